@@ -1,0 +1,7 @@
+"""`python -m fracspawner` is the `fracspawner` command."""
+
+import sys
+
+from fracspawner.cli import main
+
+sys.exit(main())

@@ -1,0 +1,55 @@
+"""The `fracspawner` command.
+
+Each subcommand is a module here with `add_arguments(parser)` and `main(args) -> int`. Only the one
+that is asked for is imported, so those meant for users run without the hub's dependencies.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from fracspawner import __version__
+from fracspawner.errors import UserError
+
+# name: (summary, the extra that brings its dependencies)
+COMMANDS = {
+    "demo": ("Start a whole hub on loopback, on real cards if there are any.", "demo"),
+    "run": ("Run a command in a slice, with no hub.", None),
+    "check": ("Say what GPU you are really running on.", None),
+    "doctor": ("Say whether slices hold on this hardware.", None),
+    "validate": ("Check a settings file or Helm values.", "hub"),
+    "roster": ("Print the logins in a class list.", "hub"),
+    "backup": ("Copy the live database to a file.", "hub"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="fracspawner", description="GPU slices for JupyterHub.")
+    parser.add_argument("--version", action="version", version=__version__)
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (summary, extra) in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if words[:1] != [name]:
+            continue
+        try:
+            module = importlib.import_module(f"{__name__}.{name}")
+        except ModuleNotFoundError as error:
+            if extra is None or (error.name or "").startswith("fracspawner"):
+                raise
+            parser.exit(
+                1, f"fracspawner {name} needs {error.name}: install fracspawner[{extra}].\n"
+            )
+        module.add_arguments(subparser)
+        subparser.set_defaults(subcommand_main=module.main)
+    args = parser.parse_args(words)
+    try:
+        return int(args.subcommand_main(args))
+    except UserError as error:
+        print(f"fracspawner {words[0]}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,129 @@
+"""Sizes, durations and credits, read as people write them and written as people read them.
+
+Standard library only. A value whose unit is unclear is an error, never a guess.
+"""
+
+from __future__ import annotations
+
+import re
+from decimal import Decimal, InvalidOperation
+from fractions import Fraction
+
+MIB = 1024 * 1024
+MICRO = 1_000_000
+HOUR_S = 3600
+WHOLE_CARD_BP = 10_000
+"""Compute shares are whole basis points: hundredths of a percent of a card's time."""
+
+MAX_SIZE_MIB = 64 * 1024 * 1024
+MAX_DURATION_S = 10 * 366 * 86400
+MAX_CREDITS = 10**9
+
+_NUMBER = r"[0-9]{1,15}(?:\.[0-9]{0,15})?|\.[0-9]{1,15}"
+_SIZE = re.compile(rf"({_NUMBER})\s*([kmgt])i?b?", re.IGNORECASE | re.ASCII)
+_SIZE_MIB = {"k": Fraction(1, 1024), "m": Fraction(1), "g": Fraction(1024), "t": Fraction(MIB)}
+_DURATION_PART = re.compile(rf"({_NUMBER})\s*([a-z]+)[\s,]*")
+_DURATION_S = {
+    spelling: seconds
+    for seconds, spellings in {
+        1: "s sec secs second seconds",
+        60: "m min mins minute minutes",
+        HOUR_S: "h hr hrs hour hours",
+        86400: "d day days",
+        7 * 86400: "w week weeks",
+    }.items()
+    for spelling in spellings.split()
+}
+
+
+def shown(value: object) -> str:
+    """A user's value for an error message, cut short if it is long."""
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def parse_size_mib(value: object) -> int:
+    """Read `2GiB`, `2 GB`, `2Gi` or `2048MiB` as 2048.
+
+    `GB` and `G` mean GiB, as they do on a card's box and in JupyterHub's `mem_limit`.
+    """
+    text = _text(value)
+    if text == "0":
+        return 0
+    match = _SIZE.fullmatch(text)
+    if not match:
+        raise ValueError("expected a size with its unit, such as 2GiB or 512MiB")
+    exact_mib = Fraction(Decimal(match[1])) * _SIZE_MIB[match[2].lower()]
+    if 0 < exact_mib < 1 or exact_mib > MAX_SIZE_MIB:
+        raise ValueError(f"expected a size from 1 MiB to {format_size(MAX_SIZE_MIB)}")
+    return int(exact_mib)
+
+
+def parse_duration_s(value: object) -> int:
+    """Read `90m`, `1h30m` or `1.5 hours` as 5400."""
+    text = _text(value).lower()
+    if text == "0":
+        return 0
+    total_s, position = Decimal(0), 0
+    while (part := _DURATION_PART.match(text, position)) and part[2] in _DURATION_S:
+        total_s += Decimal(part[1]) * _DURATION_S[part[2]]
+        position = part.end()
+    if position == 0 or position < len(text):
+        raise ValueError("expected a duration with its unit, such as 90m or 1h30m")
+    if 0 < total_s < 1 or total_s > MAX_DURATION_S:
+        raise ValueError("expected a duration from one second to ten years")
+    return int(total_s)
+
+
+def parse_percent_bp(value: object) -> int:
+    """Read `25`, `12.5` or `25%` as basis points."""
+    text = _text(value)
+    number = _decimal(text.removesuffix("%"))
+    if number is None or not 1 <= number <= 100:
+        raise ValueError("expected a percentage of the card from 1 to 100, such as 25")
+    return int(number * 100)
+
+
+def parse_credits_micro(value: object) -> int:
+    """Read an amount of credits as whole micro-credits."""
+    number = _decimal(_text(value))
+    if number is None or not 0 <= number <= MAX_CREDITS:
+        raise ValueError(f"expected a number of credits from 0 to {MAX_CREDITS:,}, such as 1.2")
+    return round(number * MICRO)
+
+
+def format_size(mib: float) -> str:
+    if mib < 1024:
+        return f"{mib:.0f} MiB"
+    number, unit = (mib / 1024, "GiB") if mib < MIB else (mib / MIB, "TiB")
+    return f"{number:.2f}".rstrip("0").rstrip(".") + f" {unit}"
+
+
+def format_duration(seconds: float) -> str:
+    """The two largest units, rounded down: `1 h 30 min`."""
+    left, parts = max(0, int(seconds)), []
+    for unit, size in (("d", 86400), ("h", HOUR_S), ("min", 60), ("s", 1)):
+        count, left = divmod(left, size)
+        if count or parts:
+            parts.append((count, unit))
+    return " ".join(f"{count} {unit}" for count, unit in parts[:2] if count) or "0 s"
+
+
+def format_credits(credits: float) -> str:
+    """Two decimals, or up to four where two would hide something: `0.20`, `0.125`."""
+    whole, _, decimals = f"{credits:,.4f}".partition(".")
+    return f"{whole}.{decimals.rstrip('0'):0<2}"
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
+        return ""
+    return str(value).strip()
+
+
+def _decimal(text: str) -> Decimal | None:
+    try:
+        number = Decimal(text) if len(text) < 40 else None
+    except InvalidOperation:
+        return None
+    return number if number is not None and number.is_finite() else None
