@@ -1,0 +1,58 @@
+"""What the service needs of any source of cards.
+
+The service says which cards should exist, and the fleet makes it so and says how each stands. A
+fleet keeps no state that a restart would lose, and never touches the database.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from fracspawner.messages.agent import CardReading
+
+
+@dataclass(frozen=True)
+class CardOrder:
+    """A card that should have an agent."""
+
+    id: str
+    pool: str
+    key: str = field(repr=False)
+    uuid: str | None = None
+    details: dict[str, str] = field(default_factory=dict)
+    """What the fleet last said of it; empty until it first has."""
+
+
+@dataclass(frozen=True)
+class CardNews:
+    id: str
+    agent_address: str | None = None
+    """Where slices reach its agent. A card is ready once it has this and its agent's reading."""
+    details: dict[str, str] = field(default_factory=dict)
+    """Stored, and handed to the spawner. Cards with one `node` are avoided together."""
+    waiting_for: str | None = None
+    """Why it is not there yet, as a sentence for the progress page."""
+    unavailable: bool = False
+    """It is not going to come: the pool cannot grow for now."""
+    lost: bool = False
+    """We held it and no longer do."""
+
+
+class Fleet(ABC):
+    elastic: bool
+    """Whether cards are requested when needed and given back, or are simply there."""
+
+    async def discover(self) -> list[CardReading] | None:
+        """The cards that are there, for a fleet that is not elastic. None if that is unknown."""
+        return None
+
+    @abstractmethod
+    async def sync(self, orders: Sequence[CardOrder]) -> list[CardNews]:
+        """Give each of these cards an agent, and give back every other. Called every second or
+        two. If the truth cannot be had it raises, and nothing is concluded."""
+
+    @abstractmethod
+    async def close(self) -> None:
+        """The service is stopping. Cards in a cluster stay held."""

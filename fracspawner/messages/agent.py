@@ -1,0 +1,73 @@
+"""Between a card's agent and the service, with `Authorization: key <the card's key>`.
+
+    POST cards/ID/report    AgentReport -> AgentOrders
+
+A reading that could not be taken is None, never zero.
+"""
+
+from __future__ import annotations
+
+from pydantic import Field
+
+from fracspawner.messages.common import Count, Message, Meter
+
+
+class CardReading(Message):
+    uuid: str = Field(max_length=100)
+    model: str = Field(max_length=200)
+    vram_mib: Count
+    """What processes can have: the total, less what the driver reserves."""
+    simulated: bool = False
+
+
+class SliceReading(Message):
+    lease_id: str
+    vram_mib: Count | None = None
+    """Real use by NVML. For a CPU profile's lease, any use is a stray."""
+    gpu_percent: float | None = None
+    """The share of the card's time that it had since the last report."""
+    gpu_idle_s: float | None = None
+    """Since its last GPU work. None if none was seen."""
+    meter: Meter | None = None
+
+
+class AgentReport(Message):
+    card: CardReading | None = None
+    error: str | None = Field(None, max_length=2000)
+    """Why the card cannot be served now. It takes the card out of service until it clears."""
+    lost: bool = False
+    """The card is gone for good."""
+    leaving: bool = False
+    """The agent was told to exit, and holds the card only until its slices have stopped."""
+    context_mib: Count | None = None
+    """What one CUDA context takes, as measured."""
+    used_mib: Count | None = None
+    outside_mib: Count | None = None
+    """VRAM held by processes in no slice, CPU profiles' among them, and not by the probe."""
+    busy_percent: float | None = None
+    throttled: bool | None = None
+    interference_percent: float | None = None
+    """How much the card's slices are slowed by anything but their own caps."""
+    slices: list[SliceReading] = Field(default_factory=list, max_length=2000)
+
+
+class SliceOrder(Message):
+    lease_id: str
+    key: str = Field(repr=False)
+    vram_mib: int
+    """0 for a lease that has no place on this card, listed so that stray use can be named."""
+    compute_bp: int | None = None
+    burst: bool = False
+    priority: bool = False
+    over: bool = False
+    """The service has found it over its ceiling, and it is to be told."""
+    root_pid: int | None = None
+    cgroup: str | None = None
+    pod_uid: str | None = None
+
+
+class AgentOrders(Message):
+    slices: list[SliceOrder] = Field(default_factory=list)
+    exit: bool = False
+    """The service no longer holds this card."""
+    next_report_s: float = 2

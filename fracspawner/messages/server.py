@@ -1,0 +1,115 @@
+"""Between a user's server and the service, with the server's own hub token.
+
+    POST   leases/ID/heartbeat   Heartbeat    -> Status
+    POST   leases/ID/stop        StopRequest  -> 204
+    DELETE leases/ID/stop                     -> 204    (withdraws "when the job ends")
+    DELETE leases/ID                          -> 204    (leaves the line)
+    GET    users/NAME/offer                   -> Offer  (see `messages.spawner`)
+    POST   users/NAME/line       Options      -> LineView
+
+The server has `FRACSPAWNER_SERVICE_URL` (ending in `api/`) and `FRACSPAWNER_LEASE_ID` in its
+environment. Its owner can forge all that it sends, so nothing here changes a price or a time paid.
+"""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any, Literal
+
+from fracspawner.messages.common import (
+    Count,
+    EndReason,
+    LabView,
+    LeaseState,
+    LineView,
+    Message,
+    Meter,
+    Seconds,
+)
+
+
+class Heartbeat(Message):
+    """Ages, not times, so that the two clocks need not agree."""
+
+    idle_s: Seconds
+    """Since the last GPU work, busy kernel, CPU load over half a core, or person's input."""
+    job_idle_s: Seconds | None = None
+    """The same, without a person's input."""
+    gpu_idle_s: Seconds | None = None
+    vram_used_mib: Count | None = None
+    vram_peak_mib: Count | None = None
+    refusals: Count | None = None
+    """Out-of-memory errors since the server started."""
+
+
+class StopRequest(Message):
+    when: Literal["now", "job_ends"] = "now"
+    then: dict[str, Any] | None = None
+    """`user_options` with which to start the same server again. They are checked first."""
+
+
+class Stop(Message):
+    """The next stop that can be foreseen."""
+
+    at: datetime
+    reason: EndReason
+    message: str
+    warn: bool
+    """It is within the notice period."""
+    can_keep_running: bool
+    """Activity would put it off."""
+
+
+class Notice(Message):
+    kind: Literal["gpu_unused", "overrun"]
+    message: str
+
+
+class Sharers(Message):
+    """The card, with nothing about who else is on it."""
+
+    model: str | None
+    vram_mib: int | None
+    slices: int
+    leased_mib: int
+    leased_percent: float
+    simulated: bool
+
+
+class Status(Message):
+    now: datetime
+    next_heartbeat_s: float
+    lease_id: str
+    state: LeaseState
+    end_reason: EndReason | None = None
+    end_message: str | None = None
+    profile: str
+    profile_name: str
+    course: str | None
+    course_name: str | None
+    vram_mib: int
+    compute_percent: float | None
+    paced: bool
+    burst: bool
+    priority: bool
+    price: float
+    """Credits an hour."""
+    charged: float
+    remaining: float | None
+    """Credits left. None for no limit."""
+    paid_until: datetime | None
+    next_reset: datetime | None
+    stop: Stop | None
+    stop_when_job_ends: bool
+    idle_limit_s: int | None
+    notice_s: int
+    grace_s: int
+    notices: list[Notice]
+    card: Sharers | None
+    meter: Meter | None
+    line: LineView | None
+    lab: LabView | None
+    """The lab that this server is a seat of."""
+    next_lab: LabView | None
+    cpu_profile: str
+    """The included profile to go on with after giving the GPU back."""

@@ -1,0 +1,210 @@
+"""Between the spawner and the service, with `Authorization: key <the spawner's key>`.
+
+    POST spawner/offer                 Person        -> Offer
+    POST spawner/admit                 StartRequest  -> Grant
+    GET  spawner/leases/ID                           -> Grant     (poll until `place.ready`)
+    POST spawner/leases/ID/relocate    Relocation    -> Grant
+    POST spawner/leases/ID/started     Started       -> 204
+    POST spawner/leases/ID/stopping                  -> 204       (the charge ends here)
+    POST spawner/leases/ID/release     Release       -> 204       (the processes are gone)
+
+Every call is safe to repeat. The spawner keeps `SpawnerState` in its own state under the key
+`fracspawner`, where reconciliation reads it through the hub.
+"""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from fracspawner.messages.common import (
+    EndReason,
+    LabView,
+    LeaseId,
+    LeaseState,
+    LineView,
+    Message,
+)
+from fracspawner.settings import Materials
+from fracspawner.settings.values import Cores, Id, Percent, Section, Size
+
+STATE_KEY = "fracspawner"
+
+
+class Options(Section):
+    """`user_options`, which anyone can forge: they choose, and never assert."""
+
+    profile: Id | None = None
+    """By default, the first included profile."""
+    course: Id | None = None
+    """It may be left out when only one fits."""
+    vram_mib: Size | None = None
+    compute_bp: Percent | None = None
+    cpu_milli: Cores | None = None
+    ram_mib: Size | None = None
+    priority: bool = False
+    wait: bool = False
+    """If nothing is free, take a place in the line."""
+    meanwhile: Id | None = None
+    """With `wait`: an included profile to start while waiting."""
+
+
+class Person(Message):
+    user: str = Field(min_length=1, max_length=255)
+    groups: list[str] = Field(default_factory=list)
+    server_name: str = Field("", max_length=255)
+
+
+class StartRequest(Person):
+    lease_id: LeaseId
+    """Chosen by the caller, anew for each start, so that a retry cannot take a second place."""
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+class Place(Message):
+    """Where a slice runs."""
+
+    pool: str
+    card_id: str | None = None
+    """None in a pool that requests a Kubernetes resource directly."""
+    ready: bool = False
+    waiting_for: str | None = None
+    """While it is not ready, a sentence for the progress page."""
+    card_uuid: str | None = None
+    model: str | None = None
+    simulated: bool = False
+    context_mib: int | None = None
+    agent_address: str | None = None
+    agent_key: str | None = Field(None, repr=False)
+    details: dict[str, str] = Field(default_factory=dict)
+    """What the fleet knows of the card, such as its node and its holder."""
+
+
+class Grant(Message):
+    """A lease, as the spawner must apply it."""
+
+    lease_id: str
+    """The one to keep: taking a held slice gives that lease's id, not the one asked for."""
+    state: LeaseState
+    profile: str
+    course: str | None = None
+    vram_mib: int = 0
+    compute_bp: int | None = None
+    """None when the slice is not paced."""
+    burst: bool = False
+    priority: bool = False
+    cpu_milli: int | None = None
+    ram_mib: int | None = None
+    image: str | None = None
+    grace_s: int = 30
+    place: Place | None = None
+    """None for a profile with no slice."""
+    materials: Materials | None = None
+    notebook: str | None = None
+    """The file that a lab opens, from the materials' folder or else from the home."""
+
+
+class Relocation(Message):
+    why: str = Field(max_length=2000)
+
+
+class Started(Message):
+    """How the agent can tell the lease's processes."""
+
+    root_pid: int | None = None
+    cgroup: str | None = None
+    pod_uid: str | None = None
+
+
+class Release(Message):
+    failure: str | None = Field(None, max_length=2000)
+    """Why the start failed, if it did."""
+
+
+class SpawnerState(Message):
+    lease_id: LeaseId
+    profile: str
+
+
+class Dial(Message):
+    """One resource of a profile. It is fixed where `low` equals `high`."""
+
+    option: Literal["vram", "compute", "cpu", "ram"]
+    low: float
+    high: float
+    default: float
+    """In MiB, percent, cores and MiB."""
+    price_each: float
+    """Credits an hour for each of those units, for the form's preview."""
+
+
+class ProfileOffer(Message):
+    profile: str
+    name: str
+    description: str = ""
+    included: bool
+    has_slice: bool = False
+    model: str | None = None
+    simulated: bool = False
+    burst: bool = False
+    dedicated: bool = False
+    dials: list[Dial] = Field(default_factory=list)
+    compute_follows_vram: bool = False
+    """Then there is no choice of compute: it is the chosen VRAM's part of `card_mib`."""
+    card_mib: int | None = None
+    price: float = 0
+    """Credits an hour with every dial at its default."""
+    priority_factor: float | None = None
+    """None where priority is not offered."""
+    lasts_s: int | None = None
+    """How long the credits would last at that price. None for no limit."""
+    free: int | None = None
+    """How many such slices could start now."""
+    waiting: int = 0
+    refusal: str | None = None
+    """Why it cannot start now."""
+    can_wait: bool = False
+    """Nothing is free, but the options `wait` and `meanwhile` would get a place in the line."""
+
+
+class Suggestion(Message):
+    """A better size, from the user's measured peaks."""
+
+    profile: str
+    vram_mib: int
+    message: str
+
+
+class CourseOffer(Message):
+    course: str | None
+    """None for someone who is in no course."""
+    name: str
+    remaining: float | None = None
+    """Credits that the user can spend. None for no limit."""
+    next_reset: datetime | None = None
+    profiles: list[ProfileOffer]
+    suggestion: Suggestion | None = None
+
+
+class LastRun(Message):
+    reason: EndReason
+    message: str
+    """What happened, as a sentence."""
+    ended: datetime
+    ran_s: int
+    charged: float
+    profile: str
+    course: str | None
+
+
+class Offer(Message):
+    """Everything on the spawn page."""
+
+    courses: list[CourseOffer]
+    last_run: LastRun | None = None
+    line: LineView | None = None
+    seat: LabView | None = None
+    """A lab that is on: any start of the default server takes its seat, whatever the options."""
+    next_lab: LabView | None = None

@@ -1,0 +1,1 @@
+"""The rules, as plain functions that do no I/O and are given the time."""

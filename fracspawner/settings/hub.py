@@ -1,0 +1,138 @@
+"""The one model of all settings, with the checks that span its parts."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from fracspawner.settings.courses import Course, CourseTerms, Fund
+from fracspawner.settings.kubernetes import Kubernetes
+from fracspawner.settings.resources import Admission, Autostop, Pool, Prices, Profile, Sharing
+from fracspawner.settings.values import Duration, Id, Section, Span
+from fracspawner.units import format_size
+
+_CPU_PROFILE = {"name": "CPU only"}
+_DEFAULT_PROFILES = {
+    "eighth": {"name": "An eighth of a card", "vram": "1/8"},
+    "quarter": {"name": "A quarter of a card", "vram": "1/4"},
+    "half": {"name": "Half a card", "vram": "1/2"},
+}
+
+
+class Service(Section):
+    """Where the service listens and keeps its data."""
+
+    host: str = "127.0.0.1"
+    """The address that it listens on."""
+    port: int = Field(10102, ge=1, le=65535)
+    """The port that it listens on."""
+    url: str | None = None
+    """How users' servers and agents reach it, if not at `host` and `port`: `http://hub:10102`."""
+    state_dir: Path = Path("fracspawner-state")
+    """The folder for its key and its SQLite database, from the hub's working directory."""
+    run_dir: Path | None = None
+    """On one machine, a folder that users can reach, for slices' files and agents' sockets."""
+    database_url: str | None = Field(None, repr=False)
+    """An SQLAlchemy URL, for PostgreSQL. The variable `FRACSPAWNER_DATABASE_URL` wins over it."""
+    create_users: bool = False
+    """Let the service create hub users, so that a lab can start servers for students who have
+    never logged in. It needs the `admin:users` scope, which is close to superuser."""
+    lowercase_logins: bool = True
+    """Read logins in settings and class lists in lower case, as JupyterHub does by default."""
+    reconcile_every_s: Duration = Field(30, ge=1)
+    """How often leases are compared with the hub's servers."""
+    starts_in_flight: int = Field(20, ge=1, le=1000)
+    """How many servers the service has the hub start or stop at once."""
+
+
+class Settings(Section):
+    """All of fracspawner's settings."""
+
+    pools: dict[Id, Pool] = Field(default_factory=dict)
+    """By default, the machine's own cards are the pool `local`."""
+    prices: Prices = Field(default_factory=Prices)
+    profiles: dict[Id, Profile] = Field(default_factory=dict)
+    """By default an eighth, a quarter and a half of a card. A free `cpu` profile is added where no
+    included profile is open to everyone."""
+    admission: Admission = Field(default_factory=Admission)
+    autostop: Autostop = Field(default_factory=Autostop)
+    sharing: Sharing = Field(default_factory=Sharing)
+    funds: dict[Id, Fund] = Field(default_factory=dict)
+    """What several courses may spend together."""
+    courses: dict[Id, Course] = Field(default_factory=dict)
+    """By default, everyone is in one course, `default`."""
+    service: Service = Field(default_factory=Service)
+    fleet: Literal["local", "kubernetes"] | None = None
+    """Where cards come from. By default it follows the hub's spawner."""
+    kubernetes: Kubernetes = Field(default_factory=Kubernetes)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        data = dict(given)
+        for key in ("pools", "profiles", "courses"):
+            # `cpu:` with nothing after it is an empty mapping to whoever wrote it.
+            if isinstance(data.get(key), dict):
+                data[key] = {name: {} if v is None else v for name, v in data[key].items()}
+        data["pools"] = data.get("pools") or {"local": {}}
+        data["courses"] = data.get("courses") or {"default": {"name": "Everyone", "everyone": True}}
+        if not data.get("profiles") and isinstance(data["pools"], dict):
+            pool = next(iter(data["pools"]))
+            data["profiles"] = {
+                key: {**profile, "pool": pool} for key, profile in _DEFAULT_PROFILES.items()
+            }
+        return {k: v for k, v in data.items() if v is not None or k not in cls.model_fields}
+
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        for key, profile in self.profiles.items():
+            if profile.has_slice:
+                self._check_slice(key, profile)
+        if not any(profile.open_to_all for profile in self.profiles.values()):
+            others = dict(self.profiles)
+            self.profiles.clear()
+            key = "free-cpu" if "cpu" in others else "cpu"
+            self.profiles.update({key: Profile.model_validate(_CPU_PROFILE), **others})
+        for key, course in self.courses.items():
+            self.check_profiles(course, f"courses.{key}.")
+            if course.fund is not None and course.fund not in self.funds:
+                raise _unknown(f"courses.{key}.fund", course.fund, self.funds)
+        return self
+
+    def _check_slice(self, key: str, profile: Profile) -> None:
+        if profile.pool not in self.pools and (profile.pool or len(self.pools) > 1):
+            raise _unknown(f"profiles.{key}.pool", profile.pool, self.pools)
+        pool = self.pools[self.pool_of(profile)]
+        if pool.vram_mib is None or isinstance(profile.vram, Fraction):
+            return
+        room_mib = self.leasable_mib(pool, pool.vram_mib)
+        if isinstance(profile.vram, Span) and profile.vram.high > room_mib:
+            raise ValueError(
+                f"profiles.{key}.vram: got {format_size(profile.vram.high)}; expected at most "
+                f"{format_size(room_mib)}, which is the pool's vram less admission.reserve"
+            )
+
+    def check_profiles(self, course: CourseTerms, path: str = "") -> None:
+        for name in course.profiles or []:
+            if name not in self.profiles:
+                raise _unknown(f"{path}profiles", name, self.profiles)
+
+    def pool_of(self, profile: Profile) -> str:
+        return profile.pool or next(iter(self.pools))
+
+    def leasable_mib(self, pool: Pool, card_mib: int) -> int:
+        """What slices may have of a card. A direct pool's place has no agent to keep room for."""
+        return card_mib if pool.direct else max(0, card_mib - self.admission.reserve_mib)
+
+    def login(self, name: str) -> str:
+        return name.lower() if self.service.lowercase_logins else name
+
+
+def _unknown(key: str, value: object, known: dict[str, Any]) -> ValueError:
+    expected = f"one of {', '.join(known)}" if known else "one that is defined, and none is"
+    return ValueError(f"{key}: got {value!r}; expected {expected}")

@@ -1,0 +1,189 @@
+"""Settings for what there is to lease: pools, profiles, prices and when servers stop."""
+
+from __future__ import annotations
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from fracspawner.settings.kubernetes import KubernetesPool
+from fracspawner.settings.values import (
+    Cores,
+    CoresSpan,
+    Credits,
+    Duration,
+    Id,
+    Limit,
+    PercentSpan,
+    Section,
+    Size,
+    SizeSpan,
+    Text,
+    Vram,
+)
+
+
+class Pool(Section):
+    """Cards of one model, and where to get them."""
+
+    model: Text | None = None
+    """The cards' name, or a part of it. On one machine, it picks the pool's cards."""
+    vram_mib: Size | None = None
+    """One card's memory, for planning. The agent's reading wins."""
+    max_cards: int | None = Field(None, ge=0, le=100_000)
+    """The most cards that the pool may hold. On one machine, all that match by default."""
+    warm_cards: int = Field(0, ge=0, le=100_000)
+    """Empty cards to keep ready, where cards are requested from a cluster."""
+    release_after_s: Duration = 600
+    """How long a card requested from a cluster may stand empty before it is given back."""
+    cpu_milli: Cores | None = None
+    """Cores that go with each card. Its slices' `cpu` must fit in them."""
+    ram_mib: Size | None = None
+    """RAM that goes with each card. Its slices' `ram` must fit in it."""
+    volumes: int | None = Field(None, ge=1, le=100_000)
+    """How many users' volumes can be attached beside each card."""
+    places: int | None = Field(None, ge=1, le=100_000)
+    """For a pool that requests a Kubernetes resource directly: how many servers it can run at
+    once. It has no holders or agents, and `vram` is what one place has."""
+    kubernetes: KubernetesPool = Field(default_factory=KubernetesPool)
+
+    @property
+    def direct(self) -> bool:
+        return self.places is not None
+
+
+class Prices(Section):
+    """Credits an hour for each resource, for profiles with a slice and no `price`."""
+
+    vram_gib_hour_micro: Credits = 100_000
+    """For each GiB of VRAM."""
+    card_compute_hour_micro: Credits = 0
+    """For all of a card's time; a share costs its part."""
+    cpu_hour_micro: Credits = 0
+    """For each core."""
+    ram_gib_hour_micro: Credits = 0
+    """For each GiB of RAM."""
+    priority_factor: float = Field(1.5, ge=1, le=100)
+    """What priority multiplies a price by."""
+
+
+class Admission(Section):
+    """What a start must satisfy, and how the waiting line works."""
+
+    slices_per_card: int = Field(8, ge=1, le=64)
+    """The most slices on one card."""
+    slices_per_user: int = Field(1, ge=1, le=64)
+    """The most slices that one person may have at once."""
+    reserve_mib: Size = 512
+    """VRAM on each card that is never leased: for the driver and the agent's probe."""
+    min_runtime_s: Duration = 300
+    """A paid start needs credits for at least this long."""
+    hold_s: Duration = 300
+    """How long a slice is kept for someone whose turn in the line has come."""
+    max_wait_s: Duration = 12 * 3600
+    """How long a place in the line lasts."""
+    priority_head_start_s: Duration = 1800
+    """A priority request joins the line as if it had come this much earlier, so an ordinary one
+    that has waited longer is never passed."""
+
+
+class Autostop(Section):
+    """When servers stop by themselves. A course or a profile overrides the keys that it sets."""
+
+    idle_s: Limit = 1800
+    """Stop after this long with no GPU work, busy kernel, CPU load or input; or `never`."""
+    notice_s: Duration = 300
+    """How long before a stop the user is warned."""
+    max_runtime_s: Limit = 8 * 3600
+    """Stop after this long, whatever the server is doing; or `never`."""
+    gpu_idle_s: Limit = 1800
+    """Remind the user of a paid slice whose GPU has been unused this long, and reclaim it, with
+    notice, if others are waiting; or `never`."""
+    grace_s: Duration = 30
+    """The time between SIGTERM and SIGKILL, for writing a checkpoint."""
+
+    @model_validator(mode="after")
+    def _no_zero_limits(self) -> Self:
+        if 0 in (self.idle_s, self.max_runtime_s, self.gpu_idle_s):
+            raise ValueError("a limit of 0 would stop every server at once; write `never` for none")
+        return self
+
+    def overridden_by(self, *others: Autostop | None) -> Autostop:
+        changes = {
+            name: getattr(other, name)
+            for other in others
+            if other is not None
+            for name in other.model_fields_set
+        }
+        return self.model_copy(update=changes) if changes else self
+
+
+class Profile(Section):
+    """What a user picks. One with no slice and no `price` is included, and free."""
+
+    name: Text | None = None
+    """The title on its card. By default, its key."""
+    description: Text = ""
+    """A line under the title."""
+    pool: Id | None = None
+    """Where its slice comes from. It may be left out when there is one pool."""
+    vram: Vram | None = None
+    """A size, a fraction of what a card can lease (`1/8`), or a range `{min, max, default}`."""
+    compute_bp: PercentSpan | None = None
+    """Percent of the card's time, or a range. By default it follows the share of VRAM."""
+    cpu_milli: CoresSpan | None = None
+    """Cores, or a range. By default, the spawner's own setting."""
+    ram_mib: SizeSpan | None = None
+    """RAM, or a range. By default, the spawner's own setting."""
+    image: Text | None = None
+    """The container image, on Kubernetes. It wins over the course's."""
+    price_micro: Credits | None = None
+    """Credits an hour. By default, the sum of `prices` for what the profile has."""
+    burst: bool = False
+    """Let the slice use idle time beyond its share. Timings then vary from day to day."""
+    dedicated: bool = False
+    """A whole card, with no neighbours."""
+    priority: bool = True
+    """Whether users may ask for priority."""
+    restricted: bool = False
+    """Offer it only in courses that list it. Otherwise an included profile is open to everyone,
+    and any other to every course with no `profiles` list."""
+    autostop: Autostop | None = None
+    """Overrides the hub's and the course's `autostop`."""
+
+    @property
+    def has_slice(self) -> bool:
+        return self.vram is not None or self.dedicated
+
+    @property
+    def included(self) -> bool:
+        return not self.has_slice and not self.price_micro
+
+    @property
+    def open_to_all(self) -> bool:
+        return self.included and not self.restricted
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.dedicated and (self.vram or self.compute_bp):
+            raise ValueError("a dedicated profile has a whole card; leave out vram and compute")
+        if not self.has_slice and (self.pool or self.compute_bp or self.burst):
+            raise ValueError("a profile with pool, compute or burst also needs vram, such as 2GiB")
+        return self
+
+
+class Sharing(Section):
+    """How slices share a card, and when sharing is withdrawn."""
+
+    pacing: bool = True
+    """Enforce compute shares. Without it, slices have VRAM ceilings alone."""
+    context_mib: Size | None = None
+    """What each process's CUDA context counts against its slice. By default the agent measures."""
+    alert_slowdown: float = Field(50, gt=0, le=10_000)
+    """The interference on a card, as percent slowdown, that raises an alert."""
+    alert_after_s: Duration = 300
+    """How long it must stay above that to raise the alert, and below it to clear it."""
+    overrun_margin_mib: Size = 128
+    """How far a slice's real use may pass its ceiling before that is an overrun."""
+    overrun_grace_s: Duration = 60
+    """How long after it is told a slice that stays over is stopped."""
