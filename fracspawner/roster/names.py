@@ -1,0 +1,82 @@
+"""Plain lists: logins or addresses that were typed or pasted, with no columns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from fracspawner.roster import cells
+from fracspawner.roster.cells import Row
+from fracspawner.roster.enrol import Enrolment
+from fracspawner.roster.limits import check_rows
+from fracspawner.roster.model import Options
+
+_BULLET = re.compile(r"\s*([-*•]|\d{1,5}[.)])\s+")
+# A run of text up to a separator; a quoted name may hold one.
+_ITEM = re.compile(r'(?:"[^"]{0,255}"(?= *<)|[^,;|\t])++')
+
+
+def is_list(rows: list[Row]) -> bool:
+    """Whether rows that have no headings are logins throughout, and not a table."""
+    filled = [row.filled for row in rows]
+    if all(len(found) == 1 for found in filled):
+        return True
+    every = [cell for found in filled for cell in found]
+    if any(map(cells.is_grade, every)):
+        return False
+    if len(filled) == 1:
+        # Unless it is one row of a table, with a name or a student number beside the login.
+        odd = [cell for cell in every if cell.istitle() or cell.isdigit()]
+        odd = [cell for cell in odd if "@" not in cell and not re.fullmatch(r"\w*[a-z]\d+", cell)]
+        return len(odd) in (0, len(every)) or any("<" in cell for cell in every)
+    if all(cells.is_email(cell) for cell in every):
+        return len({cell.partition("@")[0] for cell in every}) * 2 > len(every)
+    if all(found[-1].endswith(">") for found in filled):
+        return True  # an address book's "One, Student <student1@example.edu>"
+    # A list that was wrapped has a shorter last line.
+    ragged = len(filled[-1]) != len(filled[0])
+    plain = all(cells.is_login(cell) and cell.islower() for cell in every)
+    return ragged and plain and len(set(every)) == len(every)
+
+
+def gather(lines: list[tuple[int, str]], options: Options) -> Enrolment:
+    found = Enrolment(options)
+    count = 0
+    for line, text in lines:
+        if text.lstrip().startswith("#"):
+            found.skip(line, "not_student", "it is a comment")
+            continue
+        for item in _items(text, alone=len(lines) == 1, split_words=options.every_cell):
+            count += 1
+            check_rows(count)
+            found.add(line, item)
+    return found
+
+
+def _items(text: str, *, alone: bool, split_words: bool) -> Iterator[str]:
+    if bullet := _BULLET.match(text):
+        text = text[bullet.end() :]
+    text = text.partition(" # ")[0]
+    surname = ""
+    for match in _ITEM.finditer(text):
+        item, words = cells.clean(match[0]), match[0].split()
+        if not item:
+            continue
+        if "<" in item:
+            yield surname + item
+            surname = ""
+        elif item.istitle() and re.match(r",[^,;<@]{1,80}<", text[match.end() : match.end() + 90]):
+            surname = f"{item}, "  # mail programs leave "One, Student <...>" unquoted
+        elif len(words) > 1 and (split_words or _are_logins(words, alone=alone)):
+            yield from map(cells.clean, words)
+        else:
+            yield item
+
+
+def _are_logins(words: list[str], *, alone: bool) -> bool:
+    """Whether words between spaces are several logins, and not a name, a title or a row."""
+    if any(map(cells.is_grade, words)):
+        return False
+    if all(cells.is_marked(word) for word in words):
+        return len({word.isdigit() for word in words}) == 1
+    return alone and all(word.islower() for word in words)
