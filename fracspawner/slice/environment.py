@@ -1,0 +1,44 @@
+"""The variables that put a command in a slice. None of them carries a limit."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import PurePath
+
+from fracspawner.slice.folder import LIBRARY_NAME
+from fracspawner.slice.limits import Limits
+
+FRAMEWORK_VARIABLES = {
+    # Loading every kernel at once more than doubles what a context costs.
+    "CUDA_MODULE_LOADING": "LAZY",
+    # JAX would take 75% of the slice and TensorFlow all of it, leaving none for a second notebook.
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+    # TensorFlow otherwise sets aside up to 1.8 GiB, which is most of a small slice.
+    "TF_DEVICE_MIN_SYS_MEMORY_IN_MB": "128",
+}
+
+
+def environment(
+    folder: str | PathLike[str], limits: Limits, base: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """The variables to set on top of `base`, for a slice whose processes see it at `folder`.
+
+    What `base` already preloads, or sets for a framework, is kept.
+    """
+    base = base or {}
+    library = str(PurePath(folder) / LIBRARY_NAME)
+    entries = [e for e in re.split(r"[:\s]+", base.get("LD_PRELOAD", "")) if e and e != library]
+    # The library calls the driver itself, so other interposers go first. A slice that this one
+    # is inside goes last, and both ceilings hold.
+    outer = [entry for entry in entries if PurePath(entry).name == LIBRARY_NAME]
+    others = [entry for entry in entries if entry not in outer]
+    variables = {
+        "LD_PRELOAD": ":".join([*others, library, *outer]),
+        "CUDA_VISIBLE_DEVICES": limits.card_uuid or "",
+    }
+    if limits.card_uuid:
+        variables |= {name: base.get(name, value) for name, value in FRAMEWORK_VARIABLES.items()}
+    return variables

@@ -1,0 +1,127 @@
+"""A slice's folder: a copy of the library, and beside it the limits that this copy enforces.
+
+Every file appears whole or not at all, and preparing a folder again keeps its counters.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import re
+import tempfile
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+from fracspawner.slice import counters
+from fracspawner.slice.limits import Limits, SliceError, parse, render
+
+LIBRARY_NAME = "libfracspawner.so"
+LIMITS_NAME = "limits"
+KEY_NAME = "agent.key"
+COUNTERS_NAME = "counters"
+PRELOAD_NAME = "ld.so.preload"
+
+
+@dataclass(frozen=True)
+class Slice:
+    folder: Path
+    limits: Limits
+    """Without the agent's key."""
+    counters: Path
+
+    @classmethod
+    def open(cls, folder: str | PathLike[str]) -> Slice:
+        path = Path(folder) / LIMITS_NAME
+        try:
+            limits, counters_path = parse(os.fsdecode(path.read_bytes()))
+        except (OSError, SliceError) as error:
+            reason = error.strerror if isinstance(error, OSError) else error
+            raise SliceError(f"cannot read the slice's limits {path}: {reason}") from None
+        return cls(path.parent, limits, path.parent / counters_path)
+
+    @property
+    def library(self) -> Path:
+        return self.folder / LIBRARY_NAME
+
+    def usage(self) -> counters.Usage:
+        return counters.read(self.counters)
+
+
+def built_library() -> Path:
+    path = Path(__file__).resolve().parent.parent / "_native" / LIBRARY_NAME
+    if not path.is_file():
+        raise SliceError(f"{path} is missing: reinstall fracspawner, or run `make -C native`")
+    return path
+
+
+def prepare(
+    folder: str | PathLike[str],
+    limits: Limits,
+    *,
+    owner: tuple[int, int] | None = None,
+    mounted_at: str | PathLike[str] | None = None,
+    counters_dir: str | PathLike[str] | None = None,
+    library: str | PathLike[str] | None = None,
+) -> Slice:
+    """Write a slice into `folder`, which is made if need be.
+
+    On a machine, `owner` is the uid and gid of the slice's user, if that is not the caller. Only
+    they can open the counters and the key, and they cannot change the limits.
+
+    In a pod, `mounted_at` is where the user's container mounts the folder, and `counters_dir` a
+    folder that it can write. Any uid may then read the key, since the pod is the user's alone,
+    and the file `ld.so.preload` is there to be mounted in /etc.
+    """
+    folder = Path(folder).absolute()
+    seen_at = Path(mounted_at or folder)
+    if not seen_at.is_absolute() or re.search(r"[\s:$]", str(seen_at)):
+        raise SliceError(
+            f"the loader cannot preload from {str(seen_at)!r}: "
+            "choose an absolute path with no space, colon or dollar sign"
+        )
+    counters_path = Path(counters_dir or "") / COUNTERS_NAME
+    code = Path(library or built_library())
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if mounted_at is None:
+            folder.chmod(0o755)
+        else:
+            _write(folder / PRELOAD_NAME, os.fsencode(f"{seen_at / LIBRARY_NAME}\n"), 0o444)
+        if mounted_at is None and not (folder / counters_path).exists():
+            _write(folder / counters_path, b"", 0o600, owner)
+        if limits.agent_key is not None:
+            mode = 0o400 if mounted_at is None else 0o444
+            _write(folder / KEY_NAME, limits.agent_key.encode(), mode, owner)
+        _write(folder / LIMITS_NAME, os.fsencode(render(limits, str(counters_path))), 0o444)
+        _write(folder / LIBRARY_NAME, code.read_bytes(), 0o555)
+    except OSError as error:
+        raise SliceError(f"cannot prepare a slice in {folder}: {error}") from None
+    return Slice(folder, replace(limits, agent_key=None), folder / counters_path)
+
+
+def current() -> Slice | None:
+    """The slice that this process is in. Raises SliceError if it is in one that is broken."""
+    process = ctypes.CDLL(None)
+    try:
+        folder, problem = process.fracspawner_slice, process.fracspawner_problem
+    except AttributeError:
+        return None
+    folder.restype = problem.restype = ctypes.c_char_p
+    if (path := folder()) is None:
+        raise SliceError(os.fsdecode(problem()))
+    return Slice.open(os.fsdecode(path))
+
+
+def _write(path: Path, content: bytes, mode: int, owner: tuple[int, int] | None = None) -> None:
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+            os.fchmod(descriptor, mode)
+            if owner is not None:
+                os.fchown(descriptor, *owner)
+        os.replace(temporary, path)
+    except BaseException:
+        os.unlink(temporary)
+        raise
