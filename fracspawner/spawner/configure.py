@@ -1,0 +1,131 @@
+"""`fracspawner.configure`: wraps the hub's spawner, and adds the service and the roles.
+
+It adds to the configuration and takes nothing out of it. A mistake stops the hub's start-up.
+"""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from traitlets.config import Application, Config
+
+from fracspawner import settings as settings_files
+from fracspawner.errors import UserError
+from fracspawner.keys import SECRET_VARIABLE, Keys
+from fracspawner.messages.common import SERVICE_NAME, STAFF_SCOPE
+from fracspawner.settings import Settings
+from fracspawner.spawner import roles
+from fracspawner.spawner.deployment import Deployment
+from fracspawner.spawner.hub_config import descends_from, setting, spawner_class
+from fracspawner.spawner.mixin import FracMixin
+
+# The hub gives a service next to nothing of its own environment.
+_SERVICE_VARIABLES = (
+    *("FRACSPAWNER_", "CUDA_", "NVIDIA_", "KUBE", "POD_NAMESPACE", "PG", "SSL_CERT_"),
+    *("HOME", "HOSTNAME", "LD_LIBRARY_PATH", "TMPDIR", "TZ"),
+)
+
+
+def configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None = None) -> None:
+    try:
+        _configure(c, source)
+    except UserError as error:
+        if not Application.initialized():
+            raise
+        # The hub would bury the sentence under a traceback.
+        raise SystemExit(f"fracspawner: {error}") from None
+
+
+def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None) -> None:
+    services = list(setting(c, "JupyterHub", "services", []))
+    if any(service.get("name") == SERVICE_NAME for service in services):
+        raise UserError("fracspawner.configure was called twice. Call it once, last.")
+    base = spawner_class(c)
+    data = settings_files.dump(settings_files.load(source))
+    if descends_from(base, "KubeSpawner"):
+        from fracspawner.spawner import kube
+
+        ours, fleet, adapt = kube.FracKubeSpawner, "kubernetes", kube.adapt_hub
+    else:
+        from fracspawner.spawner import machine
+
+        ours, fleet, adapt = machine.spawner_for(c, base), "local", machine.adapt_hub
+    data["fleet"] = data.get("fleet") or fleet
+    data.setdefault("service", {})
+    adapt(c, data)
+    state_dir = Path(data["service"].get("state_dir", Settings().service.state_dir)).absolute()
+    data["service"]["state_dir"] = str(state_dir)
+    settings = settings_files.load(data)
+    try:
+        deployment = Deployment(settings, Keys.load(state_dir))
+        settings_file = _save(settings)
+    except OSError as error:
+        raise UserError(f"service.state_dir: cannot use {state_dir}: {error.strerror}") from None
+
+    spawner = wrap(base, ours)
+    c.JupyterHub.spawner_class = spawner
+    c.FracMixin.deployment = deployment
+    c.JupyterHub.cleanup_servers = setting(c, "JupyterHub", "cleanup_servers", False)
+    c.JupyterHub.services = [*services, _service(deployment, settings_file)]
+    roles.grant(c, settings, spawner)
+    for warning in _warnings(c, services):
+        _log().warning("fracspawner: %s", warning)
+
+
+def wrap(base: type, ours: type) -> type:
+    """A class that is both. Configuration under the name of either still applies to it."""
+    if issubclass(base, FracMixin):
+        return base
+    if issubclass(ours, base):
+        return ours
+    return type(f"Frac{base.__name__}", (ours, base), {"__module__": __name__})
+
+
+def _save(settings: Settings) -> Path:
+    folder = settings.service.state_dir
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as draft:
+        json.dump(settings_files.dump(settings), draft, indent=2)
+    return Path(draft.name).replace(folder / "settings.json")
+
+
+def _service(deployment: Deployment, settings_file: Path) -> dict[str, Any]:
+    kept = {k: v for k, v in os.environ.items() if k.startswith(_SERVICE_VARIABLES)}
+    return {
+        "name": SERVICE_NAME,
+        "url": deployment.proxy_side_url,
+        "command": [sys.executable, "-m", "fracspawner.service", "--settings", str(settings_file)],
+        "environment": {**kept, SECRET_VARIABLE: deployment.keys.secret},
+        "oauth_no_confirm": True,
+        "oauth_client_allowed_scopes": [STAFF_SCOPE, "read:users:groups!user"],
+    }
+
+
+def _warnings(c: Config, services: list[dict[str, Any]]) -> list[str]:
+    warnings = [
+        f"the service {service.get('name')!r} is an idle culler. It cannot see GPU work, and will "
+        "stop servers that are training in silence. Turn it off; `autostop` takes its place."
+        for service in services
+        if any(
+            word in str(service.get("command")).replace("-", "_")
+            for word in ("idle_culler", "cull_idle")
+        )
+    ]
+    if setting(c, "JupyterHub", "internal_ssl"):
+        warnings.append("internal_ssl does not cover the service, which speaks plain HTTP.")
+    return warnings
+
+
+def _log() -> logging.Logger:
+    if Application.initialized():
+        log: Any = Application.instance().log
+        return log  # type: ignore[no-any-return]
+    return logging.getLogger("fracspawner")

@@ -1,0 +1,69 @@
+"""The spawn page: our cards, and under them the wrapped spawner's own form if it has one."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from jupyterhub.spawner import Spawner
+from jupyterhub.utils import maybe_future
+
+from fracspawner.errors import Refused
+from fracspawner.messages.spawner import Person
+from fracspawner.spawner import offline, options, page
+from fracspawner.spawner.client import ServiceAway
+
+# Spawner refuses a subclass that cannot start a server, so only the type checker sees it as a base.
+if TYPE_CHECKING:
+    _Base = Spawner
+else:
+    _Base = object
+
+
+class FormMixin(_Base):  # type: ignore[misc,valid-type]
+    last_refusal: Refused | None = None
+    """Why this spawner's start was just refused."""
+
+    @property
+    def person(self) -> Person:
+        groups = sorted(group.name for group in self.user.groups)
+        return Person(user=self.user.name, groups=groups, server_name=self.name)
+
+    async def wrapped_form(self) -> str:
+        return await super().get_options_form() or ""
+
+    async def get_options_form(self) -> str:
+        try:
+            offer, away = await self.service.offer(self.person), False
+        except (ServiceAway, Refused) as error:
+            self.log.warning("fracspawner: the service is away: %s", error)
+            offer, away = offline.offer(self.frac_settings), True
+        saved = self.user_options if isinstance(self.user_options, dict) else {}
+        refusal, self.last_refusal = self.last_refusal, None
+        visit = page.Visit(
+            saved=options.split(saved)[0],
+            service_url=self.service_prefix,
+            default_server=not self.name,
+            away=away,
+            refused=refusal is not None,
+        )
+        ours = page.render(offer, visit)
+        return ours if page.takes_seat(offer, visit) else ours + await self.wrapped_form()
+
+    async def run_options_from_form(self, form_data: options.FormData) -> dict[str, Any] | None:
+        if f"{options.FIELD_PREFIX}seat" in form_data:
+            return None  # The hub then leaves the saved options as they were, for after the lab.
+        ours, others = options.split(
+            {k: v for k, v in form_data.items() if not k.startswith(options.FIELD_PREFIX)}
+        )
+        others.pop("_xsrf", None)
+        if f"{options.FIELD_PREFIX}choice" in form_data:
+            ours = options.from_form(form_data)
+        if others or self.options_form:
+            others = await maybe_future(super().run_options_from_form(others)) or {}
+        return {**others, **ours}
+
+    async def options_from_query(self, query_data: options.FormData) -> dict[str, Any]:
+        ours, others = options.split(query_data)
+        if others:
+            others = await maybe_future(super().options_from_query(others)) or {}
+        return {**others, **ours}

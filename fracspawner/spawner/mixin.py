@@ -1,0 +1,320 @@
+"""Gives any spawner a lease: no server starts without one, and each is released after its stop.
+
+The class only connects parts. It uses none of the hooks that an admin can set, and whatever it
+changes on the spawner for one run is put back when that run ends.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import posixpath
+import time
+import uuid
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import aclosing
+from typing import Any
+from urllib.parse import quote
+
+from jupyterhub.spawner import Spawner
+from jupyterhub.utils import maybe_future
+from traitlets import Instance, Integer
+
+from fracspawner.errors import Refused
+from fracspawner.messages.common import SERVICE_NAME, LeaseState
+from fracspawner.messages.spawner import STATE_KEY, Grant, SpawnerState, Started, StartRequest
+from fracspawner.settings import Settings
+from fracspawner.spawner import offline, options
+from fracspawner.spawner.client import ServiceAway, ServiceClient
+from fracspawner.spawner.deployment import Deployment
+from fracspawner.spawner.form import FormMixin
+from fracspawner.spawner.refusal import StartFailed, refuse
+from fracspawner.units import MIB, format_duration, format_size
+
+LEASE_VARIABLE = "FRACSPAWNER_LEASE_ID"
+
+
+class FracMixin(FormMixin, Spawner):
+    """Put it before the base: `class Mine(FracMixin, SomeSpawner)`."""
+
+    deployment = Instance(
+        Deployment, allow_none=True, help="Set by `fracspawner.configure`; not for setting by hand."
+    ).tag(config=True)
+
+    place_timeout = Integer(
+        900,
+        help="Seconds that a start waits for its card, as when a cluster must grow. This wait is "
+        "free, and outside `start_timeout`.",
+    ).tag(config=True)
+
+    def __init__(self, **kwargs: Any) -> None:
+        self.lease: SpawnerState | None = None
+        """Outlives a restart of the hub, unlike `grant`."""
+        self.grant: Grant | None = None
+        self._originals: dict[str, Any] = {}
+        self._reset_run()
+        super().__init__(**kwargs)
+
+    def _reset_run(self) -> None:
+        self._failure: str | None = None
+        self._charge_ended = False
+        self._launching = False
+        self._news: list[str] = []
+
+    # For subclasses to override.
+
+    async def apply_grant(self, grant: Grant) -> None:
+        """Prepare the launch. The admin's hooks have run, and the place, if any, is ready."""
+        if grant.cpu_milli:
+            self._limit("cpu", grant.cpu_milli / 1000)
+        if grant.ram_mib:
+            self._limit("mem", grant.ram_mib * MIB)
+        if grant.notebook:
+            self.override(default_url=notebook_url(grant, self.default_url))
+
+    async def launch(self) -> Any:
+        """Start the server, and return what `Spawner.start` does."""
+        return await maybe_future(super().start())
+
+    async def describe_processes(self) -> Started:
+        """After the launch: how the agent can tell the lease's processes."""
+        return Started()
+
+    async def terminate(self, now: bool) -> None:
+        """Stop the server. The charge has ended."""
+        await maybe_future(super().stop(now=now))
+
+    async def clean_up(self, lease: SpawnerState) -> bool:
+        """Runs after every stop and failed start. Says whether all its processes are gone."""
+        return True
+
+    # For subclasses to call.
+
+    @property
+    def frac_settings(self) -> Settings:
+        return self._deployment.settings
+
+    def override(self, **traits: Any) -> None:
+        """Set traits for this run alone. Give new values; never change the old ones in place."""
+        for name, value in traits.items():
+            self._originals.setdefault(name, getattr(self, name))
+            setattr(self, name, value)
+
+    def say(self, message: str) -> None:
+        """Add a line to the progress page."""
+        if message not in self._news[-1:]:
+            self._news.append(message)
+
+    def save_state(self) -> None:
+        """The hub saves state only once a start returns, and it may crash before."""
+        if self.orm_spawner is not None:
+            self.orm_spawner.state = self.get_state()
+            self.user.db.commit()
+
+    async def relocate(self, why: str) -> Grant:
+        """Ask for another place and wait for it. The caller applies the grant again."""
+        assert self.lease is not None
+        self.grant = await self._when_ready(await self.service.relocate(self.lease.lease_id, why))
+        return self.grant
+
+    # The service.
+
+    @property
+    def _deployment(self) -> Deployment:
+        if self.deployment is None:
+            raise StartFailed("jupyterhub_config.py must end with fracspawner.configure(c, ...).")
+        return self.deployment
+
+    @property
+    def service_prefix(self) -> str:
+        return f"{self.hub.base_url.removesuffix('hub/')}services/{SERVICE_NAME}/"
+
+    @property
+    def service(self) -> ServiceClient:
+        url = f"{self._deployment.hub_side_url}{self.service_prefix}api/"
+        return ServiceClient(url, self._deployment.keys.spawner)
+
+    async def _hint(self, call: Awaitable[None]) -> None:
+        """Tell the service what reconciliation would find out anyway."""
+        try:
+            await call
+        except (ServiceAway, Refused) as error:
+            self.log.warning("fracspawner: left %s to reconciliation: %s", self._log_name, error)
+
+    # Starting.
+
+    async def _run_apply_user_options(self, user_options: dict[str, Any]) -> None:
+        ours, others = options.split(user_options if isinstance(user_options, dict) else {})
+        self.user_options = {**others, **ours}
+        if self.orm_spawner is not None:
+            self.orm_spawner.user_options = dict(self.user_options)
+        await super()._run_apply_user_options(others)
+
+    async def run_pre_spawn_hook(self) -> None:
+        """The last step before `start`, and outside its timeout."""
+        await self._finish_lease()
+        await maybe_future(super().run_pre_spawn_hook())
+        await self._failing_clearly(self._take_lease())
+
+    async def start(self) -> Any:
+        if self.grant is None:
+            await self._failing_clearly(self._take_lease())
+        assert self.lease is not None
+        lease_id, self._launching = self.lease.lease_id, True
+        address = await self._failing_clearly(self.launch())
+        await self._hint(self.service.started(lease_id, await self.describe_processes()))
+        return address
+
+    async def _failing_clearly(self, step: Awaitable[Any]) -> Any:
+        try:
+            return await step
+        except Refused as refusal:
+            self._failure, self.last_refusal = refusal.message, refusal
+            raise refuse(self, refusal) from None
+        except asyncio.CancelledError:
+            self._failure = "The start was cancelled, or took too long."
+            raise
+        except Exception as error:
+            self._failure = getattr(error, "jupyterhub_message", "The server could not be started.")
+            raise
+
+    async def _take_lease(self) -> None:
+        grant = await self._admit()
+        self.lease = SpawnerState(lease_id=grant.lease_id, profile=grant.profile)
+        self.save_state()
+        self.grant = await self._when_ready(grant)
+        if place := self.grant.place:
+            card = f"{place.model or 'card'}{' (simulated)' * place.simulated}"
+            self.say(f"Your slice is ready: {format_size(self.grant.vram_mib)} of a {card}.")
+        await self.apply_grant(self.grant)
+
+    async def _admit(self) -> Grant:
+        ours, others = options.split(self.user_options)
+        if not (self.apply_user_options or self.options_form):
+            # Nobody else asked for these, so let the service say what was meant.
+            ours |= options.misspelt(others)
+        request = StartRequest(**dict(self.person), lease_id=uuid.uuid4().hex, options=ours)
+        # Noted first, so that a start cancelled in mid-request is released too.
+        self.lease = SpawnerState(lease_id=request.lease_id, profile=str(ours.get("profile", "")))
+        try:
+            return await self.service.admit(request)
+        except ServiceAway as error:
+            self.log.warning("fracspawner: the service is away: %s", error)
+            return offline.admit(self.frac_settings, request)
+        except Refused:
+            self.lease = None  # Its id may now be a place in the line, which must not be released.
+            raise
+
+    async def _when_ready(self, grant: Grant) -> Grant:
+        deadline = time.monotonic() + self.place_timeout
+        while grant.state == LeaseState.STARTING and grant.place and not grant.place.ready:
+            waiting_for = grant.place.waiting_for or "Waiting for a card."
+            if time.monotonic() > deadline:
+                waited = format_duration(self.place_timeout)
+                message = f"No card came in {waited}, and nothing was charged. Try again later."
+                raise Refused("no_card", f"{message} ({waiting_for})", 503)
+            self.say(waiting_for)
+            await asyncio.sleep(0.5)
+            try:
+                grant = await self.service.lease(grant.lease_id)
+            except ServiceAway:
+                await asyncio.sleep(2)
+        if grant.state in (LeaseState.STOPPING, LeaseState.ENDED):
+            raise Refused(
+                "lease_ended", "The slice was withdrawn before the start. Try again.", 409
+            )
+        return grant
+
+    def _limit(self, resource: str, amount: float) -> None:
+        self.override(**{f"{resource}_limit": amount})
+        if (getattr(self, f"{resource}_guarantee") or 0) > amount:
+            self.override(**{f"{resource}_guarantee": amount})
+
+    def get_env(self) -> dict[str, Any]:
+        env: dict[str, Any] = super().get_env()
+        if self.grant is not None:
+            url = f"{self._deployment.user_side_url}{self.service_prefix}api/"
+            env["FRACSPAWNER_SERVICE_URL"] = url
+            env[LEASE_VARIABLE] = self.grant.lease_id
+            if self.grant.materials:
+                env["FRACSPAWNER_MATERIALS"] = self.grant.materials.model_dump_json()
+        return env
+
+    async def progress(self) -> AsyncIterator[dict[str, Any]]:
+        """Our lines, and from the launch on the wrapped spawner's among them."""
+        lines: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
+        relay, told = None, 0
+        try:
+            while self._spawn_pending:
+                for message in self._news[told:]:
+                    told += 1
+                    yield {"message": message}
+                if relay is None and self._launching:
+                    relay = asyncio.ensure_future(self._relay_progress(lines))
+                while not lines.empty():
+                    yield lines.get_nowait()
+                await asyncio.sleep(0.2)
+        finally:
+            if relay is not None:
+                relay.cancel()
+
+    async def _relay_progress(self, lines: asyncio.Queue[dict[str, Any]]) -> None:
+        async with aclosing(super().progress()) as events:
+            async for event in events:
+                lines.put_nowait(event)
+
+    # Stopping.
+
+    async def stop(self, now: bool = False) -> None:
+        await self._end_charge()
+        await self.terminate(now)
+
+    async def poll(self) -> int | None:
+        status: int | None = await maybe_future(super().poll())
+        return status
+
+    async def run_post_stop_hook(self) -> None:
+        """Unlike `stop`, the hub also calls this after a failed start and a server's own exit."""
+        try:
+            await self._finish_lease()
+        finally:
+            await maybe_future(super().run_post_stop_hook())
+
+    async def _end_charge(self) -> None:
+        if self.lease is not None and self._failure is None and not self._charge_ended:
+            self._charge_ended = True
+            await self._hint(self.service.stopping(self.lease.lease_id))
+
+    async def _finish_lease(self) -> None:
+        try:
+            if (lease := self.lease) is not None:
+                await self._end_charge()
+                if await self.clean_up(lease):
+                    await self._hint(self.service.release(lease.lease_id, self._failure))
+        finally:
+            self.lease = self.grant = None
+            self._reset_run()
+            while self._originals:
+                setattr(self, *self._originals.popitem())
+
+    # State. `clear_state` leaves the lease alone: spawners call it from `poll`, before the release.
+
+    def get_state(self) -> dict[str, Any]:
+        state: dict[str, Any] = super().get_state()
+        if self.lease is not None:
+            state[STATE_KEY] = self.lease.model_dump()
+        return state
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        super().load_state(state)
+        if saved := state.get(STATE_KEY):
+            self.lease = SpawnerState.model_validate(saved)
+
+
+def notebook_url(grant: Grant, default_url: str) -> str:
+    """Where a lab's notebook opens, in the interface that the admin chose."""
+    folder = ""
+    if materials := grant.materials:
+        name = materials.repo.rstrip("/").rpartition("/")[2].removesuffix(".git")
+        folder = materials.folder or name
+    path = quote(posixpath.join(folder, (grant.notebook or "").lstrip("/")))
+    return f"/tree/{path}" if default_url.startswith("/tree") else f"/lab/tree/{path}"
