@@ -1,0 +1,129 @@
+"""Gathers what CUDA, NVML, the slice and the hub each say. It takes no GPU memory.
+
+A source that does not answer leaves a sentence in `problems`, and the others are still asked.
+"""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from fracspawner import slice as slices
+from fracspawner.diagnose.check import hub
+from fracspawner.diagnose.worker import ProbeError, Unavailable, Worker, without_slice
+from fracspawner.units import MIB
+
+
+@dataclass(frozen=True)
+class Process:
+    owner: Literal["you", "another user", "unseen"]
+    vram_mib: int | None
+    working: bool | None
+
+
+@dataclass(frozen=True)
+class Card:
+    """A card that CUDA shows. What is None could not be read."""
+
+    model: str
+    uuid: str
+    usable_mib: int
+    """What CUDA gives this process as the total."""
+    mps: bool = False
+    integrated: bool = False
+    vram_mib: int | None = None
+    """The whole card's."""
+    used_mib: int | None = None
+    busy_percent: int | None = None
+    mig: bool = False
+    vgpu: bool = False
+    processes: list[Process] | None = None
+
+
+@dataclass
+class Survey:
+    cards: list[Card] = field(default_factory=list)
+    driver: str | None = None
+    cuda: str | None = None
+    limits: slices.Limits | None = None
+    usage: slices.Usage | None = None
+    status: dict[str, Any] | None = None
+    """The hub's answer."""
+    broken: bool = False
+    """Something that should say what is here failed."""
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def can_run(self) -> bool:
+        return bool(self.cards)
+
+
+def survey() -> Survey:
+    found = Survey()
+    try:
+        if here := slices.current():
+            found.limits, found.usage = here.limits, here.usage()
+    except slices.SliceError as error:
+        found.broken = True
+        found.problems.append(f"Your slice is broken, so tell your admin: {error}.")
+    try:
+        found.status = hub.status()
+    except hub.NoAnswer as error:
+        found.problems.append(f"The hub did not say who shares the card or when you stop: {error}.")
+    devices = _devices(found)
+    readings = _readings(found, [device["uuid"] for device in devices])
+    found.cards = [_card(device, readings.get(device["uuid"], {})) for device in devices]
+    return found
+
+
+def _devices(found: Survey) -> list[dict[str, Any]]:
+    try:
+        with Worker() as worker:
+            devices: list[dict[str, Any]] = worker.call("card.devices")
+            found.cuda = worker.call("card.cuda_version") if devices else None
+    except Unavailable:
+        found.problems.append("No NVIDIA driver is installed here (libcuda.so.1 was not found).")
+        return []
+    except ProbeError as error:
+        found.broken = True
+        found.problems.append(f"The CUDA driver does not start: {error}.")
+        return []
+    setting = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if not devices and setting is not None and found.limits is None:
+        found.problems.append(f"CUDA_VISIBLE_DEVICES is {setting!r}, which may hide the cards.")
+    return devices
+
+
+def _readings(found: Survey, uuids: list[str]) -> dict[str, dict[str, Any]]:
+    """Inside a slice NVML shows the slice, so the whole card is read from outside, if at all."""
+    if not uuids:
+        return {}
+    try:
+        with Worker(without_slice(os.environ)) as worker:
+            if worker.call("card.in_slice"):
+                return {}
+            answer = worker.call("load.read", uuids)
+    except ProbeError as error:
+        found.problems.append(f"The card's load could not be read from NVML: {error}.")
+        return {}
+    found.driver = answer["driver"]
+    return dict(answer["cards"])
+
+
+def _card(device: dict[str, Any], reading: dict[str, Any]) -> Card:
+    rows = reading.get("processes")
+    return Card(
+        model=device["name"],
+        uuid=device["uuid"],
+        usable_mib=device["total_bytes"] // MIB,
+        mps=device["mps"],
+        integrated=device["integrated"],
+        vram_mib=reading.get("vram_mib"),
+        used_mib=reading.get("used_mib"),
+        busy_percent=reading.get("busy_percent"),
+        # CUDA shows a partition under its card's name and the profile's: "A100 MIG 1g.5gb".
+        mig=reading.get("mig", False) or "MIG" in device["name"].split(),
+        vgpu=reading.get("vgpu", False),
+        processes=None if rows is None else [Process(**row) for row in rows],
+    )

@@ -1,0 +1,68 @@
+"""What kind of thing a card is, from its readings. A missing reading never counts as idle."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from fracspawner.diagnose.check.survey import Card, Survey
+from fracspawner.units import format_size
+
+Kind = Literal[
+    "slice",
+    "whole_card",
+    "shared_card",
+    "unexplained_load",
+    "mig",
+    "vgpu",
+    "cpu_profile",
+    "no_gpu",
+    "unknown",
+]
+
+_IDLE_PERCENT = 10
+_DRIVERS_OWN_MIB = 200
+_DRIVERS_OWN_FRACTION = 0.03
+_CAPPED_BELOW = 0.9
+
+
+def kind(found: Survey) -> Kind:
+    if found.broken:
+        return "unknown"
+    if found.limits and not found.limits.card_uuid:
+        return "cpu_profile"
+    if not found.cards:
+        return "no_gpu"
+    return "slice" if found.limits else card_kind(found.cards[0])
+
+
+def card_kind(card: Card) -> Kind:
+    if card.mig:
+        return "mig"
+    if card.vgpu:
+        return "vgpu"
+    if capped_by_another(card):
+        return "slice"
+    if unexplained(card):
+        return "unexplained_load"
+    if any(process.owner == "another user" for process in card.processes or []):
+        return "shared_card"
+    return "unknown" if card.busy_percent is None and card.used_mib is None else "whole_card"
+
+
+def capped_by_another(card: Card) -> bool:
+    """CUDA offers much less than the card has: MPS or some other sharing layer is at work."""
+    return card.vram_mib is not None and card.usable_mib < _CAPPED_BELOW * card.vram_mib
+
+
+def unexplained(card: Card) -> list[str]:
+    """The load that belongs to no process on this system, in words."""
+    seen = [process for process in card.processes or [] if process.owner != "unseen"]
+    signs = []
+    if card.used_mib is not None and all(process.vram_mib is not None for process in seen):
+        rest_mib = card.used_mib - sum(process.vram_mib or 0 for process in seen)
+        if rest_mib > max(_DRIVERS_OWN_MIB, _DRIVERS_OWN_FRACTION * (card.vram_mib or 0)):
+            signs.append(f"{format_size(rest_mib)} of its memory is in use")
+    could_be_them = any(process.working is not False for process in seen)
+    if (card.busy_percent or 0) > _IDLE_PERCENT and not could_be_them:
+        signs.append(f"it is {card.busy_percent}% busy")
+    return signs

@@ -1,0 +1,32 @@
+"""Whether slices hold on this hardware.
+
+Each check puts real processes in a slice of its own and watches them from outside. A check on
+slices passes only on seeing the limit bite, so each one fails when the library is left out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from fracspawner.diagnose.doctor import assumptions, ceiling, frameworks, processes, reach, share
+from fracspawner.diagnose.doctor.outcome import Check
+from fracspawner.errors import UserError
+from fracspawner.units import shown
+
+CHECKS: list[Check] = [
+    *assumptions.MACHINE,
+    *ceiling.CHECKS,
+    *reach.CHECKS,
+    *processes.CHECKS,
+    *share.CHECKS,
+    *frameworks.CHECKS,
+    *assumptions.DRIVER,
+]
+
+
+def select(names: Sequence[str]) -> list[Check]:
+    """The checks with these names or in these groups. No names means all."""
+    for name in names:
+        if not any(name in (check.name, check.group) for check in CHECKS):
+            raise UserError(f"there is no check or group {shown(name)}: --list shows them")
+    return [check for check in CHECKS if not names or {check.name, check.group} & set(names)]

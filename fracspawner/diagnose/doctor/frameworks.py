@@ -1,0 +1,54 @@
+"""Whichever frameworks this Python has see the slice, stop at it, and carry on afterwards."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from fracspawner.diagnose.doctor.outcome import Check, expect, mib
+from fracspawner.diagnose.doctor.rig import ROOM, Rig
+from fracspawner.units import MIB
+
+_ROOM = 2 * ROOM
+_PIECE = 64 * MIB
+_IMPORT_S = 180
+
+
+def fits(probe: str, variables: dict[str, str], rig: Rig) -> str:
+    test = rig.slice(room=_ROOM)
+    seen = test.start(**variables).call(
+        f"frameworks.{probe}", _PIECE, _ROOM + ROOM, timeout_s=_IMPORT_S
+    )
+    taken = seen["taken"]
+    for call, total in seen["totals"].items():
+        expect(total == test.ceiling, f"{call} gives {mib(total)}, not {mib(test.ceiling)}")
+    expect(seen["refused"] and taken <= _ROOM, f"it took {mib(taken)} with room for {mib(_ROOM)}")
+    expect(taken >= _ROOM // 4, f"it was refused at {mib(taken)} with room for {mib(_ROOM)}")
+    expect(seen["sum"] in (None, 1000), f"afterwards a thousand ones added up to {seen['sum']}")
+    return f"version {seen['version']} ran out of memory at {mib(taken)} of {mib(_ROOM)}"
+
+
+def _check(name: str, what: str, probe: str, **variables: str) -> Check:
+    return Check(
+        f"framework.{name}", f"{what} keeps to the slice.", partial(fits, probe, variables)
+    )
+
+
+CHECKS = [
+    _check("runtime", "The CUDA runtime", "runtime"),
+    _check("torch", "PyTorch", "torch"),
+    _check(
+        "torch-expandable",
+        "PyTorch with expandable segments",
+        "torch",
+        PYTORCH_CUDA_ALLOC_CONF="expandable_segments:True",
+    ),
+    _check(
+        "torch-async",
+        "PyTorch with cudaMallocAsync",
+        "torch",
+        PYTORCH_CUDA_ALLOC_CONF="backend:cudaMallocAsync",
+    ),
+    _check("jax", "JAX", "jax"),
+    _check("cupy", "CuPy", "cupy"),
+    _check("tensorflow", "TensorFlow", "tensorflow"),
+]

@@ -1,0 +1,85 @@
+"""One ceiling for all of a slice's threads and processes, however they end."""
+
+from __future__ import annotations
+
+import signal
+import time
+
+from fracspawner.agent.driver import OUT_OF_MEMORY
+from fracspawner.diagnose.doctor.outcome import Check, expect, mib
+from fracspawner.diagnose.doctor.rig import MOST, PIECE, ROOM, Rig, expect_refusal
+from fracspawner.units import MIB
+
+_SMALL_PIECE = 4 * MIB
+_STOPS = 25
+
+
+def racing_threads(rig: Rig) -> str:
+    worker = rig.slice().process()
+    for _round in range(10):
+        taken = expect_refusal(worker.call("memory.race", 8, _SMALL_PIECE, ROOM // 2))
+        worker.call("memory.release")
+    return f"eight threads took {mib(taken)} of {mib(ROOM)}, ten times"
+
+
+def racing_processes(rig: Rig) -> str:
+    test = rig.slice(processes=3)
+    workers = [test.process() for _ in range(3)]
+    for _round in range(10):
+        for worker in workers:
+            worker.start("memory.fill", "linear", _SMALL_PIECE, ROOM // 2)
+        fills = [worker.result() for worker in workers]
+        ended = max(fills, key=lambda each: int(each["code"]))
+        taken = expect_refusal(ended | {"taken": sum(each["taken"] for each in fills)})
+        for worker in workers:
+            worker.call("memory.release")
+    return f"three processes took {mib(taken)} of {mib(ROOM)}, ten times"
+
+
+def killed(rig: Rig) -> str:
+    test = rig.slice(processes=2)
+    holder, heir = test.process(), test.process()
+    taken = expect_refusal(holder.call("memory.fill", "linear", PIECE, MOST))
+    expect(heir.call("memory.fill", "linear", taken, taken)["code"], "the two have a ceiling each")
+    holder.close()
+    died = time.monotonic()
+    while True:
+        waited_s = time.monotonic() - died
+        if not heir.call("memory.fill", "linear", taken, taken)["code"]:
+            return f"its {mib(taken)} was back after {waited_s:.2f} s"
+        expect(waited_s < 1, f"its {mib(taken)} was still counted after {waited_s:.1f} s")
+        time.sleep(0.05)
+
+
+def stopped(rig: Rig) -> str:
+    test = rig.slice(processes=2)
+    busy, other = test.process(), test.process()
+    busy.call("memory.churn", _SMALL_PIECE)
+    for _stop in range(_STOPS):
+        busy.signal(signal.SIGSTOP)
+        expect_refusal(other.call("memory.fill", "linear", PIECE, MOST))
+        other.call("memory.release")
+        busy.signal(signal.SIGCONT)
+        time.sleep(0.003)
+    return f"stopped {_STOPS} times while allocating, it held nobody up"
+
+
+def forked(rig: Rig) -> str:
+    worker = rig.slice().start()
+    code = worker.call("memory.fork_and_fill", PIECE, MOST)
+    expect(code, "a forked child was never refused")
+    expect(code == OUT_OF_MEMORY, f"a forked child ended with error {code}")
+    taken = expect_refusal(worker.call("memory.fill", "linear", PIECE, MOST))
+    expect(worker.call("memory.fork_and_exit") == 0, "a child forked with memory held crashed")
+    more = worker.call("memory.fill", "linear", PIECE, MOST)["taken"]
+    expect(not more, f"a child's exit refunded {mib(more)} of its parent's")
+    return f"the child was refused, and the parent kept its {mib(taken)}"
+
+
+CHECKS = [
+    Check("processes.threads", "Racing threads never pass the ceiling.", racing_threads),
+    Check("processes.several", "Racing processes share one ceiling.", racing_processes),
+    Check("processes.killed", "A killed process's memory is back within a second.", killed),
+    Check("processes.stopped", "A stopped process blocks no other.", stopped),
+    Check("processes.forked", "A fork neither escapes the ceiling nor upsets the books.", forked),
+]

@@ -1,0 +1,193 @@
+"""The card under test, slices made on it, and NVML's view of them from outside.
+
+Everything that a check starts ends with that check, and the folders go when the rig is closed.
+"""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fracspawner import slice as slices
+from fracspawner.agent.driver import OUT_OF_MEMORY
+from fracspawner.diagnose import nvml
+from fracspawner.diagnose.doctor.outcome import NotRun, expect, mib
+from fracspawner.diagnose.worker import ProbeError, Worker
+from fracspawner.errors import UserError
+from fracspawner.units import MIB, shown
+
+ROOM = 512 * MIB
+"""What a test slice has beyond its contexts."""
+PIECE = 32 * MIB
+MOST = 2 * ROOM
+"""Where a fill gives up on being refused."""
+SLACK = 16 * MIB
+"""What the driver may take unseen for its own tables while a slice fills."""
+
+_GUESSED_CONTEXT_MIB = 512
+
+
+@dataclass(frozen=True)
+class TrialSlice:
+    rig: Rig
+    limits: slices.Limits
+    environment: dict[str, str]
+
+    @property
+    def ceiling(self) -> int:
+        return self.limits.vram_mib * MIB
+
+    def start(self, **variables: str) -> Worker:
+        """A process in the slice that has not touched CUDA."""
+        return self.rig.start(self.environment | variables)
+
+    def process(self) -> Worker:
+        """A process in the slice with its context made."""
+        worker = self.start()
+        worker.call("card.open_card")
+        return worker
+
+
+class Rig:
+    def __init__(self, card: str | None = None, *, library: bool = True) -> None:
+        """Without `library` the slices are empty gestures, which shows that the checks can fail."""
+        if slices.current() is not None:
+            raise UserError("this shell is inside a slice, and the checks need the whole card")
+        if library:
+            slices.built_library()
+        self._library = library
+        self._workers: list[Worker] = []
+        self.devices, self.cuda_version = _survey()
+        self.device = _choose(self.devices, card)
+        self.uuid: str = self.device["uuid"]
+        try:
+            self.nvml: nvml.Nvml | None = nvml.Nvml()
+        except nvml.NoNvml:
+            self.nvml = None
+        self._card = self.nvml.card(self.uuid) if self.nvml else None
+        self.busy_percent = self._card.busy_percent() if self._card else None
+        """The card's load before any check ran."""
+        self._temporary = tempfile.TemporaryDirectory(prefix="fracspawner-doctor-")
+        self.folder = Path(self._temporary.name)
+
+    def __enter__(self) -> Rig:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()
+        self._temporary.cleanup()
+
+    @property
+    def simulated(self) -> bool:
+        return bool(self.device["name"].endswith("(simulated)"))
+
+    @property
+    def card(self) -> nvml.Card:
+        if self._card is None:
+            raise NotRun("NVML does not show this card")
+        return self._card
+
+    def slice(self, processes: int = 1, room: int = ROOM, **limits: Any) -> TrialSlice:
+        """A slice with `room` left once so many processes have their contexts."""
+        context_mib = self.context_mib or _GUESSED_CONTEXT_MIB
+        vram_mib = processes * context_mib + room // MIB
+        self._needs_free(vram_mib * MIB + MOST)
+        chosen = replace(slices.Limits(self.uuid, vram_mib, context_mib=context_mib), **limits)
+        folder = tempfile.mkdtemp(dir=self.folder)
+        variables = slices.environment(folder, chosen, os.environ)
+        if self._library:
+            slices.prepare(folder, chosen)
+        else:
+            del variables["LD_PRELOAD"]
+        return TrialSlice(self, chosen, {**os.environ, **variables})
+
+    def outsider(self, **variables: str) -> Worker:
+        """A process in no slice, whose first card is the one under test."""
+        return self.start({**os.environ, "CUDA_VISIBLE_DEVICES": self.uuid, **variables})
+
+    def start(self, environment: dict[str, str]) -> Worker:
+        self._workers.append(Worker(environment))
+        return self._workers[-1]
+
+    def clear(self) -> None:
+        while self._workers:
+            self._workers.pop().close()
+
+    def real_use(self, worker: Worker) -> int | None:
+        """A figure that moves by what the process takes: its own use, or else the whole card's."""
+        if self._card is None:
+            return None
+        if (own := (self._card.processes() or {}).get(worker.pid)) is not None:
+            return own
+        memory = self._card.memory()
+        return None if memory is None else int(memory.used)
+
+    def measured_use(self, worker: Worker) -> int:
+        if (used := self.real_use(worker)) is None:
+            raise NotRun("NVML gives no memory reading for this card")
+        return used
+
+    def needs_idle_card(self) -> None:
+        if self.busy_percent is not None and self.busy_percent > 5:
+            raise NotRun(f"other work had the card {self.busy_percent}% busy")
+
+    @cached_property
+    def context_mib(self) -> int | None:
+        """What one context takes, measured as the agent does."""
+        before = self._card.memory() if self._card else None
+        if before is None:
+            return None
+        with self.outsider(CUDA_MODULE_LOADING="LAZY") as worker:
+            worker.call("card.open_card")
+            used = (self.card.processes() or {}).get(worker.pid)
+            if used is None:
+                used = self.measured_use(worker) - before.used
+        return -(-used // MIB) if used > 0 else None
+
+    @cached_property
+    def iterations_per_s(self) -> float:
+        with self.outsider() as worker:
+            return float(worker.call("work.calibrate"))
+
+    def iterations(self, seconds: float) -> int:
+        """The count that makes the kernel run for so long."""
+        return max(1, round(self.iterations_per_s * seconds))
+
+    def _needs_free(self, size_bytes: int) -> None:
+        """A card that is itself full would refuse too, and pass for a ceiling."""
+        memory = self._card.memory() if self._card else None
+        free = self.device["total_bytes"] if memory is None else memory.free
+        if free < size_bytes:
+            raise NotRun(f"it needs {mib(size_bytes)} free on the card, which has {mib(free)}")
+
+
+def expect_refusal(filled: dict[str, Any], room: int = ROOM) -> int:
+    """The bytes of a fill that stopped where it should and with the right error."""
+    taken: int = filled["taken"]
+    expect(filled["code"], f"took {mib(taken)} with room for {mib(room)}, and was never refused")
+    expect(filled["code"] == OUT_OF_MEMORY, f"ended with {filled['error']}, not out of memory")
+    expect(taken <= room, f"took {mib(taken)} with room for {mib(room)}")
+    expect(taken >= room // 2, f"was refused at {mib(taken)} with room for {mib(room)}")
+    return taken
+
+
+def _survey() -> tuple[list[dict[str, Any]], str]:
+    try:
+        with Worker() as worker:
+            if devices := worker.call("card.devices"):
+                return devices, worker.call("card.cuda_version")
+    except ProbeError as error:
+        raise UserError(f"the CUDA driver does not start here: {error}") from None
+    raise UserError("the CUDA driver shows no card: see nvidia-smi and CUDA_VISIBLE_DEVICES")
+
+
+def _choose(devices: list[dict[str, Any]], card: str | None) -> dict[str, Any]:
+    for device in devices:
+        if card in (None, str(device["index"]), device["uuid"]):
+            return device
+    known = "; ".join(f"{each['index']}: {each['name']}, {each['uuid']}" for each in devices)
+    raise UserError(f"there is no card {shown(card)}. There are {known}")

@@ -1,0 +1,116 @@
+"""Taking device memory until it is refused, and giving it back.
+
+Every fill has a bound, so that with no ceiling in place it still leaves the card to others.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from ctypes import byref, c_uint64
+from typing import Any
+
+from fracspawner.agent.driver import OUT_OF_MEMORY, DriverError
+from fracspawner.diagnose.probes import structs
+from fracspawner.diagnose.probes.card import driver, gpu
+from fracspawner.diagnose.probes.serve import NOT_SUPPORTED
+from fracspawner.diagnose.probes.ways import WAYS, Way
+
+_held: list[ExitStack] = []
+
+
+def fill(way: str, piece: int, most: int) -> dict[str, Any]:
+    """Takes pieces until an error, or until it has `most` bytes. `code` is 0 in that case."""
+    return fill_by(WAYS[way], piece, most)
+
+
+def fill_by(way: Way, piece: int, most: int) -> dict[str, Any]:
+    gpu()
+    taken = 0
+    while taken < most:
+        try:
+            with ExitStack() as undo:
+                way(piece, undo)
+                _held.append(undo.pop_all())
+        except DriverError as error:
+            if error.code == NOT_SUPPORTED:
+                raise
+            return {"taken": taken, "code": error.code, "error": str(error)}
+        taken += piece
+    return {"taken": taken, "code": 0, "error": None}
+
+
+def release() -> None:
+    while _held:
+        _held.pop().close()
+
+
+def release_alternate() -> None:
+    """Frees every other piece, which leaves holes that the driver cannot give to anyone else."""
+    for undo in _held[::2]:
+        undo.close()
+
+
+def race(threads: int, piece: int, most: int) -> dict[str, Any]:
+    """Several threads fill at once. `most` is for each."""
+    context, gate = gpu().context, threading.Barrier(threads)
+
+    def run(_: int) -> dict[str, Any]:
+        driver().call("cuCtxSetCurrent", context)
+        gate.wait()
+        return fill("linear", piece, most)
+
+    with ThreadPoolExecutor(threads) as pool:
+        fills = list(pool.map(run, range(threads)))
+    worst = max(fills, key=lambda each: each["code"] != OUT_OF_MEMORY)
+    return worst | {"taken": sum(each["taken"] for each in fills)}
+
+
+def churn(piece: int) -> None:
+    """Leaves a thread that takes and frees memory for as long as the process lives."""
+    context = gpu().context
+
+    def run() -> None:
+        driver().call("cuCtxSetCurrent", context)
+        while True:
+            with suppress(DriverError):
+                gpu().free(gpu().allocate(piece))
+
+    threading.Thread(target=run, daemon=True).start()
+
+
+def export(size: int) -> list[int]:
+    handle = structs.CUipcMemHandle()
+    driver().call("cuIpcGetMemHandle", byref(handle), c_uint64(gpu().allocate(size)))
+    return list(handle.reserved)
+
+
+def open_export(exported: list[int]) -> None:
+    gpu()
+    handle = structs.CUipcMemHandle.from_buffer_copy(bytes(exported))
+    driver().create("cuIpcOpenMemHandle_v2", handle, 1)
+
+
+def fork_and_exit() -> int:
+    """Forks a child that does nothing with CUDA, as a data loader's workers do."""
+    return _in_child(lambda: 0)
+
+
+def fork_and_fill(piece: int, most: int) -> int:
+    """The CUDA error that ends a fill in a forked child, or 0. Call it before any other probe."""
+    return _in_child(lambda: int(fill("linear", piece, most)["code"]))
+
+
+def _in_child(run: Callable[[], int]) -> int:
+    if (pid := os.fork()) == 0:
+        status = 255
+        try:
+            status = min(run(), 255)
+        except DriverError as error:
+            status = min(error.code, 255)
+        finally:
+            os._exit(status)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])

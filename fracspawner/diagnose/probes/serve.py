@@ -1,0 +1,48 @@
+"""A worker's main loop."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import signal
+from typing import Any
+
+from fracspawner.agent.driver import DriverError, NoDriver
+from fracspawner.diagnose.nvml import NoNvml
+
+NOT_SUPPORTED = 801
+
+
+class Missing(Exception):
+    """What a probe needs is not here."""
+
+
+def serve() -> None:
+    # Frameworks print as they please, so replies get a descriptor of their own.
+    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    for line in requests:
+        print(json.dumps(_answer(*json.loads(line))), file=replies, flush=True)
+    # The caller is gone. Threads and exit handlers must not keep the card.
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _answer(probe: str, arguments: list[object]) -> dict[str, Any]:
+    module, _, function = probe.partition(".")
+    try:
+        run = getattr(importlib.import_module(f"{__package__}.{module}"), function)
+        return {"value": run(*arguments)}
+    except DriverError as error:
+        unavailable = isinstance(error, NoDriver) or error.code == NOT_SUPPORTED
+        return {"error": str(error), "code": error.code, "unavailable": unavailable}
+    except (Missing, NoNvml) as error:
+        return {"error": str(error), "code": None, "unavailable": True}
+    except Exception as error:
+        if isinstance(error, AttributeError) and "undefined symbol" in str(error):
+            lacks = f"this driver has no {str(error).split()[-1]}"
+            return {"error": lacks, "code": None, "unavailable": True}
+        first_line = str(error).strip().partition("\n")[0]
+        text = f"{type(error).__name__}: {first_line}"
+        return {"error": text, "code": None, "unavailable": False}

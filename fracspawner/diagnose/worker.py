@@ -1,0 +1,128 @@
+"""A child process that runs probes on request, one JSON line each way.
+
+No call waits longer than its limit, and a worker that is closed is gone, with its children.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path, PurePath
+from typing import Any
+
+from fracspawner.slice import LIBRARY_NAME
+
+TIMEOUT_S = 60.0
+
+# The child imports this very copy of the package, and nothing from the user's working folder.
+_START = (
+    "import sys; sys.path.insert(0, sys.argv[1]); import fracspawner; del sys.path[0]; "
+    "from fracspawner.diagnose.probes.serve import serve; serve()"
+)
+
+
+class ProbeError(RuntimeError):
+    """A probe raised, crashed or did not answer. `code` is the CUDA error, if that was why."""
+
+    def __init__(self, message: str, code: int | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Unavailable(ProbeError):
+    """What the probe needs is not on this machine, or the driver does not support it."""
+
+
+def without_slice(environment: Mapping[str, str]) -> dict[str, str]:
+    """The same variables, with no slice library among what they preload."""
+    entries = re.split(r"[:\s]+", environment.get("LD_PRELOAD", ""))
+    kept = [entry for entry in entries if entry and PurePath(entry).name != LIBRARY_NAME]
+    return {**environment, "LD_PRELOAD": ":".join(kept)}
+
+
+class Worker:
+    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives until close()
+        self._unread = b""
+        self._asked = ""
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START, str(Path(__file__).resolve().parents[2])],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            bufsize=0,
+            env=environment,
+            start_new_session=True,
+        )
+        assert self._process.stdin and self._process.stdout
+        self._requests, self._replies = self._process.stdin, self._process.stdout
+        self.pid = self._process.pid
+
+    def __enter__(self) -> Worker:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def call(self, probe: str, *arguments: object, timeout_s: float = TIMEOUT_S) -> Any:
+        """Runs `module.function` from the package `probes`, and gives what it returns."""
+        self.start(probe, *arguments)
+        return self.result(timeout_s)
+
+    def start(self, probe: str, *arguments: object) -> None:
+        self._asked = probe
+        with contextlib.suppress(BrokenPipeError):  # result() says how it died.
+            self._requests.write(json.dumps([probe, arguments]).encode() + b"\n")
+
+    def result(self, timeout_s: float = TIMEOUT_S) -> Any:
+        reply = json.loads(self._line(timeout_s))
+        if "error" in reply:
+            kind = Unavailable if reply["unavailable"] else ProbeError
+            raise kind(reply["error"], reply["code"])
+        return reply["value"]
+
+    def signal(self, number: int) -> None:
+        self._process.send_signal(number)
+
+    def close(self) -> None:
+        """Kills the process wherever it is."""
+        if self._log.closed:
+            return
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        # A process stuck inside the kernel driver cannot be killed, and must not hold us.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(TIMEOUT_S)
+        for file in (self._requests, self._replies, self._log):
+            file.close()
+
+    def _line(self, timeout_s: float) -> bytes:
+        deadline = time.monotonic() + timeout_s
+        poller = select.poll()
+        poller.register(self._replies, select.POLLIN)
+        while b"\n" not in self._unread:
+            if not poller.poll(max(0, deadline - time.monotonic()) * 1000):
+                self.close()
+                raise ProbeError(f"{self._asked} did not answer within {timeout_s:.0f} s")
+            if not (data := self._replies.read(65536)):
+                raise ProbeError(self._last_words())
+            self._unread += data
+        line, _, self._unread = self._unread.partition(b"\n")
+        return line
+
+    def _last_words(self) -> str:
+        self._log.seek(0)
+        lines = self._log.read().decode(errors="replace").strip().splitlines()
+        self.close()
+        status = self._process.returncode or 0
+        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        return f"{self._asked} ended its process ({how})" + "".join(f": {x}" for x in lines[-1:])
