@@ -82,7 +82,9 @@ def _report(roster: Roster) -> None:
 
 def _write(output: str) -> int:
     try:
-        print(output, flush=True)
+        # UTF-8 whatever the locale, since a login with a letter replaced is someone else's.
+        sys.stdout.buffer.write(f"{output}\n".encode())
+        sys.stdout.buffer.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would flush again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

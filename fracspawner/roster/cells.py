@@ -14,10 +14,12 @@ _INVISIBLE = re.compile(
     "\ufeff\ud800-\udfff]"
 )
 _LOGIN = re.compile(r"\w[\w.+'\\-]*(@\w[\w.-]*)?")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _ADDRESS = re.compile(r"([^<>]*)<([^<>]+)>")
 _NUMBER = r"[-+]?(\d{1,4}|\d*[.,]\d+)"
 _GRADE = re.compile(
-    rf"{_NUMBER} ?(%|pts?|points|/ ?{_NUMBER})?|[a-fipsuw][+*-]?|[a-f][1-9a-f]|ex|cr|n[cp]|hd|"
+    rf"{_NUMBER} ?(%|pts?|points|/ ?{_NUMBER})?|[a-fipsuw][+*-]?|"
+    r"(?-i:[A-F][1-9A-F]|EX|CR|N[CP]|HD)|"  # in lower case, "ed" and "a1" are logins
     r"pass(ed)?|fail(ed)?|(in)?complete|excused|missing|late|absent|present|(un)?satisfactory|"
     r"excellent|good|fair|poor|merit|distinction|credit|yes|no|true|false",
     re.IGNORECASE,
@@ -41,6 +43,8 @@ def clean(cell: str) -> str:
     """The text that a person sees in the cell, on one line."""
     if not cell or (cell.isascii() and cell.isalnum()):
         return cell[:MAX_CELL_CHARS]
+    if cell.isprintable() and " " not in cell and cell[0] not in "='":
+        return unicodedata.normalize("NFC", cell[:MAX_CELL_CHARS])
     cell = " ".join(_INVISIBLE.sub("", cell.strip()[:MAX_CELL_CHARS]).split())
     # Two ways of making a spreadsheet keep text as text.
     if cell.startswith('="') and cell.endswith('"'):
@@ -60,11 +64,19 @@ def split_address(cell: str) -> tuple[str, str]:
         cell = cell[1:-1]
     if re.fullmatch(r"\d{5,}[.,]0+", cell):  # an id that went through a float
         cell = cell.rstrip("0")[:-1]
-    return cell.removeprefix("mailto:").replace("’", "'"), name
+    if not cell.isascii():
+        cell = cell.translate(_FULL_WIDTH).replace("’", "'")
+    if cell.startswith("@") and "." not in cell:  # a mention, and not a bare domain
+        cell = cell[1:]
+    return cell.removeprefix("mailto:"), name
 
 
 def is_login(text: str) -> bool:
-    return len(text) <= MAX_NAME_CHARS and bool(_LOGIN.fullmatch(text)) and not is_rounded(text)
+    if len(text) > MAX_NAME_CHARS or is_rounded(text) or re.fullmatch(r"\d{1,3}\.\d+", text):
+        return False
+    if not text.isascii():  # \w leaves out the vowel signs of Indic scripts
+        text = "".join(char for char in text if unicodedata.category(char)[0] != "M")
+    return bool(_LOGIN.fullmatch(text))
 
 
 def is_email(cell: str) -> bool:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from fracspawner.roster import cells
 from fracspawner.roster.model import Options, Skipped, SkipReason, Student
 
@@ -12,9 +10,17 @@ class Enrolment:
     def __init__(self, options: Options, *, repeats_expected: bool = False) -> None:
         self.options = options
         self.repeats_expected = repeats_expected
-        self.students: dict[str, Student] = {}
+        self._names: dict[str, str] = {}
+        self._sections: dict[str, set[str]] = {}
         self.skipped: list[Skipped] = []
         self._first_seen: dict[str, tuple[int, str]] = {}  # login: line, and login with domain
+
+    @property
+    def students(self) -> tuple[Student, ...]:
+        return tuple(
+            Student(login, name or None, tuple(sorted(self._sections[login])))
+            for login, name in self._names.items()
+        )
 
     def skip(self, line: int, reason: SkipReason, message: str, who: str = "") -> None:
         # In a row that is out of step with its headings, any cell may be a grade.
@@ -32,8 +38,8 @@ class Enrolment:
 
     def _add(self, line: int, whole: str, name: str, sections: tuple[str, ...]) -> None:
         login = whole.partition("@")[0] if self.options.drop_domain else whole
-        if login not in self.students:
-            self.students[login] = Student(login, name or None, sections)
+        if login not in self._names:
+            self._names[login], self._sections[login] = name, set(sections)
             self._first_seen[login] = (line, whole)
             return
         first_line, first = self._first_seen[login]
@@ -41,23 +47,22 @@ class Enrolment:
             message = f"without its domain it is the same login as {first} on line {first_line}"
             self.skip(line, "clash", message, whole)
             return
-        known = self.students[login]
-        merged = tuple(sorted({*known.sections, *sections}))
-        self.students[login] = replace(known, name=known.name or name or None, sections=merged)
+        also = "" if self._sections[login].issuperset(sections) else "; its sections were added"
+        self._names[login] = self._names[login] or name
+        self._sections[login].update(sections)
         if not self.repeats_expected:
-            also = "; its sections were added" if merged != known.sections else ""
             self.skip(line, "duplicate", f"it repeats line {first_line}{also}", login)
 
     def notices(self) -> list[str]:
         found = []
-        addresses = sum("@" in login for login in self.students)
+        addresses = sum("@" in login for login in self._names)
         if addresses:
-            share = "The logins" if addresses == len(self.students) else "Some logins"
+            share = "The logins" if addresses == len(self._names) else "Some logins"
             found.append(
                 f"{share} are email addresses. If the hub knows people by the part before "
                 "the @, drop the domain."
             )
-        lengths = {len(login) for login in self.students if login.isdigit()}
+        lengths = {len(login) for login in self._names if login.isdigit()}
         if len(lengths) > 1:
             found.append(
                 "The logins are numbers of different lengths. "
@@ -71,6 +76,8 @@ def _fault(text: str) -> str:
         return "a spreadsheet has rounded the login; export again, or format the column as text"
     if len(text) > cells.MAX_NAME_CHARS:
         return f"the login is longer than {cells.MAX_NAME_CHARS} characters"
+    if cells.is_grade(text):
+        return "a number stands where the login should be"
     if " " in text:
         return "a login has no spaces"
     return "the login has a character that logins do not have"

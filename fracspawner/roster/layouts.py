@@ -47,7 +47,11 @@ def _is_nbgrader_import(table: Table) -> bool:
     # By exact spelling: in a spreadsheet headed "ID, First name, Email", the ID is rarely a login.
     written = {heading.lower() for heading in table.headings if heading}
     own = written & _NBGRADER_IMPORT
-    return "id" in own and any("_" in name for name in own) and not table.of_kind("login")
+    if "id" not in own or not any("_" in name for name in own) or table.of_kind("login"):
+        return False
+    # A database's export has the same headings, with row numbers under "id".
+    ids = table.values(table.keys.index("id"))
+    return not all(value.isdigit() and len(value) < 4 for value in ids)
 
 
 def login_column(table: Table, format: Format) -> int | None:

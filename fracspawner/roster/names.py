@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from fracspawner.roster import cells
 from fracspawner.roster.cells import Row
 from fracspawner.roster.enrol import Enrolment
-from fracspawner.roster.limits import check_rows
+from fracspawner.roster.limits import MAX_ROWS, check_rows
 from fracspawner.roster.model import Options
 
+_JOINERS = ("and", "&")
 _BULLET = re.compile(r"\s*([-*•]|\d{1,5}[.)])\s+")
 # A run of text up to a separator; a quoted name may hold one.
 _ITEM = re.compile(r'(?:"[^"]{0,255}"(?= *<)|[^,;|\t])++')
@@ -22,7 +23,7 @@ def is_list(rows: list[Row]) -> bool:
     if all(len(found) == 1 for found in filled):
         return True
     every = [cell for found in filled for cell in found]
-    if any(map(cells.is_grade, every)):
+    if len(every) > MAX_ROWS or any(map(cells.is_grade, every)):
         return False
     if len(filled) == 1:
         # Unless it is one row of a table, with a name or a student number beside the login.
@@ -68,13 +69,14 @@ def _items(text: str, *, alone: bool, split_words: bool) -> Iterator[str]:
         elif item.istitle() and re.match(r",[^,;<@]{1,80}<", text[match.end() : match.end() + 90]):
             surname = f"{item}, "  # mail programs leave "One, Student <...>" unquoted
         elif len(words) > 1 and (split_words or _are_logins(words, alone=alone)):
-            yield from map(cells.clean, words)
+            yield from (cells.clean(word) for word in words if word not in _JOINERS)
         else:
             yield item
 
 
 def _are_logins(words: list[str], *, alone: bool) -> bool:
     """Whether words between spaces are several logins, and not a name, a title or a row."""
+    words = [word for word in words if word not in _JOINERS]
     if any(map(cells.is_grade, words)):
         return False
     if all(cells.is_marked(word) for word in words):

@@ -8,7 +8,7 @@ from fracspawner.errors import UserError
 from fracspawner.roster import cells, layouts, names, text, workbook
 from fracspawner.roster.cells import Row
 from fracspawner.roster.enrol import Enrolment
-from fracspawner.roster.headings import IDENTIFYING, count_known
+from fracspawner.roster.headings import IDENTIFYING, count_known, key
 from fracspawner.roster.limits import HEAD_ROWS, check_rows, check_size
 from fracspawner.roster.model import Format, Options, Question, Roster, Skipped
 from fracspawner.roster.records import Records
@@ -35,6 +35,11 @@ def read(data: bytes | str, options: Options | None = None) -> Roster | Question
     if not source.rows:
         raise UserError("The class list is empty.")
     table = find_table(source.rows, options.heading_line)
+    if table.heading is None and options.heading_line is None:
+        # A column that is chosen by its heading shows where the headings are.
+        wanted = key(str(options.login_column or ""))
+        if wanted and not wanted.isdecimal() and wanted in map(key, table.body[0].cells):
+            table = find_table(source.rows, table.body[0].line)
     check_rows(len(table.body))
     if not table.body:
         raise UserError("The class list has headings and no students.")
@@ -100,8 +105,11 @@ def _is_list(table: Table, options: Options) -> bool:
         return False
     if table.heading is None:
         return names.is_list(table.body)
-    alone = len(table.heading.filled) == 1 and all(len(row.filled) == 1 for row in table.body)
-    return alone and not any(kind in IDENTIFYING for kind in table.kinds)
+    if len(table.heading.filled) > 1:
+        return False
+    if all(len(row.filled) == 1 for row in table.body):
+        return not any(kind in IDENTIFYING for kind in table.kinds)
+    return names.is_list(table.body)  # several to a line, under one heading
 
 
 def _read_list(source: _Source, table: Table, options: Options) -> Roster:
@@ -119,7 +127,7 @@ def _read_list(source: _Source, table: Table, options: Options) -> Roster:
     _require_students(found)
     return Roster(
         "list",
-        tuple(found.students.values()),
+        found.students,
         (*_skipped_above(table), *found.skipped),
         (*source.notices, *found.notices()),
         sheets=source.sheets,
@@ -144,12 +152,12 @@ def _read_table(source: _Source, table: Table, options: Options) -> Roster | Que
     found = records.gather(options, source.notices)
     _require_students(found)
     if section is not None and table.keys[section] == "childcourseid":
-        outside = sum(not student.sections for student in found.students.values())
+        outside = sum(not student.sections for student in found.students)
         if outside:
             source.notices.append(f"People in no child course are often staff: {outside} here.")
     return Roster(
         format,
-        tuple(found.students.values()),
+        found.students,
         (*_skipped_above(table), *found.skipped),
         (*source.notices, *found.notices()),
         login_column=table.column(login),

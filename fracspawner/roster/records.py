@@ -29,6 +29,7 @@ class Records:
         self.section = section
         self.delimited = delimited
         self.emails = table.kinds[login] == "email" and table.holds_emails(login)
+        self.overfull: list[int] = []
         self.role = table.first_of("role")
         self.status = table.first_of("status")
         first, last, name = (table.first_of(kind) for kind in ("first", "last", "name"))
@@ -52,12 +53,23 @@ class Records:
             if self._is_shifted(row):
                 self._add_shifted(row, found)
                 continue
-            name = " ".join(filter(None, map(row.get, self.name_columns)))
+            name = self._name(row)
             if verdict := self._not_a_person(row) or self._not_in_class(row, name):
                 found.skip(row.line, *verdict, name or (cell if cells.is_login(cell) else ""))
             else:
                 found.add(row.line, cell, name, split[row.get(self.section)])
+        if self.overfull:
+            more = f" (and {len(self.overfull) - 1} more)" if len(self.overfull) > 1 else ""
+            notices.append(
+                f"Line {self.overfull[0]}{more} has more cells than there are headings, "
+                "so only its login was read."
+            )
         return found
+
+    def _name(self, row: Row) -> str:
+        # A row that lacks a cell has its grades further left.
+        parts = map(row.get, self.name_columns)
+        return " ".join(p for p in parts if p and not (cells.is_marked(p) and cells.is_grade(p)))
 
     def _is_shifted(self, row: Row) -> bool:
         if not self.delimited or self.table.heading is None:
@@ -72,6 +84,7 @@ class Records:
         sure = cells.is_email(cell) if self.emails else before_names
         if sure and self.section is None and self.role is None and self.status is None:
             found.add(row.line, cell)
+            self.overfull.append(row.line)
         else:
             message = "it has more cells than there are headings; put quotes around names"
             found.skip(row.line, "shifted", message, cell if sure and cells.is_login(cell) else "")
@@ -112,9 +125,8 @@ class Records:
         login = row.get(keys.index("sisloginid")) if "sisloginid" in keys else ""
         named = sorted(re.findall(r"\w+", name.lower())) == ["student", "test"]
         digest = bool(re.fullmatch("[0-9a-fA-F]{40}", login))
-        if digest and not named:  # the name is translated; real digests would not be alone
+        if digest and not named and row is self.table.body[-1]:
+            # The name is translated. Where real logins are digests, this one is not alone.
             others = self.table.values(keys.index("sisloginid"))
-            return row is self.table.body[-1] and sum(len(v) == 40 for v in others) * 2 <= len(
-                others
-            )
+            return sum(len(other) == 40 for other in others) * 2 <= len(others)
         return named and (digest or not login)

@@ -29,7 +29,7 @@ def _names(parts: list[str]) -> tuple[str, ...]:
 def _split_english(texts: Collection[str], notices: list[str]) -> dict[str, list[str]]:
     """Canvas writes "A and B" or "A, B, and C", and a section may itself be "Art and Design".
 
-    The rest of the column tells which is meant, above all the test student, who is in every section.
+    The rest of the column tells which is meant, above all the test student, who is in them all.
     """
     alone = {text for text in texts if " and " not in text}
     found = {text: _split_series(text, alone) for text in texts if ", and " in text}

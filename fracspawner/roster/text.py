@@ -81,13 +81,17 @@ def _wide_encoding(data: bytes) -> str | None:
 def tidy(text: str) -> str:
     """Text with plain line ends, or a refusal if it is not a list or a table at all."""
     text = text.removeprefix("\ufeff").removeprefix("ï»¿").rstrip("\x00\x1a")
-    if re.search("[\x00-\x08]", text):
-        raise UserError(f"This is not a text file or an .xlsx workbook. {SAVE_AS}")
     if re.match(r"\s*(<(\?xml|!doctype|html|table|meta)\b|[\[{]\s*[\"{\[])", text, re.IGNORECASE):
         raise UserError(f"This is a web page, XML or JSON, which cannot be read. {SAVE_AS}")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")
     for end in "\r\u2028\u2029":
         text = text.replace(end, "\n")
+    if binary := re.search("[\x00-\x08]", text):
+        line = text.count("\n", 0, binary.start()) + 1
+        raise UserError(
+            f"Line {line} holds binary data: this is not text, or it is damaged. {SAVE_AS}"
+        )
+    text = re.sub(r"\x1b\[[\d;]{0,20}m", "", text)  # a terminal's colours
     if text.count("\n") > _MAX_LINES:
         check_rows(_MAX_LINES)
     return text

@@ -22,7 +22,8 @@ from fracspawner.roster.text import SAVE_AS
 MAX_UNPACKED_BYTES = 64 * 1024 * 1024
 MAX_PARTS = 1000
 MAX_SHEETS = 50
-MAX_ELEMENTS = 2_500_000
+MAX_ELEMENTS = 2_000_000
+MAX_CELLS = 600_000
 # openpyxl drops each row and shared string once read, and builds a tree of all the rest.
 MAX_KEPT_ELEMENTS = 200_000
 _LAST_ROW = 1_048_576
@@ -79,6 +80,7 @@ class _Census:
 
     def __init__(self) -> None:
         self.elements = 0
+        self.cells = 0
         self.kept = 0
         self.sheets = 0
 
@@ -100,6 +102,7 @@ class _Census:
         self.sheets += tag == "sheet" and self.root == "workbook"
         if self.in_item is not None:
             self.in_item += 1
+            self.cells += tag == "c"
             self.has_value |= tag in ("v", "t")
         elif (self.root, tag) in (("worksheet", "row"), ("sst", "si")):
             self.in_item, self.has_value = 0, False
@@ -107,6 +110,8 @@ class _Census:
             self.kept += 1
         held = self.kept + (self.in_item or 0)
         if self.elements > MAX_ELEMENTS or held > MAX_KEPT_ELEMENTS or self.sheets > MAX_SHEETS:
+            raise UserError(_TOO_BIG)
+        if self.cells > MAX_CELLS:
             raise UserError(_TOO_BIG)
 
     def _end(self, tag: str) -> None:
@@ -129,6 +134,9 @@ def _load(data: bytes) -> dict[str, list[Row]]:
     sheets = {}
     total = 0
     with closing(book):
+        # Each part was counted once, so none may be read as several sheets.
+        if len({sheet._worksheet_path for sheet in book.worksheets}) < len(book.worksheets):
+            raise UserError(_TOO_BIG)
         for sheet in book.worksheets:
             if sheet.sheet_state == "visible" and (rows := _rows(sheet)):
                 sheets[clean(sheet.title)] = rows
@@ -140,16 +148,20 @@ def _load(data: bytes) -> dict[str, list[Row]]:
 def _rows(sheet: Any) -> list[Row]:
     sheet.reset_dimensions()  # some exporters declare one cell, whatever they write
     rows = []
-    for line, cells in enumerate(sheet.iter_rows(max_row=_LAST_ROW), start=1):
-        if cells and any(texts := [_text(cell) for cell in cells[:MAX_COLUMNS]]):
-            rows.append(Row(line, texts))
+    blank = None
+    for line, cells in enumerate(sheet.iter_rows(max_row=_LAST_ROW, max_col=MAX_COLUMNS), start=1):
+        if cells is blank:  # one object stands for every row that the file leaves out
+            continue
+        texts = {at: _text(cell) for at, cell in enumerate(cells) if cell.value is not None}
+        if any(texts.values()):
+            rows.append(Row(line, [texts.get(at, "") for at in range(max(texts) + 1)]))
+        else:
+            blank = cells
     return rows
 
 
 def _text(cell: Any) -> str:
     value = cell.value
-    if value is None:
-        return ""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         value = int(value)
     if type(value) is int:
