@@ -1,0 +1,15 @@
+"""What the spawner and the fleet both need of Kubernetes. Objects are dicts, as in its API."""
+
+from typing import Any
+
+Manifest = dict[str, Any]
+
+HUB_LABEL = "fracspawner/hub"
+"""On holders: whose they are, since two hubs may share a namespace."""
+POOL_LABEL = "fracspawner/pool"
+HOLDER_LABEL = "fracspawner/holder"
+"""On a slice's pod: the name of the holder of its card."""
+LEASE_LABEL = "fracspawner/lease"
+HOLDER_COMPONENT = "fracspawner-holder"
+
+NOBODY_UID = 65534

@@ -1,0 +1,38 @@
+"""What holders take over from the hub's settings for users' pods, so that slices can follow them.
+
+The hub hands it to the service in one variable.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import Self
+
+from pydantic import BaseModel, Field
+
+from fracspawner.cluster import Manifest
+from fracspawner.settings import Pool
+
+VARIABLE = "FRACSPAWNER_USER_PODS"
+
+
+class UserPods(BaseModel):
+    namespace: str = "default"
+    hub: str = "hub"
+    """Tells this hub's holders from those of another in the namespace."""
+    node_selector: dict[str, str] = Field(default_factory=dict)
+    tolerations: list[Manifest] = Field(default_factory=list)
+    node_affinity_required: list[Manifest] = Field(default_factory=list)
+    node_affinity_preferred: list[Manifest] = Field(default_factory=list)
+    priority_class: str | None = None
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        return cls.model_validate_json(os.environ.get(VARIABLE, "{}"))
+
+
+def tolerations(others: list[Manifest], pool: Pool) -> list[Manifest]:
+    """`others`, the pool's own, and the taint that GPU nodes usually have."""
+    usual = {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}
+    own = [toleration.model_dump(exclude_none=True) for toleration in pool.kubernetes.tolerations]
+    return others + [toleration for toleration in [*own, usual] if toleration not in others]

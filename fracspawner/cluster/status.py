@@ -1,0 +1,111 @@
+"""Reads how a pod stands. The hub may not look at nodes, so all is told from pods and events."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from fracspawner.cluster import Manifest
+
+SCALE_UP_REASONS = ("TriggeredScaleUp", "Nominated")
+"""What the cluster autoscaler and Karpenter say of a pod that they are adding a node for."""
+NO_SCALE_UP_REASONS = ("NotTriggerScaleUp", "FailedScaleUp")
+
+_CANNOT_START = ("CreateContainerError", "CreateContainerConfigError", "RunContainerError")
+_CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+
+
+def epoch_s(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
+def age_s(pod: Manifest, now: float) -> float:
+    return now - epoch_s(pod["metadata"]["creationTimestamp"])
+
+
+def condition(pod: Manifest, kind: str) -> Manifest:
+    found = (c for c in pod["status"].get("conditions") or [] if c["type"] == kind)
+    return next(found, {})
+
+
+def has_ended(pod: Manifest) -> bool:
+    return pod["status"].get("phase") in ("Succeeded", "Failed")
+
+
+def is_terminating(pod: Manifest) -> bool:
+    return "deletionTimestamp" in pod["metadata"]
+
+
+def overdue_s(pod: Manifest, now: float) -> float:
+    """How long ago a deleted pod's grace period ended."""
+    return now - epoch_s(pod["metadata"]["deletionTimestamp"]) if is_terminating(pod) else 0
+
+
+def out_of_touch_s(pod: Manifest, now: float) -> float:
+    """How long its node has been silent.
+
+    A kubelet changes `Ready` and `ContainersReady` together. The node controller, when a node
+    stops answering, takes `Ready` away alone.
+    """
+    ready = condition(pod, "Ready")
+    if ready.get("status") != "False" or pod["spec"].get("readinessGates"):
+        return 0
+    if condition(pod, "ContainersReady").get("status") != "True":
+        return 0
+    return max(0.001, now - epoch_s(ready["lastTransitionTime"]))
+
+
+def unschedulable(pod: Manifest) -> str | None:
+    """The scheduler's reason, unless it is already making room."""
+    scheduled = condition(pod, "PodScheduled")
+    if scheduled.get("reason") != "Unschedulable" or pod["status"].get("nominatedNodeName"):
+        return None
+    message = scheduled.get("message", "no node fits")
+    return str(message.partition(" preemption:")[0].partition(" no new claims")[0].rstrip(". "))
+
+
+def scaling_up(pod: Manifest, events: Iterable[Manifest]) -> bool:
+    """Whether an autoscaler's last word on the pod was that a node is coming."""
+    words = [
+        (epoch_s(_last_seen(event)), event["reason"] in SCALE_UP_REASONS)
+        for event in events
+        if event["involvedObject"].get("uid") == pod["metadata"]["uid"]
+        and event.get("reason") in SCALE_UP_REASONS + NO_SCALE_UP_REASONS
+    ]
+    return bool(words) and max(words)[1]
+
+
+def _last_seen(event: Manifest) -> str:
+    return str(event.get("lastTimestamp") or event["metadata"]["creationTimestamp"])
+
+
+def container(pod: Manifest, name: str) -> Manifest:
+    """The status of a container or an init container."""
+    kinds = ("initContainerStatuses", "containerStatuses")
+    found = (c for kind in kinds for c in pod["status"].get(kind) or [] if c["name"] == name)
+    return next(found, {})
+
+
+def failure(pod: Manifest, name: str) -> str | None:
+    """Why a container could not be started, or last failed."""
+    status = container(pod, name)
+    state = status.get("state", {})
+    if state.get("waiting", {}).get("reason") in _CANNOT_START:
+        return _described(state["waiting"])
+    for ended in (state.get("terminated"), status.get("lastState", {}).get("terminated")):
+        if ended:
+            return _described(ended) if ended["exitCode"] else None
+    return None
+
+
+def pull_failure(pod: Manifest, name: str) -> str | None:
+    waiting = container(pod, name).get("state", {}).get("waiting", {})
+    return _described(waiting) if waiting.get("reason") in _CANNOT_PULL else None
+
+
+def _described(state: Manifest) -> str:
+    """A container's message may be the end of its log, whose last line says the most."""
+    if lines := str(state.get("message", "")).strip().splitlines():
+        return lines[-1][-400:].rstrip(".")
+    code = f", exit code {state['exitCode']}" if "exitCode" in state else ""
+    return f"{state.get('reason', 'Error')}{code}"

@@ -1,0 +1,118 @@
+"""Cards from a cluster: one holder pod for each, placed by the stock scheduler and autoscaler.
+
+All that it knows is in the pods' names and labels, so a restart loses nothing. A holder is deleted
+together with the slices on its card, so none is left on a card that someone else may be given.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Sequence
+from typing import Any, TypeVar
+
+from kubernetes_asyncio import client, config
+
+from fracspawner.cluster import HOLDER_LABEL, HUB_LABEL, Manifest, image, status
+from fracspawner.cluster.api import ClusterError, Pods
+from fracspawner.cluster.inherited import UserPods
+from fracspawner.fleet.base import CardNews, CardOrder, Fleet
+from fracspawner.fleet.kubernetes_holder import holder_name, make_holder
+from fracspawner.fleet.kubernetes_news import is_beyond_reach, news_of, was_held
+from fracspawner.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_CALLS_AT_ONCE = 8
+_EVENTS_EVERY_S = 3
+_Result = TypeVar("_Result")
+
+
+class KubernetesFleet(Fleet):
+    elastic = True
+
+    def __init__(self, settings: Settings, service_url: str, pods: Pods | None = None) -> None:
+        """`service_url` is the service's API as agents reach it."""
+        self._settings, self._service_url = settings, service_url
+        self._users = UserPods.from_environment()
+        self._client: Any = None
+        self._pods = pods
+        self._image: image.OurImage | None = None
+        self._events: list[Manifest] = []
+        self._events_read = -float("inf")
+        self._turns = asyncio.Semaphore(_CALLS_AT_ONCE)
+
+    async def sync(self, orders: Sequence[CardOrder]) -> list[CardNews]:
+        pods = await self._connected()
+        listed = await pods.labelled(HUB_LABEL, self._users.hub)
+        holders = {pod["metadata"]["name"]: pod for pod in listed}
+        if any(map(status.unschedulable, listed)):
+            await self._read_events(pods)
+        news = await asyncio.gather(
+            *(self._serve(pods, order, holders.get(holder_name(order))) for order in orders)
+        )
+        kept = {holder_name(o) for o, said in zip(orders, news, strict=True) if not said.lost}
+        unwanted = [pod for name, pod in holders.items() if name not in kept]
+        await asyncio.gather(*(self._in_turn(self._give_back(pods, pod)) for pod in unwanted))
+        return news
+
+    async def close(self) -> None:
+        if self._client is not None:
+            await self._client.close()
+
+    async def _connected(self) -> Pods:
+        if self._pods is None:
+            configuration = client.Configuration()
+            try:
+                config.load_incluster_config(client_configuration=configuration)
+            except config.ConfigException:
+                await config.load_kube_config(client_configuration=configuration)
+            self._client = client.ApiClient(configuration)
+            self._pods = Pods(client.CoreV1Api(self._client), self._users.namespace)
+        return self._pods
+
+    async def _in_turn(self, call: Awaitable[_Result]) -> _Result:
+        async with self._turns:
+            return await call
+
+    async def _read_events(self, pods: Pods) -> None:
+        if time.monotonic() - self._events_read >= _EVENTS_EVERY_S:
+            reasons = status.SCALE_UP_REASONS + status.NO_SCALE_UP_REASONS
+            self._events = [event for reason in reasons for event in await pods.events(reason)]
+            self._events_read = time.monotonic()
+
+    async def _serve(self, pods: Pods, order: CardOrder, holder: Manifest | None) -> CardNews:
+        if holder is None and was_held(order):
+            return CardNews(order.id, details=order.details, lost=True)
+        if order.pool not in self._settings.pools and (holder is None or order.uuid is None):
+            return CardNews(order.id, waiting_for="The pool no longer exists.", unavailable=True)
+        try:
+            holder = holder or await self._in_turn(self._create(pods, order))
+        except ClusterError as error:
+            log.warning("No holder could be made for card %s: %s", order.id, error)
+            message = f"The cluster did not take our request for a GPU: {error}."
+            return CardNews(order.id, waiting_for=message, unavailable=not error.passing)
+        if holder is None:
+            return CardNews(order.id, waiting_for="Asking the cluster for a GPU.")
+        return news_of(order, holder, self._events, self._settings, time.time())
+
+    async def _create(self, pods: Pods, order: CardOrder) -> Manifest | None:
+        self._image = self._image or await image.find(pods, self._settings.kubernetes.image)
+        log.info("Making the holder %s for card %s", holder_name(order), order.id)
+        holder = make_holder(order, self._settings, self._users, self._image, self._service_url)
+        return await pods.create(holder)
+
+    async def _give_back(self, pods: Pods, holder: Manifest) -> None:
+        """What fails here is tried again by the next sync."""
+        name = holder["metadata"]["name"]
+        # A silent node never confirms a deletion, and a user's pod would keep its name for ever.
+        at_once = is_beyond_reach(holder, self._settings, time.time())
+        if status.is_terminating(holder) and not at_once:
+            return
+        log.info("Deleting the holder %s%s", name, ", whose node is silent" * at_once)
+        try:
+            for pod in [*await pods.labelled(HOLDER_LABEL, name), holder]:
+                await pods.delete(pod, at_once=at_once)
+        except ClusterError as error:
+            log.warning("The holder %s could not be deleted: %s", name, error)

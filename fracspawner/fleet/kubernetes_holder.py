@@ -1,0 +1,117 @@
+"""A holder: the pod that requests one card from the cluster, and runs that card's agent."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+
+from fracspawner.cluster import HOLDER_COMPONENT, HUB_LABEL, POOL_LABEL, Manifest, access
+from fracspawner.cluster.image import OurImage
+from fracspawner.cluster.inherited import UserPods, tolerations
+from fracspawner.fleet.base import CardOrder
+from fracspawner.settings import Settings
+
+CONTAINER = "agent"
+_TIME_TO_STOP_SLICES_S = 90
+
+
+def holder_name(order: CardOrder) -> str:
+    """The same for every attempt, so that a retry cannot take a second card. It follows from the
+    key, so that a holder whose key no longer works is never mistaken for the card's."""
+    pool = re.sub(r"[^a-z0-9]+", "-", order.pool.lower())[:30].strip("-")
+    return f"fracspawner-{pool}-{hashlib.sha256(order.key.encode()).hexdigest()[:10]}"
+
+
+def make_holder(
+    order: CardOrder, settings: Settings, users: UserPods, image: OurImage, service_url: str
+) -> Manifest:
+    pool = settings.pools[order.pool]
+    spec = {
+        "containers": [_agent(order, settings, image, service_url)],
+        "volumes": [{"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": "32Mi"}}],
+        "imagePullSecrets": [{"name": name} for name in image.pull_secrets],
+        # An agent that crashes keeps its card. One that exits cleanly gives it back.
+        "restartPolicy": "OnFailure",
+        "terminationGracePeriodSeconds": _longest_grace_s(settings) + _TIME_TO_STOP_SLICES_S,
+        "hostPID": settings.kubernetes.host_pid,
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        "nodeSelector": users.node_selector | pool.kubernetes.node_selector,
+        "tolerations": tolerations(users.tolerations, pool),
+        "affinity": _affinity(users),
+        "priorityClassName": settings.kubernetes.priority_class or users.priority_class,
+        "runtimeClassName": access.requester_runtime_class(settings, pool),
+    }
+    metadata = {
+        "name": holder_name(order),
+        "labels": {
+            "app.kubernetes.io/component": HOLDER_COMPONENT,
+            "app.kubernetes.io/managed-by": "fracspawner",
+            "hub.jupyter.org/network-access-hub": "true",
+            HUB_LABEL: users.hub,
+            POOL_LABEL: order.pool.rstrip("._-"),
+        },
+        "annotations": {
+            "fracspawner/card": order.id,
+            "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+            "karpenter.sh/do-not-disrupt": "true",
+        },
+    }
+    spec = {key: value for key, value in spec.items() if value}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def _agent(order: CardOrder, settings: Settings, image: OurImage, service_url: str) -> Manifest:
+    options = settings.kubernetes
+    variables = {
+        "FRACSPAWNER_SERVICE_URL": service_url,
+        "FRACSPAWNER_CARD_ID": order.id,
+        "FRACSPAWNER_CARD_KEY": order.key,
+        "FRACSPAWNER_AGENT_LISTEN": f"tcp:$(POD_IP):{options.agent_port}",
+        "FRACSPAWNER_HOST_PID": str(int(options.host_pid)),
+        "FRACSPAWNER_ORPHAN_S": str(options.orphan_after_s),
+        "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
+        # GKE mounts the driver here and tells the loader nothing.
+        "LD_LIBRARY_PATH": "/usr/local/nvidia/lib64",
+        "HOME": "/tmp",
+    }
+    address = {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
+    # A pod that uses no more memory than it requests is the last that a kubelet evicts.
+    limits = {
+        "memory": f"{options.holder_ram_mib}Mi",
+        settings.pools[order.pool].kubernetes.resource: "1",
+    }
+    return image.container(CONTAINER, "fracspawner.agent") | {
+        "env": [address, *({"name": name, "value": value} for name, value in variables.items())],
+        "ports": [{"name": "agent", "containerPort": options.agent_port}],
+        "resources": {
+            "limits": limits,
+            "requests": limits | {"cpu": f"{options.holder_cpu_milli}m"},
+        },
+        "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}],
+    }
+
+
+def _affinity(users: UserPods) -> Manifest:
+    """Where users' pods may go, and beside other holders, so that whole nodes can be given back."""
+    nodes: Manifest = {}
+    if users.node_affinity_required:
+        terms = {"nodeSelectorTerms": users.node_affinity_required}
+        nodes["requiredDuringSchedulingIgnoredDuringExecution"] = terms
+    if users.node_affinity_preferred:
+        nodes["preferredDuringSchedulingIgnoredDuringExecution"] = users.node_affinity_preferred
+    beside = {
+        "labelSelector": {"matchLabels": {HUB_LABEL: users.hub}},
+        "topologyKey": "kubernetes.io/hostname",
+    }
+    preferred = [{"weight": 100, "podAffinityTerm": beside}]
+    return {
+        "nodeAffinity": nodes,
+        "podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred},
+    }
+
+
+def _longest_grace_s(settings: Settings) -> int:
+    overrides = [profile.autostop for profile in settings.profiles.values()]
+    overrides += [course.autostop for course in settings.courses.values()]
+    return max(settings.autostop.overridden_by(override).grace_s for override in [None, *overrides])

@@ -1,0 +1,96 @@
+"""What a holder's pod says about its card. No I/O, given the time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fracspawner.cluster import Manifest, status
+from fracspawner.fleet.base import CardNews, CardOrder
+from fracspawner.fleet.kubernetes_holder import CONTAINER
+from fracspawner.settings import Settings
+
+_FIRST_READING_S = 180
+_FAILURES_BEFORE_GIVING_UP = 2
+
+
+def was_held(order: CardOrder) -> bool:
+    """Whether a holder had this card. Another holder cannot ask for the same one."""
+    return order.uuid is not None or "node" in order.details
+
+
+def news_of(
+    order: CardOrder, pod: Manifest, events: Sequence[Manifest], settings: Settings, now: float
+) -> CardNews:
+    metadata = pod["metadata"]
+    if was_held(order) and order.details.get("holder_uid", metadata["uid"]) != metadata["uid"]:
+        return CardNews(order.id, details=order.details, lost=True)
+    details = {
+        "holder": metadata["name"],
+        "holder_uid": metadata["uid"],
+        "namespace": metadata["namespace"],
+    }
+    if node := pod["spec"].get("nodeName"):
+        details["node"] = node
+    news = CardNews(order.id, details=details)
+    gone = status.has_ended(pod) or is_beyond_reach(pod, settings, now)
+    if gone and order.uuid is not None:
+        return replace(news, lost=True)
+    if gone:
+        why = pod["status"].get("message") or "its holder ended"
+        return replace(news, unavailable=True, waiting_for=f"A card could not be taken: {why}.")
+    if not node:
+        return _unscheduled(news, order, pod, events, settings, now)
+    if address := pod["status"].get("podIP"):
+        host = f"[{address}]" if ":" in address else address
+        news = replace(news, agent_address=f"tcp:{host}:{settings.kubernetes.agent_port}")
+    return news if order.uuid is not None else _starting(news, order, pod, settings, now)
+
+
+def is_beyond_reach(pod: Manifest, settings: Settings, now: float) -> bool:
+    """Its node has been silent for too long, or has not acted on its deletion."""
+    silent_s = max(status.out_of_touch_s(pod, now), status.overdue_s(pod, now))
+    return silent_s > settings.kubernetes.node_lost_after_s
+
+
+def _unscheduled(
+    news: CardNews,
+    order: CardOrder,
+    pod: Manifest,
+    events: Sequence[Manifest],
+    settings: Settings,
+    now: float,
+) -> CardNews:
+    options = settings.pools[order.pool].kubernetes
+    patience_s = options.wait_for_scale_up_s
+    if status.scaling_up(pod, events):
+        message = "The cluster is adding a machine with a GPU. This can take several minutes."
+    elif why := status.unschedulable(pod):
+        message, patience_s = f"Waiting for a free GPU ({why}).", options.wait_for_node_s
+    else:
+        message = "Asking the cluster for a GPU."
+    return replace(news, waiting_for=message, unavailable=status.age_s(pod, now) > patience_s)
+
+
+def _starting(
+    news: CardNews, order: CardOrder, pod: Manifest, settings: Settings, now: float
+) -> CardNews:
+    """It has a node, and its agent has not yet reported a card."""
+    options = settings.pools[order.pool].kubernetes
+    placed = status.condition(pod, "PodScheduled").get("lastTransitionTime")
+    placed_s = now - status.epoch_s(placed) if placed else status.age_s(pod, now)
+    agent = status.container(pod, CONTAINER)
+    if running := agent.get("state", {}).get("running"):
+        message = "A GPU was found. Checking it."
+        too_long = now - status.epoch_s(running["startedAt"]) > _FIRST_READING_S
+    elif why := status.pull_failure(pod, CONTAINER):
+        message = f"A GPU was found, but its machine cannot fetch our image: {why}."
+        too_long = placed_s > options.wait_for_node_s
+    elif why := status.failure(pod, CONTAINER):
+        message = f"A GPU was found, but its agent does not start: {why}."
+        often = agent.get("restartCount", 0) >= _FAILURES_BEFORE_GIVING_UP
+        too_long = often or placed_s > options.wait_for_node_s
+    else:
+        message = "A GPU was found. Its machine is fetching our image and starting it."
+        too_long = placed_s > options.wait_for_scale_up_s
+    return replace(news, waiting_for=message, unavailable=too_long)

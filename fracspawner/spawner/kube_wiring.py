@@ -1,0 +1,64 @@
+"""What `configure` adds on Kubernetes: the service's addresses, and where holders may go."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+from urllib.parse import urlsplit
+
+from kubernetes_asyncio import client
+from kubespawner import KubeSpawner
+from kubespawner.utils import get_k8s_model
+from traitlets.config import Config
+
+from fracspawner.cluster import inherited
+from fracspawner.settings import Settings
+from fracspawner.spawner.deployment import with_service
+from fracspawner.spawner.hub_config import setting, spawner_class, spawner_setting
+
+POD_IP_VARIABLE = "FRACSPAWNER_POD_IP"
+
+
+def wire(c: Config, settings: Settings) -> tuple[Settings, dict[str, str]]:
+    """The settings with the cluster's addresses filled in, and the service's environment."""
+    hub = urlsplit(setting(c, "JupyterHub", "hub_connect_url", "")).hostname
+    # The proxy is in another pod. It is sent to this one's address, since a route through the
+    # hub's Service would work only once the hub is ready, and the hub waits for the service.
+    address = os.environ.get(POD_IP_VARIABLE)
+    if address and "host" not in settings.service.model_fields_set:
+        settings = with_service(settings, host=address)
+    if hub and settings.service.url is None:
+        host = f"[{hub}]" if ":" in hub else hub
+        settings = with_service(settings, url=f"http://{host}:{settings.service.port}")
+    environment = {inherited.VARIABLE: _user_pods(c, hub).model_dump_json()}
+    return settings.model_copy(update={"fleet": "kubernetes"}), environment
+
+
+def hub_namespace(c: Config) -> str:
+    return str(_trait(c, "namespace", "") or KubeSpawner._namespace_default(None))
+
+
+def plain(value: Any) -> Any:
+    """A model of the Kubernetes client, or anything that contains some, as the API's JSON."""
+    return client.ApiClient.__new__(client.ApiClient).sanitize_for_serialization(value)
+
+
+def _user_pods(c: Config, hub: str | None) -> inherited.UserPods:
+    def listed(trait: str, model: type) -> list[Any]:
+        given = _trait(c, trait, [])
+        items = [given[key] for key in sorted(given)] if isinstance(given, dict) else given
+        return [plain(get_k8s_model(model, item)) for item in items]
+
+    return inherited.UserPods(
+        namespace=hub_namespace(c),
+        hub=(hub or "hub").replace(":", "-")[:63].strip(".-"),
+        node_selector=_trait(c, "node_selector", {}),
+        tolerations=listed("tolerations", client.V1Toleration),
+        node_affinity_required=listed("node_affinity_required", client.V1NodeSelectorTerm),
+        node_affinity_preferred=listed("node_affinity_preferred", client.V1PreferredSchedulingTerm),
+        priority_class=_trait(c, "priority_class_name", "") or None,
+    )
+
+
+def _trait(c: Config, name: str, default: Any) -> Any:
+    return spawner_setting(c, spawner_class(c), name, default)

@@ -1,0 +1,210 @@
+"""Turns a user's finished pod into one that runs under a lease. No cluster is needed.
+
+It adds to what the admin wrote. The only values that it replaces are the variables that say which
+cards a container sees.
+"""
+
+from __future__ import annotations
+
+import copy
+import json
+from dataclasses import asdict
+from typing import Any
+
+from fracspawner.cluster import HOLDER_LABEL, LEASE_LABEL, NOBODY_UID, Manifest, access
+from fracspawner.cluster.image import OurImage
+from fracspawner.cluster.inherited import tolerations
+from fracspawner.errors import UserError
+from fracspawner.messages.spawner import Grant, Place
+from fracspawner.settings import Pool, Settings
+from fracspawner.slice.environment import FRAMEWORK_VARIABLES
+from fracspawner.slice.folder import PRELOAD_NAME
+from fracspawner.slice.limits import Limits
+from fracspawner.spawner.pod_init import COUNTERS_DIR, LIMITS_VARIABLE, ROOT
+
+NOTEBOOK = "notebook"
+INIT = "fracspawner"
+ANY_CARD = "any"
+_VISIBLE = "NVIDIA_VISIBLE_DEVICES"
+
+
+def add_lease(
+    given: Manifest, grant: Grant, settings: Settings, image: OurImage, namespace: str, port: int
+) -> Manifest:
+    pod = copy.deepcopy(given)
+    spec = pod["spec"]
+    named = [container for container in spec["containers"] if container["name"] == NOTEBOOK]
+    notebook = (named or spec["containers"])[0]
+    _part(pod["metadata"], "labels")[LEASE_LABEL] = grant.lease_id
+    _bring_files(spec, notebook, _limits(grant), image)
+    _stop_gently(spec, notebook, grant, port)
+    place = grant.place
+    pool = settings.pools[place.pool] if place else None
+    if pool and pool.direct:
+        _request_resource(spec, notebook, pool, settings)
+    _hide_cards(spec, settings)
+    if place and pool:
+        _add_slice(spec, notebook, grant, settings)
+        spec["tolerations"] = tolerations(_items(spec, "tolerations"), pool)
+        if not pool.direct:
+            _put_beside_holder(pod, place, namespace)
+            card = access.to_card(settings, pool, str(place.card_uuid), notebook["name"])
+            _give_card(pod, notebook, card)
+    return pod
+
+
+def _limits(grant: Grant) -> Limits | None:
+    if (place := grant.place) is None or not grant.vram_mib:
+        return None
+    return Limits(
+        card_uuid=place.card_uuid or ANY_CARD,
+        vram_mib=grant.vram_mib,
+        compute_bp=grant.compute_bp,
+        context_mib=place.context_mib,
+        burst=grant.burst,
+        priority=grant.priority,
+        lease_id=grant.lease_id,
+        agent_address=place.agent_address,
+        agent_key=place.agent_key,
+    )
+
+
+def _bring_files(
+    spec: Manifest, notebook: Manifest, limits: Limits | None, image: OurImage
+) -> None:
+    """An init container fills a volume that the user's container can only read."""
+    contexts = (notebook.get("securityContext") or {}, spec.get("securityContext") or {})
+    uid = contexts[0].get("runAsUser") or contexts[1].get("runAsUser") or NOBODY_UID
+    init = image.container(INIT, "fracspawner.spawner.pod_init", uid)
+    init["volumeMounts"] = [{"name": "fracspawner", "mountPath": ROOT}]
+    # The same amounts as the server's leave the pod's total and its QoS class as they were.
+    init["resources"] = {
+        kind: {name: amount for name, amount in amounts.items() if name in ("cpu", "memory")}
+        for kind, amounts in (notebook.get("resources") or {}).items()
+        if kind in ("requests", "limits") and amounts
+    }
+    _items(spec, "initContainers").append(init)
+    secrets = _items(spec, "imagePullSecrets")
+    secrets += [{"name": name} for name in image.pull_secrets if {"name": name} not in secrets]
+    _mount(spec, notebook, "fracspawner", ROOT, {"emptyDir": {}}, readOnly=True)
+    theirs = _variable(notebook, "JUPYTER_CONFIG_PATH").get("value")
+    _set(notebook, "JUPYTER_CONFIG_PATH", ":".join(filter(None, [theirs, f"{ROOT}/config"])))
+    if limits is not None:
+        _set(init, LIMITS_VARIABLE, json.dumps(asdict(limits)))
+        preload = {"subPath": f"slice/{PRELOAD_NAME}", "readOnly": True}
+        _mount(spec, notebook, "fracspawner", f"/etc/{PRELOAD_NAME}", None, **preload)
+        counters = {"emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}}
+        _mount(spec, notebook, "fracspawner-counters", COUNTERS_DIR, counters)
+
+
+def _stop_gently(spec: Manifest, notebook: Manifest, grant: Grant, port: int) -> None:
+    """A kubelet signals the first process alone, so a hook signals the others and waits."""
+    theirs = spec.get("terminationGracePeriodSeconds") or 0
+    spec["terminationGracePeriodSeconds"] = max(theirs, grant.grace_s, 1)
+    script = f"{ROOT}/python/fracspawner/spawner/pod_stop.py"
+    hooks = _part(notebook, "lifecycle")
+    if not hooks.get("preStop"):
+        hooks["preStop"] = {"exec": {"command": ["python3", "-IS", script, str(port)]}}
+    # The start then lasts until the server listens, and we see why if it exits instead.
+    probe = {"tcpSocket": {"port": port}, "periodSeconds": 1, "failureThreshold": 3600}
+    notebook.setdefault("startupProbe", probe)
+    notebook.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
+
+
+def _hide_cards(spec: Manifest, settings: Settings) -> None:
+    """CUDA images ask for every card. A container that requests one gets the plugin's value."""
+    resources = {pool.kubernetes.resource for pool in settings.pools.values()}
+    for container in spec["initContainers"] + spec["containers"]:
+        limits = (container.get("resources") or {}).get("limits") or {}
+        gpus = [name for name in limits if name in resources or name.startswith("nvidia.com/")]
+        if all(str(limits[name]) == "0" for name in gpus):
+            _set(container, _VISIBLE, access.NO_DEVICES)
+
+
+def _add_slice(spec: Manifest, notebook: Manifest, grant: Grant, settings: Settings) -> None:
+    for name, value in FRAMEWORK_VARIABLES.items():
+        if not _variable(notebook, name):
+            _set(notebook, name, value)
+    if not _is_mounted(notebook, "/dev/shm") and (size := settings.kubernetes.shm_mib):
+        memory = {"emptyDir": {"medium": "Memory", "sizeLimit": f"{size}Mi"}}
+        _mount(spec, notebook, "fracspawner-shm", "/dev/shm", memory)
+    if grant.place and grant.place.card_uuid:
+        _set(notebook, "CUDA_VISIBLE_DEVICES", grant.place.card_uuid)
+
+
+def _request_resource(spec: Manifest, notebook: Manifest, pool: Pool, settings: Settings) -> None:
+    for kind in ("requests", "limits"):
+        _part(_part(notebook, "resources"), kind)[pool.kubernetes.resource] = "1"
+    notebook["env"] = [entry for entry in notebook["env"] if entry["name"] != _VISIBLE]
+    for key, value in pool.kubernetes.node_selector.items():
+        _require(spec, "matchExpressions", {"key": key, "operator": "In", "values": [value]})
+    if runtime_class := access.requester_runtime_class(settings, pool):
+        spec.setdefault("runtimeClassName", runtime_class)
+
+
+def _put_beside_holder(pod: Manifest, place: Place, namespace: str) -> None:
+    details = place.details
+    node = {"key": "metadata.name", "operator": "In", "values": [details["node"]]}
+    _require(pod["spec"], "matchFields", node)
+    pod["metadata"]["labels"][HOLDER_LABEL] = details["holder"]
+    # The cluster then deletes the slice with its holder, even while the hub is away. It would
+    # take an owner in another namespace for a missing one.
+    if details["namespace"] == namespace:
+        owner = {"name": details["holder"], "uid": details["holder_uid"]}
+        owners = _items(pod["metadata"], "ownerReferences")
+        owners.append({"apiVersion": "v1", "kind": "Pod", **owner})
+
+
+def _give_card(pod: Manifest, notebook: Manifest, card: access.Access) -> None:
+    _set(notebook, _VISIBLE, card.visible_devices)
+    _part(pod["metadata"], "annotations").update(card.annotations)
+    if card.runtime_class:
+        pod["spec"].setdefault("runtimeClassName", card.runtime_class)
+    if path := card.null_mounted_at:
+        null = {"hostPath": {"path": "/dev/null"}}
+        _mount(pod["spec"], notebook, "fracspawner-card", path, null, readOnly=True)
+
+
+def _require(spec: Manifest, kind: str, requirement: Manifest) -> None:
+    """Terms of node affinity are alternatives, so a requirement goes into each of them."""
+    nodes = _part(_part(spec, "affinity"), "nodeAffinity")
+    required = _part(nodes, "requiredDuringSchedulingIgnoredDuringExecution")
+    required["nodeSelectorTerms"] = required.get("nodeSelectorTerms") or [{}]
+    for term in required["nodeSelectorTerms"]:
+        _items(term, kind).append(dict(requirement))
+
+
+def _mount(
+    spec: Manifest, container: Manifest, name: str, path: str, source: Manifest | None, **how: Any
+) -> None:
+    if _is_mounted(container, path):
+        raise UserError(f"The hub's configuration mounts a volume at {path}, which slices need.")
+    if source is not None:
+        _items(spec, "volumes").append({"name": name, **source})
+    _items(container, "volumeMounts").append({"name": name, "mountPath": path, **how})
+
+
+def _is_mounted(container: Manifest, path: str) -> bool:
+    return any(m["mountPath"].rstrip("/") == path for m in _items(container, "volumeMounts"))
+
+
+def _variable(container: Manifest, name: str) -> Manifest:
+    return next((entry for entry in _items(container, "env") if entry["name"] == name), {})
+
+
+def _set(container: Manifest, name: str, value: str) -> None:
+    others = [entry for entry in _items(container, "env") if entry["name"] != name]
+    container["env"] = [*others, {"name": name, "value": value}]
+
+
+def _part(parent: Manifest, key: str) -> Manifest:
+    """The mapping under `key`, made if it is missing or null."""
+    part: Manifest = parent.get(key) or {}
+    parent[key] = part
+    return part
+
+
+def _items(parent: Manifest, key: str) -> list[Manifest]:
+    items: list[Manifest] = parent.get(key) or []
+    parent[key] = items
+    return items

@@ -1,0 +1,39 @@
+"""Runs in a user's pod as Jupyter reads its configuration, before any extension is loaded.
+
+Search paths are extended here, and not in the pod's manifest, because a pod's variable would hide
+the image's own. It imports nothing of ours, which is not on the path yet.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+from importlib.util import find_spec
+
+
+def enter(root: str) -> None:
+    if os.path.isdir(f"{root}/slice") and (problem := _why_unlimited()):
+        # Jupyter would only log an exception from a configuration file, and go on.
+        print(f"The slice's limits cannot be applied: {problem}", file=sys.stderr, flush=True)
+        os._exit(1)
+    for folder in ("python",) if find_spec("nbgitpuller") else ("spare", "python"):
+        sys.path.insert(0, f"{root}/{folder}")
+        _put_first("PYTHONPATH", f"{root}/{folder}")
+    _put_first("JUPYTER_PATH", f"{root}/data")
+    _put_first("PATH", f"{root}/bin")
+
+
+def _put_first(variable: str, folder: str) -> None:
+    others = [path for path in os.environ.get(variable, "").split(":") if path not in ("", folder)]
+    os.environ[variable] = ":".join([folder, *others])
+
+
+def _why_unlimited() -> str | None:
+    process = ctypes.CDLL(None)
+    try:
+        folder, problem = process.fracspawner_slice, process.fracspawner_problem
+    except AttributeError:
+        return "this image did not load the slice library. Use an image with glibc, such as Ubuntu."
+    folder.restype = problem.restype = ctypes.c_char_p
+    return None if folder() else os.fsdecode(problem())

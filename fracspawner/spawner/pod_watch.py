@@ -1,0 +1,47 @@
+"""Judges a user's pod while it starts: wait, try another place, or give up. Given the time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fracspawner.cluster import Manifest, status
+from fracspawner.settings import Pool, Settings
+from fracspawner.spawner.pod import INIT, NOTEBOOK
+
+_NO_NODE_WOULD_DO = ("unbound immediate PersistentVolumeClaims", "persistentvolumeclaim ")
+
+
+@dataclass(frozen=True)
+class Trouble:
+    why: str
+    elsewhere: bool
+    """Whether the pod might run in another place."""
+
+
+def judge(
+    pod: Manifest | None,
+    events: Sequence[Manifest],
+    pool: Pool | None,
+    settings: Settings,
+    now: float,
+) -> Trouble | None:
+    """`pod` is None once it has vanished, and `pool` is None for a profile with no slice."""
+    if pod is None or status.is_terminating(pod):
+        return Trouble("its pod was deleted while it started", elsewhere=pool is not None)
+    if pod["status"].get("phase") == "Failed":
+        why = pod["status"].get("message") or "its pod failed"
+        return Trouble(why.rstrip("."), elsewhere=pool is not None)
+    for name in (INIT, NOTEBOOK):
+        if why := status.failure(pod, name):
+            return Trouble(why, elsewhere=False)
+    why = status.unschedulable(pod)
+    if pool is None or why is None or any(text in why for text in _NO_NODE_WOULD_DO):
+        return None
+    if not pool.direct:
+        patience_s = settings.kubernetes.relocate_after_s
+    elif status.scaling_up(pod, events):
+        patience_s = pool.kubernetes.wait_for_scale_up_s
+    else:
+        patience_s = pool.kubernetes.wait_for_node_s
+    return Trouble(why, elsewhere=True) if status.age_s(pod, now) > patience_s else None

@@ -1,0 +1,21 @@
+# yaml-language-server: $schema=values.schema.json
+#
+# Azure Kubernetes Service, with the driver that AKS installs and NVIDIA's device plugin. Select a
+# node pool with `node_selector: {kubernetes.azure.com/agentpool: NAME}`.
+#
+# Tested: checked against the chart's schema, and the pods that it leads to are accepted by a real
+# API server. Never run on AKS.
+
+# The taint that Azure's guide puts on GPU node pools. Holders take it over from users' pods.
+singleuser:
+  extraTolerations:
+    - &gpu-nodes {key: sku, operator: Equal, value: gpu, effect: NoSchedule}
+prePuller:
+  extraTolerations:
+    - *gpu-nodes
+
+custom:
+  fracspawner:
+    kubernetes:
+      # NVIDIA's runtime is the default there, and has no RuntimeClass.
+      card_access: default-runtime
