@@ -25,5 +25,7 @@ def configure(c: Config, settings: str | PathLike[str] | Mapping[str, Any] | Non
     configure_hub(c, settings)
 
 
-def _jupyter_server_extension_points() -> list[dict[str, str]]:
-    return [{"module": "fracspawner.server"}]
+def _jupyter_server_extension_points() -> list[dict[str, Any]]:
+    from fracspawner.server.app import FracspawnerApp
+
+    return [{"module": "fracspawner.server.app", "app": FracspawnerApp}]

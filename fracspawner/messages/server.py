@@ -7,6 +7,8 @@
     GET    users/NAME/offer                   -> Offer  (see `messages.spawner`)
     POST   users/NAME/line       Options      -> LineView
 
+With `?replacing=ID`, the offer is what the user could start once that lease has ended.
+
 The server has `FRACSPAWNER_SERVICE_URL` (ending in `api/`) and `FRACSPAWNER_LEASE_ID` in its
 environment. Its owner can forge all that it sends, so nothing here changes a price or a time paid.
 """
@@ -113,3 +115,5 @@ class Status(Message):
     next_lab: LabView | None
     cpu_profile: str
     """The included profile to go on with after giving the GPU back."""
+    page_url: str | None = None
+    """The user's own page, with their statement, as a browser reaches it."""

@@ -1,7 +1,4 @@
-"""The Jupyter Server extension."""
+"""The Jupyter Server extension: joins what only this server knows with the service's answer.
 
-from typing import Any
-
-
-def _load_jupyter_server_extension(app: Any) -> None:
-    pass
+It runs in users' images, so it needs only jupyter_server and `fracspawner.slice`.
+"""

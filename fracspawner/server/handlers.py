@@ -1,0 +1,146 @@
+"""The Lab extension's routes, under `api/fracspawner/`. None counts as activity in itself.
+
+GET    status?since=T                     the view, with the history after clock time T
+POST   status   {since, input_age_s}      the same, and reports a person's last input
+POST   stop     {when, then}              stops or restarts the server, now or after its job
+DELETE stop                               withdraws "when the job ends"
+GET    offer                              what the user could change to
+POST   line     user_options              joins the waiting line
+DELETE line                               leaves it
+POST   check                              runs `fracspawner check`
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING, Any
+
+from jupyter_server.auth.decorator import authorized
+from jupyter_server.base.handlers import APIHandler
+from tornado import web
+
+from fracspawner.errors import Refused
+from fracspawner.server.heart import Heart
+from fracspawner.server.link import ServiceAway
+
+if TYPE_CHECKING:
+    from fracspawner.server.app import FracspawnerApp
+
+
+class Handler(APIHandler):
+    auth_resource = "fracspawner"
+    _track_activity = False
+
+    @property
+    def extension(self) -> FracspawnerApp:
+        extension: FracspawnerApp = self.settings["fracspawner_app"]
+        return extension
+
+    @property
+    def heart(self) -> Heart:
+        if self.extension.heart is None:
+            raise web.HTTPError(409, "This server was not started by a hub with fracspawner.")
+        return self.extension.heart
+
+    def body(self) -> dict[str, Any]:
+        body = self.get_json_body()
+        if not isinstance(body, dict | None):
+            raise web.HTTPError(400, "The body must be a JSON object.")
+        return body or {}
+
+    def send(self, answer: Any) -> None:
+        self.finish(json.dumps(answer, separators=(",", ":")))
+
+    async def relay(self, request: Awaitable[Any], changes_status: bool = True) -> None:
+        try:
+            answer = await request
+        except Refused as refusal:
+            # To Lab, a 403 or a 404 would say something about this server itself.
+            self.set_status(409)
+            self.send({"reason": refusal.reason, "message": refusal.message})
+        except ServiceAway:
+            self.set_status(409)
+            message = "The fracspawner service is not answering. Try again in a minute."
+            self.send({"reason": "service_away", "message": message})
+        else:
+            if changes_status:
+                await self.heart.beat()
+            self.send(answer or {})
+
+
+class StatusHandler(Handler):
+    @web.authenticated
+    @authorized
+    async def get(self) -> None:
+        self.send(await self.extension.view(_seconds("since", self.get_argument("since", None))))
+
+    @web.authenticated
+    @authorized
+    async def post(self) -> None:
+        body = self.body()
+        since = _seconds("since", body.get("since"))
+        if (age_s := _seconds("input_age_s", body.get("input_age_s"))) is not None:
+            await self.extension.saw_input(age_s)
+        self.send(await self.extension.view(since))
+
+
+class StopHandler(Handler):
+    @web.authenticated
+    @authorized
+    async def post(self) -> None:
+        await self.relay(self.heart.link.stop(self.body()))
+
+    @web.authenticated
+    @authorized
+    async def delete(self) -> None:
+        await self.relay(self.heart.link.withdraw_stop())
+
+
+class OfferHandler(Handler):
+    @web.authenticated
+    @authorized
+    async def get(self) -> None:
+        await self.relay(self.heart.link.offer(), changes_status=False)
+
+
+class LineHandler(Handler):
+    @web.authenticated
+    @authorized
+    async def post(self) -> None:
+        await self.relay(self.heart.link.join_line(self.body()))
+
+    @web.authenticated
+    @authorized
+    async def delete(self) -> None:
+        if line := (self.heart.status or {}).get("line"):
+            await self.relay(self.heart.link.leave_line(line["lease_id"]))
+        else:
+            self.send({})
+
+
+class CheckHandler(Handler):
+    @web.authenticated
+    @authorized(action="execute")
+    async def post(self) -> None:
+        await self.relay(self.extension.check.run(), changes_status=False)
+
+
+def _seconds(name: str, value: Any) -> float | None:
+    if value is None:
+        return None
+    try:
+        if not isinstance(value, bool) and 0 <= (seconds := float(value)) <= 1e9:
+            return seconds
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise web.HTTPError(400, f"{name} must be a number of seconds, not below zero.")
+
+
+ROUTES = [
+    ("/api/fracspawner/status", StatusHandler),
+    ("/api/fracspawner/stop", StopHandler),
+    ("/api/fracspawner/offer", OfferHandler),
+    ("/api/fracspawner/line", LineHandler),
+    ("/api/fracspawner/check", CheckHandler),
+]

@@ -1,0 +1,96 @@
+"""Sends heartbeats at the pace that the service asks for, and keeps its last answer.
+
+An outage is logged when it begins and when it ends. Open tabs never add requests to the service.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import random
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from fracspawner.errors import Refused
+from fracspawner.server.link import Link, ServiceAway
+from fracspawner.server.monitor import HISTORY_S, Monitor
+
+SHORTEST_PAUSE_S = 0.5
+LONGEST_RETRY_S = 20.0
+
+Reading = tuple[float, str, float | None, str | None]
+"""The clock, the meter's level just then, its slowdown in percent, and the main cause."""
+
+
+class Heart:
+    def __init__(
+        self,
+        link: Link,
+        monitor: Monitor,
+        log: logging.Logger,
+        on_news: Callable[[], Awaitable[None]],
+    ) -> None:
+        self.link = link
+        self.status: dict[str, Any] | None = None
+        self.status_at = 0.0
+        self.readings: deque[Reading] = deque()
+        self._monitor = monitor
+        self._log = log
+        self._on_news = on_news
+        self._failures = 0
+        self._one_at_a_time = asyncio.Lock()
+
+    @property
+    def away(self) -> bool:
+        """One lost heartbeat is no outage."""
+        return self._failures >= 2
+
+    @property
+    def warned_of_idleness(self) -> bool:
+        stop = (self.status or {}).get("stop") or {}
+        return bool(stop.get("warn") and stop.get("can_keep_running"))
+
+    async def run(self) -> None:
+        while True:
+            await self.beat()
+            await asyncio.sleep(self._pause_s())
+
+    def _pause_s(self) -> float:
+        if self._failures or self.status is None:
+            # Spread out, so that a class's servers do not all greet a restarted service at once.
+            return min(2.0 ** min(self._failures, 5), LONGEST_RETRY_S) * random.uniform(0.5, 1)
+        return max(SHORTEST_PAUSE_S, float(self.status.get("next_heartbeat_s", 10)))
+
+    async def beat(self) -> None:
+        """Never raises: a server whose heartbeats end would be taken for idle."""
+        async with self._one_at_a_time:
+            try:
+                status = await self.link.heartbeat(self._monitor.heartbeat())
+                before, self.status, self.status_at = self.status, status, self._monitor.clock()
+                if self.away:
+                    self._log.info("fracspawner: the service is back")
+                self._failures = 0
+                self._note_meter(status.get("meter"))
+                if _news(status) != _news(before or status):
+                    await self._on_news()
+            except Exception as error:
+                self._failures += 1
+                if self._failures == 2:
+                    unexpected = not isinstance(error, (ServiceAway, Refused))
+                    self._log.warning(
+                        "fracspawner: the service is away: %s", error, exc_info=unexpected
+                    )
+
+    def _note_meter(self, meter: dict[str, Any] | None) -> None:
+        if meter:
+            level, slowdown = meter.get("recent_level", "unknown"), meter.get("slowdown_percent")
+            self.readings.append((round(self.status_at, 1), level, slowdown, meter.get("cause")))
+        while self.readings and self.readings[0][0] < self.status_at - HISTORY_S:
+            self.readings.popleft()
+
+
+def _news(status: dict[str, Any]) -> tuple[object, ...]:
+    """What a tab must learn even while it is hidden."""
+    stop, line = status.get("stop") or {}, status.get("line") or {}
+    return status.get("state"), stop.get("warn") and stop.get("reason"), line.get("position") == 0

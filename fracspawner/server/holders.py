@@ -1,0 +1,60 @@
+"""Puts a notebook's or a terminal's name to each process that holds VRAM."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from fracspawner.server import processes
+from fracspawner.units import MIB
+
+
+@dataclass(frozen=True)
+class Holder:
+    kind: Literal["kernel", "terminal", "process"]
+    id: str
+    """The kernel's id, the terminal's name or the pid."""
+    name: str
+    path: str | None = None
+    """The notebook, if the kernel has one."""
+
+
+def kernels(app: Any) -> dict[str, Any]:
+    manager = app.kernel_manager
+    return {kernel_id: manager.get_kernel(kernel_id) for kernel_id in manager.list_kernel_ids()}
+
+
+async def roots(app: Any) -> dict[int, Holder]:
+    """The server's kernels and terminals, by pid."""
+    sessions = {s["kernel"]["id"]: s for s in await app.session_manager.list_sessions()}
+    found = {}
+    for kernel_id, kernel in kernels(app).items():
+        if pid := getattr(getattr(kernel, "provisioner", None), "pid", None):
+            session = sessions.get(kernel_id, {})
+            path = session.get("path") if session.get("type") == "notebook" else None
+            name = path or session.get("name") or kernel.kernel_name
+            found[pid] = Holder("kernel", kernel_id, name, path)
+    manager = app.web_app.settings.get("terminal_manager")
+    for name, terminal in getattr(manager, "terminals", {}).items():
+        found[terminal.ptyproc.pid] = Holder("terminal", name, name)
+    return found
+
+
+def holder_of(pid: int, known: Mapping[int, Holder]) -> Holder:
+    """A kernel's workers count as the kernel's. What has detached stands for itself."""
+    line = list(processes.lineage(pid))
+    for process in line:
+        if process.pid in known:
+            return known[process.pid]
+    return Holder("process", str(pid), line[0].name if line else "")
+
+
+def tally(bytes_by_pid: Mapping[int, int], known: Mapping[int, Holder]) -> list[dict[str, Any]]:
+    """Largest first."""
+    totals: dict[Holder, int] = {}
+    for pid, size_bytes in bytes_by_pid.items():
+        holder = holder_of(pid, known)
+        totals[holder] = totals.get(holder, 0) + size_bytes
+    ranked = sorted(totals.items(), key=lambda item: (-item[1], item[0].name))
+    return [{**vars(holder), "mib": -(-size_bytes // MIB)} for holder, size_bytes in ranked]

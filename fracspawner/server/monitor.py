@@ -1,0 +1,141 @@
+"""Watches this server: its activity, and its slice's use with a short history.
+
+It runs whether or not a browser is open. A reading that fails is reported once and is unknown,
+never zero.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import time
+from collections import deque
+from typing import Any
+from weakref import WeakSet
+
+from fracspawner.server import holders
+from fracspawner.server.activity import Activity
+from fracspawner.server.processes import Family
+from fracspawner.slice import Slice, SliceError, Usage
+from fracspawner.units import MIB
+
+SAMPLE_S = 2.0
+HISTORY_S = 15 * 60
+
+Point = tuple[float, int, int, float | None]
+"""The clock, MiB used, the peak so far, and percent of the card's time (None: no GPU work)."""
+
+
+class Monitor:
+    def __init__(self, app: Any, gpu: Slice | None, mark: str) -> None:
+        self.app = app
+        self.gpu = gpu
+        self.activity = Activity(0.0)
+        self.history: deque[Point] = deque(maxlen=int(HISTORY_S / SAMPLE_S))
+        self.usage: Usage | None = None
+        self.problem: str | None = None
+        self._began = time.monotonic()
+        self._family = Family(mark, os.getpid())
+        self._observed: WeakSet[Any] = WeakSet()
+        self._sampled: tuple[float, Usage] | None = None
+
+    def clock(self) -> float:
+        """Seconds since the server started."""
+        return time.monotonic() - self._began
+
+    async def run(self) -> None:
+        failed = False
+        while True:
+            try:
+                await self.sample()
+            except Exception:
+                if not failed:
+                    self.app.log.exception("fracspawner: cannot read this server's activity")
+                failed = True
+            await asyncio.sleep(SAMPLE_S)
+
+    async def sample(self) -> None:
+        self.read_gpu()
+        self._record()
+        self.read_kernels()
+        cpu_s = await asyncio.to_thread(self._family.cpu_s)
+        self.activity.saw_cpu_total(self.clock(), cpu_s)
+
+    def read_kernels(self) -> None:
+        for kernel in holders.kernels(self.app).values():
+            if getattr(kernel, "execution_state", None) == "busy":
+                self.activity.saw_busy_kernel(self.clock())
+            if kernel not in self._observed:
+                # Most cells start and end between two samples.
+                self._observed.add(kernel)
+                kernel.observe(self._kernel_changed, "execution_state")
+
+    def _kernel_changed(self, change: dict[str, Any]) -> None:
+        if "busy" in (change["old"], change["new"]):
+            self.activity.saw_busy_kernel(self.clock())
+
+    def read_gpu(self) -> None:
+        if self.gpu is None:
+            return
+        try:
+            usage = self.gpu.usage()
+        except SliceError as error:
+            if self.problem is None:
+                self.app.log.warning("fracspawner: %s", error)
+            self.usage, self.problem = None, str(error)
+            return
+        if usage.last_active_at and usage.last_active_at != (self.usage or Usage()).last_active_at:
+            # It happened since the last reading, whatever the wall clock has done meanwhile.
+            age_s = min(max(0.0, time.time() - usage.last_active_at), SAMPLE_S)
+            self.activity.saw_gpu_work(self.clock() - age_s)
+        self.usage, self.problem = usage, None
+
+    def _record(self) -> None:
+        if (usage := self.usage) is None:
+            return
+        now = self.clock()
+        then, before = self._sampled or (now, usage)
+        share = None
+        if usage.last_active_at != before.last_active_at and now > then:
+            share = round(
+                min(100.0, max(0.0, 100 * (usage.gpu_s - before.gpu_s) / (now - then))), 1
+            )
+        self.history.append((round(now, 1), usage.used_mib, usage.peak_mib, share))
+        self._sampled = now, usage
+
+    def heartbeat(self) -> dict[str, Any]:
+        self.read_gpu()
+        self.read_kernels()
+        now = self.clock()
+        beat = {"idle_s": self.activity.idle_s(now), "job_idle_s": self.activity.job_idle_s(now)}
+        if usage := self.usage:
+            beat |= {
+                "gpu_idle_s": self.activity.gpu_idle_s(now),
+                "vram_used_mib": usage.used_mib,
+                "vram_peak_mib": usage.peak_mib,
+                "refusals": min(usage.refusals, 2**31 - 1),
+            }
+        return beat
+
+    async def memory(self) -> dict[str, Any] | None:
+        """The slice's VRAM at this moment, and who holds it."""
+        self.read_gpu()
+        if self.gpu is None or (usage := self.usage) is None:
+            return None
+        known = await holders.roots(self.app) if usage.bytes_by_pid else {}
+        refusal = None
+        if last := usage.last_refusal:
+            refusal = {
+                "age_s": round(max(0.0, time.time() - last.at), 1),
+                "mib": -(-last.size_bytes // MIB),
+                "holder": holders.holder_of(last.pid, known).id,
+            }
+        return {
+            "limit_mib": self.gpu.limits.vram_mib,
+            "used_mib": usage.used_mib,
+            "peak_mib": usage.peak_mib,
+            "unseen_mib": usage.unseen_bytes // MIB,
+            "holders": holders.tally(usage.bytes_by_pid, known),
+            "refusals": usage.refusals,
+            "last_refusal": refusal,
+        }
