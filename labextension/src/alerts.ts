@@ -1,0 +1,123 @@
+/** Notifications. Each thing is said once, and taken back when it stops being true. */
+
+import { Notification } from '@jupyterlab/apputils';
+
+import type { Memory } from './api';
+import { Command } from './context';
+import type { Context } from './context';
+import { standaloneText } from './panel';
+
+const TOLD_KEY = 'fracspawner:told-standalone';
+const FRESH_S = 60;
+/** Lab cuts a notification at 140 characters. */
+const NAME_LENGTH = 32;
+
+export function addAlerts(context: Context): void {
+  const { app, model, trans, preferences } = context;
+  const details = {
+    label: trans.__('Details'),
+    callback: () => void app.commands.execute(Command.open)
+  };
+  const standing = new Map<string, string>();
+  let refusals: number | null = null;
+  let outOfMemory = { id: '', message: '' };
+
+  function keep(messages: Map<string, string>): void {
+    for (const [key, id] of standing) {
+      if (!messages.has(key)) {
+        Notification.dismiss(id);
+        standing.delete(key);
+      }
+    }
+    for (const [key, message] of messages) {
+      if (!standing.has(key)) {
+        standing.set(key, Notification.warning(message, { autoClose: false, actions: [details] }));
+      }
+    }
+  }
+
+  function explainRefusal(memory: Memory): void {
+    const message = outOfMemoryText(context, memory);
+    // A loop that keeps failing gets one notification.
+    if (message === outOfMemory.message && Notification.manager.has(outOfMemory.id)) {
+      return;
+    }
+    const actions: Notification.IAction[] = [details];
+    const [largest] = memory.holders;
+    if (largest && largest.kind !== 'process') {
+      const { kind, id } = largest;
+      const callback = () => void app.commands.execute(Command.shutDown, { kind, id });
+      actions.unshift({ label: trans.__('Shut it down'), callback });
+    }
+    if (outOfMemory.id) {
+      Notification.dismiss(outOfMemory.id);
+    }
+    outOfMemory = { id: Notification.warning(message, { autoClose: false, actions }), message };
+  }
+
+  model.changed.connect(() => {
+    const { view, lease, memory } = model;
+    if (model.standalone && !memory && firstTime()) {
+      Notification.info(standaloneText(context), { autoClose: 8000 });
+    }
+    const messages = new Map(lease?.notices.map(({ kind, message }) => [kind, message]));
+    view?.problems.forEach(problem => messages.set(problem, problem));
+    if (view?.away) {
+      const text = trans.__(
+        'The fracspawner service is not answering, so credit figures are old. Your work goes on.'
+      );
+      messages.set('away', text);
+    }
+    keep(messages);
+    if (memory && memory.refusals !== refusals) {
+      const news = refusals !== null || (memory.last_refusal?.age_s ?? Infinity) < FRESH_S;
+      refusals = memory.refusals;
+      if (news && refusals && preferences.explainOutOfMemory) {
+        explainRefusal(memory);
+      }
+    }
+  });
+}
+
+function outOfMemoryText({ trans, words }: Context, memory: Memory): string {
+  const { holders, last_refusal: refusal } = memory;
+  const limit = words.size(memory.limit_mib);
+  if (!holders.length || (refusal && refusal.mib > memory.limit_mib)) {
+    return trans.__(
+      'Out of GPU memory: %1 more did not fit in your %2. Use smaller batches or a larger slice.',
+      words.size(refusal?.mib ?? 0),
+      limit
+    );
+  }
+  const full = words.holder(holders[0]);
+  const name = full.length > NAME_LENGTH ? `…${full.slice(1 - NAME_LENGTH)}` : full;
+  const held = words.size(holders[0].mib);
+  return holders[0].id === refusal?.holder
+    ? trans.__(
+        'Out of GPU memory: %1 holds %2 of your %3. Free some of it, or use smaller batches.',
+        name,
+        held,
+        limit
+      )
+    : trans.__(
+        'Out of GPU memory: %1 holds %2 of your %3. Shut it down if you are done with it.',
+        name,
+        held,
+        limit
+      );
+}
+
+let told = false;
+
+/** Once for this browser, or for this page where nothing can be stored. */
+function firstTime(): boolean {
+  const before = told;
+  told = true;
+  try {
+    const stored = localStorage.getItem(TOLD_KEY);
+    localStorage.setItem(TOLD_KEY, 'true');
+    return !before && !stored;
+  } catch {
+    return !before;
+  }
+}

@@ -1,0 +1,92 @@
+/** The side panel. It draws nothing while it is closed. */
+
+import { ReactWidget } from '@jupyterlab/ui-components';
+import React from 'react';
+
+import { useSignal } from '../context';
+import type { Context, Props } from '../context';
+import { sliceIcon } from '../icons';
+import { Controls, Credits, WaitingLine } from './credits';
+import { Compute, Neighbours, Vram } from './gpu';
+import { Warning } from './parts';
+
+export class SlicePanel extends ReactWidget {
+  constructor(private _context: Context) {
+    super();
+    const name = _context.trans.__('Credits and GPU Slice');
+    this.id = 'fracspawner-panel';
+    this.title.icon = sliceIcon;
+    this.title.caption = name;
+    this.addClass('fs-Panel');
+    this.node.tabIndex = 0;
+    this.node.setAttribute('role', 'region');
+    this.node.setAttribute('aria-label', name);
+  }
+
+  protected onActivateRequest(): void {
+    this.node.focus();
+  }
+
+  protected onAfterShow(): void {
+    this.update();
+  }
+
+  protected onAfterHide(): void {
+    this.update();
+  }
+
+  protected render(): JSX.Element | null {
+    return this.isVisible ? <Contents context={this._context} /> : null;
+  }
+}
+
+function Contents({ context }: Props): JSX.Element {
+  useSignal(context.model.changed);
+  return (
+    <>
+      <Heading context={context} />
+      <div className={context.model.old ? 'fs-mod-old' : ''}>
+        <WaitingLine context={context} />
+        <Credits context={context} />
+        <Vram context={context} />
+        <Compute context={context} />
+        <Neighbours context={context} />
+      </div>
+    </>
+  );
+}
+
+function Heading({ context }: Props): JSX.Element {
+  const { model, trans, words } = context;
+  const { lease, view } = model;
+  let card = lease?.card?.model;
+  if (lease?.card?.simulated && !card?.includes('simulated')) {
+    card = trans.__('%1 (simulated)', card ?? trans.__('GPU'));
+  }
+  const notices = [...(lease?.notices.map(each => each.message) ?? []), ...(view?.problems ?? [])];
+  return (
+    <div className="fs-Heading">
+      <h2>{lease?.profile_name ?? trans.__('Credits and GPU slice')}</h2>
+      {lease && <p className="fs-Hint">{[card, lease.course_name].filter(Boolean).join(' · ')}</p>}
+      {model.standalone && <p>{standaloneText(context)}</p>}
+      {model.old && (
+        <Warning>
+          {model.disconnected
+            ? trans.__('Your server is not answering.')
+            : trans.__('The fracspawner service is not answering. Your work goes on.')}{' '}
+          {lease && trans.__('These figures are %1 old.', words.duration(model.leaseAgeS))}
+        </Warning>
+      )}
+      {notices.map(notice => (
+        <Warning key={notice}>{notice}</Warning>
+      ))}
+      <Controls context={context} />
+    </div>
+  );
+}
+
+export function standaloneText({ model, trans }: Context): string {
+  return model.connection === 'missing'
+    ? trans.__('The fracspawner server extension is off, so there is nothing to show.')
+    : trans.__('This server was not started by a hub with fracspawner, so it has no credits.');
+}

@@ -1,0 +1,110 @@
+/** The status bar's item: one button, which opens the panel. */
+
+import React from 'react';
+
+import { Command, useSignal } from './context';
+import type { Props } from './context';
+import { Gauge, nearlyFull, Shape } from './icons';
+
+const LOW_S = 15 * 60;
+
+export function StatusItem({ context }: Props): JSX.Element | null {
+  const { app, model, trans, preferences } = context;
+  useSignal(model.changed);
+  if (!preferences.statusBar || !model.view || (model.standalone && !model.memory)) {
+    return null;
+  }
+  return (
+    <button
+      className={`fs-Status ${model.old ? 'fs-mod-old' : ''}`}
+      title={trans.__('Open the panel for your credits and GPU slice')}
+      onClick={() => void app.commands.execute(Command.open)}
+    >
+      {model.old && (
+        <span className="fs-Status-old">
+          <Shape of="warning" />
+          {model.lease ? trans.__('Old figures') : trans.__('Credits unknown')}
+        </span>
+      )}
+      <Credits context={context} />
+      <Vram context={context} />
+      <Neighbours context={context} />
+      <Place context={context} />
+    </button>
+  );
+}
+
+function Credits({ context: { model, trans, words } }: Props): JSX.Element | null {
+  const { lease, timeLeftS } = model;
+  if (!lease) {
+    return null;
+  }
+  const low = timeLeftS !== null && timeLeftS < LOW_S;
+  return (
+    <>
+      <span className="fs-Status-credits">
+        {lease.remaining === null
+          ? lease.profile_name
+          : trans.__('%1 credits', words.balance(lease.remaining))}
+      </span>
+      {timeLeftS !== null && (
+        <span className="fs-Status-time">
+          {low && <Shape of="warning" />}
+          {low
+            ? trans.__('Only %1 left', words.duration(timeLeftS))
+            : trans.__('%1 left', words.duration(timeLeftS))}
+        </span>
+      )}
+    </>
+  );
+}
+
+function Vram({ context: { model, trans, words } }: Props): JSX.Element | null {
+  if (!model.memory) {
+    return null;
+  }
+  const { used_mib, limit_mib } = model.memory;
+  const full = nearlyFull(used_mib, limit_mib);
+  return (
+    <span className="fs-Status-vram">
+      {full && <Shape of="warning" />}
+      <span className={full ? '' : 'fs-Status-label'}>
+        {full ? trans.__('VRAM nearly full') : trans.__('VRAM')}
+      </span>
+      <Gauge used={used_mib} of={limit_mib} />
+      <span className="fs-Status-figure">
+        {trans.__('%1 of %2', words.size(used_mib), words.size(limit_mib))}
+      </span>
+    </span>
+  );
+}
+
+function Neighbours({ context: { model, trans, words } }: Props): JSX.Element | null {
+  const { lease } = model;
+  if (!lease?.vram_mib) {
+    return null;
+  }
+  const level = lease.meter?.level ?? 'unknown';
+  return (
+    <>
+      <span className="fs-Status-meter" title={words.verdict(lease.meter)}>
+        <span className="fs-Status-label">{trans.__('Neighbours')}</span>
+        <Shape of={level} />
+        <span className={level === 'unknown' ? 'fs-Status-figure' : ''}>{words.level(level)}</span>
+      </span>
+      {lease.card?.simulated && <span className="fs-Status-note">{trans.__('simulated')}</span>}
+    </>
+  );
+}
+
+function Place({ context: { model, trans } }: Props): JSX.Element | null {
+  const line = model.lease?.line;
+  if (!line) {
+    return null;
+  }
+  return (
+    <span className="fs-Status-line">
+      {line.position ? trans.__('Number %1 in line', line.position) : trans.__('Your turn')}
+    </span>
+  );
+}
