@@ -6,6 +6,7 @@ Standard library only. A value whose unit is unclear is an error, never a guess.
 from __future__ import annotations
 
 import re
+import reprlib
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 
@@ -36,9 +37,21 @@ _DURATION_S = {
 }
 
 
+class _Brief(reprlib.Repr):
+    """Looks at little of a value: a few lines of YAML aliases can stand for billions of items."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlevel = 3
+        self.maxstring = self.maxother = 200
+
+    def repr_int(self, x: int, level: int) -> str:
+        return repr(x) if x.bit_length() < 2000 else "a huge number"
+
+
 def shown(value: object) -> str:
     """A user's value for an error message, cut short if it is long."""
-    text = repr(value)
+    text = _Brief().repr(value)
     return text if len(text) <= 60 else text[:57] + "..."
 
 
@@ -89,7 +102,20 @@ def parse_credits_micro(value: object) -> int:
     number = _decimal(_text(value))
     if number is None or not 0 <= number <= MAX_CREDITS:
         raise ValueError(f"expected a number of credits from 0 to {MAX_CREDITS:,}, such as 1.2")
-    return round(number * MICRO)
+    micro = round(number * MICRO)
+    if number and not micro:  # a price that became 0 would make its profile free
+        raise ValueError("expected 0, or at least 0.000001 credits")
+    return micro
+
+
+def parse_cpu_milli(value: object) -> int:
+    """Read `0.5`, or Kubernetes' `500m`, as thousandths of a core."""
+    text = _text(value)
+    number = _decimal(text.removesuffix("m"))
+    per_core = 1000 if text.endswith("m") else 1
+    if number is None or not Decimal("0.01") * per_core <= number <= 4096 * per_core:
+        raise ValueError("expected a number of cores from 0.01 to 4096, such as 2 or 0.5")
+    return round(number * 1000 / per_core)
 
 
 def format_size(mib: float) -> str:
@@ -101,7 +127,8 @@ def format_size(mib: float) -> str:
 
 def format_duration(seconds: float) -> str:
     """The two largest units, rounded down: `1 h 30 min`."""
-    left, parts = max(0, int(seconds)), []
+    left = max(0, int(seconds))
+    parts: list[tuple[int, str]] = []
     for unit, size in (("d", 86400), ("h", HOUR_S), ("min", 60), ("s", 1)):
         count, left = divmod(left, size)
         if count or parts:
@@ -118,7 +145,9 @@ def format_credits(credits: float) -> str:
 def _text(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
         return ""
-    return str(value).strip()
+    if isinstance(value, int) and value.bit_length() > 128:
+        return ""
+    return " ".join(str(value).split())  # no-break spaces too
 
 
 def _decimal(text: str) -> Decimal | None:

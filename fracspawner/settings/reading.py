@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import difflib
+import json
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
-from pathlib import Path
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -17,6 +17,25 @@ from fracspawner.settings.hub import Settings
 from fracspawner.units import shown
 
 _MOST_PROBLEMS = 20
+_MOST_BYTES = 16 * 1024 * 1024
+_MOST_VALUES = 1_000_000
+_DATE = "a date such as 2027-09-15"
+# In place of pydantic's words, by its name for the mistake.
+_EXPECTED = {
+    "model_type": "keys and values",
+    "dict_type": "keys and values",
+    "list_type": "a list, such as [one, two]",
+    "string_type": "text, in quotes if need be",
+    "path_type": "a path",
+    "date_type": _DATE,
+    "date_from_datetime_parsing": _DATE,
+    "date_from_datetime_inexact": _DATE,
+}
+_TYPING_SLIPS = {
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "Replace its no-break spaces, which come with text copied from a web page.",
+    "//": "A comment starts with #.",
+}
 _SURPRISING_SCALAR = re.compile(r"[-+]?0[0-9_xb]\w*|.*[:_].*|yes|no|on|off", re.IGNORECASE)
 
 
@@ -30,32 +49,103 @@ class _Loader(yaml.SafeLoader):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         tag = super().resolve(kind, value, implicit)
         typed = tag.endswith((":int", ":float", ":bool")) and _SURPRISING_SCALAR.fullmatch(value)
-        return self.DEFAULT_SCALAR_TAG if typed or tag.endswith(":timestamp") else tag
+        return self.DEFAULT_SCALAR_TAG if typed or tag.endswith((":timestamp", ":value")) else tag
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        # Checked here, before `<<` has merged in the keys that this mapping overrides.
+        node = super().compose_mapping_node(anchor)
         seen = set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in seen:
-                    problem = f"the key {key.value!r} is given twice"
+                    problem = f"the key {shown(key.value)} is given twice"
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
-        return super().construct_mapping(node, deep)
+        return node
+
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        super().flatten_mapping(node)
+        # Without this, each merge of merges multiplies the pairs. A pair's last place counts.
+        node.value = list(dict.fromkeys(reversed(node.value)))[::-1]
+
+    def fetch_more_tokens(self) -> None:
+        try:
+            super().fetch_more_tokens()
+        except (ValueError, OverflowError):  # as for "\U99999999"
+            problem = "found a number or an escape that is out of range"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark()) from None
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError, AttributeError):  # as for `!!int many`
+            problem = f"{shown(node.value)} is not a usable {node.tag.rpartition(':')[2]}"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
 
 
 def read_yaml(path: str | PathLike[str]) -> dict[str, Any]:
+    """The keys and values in a YAML or JSON file."""
     try:
-        data = yaml.load(Path(path).read_bytes(), _Loader)
+        with open(path, "rb") as file:
+            content = file.read(_MOST_BYTES + 1)
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > _MOST_BYTES:
+        raise SettingsError(f"{path} is larger than 16 MiB, which no settings file is")
+    try:
+        data = _parse(content)
     except yaml.reader.ReaderError as error:
         raise SettingsError(f"{path} is not text ({error.reason}); save it as UTF-8") from None
-    except yaml.YAMLError as error:
-        problem = str(error).replace('in "<byte string>", ', "at ")
-        raise SettingsError(f"{path} is not valid YAML: {problem}") from None
+    except yaml.MarkedYAMLError as error:
+        raise SettingsError(f"{path} is not valid YAML: {_describe(error)}") from None
+    except RecursionError:
+        raise SettingsError(f"{path} is nested too deeply") from None
     if not isinstance(data, dict | None):
         raise SettingsError(f"{path}: got {shown(data)}; expected keys such as pools and profiles")
+    if _is_endless(data):
+        raise SettingsError(f"{path} has over {_MOST_VALUES:,} values, counting its aliases")
     return data or {}
+
+
+def _parse(content: bytes) -> object:
+    # YAML reads most JSON, but not its tabs, nor the two escapes that it writes an emoji as.
+    try:
+        return json.loads(content, object_pairs_hook=_without_repeats)
+    except ValueError:
+        return yaml.load(content, _Loader)
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    found: dict[str, object] = {}
+    for key, value in pairs:
+        if key in found:
+            raise yaml.MarkedYAMLError(problem=f"the key {shown(key)} is given twice")
+        found[key] = value
+    return found
+
+
+def _describe(error: yaml.MarkedYAMLError) -> str:
+    """Where the fault is and what it is, without quoting a line that may hold a password."""
+    parts, hints = [], {}
+    for text, mark in ((error.context, error.context_mark), (error.problem, error.problem_mark)):
+        if text:
+            parts.append(f"{text} (line {mark.line + 1})" if mark else text)
+    if (mark := error.problem_mark) and mark.buffer:
+        for line in mark.buffer[: mark.pointer + 1].split("\n")[-2:]:
+            for slip, hint in _TYPING_SLIPS.items():
+                if line.lstrip(" ").startswith(slip) or (slip == "\xa0" and slip in line):
+                    hints[slip] = hint
+    return " ".join([f"{', '.join(parts)}.", *hints.values()])
+
+
+def _is_endless(data: object) -> bool:
+    pending, count = [data], 0
+    while pending and count <= _MOST_VALUES:
+        item = pending.pop()
+        if isinstance(item, dict | list | tuple):
+            count += len(item)
+            pending += item.values() if isinstance(item, dict) else item
+    return count > _MOST_VALUES
 
 
 def load(source: str | PathLike[str] | Mapping[str, Any] | None = None) -> Settings:
@@ -81,34 +171,49 @@ def explain(error: ValidationError, model: type[BaseModel]) -> list[str]:
         path = [str(part)[:60] for part in item["loc"] if part != "[key]"]
         message = item["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
         if item["type"] == "extra_forbidden":
-            message = _unknown_key(path[-1], _keys_at(model, path[:-1]))
+            message = _unknown_key(path[-1], list(_sections_at(model, item["loc"][:-1])))
         elif item["type"] == "missing":
             message = "this key is required"
-        elif item["type"] in ("model_type", "dict_type"):
-            message = f"got {shown(item['input'])}; expected keys and values"
+        elif item["type"] in _EXPECTED:
+            message = f"got {shown(item['input'])}; expected {_EXPECTED[item['type']]}"
         elif not isinstance(item["input"], dict | list) or (path and "expected" in message):
             message = f"got {shown(item['input'])}; {message}"
         problems.append(f"{'.'.join(path)}: {message}" if path else message)
+    if (more := error.error_count() - _MOST_PROBLEMS) > 0:
+        problems.append(f"and {more} more")
     return problems
 
 
-def _unknown_key(key: str, known: list[str]) -> str:
-    if close := difflib.get_close_matches(key, known, n=1):
-        return f"unknown key; did you mean {close[0]}?"
+def _unknown_key(key: str, sections: list[type[BaseModel]]) -> str:
+    """`sections` are the forms that may be written at the key's place."""
+    forms = [[f.alias or name for name, f in form.model_fields.items()] for form in sections]
+    for keys in forms:
+        if key in keys:
+            return f"this key goes only with {keys[0]}"
+    known = list(dict.fromkeys(name for keys in forms for name in keys))
+    by_lower = {name.lower(): name for name in known}
+    if close := difflib.get_close_matches(key.lower(), by_lower, n=1):
+        return f"unknown key; did you mean {by_lower[close[0]]}?"
     return f"unknown key; expected one of {', '.join(known)}" if known else "unknown key"
 
 
-def _keys_at(model: type[BaseModel], path: list[str]) -> list[str]:
-    fields = {field.alias or name: field for name, field in model.model_fields.items()}
-    if not path:
-        return list(fields)
-    pending = [fields[path[0]].annotation] if path[0] in fields else []
-    rest = path[1:]
-    while pending:
-        annotation = pending.pop()
-        if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-            return _keys_at(annotation, rest)
-        if getattr(annotation, "__origin__", None) in (dict, list):
-            rest = rest[1:]
-        pending += get_args(annotation)
-    return []
+def _sections_at(kind: Any, path: Sequence[str | int]) -> Iterator[type[BaseModel]]:
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        if not path:
+            yield kind
+        for name, field in kind.model_fields.items():
+            if path and path[0] == (field.alias or name):
+                for written in (field.annotation, *_shorthands(kind, name)):
+                    yield from _sections_at(written, path[1:])
+    elif get_origin(kind) in (dict, list):
+        if path:
+            yield from _sections_at(get_args(kind)[-1], path[1:])
+    else:
+        for member in get_args(kind):
+            yield from _sections_at(member, path)
+
+
+def _shorthands(section: type[BaseModel], name: str) -> list[Any]:
+    """The other types that a field's validators declare that they take."""
+    validators = section.__pydantic_decorators__.field_validators.values()
+    return [v.info.json_schema_input_type for v in validators if name in v.info.fields]

@@ -16,10 +16,15 @@ from pydantic import (
     ConfigDict,
     PlainSerializer,
     PlainValidator,
+    ValidationError,
     WithJsonSchema,
+    WrapValidator,
+    field_validator,
 )
 
 from fracspawner import units
+
+_BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most", "lt": "less than"}
 
 
 def _without_unit(field_name: str) -> str:
@@ -38,6 +43,14 @@ class Section(BaseModel):
         use_attribute_docstrings=True,
     )
 
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _truth_is_no_number(cls, value: object, validate: Callable[[object], object]) -> object:
+        result = validate(value)
+        if isinstance(value, bool) and type(result) in (int, float):
+            raise ValueError("expected a number")
+        return result
+
 
 @dataclass(frozen=True)
 class Span:
@@ -52,16 +65,6 @@ class Span:
         return self.low == self.high
 
 
-def parse_cpu_milli(value: object) -> int:
-    try:
-        cores = float(str(value))
-    except ValueError:
-        cores = 0
-    if not 0.01 <= cores <= 4096:
-        raise ValueError("expected a number of cores from 0.01 to 4096, such as 2 or 0.5")
-    return round(cores * 1000)
-
-
 @dataclass(frozen=True)
 class _Quantity:
     """How one kind of number is read and written, alone or as a span."""
@@ -69,6 +72,14 @@ class _Quantity:
     parse: Callable[[object], int]
     write: Callable[[int], object]
     schema: dict[str, Any]
+
+    def validate(self, value: object, check_bounds: Callable[[int], int]) -> int:
+        """Parse, and then apply a field's own bounds, as in `Field(ge=128)`."""
+        try:
+            return check_bounds(self.parse(value))
+        except ValidationError as error:
+            ((name, bound),) = error.errors()[0]["ctx"].items()
+            raise ValueError(f"expected {_BOUNDS[name]} {self.write(bound)}") from None
 
     def parse_span(self, value: object) -> Span:
         if not isinstance(value, dict):
@@ -106,7 +117,7 @@ _NUMBER = {"type": ["number", "string"], "minimum": 0}
 _SIZE = _Quantity(units.parse_size_mib, "{}MiB".format, _with_unit("2GiB"))
 _DURATION = _Quantity(units.parse_duration_s, "{}s".format, _with_unit("1h30m"))
 _PERCENT = _Quantity(units.parse_percent_bp, lambda bp: bp / 100, _NUMBER)
-_CORES = _Quantity(parse_cpu_milli, lambda milli: milli / 1000, _NUMBER)
+_CORES = _Quantity(units.parse_cpu_milli, lambda milli: milli / 1000, _NUMBER)
 _CREDITS = _Quantity(units.parse_credits_micro, lambda micro: micro / units.MICRO, _NUMBER)
 
 
@@ -125,8 +136,18 @@ def _write_vram(vram: Span | Fraction) -> object:
     return _SIZE.write_span(vram)
 
 
-def _parse_never(value: object) -> object:
-    return None if value is False or value in ("never", "off") else value
+def _parse_limit(value: object) -> int | None:
+    # A key that was left empty is an error: it must not switch a limit off.
+    if value is False or (isinstance(value, str) and value.strip().lower() in ("never", "off")):
+        return None
+    try:
+        return _DURATION.parse(value)
+    except ValueError as error:
+        raise ValueError(f"{error}, or never") from None
+
+
+def _write_limit(limit_s: int | None) -> object:
+    return "never" if limit_s is None else _DURATION.write(limit_s)
 
 
 def _check_id(text: str) -> str:
@@ -161,24 +182,29 @@ def _number_as_text(value: object) -> object:
 
 
 Size = Annotated[
-    int, PlainValidator(_SIZE.parse), PlainSerializer(_SIZE.write), WithJsonSchema(_SIZE.schema)
+    int, WrapValidator(_SIZE.validate), PlainSerializer(_SIZE.write), WithJsonSchema(_SIZE.schema)
 ]
 Duration = Annotated[
     int,
-    PlainValidator(_DURATION.parse),
+    WrapValidator(_DURATION.validate),
     PlainSerializer(_DURATION.write),
     WithJsonSchema(_DURATION.schema),
 ]
-Limit = Annotated[Duration | None, BeforeValidator(_parse_never)]
+Limit = Annotated[
+    int | None,
+    PlainValidator(_parse_limit),
+    PlainSerializer(_write_limit),
+    WithJsonSchema({"anyOf": [{"type": "string"}, {"const": False}], "examples": ["30m", "never"]}),
+]
 """A duration, or `never`."""
 Cores = Annotated[
-    int, PlainValidator(_CORES.parse), PlainSerializer(_CORES.write), WithJsonSchema(_NUMBER)
+    int, WrapValidator(_CORES.validate), PlainSerializer(_CORES.write), WithJsonSchema(_NUMBER)
 ]
 Percent = Annotated[
-    int, PlainValidator(_PERCENT.parse), PlainSerializer(_PERCENT.write), WithJsonSchema(_NUMBER)
+    int, WrapValidator(_PERCENT.validate), PlainSerializer(_PERCENT.write), WithJsonSchema(_NUMBER)
 ]
 Credits = Annotated[
-    int, PlainValidator(_CREDITS.parse), PlainSerializer(_CREDITS.write), WithJsonSchema(_NUMBER)
+    int, WrapValidator(_CREDITS.validate), PlainSerializer(_CREDITS.write), WithJsonSchema(_NUMBER)
 ]
 SizeSpan = Annotated[
     Span,
