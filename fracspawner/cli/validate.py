@@ -57,6 +57,7 @@ def _wrong(names: str, problems: list[str]) -> SettingsError:
 
 
 def _summary(settings: Settings) -> str:
-    counts = {"pool": settings.pools, "profile": settings.profiles, "course": settings.courses}
-    first, second, last = (f"{len(v)} {name}{'s' * (len(v) != 1)}" for name, v in counts.items())
+    sizes = len(settings.pools), len(settings.profiles), len(settings.courses)
+    counts = zip(sizes, ("pool", "profile", "course"), strict=True)
+    first, second, last = (f"{count} {noun}{'s' * (count != 1)}" for count, noun in counts)
     return f"{first}, {second} and {last}"

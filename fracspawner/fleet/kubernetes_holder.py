@@ -57,7 +57,7 @@ def make_holder(
             "karpenter.sh/do-not-disrupt": "true",
         },
     }
-    spec = {key: value for key, value in spec.items() if value}
+    spec = {key: value for key, value in spec.items() if value is not None}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 

@@ -1,0 +1,129 @@
+"""`fracspawner validate`, on settings files and on Helm values."""
+
+from pathlib import Path
+
+import pytest
+
+from fracspawner.cli import main
+
+BASE = str(Path(__file__).parents[2] / "helm-values" / "base.yaml")
+WORKING = """
+hub: {image: {name: registry.local/hub}}
+custom: {fracspawner: {pools: {t4: {vram: 15GiB, max_cards: 2}}}}
+"""
+
+
+@pytest.fixture
+def validate(tmp_path, capsys):
+    def run(*texts, before=()):
+        paths = [tmp_path / f"{number}.yaml" for number in range(len(texts))]
+        for path, text in zip(paths, texts, strict=True):
+            path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        code = main(["validate", *before, *map(str, paths)])
+        return code, "".join(capsys.readouterr())
+
+    return run
+
+
+def ours(text):
+    return f"custom: {{fracspawner: {{{text}}}}}"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_settings_file_is_summed_up(validate, encoding):
+    text = "pools: {t4: {vram: 15GiB}}\r\nprofiles: {cpu: , small: {vram: 2 GB}}\r\n"
+    code, said = validate(text.encode(encoding))
+    assert code == 0
+    assert said.endswith("valid, with 1 pool, 2 profiles and 1 course.\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("profiles: {small: {vram: 2}}", ["profiles.small.vram", "got 2", "expected"]),
+        ("profils: {}", ["profils", "did you mean profiles"]),
+        ("courses: {dl: {profiles: [big]}}", ["courses.dl.profiles", "'big'"]),
+        ("pools: {}\npools: {}", ["'pools' is given twice"]),
+        ("pools: [", ["not valid YAML"]),
+        ("- pools", ["expected keys"]),
+        (b"\x89PNG\x00\xff", ["is not text"]),
+    ],
+)
+def test_a_wrong_settings_file_names_the_cause(validate, text, words):
+    code, said = validate(text)
+    assert code == 1
+    assert [word for word in words if word not in said] == []
+
+
+def test_a_missing_file_and_no_file(capsys, tmp_path):
+    assert main(["validate", str(tmp_path / "absent.yaml")]) == 1
+    assert "cannot read" in capsys.readouterr().err
+    assert main(["validate"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "word"),
+    [
+        (ours("autostop: {idle: 30}"), "custom.fracspawner.autostop.idle: got 30"),
+        (ours("pools: {t4: {max_card: 1}}"), "did you mean max_cards"),
+        (ours("pools: {l4: {max_cards: 1}}"), "pools.l4.vram: this key is required"),
+        (ours("pools: {t4: {kubernetes: {resource: gpu}}}"), "such as nvidia.com/gpu"),
+        (ours("courses: {dl: {students: [00412]}}"), "students.0: Helm reads 00412"),
+        (ours("courses: {dl: {students: [no]}}"), 'write "no"'),
+        (ours("service: {port: 9000}"), "hub.service.extraPorts: lacks port 9000"),
+        (ours("kubernetes: {agent_port: 9001}"), "slices cannot reach their agents"),
+        ("custom: {fracspawner: [pools]}", "expected keys and values"),
+        ("custom: {fracspwner: {}}", "did you mean fracspawner"),
+        ("fracspawner: {pools: {}}", "go under custom.fracspawner"),
+        ("singleusers: {}", "did you mean singleuser"),
+        ("singleuser: {networkPolicy: {egress: [{ports: [{port: 443}]}]}}", "port 10103"),
+        ("hub: {networkPolicy: {ingress: []}}", "no pod can reach the service"),
+        ("hub: {extraEnv: [{name: TZ, value: UTC}]}", "FRACSPAWNER_POD_IP"),
+        ("hub: {db: {type: sqlite-memory}}", "would lose all balances"),
+        ("hub: {db: {type: postgres}, extraEnv: {FRACSPAWNER_DATABASE_URL: x}}", "change all keys"),
+        ("singleuser: {extraResource: {limits: {nvidia.com/gpu: 1}}}", "a whole nvidia.com/gpu"),
+    ],
+)
+def test_values_that_would_break_the_hub_are_refused(validate, text, word):
+    code, said = validate(WORKING, text, before=[BASE])
+    assert code == 1
+    assert word in said
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ours('courses: {dl: {students: ["00412", "no", 412], lab_only: yes}}'),
+        ours("autostop: {idle: off}"),
+        "singleuser: {networkPolicy: {enabled: false, egress: []}}",
+        "singleuser: {networkPolicy: {egress: [], egressAllowRules: {privateIPs: true}}}",
+        "singleuser: {networkPolicy: {egress: [{ports: [{port: 10000, endPort: 11000}]}]}}",
+        "hub: {db: {type: mysql}, extraVolumeMounts: [{mountPath: /srv/jupyterhub}]}",
+        "custom: {another_tool: 007}",
+        "",
+    ],
+)
+def test_other_ways_of_saying_it_pass(validate, text):
+    code, said = validate(WORKING, text, before=["--strict", BASE])
+    assert (code, "warning" in said) == (0, False), said
+
+
+@pytest.mark.parametrize(
+    ("text", "word"),
+    [
+        ("cull: {enabled: true}", "silent training"),
+        ("hub: {extraConfig: {zzz: pass}}", "runs after zz-fracspawner"),
+        (ours("pools: {t4: {max_cards: null}}"), "nothing limits"),
+    ],
+)
+def test_a_warning_fails_only_when_strict(validate, text, word):
+    code, said = validate(WORKING, text, before=[BASE])
+    assert code == 0
+    assert word in said
+    assert validate(WORKING, text, before=["--strict", BASE])[0] == 1
+
+
+def test_values_of_a_chart_that_depends_on_the_hubs(validate):
+    code, said = validate("jupyterhub: {custom: {fracspawner: {prices: {cpu_hour: -1}}}}")
+    assert code == 1
+    assert "prices.cpu_hour" in said
