@@ -31,10 +31,11 @@ _EXPECTED = {
     "date_from_datetime_parsing": _DATE,
     "date_from_datetime_inexact": _DATE,
 }
+# Looked for in what was read up to a syntax error.
 _TYPING_SLIPS = {
-    "\t": "Indent with spaces, not tabs.",
-    "\xa0": "Replace its no-break spaces, which come with text copied from a web page.",
-    "//": "A comment starts with #.",
+    r"(?m)^ *\t\Z": "Indent with spaces, not tabs.",
+    r"(?m)^ *\xa0|:\xa0": "Replace its no-break spaces, which come with text copied from a web page.",
+    r"(?m)^[ \t]*//": "A comment starts with #.",
 }
 _SURPRISING_SCALAR = re.compile(r"[-+]?0[0-9_xb]\w*|.*[:_].*|yes|no|on|off", re.IGNORECASE)
 
@@ -126,16 +127,13 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 def _describe(error: yaml.MarkedYAMLError) -> str:
     """Where the fault is and what it is, without quoting a line that may hold a password."""
-    parts, hints = [], {}
+    parts = []
     for text, mark in ((error.context, error.context_mark), (error.problem, error.problem_mark)):
         if text:
             parts.append(f"{text} (line {mark.line + 1})" if mark else text)
-    if (mark := error.problem_mark) and mark.buffer:
-        for line in mark.buffer[: mark.pointer + 1].split("\n")[-2:]:
-            for slip, hint in _TYPING_SLIPS.items():
-                if line.lstrip(" ").startswith(slip) or (slip == "\xa0" and slip in line):
-                    hints[slip] = hint
-    return " ".join([f"{', '.join(parts)}.", *hints.values()])
+    read = (mark.buffer or "")[: mark.pointer + 1] if (mark := error.problem_mark) else ""
+    hints = [hint for slip, hint in _TYPING_SLIPS.items() if re.search(slip, read)]
+    return " ".join([f"{', '.join(parts)}.", *hints])
 
 
 def _is_endless(data: object) -> bool:

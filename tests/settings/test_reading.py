@@ -162,7 +162,7 @@ REFUSALS = [
     ('{"prices": {}, "prices": {}}', "the key 'prices' is given twice"),
     ("autostop:\n\tidle: 5m", "(line 2). Indent with spaces"),
     ("autostop:\n  idle:\xa05m\n  notice: 1m", "no-break spaces"),
-    ('{\n// one pool\n"pools": {}}', "A comment starts with #"),
+    ('// one pool\n{\n"pools": {}}', "A comment starts with #"),
     ("pools: [t4\nprices: {}", "flow sequence (line 1)"),
     ("- pools", "expected keys such as pools and profiles"),
     ("fleet: !!python/name:os.getcwd", "could not determine a constructor"),
