@@ -34,7 +34,7 @@ _EXPECTED = {
 # Looked for in what was read up to a syntax error.
 _TYPING_SLIPS = {
     r"(?m)^ *\t\Z": "Indent with spaces, not tabs.",
-    r"(?m)^ *\xa0|:\xa0": "Replace its no-break spaces, which come with text copied from a web page.",
+    r"(?m)^ *\xa0|:\xa0": "Replace its no-break spaces, which come from copying a web page.",
     r"(?m)^[ \t]*//": "A comment starts with #.",
 }
 _SURPRISING_SCALAR = re.compile(r"[-+]?0[0-9_xb]\w*|.*[:_].*|yes|no|on|off", re.IGNORECASE)
