@@ -22,8 +22,8 @@ from fracspawner.errors import UserError
 from fracspawner.keys import SECRET_VARIABLE, Keys
 from fracspawner.messages.common import SERVICE_NAME, STAFF_SCOPE
 from fracspawner.settings import Settings
-from fracspawner.spawner import roles
-from fracspawner.spawner.deployment import Deployment
+from fracspawner.spawner import machine, roles
+from fracspawner.spawner.deployment import Deployment, with_service
 from fracspawner.spawner.hub_config import descends_from, setting, spawner_class
 from fracspawner.spawner.mixin import FracMixin
 
@@ -49,21 +49,18 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     if any(service.get("name") == SERVICE_NAME for service in services):
         raise UserError("fracspawner.configure was called twice. Call it once, last.")
     base = spawner_class(c)
-    data = settings_files.dump(settings_files.load(source))
+    settings = settings_files.load(source)
+    environment = {k: v for k, v in os.environ.items() if k.startswith(_SERVICE_VARIABLES)}
+    ours: type
     if descends_from(base, "KubeSpawner"):
-        from fracspawner.spawner import kube
+        from fracspawner.spawner.kube import FracKubeSpawner, wire
 
-        ours, fleet, adapt = kube.FracKubeSpawner, "kubernetes", kube.adapt_hub
+        settings, more = wire(c, settings)
+        ours, environment = FracKubeSpawner, environment | more
     else:
-        from fracspawner.spawner import machine
-
-        ours, fleet, adapt = machine.spawner_for(c, base), "local", machine.adapt_hub
-    data["fleet"] = data.get("fleet") or fleet
-    data.setdefault("service", {})
-    adapt(c, data)
-    state_dir = Path(data["service"].get("state_dir", Settings().service.state_dir)).absolute()
-    data["service"]["state_dir"] = str(state_dir)
-    settings = settings_files.load(data)
+        ours, settings = machine.spawner_for(c, base), machine.wire(settings)
+    state_dir = settings.service.state_dir.absolute()
+    settings = with_service(settings, state_dir=state_dir)
     try:
         deployment = Deployment(settings, Keys.load(state_dir))
         settings_file = _save(settings)
@@ -74,7 +71,7 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     c.JupyterHub.spawner_class = spawner
     c.FracMixin.deployment = deployment
     c.JupyterHub.cleanup_servers = setting(c, "JupyterHub", "cleanup_servers", False)
-    c.JupyterHub.services = [*services, _service(deployment, settings_file)]
+    c.JupyterHub.services = [*services, _service(deployment, settings_file, environment)]
     roles.grant(c, settings, spawner)
     for warning in _warnings(c, services):
         _log().warning("fracspawner: %s", warning)
@@ -97,13 +94,14 @@ def _save(settings: Settings) -> Path:
     return Path(draft.name).replace(folder / "settings.json")
 
 
-def _service(deployment: Deployment, settings_file: Path) -> dict[str, Any]:
-    kept = {k: v for k, v in os.environ.items() if k.startswith(_SERVICE_VARIABLES)}
+def _service(
+    deployment: Deployment, settings_file: Path, environment: dict[str, str]
+) -> dict[str, Any]:
     return {
         "name": SERVICE_NAME,
-        "url": deployment.proxy_side_url,
+        "url": deployment.hub_side_url,
         "command": [sys.executable, "-m", "fracspawner.service", "--settings", str(settings_file)],
-        "environment": {**kept, SECRET_VARIABLE: deployment.keys.secret},
+        "environment": {**environment, SECRET_VARIABLE: deployment.keys.secret},
         "oauth_no_confirm": True,
         "oauth_client_allowed_scopes": [STAFF_SCOPE, "read:users:groups!user"],
     }

@@ -34,13 +34,12 @@ class Deployment:
         return (self.settings.service.url or self.hub_side_url).rstrip("/")
 
     @property
-    def proxy_side_url(self) -> str:
-        """Where the proxy reaches it. In a cluster the proxy is on another machine."""
-        return self.user_side_url if self.settings.fleet == "kubernetes" else self.hub_side_url
-
-    @property
     def run_dir(self) -> Path:
         run_dir = self.settings.service.run_dir
         if run_dir is None:
             raise RuntimeError("service.run_dir is not set; fracspawner.configure sets it")
         return run_dir
+
+
+def with_service(settings: Settings, **changes: object) -> Settings:
+    return settings.model_copy(update={"service": settings.service.model_copy(update=changes)})

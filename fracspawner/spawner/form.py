@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from jupyterhub.spawner import Spawner
 from jupyterhub.utils import maybe_future
+from tornado.web import HTTPError
 
 from fracspawner.errors import Refused
 from fracspawner.messages.spawner import Person
@@ -17,6 +18,17 @@ if TYPE_CHECKING:
     _Base = Spawner
 else:
     _Base = object
+
+
+IN_LINE = "waiting"
+
+
+class ShowPageAgain(HTTPError):
+    """The hub starts a server after any form that raises nothing."""
+
+    def __init__(self) -> None:
+        super().__init__(303)
+        self.headers = {"Location": "?"}
 
 
 class FormMixin(_Base):  # type: ignore[misc,valid-type]
@@ -45,11 +57,15 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
             default_server=not self.name,
             away=away,
             refused=refusal is not None,
+            joined_line=refusal is not None and refusal.reason == IN_LINE,
         )
         ours = page.render(offer, visit)
         return ours if page.takes_seat(offer, visit) else ours + await self.wrapped_form()
 
     async def run_options_from_form(self, form_data: options.FormData) -> dict[str, Any] | None:
+        if f"{options.FIELD_PREFIX}leave" in form_data:
+            await self._leave_line()
+            raise ShowPageAgain
         if f"{options.FIELD_PREFIX}seat" in form_data:
             return None  # The hub then leaves the saved options as they were, for after the lab.
         ours, others = options.split(
@@ -61,6 +77,14 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
         if others or self.options_form:
             others = await maybe_future(super().run_options_from_form(others)) or {}
         return {**others, **ours}
+
+    async def _leave_line(self) -> None:
+        try:
+            if line := (await self.service.offer(self.person)).line:
+                await self.service.release(line.lease_id, None)
+        except (ServiceAway, Refused) as error:
+            self.log.warning("fracspawner: the service is away: %s", error)
+            raise HTTPError(503, offline.AWAY) from None
 
     async def options_from_query(self, query_data: options.FormData) -> dict[str, Any]:
         ours, others = options.split(query_data)

@@ -151,7 +151,9 @@ class FracMixin(FormMixin, Spawner):
 
     async def run_pre_spawn_hook(self) -> None:
         """The last step before `start`, and outside its timeout."""
-        await self._finish_lease()
+        if self.lease is not None:  # Its server ended while the hub was down.
+            await self._finish_lease()
+            self.save_state()
         await maybe_future(super().run_pre_spawn_hook())
         await self._failing_clearly(self._take_lease())
 

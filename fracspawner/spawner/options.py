@@ -6,6 +6,7 @@ Nothing here judges a value. A wrong one stays wrong, so that the service can sa
 from __future__ import annotations
 
 import difflib
+import json
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -46,7 +47,7 @@ def from_form(form: FormData) -> dict[str, Any]:
         return str((form.get(FIELD_PREFIX + name) or [""])[-1])
 
     if field("choice") == HELD_CHOICE:
-        return split({key: field(f"held-{key}") for key in OUR_KEYS})[0]
+        return split({key: _from_json(field(f"held-{key}")) for key in OUR_KEYS})[0]
     course, _, profile = field("choice").rpartition("/")
     options: dict[str, Any] = {"profile": profile, "course": course}
     for dial, unit in DIAL_UNITS.items():
@@ -58,6 +59,13 @@ def from_form(form: FormData) -> dict[str, Any]:
     if options.get("wait"):
         options["meanwhile"] = field(f"{course}/{profile}/meanwhile")
     return split(options)[0]
+
+
+def _from_json(text: str) -> Any:
+    try:
+        return json.loads(text[: 2 * _LONGEST_VALUE])
+    except ValueError:
+        return text
 
 
 def _normalised(value: Any) -> Any:

@@ -1,1 +1,80 @@
-"""x"""
+"""Turns the service's offer into the spawn page. It works without its script, and escapes all text.
+
+Prices here are a preview: the service computes what is charged.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fracspawner import units
+from fracspawner.messages.spawner import Offer
+from fracspawner.spawner import offline, options
+from fracspawner.spawner.cards import Card, cards_of
+
+
+@dataclass(frozen=True)
+class Visit:
+    """What the page depends on besides the offer."""
+
+    saved: Mapping[str, Any] = field(default_factory=dict)
+    """The options of the last start."""
+    service_url: str = ""
+    default_server: bool = True
+    away: bool = False
+    refused: bool = False
+    """The hub is showing why a start was just refused."""
+    joined_line: bool = False
+    """That refusal is a place in the line, which was asked for and is no error."""
+
+
+def _in_utc(when: datetime) -> str:
+    return f"{when.astimezone(UTC):%a %d %b, %H:%M} UTC"
+
+
+_templates = Environment(
+    loader=PackageLoader("fracspawner.spawner", "assets"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(
+    credits=units.format_credits,
+    duration=units.format_duration,
+    size=units.format_size,
+    in_utc=_in_utc,
+)
+
+
+def takes_seat(offer: Offer, visit: Visit) -> bool:
+    return offer.seat is not None and visit.default_server
+
+
+def render(offer: Offer, visit: Visit) -> str:
+    courses = [(course, cards_of(course, visit.saved)) for course in offer.courses]
+    held = offer.line is not None and offer.line.held_until is not None
+    every_card = [card for _, cards in courses for card in cards]
+    return _templates.get_template("spawn.html").render(
+        offer=offer,
+        visit=visit,
+        courses=courses,
+        seat=offer.seat if takes_seat(offer, visit) else None,
+        chosen=options.HELD_CHOICE if held else _chosen(every_card, offer.line is not None),
+        held_choice=options.HELD_CHOICE,
+        away=offline.AWAY,
+        simulated=any(card.offer.simulated for card in every_card),
+    )
+
+
+def _chosen(cards: list[Card], in_line: bool) -> str | None:
+    """The last choice if it can still be made, and otherwise one that costs nothing."""
+    usable = [card for card in cards if card.usable and not (in_line and card.waits)]
+    usable.sort(key=lambda card: (not card.used_last, not card.offer.included))
+    return usable[0].key if usable else None

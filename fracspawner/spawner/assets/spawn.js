@@ -1,0 +1,174 @@
+// Keeps the prices in step with the sliders, and the page in step with the service.
+const root = document.getElementById("frac-spawn");
+const form = root.closest("form");
+const title = document.title;
+const changed = new Map();
+let shown = root.innerHTML;
+let lastInput = 0;
+let submitted = false;
+
+// These three write as fracspawner.units does.
+function size(mib) {
+  return mib < 1024 ? `${Math.round(mib)} MiB` : `${Number((mib / 1024).toFixed(2))} GiB`;
+}
+
+function credits(amount) {
+  return amount.toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 4 });
+}
+
+function duration(seconds) {
+  const parts = [];
+  for (const [unit, length] of [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]]) {
+    const count = Math.floor(seconds / length);
+    seconds -= count * length;
+    if (count || parts.length) parts.push(count && `${count} ${unit}`);
+  }
+  return parts.slice(0, 2).filter(Boolean).join(" ") || "0 s";
+}
+
+const percent = (share) => `${Number(share.toFixed(1))}%`;
+const cores = (count) => `${count} core${count === 1 ? "" : "s"}`;
+const writers = { vram: size, ram: size, compute: percent, cpu: cores };
+
+function show(card, what, text) {
+  const element = card.querySelector(`[data-shows="${what}"]`);
+  if (element) element.textContent = text;
+}
+
+function updateCard(card) {
+  const usualPrice = Number(card.dataset.price);
+  let price = usualPrice;
+  for (const slider of card.querySelectorAll("[type=range]")) {
+    const { option, priceEach } = slider.dataset;
+    const value = slider.valueAsNumber;
+    price += (value - slider.dataset.default) * priceEach;
+    slider.previousElementSibling.textContent = slider.ariaValueText = writers[option](value);
+    if (option === "vram" && card.dataset.cardMib) {
+      const share = percent(Math.min(100, (100 * value) / card.dataset.cardMib));
+      card.querySelector(".frac-share i").style.width = share;
+      show(card, "share", share);
+    }
+  }
+  if (card.querySelector("[name$='/priority']:checked")) price *= card.dataset.priorityFactor;
+  show(card, "price", credits(price));
+  show(card, "lasts", duration(Math.round((card.dataset.lastsS * usualPrice) / price)));
+}
+
+function startLabel() {
+  if (root.querySelector("#frac-seat")) return "Take your seat";
+  if (root.querySelector("#frac-held :checked")) return "Start on your slice";
+  const card = root.querySelector("[name=frac-choice]:checked")?.closest(".frac-card");
+  if (!card) return "Start";
+  if ("waits" in card.dataset) {
+    const meanwhile = card.querySelector("[name$='/meanwhile']:checked");
+    return meanwhile ? `Join the line and start ${meanwhile.dataset.name}` : "Join the line";
+  }
+  const name = card.querySelector(".frac-title span").textContent;
+  const price = card.querySelector("[data-shows=price]")?.textContent;
+  return `Start · ${name} · ${price ? `${price} credits an hour` : "free"}`;
+}
+
+function update() {
+  root.querySelectorAll(".frac-card").forEach(updateCard);
+  const start = form.querySelector(".feedback-container [type=submit]");
+  if (start) start.textContent = startLabel();
+  const position = root.querySelector("#frac-line")?.dataset.position;
+  const news = root.querySelector("#frac-held") ? "Your turn" : position && `Number ${position}`;
+  document.title = news ? `${news} · ${title}` : title;
+  for (const time of root.querySelectorAll("time")) {
+    const when = new Date(time.dateTime);
+    const today = when.toDateString() === new Date().toDateString();
+    const day = today ? {} : { weekday: "short", day: "numeric", month: "short" };
+    time.textContent = when.toLocaleString([], { ...day, hour: "numeric", minute: "2-digit" });
+  }
+}
+
+function remember(input) {
+  changed.set(input.name, input.type === "checkbox" ? input.checked : input.value);
+  lastInput = Date.now();
+}
+
+function choose(card) {
+  const radio = card.querySelector("[name=frac-choice]");
+  radio.checked = true;
+  remember(radio);
+}
+
+function restore() {
+  for (const input of root.querySelectorAll("input:not([type=hidden]):enabled")) {
+    if (!changed.has(input.name)) continue;
+    const value = changed.get(input.name);
+    if (input.type === "checkbox") input.checked = value;
+    else if (input.type !== "radio") input.value = value;
+    else if (input.value === value) input.checked = true;
+  }
+}
+
+function replaceWith(fresh) {
+  if (fresh.querySelector("#frac-held") && !root.querySelector("#frac-held")) {
+    changed.delete("frac-choice");
+  }
+  const focused = root.contains(document.activeElement) ? document.activeElement.name : null;
+  root.innerHTML = shown = fresh.innerHTML;
+  root.dataset.refreshS = fresh.dataset.refreshS;
+  restore();
+  update();
+  const named = [...root.querySelectorAll("[name]")].filter((each) => each.name === focused);
+  (named.find((each) => each.checked) ?? named[0])?.focus({ preventScroll: true });
+}
+
+// Any other part of a query would be taken as options, and start a server.
+const pageUrl = new URL(location.pathname, location.origin);
+for (const [key, value] of new URLSearchParams(location.search)) {
+  if (key === "next" || key === "display_name") pageUrl.searchParams.set(key, value);
+}
+
+async function refresh() {
+  const headers = { "X-XSRFToken": window.jhdata?.xsrf_token ?? "" };
+  const response = await fetch(pageUrl, { headers, redirect: "manual", cache: "no-store" });
+  if (submitted) return;
+  // The server was started from elsewhere, as for a lab.
+  if (response.type === "opaqueredirect") return location.assign(pageUrl);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const fresh = page.getElementById("frac-spawn");
+  if (fresh && fresh.innerHTML !== shown && Date.now() - lastInput > 1500) replaceWith(fresh);
+}
+
+async function keepFresh() {
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, 1000 * root.dataset.refreshS));
+    const wanted = !document.hidden || root.querySelector("#frac-line");
+    // A failure is the hub restarting, as a rule, and the next round will do.
+    if (wanted && !submitted) await refresh().catch(console.warn);
+  }
+}
+
+root.addEventListener("input", ({ target }) => {
+  remember(target);
+  const card = target.closest(".frac-card");
+  if (card) choose(card);
+  update();
+});
+
+root.addEventListener("click", ({ target }) => {
+  const { suggest, vram } = target.dataset;
+  if (!suggest) return;
+  const card = root.querySelector(`[value="${CSS.escape(suggest)}"]`).closest(".frac-card");
+  const slider = card.querySelector("[data-option=vram]");
+  if (slider) {
+    slider.value = vram;
+    remember(slider);
+  }
+  choose(card);
+  update();
+});
+
+form.addEventListener("submit", () => (submitted = true));
+window.addEventListener("pageshow", () => {
+  submitted = false;
+  update();
+});
+// So that a reload does not send the form again.
+history.replaceState(null, "", pageUrl);
+update();
+keepFresh();

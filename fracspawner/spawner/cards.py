@@ -1,0 +1,129 @@
+"""One profile as the spawn page shows it, set as the user last had it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fracspawner import units
+from fracspawner.messages.spawner import CourseOffer, Dial, ProfileOffer
+
+
+@dataclass(frozen=True)
+class _Kind:
+    label: str
+    read: Callable[[object], float]
+    write: Callable[[float], str]
+    steps: tuple[float, ...]
+
+
+_SIZE_STEPS = (256, 128, 64, 32, 16, 8, 4, 2, 1)
+_KINDS = {
+    "vram": _Kind("VRAM", units.parse_size_mib, units.format_size, _SIZE_STEPS),
+    "compute": _Kind(
+        "Compute",
+        lambda value: units.parse_percent_bp(value) / 100,
+        lambda percent: f"{round(percent, 1):g}%",
+        (5, 2.5, 1, 0.5, 0.25, 0.01),
+    ),
+    "cpu": _Kind(
+        "CPU",
+        lambda value: units.parse_cpu_milli(value) / 1000,
+        lambda cores: f"{cores:g} core{'s' * (cores != 1)}",
+        (0.5, 0.25, 0.1, 0.05, 0.001),
+    ),
+    "ram": _Kind("RAM", units.parse_size_mib, units.format_size, _SIZE_STEPS),
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    dial: Dial
+    label: str
+    value: float
+    text: str
+    step: float
+
+    @property
+    def fixed(self) -> bool:
+        return self.dial.low == self.dial.high
+
+
+@dataclass(frozen=True)
+class Card:
+    key: str
+    offer: ProfileOffer
+    settings: list[Setting]
+    used_last: bool
+    priority: bool
+    meanwhile: ProfileOffer | None
+    """The included profile to use while waiting for this one."""
+
+    @property
+    def waits(self) -> bool:
+        return self.offer.can_wait
+
+    @property
+    def usable(self) -> bool:
+        return self.offer.refusal is None or self.waits
+
+    @property
+    def adjustable(self) -> bool:
+        return not all(setting.fixed for setting in self.settings)
+
+    @property
+    def price(self) -> float:
+        changes = sum((s.value - s.dial.default) * s.dial.price_each for s in self.settings)
+        factor = self.offer.priority_factor if self.priority else None
+        return (self.offer.price + changes) * (factor or 1)
+
+    @property
+    def lasts_s(self) -> float | None:
+        if self.offer.lasts_s is None or self.price <= 0:
+            return None
+        return round(self.offer.lasts_s * self.offer.price / self.price)
+
+    @property
+    def percent_of_card(self) -> float | None:
+        vram_mib = next((s.value for s in self.settings if s.dial.option == "vram"), None)
+        if vram_mib is None or not self.offer.card_mib:
+            return None
+        return round(min(100, 100 * vram_mib / self.offer.card_mib), 1)
+
+
+def cards_of(course: CourseOffer, saved: Mapping[str, Any]) -> list[Card]:
+    meanwhile = next((p for p in course.profiles if p.included and p.refusal is None), None)
+    cards = []
+    for offer in course.profiles:
+        same_course = saved.get("course") in (None, course.course)
+        used_last = same_course and saved.get("profile") == offer.profile
+        last = saved if used_last else {}
+        suggestion = course.suggestion
+        suggested = (
+            [suggestion.vram_mib] if suggestion and suggestion.profile == offer.profile else []
+        )
+        settings = [
+            _setting(dial, last.get(dial.option), suggested if dial.option == "vram" else [])
+            for dial in offer.dials
+            if not (dial.option == "compute" and offer.compute_follows_vram)
+        ]
+        # It costs more, so it is asked for anew unless the wait that it was for goes on.
+        priority = offer.can_wait and bool(offer.priority_factor) and last.get("priority") is True
+        key = f"{course.course or ''}/{offer.profile}"
+        cards.append(Card(key, offer, settings, used_last, priority, meanwhile))
+    return cards
+
+
+def _setting(dial: Dial, last: object, suggested: list[int]) -> Setting:
+    kind = _KINDS[dial.option]
+    try:
+        value = kind.read(last)
+    except ValueError:
+        value = dial.default
+    if not dial.low <= value <= dial.high:
+        value = dial.default
+    # A browser moves a slider to its nearest step, so each of these has to be on one.
+    spans = [stop - dial.low for stop in (dial.high, dial.default, value, *suggested)]
+    fitting = (s for s in kind.steps if all(abs(n / s - round(n / s)) < 1e-6 for n in spans))
+    return Setting(dial, kind.label, value, kind.write(value), next(fitting, kind.steps[-1]))

@@ -1,0 +1,96 @@
+"""Finds, checks and ends a lease's processes on this machine. A reused pid is never mistaken."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import signal
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    birth: str
+    """The boot and the tick at which it started."""
+
+    @classmethod
+    def find(cls, pid: int) -> Process | None:
+        birth = _birth(pid)
+        return None if birth is None else cls(pid, birth)
+
+    @property
+    def alive(self) -> bool:
+        return _birth(self.pid) == self.birth
+
+    def send(self, number: signal.Signals) -> None:
+        if self.alive:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    async def ends_within(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while self.alive and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+        return not self.alive
+
+    def descendants(self) -> list[psutil.Process]:
+        try:
+            return psutil.Process(self.pid).children(recursive=True) if self.alive else []
+        except psutil.Error:
+            return []
+
+
+def _birth(pid: int) -> str | None:
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
+    except OSError:
+        return None
+    if not fields or fields[0] in "ZX":
+        return None
+    return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}/{fields[19]}"
+
+
+def listens_without(root: Process, port: int, library: Path) -> bool:
+    """Whether the descendant that serves `port` is seen to lack the library."""
+    wanted = os.fsencode(library.resolve())
+    for process in root.descendants():
+        with suppress(psutil.Error, OSError):
+            listening = (c for c in process.net_connections() if c.status == psutil.CONN_LISTEN)
+            if any(connection.laddr.port == port for connection in listening):
+                maps = Path(f"/proc/{process.pid}/maps").read_bytes()
+                return bool(maps) and wanted not in maps
+    return False
+
+
+def marked(variable: str, value: str) -> list[psutil.Process]:
+    """Those that were started with this in their environment."""
+    mark, found = f"{variable}={value}".encode(), []
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            if mark in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
+                found.append(psutil.Process(pid))
+    return found
+
+
+async def end_marked(variable: str, value: str, grace_s: float) -> bool:
+    """End what a keeper that was killed has left behind. Says whether all are gone."""
+    kill_at = time.monotonic() + grace_s
+    asked: set[psutil.Process] = set()
+    while left := await asyncio.to_thread(marked, variable, value):
+        if time.monotonic() > kill_at + 10:
+            return False
+        for process in left:
+            with suppress(psutil.Error):
+                if time.monotonic() >= kill_at:
+                    process.kill()
+                elif process not in asked:
+                    process.terminate()
+        asked.update(left)
+        await asyncio.sleep(0.2)
+    return True

@@ -1,0 +1,64 @@
+"""Slices for servers that are systemd units, as in The Littlest JupyterHub.
+
+The keeper is the unit's main process and gives the notice; the unit's cgroup catches what is left.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+from systemdspawner import SystemdSpawner, systemd
+
+from fracspawner.messages.spawner import Grant, SpawnerState, Started
+from fracspawner.spawner.kept import AFTER_GRACE_S, KeptMixin, check_report
+from fracspawner.spawner.local import account
+
+
+class FracSystemdSpawner(KeptMixin, SystemdSpawner):
+    def unix_owner(self) -> tuple[int, int]:
+        return account(self._expand_user_vars(self.username_template))
+
+    def run_under(self, keeper_command: list[str], grant: Grant) -> None:
+        stopping = {"KillMode": "mixed", "TimeoutStopSec": str(grant.grace_s + AFTER_GRACE_S)}
+        self.override(
+            cmd=[*keeper_command, *self.cmd],
+            unit_extra_properties={**self.unit_extra_properties, **stopping},
+            isolate_devices=self.isolate_devices and grant.place is None,
+        )
+        if self.readonly_paths:
+            folder = str(self.folder_of(grant.lease_id))
+            self.override(readwrite_paths=[*(self.readwrite_paths or []), folder])
+
+    async def keeper_pid(self) -> int:
+        return int(await self._unit_property("MainPID") or 0)
+
+    async def describe_processes(self) -> Started:
+        cgroup = await self._unit_property("ControlGroup")
+        return Started(root_pid=self.keeper and self.keeper.pid, cgroup=cgroup or None)
+
+    async def _unit_property(self, name: str) -> str:
+        systemctl = await asyncio.create_subprocess_exec(
+            *("systemctl", "show", f"--property={name}", "--value", "--", self.unit_name),
+            stdout=asyncio.subprocess.PIPE,
+        )
+        return (await systemctl.communicate())[0].decode().strip()
+
+    async def launch(self) -> Any:
+        # SystemdSpawner waits out `start_timeout` in silence for a unit that has already failed.
+        assert self.lease is not None
+        folder = self.folder_of(self.lease.lease_id)
+        launch = asyncio.ensure_future(super().launch())
+        try:
+            while not (await asyncio.wait([launch], timeout=1))[0]:
+                check_report(folder)
+            return launch.result()
+        finally:
+            launch.cancel()
+
+    async def clean_up(self, lease: SpawnerState) -> bool:
+        launched = self.folder_of(lease.lease_id).exists()
+        gone = await super().clean_up(lease)
+        if launched:
+            await systemd.stop_service(self.unit_name)
+        return gone
