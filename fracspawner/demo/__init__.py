@@ -1,0 +1,1 @@
+"""`fracspawner demo`: a whole hub on loopback, with everyone as one Unix user."""

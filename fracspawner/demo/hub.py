@@ -1,0 +1,95 @@
+"""The demo's JupyterHub: one password for everyone, and a home for each inside the demo's folder."""
+
+from __future__ import annotations
+
+import hmac
+import html
+import json
+import os
+import shutil
+import site
+import sys
+from pathlib import Path
+from typing import Any
+
+from jupyterhub.auth import Authenticator
+from jupyterhub.spawner import SimpleLocalProcessSpawner
+from traitlets import Unicode
+from traitlets.config import Config
+
+import fracspawner
+from fracspawner import settings as settings_files
+from fracspawner.demo.plan import ADMIN, LOOPBACK, Plan
+from fracspawner.settings import Settings
+
+TOUR = Path(__file__).with_name("tour.ipynb")
+_NEWS_SETTINGS = ".jupyter/lab/user-settings/@jupyterlab/apputils-extension/notification"
+
+
+class DemoAuthenticator(Authenticator):
+    password = Unicode().tag(config=True)
+
+    async def authenticate(self, handler: Any, data: dict[str, str]) -> str | None:
+        right = hmac.compare_digest(data.get("password", "").encode(), self.password.encode())
+        return data.get("username") if right else None
+
+    def validate_username(self, username: str) -> bool:
+        """It becomes a folder's name."""
+        fits = username.strip(".") != "" and len(username.encode()) < 200
+        return fits and username.isprintable() and super().validate_username(username)
+
+
+class DemoSpawner(SimpleLocalProcessSpawner):
+    async def start(self) -> Any:
+        home = Path(self.home_dir)
+        news = home / f"{_NEWS_SETTINGS}.jupyterlab-settings"
+        if not news.exists():
+            news.parent.mkdir(parents=True, exist_ok=True)
+            news.write_text(json.dumps({"fetchNews": "false", "checkForUpdates": False}))
+        if TOUR.exists() and not (home / TOUR.name).exists():
+            shutil.copyfile(TOUR, home / TOUR.name)
+        return await super().start()
+
+
+def configure(c: Config, folder: str) -> None:
+    plan = Plan.read(folder)
+    configure_stock_hub(c, plan)
+    fracspawner.configure(c, plan.settings)
+
+
+def configure_stock_hub(c: Config, plan: Plan) -> None:
+    """All that a hub without fracspawner would have too."""
+    c.JupyterHub.bind_url = plan.url
+    c.JupyterHub.hub_ip = LOOPBACK
+    c.JupyterHub.hub_port = plan.hub_port
+    c.JupyterHub.api_tokens = {plan.token: ADMIN}
+    c.JupyterHub.cleanup_servers = True
+    c.JupyterHub.upgrade_db = True
+    c.ConfigurableHTTPProxy.command = plan.proxy_command
+    c.ConfigurableHTTPProxy.api_url = f"http://{LOOPBACK}:{plan.proxy_api_port}"
+
+    people = logins(settings_files.load(plan.settings))
+    c.JupyterHub.authenticator_class = DemoAuthenticator
+    c.DemoAuthenticator.password = plan.password
+    c.Authenticator.allow_all = True
+    c.Authenticator.admin_users = {ADMIN}
+    c.Authenticator.allowed_users = {name for names in people.values() for name in names}
+    c.JupyterHub.template_vars = {"announcement_login": html.escape(plan.login_hint)}
+
+    c.JupyterHub.spawner_class = DemoSpawner
+    homes = str(Path(plan.folder, "home")).replace("{", "{{").replace("}", "}}")
+    c.DemoSpawner.home_dir_template = homes + "/{username}"
+    c.Spawner.cmd = [sys.executable, "-m", "jupyterhub.singleuser"]
+    c.Spawner.args = ["--allow-root"] if os.geteuid() == 0 else []
+    c.Spawner.default_url = f"/lab/tree/{TOUR.name}" if TOUR.exists() else "/lab"
+    c.Spawner.http_timeout = 120
+    c.Spawner.environment = {**plan.driver_environment, "PYTHONUSERBASE": site.getuserbase()}
+
+
+def logins(settings: Settings) -> dict[str, list[str]]:
+    """Those that the settings name, by role."""
+    roles: dict[str, list[str]] = {"Students": [], "Staff": [], "Admin": [ADMIN]}
+    for course in settings.courses.values():
+        roles["Students"] += course.students
+        roles["Staff"] += [*course.instructors, *course.assistants]
+    return {role: list(dict.fromkeys(map(settings.login, names))) for role, names in roles.items()}

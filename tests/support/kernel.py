@@ -1,0 +1,54 @@
+"""Runs code in a kernel of a user's server, over the websocket that a notebook uses."""
+
+import json
+import secrets
+import textwrap
+
+import websocket
+
+
+class KernelError(Exception):
+    """The code raised."""
+
+
+class Kernel:
+    def __init__(self, url, token):
+        self._socket = websocket.create_connection(
+            url, header={"Authorization": f"token {token}"}, timeout=120, http_no_proxy=["*"]
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._socket.close()
+
+    def send(self, code):
+        """Start the code, and do not wait for it."""
+        message_id = secrets.token_hex(8)
+        message = {
+            "channel": "shell",
+            "header": {"msg_id": message_id, "msg_type": "execute_request", "version": "5.3"},
+            "parent_header": {},
+            "metadata": {},
+            "content": {"code": textwrap.dedent(code), "silent": False, "stop_on_error": False},
+        }
+        self._socket.send(json.dumps(message))
+        return message_id
+
+    def run(self, code):
+        """What the code prints to standard output."""
+        message_id, printed, error = self.send(code), "", None
+        while True:
+            message = json.loads(self._socket.recv())
+            if message["parent_header"].get("msg_id") != message_id:
+                continue
+            content = message["content"]
+            if content.get("name") == "stdout":
+                printed += content["text"]
+            elif message["msg_type"] == "error":
+                error = KernelError(f"{content['ename']}: {content['evalue']}")
+            elif content.get("execution_state") == "idle":
+                if error:
+                    raise error
+                return printed.strip()
