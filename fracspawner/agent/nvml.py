@@ -1,0 +1,165 @@
+"""Reads a card through NVML. What a driver cannot say is None, never zero."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pynvml
+
+from fracspawner.messages.agent import CardReading
+from fracspawner.simulator import SUFFIX
+from fracspawner.units import MIB
+
+# Power and heat limits, in software or hardware. Idle and application clocks are not throttling.
+_THROTTLE_REASONS = 0x4 | 0x8 | 0x20 | 0x40 | 0x80
+# A busy card touches its power limit all the time, so the clock must have fallen as well.
+_THROTTLED_BELOW = 0.9
+_VGPU_MODES = (2, 3, 4)
+_NOT_OFFERED = (
+    pynvml.NVML_ERROR_NOT_SUPPORTED,
+    pynvml.NVML_ERROR_NO_PERMISSION,
+    pynvml.NVML_ERROR_FUNCTION_NOT_FOUND,
+    pynvml.NVML_ERROR_ARGUMENT_VERSION_MISMATCH,
+)
+
+
+class CardError(Exception):
+    """The card cannot be served now."""
+
+    def __init__(self, message: str, lost: bool = False) -> None:
+        super().__init__(message)
+        self.lost = lost
+
+
+class NoDriver(CardError):
+    """This machine has no NVIDIA driver."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    used_bytes: int
+    process_bytes: dict[int, int | None] | None
+    """By pid, as the driver names them."""
+    process_percent: dict[int, int] | None
+    """Those that were seen running since the last sample. Late, and only statistically right."""
+    busy_percent: int | None
+    throttled: bool | None
+    clock_mhz: int | None
+
+
+def _call(function: Callable[..., Any], *arguments: object) -> Any:
+    """NVML's answer, or None if this driver or card does not offer one."""
+    try:
+        return function(*arguments)
+    except pynvml.NVMLError as error:
+        if error.value in _NOT_OFFERED:
+            return None
+        message = f"{function.__name__} failed: {error}"
+        if error.value in (
+            pynvml.NVML_ERROR_LIBRARY_NOT_FOUND,
+            pynvml.NVML_ERROR_DRIVER_NOT_LOADED,
+        ):
+            raise NoDriver(f"there is no NVIDIA driver ({message})") from None
+        raise CardError(message, lost=error.value == pynvml.NVML_ERROR_GPU_IS_LOST) from None
+
+
+class Device:
+    """A whole card. Making one raises CardError if slices cannot be put on it."""
+
+    def __init__(self, handle: Any) -> None:
+        if handle is None:
+            raise CardError("NVML does not let this user open the card")
+        self._handle = handle
+        self._cursor_us = 0
+        model = self._ask(pynvml.nvmlDeviceGetName) or "Unknown GPU"
+        if (self._ask(pynvml.nvmlDeviceGetMigMode) or [0])[0]:
+            raise CardError(f"{model} has MIG enabled, and only whole cards can be sliced")
+        if self._ask(pynvml.nvmlDeviceGetVirtualizationMode) in _VGPU_MODES:
+            raise CardError(f"{model} is a vGPU, and only whole cards can be sliced")
+        total_bytes, _ = self._memory()
+        self.reading = CardReading(
+            uuid=self._ask(pynvml.nvmlDeviceGetUUID),
+            model=model,
+            vram_mib=total_bytes // MIB,
+            simulated=model.endswith(SUFFIX),
+        )
+
+    def _ask(self, function: Callable[..., Any], *arguments: object) -> Any:
+        return _call(function, self._handle, *arguments)
+
+    def _memory(self) -> tuple[int, int]:
+        """What processes can have, and what they do."""
+        if memory := self._ask(pynvml.nvmlDeviceGetMemoryInfo, pynvml.nvmlMemory_v2):
+            return memory.total - memory.reserved, memory.used
+        if memory := self._ask(pynvml.nvmlDeviceGetMemoryInfo):
+            return memory.total, memory.used
+        raise CardError("NVML gives no memory for this GPU: an integrated one cannot be sliced")
+
+    def sample(self) -> Sample:
+        rates = self._ask(pynvml.nvmlDeviceGetUtilizationRates)
+        clock_mhz = self._ask(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM)
+        return Sample(
+            used_bytes=self._memory()[1],
+            process_bytes=self._process_bytes(),
+            process_percent=self._process_percent(),
+            busy_percent=rates.gpu if rates and rates.gpu <= 100 else None,
+            throttled=self._throttled(clock_mhz),
+            clock_mhz=clock_mhz,
+        )
+
+    def _process_bytes(self) -> dict[int, int | None] | None:
+        compute = self._ask(pynvml.nvmlDeviceGetComputeRunningProcesses)
+        if compute is None:
+            return None
+        graphics = self._ask(pynvml.nvmlDeviceGetGraphicsRunningProcesses) or []
+        return {row.pid: row.usedGpuMemory for row in [*graphics, *compute]}
+
+    def _process_percent(self) -> dict[int, int] | None:
+        def read(handle: Any) -> Any:
+            try:
+                return pynvml.nvmlDeviceGetProcessUtilization(handle, self._cursor_us)
+            except pynvml.NVMLError_NotFound:
+                return []
+
+        read.__name__ = "nvmlDeviceGetProcessUtilization"
+        rows = self._ask(read)
+        if rows is None:
+            return None
+        self._cursor_us = max([self._cursor_us, *(row.timeStamp for row in rows)])
+        return {row.pid: row.smUtil for row in rows if row.pid and 0 < row.smUtil <= 100}
+
+    def _throttled(self, clock_mhz: int | None) -> bool | None:
+        reasons = self._ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons)
+        if reasons is None:
+            return None
+        most_mhz = self._ask(pynvml.nvmlDeviceGetMaxClockInfo, pynvml.NVML_CLOCK_SM)
+        slow = not clock_mhz or not most_mhz or clock_mhz < _THROTTLED_BELOW * most_mhz
+        return bool(reasons & _THROTTLE_REASONS) and slow
+
+
+def _count() -> int:
+    _call(pynvml.nvmlInit)
+    return int(_call(pynvml.nvmlDeviceGetCount) or 0)
+
+
+def survey() -> tuple[list[CardReading], list[str]]:
+    """The cards that can be sliced, and why each of the others cannot."""
+    cards, problems = [], []
+    for index in range(_count()):
+        try:
+            cards.append(Device(_call(pynvml.nvmlDeviceGetHandleByIndex, index)).reading)
+        except CardError as error:
+            problems.append(f"card {index}: {error}")
+    return cards, problems
+
+
+def open_card(uuid: str | None) -> Device:
+    """The card with this UUID or, given none, the only card there is."""
+    count = _count()
+    if uuid is not None:
+        return Device(_call(pynvml.nvmlDeviceGetHandleByUUID, uuid))
+    if count != 1:
+        raise CardError(f"the agent should see exactly one card, and sees {count}")
+    return Device(_call(pynvml.nvmlDeviceGetHandleByIndex, 0))

@@ -1,0 +1,43 @@
+"""`python -m fracspawner.simulator -- COMMAND` runs a command on simulated cards of its own."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+
+from fracspawner.simulator import Card, SimulatorError, create
+from fracspawner.units import parse_size_mib
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m fracspawner.simulator", description="Run a command on simulated cards."
+    )
+    parser.add_argument("--cards", type=int, default=1, help="how many (default: 1)")
+    parser.add_argument("--model", default=Card.model)
+    parser.add_argument("--vram", default="15GiB", help="of each card (default: 15GiB)")
+    parser.add_argument("command", nargs="+")
+    args = parser.parse_args()
+    try:
+        vram_mib = parse_size_mib(args.vram)
+    except ValueError as error:
+        parser.error(f"--vram {args.vram}: {error}")
+    # Ctrl-C reaches the command too, and it decides.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    with tempfile.TemporaryDirectory(prefix="fracspawner-cards-") as folder:
+        try:
+            machine = create(folder, [Card(args.model, vram_mib)] * args.cards)
+            process = subprocess.Popen(args.command, env=machine.environment(os.environ))
+        except (SimulatorError, OSError) as error:
+            parser.exit(1, f"{parser.prog}: {error}\n")
+        signal.signal(signal.SIGTERM, lambda *_: process.terminate())
+        code = process.wait()
+    return code if code >= 0 else 128 - code
+
+
+if __name__ == "__main__":
+    sys.exit(main())

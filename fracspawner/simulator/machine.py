@@ -1,0 +1,237 @@
+"""A folder that holds a simulated driver and its cards.
+
+Any process of any user whose loader looks in the folder shares those cards. Nothing runs in the
+background, so there is nothing to stop: delete the folder when done.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+from fracspawner.errors import UserError
+from fracspawner.simulator import control
+from fracspawner.units import MIB
+
+SUFFIX = " (simulated)"
+MAX_CARDS = 64
+BUILT = Path(__file__).resolve().parent.parent / "_native" / "sim"
+_DRIVER = ("libcuda.so.1", "libnvidia-ml.so.1")
+_PIDS = ("translated", "host", "hidden")
+
+
+class SimulatorError(UserError):
+    """Simulated cards cannot be made or opened."""
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a card is to be like. The defaults follow a T4."""
+
+    model: str = "Tesla T4"
+    vram_mib: int = 15360
+    """What processes can have. NVML's total is this and `reserved_mib`."""
+    reserved_mib: int = 256
+    context_mib: int = 100
+    uuid: str | None = None
+    """By default it follows from the folder and the card's place, and so stays the same."""
+    multiprocessors: int = 40
+    threads_per_multiprocessor: int = 1024
+    capability: tuple[int, int] = (7, 5)
+    cuda_version: int = 13050
+    slice_us: int = 2000
+    switch_us: int = 100
+    instant: bool = False
+    """Work takes no time and calls cost what a mock's do, for measuring an interposer."""
+    pools: bool = True
+    pids: Literal["translated", "host", "hidden"] = "translated"
+    """How NVML names processes: in the reader's PID namespace, as drivers since 565 do; by numbers
+    that mean nothing there, as older ones do in a container; or the reader's own alone, as newer
+    ones do in a container."""
+    process_memory: bool = True
+    """Whether NVML gives each process's memory, or says that it is not available."""
+    mig: bool = False
+    virtualization: int = 0
+    """NVML's mode: 0 none, 1 passthrough, 2 a vGPU guest."""
+    integrated: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("vram_mib", "multiprocessors", "threads_per_multiprocessor", "slice_us"):
+            if getattr(self, name) < 1:
+                raise SimulatorError(f"a simulated card's {name} must be at least 1")
+        for name in ("reserved_mib", "context_mib", "switch_us"):
+            if getattr(self, name) < 0:
+                raise SimulatorError(f"a simulated card's {name} cannot be negative")
+        if self.pids not in _PIDS:
+            raise SimulatorError(f"pids must be one of {', '.join(_PIDS)}, not {self.pids!r}")
+
+
+@dataclass(frozen=True)
+class Record:
+    """The card's own account of itself, exact at one moment."""
+
+    at_s: float
+    """On the clock of `time.monotonic`."""
+    busy_s: float
+    """Time spent on work since the card was made, without the switches."""
+    switching_s: float
+    delivered_s: Counter[int]
+    """Seconds by pid, for processes that have ended too. A pid that never ran has 0."""
+    used_bytes: Counter[int]
+    """By pid, for live processes."""
+
+
+class SimulatedCard:
+    """One card, to watch and to spoil."""
+
+    def __init__(self, library: ctypes.CDLL, folder: Path, index: int) -> None:
+        self._library = library
+        self._handle = library.sim_open(os.fsencode(folder), index)
+        if not self._handle:
+            raise SimulatorError(f"cannot open the simulated card {folder / f'card{index}'}")
+        self._spec = library.sim_spec(self._handle).contents
+        self.name: str = self._spec.name.decode()
+        self.uuid = f"GPU-{uuid.UUID(bytes=bytes(self._spec.uuid))}"
+        self.vram_mib: int = self._spec.vram_bytes // MIB
+        self.context_mib: int = self._spec.context_bytes // MIB
+
+    def record(self) -> Record:
+        raw = control.RawRecord()
+        self._library.sim_record(self._handle, raw)
+        delivered_s: Counter[int] = Counter()
+        used_bytes: Counter[int] = Counter()
+        for account in raw.accounts[: raw.count]:
+            delivered_s[account.pid] += account.delivered_ns / 1e9
+            used_bytes[account.pid] += account.used_bytes
+        return Record(
+            raw.at_ns / 1e9, raw.busy_ns / 1e9, raw.switching_ns / 1e9, +delivered_s, +used_bytes
+        )
+
+    def throttle(self, speed_percent: int) -> None:
+        """Run at this part of full speed, as a hot card does. 100 ends it."""
+        if not 1 <= speed_percent <= 100:
+            raise SimulatorError(f"speed_percent must be from 1 to 100, not {speed_percent}")
+        self._spec.speed_percent = speed_percent
+
+    def lose(self, lost: bool = True) -> None:
+        """Fall off the bus, or come back."""
+        self._spec.lost = lost
+
+    def fail_nvml(self, code: int = 999) -> None:
+        """Answer every NVML question about this card with an error. 0 ends it."""
+        self._spec.nvml_error = code
+
+
+class Machine:
+    """The cards in a folder that `create` has filled."""
+
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self.folder = Path(folder).absolute()
+
+    @cached_property
+    def cards(self) -> list[SimulatedCard]:
+        count = sum((self.folder / f"card{index}").exists() for index in range(MAX_CARDS))
+        return [SimulatedCard(_control(), self.folder, index) for index in range(count)]
+
+    def environment(
+        self, base: Mapping[str, str] | None = None, only: Iterable[str] | None = None
+    ) -> dict[str, str]:
+        """`base`, with what makes a process find these cards.
+
+        With `only`, it finds just the cards with those UUIDs, as a container would.
+        """
+        variables = dict(base or {})
+        paths = [str(self.folder), *variables.get("LD_LIBRARY_PATH", "").split(":")]
+        variables["LD_LIBRARY_PATH"] = ":".join(dict.fromkeys(filter(None, paths)))
+        if only is not None:
+            variables["FRACSPAWNER_SIM_CARDS"] = ",".join(only)
+        return variables
+
+
+def create(
+    folder: str | PathLike[str],
+    cards: Iterable[Card] = (Card(),),
+    libraries: str | PathLike[str] = BUILT,
+) -> Machine:
+    """Put the driver and new, idle cards in `folder`, in place of any that were there."""
+    machine, cards = Machine(folder), list(cards)
+    if len(cards) > MAX_CARDS:
+        raise SimulatorError(f"at most {MAX_CARDS} cards can be simulated, not {len(cards)}")
+    if set(str(machine.folder)) & set(":;$"):
+        raise SimulatorError(f"the loader cannot search {machine.folder}: it has : or ; or $ in it")
+    size_bytes = _control().sim_file_size()
+    specs = [_spec(card, f"{machine.folder}#{index}") for index, card in enumerate(cards)]
+    try:
+        machine.folder.mkdir(parents=True, exist_ok=True)
+        machine.folder.chmod(0o755)
+        for name in _DRIVER:
+            _write(machine.folder / name, (Path(libraries) / name).read_bytes(), 0o755)
+            link = machine.folder / name.removesuffix(".1")
+            link.unlink(missing_ok=True)
+            link.symlink_to(name)
+        for index in range(MAX_CARDS):
+            path = machine.folder / f"card{index}"
+            path.unlink(missing_ok=True)
+            if index < len(specs):
+                _write(path.with_suffix(".alive"), b"", 0o666)
+                _write(path, bytes(specs[index]), 0o666, size_bytes)
+    except OSError as error:
+        raise SimulatorError(f"cannot make simulated cards in {machine.folder}: {error}") from None
+    return machine
+
+
+def _control() -> ctypes.CDLL:
+    try:
+        return control.load(BUILT / control.LIBRARY)
+    except OSError as error:
+        raise SimulatorError(
+            f"cannot load the simulator ({error}): reinstall fracspawner, or run `make -C native`"
+        ) from None
+
+
+def _spec(card: Card, place: str) -> control.Spec:
+    try:
+        given = uuid.UUID(card.uuid.removeprefix("GPU-")) if card.uuid else None
+    except ValueError:
+        raise SimulatorError(f"{card.uuid!r} is not a card's UUID") from None
+    model = card.model.removesuffix(SUFFIX).encode()[:80].decode(errors="ignore")
+    return control.Spec(
+        name=(model + SUFFIX).encode(),
+        uuid=tuple((given or uuid.uuid5(uuid.NAMESPACE_URL, ascii(place))).bytes),
+        vram_bytes=card.vram_mib * MIB,
+        reserved_bytes=card.reserved_mib * MIB,
+        context_bytes=card.context_mib * MIB,
+        slice_ns=card.slice_us * 1000,
+        switch_ns=card.switch_us * 1000,
+        multiprocessors=card.multiprocessors,
+        threads_per_multiprocessor=card.threads_per_multiprocessor,
+        major=card.capability[0],
+        minor=card.capability[1],
+        cuda_version=card.cuda_version,
+        instant=card.instant,
+        pools=card.pools,
+        pids=_PIDS.index(card.pids),
+        process_memory=card.process_memory,
+        mig=card.mig,
+        virtualization=card.virtualization,
+        integrated=card.integrated,
+        speed_percent=100,
+    )
+
+
+def _write(path: Path, content: bytes, mode: int, size_bytes: int | None = None) -> None:
+    """A new file each time, since processes may have the old one mapped."""
+    temporary = path.with_name(f".{path.name}.{os.getpid()}")
+    with temporary.open("wb") as file:
+        file.write(content)
+        file.truncate(size_bytes or len(content))
+        os.fchmod(file.fileno(), mode)
+    temporary.replace(path)

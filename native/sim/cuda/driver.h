@@ -1,0 +1,279 @@
+/* The simulated libcuda's own declarations, written from the driver API's documentation.
+ *
+ * One lock guards a process's objects. It is let go only while a call waits for the card.
+ */
+#ifndef SIM_DRIVER_H
+#define SIM_DRIVER_H
+
+#include "../card.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef uint64_t address;
+typedef enum {
+    SUCCESS = 0,
+    INVALID_VALUE = 1,
+    OUT_OF_MEMORY = 2,
+    NOT_INITIALIZED = 3,
+    NO_DEVICE = 100,
+    INVALID_DEVICE = 101,
+    INVALID_IMAGE = 200,
+    INVALID_CONTEXT = 201,
+    UNSUPPORTED_LIMIT = 215,
+    FILE_NOT_FOUND = 301,
+    INVALID_HANDLE = 400,
+    ILLEGAL_STATE = 401,
+    NOT_FOUND = 500,
+    NOT_READY = 600,
+    CONTEXT_IS_DESTROYED = 709,
+    NOT_SUPPORTED = 801,
+    STREAM_CAPTURE_UNSUPPORTED = 900,
+    STREAM_CAPTURE_INVALIDATED = 901,
+    STREAM_CAPTURE_UNMATCHED = 903,
+    STREAM_CAPTURE_IMPLICIT = 906,
+    CAPTURED_EVENT = 907,
+    STREAM_CAPTURE_WRONG_THREAD = 908,
+    UNKNOWN = 999,
+} result;
+
+#define GRANULE (2 * MIB)
+#define POOL_CHUNK (32 * MIB)
+#define MAX_BYTES (UINT64_C(1) << 40)
+
+/* Each entry point is declared once: the name and version under which cuGetProcAddress gives it,
+ * and the suffix under which it is exported. */
+struct entry {
+    const char *name;
+    int version;
+    bool per_thread;
+    void (*function)(void);
+};
+#define ENTRY(name, version, per_thread, symbol, parameters)                                       \
+    EXPORT result symbol parameters;                                                               \
+    static const struct entry entry_##symbol                                                       \
+        __attribute__((used, section("sim_entries"), aligned(8))) = {#name, version, per_thread,   \
+                                                                     (void (*)(void))symbol};      \
+    result symbol parameters
+#define API(name, version, abi, ...) ENTRY(name, version, false, name##abi, (__VA_ARGS__))
+
+/* An entry point and its twin, in which stream 0 is the calling thread's own stream. */
+#define SPREAD(...) __VA_ARGS__
+#define TWINS(name, version, abi, twin, parameters, arguments)                                     \
+    static result do_##name##abi(bool per_thread, SPREAD parameters);                              \
+    ENTRY(name, version, false, name##abi, parameters) {                                           \
+        return do_##name##abi(false, SPREAD arguments);                                            \
+    }                                                                                              \
+    ENTRY(name, MAX(version, 7000), true, name##abi##twin, parameters) {                           \
+        return do_##name##abi(true, SPREAD arguments);                                             \
+    }                                                                                              \
+    static result do_##name##abi(UNUSED bool per_thread, SPREAD parameters)
+
+#define REQUIRE(condition, error)                                                                  \
+    do {                                                                                           \
+        if (!(condition)) return (error);                                                          \
+    } while (0)
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        result tried = (call);                                                                     \
+        if (tried) return tried;                                                                   \
+    } while (0)
+
+/* Each of these holds the lock until the entry point returns. */
+#define ENTER()                                                                                    \
+    REQUIRE(initialized, NOT_INITIALIZED);                                                         \
+    UNUSED int held __attribute__((cleanup(leave))) = pthread_mutex_lock(&lock)
+#define ENTER_DEVICE(ordinal)                                                                      \
+    ENTER();                                                                                       \
+    REQUIRE((ordinal) >= 0 && (ordinal) < device_count, INVALID_DEVICE);                           \
+    UNUSED struct device *device = &devices[ordinal]
+#define ENTER_CONTEXT()                                                                            \
+    ENTER();                                                                                       \
+    struct context *context;                                                                       \
+    TRY(context_current(&context))
+#define ENTER_STREAM(handle)                                                                       \
+    ENTER();                                                                                       \
+    struct stream *stream;                                                                         \
+    TRY(stream_find(handle, per_thread, &stream))
+
+/* What a handle points at. Its memory is never freed, so that a stale handle is an error. */
+enum kind { DEAD, CONTEXT, STREAM, EVENT, MODULE, FUNCTION, POOL, PHYSICAL, MAPPING, ARRAY, GRAPH,
+            EXECUTABLE, NODE, HOST_BLOCK, KINDS };
+struct object {
+    enum kind kind;
+    struct context *context; /* Whose end is also this object's, if any. */
+    uint64_t id;
+    struct object *previous, *next;
+};
+#define IS(handle, wanted) ((uintptr_t)(handle) > 4096 && (handle)->object.kind == (wanted))
+#define EACH(type, item, kind)                                                                     \
+    for (type *item = (type *)objects[kind], *following;                                           \
+         item && (following = (type *)((struct object *)item)->next, true); item = following)
+
+struct location {
+    int type, id;
+};
+enum { ON_DEVICE = 1 };
+
+struct pool_properties {
+    int type, handle_types;
+    struct location location;
+    void *security;
+    size_t max_bytes;
+    unsigned char reserved[56];
+};
+
+/* Memory that is taken from the card in chunks, and kept when what was in it is freed. */
+struct reserve {
+    uint64_t used_bytes, reserved_bytes, used_high_bytes, reserved_high_bytes;
+};
+
+struct pool {
+    struct object object;
+    struct device *device; /* NULL for host memory. */
+    struct pool_properties properties;
+    struct reserve reserve;
+    uint64_t threshold_bytes;
+    bool is_default, destroyed;
+};
+
+struct device {
+    struct card card;
+    const struct spec *spec;
+    struct context *primary;
+    int primary_users;
+    unsigned primary_flags;
+    struct pool *default_pool, *pool;
+    struct reserve graph_memory;
+    /* Work is counted from 1. A ticket is the count at which something will have finished. */
+    uint64_t submitted, finished;
+    struct event *unstamped;
+};
+
+struct context {
+    struct object object;
+    struct device *device;
+    bool active, green;
+    unsigned flags;
+    uint64_t own_bytes, limits[7];
+    struct slab *slabs[12]; /* For each small size, the granules that have room. */
+    uint64_t ticket, blocking_ticket;
+    struct stream *legacy;
+};
+
+struct stream {
+    struct object object;
+    unsigned flags;
+    int priority;
+    uint64_t ticket;
+    struct graph *capture;
+};
+
+struct event {
+    struct object object;
+    unsigned flags;
+    bool recorded, listed;
+    uint64_t ticket, stamp_ns, capture_id;
+    struct event *next_unstamped;
+};
+
+struct graph {
+    struct object object;
+    uint64_t length_ns;
+    struct node **nodes; /* An executable graph keeps only those that allocate or free. */
+    size_t node_count;
+    bool frees_on_launch;
+    /* While it is being captured: */
+    struct stream *origin;
+    pthread_t thread;
+    int mode;
+    bool invalidated;
+};
+
+enum use { FREE, LINEAR, MANAGED, PINNED, POOLED, IN_GRAPH, RESERVED, IMPORTED, SLAB };
+struct block {
+    enum use use;
+    bool backed; /* IN_GRAPH: its graph has run, and it has not been freed since. */
+    uint32_t next_free;
+    address start;
+    uint64_t bytes;
+    struct device *device;
+    struct context *context;
+    struct pool *pool;
+    struct slab *slab; /* The granule that a small block is in, or that a SLAB is. */
+    char *contents; /* Made when first copied to or from. */
+};
+
+struct function {
+    struct object object;
+    struct module *module;
+    bool spins;
+    char name[128];
+};
+
+/* entry.c */
+extern pthread_mutex_t lock;
+extern _Atomic bool initialized;
+extern struct device devices[MAX_CARDS];
+extern int device_count;
+extern struct object *objects[KINDS];
+static inline void leave(UNUSED int *held) { pthread_mutex_unlock(&lock); }
+void *need(void *allocated);
+void *object_new(enum kind kind, size_t size, struct context *context);
+void object_free(void *object);
+
+/* device.c, context.c */
+bool device_join(struct device *device);
+result context_current(struct context **out);
+result context_check(struct context *context);
+
+/* blocks.c */
+struct block *block_new(enum use use, uint64_t bytes, struct device *device);
+struct block *block_charged(enum use use, uint64_t bytes, struct context *context);
+void block_refund(struct block *block);
+struct block *block_find(address pointer);
+char *block_contents(struct block *block);
+void block_forget(struct block *block);
+void blocks_each(void (*visit)(struct block *, void *), void *argument);
+
+/* memory.c, pool.c, virtual.c, array.c, module.c */
+result memory_free(struct block *block);
+void memory_drop(struct context *context);
+result device_at(struct location location, struct device **out);
+result reserve_grow(struct reserve *reserve, struct device *device, uint64_t bytes);
+void reserve_trim(struct reserve *reserve, struct device *device, uint64_t keep_bytes);
+result reserve_attribute(struct reserve *reserve, int which, uint64_t *out);
+void pool_put_back(struct pool *pool, uint64_t bytes);
+void pools_release(void);
+void arrays_drop(struct context *context);
+void modules_drop(struct context *context);
+
+/* queue.c, stream.c */
+result queue_submit(struct stream *stream, uint64_t length_ns);
+bool queue_finished(struct device *device, uint64_t ticket);
+result queue_wait(struct device *device, uint64_t ticket);
+result queue_stamp(struct event *event, struct stream *stream);
+void queue_stamp_after(struct event *event, uint64_t ticket);
+void queue_forget(struct event *event);
+struct stream *stream_new(struct context *context, unsigned flags);
+result stream_find(struct stream *handle, bool per_thread, struct stream **out);
+uint64_t stream_ticket(const struct stream *stream);
+result stream_run(struct stream *stream, uint64_t length_ns);
+result stream_wait(struct stream *stream);
+void streams_drop(struct context *context);
+
+/* capture.c, graph.c, launch.c */
+extern _Atomic int capture_count;
+result capture_forbids_unsafe_call(void);
+result capture_forbids_context(struct context *context);
+result capture_forbids_stream(struct stream *stream);
+struct graph *capture_by_id(uint64_t id);
+void capture_close(struct graph *graph);
+void graph_run(struct graph *graph, uint64_t length_ns);
+result graph_allocate(struct graph *graph, struct device *device, uint64_t bytes, address *out);
+result graph_free(struct graph *graph, address pointer);
+void graph_destroy(struct graph *graph);
+result kernel_length(struct function *function, void **parameters, void **extra, uint64_t *out_ns);
+
+#endif
