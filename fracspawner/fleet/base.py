@@ -23,6 +23,8 @@ class CardOrder:
     uuid: str | None = None
     details: dict[str, str] = field(default_factory=dict)
     """What the fleet last said of it; empty until it first has."""
+    avoid_nodes: tuple[str, ...] = ()
+    """For a card that is still to come: nodes on which a server that waits for it cannot run."""
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def make_holder(
         "enableServiceLinks": False,
         "nodeSelector": users.node_selector | pool.kubernetes.node_selector,
         "tolerations": tolerations(users.tolerations, pool),
-        "affinity": _affinity(users),
+        "affinity": _affinity(users, order.avoid_nodes),
         "priorityClassName": settings.kubernetes.priority_class or users.priority_class,
         "runtimeClassName": access.requester_runtime_class(settings, pool),
     }
@@ -92,12 +92,16 @@ def _agent(order: CardOrder, settings: Settings, image: OurImage, service_url: s
     }
 
 
-def _affinity(users: UserPods) -> Manifest:
+def _affinity(users: UserPods, avoid_nodes: tuple[str, ...]) -> Manifest:
     """Where users' pods may go, and beside other holders, so that whole nodes can be given back."""
     nodes: Manifest = {}
-    if users.node_affinity_required:
-        terms = {"nodeSelectorTerms": users.node_affinity_required}
-        nodes["requiredDuringSchedulingIgnoredDuringExecution"] = terms
+    terms = users.node_affinity_required
+    if avoid_nodes:
+        others = [{"key": "metadata.name", "operator": "NotIn", "values": [n]} for n in avoid_nodes]
+        terms = [term | {"matchFields": term.get("matchFields", []) + others} for term in terms]
+        terms = terms or [{"matchFields": others}]
+    if terms:
+        nodes["requiredDuringSchedulingIgnoredDuringExecution"] = {"nodeSelectorTerms": terms}
     if users.node_affinity_preferred:
         nodes["preferredDuringSchedulingIgnoredDuringExecution"] = users.node_affinity_preferred
     beside = {

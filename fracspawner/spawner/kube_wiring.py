@@ -12,6 +12,7 @@ from kubespawner.utils import get_k8s_model
 from traitlets.config import Config
 
 from fracspawner.cluster import inherited
+from fracspawner.errors import UserError
 from fracspawner.settings import Settings
 from fracspawner.spawner.deployment import with_service
 from fracspawner.spawner.hub_config import setting, spawner_class, spawner_setting
@@ -21,6 +22,9 @@ POD_IP_VARIABLE = "FRACSPAWNER_POD_IP"
 
 def wire(c: Config, settings: Settings) -> tuple[Settings, dict[str, str]]:
     """The settings with the cluster's addresses filled in, and the service's environment."""
+    for key, pool in settings.pools.items():
+        if pool.vram_mib is None and key != "local":
+            raise UserError(f"pools.{key}.vram: this key is required on Kubernetes, such as 15GiB")
     hub = urlsplit(setting(c, "JupyterHub", "hub_connect_url", "")).hostname
     # The proxy is in another pod. It is sent to this one's address, since a route through the
     # hub's Service would work only once the hub is ready, and the hub waits for the service.
