@@ -10,8 +10,11 @@ import hmac
 import os
 import secrets
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from fracspawner.errors import UserError
 
 SECRET_VARIABLE = "FRACSPAWNER_SECRET"
 
@@ -33,8 +36,11 @@ class Keys:
                 draft.write(secrets.token_hex(32))
                 draft.flush()
                 os.fsync(draft.fileno())
-                os.link(draft.name, path)
-        return cls(path.read_text().strip())
+                with suppress(FileExistsError):
+                    os.link(draft.name, path)
+        if not (secret := path.read_text().strip()):
+            raise UserError(f"{path} is empty; restore it, or delete it to have a new one made")
+        return cls(secret)
 
     @property
     def spawner(self) -> str:

@@ -53,7 +53,8 @@ class Options(Section):
 
 class Person(Message):
     user: str = Field(min_length=1, max_length=255)
-    groups: list[str] = Field(default_factory=list)
+    groups: list[str] | None = None
+    """Their hub groups. With None, they count as they were last seen."""
     server_name: str = Field("", max_length=255)
 
 

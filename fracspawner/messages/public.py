@@ -1,0 +1,267 @@
+"""The REST API for people and their programs. What is sent is read strictly, as settings are."""
+
+from __future__ import annotations
+
+from datetime import date, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, RootModel
+
+from fracspawner.messages.common import CardState, EndReason, LeaseState, LineView, Message
+from fracspawner.settings import CourseTerms
+from fracspawner.settings.courses import Day
+from fracspawner.settings.values import Credits, Id, Login, Section, Text
+
+MAX_NAMES = 50_000
+RoleName = Literal["student", "assistant", "instructor"]
+
+
+def _check_year(time: datetime) -> datetime:
+    if not 2000 <= time.year <= 2999:
+        raise ValueError("expected a time in the years 2000 to 2999")
+    return time
+
+
+Instant = Annotated[AwareDatetime, AfterValidator(_check_year)]
+Reason = Annotated[Text, Field(min_length=1)]
+
+
+class LeaseView(Message):
+    id: str
+    state: LeaseState
+    user: str
+    server_name: str
+    course: str | None
+    profile: str
+    card: str | None
+    vram_mib: int
+    compute_percent: float
+    priority: bool
+    price: float
+    """Credits an hour."""
+    charged: float
+    """So far, less refunds."""
+    created: datetime
+    ready: datetime | None
+    stopped: datetime | None
+    """When the charge ended."""
+    paid_until: datetime | None
+    end_reason: EndReason | None
+    end_message: str | None
+    vram_peak_mib: int | None
+    refusals: int
+    """Out-of-memory errors."""
+
+
+class Balance(Message):
+    remaining: float | None
+    """Of the quota and grants or, for someone with no quota, of the budget. None for no limit."""
+    spent: float
+    """In the whole course so far."""
+    available: float | None
+    """The least of what the quota, the budget and the fund have left."""
+    role: RoleName
+    next_reset: datetime | None
+
+
+class UserView(Message):
+    name: str
+    balances: dict[str, Balance]
+    """By course."""
+    leases: list[LeaseView]
+    """Newest first."""
+    line: LineView | None
+
+
+class Page(Section):
+    limit: int = Field(200, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=10**9)
+
+
+class LeaseFilter(Page):
+    live: bool = False
+    """Only those that have not ended."""
+    user: Login | None = None
+
+
+class OfferQuery(Section):
+    replacing: Id | None = None
+    """Answer as if this lease of the user's had ended."""
+
+
+class StatementLine(Message):
+    at: datetime | None
+    kind: str
+    """allowance, lapse, charge, running, seat, grant, refund or correction."""
+    amount: float
+    """What it added to the balance."""
+    balance: float
+    text: str
+    lease: str | None
+    by: str | None
+    why: str | None
+
+
+class Statement(Message):
+    user: str
+    course: str
+    balance: float
+    """What the lines sum to: what remains or, with no quota, minus what was spent."""
+    lines: list[StatementLine]
+
+
+class CourseView(Message):
+    id: str
+    name: str
+    role: RoleName | None
+    """The caller's."""
+    students: int
+    spent: float
+    booked: float
+    """Kept for labs."""
+    remaining: float | None
+    """Of the budget or the fund, whichever is less."""
+    exposure: float | None
+    """The most that its students' quotas let them spend in all."""
+    settings: CourseTerms
+
+
+class NewCourse(CourseTerms):
+    id: Id
+    instructors: list[Login] = Field(default_factory=list, max_length=1000)
+
+
+class CourseChanges(RootModel[dict[str, Any]]):
+    """Keys of a course's settings. `null` puts one back to its default."""
+
+
+class ExposureQuery(Section):
+    until: Day | None = None
+    """By default, the end of the last row."""
+
+
+class Exposure(Message):
+    until: date | None
+    allowance: float | None
+    """For each student. None where there is no quota."""
+    students: int
+    exposure: float | None
+
+
+class MemberView(Message):
+    name: str
+    role: RoleName
+    sections: list[str]
+    dropped: bool
+    remaining: float | None
+    spent: float
+
+
+class Membership(Section):
+    role: RoleName = "student"
+    sections: list[Text] | None = Field(None, max_length=100)
+    """By default, as they were."""
+
+
+class NewGrant(Section):
+    amount_micro: Credits = Field(gt=0)
+    """For each student."""
+    user: Login | None = None
+    everyone: bool = False
+    """All students, in place of `user`."""
+    expires: Day | Instant | None = None
+    """A last day in the course's time zone, or a time. By default, the end of the last quota row;
+    a later one lets the student work beyond it."""
+    why: Reason
+    key: Id | None = None
+    """A request that repeats a key grants nothing more."""
+
+
+class NewRefund(Section):
+    lease: Id | None = None
+    """One lease. Without it, all that ran from `start` to `end`."""
+    start: Instant | None = None
+    end: Instant | None = None
+    why: Reason
+
+
+class EntryView(Message):
+    id: int
+    at: datetime
+    user: str | None
+    kind: str
+    amount: float
+    """What was spent, so negative for a refund. For a grant, what was given."""
+    payer: str | None
+    lease: str | None
+    expires: datetime | None
+    by: str | None
+    why: str | None
+
+
+class Entries(Message):
+    total: float
+    entries: list[EntryView]
+
+
+class StaffStop(Section):
+    why: Text = ""
+    """The student is shown it."""
+    notice: bool = False
+    """Warn the student first, for the notice period."""
+
+
+class FundView(Message):
+    id: str
+    amount: float
+    spent: float
+    remaining: float
+    courses: list[str]
+
+
+class AlertView(Message):
+    id: int
+    kind: str
+    """interference, overrun, outside, card_error, card_lost, no_cards or lab_shortfall."""
+    message: str
+    card: str | None
+    course: str | None
+    leases: list[str]
+    raised: datetime
+    cleared: datetime | None
+
+
+class AlertFilter(Page):
+    standing: bool = False
+    """Only those that have not cleared."""
+
+
+class CardView(Message):
+    id: str
+    pool: str
+    state: CardState
+    model: str | None
+    uuid: str | None
+    node: str | None
+    simulated: bool
+    vram_mib: int
+    """By its agent's reading, or as planned until there is one."""
+    leasable_mib: int
+    """Less the reserve, and what processes outside any slice hold."""
+    leased_mib: int
+    leased_percent: float
+    slices: int
+    used_mib: int | None
+    busy_percent: float | None
+    interference_percent: float | None
+    in_service: bool
+    cordoned: bool
+    error: str | None
+    waiting_for: str | None
+    alerts: list[AlertView]
+
+
+class Document(BaseModel):
+    """Any JSON object."""
+
+    model_config = ConfigDict(extra="allow")

@@ -1,0 +1,109 @@
+"""What a choice of profile amounts to, and what it costs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from math import floor
+
+from fracspawner.errors import Refused
+from fracspawner.messages.spawner import Options
+from fracspawner.settings import Prices, Profile, Span
+from fracspawner.units import HOUR_S, WHOLE_CARD_BP, format_size
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The resources of one lease. With no VRAM it has no slice."""
+
+    vram_mib: int = 0
+    compute_bp: int = 0
+    cpu_milli: int | None = None
+    ram_mib: int | None = None
+    dedicated: bool = False
+    priority: bool = False
+
+
+def vram_span(profile: Profile, card_mib: int) -> Span | None:
+    """The VRAM that a profile offers, where `card_mib` can be leased of a card."""
+    vram = Fraction(1) if profile.dedicated else profile.vram
+    if isinstance(vram, Fraction):
+        size = max(1, floor(card_mib * vram))
+        return Span(size, size, size)
+    if vram is None or vram.low > card_mib:
+        return vram
+    return Span(vram.low, min(vram.high, card_mib), min(vram.default, card_mib))
+
+
+def shape_of(profile: Profile, options: Options, card_mib: int) -> Shape:
+    """Apply a user's choices, and refuse those that the profile does not offer."""
+    vram_mib = _chosen("vram", options.vram_mib, vram_span(profile, card_mib), format_size) or 0
+    compute = profile.compute_bp
+    if compute is None and vram_mib:
+        part = profile.vram if isinstance(profile.vram, Fraction) else Fraction(vram_mib, card_mib)
+        share_bp = min(WHOLE_CARD_BP, max(100, floor(WHOLE_CARD_BP * part)))
+        compute = Span(share_bp, share_bp, share_bp)
+    if options.priority and not (profile.has_slice and profile.priority):
+        raise Refused("bad_option", "This profile has no priority. Start it without.")
+    return Shape(
+        vram_mib=vram_mib,
+        compute_bp=_chosen("compute", options.compute_bp, compute, lambda n: f"{n / 100:g}%") or 0,
+        cpu_milli=_chosen("cpu", options.cpu_milli, profile.cpu_milli, lambda n: f"{n / 1000:g}"),
+        ram_mib=_chosen("ram", options.ram_mib, profile.ram_mib, format_size),
+        dedicated=profile.dedicated,
+        priority=options.priority,
+    )
+
+
+def _chosen(
+    option: str, asked: int | None, span: Span | None, write: Callable[[int], str]
+) -> int | None:
+    if asked is None:
+        return span.default if span else None
+    if span is None:
+        raise Refused("bad_option", f"This profile has no {option} to choose. Leave it out.")
+    if span.low <= asked <= span.high:
+        return asked
+    if span.fixed:
+        offered = f"is fixed at {write(span.low)}. Leave it out, or pick another profile"
+    else:
+        offered = f"goes from {write(span.low)} to {write(span.high)}. Choose within that"
+    raise Refused("bad_option", f"You asked for {write(asked)}; this profile's {option} {offered}.")
+
+
+def unit_prices(profile: Profile, prices: Prices) -> dict[str, Fraction]:
+    """Micro-credits an hour for a MiB of VRAM, a percent of a card, a core and a MiB of RAM."""
+    each = {
+        "vram": Fraction(prices.vram_gib_hour_micro, 1024),
+        "compute": Fraction(prices.card_compute_hour_micro, 100),
+        "cpu": Fraction(prices.cpu_hour_micro),
+        "ram": Fraction(prices.ram_gib_hour_micro, 1024),
+    }
+    by_resource = profile.has_slice and profile.price_micro is None
+    return each if by_resource else dict.fromkeys(each, Fraction(0))
+
+
+def rate_of(profile: Profile, shape: Shape, prices: Prices) -> int:
+    """Micro-credits an hour."""
+    each = unit_prices(profile, prices)
+    rate = (
+        (profile.price_micro or 0)
+        + each["vram"] * shape.vram_mib
+        + each["compute"] * Fraction(shape.compute_bp, 100)
+        + each["cpu"] * Fraction(shape.cpu_milli or 0, 1000)
+        + each["ram"] * (shape.ram_mib or 0)
+    )
+    return round(rate * Fraction(str(prices.priority_factor)) if shape.priority else rate)
+
+
+def cost(rate: int, ready: int, start: int, end: int) -> int:
+    """What [start, end) of a lease costs. However a lease is cut up, the parts sum to the whole."""
+    if end <= start:
+        return 0
+    return rate * (end - ready) // HOUR_S - rate * (start - ready) // HOUR_S
+
+
+def seconds_to_spend(micro: float, rate: int) -> int:
+    """Rounded up, so that a balance runs out to exactly nothing."""
+    return max(0, int(-(-micro * HOUR_S // rate)))

@@ -1,0 +1,72 @@
+"""What one student can spend: the current quota period, and grants."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from fracspawner.messages.common import EndReason
+from fracspawner.rules.prices import seconds_to_spend
+from fracspawner.rules.quota import Schedule
+from fracspawner.units import HOUR_S
+
+NEVER = 2**62
+
+
+@dataclass(frozen=True)
+class Gift:
+    """What is left of a grant."""
+
+    id: int
+    left: int
+    expires: int
+
+
+@dataclass
+class Wallet:
+    schedule: Schedule
+    now: int
+    spent: int = 0
+    """Of the quota, since the last reset."""
+    gifts: list[Gift] = field(default_factory=list)
+
+    @property
+    def left(self) -> int:
+        return sum(left for _, _, left in self._sources())
+
+    def _sources(self) -> list[tuple[int, int, int]]:
+        """(when it lapses, the grant's id or 0 for the quota, what is left), soonest first."""
+        sources = [(gift.expires, gift.id, gift.left) for gift in self.gifts]
+        if period := self.schedule.at(self.now):
+            sources.append((period.lapses, 0, period.amount - self.spent))
+        return sorted(source for source in sources if source[0] > self.now and source[2] > 0)
+
+    def draw(self, amount: int) -> list[tuple[int | None, int]]:
+        """Spend what lapses soonest first, and no more than there is. Gives (grant id, part)."""
+        parts: dict[int, int] = {}
+        for _, source, left in self._sources():
+            if amount > 0:
+                parts[source] = min(left, amount)
+                amount -= parts[source]
+        self.spent += parts.get(0, 0)
+        self.gifts = [replace(gift, left=gift.left - parts.get(gift.id, 0)) for gift in self.gifts]
+        return [(source or None, part) for source, part in parts.items()]
+
+    def next_change(self) -> int:
+        period = self.schedule.at(self.now)
+        expiries = (gift.expires for gift in self.gifts if gift.expires > self.now)
+        return min([period.end if period else NEVER, *expiries])
+
+    def runs_out(self, rate: int, through_reset: bool) -> tuple[int, EndReason]:
+        """When spending at this rate must stop, and why."""
+        wallet = replace(self)
+        while True:
+            change, period = wallet.next_change(), self.schedule.at(wallet.now)
+            empty = wallet.now + seconds_to_spend(wallet.left, rate)
+            if empty < change:
+                return empty, EndReason.CREDITS
+            wallet.draw(rate * (change - wallet.now) // HOUR_S)
+            wallet.now = change
+            if period and period.end == change and period.reset:
+                wallet.spent = 0
+                if not (through_reset and wallet.left):
+                    return change, EndReason.QUOTA_RESET

@@ -1,0 +1,15 @@
+"""The agents' route."""
+
+from __future__ import annotations
+
+from fracspawner.messages.agent import AgentOrders, AgentReport
+from fracspawner.service import reports
+from fracspawner.service.api.routing import Call, route
+from fracspawner.service.rights import Access
+
+
+@route("POST", "cards/{card_id}/report", Access.AGENT, max_body=2 * 1024 * 1024)
+async def report(call: Call, card_id: str, body: AgentReport) -> AgentOrders:
+    """What is on the card, answered with what should be."""
+    service = call.service
+    return await call.books.write(reports.hear, card_id, body, service.activity, service.keys)

@@ -1,0 +1,196 @@
+"""Routes about a course: its settings, its people and their servers."""
+
+from __future__ import annotations
+
+from sqlalchemy import select
+
+from fracspawner.errors import Refused
+from fracspawner.messages import public
+from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.rules.quota import day_end
+from fracspawner.service import autostop, courses, leases, members, rights, views
+from fracspawner.service.api.routing import Call, route
+from fracspawner.service.rights import Access
+from fracspawner.settings import CourseRules, CourseTerms, dump
+from fracspawner.store.tables import LIVE, Course, Lease, Member, Role
+from fracspawner.store.transaction import Tx
+from fracspawner.units import MICRO
+
+_ADMINS_KEYS = {
+    field.alias or name
+    for name, field in CourseTerms.model_fields.items()
+    if name not in CourseRules.model_fields
+}
+
+
+@route("GET", "courses", Access.STAFF)
+async def list_courses(call: Call) -> list[public.CourseView]:
+    """The courses that the caller is staff of; for an admin, all."""
+
+    def work(tx: Tx) -> list[public.CourseView]:
+        ids = rights.staffed_courses(tx, call.caller)
+        return [views.course_view(tx, tx.need(Course, each), call.caller.name) for each in ids]
+
+    return await call.books.report(work)
+
+
+@route("POST", "courses", Access.ADMIN, status=201)
+async def create_course(call: Call, body: public.NewCourse) -> public.CourseView:
+    """Create a course."""
+
+    def work(tx: Tx) -> public.CourseView:
+        if tx.db.get(Course, body.id) is not None:
+            raise Refused("exists", f"There is already a course {body.id}.", 409)
+        course = tx.add(Course(id=body.id))
+        courses.edit(
+            tx, course, {k: v for k, v in dump(body).items() if k not in ("id", "instructors")}
+        )
+        for name in body.instructors:
+            members.enrol(tx, course, tx.settings.login(name), Role.INSTRUCTOR, "staff")
+        return views.course_view(tx, course, call.caller.name)
+
+    view = await call.books.write(work)
+    call.service.courses_changed.set()
+    return view
+
+
+@route("GET", "courses/{course_id}", Access.STAFF)
+async def read_course(call: Call, course_id: str) -> public.CourseView:
+    """A course's settings and totals."""
+    name = call.caller.name
+    return await call.books.read(lambda tx: views.course_view(tx, tx.need(Course, course_id), name))
+
+
+@route("PATCH", "courses/{course_id}", Access.INSTRUCTOR)
+async def edit_course(call: Call, course_id: str, body: public.CourseChanges) -> public.CourseView:
+    """Change the settings given. Budget, fund, department, credits, everyone and hub_wide_labs are
+    for admins, as is offering a restricted profile."""
+
+    def work(tx: Tx) -> public.CourseView:
+        course = tx.need(Course, course_id)
+        before = course.terms
+        courses.edit(tx, course, body.root)
+        if not call.caller.admin:
+            _check_instructor_may(tx, before, course.terms)
+        return views.course_view(tx, course, call.caller.name)
+
+    view = await call.books.write(work)
+    call.service.courses_changed.set()
+    return view
+
+
+def _check_instructor_may(tx: Tx, before: CourseTerms, after: CourseTerms) -> None:
+    old, new = before.model_dump(), after.model_dump()
+    if changed := sorted(key for key in _ADMINS_KEYS if old[key] != new[key]):
+        raise Refused("forbidden", f"Only an admin may change {', '.join(changed)}.", 403)
+    for key in set(after.profiles or ()) - set(before.profiles or ()):
+        if tx.settings.profiles[key].restricted:
+            raise Refused("forbidden", f"Only an admin may give a course the profile {key}.", 403)
+
+
+@route("GET", "courses/{course_id}/exposure", Access.STAFF)
+async def read_exposure(call: Call, course_id: str, query: public.ExposureQuery) -> public.Exposure:
+    """The most that the students' quotas let them spend by a date."""
+
+    def work(tx: Tx) -> public.Exposure:
+        course = tx.need(Course, course_id)
+        students, rows = len(members.students(tx, course)), course.terms.quota
+        until = query.until or (rows[-1].until if rows else None)
+        each = None
+        if rows and until:
+            each = course.schedule.allowance(day_end(until, course.terms.time_zone) - 1)
+        return public.Exposure(
+            until=until,
+            allowance=views.credits(each),
+            students=students,
+            exposure=None if each is None else each * students / MICRO,
+        )
+
+    return await call.books.read(work)
+
+
+@route("GET", "courses/{course_id}/members", Access.STAFF)
+async def list_members(call: Call, course_id: str, query: public.Page) -> list[public.MemberView]:
+    """Students and staff, past ones too, with what each has spent and has left."""
+
+    def work(tx: Tx) -> list[public.MemberView]:
+        course = tx.need(Course, course_id)
+        rows = select(Member).where(Member.course_id == course_id).order_by(Member.user)
+        page = tx.db.scalars(rows.limit(query.limit).offset(query.offset)).all()
+        return [views.member_view(tx, course, member) for member in page]
+
+    return await call.books.report(work)
+
+
+@route("PUT", "courses/{course_id}/members/{name}", Access.INSTRUCTOR)
+async def put_member(
+    call: Call, course_id: str, name: str, body: public.Membership
+) -> public.MemberView:
+    """Add someone to a course, or change their role or sections."""
+
+    def work(tx: Tx) -> public.MemberView:
+        course, login = tx.need(Course, course_id), tx.settings.login(name.strip())
+        if not login or "/" in login:
+            raise Refused("bad_request", "A login cannot be empty or have a slash.")
+        _check_not_self(call, login, body.role)
+        member = members.enrol(tx, course, login, Role(body.role), "staff", body.sections)
+        return views.member_view(tx, course, member)
+
+    return await call.books.write(work)
+
+
+@route("DELETE", "courses/{course_id}/members/{name}", Access.INSTRUCTOR)
+async def drop_member(call: Call, course_id: str, name: str) -> None:
+    """Drop someone. Their history stays."""
+
+    def work(tx: Tx) -> None:
+        course = tx.need(Course, course_id)
+        member = tx.db.get(Member, (course_id, tx.settings.login(name)))
+        if member is None:
+            raise Refused("not_enrolled", f"{name} is not in this course.", 404)
+        if member.source == members.FROM_HUB and not member.dropped:
+            message = f"{name} is in this course through the hub. Take them out of its group there."
+            raise Refused("from_hub", message, 409)
+        _check_not_self(call, member.user, None)
+        members.drop(tx, course, member.user)
+
+    await call.books.write(work)
+
+
+def _check_not_self(call: Call, login: str, role: str | None) -> None:
+    if login == call.caller.name and role != Role.INSTRUCTOR and not call.caller.admin:
+        raise Refused("own_role", "Ask another instructor or an admin to change your role.", 409)
+
+
+@route("GET", "courses/{course_id}/leases", Access.STAFF)
+async def list_leases(
+    call: Call, course_id: str, query: public.LeaseFilter
+) -> list[public.LeaseView]:
+    """A course's leases, newest first."""
+
+    def work(tx: Tx) -> list[public.LeaseView]:
+        rows = select(Lease).where(Lease.course_id == course_id).order_by(Lease.number.desc())
+        if query.live:
+            rows = rows.where(Lease.state.in_(LIVE))
+        if query.user:
+            rows = rows.where(Lease.user == query.user)
+        page = tx.db.scalars(rows.limit(query.limit).offset(query.offset)).all()
+        return [views.lease_view(tx, lease, call.service.activity) for lease in page]
+
+    return await call.books.report(work)
+
+
+@route("POST", "courses/{course_id}/leases/{lease_id}/stop", Access.STAFF)
+async def stop_lease(call: Call, course_id: str, lease_id: str, body: public.StaffStop) -> None:
+    """Stop a server that runs through this course."""
+
+    def work(tx: Tx) -> None:
+        lease = courses.lease_in(tx, course_id, lease_id)
+        detail = f"{call.caller.name} said: {body.why}" if body.why else None
+        if body.notice and lease.state == LeaseState.RUNNING:
+            autostop.schedule(lease, tx.now + lease.notice_s, EndReason.STAFF, detail)
+        else:
+            leases.stop(tx, lease, EndReason.STAFF, detail)
+
+    await call.books.write(work)
+    call.service.wake.set()

@@ -1,0 +1,170 @@
+"""Serves the routes: knows the caller, reads the request within its limits, and words refusals."""
+
+from __future__ import annotations
+
+import asyncio
+import hmac
+import json
+import logging
+from typing import Any
+from weakref import WeakValueDictionary
+
+from jupyterhub.services.auth import HubOAuthenticated
+from pydantic import BaseModel, ValidationError
+from tornado import web
+
+from fracspawner.errors import Refused, UserError
+from fracspawner.messages.common import Refusal
+from fracspawner.service import rights
+from fracspawner.service.api.routing import Call, File, Route
+from fracspawner.service.core import Service
+from fracspawner.service.limits import AT_ONCE, Throttle
+from fracspawner.service.rights import Access, Caller
+from fracspawner.settings import explain
+from fracspawner.store.database import Unavailable
+
+log = logging.getLogger(__name__)
+
+_STAFF_ONLY = (Access.STAFF, Access.INSTRUCTOR, Access.ADMIN)
+_MAX_NAME = 255
+
+
+def refusal_for(error: UserError) -> Refused:
+    if isinstance(error, Unavailable):
+        message = "The service cannot reach its database. Running servers go on; try again soon."
+        return Refused("unavailable", message, 503)
+    return error if isinstance(error, Refused) else Refused("bad_request", str(error))
+
+
+@web.stream_request_body
+class ApiHandler(HubOAuthenticated, web.RequestHandler):
+    """One path, with a route for each of its methods."""
+
+    _turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+
+    def initialize(self, routes: dict[str, Route]) -> None:
+        self.routes, self.chunks, self.size = routes, list[bytes](), 0
+        self.service: Service = self.settings["service"]
+        self.throttle: Throttle = self.settings["throttle"]
+
+    def set_default_headers(self) -> None:
+        self.set_header("Content-Type", "application/json")
+        self.set_header("Cache-Control", "no-store")
+        self.set_header("X-Content-Type-Options", "nosniff")
+
+    def compute_etag(self) -> None:
+        return None
+
+    async def prepare(self) -> None:
+        try:
+            if not self.routes:
+                raise Refused("no_such_route", "There is no such route. See openapi.json.", 404)
+            if self.request.method not in self.routes:
+                raise web.HTTPError(405)
+            self.route = self.routes[self.request.method]
+            self.caller = await self._identify()
+            length = self.request.headers.get("Content-Length", "")
+            self._check_size(int(length) if length.isdigit() else 0)
+            for text in self.path_kwargs.values():
+                if len(text) > _MAX_NAME or not text.isprintable():
+                    raise Refused("bad_request", "A name in the path is too long, or is not text.")
+        except Refused as refusal:
+            self._refuse(refusal)
+
+    def data_received(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        if not self._finished and self.size <= self.route.max_body:
+            self.chunks.append(chunk)
+
+    def _check_size(self, size: int) -> None:
+        if size > self.route.max_body:
+            message = f"The request may have at most {self.route.max_body:,} bytes."
+            raise Refused("too_large", message, 413)
+
+    async def _identify(self) -> Caller:
+        access, keys = self.route.access, self.service.keys
+        if access in (Access.SPAWNER, Access.AGENT):
+            key = keys.card(self.path_kwargs["card_id"]) if access == Access.AGENT else keys.spawner
+            given = self.request.headers.get("Authorization", "").encode(errors="replace")
+            if not hmac.compare_digest(given, f"key {key}".encode()):
+                raise Refused("bad_key", "This route needs a key that you do not have.", 401)
+            return Caller(access.name.lower())
+        model = await self.hub_auth.get_user(self, sync=False)
+        if model is None:
+            raise Refused("no_token", "Send a hub token, as `Authorization: token ...`.", 401)
+        if not self.hub_auth.check_scopes(self.hub_auth.access_scopes, model):
+            raise Refused("forbidden", "This token may not use the fracspawner service.", 403)
+        caller = Caller.from_model(model)
+        if not caller.admin:
+            self.throttle.spend(caller.name)
+        return caller
+
+    async def _serve(self, **path: str) -> None:
+        if self._finished:
+            return
+        try:
+            if self.route.access in (Access.SPAWNER, Access.AGENT):
+                answer = await self._answer(path)
+            else:
+                turns = self._turns.setdefault(self.caller.name, asyncio.Semaphore(AT_ONCE))
+                async with turns:
+                    answer = await self._answer(path)
+        except UserError as error:
+            self._refuse(refusal_for(error))
+            return
+        self.set_status(self.route.status)
+        if isinstance(answer, File):
+            self.set_header("Content-Type", answer.content_type)
+            if answer.name:
+                self.set_header("Content-Disposition", f'attachment; filename="{answer.name}"')
+            self.finish(answer.content)
+        else:
+            self.finish(None if answer is None else self.route.answer.dump_json(answer))
+
+    get = post = put = patch = delete = _serve
+
+    async def _answer(self, path: dict[str, str]) -> Any:
+        route = self.route
+        if route.access in _STAFF_ONLY:
+            await self.service.books.read(
+                rights.check, self.caller, route.access, path.get("course_id")
+            )
+        self._check_size(self.size)
+        arguments: dict[str, Any] = dict(path)
+        if route.query is not None:
+            names = self.request.query_arguments.keys() - {"_xsrf"}
+            arguments["query"] = _read(route.query, {n: self.get_query_argument(n) for n in names})
+        if route.body is not None:
+            arguments["body"] = _read(route.body, _parse(b"".join(self.chunks)))
+        return await route.function(Call(self.service, self.caller), **arguments)
+
+    def _refuse(self, refusal: Refused) -> None:
+        self.set_status(refusal.status)
+        if refusal.status in (429, 503):
+            self.set_header("Retry-After", "2")
+        message = refusal.message.encode(errors="replace").decode()
+        self.finish(Refusal(reason=refusal.reason, message=message).model_dump_json())
+
+    def write_error(self, status_code: int, **kwargs: Any) -> None:
+        if status_code == 405:
+            self.set_header("Allow", ", ".join(getattr(self, "routes", ())))
+        reason = self._reason.lower().replace(" ", "_")
+        self._refuse(Refused(reason, f"{self._reason}.", status_code))
+
+
+def _parse(body: bytes) -> Any:
+    try:
+        data = json.loads(body or b"{}")
+        # What cannot be stored: a lone surrogate, or a NUL.
+        if b"\\u" in body and "\\u0000" in json.dumps(data, ensure_ascii=False).encode().decode():
+            raise ValueError("it holds a NUL character")
+        return data
+    except (ValueError, RecursionError) as error:
+        raise Refused("bad_request", f"The body is not JSON that can be read: {error}.") from None
+
+
+def _read(model: type[BaseModel], data: Any) -> BaseModel:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise Refused("bad_request", "; ".join(explain(error, model))) from None

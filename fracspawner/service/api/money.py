@@ -1,0 +1,106 @@
+"""Routes for the ledger: grants, refunds and funds."""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import ColumnElement, select, true
+
+from fracspawner.errors import Refused
+from fracspawner.messages import public
+from fracspawner.rules.quota import day_end
+from fracspawner.rules.wallet import NEVER
+from fracspawner.service import courses, members, views
+from fracspawner.service.api.routing import Call, route
+from fracspawner.service.rights import Access
+from fracspawner.settings import Fund as FundSettings
+from fracspawner.settings.values import Id
+from fracspawner.store import grants, ledger
+from fracspawner.store.tables import Course, Entry, Fund, Role
+from fracspawner.store.transaction import Tx
+
+
+def grant(tx: Tx, course_id: str, wish: public.NewGrant, by: str) -> public.Entries:
+    course = tx.need(Course, course_id)
+    if not (course.schedule and course.terms.credits):
+        message = "This course has no quota, so its students need no grant: only its budget limits."
+        raise Refused("no_quota", message, 409)
+    if wish.everyone == (wish.user is not None):
+        raise Refused("bad_request", "Name one student as `user`, or give `everyone: true`.")
+    users = members.students(tx, course)
+    if wish.user is not None:
+        users = [tx.settings.login(wish.user)]
+        if (course, Role.STUDENT) not in members.courses_of(tx, users[0]):
+            raise Refused("not_enrolled", f"{wish.user} is not a student of this course.", 404)
+    expires_at = None
+    if isinstance(wish.expires, datetime):
+        expires_at = int(wish.expires.timestamp())
+    elif wish.expires is not None:
+        expires_at = day_end(wish.expires, course.terms.time_zone)
+    if (expires_at or course.schedule.periods[-1].end) <= tx.now:
+        raise Refused(
+            "bad_request", "The grant would have expired already. Give a later `expires`."
+        )
+    entries = grants.grant(tx, course, users, wish.amount_micro, expires_at, by, wish.why, wish.key)
+    return views.entries_view(entries)
+
+
+def refund(tx: Tx, course_id: str, wish: public.NewRefund, by: str) -> public.Entries:
+    course = tx.need(Course, course_id)
+    which: ColumnElement[bool] = true()
+    user = None
+    if wish.lease is not None:
+        lease = courses.lease_in(tx, course_id, wish.lease)
+        which, user = Entry.lease_id == lease.id, lease.user
+        if lease.seat_id is not None:
+            which |= Entry.seat_id == lease.seat_id
+    elif wish.start is None or wish.end is None:
+        raise Refused("bad_request", "Name a `lease`, or give an outage's `start` and `end`.")
+    start = int(wish.start.timestamp()) if wish.start else 0
+    end = int(wish.end.timestamp()) if wish.end else NEVER
+    if end <= start:
+        raise Refused("bad_request", "The `end` must be after the `start`.")
+    ledger.settle(tx, course, user)
+    return views.entries_view(grants.give_back(tx, course, which, (start, end), by, wish.why))
+
+
+@route("POST", "courses/{course_id}/grants", Access.STAFF, status=201)
+async def add_grant(call: Call, course_id: str, body: public.NewGrant) -> public.Entries:
+    """Give credits to one student or to all. The budget still caps what they spend."""
+    return await call.books.write(grant, course_id, body, call.caller.name)
+
+
+@route("POST", "courses/{course_id}/refunds", Access.STAFF, status=201)
+async def add_refund(call: Call, course_id: str, body: public.NewRefund) -> public.Entries:
+    """Refund a lease, or all that ran during an outage. No second is refunded twice."""
+    return await call.books.write(refund, course_id, body, call.caller.name)
+
+
+@route("GET", "courses/{course_id}/entries", Access.STAFF)
+async def list_entries(call: Call, course_id: str, query: public.Page) -> public.Entries:
+    """A course's ledger, newest first."""
+    rows = select(Entry).where(Entry.course_id == course_id).order_by(Entry.id.desc())
+    page = rows.limit(query.limit).offset(query.offset)
+    return await call.books.report(lambda tx: views.entries_view(tx.db.scalars(page).all()))
+
+
+@route("GET", "funds", Access.ADMIN)
+async def list_funds(call: Call) -> list[public.FundView]:
+    """The funds that courses share."""
+    return await call.books.read(
+        lambda tx: [views.fund_view(tx, fund) for fund in tx.all(Fund, order=Fund.id)]
+    )
+
+
+@route("PUT", "funds/{fund_id}", Access.ADMIN)
+async def put_fund(call: Call, fund_id: str, body: FundSettings) -> public.FundView:
+    """Create a fund, or change its amount."""
+    try:
+        TypeAdapter(Id).validate_python(fund_id)
+    except ValidationError:
+        message = "A fund's name has up to 63 letters, digits, dots, dashes or underscores."
+        raise Refused("bad_request", message) from None
+    return await call.books.write(
+        lambda tx: views.fund_view(tx, courses.set_fund(tx, fund_id, body.amount_micro))
+    )

@@ -1,0 +1,79 @@
+"""What a user's server, or the user, does with a lease of their own."""
+
+from __future__ import annotations
+
+from fracspawner.errors import Refused
+from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.messages.server import Heartbeat, Status, StopRequest
+from fracspawner.service import admission, leases, line, rights, status
+from fracspawner.service.api.routing import Call, route
+from fracspawner.service.rights import Access
+from fracspawner.store.transaction import Tx
+
+
+def _status(tx: Tx, call: Call, lease_id: str, beat: Heartbeat | None) -> Status:
+    lease, service = rights.own_lease(tx, call.caller, lease_id), call.service
+    if beat is not None and lease.state != LeaseState.ENDED:
+        service.activity.hear(lease.id, beat, service.now)
+    return status.status_of(tx, lease, service.activity, service.page_url)
+
+
+@route("GET", "leases/{lease_id}", Access.USER)
+async def read_status(call: Call, lease_id: str) -> Status:
+    """A lease's credits, card, meter and next stop. Asking is not activity."""
+    return await call.books.read(_status, call, lease_id, None)
+
+
+@route("POST", "leases/{lease_id}/heartbeat", Access.USER)
+async def heartbeat(call: Call, lease_id: str, body: Heartbeat) -> Status:
+    """Report a server's activity, and get its status."""
+    return await call.books.read(_status, call, lease_id, body)
+
+
+@route("POST", "leases/{lease_id}/stop", Access.USER)
+async def stop(call: Call, lease_id: str, body: StopRequest) -> None:
+    """Stop a server, now or when its job ends, and perhaps start it again on another profile."""
+
+    def work(tx: Tx) -> None:
+        lease = rights.own_lease(tx, call.caller, lease_id)
+        if lease.state != LeaseState.RUNNING:
+            raise Refused("not_running", f"This lease is {lease.state}, not running.", 409)
+        if body.then is not None:
+            person = rights.as_person(call.caller, lease.user, lease.server_name)
+            admission.check_restart(tx, person, body.then, lease)
+        # An empty body would make the hub reuse the last options.
+        lease.next_options = None if body.then is None else {"priority": False, **body.then}
+        if body.when == "job_ends":
+            lease.job_end_asked_at = tx.now
+        else:
+            leases.stop(tx, lease, EndReason.USER)
+
+    await call.books.write(work)
+    call.service.wake.set()
+
+
+@route("DELETE", "leases/{lease_id}/stop", Access.USER)
+async def keep_running(call: Call, lease_id: str) -> None:
+    """Withdraw the request to stop when the job ends."""
+
+    def work(tx: Tx) -> None:
+        lease = rights.own_lease(tx, call.caller, lease_id)
+        if lease.state == LeaseState.RUNNING:
+            lease.job_end_asked_at = lease.next_options = None
+
+    await call.books.write(work)
+
+
+@route("DELETE", "leases/{lease_id}", Access.USER)
+async def leave_line(call: Call, lease_id: str) -> None:
+    """Give up a place in the line, or a slice that is being held."""
+
+    def work(tx: Tx) -> None:
+        lease = rights.own_lease(tx, call.caller, lease_id)
+        if lease is line.place_of(tx, lease.user):
+            leases.end(tx, lease, EndReason.USER)
+            line.serve(tx)
+        elif lease.state != LeaseState.ENDED:
+            raise Refused("not_in_line", "This lease is not in the line. Stop its server.", 409)
+
+    await call.books.write(work)

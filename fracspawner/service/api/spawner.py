@@ -1,0 +1,128 @@
+"""The spawner's routes."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from fracspawner.errors import Refused
+from fracspawner.messages.common import LeaseState
+from fracspawner.messages.spawner import (
+    Grant,
+    Offer,
+    Person,
+    Release,
+    Relocation,
+    Started,
+    StartRequest,
+)
+from fracspawner.service import admission, line, offer, reconcile
+from fracspawner.service.api.routing import Call, route
+from fracspawner.service.loops import follow_start
+from fracspawner.service.rights import Access
+from fracspawner.store.tables import Lease
+from fracspawner.store.transaction import Tx
+
+_WAIT_FOR_CARDS_S = 8
+
+
+async def _stocked(call: Call) -> None:
+    """Just after a start, the machine's cards may not have been found yet."""
+    if not call.service.stocked.is_set():
+        await call.books.read(lambda tx: None)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(call.service.stocked.wait(), _WAIT_FOR_CARDS_S)
+
+
+def _granted(answer: Grant | Refused) -> Grant:
+    if isinstance(answer, Refused):
+        raise answer
+    return answer
+
+
+@route("POST", "spawner/offer", Access.SPAWNER)
+async def make_offer(call: Call, body: Person) -> Offer:
+    """What the spawn page shows."""
+    await _stocked(call)
+    return await call.books.read(offer.offer_for, body)
+
+
+@route("POST", "spawner/admit", Access.SPAWNER)
+async def admit(call: Call, body: StartRequest) -> Grant:
+    """Ask for a lease."""
+
+    def work(tx: Tx) -> Grant | Refused:
+        lease = admission.admit(tx, body)
+        return (
+            lease
+            if isinstance(lease, Refused)
+            else admission.grant_of(tx, lease, call.service.keys)
+        )
+
+    await _stocked(call)
+    return _granted(await call.books.write(work))
+
+
+@route("GET", "spawner/leases/{lease_id}", Access.SPAWNER)
+async def read_grant(call: Call, lease_id: str) -> Grant:
+    """A lease, to be asked for until its place is ready."""
+    keys = call.service.keys
+    return _granted(
+        await call.books.read(lambda tx: admission.grant_of(tx, tx.need(Lease, lease_id), keys))
+    )
+
+
+@route("POST", "spawner/leases/{lease_id}/relocate", Access.SPAWNER)
+async def relocate(call: Call, lease_id: str, body: Relocation) -> Grant:
+    """Ask for another place, since the server cannot run beside its card."""
+
+    def work(tx: Tx) -> Grant | Refused:
+        lease = tx.need(Lease, lease_id)
+        admission.relocate(tx, lease, body.why)
+        return admission.grant_of(tx, lease, call.service.keys)
+
+    return _granted(await call.books.write(work))
+
+
+@route("POST", "spawner/leases/{lease_id}/started", Access.SPAWNER)
+async def started(call: Call, lease_id: str, body: Started) -> None:
+    """The server's process is there. The charge begins when the hub calls it ready."""
+
+    def work(tx: Tx) -> reconcile.Claim:
+        lease = tx.need(Lease, lease_id)
+        lease.processes = body.model_dump(exclude_none=True)
+        return reconcile.Claim(lease.id, lease.user, lease.server_name, lease.state)
+
+    claim = await call.books.write(work)
+    if claim.state == LeaseState.STARTING:
+        call.service.once(f"follow {lease_id}", follow_start(call.service, claim))
+
+
+async def _if_known(call: Call, lease_id: str, step: Callable[[Tx, Lease], None]) -> None:
+    def work(tx: Tx) -> None:
+        if lease := tx.db.get(Lease, lease_id):
+            step(tx, lease)
+
+    await call.books.write(work)
+
+
+@route("POST", "spawner/leases/{lease_id}/stopping", Access.SPAWNER)
+async def stopping(call: Call, lease_id: str) -> None:
+    """The stop was asked for, and the charge ends."""
+    since = call.service.watching_since
+    await _if_known(call, lease_id, lambda tx, lease: reconcile.spawner_stopping(tx, lease, since))
+
+
+@route("POST", "spawner/leases/{lease_id}/release", Access.SPAWNER)
+async def release(call: Call, lease_id: str, body: Release) -> None:
+    """The lease's processes are gone, and its place is free."""
+
+    def step(tx: Tx, lease: Lease) -> None:
+        reconcile.spawner_released(tx, lease, body.failure, call.service.watching_since)
+        call.service.activity.roll_up(lease)
+        if lease.restart_by is None:
+            line.serve(tx)
+
+    await _if_known(call, lease_id, step)
+    call.service.wake.set()

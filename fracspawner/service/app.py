@@ -1,0 +1,112 @@
+"""Puts the service together, and runs it for as long as the hub that started it."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import logging
+import os
+import re
+import signal
+from contextlib import suppress
+
+from jupyterhub.services.auth import HubOAuthCallbackHandler
+from tornado import web
+from tornado.httpserver import HTTPServer
+from tornado.log import access_log
+
+from fracspawner.errors import UserError
+from fracspawner.fleet.base import Fleet
+from fracspawner.keys import Keys
+from fracspawner.service import api, pages
+from fracspawner.service.books import Books
+from fracspawner.service.core import Service
+from fracspawner.service.hub import Hub
+from fracspawner.service.limits import MAX_UPLOAD_BYTES, Throttle
+from fracspawner.service.loops import Loops
+from fracspawner.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_LOOPBACK_FOR = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+_WAIT_FOR_PORT_S = 10
+
+
+def _fleet(settings: Settings, prefix: str) -> Fleet:
+    host = _LOOPBACK_FOR.get(settings.service.host, settings.service.host)
+    own_url = f"http://{f'[{host}]' if ':' in host else host}:{settings.service.port}"
+    if settings.fleet == "kubernetes":
+        from fracspawner.fleet.kubernetes import KubernetesFleet
+
+        return KubernetesFleet(
+            settings, f"{(settings.service.url or own_url).rstrip('/')}{prefix}api/"
+        )
+    from fracspawner.fleet.local import LocalFleet
+
+    run_dir = settings.service.run_dir or settings.service.state_dir
+    return LocalFleet(run_dir / "agents", f"{own_url}{prefix}api/")
+
+
+def from_environment(settings: Settings) -> Service:
+    """With what the hub tells every service that it manages."""
+    try:
+        prefix = os.environ["JUPYTERHUB_SERVICE_PREFIX"]
+        hub = Hub(os.environ["JUPYTERHUB_API_URL"], os.environ["JUPYTERHUB_API_TOKEN"])
+    except KeyError as error:
+        raise UserError(
+            f"{error} is not set; fracspawner.configure has the hub start this"
+        ) from None
+    keys, page_url = Keys.load(settings.service.state_dir), os.environ.get("JUPYTERHUB_PUBLIC_URL")
+    fleet = _fleet(settings, prefix)
+    return Service(settings, keys, Books(settings), hub, fleet, prefix, page_url or prefix)
+
+
+def application(service: Service) -> web.Application:
+    return web.Application(
+        [
+            (f"{re.escape(service.prefix)}oauth_callback", HubOAuthCallbackHandler),
+            *api.handlers(service.prefix),
+            *pages.handlers(service.prefix),
+        ],
+        service=service,
+        throttle=Throttle(),
+        cookie_secret=hashlib.sha256(f"cookies:{service.keys.secret}".encode()).digest(),
+        log_function=_log_request,
+    )
+
+
+def _log_request(handler: web.RequestHandler) -> None:
+    """Without the query, which may hold an OAuth code; and polling is not news."""
+    status, request = handler.get_status(), handler.request
+    level = logging.WARNING if status >= 500 and status != 503 else logging.DEBUG
+    access_log.log(level, "%d %s %s", status, request.method, request.path)
+
+
+async def _listen(server: HTTPServer, host: str, port: int) -> None:
+    """After a hub was killed, its service holds the port for a moment longer."""
+    for tries_left in reversed(range(_WAIT_FOR_PORT_S * 4)):
+        try:
+            server.listen(port, host, backlog=2048)
+            return
+        except OSError as error:
+            if not tries_left:
+                raise UserError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+            await asyncio.sleep(0.25)
+
+
+async def serve(settings: Settings) -> None:
+    parent, leave = os.getppid(), asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, leave.set)
+    service = from_environment(settings)
+    server = HTTPServer(application(service), max_body_size=MAX_UPLOAD_BYTES, xheaders=True)
+    await _listen(server, settings.service.host, settings.service.port)
+    Loops(service).start()
+    while os.getppid() == parent and not leave.is_set():
+        with suppress(TimeoutError):
+            await asyncio.wait_for(leave.wait(), 0.5)
+    server.stop()
+    for task in list(service.tasks.values()):
+        task.cancel()
+    await service.fleet.close()
+    await service.books.finish()

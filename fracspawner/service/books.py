@@ -1,0 +1,107 @@
+"""Runs work on the database off the event loop: writes one at a time, reads beside them."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy.exc import DatabaseError, InterfaceError, OperationalError
+
+from fracspawner.errors import UserError
+from fracspawner.service import courses, leases
+from fracspawner.settings import Settings
+from fracspawner.store.database import Database, Unavailable, url_of
+from fracspawner.store.transaction import Tx
+
+log = logging.getLogger(__name__)
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_REOPEN_AFTER_S = 2
+
+
+class Books:
+    def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
+        self.settings, self.clock = settings, clock
+        self._database: Database | None = None
+        self._problem: str | None = None
+        self._failed_at = 0.0
+        self._writer = ThreadPoolExecutor(1, "writer")
+        self._reader = ThreadPoolExecutor(1, "reader")
+        self._reporter = ThreadPoolExecutor(1, "reporter")
+
+    async def write(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
+        return await asyncio.wrap_future(self._writer.submit(lambda: self.write_now(work, *a, **k)))
+
+    async def read(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
+        await self._opened()
+        return await asyncio.wrap_future(self._reader.submit(lambda: self.read_now(work, *a, **k)))
+
+    async def report(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
+        """A read that may take long, and must hold up no other."""
+        await self._opened()
+        return await asyncio.wrap_future(
+            self._reporter.submit(lambda: self.read_now(work, *a, **k))
+        )
+
+    def write_now(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
+        """In one transaction, after all that has fallen due. An exception undoes it whole."""
+        database = self._open()
+        try:
+            with database.writing() as session:
+                tx = Tx(session, self.settings, int(self.clock()))
+                leases.catch_up(tx)
+                return work(tx, *a, **k)
+        except (OperationalError, InterfaceError) as error:
+            raise Unavailable(_cause(error)) from error
+
+    def read_now(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
+        try:
+            with (self._database or self._open()).reading() as session:
+                return work(Tx(session, self.settings, int(self.clock())), *a, **k)
+        except (OperationalError, InterfaceError) as error:
+            raise Unavailable(_cause(error)) from error
+
+    async def _opened(self) -> None:
+        if self._database is None:
+            await asyncio.wrap_future(self._writer.submit(self._open))
+
+    def _open(self) -> Database:
+        if self._database is not None and self._database.intact:
+            return self._database
+        if self._problem and time.monotonic() < self._failed_at + _REOPEN_AFTER_S:
+            raise Unavailable(self._problem)
+        self.close()
+        database = None
+        try:
+            database = Database(url_of(self.settings))
+            with database.writing() as session:
+                tx = Tx(session, self.settings, int(self.clock()))
+                leases.catch_up(tx)
+                courses.seed(tx)
+        except (UserError, OSError, DatabaseError, InterfaceError) as error:
+            if database is not None:
+                database.close()
+            if _cause(error) != self._problem:
+                log.error("Cannot use the database: %s", _cause(error))
+            self._problem, self._failed_at = _cause(error), time.monotonic()
+            raise Unavailable(self._problem) from error
+        self._database, self._problem = database, None
+        return database
+
+    def close(self) -> None:
+        database, self._database = self._database, None
+        if database is not None:
+            database.close()
+
+    async def finish(self) -> None:
+        await asyncio.wrap_future(self._writer.submit(self.close))
+
+
+def _cause(error: Exception) -> str:
+    """The driver's own words, without the statement and its parameters."""
+    return str(getattr(error, "orig", error)).strip()

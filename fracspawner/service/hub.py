@@ -1,0 +1,154 @@
+"""The service's calls to the hub's REST API."""
+
+from __future__ import annotations
+
+import json
+import os
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from pydantic import ValidationError
+from tornado.httpclient import HTTPClientError, HTTPResponse
+from tornado.simple_httpclient import SimpleAsyncHTTPClient
+
+from fracspawner.messages.spawner import STATE_KEY, SpawnerState
+
+_PAGE = 50
+"""The hub builds a page without yielding, so a small one keeps its other pages answering."""
+_PAGED = {"Accept": "application/jupyterhub-pagination+json"}
+
+
+class HubAway(Exception):
+    """The hub gave no answer that can be acted on."""
+
+
+@dataclass(frozen=True)
+class Server:
+    user: str
+    name: str
+    ready: bool
+    pending: str | None
+    lease: SpawnerState | None
+    groups: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Answer:
+    """To a request to start or stop a server."""
+
+    status: int
+    message: str
+    retry_after_s: float | None = None
+
+
+class Hub:
+    def __init__(self, api_url: str, token: str) -> None:
+        self._url, self._token = api_url.rstrip("/"), token
+        self._client = SimpleAsyncHTTPClient(force_instance=True, max_clients=2000)
+        self._ssl: ssl.SSLContext | None = None
+        if certificate := os.environ.get("JUPYTERHUB_SSL_CERTFILE"):
+            self._ssl = ssl.create_default_context(cafile=os.environ["JUPYTERHUB_SSL_CLIENT_CA"])
+            self._ssl.load_cert_chain(certificate, os.environ["JUPYTERHUB_SSL_KEYFILE"])
+
+    async def servers(self) -> list[Server]:
+        """All that run or are pending. One may be missed if others stop meanwhile."""
+        return [s for user in await self._list("users?state=active&") for s in _servers_of(user)]
+
+    async def servers_of(self, user: str) -> list[Server] | None:
+        """None if the hub has no such user."""
+        response = await self._call("GET", f"users/{_part(user)}")
+        return None if response.code == 404 else _servers_of(_body(response))
+
+    async def user_names(self) -> list[str]:
+        return [user["name"] for user in await self._list("users?")]
+
+    async def group_members(self, group: str) -> list[str] | None:
+        response = await self._call("GET", f"groups/{_part(group)}")
+        return None if response.code == 404 else list(_body(response)["users"])
+
+    async def create_users(self, names: list[str]) -> Answer:
+        return _answer(await self._call("POST", "users", {"usernames": names}))
+
+    async def start(self, user: str, name: str, options: Mapping[str, Any] | None) -> Answer:
+        """With no options, the hub keeps the user's last ones. Success does not prove ready."""
+        return _answer(await self._call("POST", _server_path(user, name), options or {}))
+
+    async def stop(self, user: str, name: str) -> Answer:
+        return _answer(await self._call("DELETE", _server_path(user, name)))
+
+    async def becomes_ready(self, user: str, name: str) -> bool:
+        """Follow a start to its end."""
+        response = await self._call("GET", f"{_server_path(user, name)}/progress", timeout_s=3600)
+        events = [text[5:] for text in response.body.splitlines() if text.startswith(b"data:")]
+        return bool(events) and bool(json.loads(events[-1]).get("ready"))
+
+    async def _list(self, path: str) -> list[dict[str, Any]]:
+        items: list[dict[str, Any]] = []
+        following: dict[str, Any] | None = {"offset": 0}
+        while following:
+            query = f"{path}limit={_PAGE}&offset={following['offset']}"
+            page = _body(await self._call("GET", query, headers=_PAGED))
+            items += page["items"]
+            following = page["_pagination"]["next"]
+        return items
+
+    async def _call(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        headers: Mapping[str, str] | None = None,
+        timeout_s: float = 120,
+    ) -> HTTPResponse:
+        try:
+            return await self._client.fetch(
+                f"{self._url}/{path}",
+                method=method,
+                body=None if body is None else json.dumps(body),
+                headers={"Authorization": f"token {self._token}", **(headers or {})},
+                request_timeout=timeout_s,
+                ssl_options=self._ssl,
+                raise_error=False,
+            )
+        except (OSError, HTTPClientError) as error:
+            raise HubAway(f"{method} {path}: {error}") from None
+
+
+def _part(name: str) -> str:
+    return quote(name, safe="")
+
+
+def _server_path(user: str, name: str) -> str:
+    return f"users/{_part(user)}/" + (f"servers/{_part(name)}" if name else "server")
+
+
+def _body(response: HTTPResponse) -> Any:
+    if response.code != 200:
+        raise HubAway(f"{response.effective_url}: {response.code} {response.body[:200]!r}")
+    return json.loads(response.body)
+
+
+def _answer(response: HTTPResponse) -> Answer:
+    try:
+        message = str(json.loads(response.body)["message"])
+    except (ValueError, LookupError, TypeError):
+        message = response.reason
+    wait = response.headers.get("Retry-After", "")
+    return Answer(response.code, message, int(wait) if wait.isdigit() else None)
+
+
+def _servers_of(user: Mapping[str, Any]) -> list[Server]:
+    if "servers" not in user or any("state" not in s for s in user["servers"].values()):
+        raise HubAway("the service's role lacks the scopes read:servers and admin:server_state")
+    found = []
+    for name, model in user["servers"].items():
+        try:
+            lease = SpawnerState.model_validate((model["state"] or {}).get(STATE_KEY))
+        except ValidationError:
+            lease = None
+        groups = tuple(user.get("groups", ()))
+        found.append(Server(user["name"], name, model["ready"], model["pending"], lease, groups))
+    return found

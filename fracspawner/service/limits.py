@@ -1,0 +1,36 @@
+"""How much, and how often, one caller may ask."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from fracspawner.errors import Refused
+
+MAX_BODY_BYTES = 256 * 1024
+MAX_UPLOAD_BYTES = 15 * 1024 * 1024
+"""No route takes more. It leaves room for a class list of 10 MB in a form or in base64."""
+REQUESTS_PER_S = 20
+BURST = 200
+AT_ONCE = 4
+"""Requests of one caller that are worked on together. More wait their turn."""
+_MOST_CALLERS = 50_000
+
+
+class Throttle:
+    """A token bucket for each caller."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._buckets: dict[str, tuple[float, float]] = {}
+
+    def spend(self, caller: str) -> None:
+        now = self._clock()
+        tokens, then = self._buckets.pop(caller, (BURST, now))
+        tokens = min(BURST, tokens + (now - then) * REQUESTS_PER_S)
+        self._buckets[caller] = (tokens - 1 if tokens >= 1 else tokens, now)
+        if len(self._buckets) > _MOST_CALLERS:
+            del self._buckets[next(iter(self._buckets))]
+        if tokens < 1:
+            message = f"Too many requests. Keep to {REQUESTS_PER_S} a second."
+            raise Refused("too_many_requests", message, 429)

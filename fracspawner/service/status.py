@@ -1,0 +1,130 @@
+"""What a user's server is told about its lease."""
+
+from __future__ import annotations
+
+from sqlalchemy import func, select
+
+from fracspawner.messages.common import EndReason, LeaseState, moment
+from fracspawner.messages.server import Notice, Sharers, Status, Stop
+from fracspawner.service import autostop, leases, line
+from fracspawner.service.activity import Activity, Pulse
+from fracspawner.service.choice import free_profile
+from fracspawner.store import balances
+from fracspawner.store.tables import PLACED, Card, Lease
+from fracspawner.store.transaction import Tx
+from fracspawner.units import MICRO, format_duration, format_size
+
+_QUICKEST_S = 3
+_SLOWEST_S = 30
+_BEATS_PER_S = 40
+"""With many servers, each is asked to report less often, to keep to about this many in all."""
+
+
+def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status:
+    course, pulse = tx.course(lease.course_id), activity.of(lease.id, tx.now)
+    running = lease.state == LeaseState.RUNNING
+    paid_until = balances.paid_until(lease, course) if running else None
+    remaining = balances.spendable(tx, course, lease.user) if course else None
+    has_quota = course is not None and balances.has_quota(tx, course, lease.user)
+    stop = _next_stop(tx, lease, pulse, paid_until) if running else None
+    pulse.expected_s = _next_heartbeat_s(tx, lease, len(activity.leases), stop)
+    return Status(
+        now=moment(tx.now),
+        next_heartbeat_s=pulse.expected_s,
+        lease_id=lease.id,
+        state=LeaseState(lease.state),
+        end_reason=EndReason(lease.end_reason) if lease.end_reason else None,
+        end_message=leases.what_happened(lease),
+        profile=lease.profile,
+        profile_name=lease.profile_name,
+        course=lease.course_id,
+        course_name=course.name if course else None,
+        vram_mib=lease.vram_mib,
+        compute_percent=lease.compute_bp / 100 if lease.pool else None,
+        paced=tx.settings.sharing.pacing and lease.pool is not None and not lease.dedicated,
+        burst=lease.burst,
+        priority=lease.priority,
+        price=lease.rate / MICRO,
+        charged=(lease.charged + balances.unbilled(lease, course, tx.now)) / MICRO,
+        remaining=None if remaining is None else remaining / MICRO,
+        paid_until=moment(paid_until[0]) if paid_until else None,
+        next_reset=moment(course.schedule.next_reset(tx.now)) if course and has_quota else None,
+        stop=stop,
+        stop_when_job_ends=lease.job_end_asked_at is not None,
+        idle_limit_s=lease.idle_s,
+        notice_s=lease.notice_s,
+        grace_s=lease.grace_s,
+        notices=_notices(tx, lease, pulse) if running else [],
+        card=_sharers(tx, lease),
+        meter=pulse.meter(tx.now) if lease.pool else None,
+        line=line.view_for(tx, lease.user),
+        lab=None,
+        next_lab=None,
+        cpu_profile=free_profile(tx.settings),
+        page_url=page_url,
+    )
+
+
+def _next_stop(
+    tx: Tx, lease: Lease, pulse: Pulse, paid_until: tuple[int, EndReason] | None
+) -> Stop | None:
+    stops = [
+        Stop(
+            at=moment(deadline.at),
+            reason=deadline.reason,
+            message=deadline.message,
+            # A job that runs keeps putting off the stop at its end, which needs no countdown.
+            warn=deadline.at - tx.now <= _notice_s(lease, deadline.reason),
+            can_keep_running=deadline.can_keep_running,
+        )
+        for deadline in autostop.foreseen(tx, lease, pulse, paid_until)
+    ]
+    # A stop that is certain must not hide behind one that activity keeps putting off.
+    return next((stop for stop in stops if stop.warn), stops[0] if stops else None)
+
+
+def _notice_s(lease: Lease, reason: EndReason) -> int:
+    if reason == EndReason.USER:
+        return min(lease.notice_s, 60) // 2
+    if reason == EndReason.IDLE and lease.idle_s:
+        return min(lease.notice_s, lease.idle_s * 2 // 3)
+    return lease.notice_s
+
+
+def _next_heartbeat_s(tx: Tx, lease: Lease, servers: int, stop: Stop | None) -> float:
+    seconds = min(_SLOWEST_S, max(_QUICKEST_S, servers / _BEATS_PER_S))
+    if stop is not None:
+        seconds = min(seconds, (stop.at.timestamp() - tx.now) / 2)
+    return max(1, min(seconds, (lease.idle_s or 4 * _SLOWEST_S) / 4))
+
+
+def _notices(tx: Tx, lease: Lease, pulse: Pulse) -> list[Notice]:
+    found = []
+    if autostop.gpu_unused(lease, pulse, tx.now):
+        unused = format_duration(lease.gpu_idle_s or 0)
+        message = f"Your GPU has been unused for over {unused}, and you are paying for it."
+        found.append(Notice(kind="gpu_unused", message=message))
+    if pulse.over_since is not None and pulse.reading and pulse.reading.vram_mib:
+        held, size = format_size(pulse.reading.vram_mib), format_size(lease.vram_mib)
+        message = f"Your processes hold {held} of VRAM, but your slice is {size}. Free some now."
+        found.append(Notice(kind="overrun", message=message))
+    return found
+
+
+def _sharers(tx: Tx, lease: Lease) -> Sharers | None:
+    if lease.card_id is None:
+        return None
+    card = tx.need(Card, lease.card_id)
+    count, vram_mib, compute_bp = tx.db.execute(
+        select(func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute_bp)).where(
+            Lease.state.in_(PLACED), Lease.card_id == card.id
+        )
+    ).one()
+    return Sharers(
+        model=card.model,
+        vram_mib=card.vram_mib,
+        slices=count,
+        leased_mib=int(vram_mib or 0),
+        leased_percent=int(compute_bp or 0) / 100,
+        simulated=card.simulated,
+    )

@@ -1,0 +1,131 @@
+"""What each pool has free, and putting a lease on a card."""
+
+from __future__ import annotations
+
+import secrets
+
+from sqlalchemy import Integer, cast, func, select
+
+from fracspawner.messages.common import CardState, LeaseState
+from fracspawner.rules.placement import UNLIMITED, Room, Stock
+from fracspawner.settings import Pool
+from fracspawner.store.tables import HELD_CARDS, PLACED, Card, Lease
+from fracspawner.store.transaction import Tx
+from fracspawner.units import WHOLE_CARD_BP
+
+RETRY_GROWTH_S = 120
+"""How long a pool that could not get a card is taken to be unable to grow."""
+
+
+def is_elastic(tx: Tx) -> bool:
+    return tx.settings.fleet == "kubernetes"
+
+
+def cards_of(tx: Tx, pool_id: str) -> list[Card]:
+    held = Card.state.in_(HELD_CARDS)
+    return tx.all(Card, held, Card.pool == pool_id, order=Card.requested_at)
+
+
+def typical_card(tx: Tx, pool_id: str) -> Card | None:
+    """The smallest that the pool holds or, with none, the last that it held."""
+    read = (Card.pool == pool_id) & Card.vram_mib.is_not(None)
+    smallest = tx.first(Card, Card.state.in_(HELD_CARDS), read, order=Card.vram_mib)
+    return smallest or tx.first(Card, read, order=Card.gone_at.desc())
+
+
+def size_mib(tx: Tx, pool_id: str) -> int:
+    """What one of the pool's cards can lease; 0 if that is not known."""
+    pool = tx.settings.pools[pool_id]
+    card = None if pool.direct else typical_card(tx, pool_id)
+    return tx.settings.leasable_mib(pool, (card.vram_mib if card else pool.vram_mib) or 0)
+
+
+def empty_room(tx: Tx, pool: Pool, card_id: str | None, leasable_mib: int) -> Room:
+    return Room(
+        card_id,
+        size_mib=leasable_mib,
+        vram_mib=leasable_mib,
+        compute_bp=WHOLE_CARD_BP,
+        slots=min(tx.settings.admission.slices_per_card, pool.volumes or UNLIMITED),
+        cpu_milli=pool.cpu_milli or UNLIMITED,
+        ram_mib=pool.ram_mib or UNLIMITED,
+        ready=False,
+    )
+
+
+def of_pool(tx: Tx, pool_id: str, without: str | None = None) -> Stock:
+    """The pool as it stands, or as it would without one lease."""
+    pool, planned_mib = tx.settings.pools[pool_id], size_mib(tx, pool_id)
+    blank = empty_room(tx, pool, None, planned_mib)
+    if pool.direct:
+        places = Room(None, planned_mib, 0, 0, pool.places or 0, shared=False)
+        return Stock(_less_leases(tx, pool_id, {None: places}, without), blank)
+    cards, by_card = cards_of(tx, pool_id), dict[str | None, Room]()
+    for card in cards:
+        if card.in_service:
+            leasable = tx.settings.leasable_mib(pool, card.vram_mib) if card.vram_mib else None
+            room = by_card[card.id] = empty_room(tx, pool, card.id, leasable or planned_mib)
+            room.vram_mib -= card.outside_mib
+            room.ready = card.state == CardState.READY
+    return Stock(_less_leases(tx, pool_id, by_card, without), blank, _spare(tx, pool_id, cards))
+
+
+def _less_leases(
+    tx: Tx, pool_id: str, rooms: dict[str | None, Room], without: str | None
+) -> list[Room]:
+    columns = (Lease.vram_mib, Lease.compute_bp, Lease.cpu_milli, Lease.ram_mib)
+    sums = [func.sum(column) for column in (*columns, cast(Lease.dedicated, Integer))]
+    loads = tx.db.execute(
+        select(Lease.card_id, func.count(), *sums)
+        .where(Lease.state.in_(PLACED), Lease.pool == pool_id, Lease.id != (without or ""))
+        .group_by(Lease.card_id)
+    )
+    for card_id, count, vram, compute, cpu, ram, dedicated in loads:
+        if room := rooms.get(card_id):
+            room.slices = count
+            room.slots = 0 if dedicated and room.shared else room.slots - count
+            room.vram_mib -= int(vram)
+            room.compute_bp -= int(compute)
+            room.cpu_milli -= int(cpu or 0)
+            room.ram_mib -= int(ram or 0)
+    return list(rooms.values())
+
+
+def _spare(tx: Tx, pool_id: str, cards: list[Card]) -> int:
+    if not is_elastic(tx):
+        return 0
+    lately = Card.gone_at > tx.now - RETRY_GROWTH_S
+    if tx.first(Card, lately, Card.pool == pool_id, Card.never_came.is_(True)):
+        return 0
+    limit = tx.settings.pools[pool_id].max_cards
+    return UNLIMITED if limit is None else max(0, limit - len(cards))
+
+
+def waiting_in(tx: Tx, pool_id: str) -> list[Lease]:
+    """The pool's line, first to last."""
+    line = tx.all(Lease, Lease.state == LeaseState.WAITING, Lease.pool == pool_id)
+    return sorted(line, key=lambda lease: (lease.queued_at or 0, lease.number))
+
+
+def after_line(tx: Tx, stock: Stock, pool_id: str, user: str, queued_at: int) -> Stock:
+    """What is left for a request once those who are ahead of it have been seen to."""
+    left = stock.copy()
+    for lease in waiting_in(tx, pool_id):
+        if lease.user == user or (lease.queued_at or 0) > queued_at:
+            break
+        left.take_or_keep(lease.shape)
+    return left
+
+
+def request_card(tx: Tx, pool_id: str) -> Card:
+    return tx.add(Card(id=secrets.token_hex(6), pool=pool_id, requested_at=tx.now))
+
+
+def put(tx: Tx, lease: Lease, room: Room) -> None:
+    """Give a lease the place that was just taken in a room, requesting its card if need be."""
+    if room.shared and room.card_id is None:
+        room.card_id = request_card(tx, lease.pool or "").id
+    if lease.dedicated and room.shared:
+        lease.vram_mib += room.vram_mib
+        room.vram_mib = 0
+    lease.card_id = room.card_id

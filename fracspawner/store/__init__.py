@@ -1,0 +1,1 @@
+"""The service's database: its tables, its transactions and the ledger."""

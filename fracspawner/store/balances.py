@@ -1,0 +1,151 @@
+"""Reads what students, courses and funds have left, counting the leases that are running."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Float, case, cast, func, select
+
+from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.rules.prices import cost
+from fracspawner.rules.wallet import Gift, Wallet
+from fracspawner.store.tables import Course, Entry, Fund, Kind, Lease, Member, Payer, Role
+from fracspawner.store.transaction import Tx
+from fracspawner.units import HOUR_S
+
+PAYING = (Lease.state == LeaseState.RUNNING) & (Lease.rate > 0)
+
+
+def has_quota(tx: Tx, course: Course, user: str) -> bool:
+    if not (course.schedule and course.terms.credits):
+        return False
+    member = tx.db.get(Member, (course.id, user))
+    return member is None or member.dropped or member.role == Role.STUDENT
+
+
+def total(tx: Tx, *where: ColumnElement[bool]) -> int:
+    return int(tx.db.scalar(select(func.sum(Entry.amount)).where(*where)) or 0)
+
+
+def expiry_of(course: Course, grant: Entry) -> int:
+    return grant.expires_at or course.schedule.periods[-1].end
+
+
+def wallet(tx: Tx, course: Course, user: str, at: int) -> Wallet | None:
+    """By the entries written so far. None for someone whom no quota limits."""
+    if not has_quota(tx, course, user):
+        return None
+    theirs = (Entry.course_id == course.id) & (Entry.user == user)
+    found = Wallet(course.schedule, at)
+    if period := course.schedule.at(at):
+        within = (Entry.counts_at >= period.since) & (Entry.counts_at < period.lapses)
+        found.spent = total(tx, theirs, within, Entry.payer == Payer.USER)
+    for grant in tx.all(Entry, theirs, Entry.kind == Kind.GRANT):
+        if (expires := expiry_of(course, grant)) > at:
+            left = grant.amount - total(tx, Entry.grant_id == grant.id)
+            found.gifts.append(Gift(grant.id, left, expires))
+    return found
+
+
+def paid_until(lease: Lease, course: Course | None) -> tuple[int, EndReason] | None:
+    """When a running lease's quota, budget or fund runs out."""
+    if not lease.rate or course is None:
+        return None
+    limits = []
+    if lease.quota_until is not None and lease.quota_reason is not None:
+        limits.append((lease.quota_until, EndReason(lease.quota_reason)))
+    if course.budget_until is not None:
+        limits.append((course.budget_until, EndReason.BUDGET))
+    return min(limits, key=lambda limit: limit[0], default=None)
+
+
+def unbilled(lease: Lease, course: Course | None, at: int) -> int:
+    """What a running lease has cost since its last entry."""
+    if lease.state != LeaseState.RUNNING or lease.ready_at is None or lease.billed_until is None:
+        return 0
+    limit = paid_until(lease, course)
+    return cost(lease.rate, lease.ready_at, lease.billed_until, min(at, limit[0]) if limit else at)
+
+
+def paying_leases(tx: Tx, course: Course, user: str) -> list[Lease]:
+    return tx.all(Lease, PAYING, Lease.course_id == course.id, Lease.user == user)
+
+
+def wallet_now(tx: Tx, course: Course, user: str) -> Wallet | None:
+    found = wallet(tx, course, user, tx.now)
+    if found is not None:
+        found.draw(
+            sum(unbilled(lease, course, tx.now) for lease in paying_leases(tx, course, user))
+        )
+    return found
+
+
+@dataclass(frozen=True)
+class Purse:
+    """A budget or a fund."""
+
+    unspent: int
+    """By the entries written so far, after bookings."""
+    accrued: float
+    """By running leases, since their last entries."""
+    rate: int
+    starting_rate: int
+    """Of leases that do not cost yet, but will."""
+
+    @property
+    def left(self) -> int:
+        return max(0, round(self.unspent - self.accrued))
+
+
+def caps(tx: Tx, course: Course) -> list[tuple[int, list[str]]]:
+    """For the budget and the fund: what is unspent and unbooked, and who draws on it."""
+    found = []
+    if (budget := course.terms.budget_micro) is not None:
+        found.append((budget - course.spent - course.booked, [course.id]))
+    if course.fund_id is not None:
+        fund = tx.need(Fund, course.fund_id)
+        sharers = tx.all(Course, Course.fund_id == fund.id)
+        booked = sum(sharer.booked for sharer in sharers)
+        found.append((fund.amount - fund.spent - booked, [sharer.id for sharer in sharers]))
+    return found
+
+
+def purse(tx: Tx, unspent: int, course_ids: list[str], at: int) -> Purse:
+    running = Lease.state == LeaseState.RUNNING
+    owed = cast(Lease.rate, Float) * (at - Lease.billed_until)
+    accrued, rate, starting_rate = tx.db.execute(
+        select(
+            func.sum(case((running & (Lease.billed_until < at), owed))),
+            func.sum(case((running, Lease.rate))),
+            func.sum(case((~running, Lease.rate))),
+        ).where(
+            Lease.state.in_((LeaseState.STARTING, LeaseState.RUNNING)),
+            Lease.course_id.in_(course_ids),
+        )
+    ).one()
+    return Purse(unspent, (accrued or 0) / HOUR_S, int(rate or 0), int(starting_rate or 0))
+
+
+def purses(tx: Tx, course: Course) -> list[Purse]:
+    if not course.terms.credits:
+        return []
+    return [purse(tx, unspent, ids, tx.now) for unspent, ids in caps(tx, course)]
+
+
+def course_left(tx: Tx, course: Course) -> int | None:
+    """What the course can still spend or book. None for no limit."""
+    return min((each.left for each in purses(tx, course)), default=None)
+
+
+def spendable(tx: Tx, course: Course, user: str) -> int | None:
+    """The least of what the user's quota, the budget and the fund have left."""
+    own = wallet_now(tx, course, user)
+    limits = [own.left if own else None, course_left(tx, course)]
+    return min((limit for limit in limits if limit is not None), default=None)
+
+
+def spent(tx: Tx, course: Course, user: str) -> int:
+    """All that a user has spent in a course, of their quota and their grants."""
+    theirs = (Entry.course_id == course.id) & (Entry.user == user)
+    written = total(tx, theirs, Entry.payer.in_((Payer.USER, Payer.GRANT)))
+    return written + sum(unbilled(each, course, tx.now) for each in paying_leases(tx, course, user))

@@ -1,0 +1,115 @@
+"""Opens the database for its one writer, and hands out transactions."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.orm import Session
+
+from fracspawner.errors import UserError
+from fracspawner.settings import Settings
+from fracspawner.store import migrations
+
+URL_VARIABLE = "FRACSPAWNER_DATABASE_URL"
+_ADVISORY_LOCK = int.from_bytes(b"fracspwn")
+
+
+class Unavailable(UserError):
+    """The database cannot be used now."""
+
+
+def url_of(settings: Settings) -> URL:
+    given = os.environ.get(URL_VARIABLE) or settings.service.database_url
+    if not given:
+        return URL.create("sqlite", database=str(settings.service.state_dir / "fracspawner.sqlite"))
+    try:
+        url = make_url(given)
+    except ArgumentError:
+        raise UserError("the database URL is not one such as postgresql://host/name") from None
+    if url.drivername in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() not in ("sqlite", "postgresql"):
+        raise UserError(f"the database must be SQLite or PostgreSQL, not {url.drivername}")
+    return url
+
+
+def connect(url: URL) -> Engine:
+    if url.get_backend_name() != "sqlite":
+        options = {"connect_timeout": 5}
+        return create_engine(url, isolation_level="REPEATABLE READ", connect_args=options)
+    engine = create_engine(url, connect_args={"check_same_thread": False, "timeout": 10})
+
+    @event.listens_for(engine, "connect")
+    def _prepare(connection: Any, _: object) -> None:
+        # The driver's own transactions leave out reads and changes to the schema.
+        connection.isolation_level = None
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    @event.listens_for(engine, "begin")
+    def _begin(connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN")
+
+    return engine
+
+
+class Database:
+    """Locked and migrated. Writes go through one connection, which the caller takes in turn."""
+
+    def __init__(self, url: URL) -> None:
+        with ExitStack() as stack:
+            if url.get_backend_name() == "sqlite":
+                stack.enter_context(_file_lock(Path(f"{url.database}.lock")))
+            self.engine = connect(url)
+            stack.callback(self.engine.dispose)
+            self._writer = stack.enter_context(self.engine.connect())
+            if url.get_backend_name() != "sqlite":
+                # On the writing connection itself, so that losing the lock also stops the writes.
+                with self._writer.begin():
+                    if not self._writer.scalar(
+                        text(f"SELECT pg_try_advisory_lock({_ADVISORY_LOCK})")
+                    ):
+                        raise Unavailable("another service is using this database")
+            with self._writer.begin():
+                migrations.upgrade(self._writer)
+            if url.get_backend_name() == "sqlite":
+                self._writer.connection.cursor().execute("PRAGMA journal_mode = WAL")
+            self._first_link = self._writer.connection.dbapi_connection
+            self.close = stack.pop_all().close
+
+    @property
+    def intact(self) -> bool:
+        """False once the writer's connection is lost. Then it must be opened afresh."""
+        writer = self._writer
+        usable = not (writer.closed or writer.invalidated)
+        return usable and writer.connection.dbapi_connection is self._first_link
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        if not self.intact:
+            raise Unavailable("the connection to the database was lost")
+        with Session(self._writer, expire_on_commit=False) as session, session.begin():
+            yield session
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        """One consistent view. Nothing done in it is kept."""
+        with Session(self.engine, autoflush=False) as session:
+            yield session
+
+
+@contextmanager
+def _file_lock(path: Path) -> Iterator[None]:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with path.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Unavailable("another service is using this database") from None
+        yield

@@ -1,0 +1,86 @@
+"""A student's statement: everything that added to their balance or took from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fracspawner.rules.quota import Period, day_of
+from fracspawner.store import balances
+from fracspawner.store.tables import Course, Entry, Kind, Lease, Payer
+from fracspawner.store.transaction import Tx
+
+_TITLES = {
+    Kind.SEAT: "Lab seat",
+    Kind.REFUND: "Refund",
+    Kind.CORRECTION: "Correction",
+    Kind.GRANT: "Grant",
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    at: int | None
+    """None for the opening allowance."""
+    kind: str
+    """An entry's kind, or `allowance`, `lapse` or `running`."""
+    amount: int
+    """What it added to the balance."""
+    text: str
+    lease_id: str | None = None
+    by: str | None = None
+    why: str | None = None
+
+
+def lines(tx: Tx, course: Course, user: str) -> list[Line]:
+    """Oldest first. They sum to what remains or, with no quota, to minus what was spent."""
+    theirs = (Entry.course_id == course.id) & (Entry.user == user)
+    entries = tx.all(Entry, theirs, Entry.payer.is_distinct_from(Payer.COURSE), order=Entry.id)
+    wallet = balances.wallet(tx, course, user, tx.now)
+    leases = tx.all(Lease, Lease.user == user, Lease.course_id == course.id)
+    profiles = {lease.id: lease.profile_name for lease in leases}
+    found = []
+    for entry in entries:
+        if entry.kind != Kind.GRANT or wallet:
+            text = _TITLES.get(Kind(entry.kind)) or profiles.get(entry.lease_id or "", "")
+            amount = entry.amount if entry.kind == Kind.GRANT else -entry.amount
+            at = entry.counts_at if entry.kind == Kind.CHARGE else entry.written_at
+            found.append(Line(at, entry.kind, amount, text, entry.lease_id, entry.by, entry.why))
+    if wallet:
+        found += [*_allowances(tx, course, entries), *_expiries(tx, course, entries)]
+    for lease in leases:
+        owed = balances.unbilled(lease, course, tx.now)
+        owed = sum(part for _, part in wallet.draw(owed)) if wallet else owed
+        if owed:
+            found.append(Line(tx.now, "running", -owed, f"{lease.profile_name}, so far", lease.id))
+    return sorted(found, key=lambda line: line.at or 0)
+
+
+def _allowances(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:
+    own = [entry for entry in entries if entry.payer == Payer.USER]
+    before: Period | None = None
+    for period in course.schedule.periods:
+        carried = before.amount if before and before.since == period.since else 0
+        text = f"Allowance until {day_of(period.end - 1, course.terms.time_zone)}"
+        yield Line(before.end if before else None, "allowance", period.amount - carried, text)
+        spent = sum(e.amount for e in own if period.since <= e.counts_at < period.lapses)
+        over, current = spent - period.amount, period.end > tx.now
+        if over > 0 and (current or period.end == period.lapses):
+            text = "The allowance was lowered below what was spent"
+            yield Line(min(tx.now, period.end - 1), "allowance", over, text)
+        elif over < 0 and not current and period.end == period.lapses:
+            yield Line(period.end - 1, "lapse", over, "Unused credits lapsed")
+        before = period
+        if current:
+            break
+    if before and (outside := sum(e.amount for e in own if e.counts_at >= before.lapses)):
+        yield Line(tx.now, "allowance", outside, "Spent outside the quota schedule")
+
+
+def _expiries(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:
+    for grant in entries:
+        if grant.kind == Kind.GRANT and (expiry := balances.expiry_of(course, grant)) <= tx.now:
+            used = sum(entry.amount for entry in entries if entry.grant_id == grant.id)
+            if used != grant.amount:
+                at = max(expiry - 1, grant.written_at)
+                yield Line(at, "lapse", used - grant.amount, "A grant expired")

@@ -1,0 +1,47 @@
+"""What every piece of work on the database is given."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from fracspawner.errors import Refused
+from fracspawner.settings import Settings
+from fracspawner.store.tables import Base, Course
+from fracspawner.units import shown
+
+Row = TypeVar("Row", bound=Base)
+
+
+@dataclass(frozen=True)
+class Tx:
+    """One transaction, at one instant."""
+
+    db: Session
+    settings: Settings
+    now: int
+
+    def all(self, table: type[Row], *where: ColumnElement[bool], order: Any = None) -> list[Row]:
+        return list(self.db.scalars(select(table).where(*where).order_by(order)))
+
+    def first(self, table: type[Row], *where: ColumnElement[bool], order: Any = None) -> Row | None:
+        return self.db.scalar(select(table).where(*where).order_by(order).limit(1))
+
+    def need(self, table: type[Row], key: object) -> Row:
+        """The row with this key, or a 404."""
+        row = self.db.get(table, key)
+        if row is None:
+            thing = table.__name__.lower()
+            raise Refused(f"no_such_{thing}", f"There is no {thing} {shown(key)}.", 404)
+        return row
+
+    def add(self, row: Row) -> Row:
+        self.db.add(row)
+        self.db.flush()
+        return row
+
+    def course(self, course_id: str | None) -> Course | None:
+        return None if course_id is None else self.need(Course, course_id)
