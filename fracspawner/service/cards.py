@@ -83,9 +83,23 @@ def _resize(tx: Tx, lease: Lease) -> None:
 
 def orders(tx: Tx, keys: Keys) -> list[CardOrder]:
     return [
-        CardOrder(card.id, card.pool, keys.card(card.id), card.uuid, dict(card.details))
+        CardOrder(
+            card.id,
+            card.pool,
+            keys.card(card.id),
+            card.uuid,
+            dict(card.details),
+            avoid_nodes=_avoided_nodes(tx, card) if card.state == CardState.REQUESTED else (),
+        )
         for card in tx.all(Card, HELD, order=Card.requested_at)
     ]
+
+
+def _avoided_nodes(tx: Tx, card: Card) -> tuple[str, ...]:
+    """Where the leases that wait for this card could not run."""
+    avoided = {card_id for lease in leases_on(tx, card) for card_id in lease.avoided}
+    nodes = {tx.need(Card, card_id).details.get("node") for card_id in avoided}
+    return tuple(sorted(node for node in nodes if node))
 
 
 def hear_fleet(tx: Tx, news: Sequence[CardNews]) -> None:
