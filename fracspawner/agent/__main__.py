@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import asyncio
 import json
+import logging
+import os
 import sys
 
 from fracspawner.agent import nvml
+from fracspawner.agent.config import Config
+from fracspawner.agent.serve import serve
+from fracspawner.errors import UserError
 
 
 def list_cards() -> int:
@@ -29,8 +35,18 @@ def main() -> int:
         prog="python -m fracspawner.agent", description="Watch one card for the service."
     )
     parser.add_argument("--list", action="store_true", help="print the cards as JSON, and exit")
-    parser.parse_args()
-    return list_cards()
+    if parser.parse_args().list:
+        return list_cards()
+    logging.basicConfig(
+        level=logging.INFO,
+        format="[%(levelname).1s %(asctime)s.%(msecs)03d fracspawner agent] %(message)s",
+        datefmt="%Y-%m-%d %H:%M:%S",
+    )
+    try:
+        asyncio.run(serve(Config.read(os.environ)))
+    except UserError as error:
+        parser.exit(1, f"{parser.prog}: {error}\n")
+    return 0
 
 
 if __name__ == "__main__":
