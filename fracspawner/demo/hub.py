@@ -1,4 +1,4 @@
-"""The demo's JupyterHub: one password for everyone, and a home for each inside the demo's folder."""
+"""The demo's JupyterHub: one password for everyone, and their homes inside the demo's folder."""
 
 from __future__ import annotations
 

@@ -63,7 +63,7 @@ def _open_profiles(settings: Settings) -> dict[str, Profile]:
 
 def _within(name: str, wanted: int | None, span: Span | None) -> int | None:
     if wanted is None:
-        return span and span.default
+        return span.default if span else None
     if span is None or not span.low <= wanted <= span.high:
         raise Refused("bad_size", f"This profile does not offer that {name}. Leave {name} out.")
     return wanted

@@ -1,0 +1,72 @@
+"""The spawn page behind a real hub: sizes, links and the waiting line."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import card, log_in, start_button, start_server
+from tests.support.hub import StartError, wait_for
+
+
+def test_the_price_that_was_shown_is_the_one_that_is_charged(hub, browser):
+    with log_in(browser, hub, "student7") as page:
+        expect(card(page, "research")).to_contain_text("does not offer")
+        expect(card(page, "research").get_by_role("radio")).to_be_disabled()
+        card(page, "custom").get_by_label("VRAM").fill("2048")
+        expect(start_button(page)).to_contain_text("0.20 credits an hour")
+        card(page, "custom").get_by_label("Priority").check()
+        expect(start_button(page)).to_contain_text("0.30 credits an hour")
+        start_button(page).click()
+        lease = hub.wait_for_lease("student7", "running")
+        assert (lease["vram_mib"], lease["price"]) == (2048, 0.3)
+        assert page.errors == []
+
+
+def test_a_link_is_checked_like_any_start(hub, browser):
+    prefix = "" if hub.api("GET", "").json()["version"].startswith("5") else "opt-"
+    link = f"hub/spawn?{prefix}profile=custom&{prefix}vram="
+    with log_in(browser, hub, "student8", link + "<b>NaN</b>") as page:
+        expect(page.locator("body")).to_contain_text("got '<b>NaN</b>'; expected a size")
+        page.goto(hub.url + link + "1536MiB")
+        assert hub.wait_for_lease("student8", "running")["vram_mib"] == 1536
+
+
+def test_the_line_from_joining_to_taking_the_slice(hub, browser):
+    hub.start("student1", profile="whole")
+    with pytest.raises(StartError, match="Take a place in the line"):
+        hub.start("student2", profile="small")
+    with log_in(browser, hub, "student2") as page, log_in(browser, hub, "student3") as other:
+        expect(card(page, "small")).to_contain_text("None free")
+        card(page, "small").get_by_role("radio").check()
+        card(page, "small").get_by_label("meanwhile").uncheck()
+        start_button(page).click()
+        expect(page.locator("#frac-line")).to_contain_text("number 1 in line for Small")
+        expect(page.locator(".spawn-error-msg")).to_be_hidden()
+
+        card(other, "whole").get_by_role("radio").check()
+        card(other, "whole").get_by_label("Priority").check()
+        start_button(other).click()
+        expect(page.locator("#frac-line")).to_contain_text("number 2 in line")
+        assert hub.wait_for_lease("student3", "running")["profile"] == "cpu"
+        other.wait_for_url("**/user/student3/**")
+        hub.stop("student3")
+        other.goto(f"{hub.url}hub/spawn")
+        other.get_by_role("button", name="Leave the line").click()
+        expect(other.locator("#frac-line")).to_have_count(0)
+        expect(page.locator("#frac-line")).to_contain_text("number 1 in line")
+        assert hub.server("student3") is None
+
+        place = hub.lease("student2")["id"]
+        hub.stop("student1")
+        expect(page.locator("#frac-held")).to_contain_text("It is your turn")
+        with pytest.raises(StartError, match="No such slice is free"):
+            hub.start("student4", profile="whole")
+        start_button(page).click()
+        assert hub.wait_for_lease("student2", "running")["id"] == place
+        assert page.errors == other.errors == []
+
+
+def test_a_named_server_has_its_own_page(hub, browser):
+    with log_in(browser, hub, "student9", "hub/spawn/student9/second") as page:
+        start_server(page, "small")
+        wait_for(lambda: (hub.server("student9", "second") or {}).get("ready"))
+        assert hub.server("student9") is None

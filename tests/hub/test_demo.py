@@ -1,0 +1,105 @@
+"""`fracspawner demo`, as a person runs it."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from datetime import UTC, date, datetime
+
+import psutil
+import pytest
+import requests
+
+from fracspawner import settings
+from fracspawner.demo import example
+from tests.support.hub import ok, running, use_cached_proxy, wait_for
+
+
+def command(folder, *options):
+    use_cached_proxy()
+    return [sys.executable, "-m", "fracspawner", "demo", f"--dir={folder}", "--port=0", *options]
+
+
+@contextmanager
+def demo(folder, *options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    process = psutil.Popen(command(folder, *options), start_new_session=True, **pipes)
+    try:
+        printed = "".join(iter(lambda: process.stdout.readline() or _END, _END))
+        assert process.poll() is None, printed
+        with requests.Session() as http:
+            ready = json.loads((folder / "demo.json").read_text())
+            http.trust_env, http.headers["Authorization"] = False, f"token {ready['token']}"
+            process.printed, process.ready = printed, ready
+            process.call = lambda how, path, **more: ok(
+                http.request(how, ready["url"] + path, **more)
+            )
+            yield process
+    finally:
+        if process.poll() is None:
+            process.terminate()
+        process.communicate(timeout=180)
+
+
+_END = "Press Ctrl-C to stop it.\n"
+
+
+def refused(folder, *options):
+    done = subprocess.run(command(folder, *options), capture_output=True, text=True, timeout=120)
+    assert done.returncode != 0
+    assert "Traceback" not in done.stderr
+    return done.stderr
+
+
+def test_ctrl_c_leaves_nothing_and_the_folder_keeps_its_data(tmp_path):
+    folder = tmp_path / "a folder {with} a long name, ".strip() / ("x" * 100)
+    with demo(folder, "--simulate") as first:
+        for told in (first.ready["url"], first.ready["password"], "student1", "(simulated)"):
+            assert told in first.printed
+        assert "a demo is running" in refused(folder)
+        first.call("POST", "hub/api/users/student1/server", json={"profile": "small"})
+        wait_for(lambda: first.call("GET", "hub/api/users/student1")["server"])
+        first.call("POST", "user/student1/api/kernels")
+        family = first.children(recursive=True)
+        listening = {c.laddr.ip for p in family for c in p.net_connections() if not c.raddr}
+        assert listening == {"127.0.0.1"}
+        run_dir = json.loads((folder / "plan.json").read_text())["settings"]["service"]["run_dir"]
+        cards = first.call("GET", "services/fracspawner/api/cards")
+        os.killpg(first.pid, signal.SIGINT)
+        assert first.wait(180) == 0
+        assert not any(map(running, family))
+        assert not os.path.exists(run_dir)
+        assert not (folder / "demo.json").exists()
+    assert (folder / "home/student1/tour.ipynb").exists()
+
+    with demo(folder, "--simulate", "--base-url=/user/a-b/proxy") as second:
+        assert second.ready["url"].endswith("/user/a-b/proxy/")
+        assert second.ready["password"] == first.ready["password"]
+        [lease] = second.call("GET", "services/fracspawner/api/users/student1")["leases"]
+        assert (lease["state"], lease["end_reason"]) == ("ended", "user")
+        again = second.call("GET", "services/fracspawner/api/cards")
+        assert {card["id"] for card in again} == {card["id"] for card in cards}
+        family = second.children(recursive=True)
+        second.kill()
+        wait_for(lambda: not any(map(running, family)), "the demo's processes to go with it")
+
+
+def test_mistakes_are_told_in_a_sentence(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"cannot listen on port {port}" in refused(tmp_path, "--simulate", f"--port={port}")
+    assert "expected a path such as /demo/" in refused(tmp_path, "--base-url=http://x/")
+    (tmp_path / "wrong.yaml").write_text("autostop: {idle: 30}")
+    assert "autostop.idle: got 30" in refused(tmp_path, f"--settings={tmp_path}/wrong.yaml")
+    assert "--dir: cannot use" in refused(tmp_path / "wrong.yaml")
+
+
+@pytest.mark.parametrize("today", [datetime.now(UTC).date(), date(2028, 2, 29), date(2040, 1, 1)])
+def test_the_example_course_is_in_its_first_week(tmp_path, today):
+    (tmp_path / "example.yaml").write_text(example.settings_text(today))
+    rows = settings.load(tmp_path / "example.yaml").courses["dl101"].quota
+    assert 0 < (rows[0].until - today).days < 7
+    assert (rows[-1].until - today).days > 100

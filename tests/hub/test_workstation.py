@@ -1,0 +1,154 @@
+"""A real deployment on one machine: Unix accounts, and users with a Python of their own."""
+
+import os
+import pwd
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+import fracspawner
+from tests.hub import environments
+from tests.hub.classroom import inside
+from tests.support import needs
+from tests.support.hub import LIGHT_SERVER, Hub, StartError, running, wait_for
+from tests.support.kernel import KernelError
+
+SETTINGS = {
+    "pools": {"t4": {"max_cards": 1}},
+    "profiles": {"small": {"vram": "2GiB", "compute": 25}},
+    "autostop": {"grace": "3s"},
+}
+ALLOCATE = """
+import ctypes
+cuda, handle = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+cuda.cuInit(0)
+cuda.cuDevicePrimaryCtxRetain(ctypes.byref(handle), 0)
+cuda.cuCtxSetCurrent(handle)
+print([cuda.cuMemAlloc_v2(ctypes.byref(handle), ctypes.c_size_t(2**30)) for _ in range(2)])
+"""
+
+
+@pytest.fixture(scope="module")
+def public():
+    """A folder that every account can read."""
+    needs.root()
+    with tempfile.TemporaryDirectory(prefix="frac-") as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
+
+
+@pytest.fixture(scope="module")
+def python(public):
+    """A Python of this version that other accounts may run."""
+    name = "python{}.{}".format(*sys.version_info)
+    for path in (os.path.realpath(sys.executable), shutil.which(name, path=os.defpath)):
+        if path and all(p.stat().st_mode & 0o001 for p in Path(path).parents):
+            return path
+    return needs.missing(f"a {name} that other accounts may run")
+
+
+@pytest.fixture
+def names(public):
+    """Two names for accounts, which are removed afterwards if they were made."""
+    names = [f"frac{secrets.token_hex(4)}" for _ in range(2)]
+    yield names
+    for name in set(names) & {entry.pw_name for entry in pwd.getpwall()}:
+        subprocess.run([needs.program("userdel"), "--force", name], check=True)
+
+
+def useradd(public):
+    return [needs.program("useradd"), "--create-home", f"--base-dir={public}"]
+
+
+def test_separate_accounts_and_environments(tmp_path, public, python, names):
+    packages = shutil.copytree(environments.user_packages(), public / "packages")
+    for part in ("server", "slice", "__init__.py", "errors.py", "units.py"):
+        source, target = Path(fracspawner.__file__).with_name(part), packages / "fracspawner" / part
+        (shutil.copytree if source.is_dir() else shutil.copy)(source, target)
+    for name in names:
+        subprocess.run([*useradd(public), name], check=True)
+    config = f"""
+        import os
+        os.umask(0o077)
+        c.JupyterHub.spawner_class = "localprocess"
+        c.Spawner.cmd = [{python!r}, "-m", "jupyterhub.singleuser"]
+        c.Spawner.args = ["--ServerApp.jpserver_extensions=fracspawner.server=True"]
+        c.Spawner.env_keep = ["LANG"]
+        c.Spawner.environment.update(
+            PATH=os.defpath, PYTHONPATH={str(packages)!r}
+        )
+    """
+    owner, neighbour = names
+    with Hub(tmp_path, SETTINGS, config=config) as hub:
+        with pytest.raises(StartError, match="no Unix account 'frac-nobody'"):
+            hub.start("frac-nobody", profile="small")
+        for name in names:
+            hub.start(name, profile="small")
+        folder = hub.run_dir / "leases" / hub.lease(owner)["id"]
+        with hub.kernel(owner) as mine, hub.kernel(neighbour) as theirs:
+            assert mine.run("import os; print(os.getuid())") == str(pwd.getpwnam(owner).pw_uid)
+            with pytest.raises(KernelError, match="ModuleNotFoundError"):
+                mine.run("import fracspawner.spawner")
+            assert mine.run(ALLOCATE) == theirs.run(ALLOCATE) == "[0, 2]"
+            for kernel, name, mode in [
+                (mine, "limits", "a"),
+                (mine, "new", "w"),
+                (theirs, "counters", "r"),
+                (theirs, "agent.key", "r"),
+            ]:
+                with pytest.raises(KernelError, match="PermissionError"):
+                    kernel.run(f"open({str(folder / name)!r}, {mode!r})")
+            mine.run("os.system('setsid nohup sleep 600 >/dev/null 2>&1 &')")
+        wait_for(lambda: (hub.lease(owner)["vram_peak_mib"] or 0) > 1024, "use to be reported")
+        hub.stop(owner)
+        left = {process.username() for process in psutil.process_iter() if running(process)}
+        assert (owner in left, neighbour in left) == (False, True)
+
+
+def test_systemd_spawner_with_accounts_made_at_the_first_start(tmp_path, public, python, names):
+    """systemd itself cannot run in a test container, so `units.py` stands in for its commands."""
+    for name in ("systemd-run", "systemctl"):
+        code = Path(__file__).with_name("units.py").read_text()
+        (tmp_path / name).write_text(f"#!{sys.executable} -S\n{code}")
+        (tmp_path / name).chmod(0o755)
+    config = f"""
+        import os, subprocess
+        from systemdspawner import SystemdSpawner, systemd
+
+        os.environ["PATH"] = os.getcwd() + ":" + os.environ["PATH"]
+        systemd.RUN_ROOT = os.getcwd()
+
+        class AccountMaker(SystemdSpawner):
+            def start(self):
+                if self.user.name == "misspelt":
+                    self.cmd = [*self.cmd[: self.cmd.index("--") + 1], "no-such-server"]
+                self.username_template = {names[0]!r}
+                subprocess.run([*{useradd(public)!r}, self.username_template])
+                return super().start()
+
+        c.JupyterHub.spawner_class = AccountMaker
+        c.SystemdSpawner.isolate_devices = True
+        c.SystemdSpawner.unit_extra_properties = {{"Nice": "5"}}
+        c.Spawner.cmd = [{python!r}, "-ISc", "exec(__import__('os').environ['CODE'])"]
+        c.Spawner.environment["CODE"] = {f"exec({LIGHT_SERVER.read_text()!r})"!r}
+    """
+    with Hub(tmp_path, SETTINGS, config=config) as hub:
+        hub.start("student1", profile="small")
+        seen = inside(hub, "student1")
+        assert seen["uid"] == pwd.getpwnam(names[0]).pw_uid
+        assert Path(seen["env"]["LD_PRELOAD"]).with_name("counters").owner() == names[0]
+        unit = (tmp_path / "jupyter-student1-singleuser.properties").read_text().split()
+        assert {"Nice=5", "KillMode=mixed", "TimeoutStopSec=18"} <= set(unit)
+        assert "PrivateDevices=yes" not in unit
+        server = psutil.Process(seen["pid"])
+        hub.stop("student1")
+        hub.wait_for_lease("student1", "ended")
+        assert not running(server)
+        with pytest.raises(StartError, match="cannot run no-such-server"):
+            hub.start("misspelt", profile="small")
