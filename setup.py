@@ -77,15 +77,15 @@ class BuildAssets(Command):
         build_labextension()
         run(make, "-C", "native", f"OUT={target / 'fracspawner/_native'}")
         if not self.editable_mode:
-            self.copy_labextension(target)
+            shutil.rmtree(target / JUPYTER, ignore_errors=True)
+            shutil.copytree(ROOT / JUPYTER / LABEXTENSION, target / JUPYTER / LABEXTENSION)
+        self.share_labextension()
         config_dir = target / JUPYTER / "jupyter_server_config.d"
         config_dir.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / SERVER_CONFIG, config_dir)
 
-    def copy_labextension(self, target):
-        """Into the package, and to where Jupyter looks. File names change with every build."""
-        shutil.rmtree(target / JUPYTER, ignore_errors=True)
-        shutil.copytree(ROOT / JUPYTER / LABEXTENSION, target / JUPYTER / LABEXTENSION)
+    def share_labextension(self):
+        """Install it where Jupyter looks. Its files' names change with every build."""
         for path in sorted((JUPYTER / LABEXTENSION).rglob("*")):
             if path.is_file():
                 folder = "share/jupyter" / path.parent.relative_to(JUPYTER)

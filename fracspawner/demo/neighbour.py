@@ -1,0 +1,104 @@
+"""The tour's noisy neighbour: another student's server, with a real job on the same card.
+
+It works in the demo alone, where everyone is one Unix user and so can read the hub's token.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import websocket
+
+from fracspawner.demo.plan import Plan
+from fracspawner.errors import UserError
+
+_PATIENCE_S = 180
+_JOB = """
+import time
+from fracspawner.agent.driver import Driver
+
+with Driver().open() as gpu:
+    gpu.allocate(gpu.memory()[0] // 2)
+    step = round(gpu.calibrate() * 0.005)
+    print("working", flush=True)
+    end = time.monotonic() + {seconds}
+    while time.monotonic() < end:
+        for _ in range(4):
+            gpu.launch(step)
+        gpu.synchronize()
+"""
+
+
+class Neighbour:
+    def __init__(self, user: str | None = None) -> None:
+        """By default student4, or student3 for student4."""
+        try:
+            self._plan = Plan.read(Path.home().parents[1])
+        except (OSError, IndexError):
+            raise UserError("A neighbour can be started only in fracspawner's demo.") from None
+        me = os.environ.get("JUPYTERHUB_USER")
+        self.user = user or ("student3" if me == "student4" else "student4")
+        self._path = quote(self.user, safe="")
+
+    def start(self, profile: str = "half", minutes: float = 10) -> None:
+        """Returns once the job is running. It ends by itself after so many minutes."""
+        self.stop()
+        self._call("POST", f"hub/api/users/{self._path}/server", {"profile": profile})
+        progress = self._call("GET", f"hub/api/users/{self._path}/server/progress")
+        outcome = json.loads(progress.rpartition("data:")[2])
+        if not outcome.get("ready"):
+            raise UserError(f"{self.user} could not start: {outcome['message']}")
+        self._run(_JOB.format(seconds=minutes * 60))
+        print(f"{self.user} is now keeping a slice busy.")
+
+    def stop(self) -> None:
+        deadline = time.monotonic() + _PATIENCE_S
+        user = f"hub/api/users/{self._path}"
+        while server := json.loads(self._call("GET", user))["servers"].get(""):
+            if time.monotonic() > deadline:
+                raise UserError(f"{self.user}'s server did not stop.")
+            if not server["pending"]:
+                self._call("DELETE", f"{user}/server")
+            time.sleep(0.3)
+
+    def _run(self, code: str) -> None:
+        """In a new kernel, until the code first prints."""
+        kernels = f"user/{self._path}/api/kernels"
+        kernel_id = json.loads(self._call("POST", kernels, {}))["id"]
+        socket = websocket.create_connection(
+            f"ws{self._plan.url.removeprefix('http')}{kernels}/{kernel_id}/channels?session_id=tour",
+            header=self._login,
+            timeout=_PATIENCE_S,
+            http_no_proxy=["*"],
+        )
+        header = {"msg_id": "job", "msg_type": "execute_request", "version": "5.3"}
+        request = {"channel": "shell", "header": header, "parent_header": {}, "metadata": {}}
+        try:
+            socket.send(json.dumps({**request, "content": {"code": code, "silent": False}}))
+            while (reply := json.loads(socket.recv()))["content"].get("name") != "stdout":
+                if reply["msg_type"] == "error":
+                    raise UserError(f"{self.user}'s job failed: {reply['content']['evalue']}")
+        finally:
+            socket.close()
+
+    @property
+    def _login(self) -> dict[str, str]:
+        return {"Authorization": f"token {self._plan.token}"}
+
+    def _call(self, method: str, path: str, body: dict[str, Any] | None = None) -> str:
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(self._plan.url + path, data, self._login, method=method)
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            with direct.open(request, timeout=_PATIENCE_S) as response:
+                return str(response.read().decode())
+        except urllib.error.HTTPError as error:
+            reason = error.read().decode(errors="replace")[:300]
+            raise UserError(f"The hub would not act for {self.user}: {reason}") from None
