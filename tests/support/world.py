@@ -1,0 +1,192 @@
+"""The real service and store on a clock that the test turns, with no hub and no HTTP."""
+
+import uuid
+from datetime import UTC, datetime
+
+from fracspawner import settings as settings_module
+from fracspawner.errors import Refused
+from fracspawner.fleet.base import CardNews
+from fracspawner.keys import Keys
+from fracspawner.messages.agent import AgentReport, CardReading
+from fracspawner.messages.server import Heartbeat
+from fracspawner.messages.spawner import Person, StartRequest
+from fracspawner.service import (
+    admission,
+    cards,
+    leases,
+    line,
+    loops,
+    offer,
+    reconcile,
+    reports,
+    status,
+    views,
+)
+from fracspawner.service.activity import Activity
+from fracspawner.service.books import Books
+from fracspawner.store.tables import Card, Course, Lease, Role
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+
+SETTINGS = {
+    "pools": {"t4": {"model": "Tesla T4", "vram": "16896MiB"}},  # 16 GiB can be leased
+    "profiles": {
+        "cpu": {},
+        "small": {"vram": "2GiB", "compute": 12.5, "price": 0.12},
+        "half": {"vram": "1/2"},
+        "custom": {"vram": {"min": "1GiB", "max": "16GiB"}, "compute": 10},
+        "whole": {"dedicated": True, "price": 2},
+    },
+    "autostop": {"idle": "never", "max_runtime": "never", "gpu_idle": "never"},
+}
+STUDENTS = [f"student{number}" for number in range(1, 21)]
+
+
+def at(text):
+    """Seconds since the epoch of an ISO time, which is in UTC unless it says otherwise."""
+    time = datetime.fromisoformat(text)
+    return int((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp())
+
+
+def course(**terms):
+    return {"instructors": ["instructor"], "students": STUDENTS, **terms}
+
+
+class World:
+    """Plays the spawner, the agents and the users' servers. Keys in `given` replace SETTINGS'."""
+
+    def __init__(self, folder, given=None, now="2025-09-10T09:00", card_count=1, url=None):
+        self.folder, self.url, self.now = folder, url, at(now)
+        self.books = None
+        self.restart({"courses": {"dl101": course()}, **(given or {})})
+        if self.settings.fleet != "kubernetes":
+            self.plug_in(card_count)
+
+    def restart(self, changes=None):
+        """The service stops and starts again, perhaps with changed settings."""
+        self.close()
+        self.given = {**getattr(self, "given", SETTINGS), **(changes or {})}
+        service = {"state_dir": str(self.folder), "database_url": self.url}
+        service |= self.given.get("service", {})
+        self.settings = settings_module.load({**self.given, "service": service})
+        self.keys, self.activity = Keys.load(self.folder), Activity()
+        self.books, self.watching_since = Books(self.settings, lambda: self.now), self.now
+        self.write(lambda tx: None)
+
+    def close(self):
+        if self.books is not None:
+            self.books.close()
+
+    def write(self, work, *args, **kwargs):
+        return self.books.write_now(work, *args, **kwargs)
+
+    def read(self, work, *args, **kwargs):
+        return self.books.read_now(work, *args, **kwargs)
+
+    # Time
+
+    def tick(self):
+        return self.write(loops.tick, self.activity)
+
+    def wait(self, seconds):
+        self.go_to(self.now + seconds)
+
+    def go_to(self, when):
+        self.now = at(when) if isinstance(when, str) else when
+        self.tick()
+
+    # Cards
+
+    def reading(self, number, vram_mib=16896):
+        return CardReading(uuid=f"GPU-{number}", model="Tesla T4", vram_mib=vram_mib)
+
+    def plug_in(self, count):
+        self.write(cards.take_inventory, [self.reading(number) for number in range(count)])
+        self.bring_cards()
+
+    def bring_cards(self, vram_mib=16896):
+        """Every card that was requested gets its agent."""
+        for card in self.cards():
+            if card.state == "requested":
+                self.write(cards.hear_fleet, [CardNews(card.id, agent_address="agent")])
+                name = (card.uuid or card.id).removeprefix("GPU-")
+                self.report(card.id, card=self.reading(name, vram_mib))
+
+    def report(self, card_id, **fields):
+        return self.write(reports.hear, card_id, AgentReport(**fields), self.activity, self.keys)
+
+    def cards(self):
+        return self.read(views.card_views, self.activity)
+
+    def on_card(self, card_id, step):
+        return self.write(lambda tx: step(tx, tx.need(Card, card_id)))
+
+    # Leases, by their ids
+
+    def admit(self, user, profile="small", server_name="", lease_id=None, groups=None, **options):
+        request = StartRequest(
+            user=user,
+            groups=groups,
+            server_name=server_name,
+            lease_id=lease_id or uuid.uuid4().hex,
+            options={"profile": profile, **options},
+        )
+        answer = self.write(admission.admit, request)
+        if isinstance(answer, Refused):
+            raise answer
+        return answer.id
+
+    def start(self, user, profile="small", **options):
+        """Admitted, and ready at once."""
+        lease_id = self.admit(user, profile, **options)
+        self.on_lease(lease_id, leases.mark_ready)
+        return lease_id
+
+    def refusal(self, user, profile="small", **options):
+        try:
+            self.admit(user, profile, **options)
+        except Refused as refusal:
+            return refusal
+        raise AssertionError(f"{user} was not refused {profile}")
+
+    def release(self, lease_id, failure=None):
+        """Its server has gone."""
+        self.on_lease(lease_id, reconcile.spawner_released, failure, self.watching_since)
+        self.on_lease(lease_id, lambda tx, lease: self.activity.roll_up(lease))
+        self.write(line.serve)
+
+    def run(self, user, seconds, profile="small", **options):
+        lease_id = self.start(user, profile, **options)
+        self.wait(seconds)
+        self.release(lease_id)
+        return lease_id
+
+    def on_lease(self, lease_id, step, *args):
+        return self.write(lambda tx: step(tx, tx.need(Lease, lease_id), *args))
+
+    def lease(self, lease_id):
+        return self.on_lease(lease_id, views.lease_view, self.activity)
+
+    def beat(self, lease_id, idle_s=0, **fields):
+        self.activity.hear(lease_id, Heartbeat(idle_s=idle_s, **fields), self.now)
+        return self.status(lease_id)
+
+    def status(self, lease_id):
+        return self.on_lease(lease_id, status.status_of, self.activity, "/")
+
+    # Courses
+
+    def on_course(self, step, *args, course_id="dl101"):
+        return self.write(lambda tx: step(tx, tx.need(Course, course_id), *args))
+
+    def balance(self, user, course_id="dl101"):
+        return self.on_course(views.balance, user, Role.STUDENT, course_id=course_id)
+
+    def statement(self, user, course_id="dl101"):
+        return self.on_course(views.statement_of, user, course_id=course_id)
+
+    def offer(self, user):
+        return self.write(offer.offer_for, Person(user=user))
+
+    def place(self, user):
+        return self.write(line.view_for, user)
