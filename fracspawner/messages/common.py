@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field
 SERVICE_NAME = "fracspawner"
 STAFF_SCOPE = "custom:fracspawner:staff"
 """Every person has this scope and no server's token does. Staff routes need it, and a role."""
+METRICS_SCOPE = "custom:fracspawner:metrics"
+"""For Prometheus: it gives the metrics and nothing else."""
 
 LeaseId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Count = Annotated[int, Field(ge=0, le=2**31 - 1)]

@@ -65,6 +65,9 @@ class Hub:
     async def user_names(self) -> list[str]:
         return [user["name"] for user in await self._list("users?")]
 
+    async def group_names(self) -> list[str]:
+        return [group["name"] for group in await self._list("groups?")]
+
     async def group_members(self, group: str) -> list[str] | None:
         response = await self._call("GET", f"groups/{_part(group)}")
         return None if response.code == 404 else list(_body(response)["users"])

@@ -18,6 +18,7 @@ from fracspawner.service.activity import Activity
 from fracspawner.service.core import Service
 from fracspawner.service.hub import HubAway, Server
 from fracspawner.service.reconcile import Claim
+from fracspawner.store import savings
 from fracspawner.store.database import Unavailable
 from fracspawner.store.tables import Card, Lease
 from fracspawner.store.transaction import Tx
@@ -159,6 +160,9 @@ class Loops:
         ids = list(activity.leases)
         for start in range(0, len(ids), _BATCH):
             await self.books.write(activity.roll_up_all, ids[start : start + _BATCH])
+        saved = await self.books.report(savings.of_ended)
+        for start in range(0, len(saved), _BATCH):
+            await self.books.write(savings.record, saved[start : start + _BATCH])
 
     async def follow_hub(self) -> None:
         names, takes_everyone = await self.books.read(members.wanted_from_hub)

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import select
 
 from fracspawner.errors import Refused
-from fracspawner.messages.common import STAFF_SCOPE
+from fracspawner.messages.common import METRICS_SCOPE, STAFF_SCOPE
 from fracspawner.messages.spawner import Person
 from fracspawner.service import members
 from fracspawner.store.tables import Course, Lease, Member, Role
@@ -26,6 +26,7 @@ class Access(Enum):
     STAFF = "Assistants and instructors, about their own courses; and admins."
     INSTRUCTOR = "The course's instructors, and admins."
     ADMIN = "Hub admins."
+    MONITOR = f"Hub admins, and tokens with the scope {METRICS_SCOPE}."
 
 
 @dataclass(frozen=True)

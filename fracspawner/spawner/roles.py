@@ -13,7 +13,7 @@ import jupyterhub
 from jupyterhub.roles import get_default_roles
 from traitlets.config import Config
 
-from fracspawner.messages.common import SERVICE_NAME, STAFF_SCOPE
+from fracspawner.messages.common import METRICS_SCOPE, SERVICE_NAME, STAFF_SCOPE
 from fracspawner.settings import Settings
 from fracspawner.spawner.hub_config import setting
 
@@ -39,6 +39,7 @@ def grant(c: Config, settings: Settings, spawner: type) -> None:
     c.JupyterHub.custom_scopes = {
         **setting(c, "JupyterHub", "custom_scopes", {}),
         STAFF_SCOPE: {"description": "Use your role in a course, if you have one."},
+        METRICS_SCOPE: {"description": "Read fracspawner's metrics."},
     }
     roles = [dict(role) for role in setting(c, "JupyterHub", "load_roles", [])]
     for_people = [ACCESS_SCOPE, STAFF_SCOPE]

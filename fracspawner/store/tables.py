@@ -220,6 +220,8 @@ class Lease(Base):
     sampled_s: Mapped[int] = mapped_column(default=0)
     vram_used_mib_s: Mapped[int] = mapped_column(default=0)
     """VRAM in use, summed over `sampled_s`."""
+    saved_ms: Mapped[int | None] = mapped_column(index=True)
+    """The card time that sharing saved, once it has ended."""
 
     @property
     def shape(self) -> Shape:

@@ -13,6 +13,8 @@ __all__ = ["ROUTES", "handlers"]
 
 for _module in ("users", "server", "courses", "money", "cards", "openapi", "spawner", "agent"):
     import_module(f"{__name__}.{_module}")
+for _module in ("me", "class_lists", "usage"):
+    import_module(f"{__name__}.{_module}")
 
 
 def handlers(prefix: str) -> list[Any]:

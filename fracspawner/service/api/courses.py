@@ -8,7 +8,7 @@ from fracspawner.errors import Refused
 from fracspawner.messages import public
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.rules.quota import day_end
-from fracspawner.service import autostop, courses, leases, members, rights, views
+from fracspawner.service import autostop, courses, leases, members, outlook, rights, views
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.rights import Access
 from fracspawner.settings import CourseRules, CourseTerms, dump
@@ -117,7 +117,7 @@ async def list_members(call: Call, course_id: str, query: public.Page) -> list[p
         course = tx.need(Course, course_id)
         rows = select(Member).where(Member.course_id == course_id).order_by(Member.user)
         page = tx.db.scalars(rows.limit(query.limit).offset(query.offset)).all()
-        return [views.member_view(tx, course, member) for member in page]
+        return outlook.member_views(tx, course, page)
 
     return await call.books.report(work)
 

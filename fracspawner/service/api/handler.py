@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from tornado import web
 
 from fracspawner.errors import Refused, UserError
-from fracspawner.messages.common import Refusal
+from fracspawner.messages.common import METRICS_SCOPE, Refusal
 from fracspawner.service import rights
 from fracspawner.service.api.routing import Call, File, Route
 from fracspawner.service.core import Service
@@ -95,6 +95,8 @@ class ApiHandler(HubOAuthenticated, web.RequestHandler):
         if not self.hub_auth.check_scopes(self.hub_auth.access_scopes, model):
             raise Refused("forbidden", "This token may not use the fracspawner service.", 403)
         caller = Caller.from_model(model)
+        if access == Access.MONITOR and not (caller.admin or METRICS_SCOPE in model["scopes"]):
+            raise rights.forbidden(f"an admin, or a token with the scope {METRICS_SCOPE},")
         if not caller.admin:
             self.throttle.spend(caller.name)
         return caller

@@ -159,6 +159,7 @@ def upgrade() -> None:
         sa.Column("refusals", sa.BigInteger(), nullable=False),
         sa.Column("sampled_s", sa.BigInteger(), nullable=False),
         sa.Column("vram_used_mib_s", sa.BigInteger(), nullable=False),
+        sa.Column("saved_ms", sa.BigInteger(), nullable=True),
         sa.ForeignKeyConstraint(["card_id"], ["cards.id"], name="fk_leases_card_id"),
         sa.ForeignKeyConstraint(["course_id"], ["courses.id"], name="fk_leases_course_id"),
         sa.PrimaryKeyConstraint("id", name="pk_leases"),
@@ -166,6 +167,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_leases_course_id_ready_at", "leases", ["course_id", "ready_at"])
     op.create_index("ix_leases_restart_by", "leases", ["restart_by"])
+    op.create_index("ix_leases_saved_ms", "leases", ["saved_ms"])
     op.create_index("ix_leases_seat_id", "leases", ["seat_id"])
     op.create_index("ix_leases_state_card_id", "leases", ["state", "card_id"])
     op.create_index("ix_leases_state_course_id", "leases", ["state", "course_id"])

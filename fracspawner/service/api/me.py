@@ -1,0 +1,39 @@
+"""The route that tells callers who they are, and what the hub has."""
+
+from __future__ import annotations
+
+from fracspawner.messages.console import Me, ProfileView, Standing
+from fracspawner.service import cards, members
+from fracspawner.service.api.routing import Call, route
+from fracspawner.service.rights import Access, Caller
+from fracspawner.store.tables import Card, Course
+from fracspawner.store.transaction import Tx
+
+
+def me_view(tx: Tx, caller: Caller) -> Me:
+    own = members.courses_of(tx, caller.name, caller.groups)
+    roles = {course.id: role.value for course, role in own}
+    courses = tx.all(Course, order=Course.id) if caller.admin else [course for course, _ in own]
+    return Me(
+        name=caller.name,
+        admin=caller.admin,
+        courses=[Standing(id=each.id, name=each.name, role=roles.get(each.id)) for each in courses],
+        simulated=tx.first(Card, cards.HELD, Card.simulated.is_(True)) is not None,
+        profiles=[
+            ProfileView(
+                id=key,
+                name=profile.name or key,
+                has_slice=profile.has_slice,
+                restricted=profile.restricted,
+                included=profile.included,
+            )
+            for key, profile in tx.settings.profiles.items()
+        ],
+        autostop=tx.settings.autostop.model_dump(),
+    )
+
+
+@route("GET", "me", Access.USER)
+async def read_me(call: Call) -> Me:
+    """The caller's name and courses, and the hub's profiles."""
+    return await call.books.read(me_view, call.caller)
