@@ -1,0 +1,37 @@
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import Postgres
+
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/fracspawner.sqlite"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def make_world(tmp_path, database_url):
+    """Makes a `World`, on each kind of database in turn."""
+    from tests.support.world import World
+
+    made = []
+
+    def make(given=None, **options):
+        made.append(World(tmp_path, given, url=database_url, **options))
+        return made[-1]
+
+    yield make
+    for world in made:
+        world.close()

@@ -1,0 +1,139 @@
+"""What the service does about its cards and what their agents report."""
+
+from fracspawner.fleet.base import CardNews
+from fracspawner.service import cards
+from tests.support.world import MINUTE, STUDENTS
+
+
+def cluster(make_world, **pool):
+    t4 = {"vram": "16896MiB", "max_cards": 2, "release_after": "10m", **pool}
+    return make_world({"fleet": "kubernetes", "pools": {"t4": t4}})
+
+
+def alerts(world):
+    return [alert for card in world.cards() for alert in card.alerts]
+
+
+def test_a_slice_that_stays_over_is_told_and_stopped(make_world):
+    world = make_world()
+    over, brief = world.start("student1"), world.start("student2")
+    card = world.lease(over).card
+
+    def read(*sizes):
+        pairs = zip((over, brief), sizes, strict=True)
+        return world.report(card, slices=[{"lease_id": i, "vram_mib": s} for i, s in pairs])
+
+    assert [order.over for order in read(4096, 4096).slices] == [True, True]
+    assert world.status(over).stop.reason == world.status(over).notices[0].kind == "overrun"
+    world.wait(30)
+    read(4096, 2048)
+    assert [alert.message for alert in alerts(world)] == [
+        "student1 holds 4 GiB in a slice of 2 GiB."
+    ]
+    world.wait(30)
+    assert [world.lease(each).end_reason for each in (over, brief)] == ["overrun", None]
+
+
+def test_memory_held_outside_any_slice_is_not_leased(make_world):
+    world = make_world()
+    card = world.cards()[0].id
+    world.report(card, outside_mib=10240)
+    assert world.refusal("student1", "half").reason == "nothing_free"
+    world.report(card, outside_mib=None)
+    assert [alert.kind for alert in alerts(world)] == ["outside"]
+    world.report(card, outside_mib=0)
+    assert world.start("student1", "half") and not alerts(world)
+
+
+def test_lasting_interference_withdraws_a_card_until_it_clears(make_world):
+    world = make_world()
+    steady, loud = world.start("student1"), world.start("student2")
+    card = world.lease(loud).card
+    for lease in (steady, loud):
+        world.wait(MINUTE)
+        world.beat(lease, gpu_idle_s=0)
+    for _ in range(6):
+        assert not alerts(world)
+        world.wait(MINUTE)
+        world.report(card, interference_percent=80)
+    [alert] = alerts(world)
+    assert alert.leases == [steady, loud] and "GPU work was student2" in alert.message
+    assert world.refusal("student3").reason == "nothing_free"
+    for _ in range(6):
+        world.wait(MINUTE)
+        world.report(card, interference_percent=5)
+    assert world.start("student3") and not alerts(world)
+
+
+def test_an_error_takes_one_card_out_of_service(make_world):
+    world = make_world(card_count=2)
+    first = world.start("student1")
+    world.report(world.lease(first).card, error="NVML timed out")
+    assert world.lease(world.start("student2")).card != world.lease(first).card
+    assert world.lease(first).state == "running"
+
+
+def test_a_lost_card_stops_its_slices_and_their_charge(make_world):
+    world = make_world()
+    lease = world.start("student1")
+    world.wait(30 * MINUTE)
+    assert world.report(world.lease(lease).card, lost=True).exit
+    world.wait(30 * MINUTE)
+    assert (world.lease(lease).end_reason, world.lease(lease).charged) == ("card_lost", 0.06)
+
+
+def test_draining_gives_notice_and_leaves_the_card_cordoned(make_world):
+    world = make_world()
+    lease = world.start("student1")
+    world.on_card(world.lease(lease).card, cards.drain)
+    assert world.status(lease).stop.warn
+    world.wait(5 * MINUTE)
+    world.release(lease)
+    world.tick()
+    assert world.lease(lease).end_reason == "staff"
+    assert [(card.state, card.in_service) for card in world.cards()] == [("ready", False)]
+
+
+def test_a_cluster_pool_grows_to_its_limit_and_shrinks(make_world):
+    world = cluster(make_world)
+    admitted = [world.admit(name) for name in STUDENTS[:16]]
+    assert [(card.state, card.slices) for card in world.cards()] == [("requested", 8)] * 2
+    assert world.refusal("student17").reason == "nothing_free"
+    world.bring_cards()
+    for lease in admitted:
+        world.release(lease)
+    world.tick()
+    world.wait(9 * MINUTE)
+    assert len(world.cards()) == 2
+    world.wait(MINUTE)
+    assert not world.cards()
+
+
+def test_warm_cards_stay(make_world):
+    world = cluster(make_world, warm_cards=1)
+    world.tick()
+    world.bring_cards()
+    world.tick()
+    world.wait(60 * MINUTE)
+    assert [card.state for card in world.cards()] == ["ready"]
+
+
+def test_a_card_smaller_than_planned_is_not_overpromised(make_world):
+    world = cluster(make_world, max_cards=1)
+    for name in STUDENTS[:8]:
+        world.admit(name)
+    world.bring_cards(vram_mib=15360)
+    assert [(card.slices, card.leased_mib) for card in world.cards()] == [(7, 14336)]
+    assert world.place("student8").position == 1
+
+
+def test_a_card_that_never_comes_sends_its_starts_to_the_line(make_world):
+    world = cluster(make_world)
+    lease = world.admit("student1")
+    news = CardNews(world.lease(lease).card, waiting_for="No node is free.", unavailable=True)
+    world.write(cards.hear_fleet, [news])
+    assert (world.lease(lease).end_reason, world.place("student1").position) == ("start_failed", 1)
+    world.wait(3 * MINUTE)
+    world.bring_cards()
+    world.tick()
+    assert world.place("student1").position == 0
