@@ -23,6 +23,7 @@ COMMANDS = {
     "validate": ("Check a settings file or Helm values.", "hub"),
     "roster": ("Print the logins in a class list.", "hub"),
     "backup": ("Copy the live database to a file.", "hub"),
+    "restore": ("Fill an empty database from a backup.", "hub"),
 }
 
 

@@ -64,18 +64,8 @@ class Database:
 
     def __init__(self, url: URL) -> None:
         with ExitStack() as stack:
-            if url.get_backend_name() == "sqlite":
-                stack.enter_context(_file_lock(Path(f"{url.database}.lock")))
-            self.engine = connect(url)
-            stack.callback(self.engine.dispose)
-            self._writer = stack.enter_context(self.engine.connect())
-            if url.get_backend_name() != "sqlite":
-                # On the writing connection itself, so that losing the lock also stops the writes.
-                with self._writer.begin():
-                    if not self._writer.scalar(
-                        text(f"SELECT pg_try_advisory_lock({_ADVISORY_LOCK})")
-                    ):
-                        raise Unavailable("another service is using this database")
+            self._writer = stack.enter_context(sole_writer(url))
+            self.engine = self._writer.engine
             with self._writer.begin():
                 migrations.upgrade(self._writer)
             if url.get_backend_name() == "sqlite":
@@ -102,6 +92,23 @@ class Database:
         """One consistent view. Nothing done in it is kept."""
         with Session(self.engine, autoflush=False) as session:
             yield session
+
+
+@contextmanager
+def sole_writer(url: URL) -> Iterator[Connection]:
+    """A connection that holds the database's lock for as long as it lasts."""
+    with ExitStack() as stack:
+        if url.get_backend_name() == "sqlite":
+            stack.enter_context(_file_lock(Path(f"{url.database}.lock")))
+        engine = connect(url)
+        stack.callback(engine.dispose)
+        writer = stack.enter_context(engine.connect())
+        if url.get_backend_name() != "sqlite":
+            # On the writing connection itself, so that losing the lock also stops the writes.
+            with writer.begin():
+                if not writer.scalar(text(f"SELECT pg_try_advisory_lock({_ADVISORY_LOCK})")):
+                    raise Unavailable("another service is using this database")
+        yield writer
 
 
 @contextmanager

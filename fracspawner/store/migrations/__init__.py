@@ -27,8 +27,7 @@ def version_of(connection: Connection) -> str | None:
     return context.get_current_revision()
 
 
-def upgrade(connection: Connection) -> None:
-    """Bring a database to today's schema, or refuse it untouched."""
+def known_version(connection: Connection) -> str | None:
     known = {script.revision for script in ScriptDirectory.from_config(config()).walk_revisions()}
     version = version_of(connection)
     if version is not None and version not in known:
@@ -36,4 +35,10 @@ def upgrade(connection: Connection) -> None:
             f"the database has schema {version}, from a newer fracspawner; upgrade fracspawner, or "
             "restore a backup made by this version"
         )
-    command.upgrade(config(connection), "head")
+    return version
+
+
+def upgrade(connection: Connection, version: str = "head") -> None:
+    """Bring a database to today's schema, or refuse it untouched."""
+    known_version(connection)
+    command.upgrade(config(connection), version)

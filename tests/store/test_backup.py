@@ -1,0 +1,66 @@
+import pytest
+
+from fracspawner.cli import main
+from fracspawner.store.database import URL_VARIABLE
+from tests.store.contents import contents
+from tests.support.world import HOUR, World
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    def run(name, file, url):
+        with monkeypatch.context() as patch:
+            patch.setenv(URL_VARIABLE, url)
+            return main([name, str(file)]), capsys.readouterr().err
+
+    return run
+
+
+@pytest.mark.parametrize("into", ["sqlite", "postgresql"])
+def test_a_live_database_is_backed_up_and_restored(
+    make_world, database_url, command, tmp_path, postgres, into
+):
+    world, file = make_world(), tmp_path / "backup"
+    world.run("student1", HOUR)
+    running = world.start("student2")
+    assert command("backup", file, database_url) == (0, "")
+    assert file.stat().st_mode & 0o077 == 0
+    url = f"sqlite:///{tmp_path}/new/books" if into == "sqlite" else postgres.new_database()
+    assert command("restore", file, url) == (0, "")
+    assert contents(url) == contents(database_url)
+
+    restored = World(tmp_path, url=url, now="2025-09-10T12:00")
+    restored.release(running)
+    assert [restored.balance(name).spent for name in ("student1", "student2")] == [0.12, 0]
+    assert restored.lease(restored.run("student3", HOUR)).charged == 0.12
+    restored.close()
+
+
+def test_nothing_is_overwritten(make_world, database_url, command, tmp_path):
+    world, file = make_world(), tmp_path / "backup"
+    command("backup", file, database_url)
+    world.run("student1", HOUR)
+    before = (file.read_bytes(), contents(database_url))
+    assert "exists; name a new file" in command("backup", file, database_url)[1]
+    assert "another service is using" in command("restore", file, database_url)[1]
+    world.close()
+    assert "is not empty" in command("restore", file, database_url)[1]
+    assert (file.read_bytes(), contents(database_url)) == before
+
+
+@pytest.mark.parametrize(
+    ("data", "says"),
+    [(None, "there is no database at"), (b"", "holds no data"), (b"text" * 99, "not a database")],
+)
+def test_what_is_no_backup_is_refused(database_url, command, tmp_path, data, says):
+    file = tmp_path / "backup"
+    if data is not None:
+        file.write_bytes(data)
+    status, error = command("restore", file, database_url)
+    assert status == 1 and says in error
+    assert contents(database_url) == {}
+
+
+def test_a_failed_backup_leaves_no_file(database_url, command, tmp_path):
+    assert command("backup", tmp_path / "backup", database_url)[0] == 1
+    assert not list(tmp_path.iterdir())
