@@ -1,0 +1,42 @@
+# Each target does its own set-up, inside the checkout. ARGS goes to the demo, or to pytest.
+
+PYTHON ?= python3
+BIN := .venv/bin
+BENCHMARKS ?= overhead shares meter starts lab history
+
+# An editable install builds the native files and the Lab extension, so it depends on their sources.
+BUILT_FROM := setup.cfg setup.py pyproject.toml $(wildcard labextension/*.json) \
+  $(shell find native labextension/src labextension/style labextension/schema -type f -not -path '*/build/*')
+
+.PHONY: demo test test-gpu test-kubernetes bench lint docs
+
+demo: .venv/has-demo
+	@exec $(BIN)/fracspawner demo --dir .demo $(ARGS)
+
+test: .venv/has-test
+	$(BIN)/python -m pytest $(ARGS) --ignore tests/kubernetes
+
+test-kubernetes: .venv/has-test
+	$(BIN)/python -m pytest tests/kubernetes $(ARGS)
+
+test-gpu:
+	$(MAKE) -C native
+	$(PYTHON) -m fracspawner doctor
+
+bench: .venv/has-test
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
+
+lint: .venv/has-test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	cd labextension && npm run lint
+
+docs: .venv/has-test
+	$(BIN)/python -m docs.reference
+
+.venv/has-%: $(BUILT_FROM)
+	@$(PYTHON) fracspawner/demo/preflight.py
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
