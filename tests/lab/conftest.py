@@ -1,0 +1,46 @@
+import pytest
+
+from tests.support.browser import chromium
+from tests.support.hub import Hub
+
+SETTINGS = {
+    "pools": {"t4": {"model": "Tesla T4", "vram": "15GiB", "max_cards": 1}},
+    "profiles": {
+        "cpu": {"name": "CPU only"},
+        "small": {"name": "Small <b>slice</b>", "vram": "2GiB", "compute": 25},
+        "half": {"name": "Half a card", "vram": "1/2"},
+        "whole": {"name": "A whole card", "dedicated": True},
+        "custom": {"name": "Your own size", "vram": {"min": "1GiB", "max": "8GiB"}, "compute": 25},
+        "drowsy": {"name": "Drowsy", "vram": "1GiB", "autostop": {"idle": "30s", "notice": "20s"}},
+        "brief": {
+            "name": "Brief",
+            "vram": "1GiB",
+            "autostop": {"max_runtime": "10m", "notice": "10m"},
+        },
+    },
+    "courses": {
+        "dl101": {
+            "name": "Deep Learning 101",
+            "students": [f"student{number}" for number in range(1, 8)],
+            "quota": [{"amount": 1.2, "until": "2099-09-15", "reset": True}],
+        }
+    },
+}
+CONFIG = """
+c.JupyterHub.allow_named_servers = True
+c.Spawner.default_url = "/lab"
+c.Spawner.args += ["--JupyterNotebookApp.expose_app_in_browser=True"]
+"""
+
+
+@pytest.fixture(scope="package")
+def hub(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hub")
+    with Hub(folder, SETTINGS, config=CONFIG, base_url="/campus/gpu/") as hub:
+        yield hub
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser

@@ -1,0 +1,131 @@
+"""Works JupyterLab and Notebook 7 as a student would."""
+
+import json
+import re
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.support import needs
+from tests.support.browser import log_in
+
+AXE = Path(__file__).parents[2] / "labextension/node_modules/axe-core/axe.min.js"
+OURS = ".fs-Status, .fs-Panel, .fs-Banners, .fs-Mark, .jp-Dialog:has(.fs-Dialog)"
+OPEN_GPU = "from fracspawner.agent.driver import Driver; gpu = Driver().open()"
+
+
+def write_notebook(path, *sources):
+    cell = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+    kernel = {"name": "python3", "display_name": "Python 3"}
+    notebook = {"nbformat": 4, "nbformat_minor": 4, "metadata": {"kernelspec": kernel}}
+    path.write_text(json.dumps(notebook | {"cells": [cell | {"source": s} for s in sources]}))
+
+
+@contextmanager
+def working(browser, hub, user, path="lab", server="", files=(), **user_options):
+    """A started server, and a page on it that has its first figures."""
+    hub.start(user, server, **user_options)
+    try:
+        for name, text in dict(files).items():
+            (hub.home(user) / name).write_text(text)
+        prefix = f"user/{user}/{server}".rstrip("/")
+        with log_in(browser, hub, user, f"{prefix}/{path}") as page:
+            wait_until_ready(page)
+            yield page
+    finally:
+        hub.stop(user, server)
+
+
+def wait_until_ready(page):
+    expect(page.locator(".fs-Status-credits")).to_be_visible()
+    page.evaluate("async () => { await window.jupyterapp?.restored; }")
+    page.wait_for_selector("#jupyterlab-splash", state="detached")
+
+
+def execute(page, command, **arguments):
+    page.evaluate(
+        "async ([id, args]) => { await jupyterapp.commands.execute(id, args); }",
+        [command, arguments],
+    )
+
+
+def open_notebook(page, path):
+    execute(page, "docmanager:open", path=path)
+    page.wait_for_function(
+        """path => {
+            const panel = jupyterapp.shell.currentWidget;
+            return panel?.context?.path === path && panel.sessionContext.kernelDisplayStatus === 'idle';
+        }""",
+        arg=path,
+    )
+
+
+def run_cell(page, which):
+    """By its index or its id, in the current notebook. Gives the cell once it has run."""
+    index = page.evaluate(
+        """async which => {
+            const notebook = jupyterapp.shell.currentWidget.content;
+            const index = notebook.widgets.findIndex((c, i) => [i, c.model.id].includes(which));
+            notebook.activeCellIndex = index;
+            await notebook.scrollToItem(index);
+            await jupyterapp.commands.execute('notebook:run-cell');
+            return index;
+        }""",
+        which,
+    )
+    return page.locator(f".jp-Notebook:visible .jp-Cell[data-windowed-list-index='{index}']")
+
+
+def open_panel(page):
+    panel = page.locator(".fs-Panel")
+    if not panel.is_visible():
+        page.click(".fs-Status")
+    expect(panel.locator("h2")).to_be_visible()
+    return panel
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def fact(within, label):
+    term = f"dt:text-is({json.dumps(label)})"
+    return within.locator(f".fs-Facts > div:has({term}) dd")
+
+
+def toast(page, text):
+    return page.locator(".jp-toast-message", has_text=text).locator("..")
+
+
+def set_theme(page, name):
+    execute(page, "apputils:change-theme", theme=f"JupyterLab {name}")
+    expect(page.locator("body")).to_have_attribute("data-jp-theme-name", re.compile(name))
+    page.wait_for_selector("#jupyterlab-splash", state="detached")
+
+
+def set_hidden(page, hidden):
+    """Playwright keeps every tab visible, so this does to the page what the browser would."""
+    page.evaluate(
+        """hidden => {
+            const state = hidden ? 'hidden' : 'visible';
+            Object.defineProperty(document, 'hidden', {value: hidden, configurable: true});
+            Object.defineProperty(document, 'visibilityState', {value: state, configurable: true});
+            document.dispatchEvent(new Event('visibilitychange'));
+        }""",
+        hidden,
+    )
+
+
+def assert_accessible(page):
+    """Every rule of axe, on all that the extension has put on the page."""
+    if not AXE.exists():
+        needs.missing("axe-core: run `npm ci` in labextension/")
+    if not page.evaluate("'axe' in window"):
+        page.add_script_tag(path=AXE)
+    results = page.evaluate("ours => axe.run(ours, {resultTypes: ['violations']})", OURS)
+    assert results["passes"]
+    faults = [
+        (v["id"], n["html"], n["failureSummary"]) for v in results["violations"] for n in v["nodes"]
+    ]
+    assert faults == []

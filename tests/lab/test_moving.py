@@ -1,0 +1,71 @@
+"""Giving the GPU back, changing slice and waiting in line, with the same files throughout."""
+
+from playwright.sync_api import expect
+
+from tests.lab.driving import assert_accessible, button, open_panel, wait_until_ready, working
+
+
+def wait_for_profile(page, name):
+    expect(page.locator(".jp-Dialog")).to_contain_text("Moving to")
+    expect(page.locator(".jp-Dialog")).to_have_count(0)
+    wait_until_ready(page)
+    expect(open_panel(page).locator("h2")).to_have_text(name)
+
+
+def test_giving_back_waiting_in_line_and_taking_a_slice_of_ones_own_size(browser, hub):
+    files = {"notes.txt": "", "other.txt": ""}
+    with working(
+        browser, hub, "student5", "lab/tree/notes.txt", "", files, profile="small"
+    ) as page:
+        page.locator(".jp-FileEditor .cm-content").fill("in Lab")
+        other = page.context.new_page()
+        other.goto(f"{hub.url}user/student5/edit/other.txt")
+        wait_until_ready(other)
+        other.locator(".jp-FileEditor .cm-content").fill("in Notebook")
+
+        panel = open_panel(page)
+        button(panel, "Give the GPU back").click()
+        expect(page.locator(".jp-Dialog")).to_contain_text("Moving to")
+        other.close()
+        wait_for_profile(page, "CPU only")
+        assert (hub.home("student5") / "notes.txt").read_text() == "in Lab"
+        assert (hub.home("student5") / "other.txt").read_text() == "in Notebook"
+        expect(page.locator(".jp-FileEditor")).to_contain_text("in Lab")
+        assert [card["slices"] for card in hub.cards()] == [0]
+
+        # A CPU profile has credits and no GPU parts.
+        expect(page.locator(".fs-Status > span")).to_have_count(1)
+        expect(page.locator(".fs-Status")).to_contain_text("credits")
+        expect(panel.locator("h3")).to_have_text(["Credits"])
+
+        hub.start("student6", profile="whole")
+        button(panel, "Get a slice…").click()
+        dialog = page.locator(".jp-Dialog")
+        dialog.get_by_role("radio", name="Your own size").check()
+        dialog.get_by_role("slider", name="VRAM").fill("3072")
+        expect(dialog.locator(".fs-mod-chosen")).to_contain_text("0.30 credits an hour")
+        expect(dialog).to_contain_text("You will join the line")
+        assert_accessible(page)
+        button(dialog, "Continue").click()
+        expect(page.locator(".fs-Status-line")).to_have_text("Number 1 in line")
+        expect(panel).to_contain_text("You are number 1 for Your own size")
+
+        hub.stop("student6")
+        banner = page.locator(".fs-Banner")
+        expect(banner).to_contain_text("Your turn: Your own size is ready")
+        assert_accessible(page)
+        button(banner, "Take the slice").click()
+        wait_for_profile(page, "Your own size")
+        expect(page.locator(".fs-Status-vram")).to_contain_text("of 3 GiB")
+
+        # Straight from one slice to another, and only after asking if a job is running.
+        with hub.kernel("student5") as kernel:
+            kernel.run("import time")
+            kernel.send("time.sleep(600)")
+        button(panel, "Change slice…").click()
+        dialog.get_by_role("radio", name="Half a card").check()
+        button(dialog, "Continue").click()
+        button(dialog, "End it and move").click()
+        wait_for_profile(page, "Half a card")
+        profiles = [lease["profile"] for lease in hub.account("student5")["leases"]]
+        assert sorted(profiles) == ["cpu", "custom", "half", "small"]
