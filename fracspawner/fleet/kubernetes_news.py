@@ -12,6 +12,7 @@ from fracspawner.settings import Settings
 
 _FIRST_READING_S = 180
 _FAILURES_BEFORE_GIVING_UP = 2
+_CHECKING = "A GPU was found. Checking it."
 
 
 def was_held(order: CardOrder) -> bool:
@@ -44,7 +45,10 @@ def news_of(
     if address := pod["status"].get("podIP"):
         host = f"[{address}]" if ":" in address else address
         news = replace(news, agent_address=f"tcp:{host}:{settings.kubernetes.agent_port}")
-    return news if order.uuid is not None else _starting(news, order, pod, settings, now)
+    if order.uuid is None:
+        return _starting(news, order, pod, settings, now)
+    # An agent can report before the kubelet has told the pod's address.
+    return news if address else replace(news, waiting_for=_CHECKING)
 
 
 def is_beyond_reach(pod: Manifest, settings: Settings, now: float) -> bool:
@@ -81,7 +85,7 @@ def _starting(
     placed_s = now - status.epoch_s(placed) if placed else status.age_s(pod, now)
     agent = status.container(pod, CONTAINER)
     if running := agent.get("state", {}).get("running"):
-        message = "A GPU was found. Checking it."
+        message = _CHECKING
         too_long = now - status.epoch_s(running["startedAt"]) > _FIRST_READING_S
     elif why := status.pull_failure(pod, CONTAINER):
         message = f"A GPU was found, but its machine cannot fetch our image: {why}."

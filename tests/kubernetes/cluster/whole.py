@@ -1,0 +1,83 @@
+"""Puts the cluster together, and takes it apart again."""
+
+import shutil
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from fracspawner.simulator import Machine, create
+from tests.kubernetes.cluster import images, tools
+from tests.kubernetes.cluster.control_plane import ControlPlane
+from tests.kubernetes.cluster.network import Network
+from tests.kubernetes.cluster.node import Node
+
+GPU, REPLICA = "nvidia.com/gpu", "nvidia.com/gpu.shared"
+ZONE = "topology.kubernetes.io/zone"
+
+
+@dataclass
+class Cluster:
+    folder: Path
+    control: ControlPlane
+    nodes: dict[str, Node]
+    cards: dict[str, Machine]
+    """By UUID."""
+
+
+@contextmanager
+def running_cluster():
+    """Two cards on node-a; on node-b one card, and another as two time-sliced replicas."""
+    tools.check_machine()
+    with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
+        # Short, since sockets' paths are limited to 107 bytes.
+        folder = Path(tempfile.mkdtemp(prefix="cluster-", dir="/tmp"))
+        stack.callback(shutil.rmtree, folder)
+        stack.callback(_keep_logs, folder)
+        (folder / "logs").mkdir()
+        cards = [create(folder / f"card{number}") for number in range(4)]
+        archives = pool.submit(_make_images, folder, cards[0].folder)
+        network = Network(folder / "logs", tools.kubernetes_programs())
+        stack.callback(network.close)
+        control = ControlPlane(folder / "control", network)
+        devices = {"a": {GPU: cards[:2]}, "b": {GPU: [cards[2]], REPLICA: [cards[3]] * 2}}
+        nodes = {}
+        for number, zone in enumerate(devices, 1):
+            labels = {ZONE: zone, "nvidia.com/gpu.product": "Tesla-T4"}
+            node = Node(control, folder / f"node-{zone}", number, labels, devices[zone])
+            nodes[node.name] = node
+            stack.callback(node.power_off)
+            node.boot()
+        common, proxy = archives.result()
+        list(pool.map(lambda node: node.load(common), nodes.values()))
+        nodes["node-a"].load(proxy)
+        for node in nodes.values():
+            tools.until(f"{node.name} to be ready", node.is_ready)
+        yield Cluster(folder, control, nodes, {m.cards[0].uuid: m for m in cards})
+
+
+def _keep_logs(folder):
+    kept = tools.CACHE / "last-logs"
+    shutil.rmtree(kept, ignore_errors=True)
+    shutil.copytree(folder / "logs", kept)
+
+
+def _make_images(folder, driver_folder):
+    fetched = [images.notebook_layer, images.hub_layer, images.python_layer, images.proxy_layer]
+    with ThreadPoolExecutor(3) as pool:
+        notebook, hub, python, proxy = pool.map(lambda make: make(), fetched)
+    system = images.system_layer(folder / "system", driver_folder)
+    project = images.project_layer(folder / "project")
+    home = "/home/jovyan"
+    cuda_image = {"Env": ["NVIDIA_VISIBLE_DEVICES=all", f"HOME={home}"], "WorkingDir": home}
+    common = {
+        images.PAUSE: ([system], {"Cmd": ["sleep", "infinity"]}),
+        images.HUB: ([system, python, hub, project], {"WorkingDir": "/srv/jupyterhub"}),
+        images.NOTEBOOK: ([system, python, notebook], cuda_image),
+    }
+    proxy_image = {images.PROXY: ([system, proxy], {"Entrypoint": ["configurable-http-proxy"]})}
+    return (
+        images.write_archive(folder / "common.tar", common),
+        images.write_archive(folder / "proxy.tar", proxy_image),
+    )

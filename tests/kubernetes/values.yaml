@@ -1,0 +1,115 @@
+# Goes over helm-values/base.yaml on the test cluster.
+hub:
+  image: {name: localhost/fracspawner, tag: test, pullPolicy: Never}
+  nodeSelector: &zone-a {topology.kubernetes.io/zone: a}
+  db:
+    pvc: {storageClassName: by-hand}
+  services:
+    tests: {apiToken: only-for-the-test-cluster}
+  loadRoles:
+    tests:
+      services: [tests]
+      scopes: [admin:users, admin:servers, access:servers, access:services, tokens]
+  config:
+    Authenticator:
+      admin_users: [admin]
+    Spawner:
+      poll_interval: 5
+  extraConfig:
+    hook: |
+      def add_side_container(spawner, pod):
+          if spawner.user_options.get("kube_profile") == "customised":
+              idle = ["sh", "-c", "trap exit TERM; sleep infinity & wait"]
+              side = {"name": "side", "image": spawner.image, "command": idle}
+              pod.spec.containers.append(side)
+          return pod
+
+      c.KubeSpawner.modify_pod_hook = add_side_container
+
+proxy:
+  service: {type: ClusterIP}
+  chp:
+    image: {name: localhost/proxy, tag: test, pullPolicy: Never}
+    nodeSelector: *zone-a
+
+scheduling:
+  userScheduler: {enabled: false}
+  userPlaceholder: {enabled: false}
+prePuller:
+  hook: {enabled: false}
+  continuous: {enabled: false}
+
+singleuser:
+  image: {name: localhost/notebook, tag: test, pullPolicy: Never}
+  cmd: jupyterhub-singleuser
+  uid: 1000
+  startTimeout: 300
+  cloudMetadata: {blockWithIptables: false}
+  storage: {type: none}
+  memory: {guarantee: 64M}
+  extraNodeAffinity:
+    preferred:
+      - weight: 100
+        preference:
+          matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [a]}]
+  profileList:
+    - {display_name: JupyterLab, slug: jupyterlab, default: true}
+    # A web server that starts at once, for tests that need a pod and no JupyterLab.
+    - display_name: Plain
+      slug: plain
+      kubespawner_override: &plain
+        cmd:
+          - python3
+          - -c
+          - >-
+            import http.server as h, os, signal; signal.signal(15, lambda *_: os._exit(0));
+            h.ThreadingHTTPServer(("", 8888), h.SimpleHTTPRequestHandler).serve_forever()
+    - display_name: Another user ID, a volume and a side container
+      slug: customised
+      kubespawner_override:
+        uid: 54321
+        volumes: {scratch: {name: scratch, persistentVolumeClaim: {claimName: scratch}}}
+        volume_mounts: {scratch: {name: scratch, mountPath: /scratch}}
+    - display_name: A home in zone b
+      slug: zone-b
+      kubespawner_override:
+        <<: *plain
+        volumes: {home: {name: home, persistentVolumeClaim: {claimName: home-in-b}}}
+        volume_mounts: {home: {name: home, mountPath: /home/jovyan}}
+
+custom:
+  fracspawner:
+    pools:
+      t4:
+        model: Tesla T4
+        vram: 15GiB
+        max_cards: 3
+        release_after: 5s
+        kubernetes:
+          node_selector: {nvidia.com/gpu.product: Tesla-T4}
+      replicas:
+        vram: 4GiB
+        places: 2
+        kubernetes: {resource: nvidia.com/gpu.shared}
+      absent:
+        vram: 40GiB
+        max_cards: 1
+        kubernetes:
+          node_selector: {nvidia.com/gpu.product: A100}
+          wait_for_node: 5s
+    profiles:
+      cpu: {name: CPU only}
+      eighth: {pool: t4, vram: 1/8}
+      half: {pool: t4, vram: 2GiB, compute: 50}
+      quarter: {pool: t4, vram: 2GiB, compute: 25}
+      replica: {pool: replicas, vram: 3GiB, compute: 100}
+      absent: {pool: absent, vram: 1/2}
+    courses:
+      dl101: {everyone: true, instructors: [instructor], budget: 1000}
+    autostop: {grace: 20s}
+    service: {reconcile_every: 5s, create_users: true}
+    kubernetes:
+      node_lost_after: 5s
+      relocate_after: 3s
+      orphan_after: 10m
+      shm: 512MiB
