@@ -14,8 +14,8 @@ from statistics import median
 from fracspawner.agent.driver import OUT_OF_MEMORY
 from fracspawner.diagnose.worker import ProbeError, Worker
 
-ITERATIONS = 250_000
-KERNELS = 40
+ITERATIONS = 1_000_000
+KERNELS = 30
 _RUN_TIMEOUT_S = 120
 _WARM_S = 0.5
 _STEADY_PERCENT = 10

@@ -56,8 +56,9 @@ def driver_path() -> str:
 
 def unexported(names: list[str]) -> dict[str, Any]:
     """Looks each name up at every version and flag, and lists answers that no export matches."""
-    library, newest = driver().library, driver().version()
-    versions = [v for v in range(2000, newest + 1, 10) if v % 1000 < 100]
+    library, newest = ctypes.CDLL(_NAME), c_int()
+    library.cuDriverGetVersion(byref(newest))
+    versions = [v for v in range(2000, newest.value + 1, 10) if v % 1000 < 100]
     strangers, answers = [], 0
     for name in names:
         variants = [

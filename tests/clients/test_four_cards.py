@@ -1,0 +1,58 @@
+"""Tutorials set CUDA_VISIBLE_DEVICES, in the shell or from Python, and most set it to 0."""
+
+import pytest
+
+from fracspawner.diagnose.worker import Unavailable, Worker
+from fracspawner.units import MIB
+from tests.clients.host import answer
+
+SETTINGS = [None, "0", "1", "3", "0,1,2,3", "3,2", "{own}", "{other}", "{other},{own}", "all"]
+
+
+def start(host, environment, setting, where):
+    value = setting and setting.format(own=host.cards[2].uuid, other=host.cards[0].uuid)
+    if where == "shell":
+        changed = environment | {"CUDA_VISIBLE_DEVICES": value}
+        return Worker({name: text for name, text in changed.items() if text is not None})
+    worker = Worker(environment)
+    worker.call("card.set_variable", "CUDA_VISIBLE_DEVICES", value)
+    return worker
+
+
+def in_use(host):
+    return [sum(card.record().used_bytes.values()) // MIB for card in host.cards]
+
+
+@pytest.mark.parametrize("where", ["shell", "python"])
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_a_slice_reaches_its_own_card_alone(four_cards, setting, where):
+    _, inside = four_cards.slice(1024, card=2)
+    with start(four_cards, inside, setting, where) as worker:
+        assert [card["uuid"] for card in worker.call("card.devices")] == [four_cards.cards[2].uuid]
+        worker.call("memory.fill", "linear", 64 * MIB, 2048 * MIB)
+        assert in_use(four_cards) == [0, 0, 996, 0]
+        assert worker.call("card.nvml_uuids") == [four_cards.cards[2].uuid]
+
+
+@pytest.mark.parametrize("where", ["shell", "python"])
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_a_cpu_profile_reaches_none(four_cards, setting, where):
+    _, inside = four_cards.slice(0, card=None)
+    with start(four_cards, inside, setting, where) as worker:
+        with pytest.raises(Unavailable, match="CUDA_ERROR_NO_DEVICE"):
+            worker.call("card.open_card")
+        assert in_use(four_cards) == [0, 0, 0, 0]
+
+
+def test_with_no_slice_the_variable_does_choose_the_card(four_cards):
+    with start(four_cards, four_cards.outside, "3", "python") as worker:
+        worker.call("card.open_card")
+        assert in_use(four_cards) == [0, 0, 0, 100]
+
+
+@pytest.mark.parametrize("setting", ["{own}", "0", "0,1,2,3"])
+def test_pytorch_counts_one_device(four_cards, setting):
+    own = four_cards.cards[2].uuid
+    _, inside = four_cards.slice(1024, card=2)
+    inside["CUDA_VISIBLE_DEVICES"] = setting.format(own=own)
+    assert answer(inside, "tests.clients.replays.pytorch", "device_count") == [own]
