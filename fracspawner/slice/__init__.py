@@ -1,4 +1,4 @@
-"""Sets a slice up and reads its use. Standard library only, and never touches CUDA."""
+"""Sets a slice up and reads its use. Standard library only."""
 
 from fracspawner.slice.counters import Refusal, Usage
 from fracspawner.slice.environment import FRAMEWORK_VARIABLES, environment

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import PurePath
 
 from fracspawner.slice.folder import LIBRARY_NAME
-from fracspawner.slice.limits import Limits
+from fracspawner.slice.limits import ANY_CARD, Limits
 
 FRAMEWORK_VARIABLES = {
     # Loading every kernel at once more than doubles what a context costs.
@@ -35,10 +35,9 @@ def environment(
     # is inside goes last, and both ceilings hold.
     outer = [entry for entry in entries if PurePath(entry).name == LIBRARY_NAME]
     others = [entry for entry in entries if entry not in outer]
-    variables = {
-        "LD_PRELOAD": ":".join([*others, library, *outer]),
-        "CUDA_VISIBLE_DEVICES": limits.card_uuid or "",
-    }
+    variables = {"LD_PRELOAD": ":".join([*others, library, *outer])}
+    if limits.card_uuid != ANY_CARD:
+        variables["CUDA_VISIBLE_DEVICES"] = limits.card_uuid or ""
     if limits.card_uuid:
         variables |= {name: base.get(name, value) for name, value in FRAMEWORK_VARIABLES.items()}
     return variables

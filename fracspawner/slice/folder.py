@@ -21,6 +21,7 @@ LIMITS_NAME = "limits"
 KEY_NAME = "agent.key"
 COUNTERS_NAME = "counters"
 PRELOAD_NAME = "ld.so.preload"
+_UNLOADABLE = re.compile(r"[\s:$]")
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,12 @@ def built_library() -> Path:
     return path
 
 
+def can_preload_from(folder: Path) -> bool:
+    """Where it cannot, the loader only warns, and the program runs outside its slice."""
+    usable_name = folder.is_absolute() and not _UNLOADABLE.search(str(folder))
+    return usable_name and not os.statvfs(folder).f_flag & os.ST_NOEXEC
+
+
 def prepare(
     folder: str | PathLike[str],
     limits: Limits,
@@ -75,7 +82,7 @@ def prepare(
     """
     folder = Path(folder).absolute()
     seen_at = Path(mounted_at or folder)
-    if not seen_at.is_absolute() or re.search(r"[\s:$]", str(seen_at)):
+    if not seen_at.is_absolute() or _UNLOADABLE.search(str(seen_at)):
         raise SliceError(
             f"the loader cannot preload from {str(seen_at)!r}: "
             "choose an absolute path with no space, colon or dollar sign"
@@ -85,6 +92,8 @@ def prepare(
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if mounted_at is None:
+            if not can_preload_from(folder):
+                raise SliceError(f"the loader cannot preload from {folder}: it is mounted noexec")
             folder.chmod(0o755)
         else:
             _write(folder / PRELOAD_NAME, os.fsencode(f"{seen_at / LIBRARY_NAME}\n"), 0o444)

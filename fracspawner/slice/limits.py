@@ -13,6 +13,8 @@ from fracspawner.errors import UserError
 from fracspawner.units import MAX_SIZE_MIB, WHOLE_CARD_BP, shown
 
 FORMAT = "1"
+ANY_CARD = "any"
+"""For `card_uuid` when it is not known: the first card that the driver shows."""
 _WORD = re.compile(r"[!-~]{1,127}")
 _MAX_SOCKET_PATH = 107
 

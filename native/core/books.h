@@ -1,0 +1,33 @@
+/* The slice's VRAM ceiling.
+ *
+ * A process writes only to its own seat, and the slice's use is the sum of the live seats. A claim
+ * is published before that sum is checked, so two racing claims cannot both pass the ceiling. There
+ * is no total to repair when a process dies, and nothing for a stopped one to hold.
+ */
+#pragma once
+
+#include "core/base.h"
+
+/* Bytes set aside before the driver is asked for them. Every claim must be settled. */
+struct claim {
+    uint64_t bytes;
+    uint64_t others_bytes;
+};
+
+/* What counts against the ceiling, and the same without what only the agent has seen. */
+uint64_t books_used(void);
+uint64_t books_booked(void);
+
+bool books_claim(struct claim *claim, uint64_t bytes);
+
+/* Enlarges a claim to `bytes` if that fits. */
+bool books_extend(struct claim *claim, uint64_t bytes);
+
+/* Replaces a claim with what the driver really took, which is 0 if it failed. */
+void books_settle(struct claim *claim, uint64_t taken_bytes);
+
+/* For memory that is already taken, whether it fits or not. */
+void books_charge(uint64_t bytes);
+void books_refund(uint64_t bytes);
+
+void books_note_refusal(uint64_t bytes);

@@ -1,0 +1,56 @@
+/* The file that a slice's processes share. fracspawner/slice/counters.py reads it too.
+ *
+ * All zeros is a valid new slice. There is no lock, and each change is one atomic instruction that
+ * leaves the file valid, so a process may be killed or stopped anywhere.
+ */
+#pragma once
+
+#include "core/base.h"
+
+#define SEAT_COUNT 1024
+#define COVERAGE_WORDS 16384
+
+/* One process's place. It counts only while its owner has both a thread and a pid. */
+struct seat {
+    /* Low half: a robust futex with a thread's id, which the kernel clears when the process exits
+     * or execs. High half: the pid, written once the seat is clean. */
+    _Atomic uint64_t owner;
+    _Atomic uint64_t bytes;
+    _Atomic uint64_t unseen_bytes;
+    uint64_t spare;
+};
+
+struct counters {
+    _Atomic uint64_t seats_used;
+    _Atomic uint64_t peak_bytes;
+    _Atomic uint64_t refusals;
+    _Atomic uint64_t refused_unix_ns;
+    _Atomic uint64_t refused_bytes;
+    _Atomic uint64_t refused_pid;
+    _Atomic uint64_t stop_unix_ns;
+
+    _Alignas(64) _Atomic uint64_t busy_ns;
+    _Atomic uint64_t overlap_ns;
+    _Atomic uint64_t held_ns;
+    _Atomic uint64_t active_unix_ns;
+    _Atomic uint64_t held_until_ns;
+
+    _Alignas(64) _Atomic int64_t credit_ns;
+    _Atomic int64_t refilled_ns;
+    _Atomic int64_t allowed_bp;
+    _Atomic int64_t allowed_until_ns;
+
+    _Alignas(256) struct seat seats[SEAT_COUNT];
+    _Atomic uint64_t coverage[COVERAGE_WORDS];
+};
+
+_Static_assert(offsetof(struct counters, busy_ns) == 64, "counters.py has this offset");
+_Static_assert(offsetof(struct counters, seats) == 256, "counters.py has this offset");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the futex is the owner's low half");
+
+/* The pid of a seat's process, or 0 if the seat is free or not yet clean. */
+static inline uint32_t seat_pid(struct seat *seat)
+{
+    uint64_t owner = atomic_load(&seat->owner);
+    return owner & 0x3fffffff ? (uint32_t)(owner >> 32) : 0;
+}

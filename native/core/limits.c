@@ -1,0 +1,87 @@
+#include "core/limits.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MOST_MIB (64 * 1024 * 1024)
+
+static bool read_text(const char *folder, const char *name, char *text, size_t size)
+{
+    char path[PATH_SIZE + 16];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    ssize_t length = read(file, text, size - 1);
+    close(file);
+    text[length < 0 ? 0 : length] = '\0';
+    return true;
+}
+
+/* Copies the value of `name`, and says whether it was there and fitted. */
+static bool field(const char *text, const char *name, char *value, size_t size)
+{
+    size_t name_length = strlen(name);
+    for (const char *line = text, *end; (end = strchr(line, '\n')); line = end + 1) {
+        if (strncmp(line, name, name_length) != 0 || line[name_length] != '=')
+            continue;
+        const char *start = line + name_length + 1;
+        size_t length = (size_t)(end - start);
+        if (length >= size)
+            return false;
+        memcpy(value, start, length);
+        value[length] = '\0';
+        return length > 0;
+    }
+    return false;
+}
+
+/* Gives `absent` for a field that is not there, and clears `valid` for one that is wrong. */
+static int64_t number(const char *text, const char *name, int64_t absent, int64_t most, bool *valid)
+{
+    char digits[WORD_SIZE];
+    if (!field(text, name, digits, sizeof digits))
+        return absent;
+    int64_t value = 0;
+    for (const char *digit = digits; *digit && *valid; digit++) {
+        value = value * 10 + (*digit - '0');
+        *valid = *digit >= '0' && *digit <= '9' && value <= most;
+    }
+    return *valid ? value : absent;
+}
+
+const char *limits_read(const char *folder, struct limits *limits)
+{
+    static char text[2 * PATH_SIZE], counters[PATH_SIZE];
+    if (!read_text(folder, "limits", text, sizeof text))
+        return strerror(errno);
+    size_t length = strlen(text);
+    if (length < 5 || strcmp(text + length - 5, "\nend\n") != 0)
+        return "it is cut short";
+    bool valid = true;
+    if (number(text, "format", 0, 1000, &valid) != 1)
+        return "it was written by another version of fracspawner";
+
+    int64_t vram_mib = number(text, "vram_mib", -1, MOST_MIB, &valid);
+    limits->vram_bytes = (uint64_t)vram_mib * MIB;
+    limits->compute_bp = number(text, "compute_bp", 0, WHOLE_CARD_BP, &valid);
+    limits->context_bytes = number(text, "context_mib", -1, MOST_MIB, &valid) * (int64_t)MIB;
+    limits->burst = number(text, "burst", 0, 1, &valid);
+    limits->timed = number(text, "timed", 0, 1, &valid);
+    field(text, "lease", limits->lease, sizeof limits->lease);
+    field(text, "agent", limits->agent, sizeof limits->agent);
+    if (!valid || vram_mib < 0 || !field(text, "card", limits->card, sizeof limits->card) ||
+        !field(text, "counters", counters, sizeof counters))
+        return "it is damaged";
+
+    bool absolute = counters[0] == '/';
+    if (snprintf(limits->counters, PATH_SIZE, "%s%s%s", absolute ? "" : folder, absolute ? "" : "/",
+                 counters) >= PATH_SIZE)
+        return "the path of its counters is too long";
+    read_text(folder, "agent.key", limits->key, sizeof limits->key);
+    return NULL;
+}

@@ -1,0 +1,2 @@
+#pragma once
+static inline void observer_start(void) {}

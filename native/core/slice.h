@@ -1,0 +1,26 @@
+/* The slice that this process is in. Nothing is read or started until the process asks for a GPU.
+ */
+#pragma once
+
+#include "core/counters.h"
+#include "core/limits.h"
+
+struct slice {
+    struct limits limits;
+    struct counters *counters;
+    struct seat *seat;
+};
+
+extern INTERNAL struct slice slice;
+
+/* Reads the limits and maps the counters. False if the slice has no card or is broken: a slice
+ * that cannot be enforced shows no card, and says why on standard error, once. */
+bool slice_open(void);
+
+/* Takes a seat, which the kernel vacates when the process ends. Call it once, after slice_open. */
+bool slice_take_seat(void);
+
+bool slice_has_any_card(void);
+
+/* Starts a thread that takes no signal and is never joined. */
+bool start_thread(void *(*body)(void *), const char *name);

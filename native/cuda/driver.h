@@ -1,0 +1,53 @@
+/* The driver's own entry points, found once it is loaded, and our hooks in front of them. */
+#pragma once
+
+#include "core/base.h"
+#include "cuda/types.h"
+
+#define WORDS_1 uintptr_t a1
+#define WORDS_2 WORDS_1, uintptr_t a2
+#define WORDS_3 WORDS_2, uintptr_t a3
+#define WORDS_4 WORDS_3, uintptr_t a4
+#define WORDS_5 WORDS_4, uintptr_t a5
+#define WORDS_6 WORDS_5, uintptr_t a6
+#define WORDS_8 WORDS_6, uintptr_t a7, uintptr_t a8
+#define WORDS_9 WORDS_8, uintptr_t a9
+
+#define HOOK(name, ...) EXPORTED CUresult name(__VA_ARGS__);
+#define CALL(name, ...)
+#define WORD(name, count, ...) HOOK(name, WORDS_##count)
+#include "cuda/entries.def"
+
+/* A member is NULL if this driver lacks the call. */
+struct driver {
+#define HOOK(name, ...) CUresult (*name)(__VA_ARGS__);
+#define CALL(name, ...) HOOK(name, __VA_ARGS__)
+#define WORD(name, count, ...) HOOK(name, WORDS_##count)
+#include "cuda/entries.def"
+};
+
+extern INTERNAL struct driver real;
+
+#define REAL(name, ...) (likely(real.name) ? real.name(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
+
+enum library { CUDA, NVML };
+
+struct entry_point {
+    const char *name;
+    void **real;
+    void *hook;
+};
+
+const char *driver_file_name(enum library library);
+enum library driver_library_of(const char *name);
+
+/* Whether a path names this library, in any version. */
+bool driver_is_file(enum library library, const char *path);
+
+/* Fills in `real` if the process has loaded the library, by its usual name or from `path`. It is
+ * never loaded for the process. Returns its handle, or NULL. */
+void *driver_bind(enum library library, const char *path);
+
+/* NULL for a name or an address that is not guarded. */
+const struct entry_point *driver_hook_named(const char *name);
+const struct entry_point *driver_hook_for(const void *real_address);

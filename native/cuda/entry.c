@@ -1,0 +1,95 @@
+#include "cuda/entry.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "core/meter.h"
+#include "core/observer.h"
+#include "core/slice.h"
+
+_Atomic enum mode mode;
+CUdevice own_device;
+
+static pthread_once_t joined = PTHREAD_ONCE_INIT;
+static atomic_bool forked;
+
+/* The driver refuses the child of a process that has used it. So do the hooks, which therefore never
+ * touch a lock or a table that the fork caught in use, nor the parent's seat. */
+static void leave_in_child(void)
+{
+    forked = true;
+    mode = OUTSIDE;
+}
+
+static bool is_own_card(CUdevice device)
+{
+    CUuuid uuid;
+    if (strncmp(slice.limits.card, "GPU-", 4) != 0 || REAL(cuDeviceGetUuid, &uuid, device))
+        return device == 0;
+    char text[48] = "GPU", *end = text + 3;
+    for (int index = 0; index < 16; index++) {
+        bool dash = index == 0 || (index >= 4 && index <= 10 && index % 2 == 0);
+        end += sprintf(end, dash ? "-%02x" : "%02x", (unsigned char)uuid.bytes[index]);
+    }
+    return strncasecmp(text, slice.limits.card, strlen(slice.limits.card)) == 0;
+}
+
+static void join(void)
+{
+    /* The driver shows other cards too if something initialised it behind our back. */
+    int count = 0;
+    REAL(cuDeviceGetCount, &count);
+    while (own_device < count && !is_own_card(own_device))
+        own_device++;
+    if ((own_device && own_device == count) || !slice_take_seat())
+        return;
+    pthread_atfork(NULL, NULL, leave_in_child);
+    observer_start();
+    mode = meter_wanted() ? METERED : UNMETERED;
+}
+
+static CUresult check_slice(void)
+{
+    if (forked)
+        return CUDA_ERROR_NOT_INITIALIZED;
+    return driver_bind(CUDA, NULL) && slice_open() ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+static CUresult join_once(void)
+{
+    pthread_once(&joined, join);
+    return current_mode() == OUTSIDE ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;
+}
+
+COLD CUresult join_late(void)
+{
+    int count;
+    CUresult result = check_slice();
+    if (result == CUDA_SUCCESS)
+        result = REAL(cuDeviceGetCount, &count);
+    return result ? result : join_once();
+}
+
+/* The driver reads the variable when it is initialised. Hiding every card is the user's to choose. */
+static void show_own_card(void)
+{
+    const char *now = getenv("CUDA_VISIBLE_DEVICES");
+    if (slice_has_any_card() || (now && (!now[0] || now[0] == '-')))
+        return;
+    if (!now || strcmp(now, slice.limits.card) != 0)
+        setenv("CUDA_VISIBLE_DEVICES", slice.limits.card, 1);
+}
+
+CUresult cuInit(unsigned flags)
+{
+    CUresult result = check_slice();
+    if (result)
+        return result;
+    if (current_mode() == OUTSIDE)
+        show_own_card();
+    result = REAL(cuInit, flags);
+    return result ? result : join_once();
+}

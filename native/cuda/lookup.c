@@ -1,0 +1,104 @@
+/* Gives our hook to whoever looks up a guarded entry point, by dlsym or cuGetProcAddress.
+ *
+ * The real look-up always runs first, so a name that the driver lacks stays missing, and the
+ * driver alone decides which version of a call a name means.
+ */
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cuda/driver.h"
+#include "cuda/loader.h"
+
+static struct link_map *object_at(const void *address)
+{
+    Dl_info info;
+    struct link_map *object = NULL;
+    return dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
+}
+
+static bool loaded_before_us(const void *caller)
+{
+    struct link_map *theirs = object_at(caller);
+    for (struct link_map *object = object_at(&real); object; object = object->l_prev) {
+        if (object == theirs)
+            return true;
+    }
+    return false;
+}
+
+/* Our hooks are in every process, but must seem to be there only where the driver is. */
+static void *lookup_anywhere(void *handle, const char *name)
+{
+    (void)handle;
+    const struct entry_point *entry = driver_hook_named(name);
+    bool exists = driver_bind(driver_library_of(name), NULL) && *entry->real;
+    void *other = next_dlsym()(RTLD_NEXT, name);
+    if (!exists)
+        return other;
+    dlerror();
+    return entry->hook;
+}
+
+static void *lookup_in(void *handle, const char *name)
+{
+    void *address = next_dlsym()(handle, name);
+    if (!address)
+        return NULL;
+    const struct entry_point *entry = driver_hook_named(name);
+    if (address == entry->hook)
+        return lookup_anywhere(handle, name);
+    struct link_map *object = object_at(address);
+    const char *path = object ? object->l_name : "";
+    enum library library = driver_library_of(name);
+    if (!driver_bind(library, path))
+        return address;
+    /* A second copy of the driver gets the first one's hooks, so that it is not left unguarded. */
+    return address == *entry->real || driver_is_file(library, path) ? entry->hook : address;
+}
+
+dlsym_function lookup_route(void *handle, const char *name, const void *caller)
+{
+    if (!driver_hook_named(name))
+        return NULL;
+    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
+        return lookup_in;
+    /* Another interposer, ahead of us, is looking for whichever comes after it. */
+    if (handle == RTLD_NEXT && loaded_before_us(caller) && driver_bind(driver_library_of(name), NULL))
+        return NULL;
+    return lookup_anywhere;
+}
+
+static CUresult swap(CUresult result, const char *name, void **address, int version)
+{
+    static atomic_flag told = ATOMIC_FLAG_INIT;
+    if (result != CUDA_SUCCESS || !address || !*address)
+        return result;
+    const struct entry_point *entry = driver_hook_for(*address);
+    if (entry)
+        *address = entry->hook;
+    else if (driver_hook_named(name) && object_at(*address) != object_at(&real) &&
+             !atomic_flag_test_and_set(&told))
+        dprintf(STDERR_FILENO,
+                "fracspawner: this driver has a form of %s (CUDA version %d) that the slice "
+                "library cannot guard. Ask your admin to upgrade fracspawner.\n",
+                name, version);
+    return result;
+}
+
+CUresult cuGetProcAddress(const char *name, void **address, int version, cuuint64_t flags)
+{
+    if (!driver_bind(CUDA, NULL))
+        return CUDA_ERROR_NOT_INITIALIZED;
+    return swap(REAL(cuGetProcAddress, name, address, version, flags), name, address, version);
+}
+
+CUresult cuGetProcAddress_v2(const char *name, void **address, int version, cuuint64_t flags,
+                             CUdriverProcAddressQueryResult *status)
+{
+    if (!driver_bind(CUDA, NULL))
+        return CUDA_ERROR_NOT_INITIALIZED;
+    CUresult result = REAL(cuGetProcAddress_v2, name, address, version, flags, status);
+    return swap(result, name, address, version);
+}

@@ -1,0 +1,69 @@
+/* What the hooks for each kind of memory need from one another. */
+#pragma once
+
+#include "core/blocks.h"
+#include "core/books.h"
+#include "cuda/entry.h"
+
+/* memory.c */
+
+/* After a claim has failed: has pools and graphs give back what they keep idle, and tries again.
+ * Given a stream, also waits for the frees queued on it. Notes the refusal if all that fails. */
+bool memory_claim_harder(struct claim *claim, uint64_t bytes, uint64_t asked_bytes, CUstream stream);
+CUresult memory_refuse(uint64_t asked_bytes);
+
+static inline bool memory_claim(struct claim *claim, uint64_t bytes, uint64_t asked_bytes)
+{
+    return likely(books_claim(claim, bytes)) || memory_claim_harder(claim, bytes, asked_bytes, NULL);
+}
+
+/* Brings the books up to date with what the driver has let go of unasked. */
+void memory_refresh(void);
+
+static inline bool is_on_host(CUmemAllocationType type, const CUmemLocation *location)
+{
+    return type != CU_MEM_ALLOCATION_TYPE_MANAGED && location->type >= CU_MEM_LOCATION_TYPE_HOST &&
+           location->type <= CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT;
+}
+
+/* contexts.c */
+
+/* A record is reused but never freed, so the list can be walked with no lock. */
+struct context {
+    struct context *_Atomic next;
+    CUcontext _Atomic handle; /* NULL for the primary context, and in an unused record. */
+    _Atomic uint64_t overhead_bytes;
+    atomic_bool live;
+    unsigned users;
+    struct {
+        bool known;
+        uint64_t first_bytes, extra_bytes;
+    } limits[CU_LIMIT_MALLOC_HEAP_SIZE + 1];
+    struct blocks blocks;
+};
+
+/* The head of the list. */
+extern INTERNAL struct context primary;
+
+struct context *context_find_current(void);
+
+static inline struct context *context_current(void)
+{
+    return likely(peek(&primary.live) && !peek(&primary.next)) ? &primary : context_find_current();
+}
+
+/* pools.c */
+extern INTERNAL atomic_bool pools_used;
+void pools_refresh(void);
+void pools_trim(void);
+
+/* graphs.c */
+extern INTERNAL atomic_bool graph_memory_used;
+void graphs_refresh(void);
+void graphs_trim(void);
+
+/* arrays.c */
+void arrays_drop_context(struct context *context);
+
+/* virtual.c */
+void virtual_drop_array(void *array);
