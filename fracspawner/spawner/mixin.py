@@ -185,7 +185,8 @@ class FracMixin(FormMixin, Spawner):
         self.save_state()
         self.grant = await self._when_ready(grant)
         if place := self.grant.place:
-            card = f"{place.model or 'card'}{' (simulated)' * place.simulated}"
+            label = " (simulated)" * place.simulated
+            card = (place.model or "card").removesuffix(label) + label
             self.say(f"Your slice is ready: {format_size(self.grant.vram_mib)} of a {card}.")
         await self.apply_grant(self.grant)
 
