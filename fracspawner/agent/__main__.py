@@ -11,7 +11,7 @@ import sys
 
 from fracspawner.agent import nvml
 from fracspawner.agent.config import Config
-from fracspawner.agent.serve import serve
+from fracspawner.agent.serve import Agent
 from fracspawner.errors import UserError
 
 
@@ -43,7 +43,7 @@ def main() -> int:
         datefmt="%Y-%m-%d %H:%M:%S",
     )
     try:
-        asyncio.run(serve(Config.read(os.environ)))
+        asyncio.run(Agent(Config.read(os.environ)).serve())
     except UserError as error:
         parser.exit(1, f"{parser.prog}: {error}\n")
     return 0

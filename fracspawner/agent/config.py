@@ -10,6 +10,7 @@ from fracspawner.errors import UserError
 
 @dataclass(frozen=True)
 class Config:
+    card_id: str
     report_url: str
     key: str = field(repr=False)
     listen: str
@@ -20,6 +21,12 @@ class Config:
     """The service, on one machine. The agent does not outlive it."""
     orphan_s: float | None = None
     """In a holder pod: how long an empty card is kept while the service does not answer."""
+    host_pid: bool = True
+    """Whether the slices' processes can be seen from here."""
+
+    @property
+    def is_holder(self) -> bool:
+        return self.orphan_s is not None
 
     @classmethod
     def read(cls, environ: Mapping[str, str]) -> Config:
@@ -38,10 +45,12 @@ class Config:
             return int(value) if value else None
 
         return cls(
+            card_id=text("CARD_ID"),
             report_url=f"{text('SERVICE_URL').rstrip('/')}/cards/{text('CARD_ID')}/report",
             key=text("CARD_KEY"),
             listen=text("AGENT_LISTEN"),
             card_uuid=environ.get("FRACSPAWNER_CARD_UUID") or None,
             parent_pid=number("PARENT_PID"),
             orphan_s=number("ORPHAN_S"),
+            host_pid=number("HOST_PID") != 0,
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from fracspawner.simulator import SUFFIX
 from fracspawner.units import MIB
 
 # Power and heat limits, in software or hardware. Idle and application clocks are not throttling.
-_THROTTLE_REASONS = 0x4 | 0x8 | 0x20 | 0x40 | 0x80
+_POWER_LIMIT, _FAULTS = 0x4, 0x8 | 0x20 | 0x40 | 0x80
 # A busy card touches its power limit all the time, so the clock must have fallen as well.
 _THROTTLED_BELOW = 0.9
 _VGPU_MODES = (2, 3, 4)
@@ -44,9 +45,12 @@ class Sample:
     """By pid, as the driver names them."""
     process_percent: dict[int, int] | None
     """Those that were seen running since the last sample. Late, and only statistically right."""
-    busy_percent: int | None
-    throttled: bool | None
-    clock_mhz: int | None
+    busy_percent: int | None = None
+    throttled: bool | None = None
+    faulty: bool = False
+    """Throttled by heat or by the power supply, and not by its own power limit alone."""
+    speed: float = 1
+    """Its clock while it is throttled, as a part of the most."""
 
 
 def _call(function: Callable[..., Any], *arguments: object) -> Any:
@@ -99,14 +103,20 @@ class Device:
 
     def sample(self) -> Sample:
         rates = self._ask(pynvml.nvmlDeviceGetUtilizationRates)
-        clock_mhz = self._ask(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM)
+        reasons = self._ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons)
+        throttled, speed = None if reasons is None else False, 1.0
+        if reasons and reasons & (_POWER_LIMIT | _FAULTS):
+            clock = self._clock()
+            throttled = clock is None or clock < _THROTTLED_BELOW
+            speed = clock if throttled and clock else 1.0
         return Sample(
             used_bytes=self._memory()[1],
             process_bytes=self._process_bytes(),
             process_percent=self._process_percent(),
             busy_percent=rates.gpu if rates and rates.gpu <= 100 else None,
-            throttled=self._throttled(clock_mhz),
-            clock_mhz=clock_mhz,
+            throttled=throttled,
+            faulty=bool(throttled and reasons & _FAULTS),
+            speed=speed,
         )
 
     def _process_bytes(self) -> dict[int, int | None] | None:
@@ -130,18 +140,20 @@ class Device:
         self._cursor_us = max([self._cursor_us, *(row.timeStamp for row in rows)])
         return {row.pid: row.smUtil for row in rows if row.pid and 0 < row.smUtil <= 100}
 
-    def _throttled(self, clock_mhz: int | None) -> bool | None:
-        reasons = self._ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons)
-        if reasons is None:
-            return None
+    def _clock(self) -> float | None:
+        now_mhz = self._ask(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM)
         most_mhz = self._ask(pynvml.nvmlDeviceGetMaxClockInfo, pynvml.NVML_CLOCK_SM)
-        slow = not clock_mhz or not most_mhz or clock_mhz < _THROTTLED_BELOW * most_mhz
-        return bool(reasons & _THROTTLE_REASONS) and slow
+        return float(now_mhz / most_mhz) if now_mhz and most_mhz else None
 
 
 def _count() -> int:
     _call(pynvml.nvmlInit)
     return int(_call(pynvml.nvmlDeviceGetCount) or 0)
+
+
+def shut_down() -> None:
+    with suppress(pynvml.NVMLError):
+        pynvml.nvmlShutdown()
 
 
 def survey() -> tuple[list[CardReading], list[str]]:

@@ -1,41 +1,160 @@
-"""The agent's life: read the card, tell the service, and do as it says."""
+"""The agent's life: hear the slices, read the card, tell the service, and do as it says.
+
+Each of these goes on whatever becomes of the others. Without the service, its last orders stand.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import logging
 import os
+import resource
 import signal
+import time
+from contextlib import suppress
 
-from fracspawner.agent import link, nvml
+from fracspawner.agent import clients, link
 from fracspawner.agent.config import Config
-from fracspawner.messages.agent import AgentOrders, AgentReport
-from fracspawner.units import MIB
+from fracspawner.agent.nvml import CardError
+from fracspawner.agent.prober import ProbeError, Prober
+from fracspawner.agent.sampler import Sampler
+from fracspawner.agent.watch import Watch
 
 log = logging.getLogger(__name__)
 
-
-def _read(config: Config) -> AgentReport:
-    try:
-        device = nvml.open_card(config.card_uuid)
-        sample = device.sample()
-    except nvml.CardError as error:
-        return AgentReport(error=str(error), lost=error.lost)
-    return AgentReport(
-        card=device.reading,
-        used_mib=sample.used_bytes // MIB,
-        busy_percent=sample.busy_percent,
-        throttled=sample.throttled,
-    )
+_TICK_S, _IDLE_TICK_S = 0.05, 0.25
+_SAMPLE_EVERY_S = 1
+_RETRY_S = 1
+_FIRST_PROBE_S = 15
+_PROBE_RESTS_AFTER_S = 60
+_PROBE_RETRY_S = 30
 
 
-async def serve(config: Config) -> None:
-    stop = asyncio.Event()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    orders = AgentOrders()
-    while not (orders.exit or stop.is_set()) and config.parent_pid in (None, os.getppid()):
+class Agent:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._watch, self._prober, self._sampler = Watch(), Prober(), Sampler(config.card_uuid)
+        self._sampled, self._probed, self._news = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._done = asyncio.Event()
+        self._leaving = False
+        self._troubles: dict[str, str | None] = {}
+
+    async def serve(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._leave)
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        server = await clients.listen(self._config.listen, self._watch.tenants)
         try:
-            orders = await link.exchange(config, _read(config))
-        except link.ServiceAway as error:
-            log.warning("The service does not answer: %s", error)
-        await asyncio.wait([asyncio.create_task(stop.wait())], timeout=orders.next_report_s)
+            async with asyncio.TaskGroup() as group:
+                jobs = (self._tick, self._sample, self._probe, self._report)
+                tasks = [group.create_task(job()) for job in jobs]
+                await self._done.wait()
+                for task in tasks:
+                    task.cancel()
+        finally:
+            clients.stop_listening(server, self._config.listen)
+
+    def _leave(self) -> None:
+        """A holder's card goes back to the cluster as it exits, so its slices must stop first."""
+        self._leaving = True
+        (self._news if self._config.is_holder else self._done).set()
+
+    def _note(self, subject: str, trouble: Exception | None) -> None:
+        """Logs a change, and not each repetition."""
+        text = None if trouble is None else str(trouble)
+        if text != self._troubles.get(subject):
+            if text is None:
+                log.info("%s: %s works again", self._config.card_id, subject)
+            else:
+                log.warning("%s: %s failed: %s", self._config.card_id, subject, text)
+        self._troubles[subject] = text
+
+    async def _tick(self) -> None:
+        while self._config.parent_pid in (None, os.getppid()):
+            self._watch.tick(time.monotonic_ns())
+            await asyncio.sleep(_TICK_S if self._watch.tenants.clients else _IDLE_TICK_S)
+        self._done.set()
+
+    async def _sample(self) -> None:
+        while True:
+            try:
+                probe_pid = self._prober.pid
+                sample = await self._sampler.sample()
+                self._watch.read(sample, probe_pid or self._prober.pid, time.monotonic())
+                self._note("reading the card", None)
+            except CardError as error:
+                self._watch.fail(error)
+                self._note("reading the card", error)
+                self._probed.set()
+            self._sampled.set()
+            await asyncio.sleep(_SAMPLE_EVERY_S)
+
+    async def _probe(self) -> None:
+        """Opens once to measure a context, and after that only while slices work: an idle context
+        keeps a card from saving power."""
+        measured = False
+        await self._sampled.wait()
+        while True:
+            card = self._sampler.card
+            if card is None or not self._watch.sound or (measured and not self._slices_work()):
+                await asyncio.sleep(_IDLE_TICK_S)
+                continue
+            try:
+                before = await self._sampler.sample()
+                async with self._prober.open(card.uuid):
+                    if not measured:
+                        after = await self._sampler.sample()
+                        self._watch.measure_context(before, after, self._prober.pid)
+                        measured = True
+                    else:
+                        await self._time()
+                self._probed.set()
+            except (ProbeError, CardError) as error:
+                self._note("the probe", error)
+                self._probed.set()
+                await asyncio.sleep(_PROBE_RETRY_S)
+
+    async def _time(self) -> None:
+        async for timing in self._prober.timings():
+            self._note("the probe", None)
+            self._watch.timings.append(timing)
+            if not self._slices_work():
+                return
+
+    def _slices_work(self) -> bool:
+        since = time.monotonic() - _PROBE_RESTS_AFTER_S
+        tenants = self._watch.tenants.placed.values()
+        return any(t.worked_at is not None and t.worked_at > since for t in tenants)
+
+    async def _report(self) -> None:
+        await self._sampled.wait()
+        # The first slices should be charged for a context as measured.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._probed.wait(), _FIRST_PROBE_S)
+        answered_at = time.monotonic()
+        while True:
+            self._news.clear()
+            report = self._watch.report(self._sampler.card, time.monotonic())
+            report.leaving = self._leaving
+            try:
+                orders = await link.exchange(self._config, report)
+            except link.ServiceAway as error:
+                self._note("reaching the service", error)
+                wait_s, finished = float(_RETRY_S), self._is_orphan(time.monotonic() - answered_at)
+            else:
+                self._note("reaching the service", None)
+                self._watch.obey(orders.slices)
+                answered_at, wait_s = time.monotonic(), orders.next_report_s
+                finished = orders.exit or (report.leaving and not self._watch.tenants.placed)
+            if finished:
+                self._done.set()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), wait_s)
+
+    def _is_orphan(self, silent_s: float) -> bool:
+        """A holder that nobody answers gives its card back, once no slice is left on it."""
+        patience_s = self._config.orphan_s
+        if patience_s is None or (silent_s < patience_s and not self._leaving):
+            return False
+        return not self._watch.in_use(sees_processes=self._config.host_pid)

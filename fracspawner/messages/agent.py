@@ -59,8 +59,8 @@ class SliceOrder(Message):
     compute_bp: int | None = None
     burst: bool = False
     priority: bool = False
-    over: bool = False
-    """The service has found it over its ceiling, and it is to be told."""
+    stop_in_s: float | None = None
+    """It is over its ceiling, and is to be told that it will be stopped in this time."""
     root_pid: int | None = None
     cgroup: str | None = None
     pod_uid: str | None = None

@@ -68,6 +68,8 @@ def _update_card(tx: Tx, card: Card, report: AgentReport) -> None:
 
 def _order(tx: Tx, lease: Lease, activity: Activity, keys: Keys) -> SliceOrder:
     paced = tx.settings.sharing.pacing and lease.pool is not None and not lease.dedicated
+    over_since = activity.of(lease.id, tx.now).over_since
+    grace_s = tx.settings.sharing.overrun_grace_s
     return SliceOrder(
         lease_id=lease.id,
         key=keys.lease(lease.id),
@@ -75,7 +77,7 @@ def _order(tx: Tx, lease: Lease, activity: Activity, keys: Keys) -> SliceOrder:
         compute_bp=lease.compute_bp if paced else None,
         burst=lease.burst,
         priority=lease.priority,
-        over=activity.of(lease.id, tx.now).over_since is not None,
+        stop_in_s=None if over_since is None else max(0, over_since + grace_s - tx.now),
         **(lease.processes or {}),
     )
 

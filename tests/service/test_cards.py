@@ -23,7 +23,7 @@ def test_a_slice_that_stays_over_is_told_and_stopped(make_world):
         pairs = zip((over, brief), sizes, strict=True)
         return world.report(card, slices=[{"lease_id": i, "vram_mib": s} for i, s in pairs])
 
-    assert [order.over for order in read(4096, 4096).slices] == [True, True]
+    assert [order.stop_in_s for order in read(4096, 4096).slices] == [60, 60]
     assert world.status(over).stop.reason == world.status(over).notices[0].kind == "overrun"
     world.wait(30)
     read(4096, 2048)

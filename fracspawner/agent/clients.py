@@ -1,0 +1,197 @@
+"""The socket on which slices report, in the protocol of docs/library.md.
+
+No client can hold up another. Nothing waits for one, what it will not read is dropped, junk ends
+its connection, and each lease gets only a small part of the agent's time.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import hmac
+import socket
+import struct
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import cast
+
+from fracspawner.agent.overlap import Source
+from fracspawner.agent.tenants import Tenant, Tenants
+from fracspawner.errors import UserError
+
+VERSION = b"1"
+MAX_LINE = 512
+MAX_STRANGERS = 64
+"""Connections that have not said hello. One more ends the oldest."""
+MAX_PER_LEASE = 128
+_HELLO_WITHIN_S = 10
+_UNREAD_BYTES = 4096
+_MAX_NUMBER = 2**63
+_CORE_PART = 0.1
+_CORE_SAVED_S = 0.02
+_SAME_CLOCK_NS = range(-5_000_000, 2_000_000_000)
+
+
+class Junk(Exception):
+    """Something that no library sends."""
+
+
+class Client(asyncio.BufferedProtocol):
+    """One process of a slice."""
+
+    def __init__(self, tenants: Tenants, strangers: dict[Client, None]) -> None:
+        self._tenants, self._strangers = tenants, strangers
+        self._tenant: Tenant | None = None
+        self._buffer, self._unread = bytearray(4096), b""
+        self._delay_ns: int | None = None
+        self.source = Source("")
+        self.pid: int | None = None
+        """As the kernel names it to the agent. Only a Unix socket tells."""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._timer = asyncio.get_running_loop().call_later(_HELLO_WITHIN_S, self.close)
+        self._strangers[self] = None
+        if len(self._strangers) > MAX_STRANGERS:
+            next(iter(self._strangers)).close()
+        raw = transport.get_extra_info("socket")
+        if raw.family == socket.AF_UNIX:
+            peer = raw.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
+            self.pid = struct.unpack("3i", peer)[0] or None
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._timer.cancel()
+        self._strangers.pop(self, None)
+        if self._tenant is not None:
+            self._tenant.leave(self)
+        self._transport.abort()
+
+    def send(self, line: str) -> bool:
+        """False if the client is not reading, and the line was dropped."""
+        transport = self._transport
+        if transport.is_closing() or transport.get_write_buffer_size() > _UNREAD_BYTES:
+            return False
+        transport.write(f"{line}\n".encode())
+        return True
+
+    def get_buffer(self, sizehint: int) -> bytearray:
+        return self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self._unread += self._buffer[:nbytes]
+        self._read()
+
+    def _read(self) -> None:
+        try:
+            while b"\n" in self._unread and not self._transport.is_closing():
+                if self._tenant and (wait_s := self._tenant.attended_until - time.monotonic()) > 0:
+                    self._transport.pause_reading()
+                    self._timer = asyncio.get_running_loop().call_later(wait_s, self._read)
+                    return
+                line, _, self._unread = self._unread.partition(b"\n")
+                with self._charged():
+                    self._hear(line)
+            if len(self._unread) >= MAX_LINE:
+                raise Junk
+            self._transport.resume_reading()
+        except Junk:
+            self.close()
+
+    @contextmanager
+    def _charged(self) -> Iterator[None]:
+        started_s = time.thread_time()
+        yield
+        if tenant := self._tenant:
+            since = max(tenant.attended_until, time.monotonic() - _CORE_SAVED_S / _CORE_PART)
+            tenant.attended_until = since + (time.thread_time() - started_s) / _CORE_PART
+
+    def _hear(self, line: bytes) -> None:
+        if len(line) >= MAX_LINE or not line.isascii():
+            raise Junk
+        word, *fields = line.split(b" ")
+        if self._tenant is None:
+            self._greet(word, fields)
+        elif word == b"busy":
+            self._busy(self._tenant, _numbers(fields, 3, 5))
+        elif word == b"state":
+            self._state(self._tenant, _numbers(fields, 3, 4))
+
+    def _greet(self, word: bytes, fields: list[bytes]) -> None:
+        if word != b"hello" or len(fields) < 4 or fields[0] != VERSION:
+            raise Junk
+        tenant = self._tenants.placed.get(fields[1].decode())
+        if tenant is None or not hmac.compare_digest(fields[2], tenant.order.key.encode()):
+            raise Junk
+        if len(tenant.clients) >= MAX_PER_LEASE:
+            raise Junk
+        self._timer.cancel()
+        del self._strangers[self]
+        self._tenant, self.source = tenant, Source(tenant.order.lease_id)
+        tenant.join(self)
+
+    def _busy(self, tenant: Tenant, numbers: list[int]) -> None:
+        start_ns, end_ns, busy_ns, *more = numbers
+        if end_ns < start_ns:
+            raise Junk
+        span_ns, now_ns = end_ns - start_ns, time.monotonic_ns()
+        busy_ns = min(busy_ns, span_ns)
+        present_ns = min(span_ns, max([busy_ns, *more[:1]]))
+        runs = min(more[1], span_ns // 1000 + 1) if len(more) > 1 else 0
+        shifted = start_ns + self._offset_ns, end_ns + self._offset_ns
+        self._tenants.timeline.add(self.source, shifted, busy_ns, present_ns, runs, now_ns)
+        tenant.worked(min(shifted[1], now_ns) / 1e9, busy_ns)
+
+    def _state(self, tenant: Tenant, numbers: list[int]) -> None:
+        at_ns, booked_bytes, held_ns, *peak = numbers
+        now_ns = time.monotonic_ns()
+        if self._delay_ns is None or now_ns - at_ns < self._delay_ns:
+            self._delay_ns = now_ns - at_ns
+        at_ns = min(now_ns, at_ns + self._offset_ns)
+        tenant.books.note(booked_bytes, max([booked_bytes, *peak]), at_ns / 1e9)
+        if more_ns := tenant.newly_held(held_ns):
+            self._tenants.timeline.hold(tenant.order.lease_id, at_ns - more_ns, at_ns)
+
+    @property
+    def _offset_ns(self) -> int:
+        """A client in a time namespace, or a sandbox, has a clock that started at another time."""
+        return 0 if self._delay_ns is None or self._delay_ns in _SAME_CLOCK_NS else self._delay_ns
+
+
+def _numbers(fields: list[bytes], least: int, most: int) -> list[int]:
+    fields = fields[:most]
+    if len(fields) < least or not all(field.isdigit() for field in fields):
+        raise Junk
+    numbers = [int(field) for field in fields]
+    if max(numbers) >= _MAX_NUMBER:
+        raise Junk
+    return numbers
+
+
+async def listen(address: str, tenants: Tenants) -> asyncio.Server:
+    """Any user may connect. The lease's key is what lets a client in."""
+    loop, strangers = asyncio.get_running_loop(), dict[Client, None]()
+    kind, _, place = address.partition(":")
+    host, _, port = place.rpartition(":")
+    try:
+        if kind == "unix":
+            server = await loop.create_unix_server(lambda: Client(tenants, strangers), place)
+            Path(place).chmod(0o666)
+            return server
+        if kind == "tcp" and host and port.isdecimal():
+            return await loop.create_server(
+                lambda: Client(tenants, strangers), host.strip("[]"), int(port)
+            )
+    except (OSError, OverflowError) as error:
+        raise UserError(f"cannot listen at {address}: {error}") from None
+    raise UserError(f"the address to listen at must be unix:/path or tcp:IP:PORT, not {address!r}")
+
+
+def stop_listening(server: asyncio.Server, address: str) -> None:
+    server.close()
+    if address.startswith("unix:"):
+        with suppress(OSError):
+            Path(address.removeprefix("unix:")).unlink()

@@ -1,0 +1,106 @@
+"""Sets NVML's account of the card's memory against the slices' own. No I/O.
+
+A slice is charged only with what NVML names as its own. Where NVML cannot say whose memory is
+whose, a slice's use is unknown, and whatever the slices' books do not explain counts as outside.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from fracspawner.agent.nvml import Sample
+from fracspawner.units import MIB
+
+_DRIVER_SLACK_BYTES = 64 * MIB
+"""What a card uses for itself, and no process's row shows."""
+_PROCESS_SLACK_BYTES = 128 * MIB
+"""What the driver may hold for a process beyond its books, where that cannot be read."""
+_READINGS = 2
+
+
+class Books:
+    """What a slice says that it holds, and how much more the driver holds for it."""
+
+    def __init__(self) -> None:
+        self.booked_bytes = self.unseen_bytes = 0
+        self._said: deque[tuple[float, int, int]] = deque(maxlen=1024)
+        self._read: deque[tuple[float, int]] = deque(maxlen=_READINGS + 1)
+
+    def note(self, booked_bytes: int, peak_bytes: int, at: float) -> None:
+        """`peak_bytes` is the most since it last said."""
+        self.booked_bytes = booked_bytes
+        if self._said and at - self._said[-1][0] < 0.05:
+            at, least, most = self._said.pop()
+            self._said.append((at, min(least, booked_bytes), max(most, peak_bytes)))
+        else:
+            self._said.append((at, booked_bytes, peak_bytes))
+
+    def reconcile(self, real_bytes: int, at: float) -> None:
+        """NVML and the books are never read at the same instant. So the figure moves only as far
+        as it must to fit some readings and all that was said around them."""
+        self._read.append((at, real_bytes))
+        readings = [each for each in self._read if self._said and each[0] < self._said[-1][0]]
+        if len(readings) < _READINGS or self._said[0][0] > readings[0][0]:
+            return
+        while self._said[1][0] <= readings[0][0]:
+            self._said.popleft()
+        real = [size for _, size in readings]
+        least = min(real) - max(most for _, _, most in self._said)
+        most = max(real) - min(least for _, least, _ in self._said)
+        self.unseen_bytes = max(0, least, min(self.unseen_bytes, most))
+
+
+@dataclass(frozen=True)
+class Audit:
+    lease_bytes: dict[str, int | None] = field(default_factory=dict)
+    """For the leases that NVML shows on the card."""
+    complete: bool = False
+    """Every byte has a name, so a lease that is not shown holds nothing."""
+    outside_bytes: int = 0
+    unexplained_bytes: int = 0
+    """The same with no allowance for error: with less than a context, no stranger is there."""
+
+    def of(self, lease_id: str) -> int | None:
+        return self.lease_bytes.get(lease_id, 0 if self.complete else None)
+
+
+@dataclass(frozen=True)
+class Said:
+    """A slice's own account."""
+
+    booked_bytes: int
+    processes: int
+
+
+def audit(
+    sample: Sample,
+    owners: Mapping[int, str | None],
+    slices: Mapping[str, Said],
+    probe_pid: int | None,
+    probe_bytes: int,
+) -> Audit:
+    """`owners` has the lease, or None, of each pid that means the same to NVML and the agent.
+    `probe_bytes` is taken for the probe if NVML does not show it."""
+    rows = sample.process_bytes or {}
+    lease_bytes: dict[str, int | None] = {}
+    for pid, size in rows.items():
+        if (lease_id := owners.get(pid)) is not None:
+            before = lease_bytes.get(lease_id, 0)
+            lease_bytes[lease_id] = None if size is None or before is None else before + size
+    named = {pid: size for pid, size in rows.items() if pid in owners and size is not None}
+    complete = sample.process_bytes is not None and len(named) == len(rows)
+    complete &= sample.used_bytes - sum(named.values()) <= _DRIVER_SLACK_BYTES
+    strangers = sum(s for pid, s in named.items() if pid != probe_pid and owners[pid] not in slices)
+    if complete:
+        return Audit(lease_bytes, True, strangers, strangers)
+
+    rest = sample.used_bytes - (named.get(probe_pid, probe_bytes) if probe_pid else 0)
+    slack = 0
+    for lease_id, said in slices.items():
+        if (real := lease_bytes.get(lease_id)) is None:
+            slack += said.processes * _PROCESS_SLACK_BYTES
+        rest -= said.booked_bytes if real is None else real
+    outside = rest if rest - slack > _DRIVER_SLACK_BYTES else 0
+    return Audit(lease_bytes, False, max(strangers, outside), max(strangers, rest))

@@ -1,0 +1,58 @@
+"""Finds the lease that owns a process: by its pod, its cgroup or its keeper."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from fracspawner.messages.agent import SliceOrder
+
+_DEEPEST = 256
+
+
+class Owners:
+    def __init__(self, orders: Iterable[SliceOrder], proc: Path = Path("/proc")) -> None:
+        self._proc = proc
+        self._roots: dict[int, str] = {}
+        self._cgroups: dict[str, str] = {}
+        for order in orders:
+            if order.root_pid is not None and order.root_pid > 1:
+                self._roots[order.root_pid] = order.lease_id
+            if cgroup := (order.cgroup or "").removeprefix("/sys/fs/cgroup").strip("/"):
+                self._cgroups[f"/{cgroup}/"] = order.lease_id
+            if order.pod_uid:
+                # The kubelet's systemd driver writes the dashes as underscores.
+                for uid in (order.pod_uid, order.pod_uid.replace("-", "_")):
+                    self._cgroups[f"pod{uid}"] = order.lease_id
+
+    def exists(self, pid: int) -> bool:
+        return (self._proc / str(pid)).exists()
+
+    def lease_of(self, pid: int) -> str | None:
+        if self._cgroups:
+            paths = self._read(pid, "cgroup").replace("\n", "/\n")
+            for mark, lease_id in self._cgroups.items():
+                if mark in paths:
+                    return lease_id
+        line = self._line(pid) if self._roots else ()
+        return next((self._roots[each] for each in line if each in self._roots), None)
+
+    def any_alive(self) -> bool:
+        pids = (int(entry.name) for entry in self._proc.iterdir() if entry.name.isdecimal())
+        return any(self.lease_of(pid) for pid in pids)
+
+    def _line(self, pid: int) -> Iterator[int]:
+        """The process and its ancestors."""
+        for _ in range(_DEEPEST):
+            # The name comes before the last bracket, and is the process's to choose.
+            fields = self._read(pid, "stat").rpartition(")")[2].split()
+            if len(fields) < 2:
+                return
+            yield pid
+            pid = int(fields[1])
+
+    def _read(self, pid: int, name: str) -> str:
+        try:
+            return (self._proc / str(pid) / name).read_text(errors="replace")
+        except OSError:
+            return ""

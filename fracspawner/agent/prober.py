@@ -1,0 +1,79 @@
+"""Keeps the probe's process: a CUDA call that hangs cannot be cancelled, but a child can."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+from asyncio.subprocess import PIPE, Process
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
+
+_SILENCE_S = 30
+
+
+class ProbeError(Exception):
+    """The probe cannot run now. The card is served without it."""
+
+
+class Timing(NamedTuple):
+    start_ns: int
+    end_ns: int
+    ran_ns: int
+
+    @property
+    def ahead(self) -> float:
+        """About how many other processes took turns with it."""
+        return (self.end_ns - self.start_ns - self.ran_ns) / self.ran_ns
+
+
+class Prober:
+    def __init__(self) -> None:
+        self._process: Process | None = None
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    @asynccontextmanager
+    async def open(self, uuid: str) -> AsyncIterator[None]:
+        """Within the block, the probe holds a context as any process would have it."""
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-m", "fracspawner.agent.probe", uuid),
+                env=os.environ | {"CUDA_VISIBLE_DEVICES": uuid, "CUDA_MODULE_LOADING": "LAZY"},
+                stdin=PIPE,
+                stdout=PIPE,
+            )
+        except OSError as error:
+            raise ProbeError(str(error)) from None
+        self._process = process
+        try:
+            if (line := await self._line()) != "open":
+                raise ProbeError(line)
+            yield
+        finally:
+            with suppress(ProcessLookupError, TimeoutError):
+                if process.returncode is None:
+                    process.kill()
+                await asyncio.wait_for(process.wait(), 2)
+            self._process = None
+
+    async def timings(self) -> AsyncIterator[Timing]:
+        assert self._process and self._process.stdin
+        self._process.stdin.write(b"run\n")
+        while True:
+            line = await self._line()
+            try:
+                yield Timing(*map(int, line.split()))
+            except (ValueError, TypeError):
+                raise ProbeError(line) from None
+
+    async def _line(self) -> str:
+        assert self._process and self._process.stdout
+        try:
+            line = await asyncio.wait_for(self._process.stdout.readline(), _SILENCE_S)
+        except TimeoutError:
+            raise ProbeError(f"it said nothing for {_SILENCE_S} s") from None
+        return line.decode(errors="replace").strip() or "it ended"

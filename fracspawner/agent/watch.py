@@ -1,0 +1,189 @@
+"""Joins what NVML, the probe and the slices say into one account of the card."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, deque
+from collections.abc import Sequence
+
+from fracspawner.agent import memory
+from fracspawner.agent.nvml import CardError, Sample
+from fracspawner.agent.owners import Owners
+from fracspawner.agent.prober import Timing
+from fracspawner.agent.tenants import Tenants
+from fracspawner.messages.agent import AgentReport, CardReading, SliceOrder, SliceReading
+from fracspawner.units import MIB
+
+_OUTSIDE_READINGS = 4
+"""Memory is outside once this many readings agree: a new lease is named a moment late."""
+_SMALLEST_CONTEXT_BYTES = 48 * MIB
+_IN_USE_BYTES = 64 * MIB
+_STRANGER_REMEMBERED_S = 30
+_TIMING_READY_NS = 300_000_000
+_TIMING_FRESH_S = 10
+
+
+class Watch:
+    """Times are on the monotonic clock."""
+
+    def __init__(self) -> None:
+        self.tenants = Tenants()
+        self._owners = Owners(())
+        self.context_bytes: int | None = None
+        self.timings: deque[Timing] = deque(maxlen=8)
+        self._orders: Sequence[SliceOrder] | None = None
+        self._own_pids: bool | None = None
+        """Whether NVML's pids are this process's. None until the probe has shown it."""
+        self._error: CardError | None = None
+        self._sample: Sample | None = None
+        self._audit = memory.Audit()
+        self._outside: deque[int] = deque(maxlen=_OUTSIDE_READINGS)
+        self._percent: Counter[str] = Counter()
+        self._stranger_percent: int | None = None
+        self._stranger_at = self._probed_at = -math.inf
+        self._probed = 0
+        self._reported: dict[str, tuple[float, float]] = {}
+
+    @property
+    def sound(self) -> bool:
+        return self._sample is not None
+
+    def in_use(self, sees_processes: bool) -> bool:
+        """Whether a slice may still be on the card, going by what the agent sees for itself."""
+        if self.tenants.clients:
+            return True
+        if self._orders is None:
+            return bool(self._sample and self._sample.used_bytes >= _IN_USE_BYTES)
+        return self._owners.any_alive() if sees_processes else bool(self.tenants.placed)
+
+    def obey(self, orders: Sequence[SliceOrder]) -> None:
+        self._orders, self._owners = orders, Owners(orders)
+        self.tenants.obey(orders)
+
+    def fail(self, error: CardError) -> None:
+        self._error, self._sample, self._audit = error, None, memory.Audit()
+        self._outside.clear()
+
+    def measure_context(self, before: Sample, after: Sample, pid: int | None) -> None:
+        """The probe, with this pid, opened its context between the two samples."""
+        rows, earlier = after.process_bytes or {}, before.process_bytes or {}
+        self._own_pids = pid in rows
+        new = [size for each, size in rows.items() if each not in earlier]
+        if pid is not None and rows.get(pid):
+            self.context_bytes = rows[pid]
+        elif len(new) == 1 and new[0]:
+            self.context_bytes = new[0]
+        elif before.used_bytes < _SMALLEST_CONTEXT_BYTES <= after.used_bytes - before.used_bytes:
+            # Only on an empty card, where nothing else can have changed its use meanwhile.
+            self.context_bytes = after.used_bytes - before.used_bytes
+
+    def read(self, sample: Sample, probe_pid: int | None, now: float) -> None:
+        self._error, self._sample = None, sample
+        if self._orders is None:
+            return
+        placed, owners = self.tenants.placed, self._owners_of(sample)
+        said = {
+            lease_id: memory.Said(tenant.books.booked_bytes, len(tenant.clients))
+            for lease_id, tenant in placed.items()
+        }
+        probe_bytes = self.context_bytes or sample.used_bytes
+        self._audit = memory.audit(sample, owners, said, probe_pid, probe_bytes)
+        self._outside.append(self._audit.outside_bytes)
+        for lease_id, tenant in placed.items():
+            if tenant.clients and (real_bytes := self._audit.of(lease_id)) is not None:
+                tenant.books.reconcile(real_bytes, now)
+                tenant.tell(f"unseen {tenant.books.unseen_bytes}")
+        self._read_use(sample, owners, probe_pid, now)
+
+    def _owners_of(self, sample: Sample) -> dict[int, str | None]:
+        """An older driver gives the host's pids, which in a container name nothing, or another
+        process. No slice is ever blamed on the strength of those."""
+        pids = {*(sample.process_bytes or ()), *(sample.process_percent or ())}
+        there = {pid for pid in pids if self._owners.exists(pid)}
+        if not (there == pids if self._own_pids is None else self._own_pids):
+            return {}
+        peers = {client.pid: client.source.lease_id for client in self.tenants.clients}
+        return {pid: self._owners.lease_of(pid) or peers.get(pid) for pid in there}
+
+    def _read_use(
+        self, sample: Sample, owners: dict[int, str | None], probe_pid: int | None, now: float
+    ) -> None:
+        """Notes who ran, and whether any process that does not report its work may have."""
+        placed = self.tenants.placed
+        rows = Counter(owners.get(pid) for pid in sample.process_bytes or () if pid != probe_pid)
+        reporting = {name for name, t in placed.items() if rows[name] <= len(t.clients)}
+        self._percent, stranger_percent = Counter(), 0
+        for pid, percent in (sample.process_percent or {}).items():
+            if pid == probe_pid or pid not in owners:
+                continue
+            if (lease_id := owners[pid]) in placed:
+                self._percent[lease_id] += percent
+                if lease_id not in reporting:
+                    placed[lease_id].worked(now)
+            if lease_id not in reporting:
+                stranger_percent += percent
+        exact = self._audit.complete and sample.process_percent is not None
+        self._stranger_percent = stranger_percent if exact else None
+        suspect = self._audit.unexplained_bytes >= _SMALLEST_CONTEXT_BYTES
+        if stranger_percent or (not exact and (suspect or len(reporting) < len(placed))):
+            self._stranger_at = now
+
+    def tick(self, now_ns: int) -> None:
+        while self.timings and now_ns - self.timings[0].end_ns > _TIMING_READY_NS:
+            timing = self.timings.popleft()
+            known = self.tenants.timeline.most_ahead(timing.start_ns, timing.end_ns)
+            self._probed, self._probed_at = max(0, round(timing.ahead - known)), now_ns / 1e9
+        speed = self._sample.speed if self._sample else 1
+        self.tenants.tick(now_ns, self._outsiders(now_ns / 1e9), speed)
+
+    def _outsiders(self, now: float) -> float | None:
+        """How many processes that report nothing have work on the card. NVML says whether there
+        can be any, and the probe how many, or failing that NVML's rough share."""
+        if self.sound and now - self._stranger_at > _STRANGER_REMEMBERED_S:
+            return 0
+        if now - self._probed_at < _TIMING_FRESH_S:
+            return self._probed
+        if self.sound and self._stranger_percent is not None:
+            return min(1.0, self._stranger_percent / 50)
+        return None
+
+    def report(self, card: CardReading | None, now: float) -> AgentReport:
+        report = AgentReport(card=card, context_mib=_mib(self.context_bytes))
+        if self._error is not None:
+            report.error, report.lost = str(self._error)[:2000], self._error.lost
+        if (sample := self._sample) is not None:
+            report.used_mib = _mib(sample.used_bytes)
+            report.busy_percent, report.throttled = sample.busy_percent, sample.throttled
+        if len(self._outside) == _OUTSIDE_READINGS:
+            report.outside_mib = _mib(min(self._outside))
+        # A busy card's power limit is its normal speed, and no reason to withdraw it.
+        report.interference_percent = self.tenants.interference(now, bool(sample and sample.faulty))
+        reported, self._reported = self._reported, {}
+        for order in self._orders or ():
+            reading = SliceReading(
+                lease_id=order.lease_id, vram_mib=_mib(self._audit.of(order.lease_id))
+            )
+            if order.vram_mib:
+                self._describe(reading, reported.get(order.lease_id), now)
+            if order.vram_mib or reading.vram_mib:
+                report.slices.append(reading)
+        return report
+
+    def _describe(
+        self, reading: SliceReading, before: tuple[float, float] | None, now: float
+    ) -> None:
+        tenant = self.tenants.placed[reading.lease_id]
+        received_s = self.tenants.timeline.received_ns[reading.lease_id] / 1e9
+        self._reported[reading.lease_id] = now, received_s
+        if before and now > before[0] and (tenant.clients or received_s > before[1]):
+            part = (received_s - before[1]) / (now - before[0])
+            reading.gpu_percent = round(100 * min(1.0, max(0.0, part)), 1)
+        elif self.sound and self._stranger_percent is not None:
+            reading.gpu_percent = min(100, self._percent[reading.lease_id])
+        if tenant.worked_at is not None:
+            reading.gpu_idle_s = round(max(0.0, now - tenant.worked_at), 1)
+        reading.meter = tenant.meter(now)
+
+
+def _mib(size_bytes: int | None) -> int | None:
+    return None if size_bytes is None else min(2**31 - 1, -(-size_bytes // MIB))
