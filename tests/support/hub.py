@@ -169,6 +169,8 @@ class Hub:
     def wait_until_ready(self):
         def ready():
             assert running(self.process), "the hub exited"
+            if self.service_process() is None:  # A killed hub's service answers a moment longer.
+                return False
             try:
                 cards = self.service("GET", "cards")
             except requests.ConnectionError:
