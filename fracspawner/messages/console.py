@@ -151,6 +151,8 @@ class ProfileView(Message):
     has_slice: bool
     restricted: bool
     included: bool
+    ranges: dict[str, dict[str, str | float]]
+    """Those of vram, compute, cpu and ram that can be chosen, with `min`, `max` and `default`."""
 
 
 class Standing(Message):

@@ -5,10 +5,19 @@ from __future__ import annotations
 from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, RootModel
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    RootModel,
+    SerializerFunctionWrapHandler,
+    field_serializer,
+)
 
 from fracspawner.messages.common import CardState, EndReason, LeaseState, LineView, Message
-from fracspawner.settings import CourseTerms
+from fracspawner.settings import CourseTerms, dump
 from fracspawner.settings.courses import Day
 from fracspawner.settings.values import Credits, Id, Login, Section, Text
 
@@ -124,6 +133,11 @@ class CourseView(Message):
     exposure: float | None
     """The most that its students' quotas let them spend in all."""
     settings: CourseTerms
+
+    @field_serializer("settings", mode="wrap")
+    def _overrides_alone(self, terms: CourseTerms, write: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        """The defaults of `autostop` are not the course's: it has the hub's values for those."""
+        return {**write(terms), "autostop": terms.autostop and dump(terms.autostop)}
 
 
 class NewCourse(CourseTerms):

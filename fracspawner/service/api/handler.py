@@ -9,7 +9,6 @@ import logging
 from typing import Any
 from weakref import WeakValueDictionary
 
-from jupyterhub.services.auth import HubOAuthenticated
 from pydantic import BaseModel, ValidationError
 from tornado import web
 
@@ -19,6 +18,7 @@ from fracspawner.service import rights
 from fracspawner.service.api.routing import Call, File, Route
 from fracspawner.service.core import Service
 from fracspawner.service.limits import AT_ONCE, Throttle
+from fracspawner.service.login import KnowsSender
 from fracspawner.service.rights import Access, Caller
 from fracspawner.settings import explain
 from fracspawner.store.database import Unavailable
@@ -37,7 +37,7 @@ def refusal_for(error: UserError) -> Refused:
 
 
 @web.stream_request_body
-class ApiHandler(HubOAuthenticated, web.RequestHandler):
+class ApiHandler(KnowsSender):
     """One path, with a route for each of its methods."""
 
     _turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
@@ -89,11 +89,9 @@ class ApiHandler(HubOAuthenticated, web.RequestHandler):
             if not hmac.compare_digest(given, f"key {key}".encode()):
                 raise Refused("bad_key", "This route needs a key that you do not have.", 401)
             return Caller(access.name.lower())
-        model = await self.hub_auth.get_user(self, sync=False)
+        model = await self.sender()
         if model is None:
             raise Refused("no_token", "Send a hub token, as `Authorization: token ...`.", 401)
-        if not self.hub_auth.check_scopes(self.hub_auth.access_scopes, model):
-            raise Refused("forbidden", "This token may not use the fracspawner service.", 403)
         caller = Caller.from_model(model)
         if access == Access.MONITOR and not (caller.admin or METRICS_SCOPE in model["scopes"]):
             raise rights.forbidden(f"an admin, or a token with the scope {METRICS_SCOPE},")

@@ -6,8 +6,27 @@ from fracspawner.messages.console import Me, ProfileView, Standing
 from fracspawner.service import cards, members
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.rights import Access, Caller
+from fracspawner.settings.resources import Profile
 from fracspawner.store.tables import Card, Course
 from fracspawner.store.transaction import Tx
+from fracspawner.units import format_size, parse_size_mib
+
+
+def _ranges(profile: Profile) -> dict[str, dict[str, str | float]]:
+    written = profile.model_dump()
+    keys = ("vram", "compute", "cpu", "ram")
+    return {
+        key: {part: _in_gib(value) for part, value in written[key].items()}
+        for key in keys
+        if isinstance(written[key], dict)
+    }
+
+
+def _in_gib(value: str | float) -> str | float:
+    """A size, where that loses nothing."""
+    if isinstance(value, str) and (mib := parse_size_mib(value)) % 256 == 0:
+        return format_size(mib)
+    return value
 
 
 def me_view(tx: Tx, caller: Caller) -> Me:
@@ -26,6 +45,7 @@ def me_view(tx: Tx, caller: Caller) -> Me:
                 has_slice=profile.has_slice,
                 restricted=profile.restricted,
                 included=profile.included,
+                ranges=_ranges(profile),
             )
             for key, profile in tx.settings.profiles.items()
         ],

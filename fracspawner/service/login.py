@@ -1,0 +1,32 @@
+"""Knows a request's sender, by a hub token or by a browser's cookie and its XSRF token."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jupyterhub.services.auth import HubOAuthenticated
+from tornado import web
+
+from fracspawner.errors import Refused
+
+
+class KnowsSender(HubOAuthenticated, web.RequestHandler):
+    _sender: dict[str, Any] | None = None
+
+    async def sender(self) -> dict[str, Any] | None:
+        """The hub's model of them. A cookie counts only if the request passes the XSRF check."""
+        try:
+            model: dict[str, Any] | None = await self.hub_auth.get_user(self, sync=False)
+        except web.HTTPError as error:
+            if error.status_code < 500:
+                raise
+            message = "The hub could not say who you are. Try again soon."
+            raise Refused("hub_away", message, 503) from None
+        if model and not self.hub_auth.check_scopes(self.hub_auth.access_scopes, model):
+            raise Refused("forbidden", "This token may not use the fracspawner service.", 403)
+        self._sender = model
+        return model
+
+    def get_current_user(self) -> dict[str, Any] | None:
+        # The XSRF check asks for it, and the stock method would block the event loop to answer.
+        return self._sender

@@ -1,0 +1,121 @@
+// The pieces that pages are made of.
+
+import { pageUrl } from './api.js';
+import { fill, h, morphChildren } from './dom.js';
+
+export const link = (where, ...content) => h('a', { href: pageUrl(where) }, content);
+export const muted = (...content) => h('span.frac-muted', content);
+export const note = (...content) => h('p.frac-muted', content);
+export const empty = (...content) => h('p.frac-empty', content);
+export const row = (...content) => h('div.frac-row', content);
+
+/** A tone is one of Bootstrap's: primary, secondary, warning or danger. */
+export const badge = (text, tone = 'secondary') =>
+  h(`span.badge.bg-${tone}-subtle.text-${tone}-emphasis`, text);
+
+export const notice = (tone, ...content) => h(`div.alert.alert-${tone}`, content);
+
+export const button = (text, onclick, look = 'outline-contrast') =>
+  h(`button.btn.btn-${look}`, { type: 'button', onclick, 'data-key': text }, text);
+
+/** A button in a table's row. `about` tells it from its like, for those who cannot see the row. */
+export const action = (text, about, onclick) =>
+  h(
+    'button.btn.btn-sm.frac-action',
+    { type: 'button', onclick, 'data-key': text, 'aria-label': `${text}: ${about}` },
+    text
+  );
+
+export function heading(title, subtitle, ...actions) {
+  document.title = `${title} · GPUs and credits`;
+  return h('div.frac-heading', h('div', h('h1', title), subtitle && note(subtitle)), row(actions));
+}
+
+export const section = (title, content, ...actions) =>
+  h('section', { 'data-key': title }, h('div.frac-heading', h('h2', title), row(actions)), content);
+
+/** Each item is [label, value, a line below]. */
+export const figures = (...items) =>
+  h(
+    'dl.frac-figures',
+    items
+      .filter(Boolean)
+      .map(([label, value, more]) =>
+        h('div', h('dt', label), h('dd.frac-figure', value), more && h('dd.frac-muted', more))
+      )
+  );
+
+/** A bar beside figures that already say the same. Each part is [share of 1, tone]. */
+export const gauge = (...parts) =>
+  h(
+    'div.frac-gauge',
+    { 'aria-hidden': 'true' },
+    parts.map(([share, tone = 'primary']) =>
+      h(`div.bg-${tone}`, { style: { width: `${Math.min(100, 100 * share || 0)}%` } })
+    )
+  );
+
+/** Each item is [where, text]. */
+export const tabs = (look, items, current) =>
+  h(
+    `ul.nav.nav-${look}`,
+    items.filter(Boolean).map(([where, text]) => {
+      const marks = where === current ? { class: 'active', 'aria-current': 'page' } : {};
+      return h('li.nav-item', h('a.nav-link', { href: pageUrl(where), ...marks }, text));
+    })
+  );
+
+export function problem(error) {
+  const again = h('a.alert-link', { href: location.href, target: '_blank' }, 'Log in again');
+  const help = error.status === 401 && [' ', again, ' in a new tab, and then go on here.'];
+  return h('div.alert.alert-danger', { role: 'alert', tabindex: -1 }, error.message, help);
+}
+
+let saying;
+
+/** Confirm what was done. */
+export function say(text) {
+  const place = fill(document.getElementById('frac-said'), h('div.frac-toast', text));
+  clearTimeout(saying);
+  saying = setTimeout(() => fill(place), 8000);
+}
+
+/** Go to another page, and confirm there. */
+export function go(where, text) {
+  sessionStorage.setItem('frac-said', text);
+  location.assign(pageUrl(where));
+}
+
+const regions = [];
+
+/** Load every live part of the page again. */
+export const refresh = () => Promise.all(regions.map(update => update()));
+
+/** A part of the page that `render` keeps up to date while the tab is seen. */
+export async function live(render, everyS) {
+  const [warning, content] = [h('div'), h('div', await render())];
+  let turn = 0;
+  let timer;
+  const later = () => {
+    if (everyS) timer = setTimeout(() => document.hidden || update(), everyS * 1000);
+  };
+  async function update() {
+    const mine = ++turn;
+    clearTimeout(timer);
+    let [fresh, trouble] = [];
+    try {
+      fresh = h('div', await render());
+    } catch (error) {
+      trouble = problem(error);
+      trouble.prepend('This page is out of date. ');
+    }
+    if (mine !== turn) return;
+    morphChildren(warning, h('div', trouble));
+    if (fresh) morphChildren(content, fresh);
+    later();
+  }
+  regions.push(update);
+  if (everyS) document.addEventListener('visibilitychange', () => document.hidden || update());
+  later();
+  return h('div', warning, content);
+}

@@ -1,0 +1,129 @@
+// For admins: each card with its slices, its use and its alerts.
+
+import { get, path, send } from '../api.js';
+import { h } from '../dom.js';
+import { ask, atOnce } from '../forms.js';
+import { badge, button, empty, figures, gauge, heading, link, live, muted } from '../parts.js';
+import { notice, section } from '../parts.js';
+import { table } from '../table.js';
+import { capital, count, number, percent, size, when } from '../words.js';
+import { leaseTable, more } from './leases.js';
+
+export default async function cards(me, [id]) {
+  return id ? live(() => one(me, id), 5) : [heading('Cards'), await live(all, 5)];
+}
+
+const title = card => `${card.model ?? 'A card'} ${card.id.slice(0, 8)}`;
+const place = card => [`Pool ${card.pool}`, card.node, card.simulated && 'simulated'];
+const joined = parts => parts.filter(Boolean).join(' · ');
+
+function state(card) {
+  if (card.error) return badge('Error', 'danger');
+  if (card.state !== 'ready') return badge(capital(card.state), 'warning');
+  if (card.cordoned) return badge('Cordoned', 'warning');
+  return card.in_service ? badge('In service', 'primary') : badge('Noisy', 'warning');
+}
+
+const share = (text, part) => [text, gauge([part])];
+const leased = card =>
+  share(
+    `${size(card.leased_mib)} of ${size(card.leasable_mib)}`,
+    card.leased_mib / card.leasable_mib
+  );
+const used = ({ used_mib: mib, vram_mib: whole }) =>
+  mib === null ? '–' : share(size(mib), mib / whole);
+const busy = ({ busy_percent: value }) =>
+  value === null ? '–' : share(percent(value), value / 100);
+
+async function all() {
+  const [held, standing, recent] = await Promise.all([
+    get('cards'),
+    get('alerts', { standing: true }),
+    get('alerts')
+  ]);
+  const sum = key => held.reduce((total, card) => total + (card[key] ?? 0), 0);
+  const measure = (name, key, cell) => ({ title: name, numeric: true, sort: x => x[key], cell });
+  const columns = [
+    {
+      title: 'Card',
+      sort: title,
+      cell: card => [link(path`cards/${card.id}`, title(card)), more(joined(place(card)))]
+    },
+    { title: 'State', cell: card => [state(card), more(card.error ?? card.waiting_for)] },
+    measure('Slices', 'slices'),
+    measure('VRAM leased', 'leased_mib', leased),
+    measure('VRAM used', 'used_mib', used),
+    measure('Time leased', 'leased_percent', card => percent(card.leased_percent)),
+    measure('Busy', 'busy_percent', busy),
+    measure('Slowdown', 'interference_percent', card => percent(card.interference_percent))
+  ];
+  const serving = held.filter(card => card.in_service && card.state === 'ready').length;
+  return [
+    h(
+      'div',
+      standing.map(alert => notice('warning', alert.message))
+    ),
+    figures(
+      ['Cards', number(held.length), `${number(serving)} in service`],
+      ['Slices', number(sum('slices'))],
+      ['VRAM leased', size(sum('leased_mib')), `of ${size(sum('leasable_mib'))}`],
+      ['Alerts', number(standing.length), 'that have not cleared']
+    ),
+    table('Cards', columns, held, {
+      key: card => card.id,
+      search: card => joined([card.id, card.model, card.uuid, ...place(card)]),
+      none: 'No card is held. On a cluster, one is requested when a slice is.'
+    }),
+    section('Alerts', alertTable(recent))
+  ];
+}
+
+function alertTable(alerts) {
+  const cleared = alert => (alert.cleared ? when(alert.cleared) : badge('Standing', 'warning'));
+  const columns = [
+    { title: 'Raised', cell: alert => when(alert.raised) },
+    { title: 'Alert', cell: alert => alert.message },
+    { title: 'Cleared', cell: cleared }
+  ];
+  return table('Alerts', columns, alerts, { key: x => x.id, none: 'There are none.', step: 10 });
+}
+
+async function one(me, id) {
+  const route = path`cards/${id}`;
+  const [held, alerts] = await Promise.all([get('cards'), get('alerts')]);
+  const card = held.find(each => each.id === id);
+  if (!card) return [heading('Card'), empty('It is no longer held. ', link('cards', 'All cards'))];
+  const slices = await get(`${route}/leases`);
+  const cordon = atOnce(async () => {
+    await send(card.cordoned ? 'DELETE' : 'POST', `${route}/cordon`);
+    return card.cordoned ? 'The card takes slices again.' : 'Nothing new is placed on the card.';
+  });
+  const drain = async () => {
+    await send('POST', `${route}/drain`);
+    return 'The card is being drained.';
+  };
+  const warning = `This cordons the card and stops ${count(card.slices, 'server')}, with notice.`;
+  const options = { me, people: true, staff: true, courseName: x => x, none: 'It has none.' };
+  return [
+    heading(
+      title(card),
+      joined([...place(card), card.uuid]),
+      state(card),
+      button(card.cordoned ? 'Uncordon' : 'Cordon', cordon),
+      button('Drain', () => ask('Drain the card', h('p', warning), 'Drain', drain, 'danger'))
+    ),
+    h(
+      'div',
+      card.waiting_for && notice('info', card.waiting_for),
+      card.alerts.map(alert => notice('warning', alert.message))
+    ),
+    figures(
+      ['VRAM leased', leased(card)],
+      ['VRAM used', used(card)],
+      ['Busy', busy(card), `${percent(card.leased_percent)} of its time is leased`],
+      ['Slowdown', percent(card.interference_percent), muted('that its slices cause each other')]
+    ),
+    section('Slices', leaseTable('Slices', slices, options)),
+    section('Alerts', alertTable(alerts.filter(alert => alert.card === id)))
+  ];
+}

@@ -1,0 +1,184 @@
+// Takes a class list, shows what it would change, and then changes it.
+
+import { get, Refusal, send } from '../api.js';
+import { fill, h } from '../dom.js';
+import { beside, check, field, form, select, textArea, valuesOf } from '../forms.js';
+import { empty, figures, go, note, notice, section } from '../parts.js';
+import { table } from '../table.js';
+import { capital, count, number } from '../words.js';
+
+const MOST_BYTES = 10 * 1024 * 1024;
+const SOURCES = { file: 'A file', text: 'Pasted names', group: 'A hub group' };
+const PLATFORMS = 'Canvas, Moodle, Blackboard, nbgrader, Google Classroom or GitHub Classroom';
+
+export default async function classList(me, course) {
+  const groups = await get(`${course.route}/hub-groups`).catch(() => []);
+  const inputs = {
+    file: field('File', 'file', {
+      type: 'file',
+      help: `As ${PLATFORMS} saved it, or a spreadsheet. Grades are never stored.`
+    }),
+    text: textArea('Logins or email addresses', 'text', { rows: 7, spellcheck: 'false' }),
+    group: field('Group', 'group', {
+      suggest: groups,
+      help: 'Its members as they are now. To follow a group as it changes, use the settings.'
+    })
+  };
+  const [choices, outcome] = [h('div'), h('div')];
+  const sources = Object.entries(SOURCES).map(([value, label]) =>
+    check(label, 'source', { type: 'radio', value, checked: value === 'file' })
+  );
+  let turn = 0;
+
+  async function preview(values) {
+    const mine = ++turn;
+    fill(outcome);
+    const list = await request(values);
+    const answer = await send('POST', `${course.route}/class-list/preview`, list);
+    if (mine !== turn) return;
+    const focused = choices.contains(document.activeElement) && document.activeElement.name;
+    fill(choices, columnChoices(answer, values));
+    if (focused) choices.querySelector(`[name=${focused}]`)?.focus();
+    fill(outcome, answer.question ? null : changes(course, answer, list));
+  }
+
+  const content = [
+    h('fieldset.frac-beside', h('legend.visually-hidden', 'Source'), sources),
+    Object.values(inputs),
+    check('This is a part of the class: remove nobody', 'add_only'),
+    check('Drop email domains: read student1@example.edu as student1', 'drop_domain'),
+    choices
+  ];
+  const element = form(content, 'Preview', preview, { queue: true });
+  const showSource = () => {
+    const { source } = valuesOf(element);
+    for (const [key, input] of Object.entries(inputs)) input.hidden = key !== source;
+  };
+  // What is on show is always what the form would give, so nothing else can be applied.
+  element.oninput = ({ target }) => {
+    const newList = ['source', ...Object.keys(SOURCES)].includes(target.name);
+    const wasRead = outcome.hasChildNodes() || choices.hasChildNodes();
+    turn++;
+    fill(outcome);
+    if (newList) fill(choices);
+    if (target.name === 'sheet') fill(choices, target.parentElement);
+    showSource();
+    if (target.files?.length || (wasRead && !newList)) element.requestSubmit();
+  };
+  showSource();
+  const now = note(`The course has ${count(course.students, 'student')}.`);
+  return [section('Add or update the class', h('div.frac-narrow', now, element)), outcome];
+}
+
+async function request(values) {
+  const { source, add_only, drop_domain, login_column: login, section_column: sections } = values;
+  if (!values[source]) {
+    const wanted = { file: 'choose a file', text: 'paste some names', group: 'name a group' };
+    throw new Refusal(`${source}: ${wanted[source]} first.`);
+  }
+  if ((values[source].size ?? values[source].length) > MOST_BYTES) {
+    throw new Refusal(`${source}: it is larger than 10 MB. Delete its grade columns, or split it.`);
+  }
+  const typed = source === 'text' && document.querySelector('[name=text]').value;
+  return {
+    [source]: source === 'file' ? await base64(values.file) : typed || values[source],
+    add_only,
+    drop_domain,
+    sheet: values.sheet || null,
+    every_cell: login === 'all',
+    login_column: Number(login) || null,
+    ignore_sections: sections === 'none',
+    section_column: Number(sections) || null
+  };
+}
+
+function base64(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result.split(',')[1] ?? '');
+    reader.onerror = () => reject(new Refusal('file: it has changed or gone. Choose it again.'));
+    reader.readAsDataURL(file);
+  });
+}
+
+function columnChoices(answer, values) {
+  const title = column => column.heading || `Column ${column.number}`;
+  const withSamples = column => [title(column), column.samples.join(', ')].filter(Boolean);
+  const found = position => {
+    const column = answer.columns.find(each => each.number === position);
+    return column ? `As found: ${title(column)}` : 'As found';
+  };
+  const offered = answer.candidates.length ? answer.candidates : answer.columns;
+  const logins = [
+    ['', answer.question ? 'Choose…' : found(!values.login_column && answer.login_column)],
+    ...offered.map(column => [column.number, withSamples(column).join(': ')]),
+    ['all', 'Every cell is a login']
+  ];
+  const sections = [
+    ['', found(!values.section_column && answer.section_column)],
+    ['none', 'Leave sections as they are'],
+    ...answer.columns.map(column => [column.number, title(column)])
+  ];
+  const sheets = [['', 'As found'], ...answer.sheets.map(name => [name, name])];
+  const choose = (label, name, options) => select(label, name, options, { value: values[name] });
+  return [
+    answer.question && h('div.alert.alert-info', { role: 'alert' }, answer.question),
+    beside(
+      answer.sheets.length > 1 && choose('Sheet', 'sheet', sheets),
+      Boolean(answer.columns.length > 1 || answer.question || values.login_column) &&
+        choose('Column of logins', 'login_column', logins),
+      answer.columns.length > 1 && choose('Column of sections', 'section_column', sections)
+    )
+  ];
+}
+
+function changes(course, answer, list) {
+  const { added, removed, moved, skipped } = answer;
+  const login = { title: 'Login', sort: each => each.login };
+  const sections = (title, key, rows) =>
+    rows.some(each => each[key].length) && { title, sort: each => each[key].join(', ') };
+  const part = (title, rows, columns) =>
+    rows.length > 0 &&
+    section(title, table(title, columns, rows, { search: x => x.login ?? x.who, step: 10 }));
+  const summary = `${added.length} added, ${removed.length} removed, ${moved.length} moved`;
+  const apply = async () => {
+    await send('PUT', `${course.route}/class-list`, { ...list, expect: answer.digest });
+    go(`${course.route}/students`, `The class list was applied: ${summary}.`);
+  };
+  const counts = { Added: added, Removed: removed, Moved: moved, Skipped: skipped };
+  const kept = removed.length > 0 && note('Students who are removed keep their history.');
+  const look = answer.warnings.length ? 'danger' : 'primary';
+  return [
+    section(`Preview of the ${answer.format}`, [
+      h(
+        'div',
+        { role: 'status' },
+        figures(...Object.entries(counts).map(([title, rows]) => [title, number(rows.length)]), [
+          'Unchanged',
+          number(answer.unchanged)
+        ])
+      ),
+      answer.warnings.map(text => notice('warning', text)),
+      answer.notices.map(text => notice('info', text)),
+      added.length + removed.length + moved.length
+        ? form(kept, 'Apply these changes', apply, { look })
+        : empty('This list changes nothing.')
+    ]),
+    part('To be added', added, [
+      login,
+      added.some(each => each.name) && { title: 'Name', sort: each => each.name ?? '' },
+      sections('Sections', 'sections', added)
+    ]),
+    part('To be removed', removed, [login, sections('Sections', 'sections', removed)]),
+    part('To be moved', moved, [
+      login,
+      sections('From', 'sections_before', moved),
+      sections('To', 'sections', moved)
+    ]),
+    part('Skipped', skipped, [
+      { title: 'Line', sort: each => each.line ?? '–' },
+      { title: 'Who', sort: each => each.who },
+      { title: 'Why', sort: each => capital(each.message) }
+    ])
+  ];
+}

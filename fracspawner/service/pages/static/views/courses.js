@@ -1,0 +1,110 @@
+// The courses that the caller is staff of; for an admin, all of them, and the funds.
+
+import { get, path, Refusal, send, sharedOrigin } from '../api.js';
+import { amountField, ask, beside, commaList, field } from '../forms.js';
+import { action, button, gauge, go, heading, link, live, notice, section } from '../parts.js';
+import { table } from '../table.js';
+import { credits, limit, number, ownZone } from '../words.js';
+import { more } from './leases.js';
+import { moneyFields, zoneField } from './settings.js';
+
+const SHARED_ORIGIN =
+  "This hub has no subdomain_host, so students' servers share an origin with these pages. A page " +
+  'that a student serves can act as any instructor or admin who opens it. Set subdomain_host, or ' +
+  "have staff open no link to a student's server.";
+
+const money = (title, key) => ({
+  title,
+  numeric: true,
+  sort: each => each[key],
+  cell: each => credits(each[key])
+});
+
+const left = {
+  title: 'Left',
+  numeric: true,
+  sort: each => each.remaining ?? Infinity,
+  cell: ({ remaining, spent, booked = 0 }) => [
+    limit(remaining),
+    remaining !== null && gauge([remaining / (remaining + spent + booked)])
+  ]
+};
+
+export default async function courses(me) {
+  return [
+    heading(me.admin ? 'Courses and funds' : 'Courses'),
+    me.admin && sharedOrigin && notice('warning', SHARED_ORIGIN),
+    await live(async () => {
+      const [all, funds] = await Promise.all([get('courses'), me.admin ? get('funds') : []]);
+      if (!me.admin) return courseTable(all);
+      const [newCourse, newFund] = [() => askForCourse(funds), () => askAboutFund(funds)];
+      return [
+        section('Courses', courseTable(all), button('New course', newCourse, 'primary')),
+        section('Funds', fundTable(funds), button('New fund', newFund))
+      ];
+    })
+  ];
+}
+
+function courseTable(rows) {
+  const columns = [
+    {
+      title: 'Course',
+      sort: course => course.name,
+      cell: ({ id, name }) => [link(path`courses/${id}`, name), id !== name && more(id)]
+    },
+    { title: 'Department', sort: course => course.settings.department },
+    { title: 'Students', numeric: true, sort: x => x.students, cell: x => number(x.students) },
+    money('Spent', 'spent'),
+    money('Booked', 'booked'),
+    left
+  ];
+  return table('Courses', columns, rows, {
+    key: course => course.id,
+    search: course => `${course.id} ${course.name} ${course.settings.department}`,
+    order: 'Course'
+  });
+}
+
+function fundTable(funds) {
+  const columns = [
+    { title: 'Fund', sort: fund => fund.id },
+    { title: 'Courses', cell: fund => fund.courses.join(', ') },
+    money('Amount', 'amount'),
+    money('Spent', 'spent'),
+    left,
+    { title: '', cell: fund => action('Edit', fund.id, () => askAboutFund(funds, fund)) }
+  ];
+  const none = 'There are none. A fund limits what several courses spend together.';
+  return table('Funds', columns, funds, { key: fund => fund.id, none });
+}
+
+function askForCourse(funds) {
+  const content = [
+    beside(
+      field('Key', 'id', { required: true, help: 'Such as dl101. It cannot be changed.' }),
+      field('Title', 'name')
+    ),
+    field('Instructors', 'instructors', { help: 'Logins, with commas between them.' }),
+    zoneField(ownZone()),
+    moneyFields({}, funds)
+  ];
+  ask('New course', content, 'Create', async values => {
+    const given = Object.fromEntries(Object.entries(values).filter(([, value]) => value));
+    const body = { ...given, instructors: commaList(values.instructors) };
+    const course = await send('POST', 'courses', body);
+    go(path`courses/${course.id}`, `${course.name} was created.`);
+  });
+}
+
+function askAboutFund(funds, fund) {
+  const content = [
+    !fund && field('Key', 'id', { required: true, help: 'A course joins it in its settings.' }),
+    amountField('Amount', 'amount', { required: true, value: fund?.amount })
+  ];
+  ask(fund?.id ?? 'New fund', content, 'Save', async ({ id = fund.id, amount }) => {
+    if (!fund && funds.some(each => each.id === id)) throw new Refusal('id: it is taken.');
+    await send('PUT', path`funds/${id}`, { amount });
+    return `The fund ${id} was saved.`;
+  });
+}

@@ -1,0 +1,76 @@
+// A person's own page: the courses that they teach, and their credits, labs and servers.
+
+import { get, hubUrl, path, send } from '../api.js';
+import { h } from '../dom.js';
+import { atOnce } from '../forms.js';
+import { badge, button, empty, figures, heading, link, live } from '../parts.js';
+import { notice, row, section } from '../parts.js';
+import { table } from '../table.js';
+import { capital, clock, credits, limit, ownZone, span, when } from '../words.js';
+import { statementTable } from './ledger.js';
+import { leaseTable } from './leases.js';
+
+export default async function home(me) {
+  const taught = me.courses.filter(course => course.role && course.role !== 'student');
+  const tiles = taught.map(course =>
+    h(
+      'div.frac-tile',
+      h('h3', link(path`courses/${course.id}`, course.name)),
+      h('p.frac-muted', `${course.id} · ${capital(course.role)}`)
+    )
+  );
+  const start = h('a.btn.btn-outline-contrast', { href: `${hubUrl}spawn` }, 'Go to my server');
+  return [
+    heading('Your GPUs and credits', `Times are in ${ownZone()}.`, start),
+    tiles.length > 0 && section('Courses that you teach', h('div.frac-tiles', tiles)),
+    await live(() => account(me), 15)
+  ];
+}
+
+async function account(me) {
+  const own = path`users/${me.name}`;
+  const [user, labs] = await Promise.all([get(own), get(`${own}/labs`)]);
+  const nameOf = id => me.courses.find(course => course.id === id)?.name ?? id;
+  const balances = Object.entries(user.balances).map(async ([id, balance]) => {
+    const statement = await get(own + path`/statements/${id}`);
+    const lines = statementTable(`Statement for ${nameOf(id)}`, statement);
+    return section(`Credits in ${nameOf(id)}`, [balanceFigures(balance), lines]);
+  });
+  const columns = [
+    { title: 'When', cell: lab => [span(lab.start, lab.end), ' ', isOn(lab) && onNow()] },
+    { title: 'Lab', cell: lab => lab.title },
+    { title: 'Course', cell: lab => nameOf(lab.course) },
+    { title: 'Profile', cell: lab => me.profileName(lab.profile) }
+  ];
+  return [
+    user.line && place(user.line),
+    labs.length > 0 && section('Your labs', table('Your labs', columns, labs, { step: 5 })),
+    await Promise.all(balances),
+    !balances.length && !me.admin && empty('You are in no course yet. Ask your instructor.'),
+    section('Your servers', leaseTable('Your servers', user.leases, { me, courseName: nameOf }))
+  ];
+}
+
+const isOn = lab => Date.parse(lab.start) <= Date.now();
+const onNow = () => badge('On now', 'primary');
+
+function place(line) {
+  const text = line.held_until
+    ? `${line.profile_name} is kept for you until ${clock(line.held_until)}.`
+    : `You are number ${line.position} in the line for ${line.profile_name}.`;
+  const leave = atOnce(async () => {
+    await send('DELETE', path`leases/${line.lease_id}`);
+    return 'You have left the line.';
+  });
+  return notice('info', row(h('span.me-auto', text), button('Leave the line', leave)));
+}
+
+export function balanceFigures(balance, zone) {
+  const capped = balance.available !== null && balance.available < balance.remaining;
+  const cap = `The course's budget leaves only ${capped && credits(balance.available)}`;
+  return figures(
+    ['Credits left', limit(balance.remaining), capped && cap],
+    ['Spent so far', credits(balance.spent)],
+    balance.next_reset && ['Next reset', when(balance.next_reset, zone), 'Unused credits lapse']
+  );
+}

@@ -1,0 +1,253 @@
+// Schedules or edits a lab. What it would cost and need follows what is typed.
+
+import { getAll, pageUrl, Refusal, send } from '../api.js';
+import { fill, h } from '../dom.js';
+import { beside, check, explain, field, form, group, select, valuesOf } from '../forms.js';
+import { empty, figures, go, muted, note, notice, section } from '../parts.js';
+import { table } from '../table.js';
+import { addDays, clock, count, credits, day, duration, limit, number } from '../words.js';
+import { ownZone, span, today, wallTime, when } from '../words.js';
+import { labRoute, labTitle } from './labs.js';
+
+const SIZES = { vram: 'VRAM', compute: 'Share of the card, %', cpu: 'Cores', ram: 'RAM' };
+const MOST_WEEKS = 53;
+const PAUSE_MS = 250;
+
+export default async function labForm(me, course, lab) {
+  const members = (await getAll(`${course.route}/members`)).filter(member => !member.dropped);
+  const parts = { sizes: h('div'), skips: h('div') };
+  const picture = h('div', { 'aria-live': 'polite' });
+  const route = lab ? labRoute(lab) : `${course.route}/labs`;
+  const body = () => {
+    const now = request(valuesOf(element));
+    if (!lab) return now;
+    const changed = key => JSON.stringify(now[key]) !== JSON.stringify(before[key]);
+    return Object.fromEntries(Object.entries(now).filter(([key]) => changed(key)));
+  };
+
+  async function save() {
+    const answer = await send(lab ? 'PATCH' : 'POST', route, body());
+    const made = answer.ids?.length > 1 ? `${answer.ids.length} labs were` : 'The lab was';
+    go(`${course.route}/labs/${answer.id}`, `${made} ${lab ? 'changed' : 'scheduled'}.`);
+  }
+
+  let [turn, timer] = [0];
+  async function preview() {
+    const mine = ++turn;
+    let shown = empty('Fill in the form to see what the lab would cost.');
+    try {
+      if (element.checkValidity()) {
+        shown = estimate(course, await send('POST', `${route}/preview`, body()));
+      }
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      shown = notice('warning', explain(error, element.cloneNode(true)).textContent);
+    }
+    if (mine === turn) fill(picture, shown).classList.remove('frac-stale');
+  }
+
+  const back = h('a.btn.btn-outline-contrast', { href: pageUrl(route) }, 'Back');
+  const content = fields(me, course, lab, members, parts);
+  const element = form(content, lab ? 'Save the changes' : 'Schedule', save, { others: back });
+  element.oninput = ({ target }) => {
+    adapt(me, element, parts, target.name);
+    picture.classList.add('frac-stale');
+    turn++;
+    clearTimeout(timer);
+    timer = setTimeout(preview, PAUSE_MS);
+  };
+  adapt(me, element, parts, 'profile', lab?.sizes);
+  const before = request(valuesOf(element));
+  await preview();
+  return h(
+    'div.frac-columns',
+    section(lab ? `Edit ${labTitle(lab)}` : 'Schedule a lab', element),
+    h('div.frac-sticky', section('What it takes', picture))
+  );
+}
+
+function fields(me, course, lab, members, parts) {
+  const allowed = course.settings.profiles;
+  const profiles = me.profiles.filter(({ id, restricted, included }) => {
+    const offered = allowed ? allowed.includes(id) : !restricted;
+    return offered || (included && !restricted) || id === lab?.profile;
+  });
+  const profile = lab?.profile ?? profiles.find(each => each.has_slice)?.id;
+  const sections = new Set([
+    ...members.flatMap(x => x.sections),
+    ...(lab?.section ? [lab.section] : [])
+  ]);
+  const audiences = [
+    ['', lab?.hub_wide ? 'Every user of the hub' : 'The whole course'],
+    ...(lab?.hub_wide ? [] : [...sections].sort().map(name => [`section:${name}`, name]))
+  ];
+  if (!lab && (me.admin || course.settings.hub_wide_labs)) {
+    audiences.push(['hub', 'Every user of the hub, paid by this course']);
+  }
+  const staff = members
+    .filter(member => member.role !== 'student')
+    .map(({ name }) =>
+      check(name === me.name ? 'A seat for me too' : `A seat for ${name}`, 'staff', {
+        value: name,
+        checked: lab ? lab.staff.includes(name) : name === me.name
+      })
+    );
+  const { zone } = course;
+  const start = lab ? wallTime(lab.start, zone) : `${addDays(today(zone), 1)}T10:00`;
+  const repeats = [
+    ['once', 'Once'],
+    ['weekly', 'Every week'],
+    ['now', 'Now']
+  ];
+  const length = { type: 'number', min: 30, max: 360, required: true, value: lab?.minutes ?? 90 };
+  return [
+    field('Title', 'title', { value: lab?.title, maxlength: 500, placeholder: 'Lab' }),
+    beside(
+      select('For', 'audience', audiences, { value: lab?.section && `section:${lab.section}` }),
+      select(
+        'Profile',
+        'profile',
+        profiles.map(each => [each.id, each.name]),
+        { value: profile }
+      )
+    ),
+    parts.sizes,
+    !lab &&
+      h(
+        'fieldset.frac-beside.mb-0',
+        h('legend.visually-hidden', 'When'),
+        repeats.map(([value, text]) =>
+          check(text, 'repeat', { type: 'radio', value, checked: value === 'once' })
+        )
+      ),
+    beside(
+      field(`Start, in ${zone}`, 'start', { type: 'datetime-local', required: true, value: start }),
+      field('Minutes', 'minutes', { ...length, help: 'From 30 to 360.' })
+    ),
+    !lab && field('Until', 'weekly_until', { type: 'date', required: true }),
+    parts.skips,
+    field('Notebook to open', 'notebook', {
+      value: lab?.notebook,
+      help: 'A path in the starter materials, such as week1/intro.ipynb.'
+    }),
+    staff,
+    check('The course pays', 'course_pays', {
+      checked: lab?.course_pays,
+      help: "Seats do not count against students' quotas."
+    }),
+    check('Exam', 'exam', {
+      checked: lab?.exam,
+      help: 'Everyone is moved onto the same seat, even from a slice of their own. No seat bursts.'
+    }),
+    lab?.series && check('Change the later dates of this weekly lab too', 'following')
+  ];
+}
+
+/** Show the fields that apply, after the one of this name has changed. */
+function adapt(me, element, parts, changed, sizes = {}) {
+  const { start, weekly_until: until } = element.elements;
+  const values = valuesOf(element);
+  const offer = (input, wanted) => (input.disabled = input.parentElement.hidden = !wanted);
+  offer(start, values.repeat !== 'now');
+  if (until) offer(until, values.repeat === 'weekly');
+  const first = values.start.slice(0, 10);
+  if (changed === 'repeat' && first && !until.value) until.value = addDays(first, 7 * 11);
+  if (changed === 'profile') {
+    const { ranges = {} } = me.profiles.find(each => each.id === values.profile) ?? {};
+    const inputs = Object.entries(ranges).map(([key, range]) =>
+      field(SIZES[key], key, {
+        value: sizes[key],
+        placeholder: range.default,
+        help: `From ${range.min} to ${range.max}.`
+      })
+    );
+    fill(parts.sizes, beside(inputs));
+  }
+  if (until && ['repeat', 'start', 'weekly_until'].includes(changed)) {
+    const weeks = values.repeat === 'weekly' && Date.parse(first) ? MOST_WEEKS : 0;
+    const dates = Array.from({ length: weeks }, (_, week) => addDays(first, 7 * week));
+    const boxes = dates
+      .filter(date => date <= until.value)
+      .map(date =>
+        check(day(date, 'UTC'), 'skip', { value: date, checked: values.skip?.includes(date) })
+      );
+    fill(parts.skips, boxes.length > 0 && group('Dates to skip', h('div.frac-dates', boxes)));
+  }
+}
+
+function request(values) {
+  const { audience, repeat, weekly_until, skip, staff = [], ...rest } = values;
+  const given = Object.entries(rest).filter(([key, value]) => !(key in SIZES) || value);
+  return {
+    ...Object.fromEntries(given),
+    start: repeat === 'now' ? 'now' : values.start,
+    minutes: Number(values.minutes),
+    section: audience.startsWith('section:') ? audience.slice('section:'.length) : '',
+    staff,
+    ...(audience === 'hub' && { hub_wide: true }),
+    ...(repeat === 'weekly' && { weekly_until, skip })
+  };
+}
+
+function estimate(course, preview) {
+  const { zone } = course;
+  const { dates, shortages, clashes, refusal } = preview;
+  const [first] = dates;
+  const length = first ? duration((Date.parse(first.end) - Date.parse(first.start)) / 1000) : '';
+  const times = dates.length > 1 ? ` × ${dates.length} dates` : '';
+  const sum = `${count(preview.seats, 'seat')} × ${length} × ${credits(preview.price)} an hour`;
+  const line = (text, amount, detail) =>
+    h(
+      'tr',
+      h('th.fw-normal.text-wrap', { scope: 'row' }, text, ' ', detail && muted(detail)),
+      h('td.frac-number', credits(amount))
+    );
+  const elsewhere = first && clock(first.start, zone) !== clock(first.start);
+  const names = clashes.slice(0, 20).join(', ') + (clashes.length > 20 ? ' and others' : '');
+  return [
+    refusal && notice('danger', refusal.message),
+    figures(
+      ['Credits', credits(preview.cost), `Budget left: ${limit(preview.available).toLowerCase()}`],
+      ['Seats', number(preview.seats), count(preview.students, 'student')],
+      preview.cards !== null && ['Cards needed', number(preview.cards)]
+    ),
+    h(
+      'table.table.table-sm',
+      { 'aria-label': 'Cost' },
+      h(
+        'tbody',
+        line('Seats', preview.seats_cost, sum + times),
+        line('Warm-up', preview.warm_up_cost, 'at most'),
+        line("Of it all, students' quotas pay", preview.quotas_pay),
+        line('The course pays', preview.course_pays)
+      )
+    ),
+    elsewhere && note(`It starts on ${when(first.start)} in your own time zone, ${ownZone()}.`),
+    clashes.length > 0 && notice('warning', `In another lab at the time: ${names}.`),
+    table(
+      'Dates',
+      [
+        { title: 'When', cell: date => span(date.start, date.end, zone) },
+        { title: 'Warm-up from', cell: date => clock(date.warm_up, zone) },
+        { title: 'Room for', numeric: true, cell: date => date.places ?? 'Any number' }
+      ],
+      dates,
+      { step: 5 }
+    ),
+    shortages.length > 0 && [
+      h(
+        'h3.mt-3',
+        `The course pays for ${count(shortages.length, 'student')} whose quota is short`
+      ),
+      table(
+        'Short quotas',
+        [
+          { title: 'Student', cell: each => each.user },
+          { title: 'The course pays', numeric: true, cell: each => credits(each.course_pays) }
+        ],
+        shortages,
+        { step: 5 }
+      )
+    ]
+  ];
+}

@@ -1,0 +1,106 @@
+// Lists of servers, and what staff can do about one.
+
+import { path, send } from '../api.js';
+import { h } from '../dom.js';
+import { ask, check, field } from '../forms.js';
+import { action, badge, link } from '../parts.js';
+import { table } from '../table.js';
+import { capital, count, credits, duration, size, when } from '../words.js';
+
+const ENDINGS = {
+  user: 'Stopped',
+  idle: 'Stopped when idle',
+  credits: 'Out of credits',
+  budget: 'Budget ran out',
+  max_runtime: 'Ran too long',
+  quota_reset: 'Quota was reset',
+  lab_start: 'A lab began',
+  lab_end: 'The lab ended',
+  overrun: 'Over its VRAM',
+  card_lost: 'Card was lost',
+  start_failed: 'Did not start',
+  expired: 'Wait expired',
+  staff: 'Stopped by staff'
+};
+const EXPLAINED = ['start_failed', 'staff', 'card_lost'];
+
+export const studentLink = (course, name) => link(path`courses/${course}/students/${name}`, name);
+export const more = text => text && h('span.frac-more', text);
+
+function state(lease) {
+  if (lease.state !== 'ended') {
+    return badge(capital(lease.state), lease.state === 'running' ? 'primary' : 'secondary');
+  }
+  const explained = EXPLAINED.includes(lease.end_reason);
+  return [ENDINGS[lease.end_reason] ?? 'Ended', explained && more(lease.end_message)];
+}
+
+const seconds = ({ ready, stopped }) =>
+  ready ? ((stopped ? Date.parse(stopped) : Date.now()) - Date.parse(ready)) / 1000 : null;
+
+function memory({ vram_mib: leased, vram_peak_mib: peak, refusals }) {
+  if (!leased) return '–';
+  const text = peak === null ? size(leased) : `${size(peak)} of ${size(leased)}`;
+  return [text, refusals > 0 && more(count(refusals, 'out-of-memory error'))];
+}
+
+/** `people` adds whose each is, `courseName` its course, and `staff` what staff can do. */
+export function leaseTable(label, leases, { me, zone, people, courseName, staff, none }) {
+  const who = ({ course, user }) => (course ? studentLink(course, user) : user);
+  const columns = [
+    people && { title: 'User', sort: lease => lease.user, cell: who },
+    { title: 'Started', sort: lease => lease.created, cell: lease => when(lease.created, zone) },
+    courseName && { title: 'Course', sort: lease => courseName(lease.course) ?? '–' },
+    { title: 'Profile', sort: lease => me.profileName(lease.profile) },
+    { title: 'State', cell: state },
+    { title: 'Peak VRAM', numeric: true, cell: memory },
+    {
+      title: 'Ran for',
+      numeric: true,
+      sort: seconds,
+      cell: lease => (lease.ready ? duration(seconds(lease)) : '–')
+    },
+    { title: 'Credits', numeric: true, sort: x => x.charged, cell: x => credits(x.charged) },
+    staff && { title: '', cell: lease => lease.course && actions(lease, zone) }
+  ];
+  return table(label, columns, leases, {
+    key: lease => lease.id,
+    search: people && (lease => lease.user),
+    none: none ?? 'No server has run yet.',
+    step: 10
+  });
+}
+
+function actions(lease, zone) {
+  const about = `${lease.user}, ${when(lease.created, zone)}`;
+  const over = ['stopping', 'ended'].includes(lease.state);
+  return [
+    !over && action('Stop', about, () => askToStop(lease.course, lease.id, lease.user)),
+    lease.charged > 0 && action('Refund', about, () => askToRefund(lease.course, lease.id, about))
+  ];
+}
+
+export function askToStop(course, leaseId, user) {
+  const content = [
+    field('Reason', 'why', { help: `${user} is shown it. Their files are kept.`, maxlength: 500 }),
+    check('Warn them first, so that they can save their work', 'notice', { checked: true })
+  ];
+  const stop = async values => {
+    await send('POST', path`courses/${course}/leases/${leaseId}/stop`, values);
+    return values.notice ? `${user} is being warned of the stop.` : `${user}'s server is stopping.`;
+  };
+  ask(`Stop ${user}'s server`, content, 'Stop the server', stop, 'danger');
+}
+
+export const reasonField = () =>
+  field('Reason', 'why', { required: true, maxlength: 500, help: 'It shows on the statement.' });
+
+export async function refund(course, body) {
+  const { total } = await send('POST', path`courses/${course}/refunds`, body);
+  return total ? `Refunded ${credits(-total)} credits.` : 'There was nothing left to refund.';
+}
+
+export function askToRefund(course, lease, about) {
+  const content = [h('p', `Give back all that this has cost: ${about}.`), reasonField()];
+  ask('Refund', content, 'Refund', ({ why }) => refund(course, { lease, why }));
+}

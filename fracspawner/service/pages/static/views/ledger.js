@@ -1,0 +1,93 @@
+// A course's ledger, a student's statement, and grants and refunds.
+
+import { get, send } from '../api.js';
+import { h } from '../dom.js';
+import { amountField, ask, beside, field, instantOf } from '../forms.js';
+import { button, live, note, section } from '../parts.js';
+import { table } from '../table.js';
+import { capital, count, credits, today, when } from '../words.js';
+import { more, reasonField, refund, studentLink } from './leases.js';
+
+const NEWEST = 1000;
+const PAYERS = { user: 'Quota', grant: 'A grant', course: 'The course' };
+
+const reason = ({ why, by }) => [why, by && `(${by})`].filter(Boolean).join(' ');
+
+export function statementTable(label, statement, zone) {
+  const signed = amount => (amount > 0 ? '+' : '') + credits(amount);
+  const columns = [
+    { title: 'When', cell: line => (line.at ? when(line.at, zone) : 'At the start') },
+    { title: 'Statement', cell: line => [line.text, more(reason(line))] },
+    { title: 'Credits', numeric: true, cell: line => signed(line.amount) },
+    { title: 'Balance', numeric: true, cell: line => credits(line.balance) }
+  ];
+  return table(label, columns, [...statement.lines].reverse(), { step: 10 });
+}
+
+/** To one student, or with no name to all. */
+export function askToGrant(course, user) {
+  // Sent again after an answer that was lost, the same grant is not made twice.
+  const key = crypto.getRandomValues(new Uint32Array(3)).join('-');
+  const content = [
+    beside(
+      amountField(user ? 'Credits' : 'Credits for each', 'amount', { required: true }),
+      field('Last day', 'expires', {
+        type: 'date',
+        min: today(course.zone),
+        help: 'By default, the end of the quota.'
+      })
+    ),
+    reasonField()
+  ];
+  const whom = user ?? `all ${count(course.students, 'student')}`;
+  ask(`Grant credits to ${whom}`, content, 'Grant', async ({ amount, expires, why }) => {
+    const body = { amount, expires: expires || null, why, key, user, everyone: !user };
+    const { total } = await send('POST', `${course.route}/grants`, body);
+    return `Granted ${credits(total)} credits to ${whom}.`;
+  });
+}
+
+function askAboutOutage(course) {
+  const time = { type: 'datetime-local', required: true };
+  const content = [
+    h('p', `Give back what every server and seat cost between two times, in ${course.zone}.`),
+    beside(field('From', 'start', time), field('To', 'end', time)),
+    reasonField()
+  ];
+  ask('Refund an outage', content, 'Refund', ({ start, end, why }) =>
+    refund(course.id, {
+      start: instantOf('start', start, course.zone),
+      end: instantOf('end', end, course.zone),
+      why
+    })
+  );
+}
+
+export default function ledger(me, course) {
+  const kind = entry => capital(entry.kind.replace('_', '-'));
+  const columns = [
+    { title: 'When', sort: entry => entry.at, cell: entry => when(entry.at, course.zone) },
+    {
+      title: 'User',
+      sort: entry => entry.user ?? '',
+      cell: entry => (entry.user ? studentLink(course.id, entry.user) : '–')
+    },
+    { title: 'Entry', sort: kind, cell: entry => [kind(entry), more(reason(entry))] },
+    { title: 'Counts against', sort: entry => PAYERS[entry.payer] ?? '–' },
+    { title: 'Credits', numeric: true, sort: x => x.amount, cell: x => credits(x.amount) }
+  ];
+  return live(async () => {
+    const { entries } = await get(`${course.route}/entries`, { limit: NEWEST });
+    const list = table('Ledger', columns, entries, {
+      key: entry => entry.id,
+      search: entry => `${entry.user} ${kind(entry)} ${reason(entry)}`,
+      none: 'Nothing has been charged or granted yet. A server is entered when it stops.'
+    });
+    return section(
+      'Charges, grants and refunds',
+      [list, entries.length === NEWEST && note("Older entries are on each student's page.")],
+      course.hasQuota && button('Grant to everyone', () => askToGrant(course)),
+      button('Refund an outage', () => askAboutOutage(course))
+    );
+  });
+}

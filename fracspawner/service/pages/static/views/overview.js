@@ -1,0 +1,95 @@
+// What needs an instructor's attention today.
+
+import { get, getAll } from '../api.js';
+import { h } from '../dom.js';
+import { action, badge, empty, figures, gauge, link, live, notice, section } from '../parts.js';
+import { dayPlot } from '../plot.js';
+import { table } from '../table.js';
+import { addDays, count, credits, day, lastDay, limit, number, today, when } from '../words.js';
+import { labLink, labTable, scheduleButton } from './labs.js';
+import { leaseTable, studentLink } from './leases.js';
+import { askToGrant } from './ledger.js';
+
+export default async function overview(me, course) {
+  return Promise.all([live(() => now(me, course), 10), live(() => spending(course), 120)]);
+}
+
+async function now(me, given) {
+  const [course, outlook, leases, labs, alerts] = await Promise.all([
+    given.reload(),
+    get(`${given.route}/outlook`),
+    getAll(`${given.route}/leases`, { live: true }),
+    get(`${given.route}/labs`, { limit: 3 }),
+    get('alerts', { standing: true })
+  ]);
+  const { zone } = course;
+  const own = alerts.filter(alert => alert.course === course.id && alert.kind !== 'lab_shortfall');
+  const short = labs.filter(lab => lab.shortfall);
+  const none = 'No server is running through this course.';
+  return [
+    h(
+      'div',
+      short.map(lab => notice('danger', labLink(lab), `: ${lab.shortfall}`)),
+      own.map(alert => notice('warning', alert.message)),
+      course.editable && !course.students && firstStep(course)
+    ),
+    totals(course, outlook, leases),
+    section('Next labs', labTable('Next labs', me, labs), scheduleButton(course)),
+    course.hasQuota && section('Who will run out', runningOut(course, outlook)),
+    section(
+      'Servers now',
+      leaseTable('Servers now', leases, { me, zone, people: true, staff: true, none })
+    )
+  ];
+}
+
+const firstStep = course =>
+  notice('info', 'It has no students yet. ', link(`${course.route}/class-list`, 'Add them'), '.');
+
+function totals(course, outlook, leases) {
+  const { spent, booked, remaining } = course;
+  const whole = spent + booked + remaining;
+  const running = leases.filter(lease => lease.state === 'running').length;
+  const ends = outlook.budget_runs_out;
+  return figures(
+    ['Students', number(course.students), `${count(running, 'server')} running`],
+    ['Spent', credits(spent), `${credits(outlook.daily)} a day of late`],
+    ['Booked for labs', credits(booked)],
+    [
+      'Budget left',
+      course.settings.credits ? limit(remaining) : 'Credits are off',
+      remaining !== null && [
+        gauge([remaining / whole]),
+        ends && remaining > 0 && `Lasts until ${day(ends, course.zone)} at this pace`
+      ]
+    ],
+    course.hasQuota && ['Exposure', credits(course.exposure), 'If every quota is used up']
+  );
+}
+
+function runningOut(course, { students, until }) {
+  if (!until)
+    return empty('The quota has ended, so students can spend only what they are granted.');
+  const ends = ({ remaining, runs_out: at }) =>
+    remaining ? when(at, course.zone) : badge('Has run out', 'danger');
+  const columns = [
+    { title: 'Student', sort: x => x.name, cell: x => studentLink(course.id, x.name) },
+    { title: 'Runs out', sort: x => x.runs_out, cell: ends },
+    { title: 'A day, of late', numeric: true, sort: x => x.daily, cell: x => credits(x.daily) },
+    { title: 'Left', numeric: true, sort: x => x.remaining, cell: x => credits(x.remaining) },
+    { title: '', cell: x => action('Grant', x.name, () => askToGrant(course, x.name)) }
+  ];
+  return table('Who will run out', columns, students, {
+    key: each => each.name,
+    search: each => each.name,
+    none: `At their present pace, everyone's credits last through ${lastDay(until, course.zone)}.`,
+    step: 10
+  });
+}
+
+async function spending(course) {
+  const start = addDays(today(course.zone), -29);
+  const days = await get('usage', { by: 'day', course: course.id, start });
+  const spent = days.some(each => each.credits);
+  return spent && section('The last 30 days', dayPlot(days, [['Credits', 'credits']], credits));
+}

@@ -1,0 +1,122 @@
+// A course's settings. Only what was edited is sent, so nobody else's change is undone.
+
+import { get, send } from '../api.js';
+import { h } from '../dom.js';
+import { amountField, beside, check, commaList, field, form, group } from '../forms.js';
+import { guard, select, valuesOf } from '../forms.js';
+import { go, note, section } from '../parts.js';
+import { duration } from '../words.js';
+
+const STOPS = {
+  idle: 'When idle for',
+  max_runtime: 'After running for',
+  gpu_idle: 'Remind of an unused GPU after',
+  notice: 'Notice before a stop',
+  grace: 'Time to write a checkpoint'
+};
+
+/** `5400s` as `1 h 30 min`, unless that would lose seconds. */
+function readable(text) {
+  const seconds = parseInt(text, 10);
+  return seconds % 60 === 0 && seconds < 48 * 3600 ? duration(seconds) : (text ?? '');
+}
+
+export function zoneField(value) {
+  const suggest = ['UTC', ...Intl.supportedValuesOf('timeZone')];
+  const help = 'Where quota days end, and weekly labs keep their hour.';
+  return field('Time zone', 'time_zone', { value, suggest, help, required: true });
+}
+
+export function moneyFields(terms, funds) {
+  const options = [['', 'None'], ...funds.map(fund => [fund.id, fund.id])];
+  return [
+    field('Department', 'department', { value: terms.department }),
+    beside(
+      amountField('Budget', 'budget', { value: terms.budget, placeholder: 'No limit' }),
+      select('Fund', 'fund', options, { value: terms.fund })
+    )
+  ];
+}
+
+function profiles(me, chosen) {
+  const boxes = me.profiles.map(({ id, name, restricted, included }) => {
+    const checked = chosen ? chosen.includes(id) : !restricted;
+    const open = included && !restricted;
+    const help = open ? 'Free, and open to everyone.' : restricted && 'Only an admin can add it.';
+    const disabled = open || (restricted && !checked && !me.admin);
+    return check(name, 'profiles', { value: id, checked: checked || open, disabled, help });
+  });
+  return group('Profiles that it pays for', boxes);
+}
+
+function fields(me, terms, funds) {
+  const box = (label, name, help) => check(label, name, { checked: terms[name], help });
+  const material = (label, key, more) =>
+    field(label, `materials.${key}`, { value: terms.materials?.[key], ...more });
+  const stops = Object.entries(STOPS).map(([key, label]) =>
+    field(label, `autostop.${key}`, {
+      value: readable(terms.autostop?.[key]),
+      placeholder: readable(me.autostop[key])
+    })
+  );
+  return [
+    group(
+      'Course',
+      beside(field('Title', 'name', { value: terms.name }), zoneField(terms.time_zone)),
+      field('Hub groups', 'groups', {
+        value: terms.groups.join(', '),
+        help: 'Whoever is in one of these is a student. With commas between them.'
+      }),
+      box('Labs only', 'lab_only', 'Students get a slice in scheduled labs, and at no other time.'),
+      box('Let servers run through a reset', 'run_through_reset', 'If the new quota can pay.')
+    ),
+    profiles(me, terms.profiles),
+    group(
+      'Starter materials',
+      material('Git repository', 'repo', { help: "It is pulled into each student's home." }),
+      beside(material('Branch', 'branch'), material('Folder', 'folder')),
+      field('Container image', 'image', { value: terms.image, help: 'On Kubernetes.' })
+    ),
+    group(
+      'Stopping servers',
+      note("Such as 45 min, 2 h or never. An empty field has the hub's value."),
+      beside(stops.slice(0, 2)),
+      beside(stops.slice(2))
+    ),
+    me.admin &&
+      group(
+        'For admins',
+        moneyFields(terms, funds),
+        box('Charge credits', 'credits', 'Without it, neither quota nor budget applies.'),
+        box('Every user of the hub is a student', 'everyone'),
+        box('Its instructors may schedule labs for the whole hub', 'hub_wide_labs')
+      )
+  ];
+}
+
+/** The form's values as the API's keys, with null for what is empty. */
+function termsOf(values) {
+  const terms = { materials: null, autostop: null };
+  for (const [name, value] of Object.entries(values)) {
+    const [key, part] = name.split('.');
+    if (!part) terms[key] = value === '' ? null : value;
+    else if (value) terms[key] = { ...terms[key], [part]: value };
+  }
+  return { ...terms, groups: commaList(values.groups) };
+}
+
+export default async function settings(me, course) {
+  const funds = me.admin ? await get('funds') : [];
+  const element = form(fields(me, course.settings, funds), 'Save the settings', async () => {
+    await send('PATCH', course.route, Object.fromEntries(edits()));
+    before = termsOf(valuesOf(element));
+    go(`${course.route}/settings`, 'The settings were saved.');
+  });
+  let before = termsOf(valuesOf(element));
+  const edits = () =>
+    Object.entries(termsOf(valuesOf(element))).filter(
+      ([key, value]) => JSON.stringify(value) !== JSON.stringify(before[key])
+    );
+  guard(() => edits().length > 0);
+  return section('Settings', h('div.frac-narrow', element));
+}
