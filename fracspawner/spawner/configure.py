@@ -71,6 +71,8 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     c.JupyterHub.spawner_class = spawner
     c.FracMixin.deployment = deployment
     c.JupyterHub.cleanup_servers = setting(c, "JupyterHub", "cleanup_servers", False)
+    # A class starts together, and beyond this limit the hub makes people try again.
+    c.JupyterHub.concurrent_spawn_limit = setting(c, "JupyterHub", "concurrent_spawn_limit", 300)
     c.JupyterHub.services = [*services, _service(deployment, settings_file, environment)]
     roles.grant(c, settings, spawner)
     for warning in _warnings(c, services):
