@@ -19,6 +19,11 @@ class Holder:
     path: str | None = None
     """The notebook, if the kernel has one."""
 
+    @property
+    def key(self) -> str:
+        """Short, since every point of the history repeats it."""
+        return self.kind[0] + self.id[:8]
+
 
 def kernels(app: Any) -> dict[str, Any]:
     manager = app.kernel_manager
@@ -57,4 +62,7 @@ def tally(bytes_by_pid: Mapping[int, int], known: Mapping[int, Holder]) -> list[
         holder = holder_of(pid, known)
         totals[holder] = totals.get(holder, 0) + size_bytes
     ranked = sorted(totals.items(), key=lambda item: (-item[1], item[0].name))
-    return [{**vars(holder), "mib": -(-size_bytes // MIB)} for holder, size_bytes in ranked]
+    return [
+        {**vars(holder), "key": holder.key, "mib": -(-size_bytes // MIB)}
+        for holder, size_bytes in ranked
+    ]

@@ -21,9 +21,11 @@ from fracspawner.units import MIB
 
 SAMPLE_S = 2.0
 HISTORY_S = 15 * 60
+CHARTED_HOLDERS = 4
 
-Point = tuple[float, int, int, float | None]
-"""The clock, MiB used, the peak so far, and percent of the card's time (None: no GPU work)."""
+Point = tuple[float, int, int, float | None, dict[str, int]]
+"""The clock, MiB used, the peak so far, percent of the card's time (None: no GPU work), and the
+MiB of the largest holders by their `key`."""
 
 
 class Monitor:
@@ -56,7 +58,7 @@ class Monitor:
 
     async def sample(self) -> None:
         self.read_gpu()
-        self._record()
+        await self._record()
         self.read_kernels()
         cpu_s = await asyncio.to_thread(self._family.cpu_s)
         self.activity.saw_cpu_total(self.clock(), cpu_s)
@@ -90,17 +92,20 @@ class Monitor:
             self.activity.saw_gpu_work(self.clock() - age_s)
         self.usage, self.problem = usage, None
 
-    def _record(self) -> None:
+    async def _record(self) -> None:
         if (usage := self.usage) is None:
             return
         now = self.clock()
+        known = await holders.roots(self.app) if usage.bytes_by_pid else {}
+        largest = holders.tally(usage.bytes_by_pid, known)[:CHARTED_HOLDERS]
         then, before = self._sampled or (now, usage)
         share = None
         if usage.last_active_at != before.last_active_at and now > then:
             share = round(
                 min(100.0, max(0.0, 100 * (usage.gpu_s - before.gpu_s) / (now - then))), 1
             )
-        self.history.append((round(now, 1), usage.used_mib, usage.peak_mib, share))
+        held = {holder["key"]: holder["mib"] for holder in largest}
+        self.history.append((round(now, 1), usage.used_mib, usage.peak_mib, share, held))
         self._sampled = now, usage
 
     def heartbeat(self) -> dict[str, Any]:

@@ -75,6 +75,7 @@ export interface Lease {
 export interface Holder {
   kind: 'kernel' | 'terminal' | 'process';
   id: string;
+  key: string;
   name: string;
   path: string | null;
   mib: number;
@@ -92,7 +93,13 @@ export interface Memory {
 }
 
 /** The share is null where there was no GPU work. */
-export type Point = [clock: number, usedMib: number, peakMib: number, sharePercent: number | null];
+export type Point = [
+  clock: number,
+  usedMib: number,
+  peakMib: number,
+  sharePercent: number | null,
+  mibByHolderKey: Record<string, number>
+];
 export type Reading = [clock: number, level: Level, slowdown: number | null, cause: Cause | null];
 
 export interface View {

@@ -11,7 +11,7 @@ SETTINGS = {
         "half": {"name": "Half a card", "vram": "1/2"},
         "whole": {"name": "A whole card", "dedicated": True},
         "custom": {"name": "Your own size", "vram": {"min": "1GiB", "max": "8GiB"}, "compute": 25},
-        "drowsy": {"name": "Drowsy", "vram": "1GiB", "autostop": {"idle": "30s", "notice": "20s"}},
+        "drowsy": {"name": "Drowsy", "vram": "1GiB", "autostop": {"idle": "40s", "notice": "30s"}},
         "brief": {
             "name": "Brief",
             "vram": "1GiB",

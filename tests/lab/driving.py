@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.support import needs
 from tests.support.browser import log_in
+from tests.support.hub import wait_for
 
 AXE = Path(__file__).parents[2] / "labextension/node_modules/axe-core/axe.min.js"
 OURS = ".fs-Status, .fs-Panel, .fs-Banners, .fs-Mark, .jp-Dialog:has(.fs-Dialog)"
@@ -55,7 +56,8 @@ def open_notebook(page, path):
     page.wait_for_function(
         """path => {
             const panel = jupyterapp.shell.currentWidget;
-            return panel?.context?.path === path && panel.sessionContext.kernelDisplayStatus === 'idle';
+            const status = panel?.sessionContext?.kernelDisplayStatus;
+            return panel?.context?.path === path && status === 'idle';
         }""",
         arg=path,
     )
@@ -75,6 +77,33 @@ def run_cell(page, which):
         which,
     )
     return page.locator(f".jp-Notebook:visible .jp-Cell[data-windowed-list-index='{index}']")
+
+
+def run_tour_cell(page, code):
+    """By mouse and keyboard alone, for a Lab that exposes nothing to tests. Gives its output."""
+    notebook = page.locator(".jp-Notebook:visible")
+    cell = notebook.locator(".jp-CodeCell", has=page.locator(".cm-content", has_text=code))
+
+    def scrolled_to():
+        if cell.is_visible():
+            return True
+        notebook.locator(".jp-WindowedPanel-outer").evaluate("e => e.scrollBy(0, 300)")
+
+    wait_for(scrolled_to, f"the cell with {code}")
+    cell.locator(".cm-line").first.click()
+    page.keyboard.press("Control+Enter")
+    expect(cell.locator(".jp-InputPrompt")).to_have_text(re.compile(r"\[\d+\]"))
+    return cell.locator(".jp-OutputArea")
+
+
+def hit_the_tours_ceiling(page):
+    """From a demo's start of its small slice."""
+    wait_until_ready(page)
+    expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
+    expect(run_tour_cell(page, "cuInit")).to_contain_text("(simulated): 2048 MiB")
+    expect(run_tour_cell(page, "cuMemAlloc")).to_contain_text("CUDA_ERROR_OUT_OF_MEMORY after")
+    expect(page.locator(".fs-Status-vram")).to_contain_text("nearly full")
+    expect(page.locator(".fs-Status-time")).to_contain_text("left")
 
 
 def open_panel(page):

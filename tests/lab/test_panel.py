@@ -63,6 +63,7 @@ def test_out_of_memory_names_the_notebook_and_one_click_frees_it(page, hub):
         open_notebook(page, path)
         run_cell(page, 0)
     expect(panel.locator(".fs-Holders-name")).to_have_text(["old.ipynb", "new.ipynb"])
+    expect(panel.locator(".fs-Band")).to_have_count(2)
     expect(page.locator(".fs-Status-vram")).to_contain_text("nearly full")
     expect(page.locator(".fs-Status-vram .fs-mod-warning")).to_be_visible()
 
@@ -145,7 +146,7 @@ def test_it_is_small():
 def test_with_the_service_away_it_says_so_once_and_marks_old_figures(page, hub):
     panel = open_panel(page)
     logged = []
-    page.on("console", lambda message: logged.append(message.text))
+    page.on("console", lambda m: m.type in ("warning", "error") and logged.append(m.text))
     hub.service_process().kill()
     expect(page.locator(".fs-Status-old")).to_have_text("Old figures")
     expect(panel).to_contain_text(re.compile(r"These figures are \d+ s old"))

@@ -34,8 +34,8 @@ def test_an_idle_tab_is_warned_kept_on_request_saved_and_then_told_why(browser, 
         notes.with_name("open").touch()
 
         banner = page.locator(".fs-Banner")
-        expect(banner.get_by_role("timer")).to_have_text(re.compile(r"stops in 0:[012]\d"))
-        expect(banner.get_by_role("alert")).to_contain_text("idle")
+        expect(banner.get_by_role("timer")).to_have_text(re.compile(r"stops in 0:[0-3]\d"))
+        expect(banner.get_by_role("alert")).to_contain_text("no work and no input")
         button(banner, "Keep running").click()
         expect(banner).to_have_count(0)
         assert hub.lease("student2")["state"] == "running"

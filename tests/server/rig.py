@@ -27,8 +27,14 @@ _STATUS = {
     **dict.fromkeys(["next_reset", "stop", "idle_limit_s", "card", "meter", "line", "lab"]),
     **dict.fromkeys(["paced", "burst", "priority", "stop_when_job_ends"], False),
     **dict.fromkeys(["vram_mib", "price", "charged", "notice_s", "grace_s"], 0),
-    **{"profile": "small", "profile_name": "Small", "cpu_profile": "cpu", "next_lab": None},
-    **{"lease_id": LEASE_ID, "state": "running", "notices": [], "next_heartbeat_s": 0.5},
+    "profile": "small",
+    "profile_name": "Small",
+    "cpu_profile": "cpu",
+    "next_lab": None,
+    "lease_id": LEASE_ID,
+    "state": "running",
+    "notices": [],
+    "next_heartbeat_s": 0.5,
 }
 
 
@@ -90,18 +96,21 @@ class _ServiceHandler(BaseHTTPRequestHandler):
 
 
 class Server:
-    def __init__(self, folder, environment=(), app="jupyter_server", arguments=()):
+    """`installed` is an `Environment` to run it in, in place of the tests' own."""
+
+    def __init__(self, folder, environment=(), app="jupyter_server", arguments=(), installed=None):
         self.home, self._runtime = folder / "home", folder / "runtime"
         self.home.mkdir(exist_ok=True)
         self._log, self.token = folder / "server.log", secrets.token_hex(8)
         self._environment = {
-            **os.environ,
+            **(installed.variables if installed else os.environ),
             "HOME": str(self.home),
             "JUPYTER_RUNTIME_DIR": str(self._runtime),
             "JUPYTER_TOKEN": self.token,
             **dict(environment),
         }
-        self._command = [sys.executable, "-m", app, "--allow-root", "--no-browser", *arguments]
+        python = installed.python if installed else sys.executable
+        self._command = [python, "-m", app, "--allow-root", "--no-browser", *arguments]
         self._command += ["--ip=127.0.0.1", "--port=0", f"--ServerApp.base_url={PREFIX}"]
         self.http = requests.Session()
         self.http.trust_env = False

@@ -42,6 +42,8 @@ def test_vram_is_listed_by_notebook_and_terminal_and_goes_with_them(server):
         assert memory["refusals"] == before + 1
         assert (memory["last_refusal"]["mib"], memory["last_refusal"]["holder"]) == (500, kernel.id)
         wait_for(lambda: server.view(since=0)["points"][-1][1] == 600, "the history")
+        notebook, shell = (holder["key"] for holder in memory["holders"])
+        assert server.view(since=0)["points"][-1][4] == {notebook: 450, shell: 150}
     socket.close()
     ok(server.request("DELETE", f"api/terminals/{terminal}"))
     wait_for(lambda: held(server) == [], "the VRAM to be freed")

@@ -6,6 +6,7 @@ import type { ReactNode } from 'react';
 import type { Props } from '../context';
 import { HISTORY_S } from '../model';
 
+export const HEADROOM = 1.08;
 const SPANS_S = [120, 300, 600, HISTORY_S];
 
 /** Percent of the chart's width, for a time on the server's clock. */
@@ -49,7 +50,7 @@ export function Frame({ context, description, legend, short, children }: FramePr
 }
 
 interface SeriesProps extends Props {
-  style: 'area' | 'peak' | 'limit';
+  style: 'area' | 'peak' | 'limit' | `band${number}`;
   values: [clock: number, value: number][];
   top: number;
 }
@@ -63,9 +64,13 @@ export function Series({ context, style, values, top }: SeriesProps): JSX.Elemen
   const start = x(values[0][0]).toFixed(1);
   const steps = values.map(([at, value]) => `H${x(at).toFixed(1)}V${y(value)}`).join('');
   const line = `M${start} ${y(values[0][1])}${steps}H100`;
+  const area = `${line}V100H${start}z`;
+  if (style.startsWith('band')) {
+    return <path className={`fs-Band fs-mod-${style}`} d={area} />;
+  }
   return (
     <>
-      {style === 'area' && <path className="fs-Series-fill" d={`${line}V100H${start}z`} />}
+      {style === 'area' && <path className="fs-Series-fill fs-mod-area" d={area} />}
       <path className={`fs-Series fs-mod-${style}`} d={line} />
     </>
   );

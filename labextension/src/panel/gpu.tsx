@@ -1,83 +1,16 @@
-/** The panel's sections on the slice: its VRAM, its share of the card, and its neighbours. */
+/** The panel's sections on the slice: its share of the card, and its neighbours. */
 
 import React from 'react';
 
-import type { Cause, Holder, Level } from '../api';
+import type { Cause, Level } from '../api';
 import { Command } from '../context';
 import type { Props } from '../context';
 import { Shape } from '../icons';
-import { Frame, Series, timeAxis } from './chart';
+import { Frame, HEADROOM, Series, timeAxis } from './chart';
 import { Action, Facts, Section } from './parts';
 
-const HEADROOM = 1.08;
 const HEIGHTS: Record<Level, number> = { unknown: 0, steady: 20, noticeable: 58, noisy: 100 };
 const LONGEST_READING_S = 15;
-
-export function Vram({ context }: Props): JSX.Element | null {
-  const { model, trans, words } = context;
-  const { memory, points, view } = model;
-  if (!memory || !view) {
-    return null;
-  }
-  const top = Math.max(memory.limit_mib, memory.peak_mib) * HEADROOM;
-  const shown = [...points, [view.clock, memory.used_mib, memory.peak_mib] as const];
-  const series = { context, top };
-  return (
-    <Section name="Vram" title={trans.__('VRAM')}>
-      <Frame
-        context={context}
-        description={trans.__('VRAM used over time')}
-        legend={[
-          ['area', trans.__('Used %1', words.size(memory.used_mib))],
-          ['peak', trans.__('Peak %1', words.size(memory.peak_mib))],
-          ['limit', trans.__('Allocated %1', words.size(memory.limit_mib))]
-        ]}
-      >
-        <Series {...series} style="limit" values={[[-Infinity, memory.limit_mib]]} />
-        <Series {...series} style="peak" values={shown.map(([at, , peak]) => [at, peak])} />
-        <Series {...series} style="area" values={shown.map(([at, used]) => [at, used])} />
-      </Frame>
-      {memory.holders.length ? (
-        <ul className="fs-Holders">
-          {memory.holders.map(holder => (
-            <HolderRow key={holder.kind + holder.id} context={context} holder={holder} />
-          ))}
-        </ul>
-      ) : (
-        <p className="fs-Hint">{trans.__('No notebook or terminal holds VRAM.')}</p>
-      )}
-      <Facts
-        rows={[
-          [trans.__('Taken by the driver'), memory.unseen_mib ? words.size(memory.unseen_mib) : ''],
-          [trans.__('Out-of-memory errors'), memory.refusals ? String(memory.refusals) : '']
-        ]}
-      />
-    </Section>
-  );
-}
-
-function HolderRow({ context, holder }: Props & { holder: Holder }): JSX.Element {
-  const { trans, words } = context;
-  const name = words.holder(holder);
-  return (
-    <li>
-      <span className="fs-Holders-name" title={name}>
-        {name}
-      </span>
-      <span>{words.size(holder.mib)}</span>
-      {holder.kind !== 'process' && (
-        <Action
-          context={context}
-          command={Command.shutDown}
-          args={{ kind: holder.kind, id: holder.id }}
-          name={trans.__('Shut down %1', name)}
-        >
-          {trans.__('Shut down')}
-        </Action>
-      )}
-    </li>
-  );
-}
 
 export function Compute({ context }: Props): JSX.Element | null {
   const { model, trans, words } = context;

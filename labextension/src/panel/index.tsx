@@ -7,8 +7,9 @@ import { useSignal } from '../context';
 import type { Context, Props } from '../context';
 import { sliceIcon } from '../icons';
 import { Controls, Credits, WaitingLine } from './credits';
-import { Compute, Neighbours, Vram } from './gpu';
+import { Compute, Neighbours } from './gpu';
 import { Warning } from './parts';
+import { Vram } from './vram';
 
 export class SlicePanel extends ReactWidget {
   constructor(private _context: Context) {
