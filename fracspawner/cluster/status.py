@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -13,6 +14,7 @@ NO_SCALE_UP_REASONS = ("NotTriggerScaleUp", "FailedScaleUp")
 
 _CANNOT_START = ("CreateContainerError", "CreateContainerConfigError", "RunContainerError")
 _CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_PYTHON_ERROR = re.compile(r"[\w.]*(Error|Exception): \S")
 
 
 def epoch_s(timestamp: str) -> float:
@@ -103,9 +105,17 @@ def pull_failure(pod: Manifest, name: str) -> str | None:
     return _described(waiting) if waiting.get("reason") in _CANNOT_PULL else None
 
 
+def last_output(pod: Manifest, name: str) -> str:
+    """The end of a failed container's log. The hub may not read logs, and deletes the pod."""
+    status = container(pod, name)
+    ends = (status.get(key, {}).get("terminated", {}) for key in ("state", "lastState"))
+    return next((str(end["message"]) for end in ends if end.get("message")), "")
+
+
 def _described(state: Manifest) -> str:
-    """A container's message may be the end of its log, whose last line says the most."""
+    """A container's message may be the end of its log: take its last error, or its last line."""
     if lines := str(state.get("message", "")).strip().splitlines():
-        return lines[-1][-400:].rstrip(".")
+        errors = [line for line in lines if _PYTHON_ERROR.match(line)]
+        return (errors or lines)[-1].strip()[-400:].rstrip(".")
     code = f", exit code {state['exitCode']}" if "exitCode" in state else ""
     return f"{state.get('reason', 'Error')}{code}"

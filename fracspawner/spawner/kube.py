@@ -98,7 +98,8 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
             outcome = await self._try_place()
             if not isinstance(outcome, Trouble):
                 return outcome
-            self.log.warning("fracspawner: %s did not start: %s", self._log_name, outcome.why)
+            told = outcome.output or outcome.why
+            self.log.warning("fracspawner: %s did not start: %s", self._log_name, told)
             if not outcome.elsewhere:
                 raise StartFailed(f"The server could not start: {outcome.why}.")
             if tried == _MOST_PLACES or not await self.clean_up(self.lease):

@@ -17,6 +17,8 @@ class Trouble:
     why: str
     elsewhere: bool
     """Whether the pod might run in another place."""
+    output: str = ""
+    """For the hub's log."""
 
 
 def judge(
@@ -34,7 +36,7 @@ def judge(
         return Trouble(why.rstrip("."), elsewhere=pool is not None)
     for name in (INIT, NOTEBOOK):
         if why := status.failure(pod, name):
-            return Trouble(why, elsewhere=False)
+            return Trouble(why, elsewhere=False, output=status.last_output(pod, name))
     why = status.unschedulable(pod)
     if pool is None or why is None or any(text in why for text in _NO_NODE_WOULD_DO):
         return None

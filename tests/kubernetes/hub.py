@@ -109,7 +109,7 @@ class Hub:
 
     def wait_for_server(self, user):
         events = self.progress(user)
-        assert events[-1].get("ready"), [event["message"] for event in events]
+        assert events[-1].get("ready"), events[-1]["message"]
         until(f"the lease of {user} to run", lambda: self.lease(user)["state"] == "running")
         return "\n".join(event["message"] for event in events)
 

@@ -176,3 +176,10 @@ def test_judging_a_start(pod, events, pool, after_s, expected):
     settings = load({"pools": POOLS})
     trouble = judge(pod, events, settings.pools.get(pool), settings, START + after_s)
     assert (trouble and (trouble.why, trouble.elsewhere)) == expected
+
+
+def test_a_crash_is_told_by_its_error_and_logged_in_full():
+    output = "Traceback:\n  File x\nImportError: no zmq\n\nTry:\n    pip install jupyterlab\n"
+    crashed = {"name": "notebook", "lastState": {"terminated": {"exitCode": 1, "message": output}}}
+    trouble = judge(pod_with(containerStatuses=[crashed]), [], None, load({"pools": POOLS}), START)
+    assert (trouble.why, trouble.output) == ("ImportError: no zmq", output)

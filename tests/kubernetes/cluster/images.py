@@ -28,7 +28,10 @@ PYTHON = "3.12"
 SITE_PACKAGES = f"opt/conda/lib/python{PYTHON}/site-packages"
 CHART_VERSIONS = "jupyterhub==5.5.0 jupyterhub-kubespawner==7.0.0 kubernetes_asyncio==36.1.0"
 HUB_VERSIONS = os.environ.get("FRACSPAWNER_TEST_HUB_VERSIONS", CHART_VERSIONS).split()
-_GLIBC = "libc.so.6 libm.so.6 libdl.so.2 libpthread.so.0 librt.so.1 libutil.so.1 libresolv.so.2"
+_LIBRARIES = (
+    *("libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"),
+    *("libresolv.so.2", "libstdc++.so.6", "libgcc_s.so.1"),
+)
 _UNUSED = ["include", "conda-meta", "share/man", "share/doc", "share/terminfo", "lib/*.a"]
 
 
@@ -60,7 +63,7 @@ def system_layer(root, driver_folder):
     """This machine's glibc, busybox, and a loader's cache that knows where a driver would be."""
     linked = re.findall(r"/\S+", tools.run("ldd", "/bin/sh"))
     libraries = next(Path(path).parent for path in linked if path.endswith("libc.so.6"))
-    for path in {*linked, *(str(libraries / name) for name in _GLIBC.split())}:
+    for path in {*linked, *(str(libraries / name) for name in _LIBRARIES)}:
         _copy(path, root / path.lstrip("/"))
     _copy(shutil.which("busybox"), root / "bin/busybox")
     for name in set(tools.run("busybox", "--list").split()) - {"busybox"}:
