@@ -33,6 +33,21 @@ uint64_t books_used(void)
     return booked + unseen;
 }
 
+uint64_t books_take_recent_peak(void)
+{
+    uint64_t before = books_booked();
+    uint64_t peak = atomic_exchange(&slice.counters->recent_peak_bytes, before);
+    uint64_t after = books_booked();
+    atomic_raise(&slice.counters->recent_peak_bytes, after);
+    return peak > after ? peak : after;
+}
+
+static inline void note_peak(uint64_t booked_bytes, uint64_t unseen_bytes)
+{
+    atomic_raise(&slice.counters->recent_peak_bytes, booked_bytes);
+    atomic_raise(&slice.counters->peak_bytes, booked_bytes + unseen_bytes);
+}
+
 bool books_extend(struct claim *claim, uint64_t bytes)
 {
     if (bytes <= claim->bytes)
@@ -41,9 +56,9 @@ bool books_extend(struct claim *claim, uint64_t bytes)
     /* Looking first keeps a hopeless claim from ever showing, and from turning others away. */
     while (more <= ceiling && books_used() <= ceiling - more) {
         atomic_fetch_add(&slice.seat->bytes, more);
-        uint64_t used = books_used();
-        if (likely(used <= ceiling)) {
-            *claim = (struct claim){.bytes = bytes, .others_bytes = used - bytes};
+        uint64_t unseen, booked = sum_seats(&unseen);
+        if (likely(booked + unseen <= ceiling)) {
+            *claim = (struct claim){bytes, booked - bytes, unseen};
             return true;
         }
         atomic_fetch_sub(&slice.seat->bytes, more);
@@ -65,13 +80,14 @@ void books_settle(struct claim *claim, uint64_t taken_bytes)
     }
     books_refund(claim->bytes - taken_bytes);
     if (taken_bytes)
-        atomic_raise(&slice.counters->peak_bytes, claim->others_bytes + taken_bytes);
+        note_peak(claim->others_bytes + taken_bytes, claim->unseen_bytes);
 }
 
 void books_charge(uint64_t bytes)
 {
     atomic_fetch_add(&slice.seat->bytes, bytes);
-    atomic_raise(&slice.counters->peak_bytes, books_used());
+    uint64_t unseen, booked = sum_seats(&unseen);
+    note_peak(booked, unseen);
 }
 
 void books_refund(uint64_t bytes)

@@ -11,12 +11,16 @@
 /* Bytes set aside before the driver is asked for them. Every claim must be settled. */
 struct claim {
     uint64_t bytes;
-    uint64_t others_bytes;
+    /* What else there was when it was granted. */
+    uint64_t others_bytes, unseen_bytes;
 };
 
 /* What counts against the ceiling, and the same without what only the agent has seen. */
 uint64_t books_used(void);
 uint64_t books_booked(void);
+
+/* The most that was booked since any process last asked. */
+uint64_t books_take_recent_peak(void);
 
 bool books_claim(struct claim *claim, uint64_t bytes);
 

@@ -5,10 +5,9 @@
  */
 #pragma once
 
-#include "core/base.h"
+#include "core/coverage.h"
 
 #define SEAT_COUNT 1024
-#define COVERAGE_WORDS 16384
 
 /* One process's place. It counts only while its owner has both a thread and a pid. */
 struct seat {
@@ -28,6 +27,7 @@ struct counters {
     _Atomic uint64_t refused_bytes;
     _Atomic uint64_t refused_pid;
     _Atomic uint64_t stop_unix_ns;
+    _Atomic uint64_t recent_peak_bytes; /* Of the books alone, since the agent was last told. */
 
     _Alignas(64) _Atomic uint64_t busy_ns;
     _Atomic uint64_t overlap_ns;
@@ -35,13 +35,13 @@ struct counters {
     _Atomic uint64_t active_unix_ns;
     _Atomic uint64_t held_until_ns;
 
-    _Alignas(64) _Atomic int64_t credit_ns;
-    _Atomic int64_t refilled_ns;
+    _Alignas(64) _Atomic int64_t charged_ns;
+    _Atomic int64_t refunded_ns;
     _Atomic int64_t allowed_bp;
     _Atomic int64_t allowed_until_ns;
 
     _Alignas(256) struct seat seats[SEAT_COUNT];
-    _Atomic uint64_t coverage[COVERAGE_WORDS];
+    struct coverage coverage;
 };
 
 _Static_assert(offsetof(struct counters, busy_ns) == 64, "counters.py has this offset");

@@ -122,7 +122,7 @@ static CUresult finish_create(struct claim *claim, CUresult result, const CUcont
     }
     if (context) {
         context->handle = *handle;
-        streams_note_context();
+        many_contexts = true;
     } else if (result == CUDA_SUCCESS) {
         REAL(cuCtxDestroy_v2, *handle);
         result = CUDA_ERROR_OUT_OF_MEMORY;
@@ -222,7 +222,7 @@ CUresult cuGreenCtxCreate(CUgreenCtx *handle, CUdevResourceDesc resources, CUdev
     CUresult refusal = begin(&claim, device, true);
     if (refusal)
         return refusal;
-    streams_note_context();
+    many_contexts = true;
     return finish(&claim, real.cuGreenCtxCreate(handle, resources, device, flags), &primary);
 }
 

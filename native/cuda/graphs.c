@@ -274,8 +274,8 @@ static CUresult submit(__typeof__(cuGraphLaunch) *call, CUgraphExec executable, 
     struct claim claim;
     if (allocates && !claim_bytes(&claim, bytes, named_stream))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    struct batch *batch = launch ? work_begin(named_stream, work_key(executable), true) : NULL;
-    CUresult result = work_end(batch, call(executable, stream));
+    struct lane *lane = launch ? work_begin(named_stream, work_key(executable)) : NULL;
+    CUresult result = work_end(lane, call(executable, stream));
     return allocates ? settle(&claim, result, executable, launch) : result;
 }
 

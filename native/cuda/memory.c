@@ -9,10 +9,14 @@
 
 void memory_refresh(void)
 {
+    if (likely(!peek(&pools_used) && !peek(&graph_memory_used)))
+        return;
+    unsigned manner = vendor_tread_lightly();
     if (peek(&pools_used))
         pools_refresh();
     if (peek(&graph_memory_used))
         graphs_refresh();
+    vendor_tread_as_before(manner);
 }
 
 void vendor_refresh_memory(void) { memory_refresh(); }

@@ -1,16 +1,93 @@
+/* Everything else that goes on a stream or waits for one: copies, fills, waits and captures. */
 #include "cuda/streams.h"
-#include "core/vendor.h"
+
+#include "core/flight.h"
 #include "cuda/memory.h"
 
-bool stream_is_capturing(CUstream stream)
+atomic_bool many_contexts;
+
+static void close_stream(CUstream stream)
 {
-    CUstreamCaptureStatus status;
-    return !REAL(cuStreamIsCapturing, stream, &status) && status;
+    if (meter_has_open_batch())
+        meter_close(queue_of(stream));
 }
-unsigned vendor_tread_lightly(void)
+
+/* Pools give memory back when the host waits for the card. */
+static CUresult after_waiting(CUresult result)
 {
-    CUstreamCaptureMode manner = CU_STREAM_CAPTURE_MODE_RELAXED;
-    REAL(cuThreadExchangeStreamCaptureMode, &manner);
-    return manner;
+    flight_collect();
+    memory_refresh();
+    return result;
 }
-void vendor_tread_as_before(unsigned manner) { REAL(cuThreadExchangeStreamCaptureMode, &manner); }
+
+CUresult cuCtxSynchronize(void)
+{
+    ENTER(cuCtxSynchronize);
+    meter_close_all();
+    return after_waiting(real.cuCtxSynchronize());
+}
+
+#define WAIT_HOOK(name, type, close)                                                               \
+    CUresult name(type handle)                                                                     \
+    {                                                                                              \
+        ENTER(name);                                                                               \
+        close;                                                                                     \
+        return after_waiting(real.name(handle));                                                   \
+    }
+
+WAIT_HOOK(cuCtxSynchronize_v2, CUcontext, meter_close_all())
+WAIT_HOOK(cuEventSynchronize, CUevent, meter_close_all())
+WAIT_HOOK(cuStreamSynchronize, CUstream, close_stream(handle ? handle : CU_STREAM_LEGACY))
+WAIT_HOOK(cuStreamSynchronize_ptsz, CUstream, close_stream(handle ? handle : CU_STREAM_PER_THREAD))
+WAIT_HOOK(cuStreamDestroy, CUstream, close_stream(handle))
+WAIT_HOOK(cuStreamDestroy_v2, CUstream, close_stream(handle))
+
+#define PASS_1 a1
+#define PASS_2 PASS_1, a2
+#define PASS_3 PASS_2, a3
+#define PASS_4 PASS_3, a4
+#define PASS_5 PASS_4, a5
+#define PASS_6 PASS_5, a6
+#define PASS_8 PASS_6, a7, a8
+#define PASS_9 PASS_8, a9
+
+#define WORK(call, stream, key)                                                                    \
+    struct lane *lane = work_begin(stream, key);                                                   \
+    return work_end(lane, call)
+
+#define PAUSE(call, stream, key)                                                                   \
+    close_stream(stream);                                                                          \
+    return call
+
+#define CAPTURE(call, stream, key)                                                                 \
+    if (current_mode() != METERED)                                                                 \
+        return call;                                                                               \
+    meter_before_capture();                                                                        \
+    bool before = is_captured(stream);                                                             \
+    CUresult result = call;                                                                        \
+    meter_after_capture(is_captured(stream) - before);                                             \
+    return result
+
+static bool is_captured(CUstream stream)
+{
+    return stream != CU_STREAM_LEGACY && stream_is_capturing(stream);
+}
+
+static inline CUstream named(uintptr_t stream, const char *name, size_t name_size)
+{
+    bool per_thread = name_size > sizeof "_ptsz" && name[name_size - sizeof "_ptsz"] == '_' &&
+                      name[name_size - sizeof "ptsz"] == 'p';
+    return stream ? (CUstream)stream : per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+}
+
+#define HOOK(name, ...)
+#define CALL(name, ...)
+#define WORD(name, count, kind, stream, size)                                                      \
+    CUresult name(WORDS_##count)                                                                   \
+    {                                                                                              \
+        ENTER(name);                                                                               \
+        const uintptr_t words[] = {0, PASS_##count};                                               \
+        kind(real.name(PASS_##count), named(words[stream], #name, sizeof #name),                   \
+             hash_mix((uintptr_t)&real.name, rough_size(words[size]) << 48));                      \
+    }
+#include "cuda/entries.def"

@@ -1,8 +1,47 @@
+/* How a hook that submits work has it metered and paced. */
 #pragma once
+
+#include "core/meter.h"
+#include "core/observer.h"
 #include "cuda/entry.h"
-struct batch;
+
+/* Set once the process has a context besides the primary one. */
+extern INTERNAL atomic_bool many_contexts;
+
+/* In all of these a stream is never 0, which means different things to different entry points. */
 bool stream_is_capturing(CUstream stream);
-#define streams_note_context() (void)0
-#define kernels_forget() (void)0
-#define work_begin(stream, key, alone) NULL
-#define work_end(batch, result) ((void)batch, result)
+
+static inline struct queue queue_of(CUstream stream)
+{
+    CUcontext context = NULL;
+    if (unlikely(peek(&many_contexts)) && (uintptr_t)stream <= (uintptr_t)CU_STREAM_PER_THREAD)
+        REAL(cuCtxGetCurrent, &context);
+    return (struct queue){stream, context, stream == CU_STREAM_PER_THREAD ? &this_thread : NULL};
+}
+
+static inline struct lane *work_begin(CUstream stream, uint64_t key)
+{
+    if (current_mode() == METERED)
+        return meter_begin(queue_of(stream), key);
+    observer_note_work();
+    return NULL;
+}
+
+static inline CUresult work_end(struct lane *lane, CUresult result)
+{
+    meter_end(lane, result == CUDA_SUCCESS);
+    return result;
+}
+
+/* Sizes within about a fifth of each other count as one, and so do a process's addresses. */
+static inline uint64_t rough_size(uint64_t size)
+{
+    union {
+        double number;
+        uint64_t bits;
+    } rough = {(double)(int64_t)size};
+    return rough.bits >> 50;
+}
+
+/* kernels.c. For when kernels' handles may be reused. */
+void kernels_forget(void);

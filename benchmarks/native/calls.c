@@ -1,0 +1,73 @@
+/* Prints the nanoseconds that a launch, an allocate-and-free pair and a memory query take.
+ *
+ * Each is the median of many short stretches, which leaves out the times that the host ran another
+ * process. A stretch is long enough to hold the library's work between batches.
+ */
+#include "client.h"
+
+enum { STRETCH = 1024, MOST_STRETCHES = 2000, BLOCK_BYTES = 4096 };
+
+static int (*allocate)(uint64_t *, size_t);
+static int (*release)(uint64_t);
+static int (*query)(size_t *, size_t *);
+
+static void launches(void)
+{
+    for (int count = 0; count < STRETCH; count++)
+        launch(1, 1, NULL);
+}
+
+static void pairs(void)
+{
+    for (int count = 0; count < STRETCH; count++) {
+        uint64_t block;
+        CHECK(allocate(&block, BLOCK_BYTES));
+        CHECK(release(block));
+    }
+}
+
+static void queries(void)
+{
+    for (int count = 0; count < STRETCH; count++) {
+        size_t free_bytes, total_bytes;
+        CHECK(query(&free_bytes, &total_bytes));
+    }
+}
+
+static int ascending(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static double median_ns(void (*stretch)(void))
+{
+    static uint64_t times[MOST_STRETCHES];
+    size_t count = 0;
+    uint64_t until = now_ns() + option("for_ms", 100) * 1000000;
+    while (count < 3 || (count < MOST_STRETCHES && now_ns() < until)) {
+        uint64_t began = now_ns();
+        stretch();
+        times[count++] = now_ns() - began;
+        CHECK(synchronize());
+    }
+    qsort(times, count, sizeof *times, ascending);
+    return (double)times[count / 2] / STRETCH;
+}
+
+int main(int count, char **arguments)
+{
+    check("the arguments", count < 2);
+    start(arguments);
+    allocate = find("cuMemAlloc_v2");
+    release = find("cuMemFree_v2");
+    query = find("cuMemGetInfo_v2");
+    for (uint64_t left = option("live", 10), block; left; left--)
+        CHECK(allocate(&block, BLOCK_BYTES));
+    void (*stretches[])(void) = {launches, pairs, queries};
+    for (int index = 0; index < 3; index++) {
+        await_start();
+        printf("%.1f\n", median_ns(stretches[index]));
+    }
+    await_start();
+}

@@ -1,0 +1,99 @@
+"""The time that the library adds to a launch, an allocate-and-free pair and a memory query.
+
+    python -m benchmarks.overhead [--hardware] [--peer 'env LD_PRELOAD=other.so LIMIT=8g']
+
+Each figure is a difference from the bare driver in the same run. By default the driver is the
+simulator, with work that takes no time, since a real one's microseconds would drown the figures.
+"""
+
+import argparse
+import os
+import shlex
+import tempfile
+from pathlib import Path
+
+from benchmarks.clients import Client, build, ending, in_slice, start_together
+from fracspawner import simulator
+from fracspawner.slice import Limits
+from fracspawner.slice.cards import visible_cards
+
+CALLS = ("launch", "pair", "query")
+# Live blocks in each process, and processes that all make the call at once.
+CASES = [(10, 1), (1000, 1), (10_000, 1), (100_000, 1), (10, 2), (10, 4), (10, 8)]
+VRAM_MIB = 8192
+
+
+def measure(program, environment, prefix, live, processes, for_ms):
+    """Nanoseconds for each call: the mean over the processes."""
+    clients = (
+        Client(program, environment, prefix, live=live, for_ms=for_ms) for _ in range(processes)
+    )
+    with ending(clients) as started:
+        figures = []
+        for _call in CALLS:
+            start_together(started)
+            figures.append(sum(float(client.line()) for client in started) / processes)
+        return figures
+
+
+def subjects(folder, base, card, args):
+    """By name, the environment and the command prefix of each thing to measure."""
+    chosen = {"bare driver": (base, [])}
+    vram_mib = min(VRAM_MIB, card.vram_mib)
+    # A real card's launches do use time, and at 99% they are still never held.
+    kinds = {"no cap": None, "paced": 9900 if args.hardware else 2500}
+    for index, (name, compute_bp) in enumerate(kinds.items()):
+        limits = Limits(card.uuid, vram_mib, compute_bp=compute_bp)
+        chosen[name] = in_slice(folder / f"slice{index}", limits, base), []
+    for number, prefix in enumerate(args.peer, 1):
+        chosen[f"peer {number}"] = base, shlex.split(prefix)
+    return chosen
+
+
+def compare(program, chosen, case, args):
+    """The subjects take turns, and each one's best counts, since noise only adds."""
+    runs = {name: [] for name in chosen}
+    for _round in range(args.rounds):
+        for name, (environment, prefix) in chosen.items():
+            if not prefix or case[0] <= args.peer_blocks:
+                runs[name].append(measure(program, environment, prefix, *case, args.ms))
+    return {name: [*map(min, zip(*each, strict=True))] for name, each in runs.items() if each}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--hardware", action="store_true", help="use this machine's first card")
+    parser.add_argument(
+        "--peer", action="append", default=[], metavar="PREFIX", help="runs another library"
+    )
+    parser.add_argument(
+        "--peer-blocks", type=int, default=10_000, help="the most live blocks to try a peer with"
+    )
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--ms", type=int, default=60, help="to spend on each figure in a round")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="fracspawner-bench-") as name:
+        folder = Path(name)
+        if args.hardware:
+            if not (cards := visible_cards()):
+                parser.exit(1, "There is no card here. Leave out --hardware to simulate one.\n")
+            base, card, simulated = dict(os.environ), cards[0], cards[0].simulated
+        else:
+            machine = simulator.create(folder / "cards", [simulator.Card(instant=True)])
+            base, card, simulated = machine.environment(os.environ), machine.cards[0], True
+        program, chosen = build("calls", folder), subjects(folder, base, card, args)
+        print(f"Nanoseconds a call, on a {'simulated' if simulated else 'real'} card")
+        for number, prefix in enumerate(args.peer, 1):
+            print(f"peer {number}: {prefix}")
+        print(f"\n{'blocks':>7} {'processes':>9}  {'':12}" + "".join(f"{c:>10}" for c in CALLS))
+        for case in CASES:
+            figures = compare(program, chosen, case, args)
+            bare = figures.pop("bare driver")
+            print(f"{case[0]:7} {case[1]:9}  {'bare driver':12}", *(f"{ns:9.1f}" for ns in bare))
+            for subject, times in figures.items():
+                added = (f"{ns - own:+9.1f}" for ns, own in zip(times, bare, strict=True))
+                print(f"{'':19}{subject:12}", *added, flush=True)
+
+
+if __name__ == "__main__":
+    main()

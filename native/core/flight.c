@@ -1,0 +1,239 @@
+#include "core/flight.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "core/budget.h"
+#include "core/costs.h"
+#include "core/coverage.h"
+#include "core/overlap.h"
+#include "core/slice.h"
+
+#define PATIENCE_NS SECOND
+/* A batch this young is not asked whether it has started. */
+#define YOUNG_NS (200 * MICROSECOND)
+/* More than a round of every neighbour's turn. */
+#define SURPRISE_NS (40 * MILLISECOND)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+    struct batch *first, *last;
+} lanes[LANE_COUNT];
+static _Atomic uint64_t lanes_in_use;
+static struct batch *spares;
+static _Atomic int64_t overdue_until;
+
+/* The timer that was reached last, and when: it ties the card's clock to the host's. */
+static struct {
+    void *context, *timer;
+    int64_t at;
+} anchor;
+
+static void free_timer(void *context, void **timer)
+{
+    if (*timer) {
+        void *before = vendor_visit(context);
+        vendor_timer_free(*timer);
+        vendor_leave(context, before);
+    }
+    *timer = NULL;
+}
+
+struct batch *flight_new_batch(void *context)
+{
+    pthread_mutex_lock(&lock);
+    struct batch **link = &spares;
+    while (*link && (*link)->context != context)
+        link = &(*link)->next;
+    struct batch *batch = *link;
+    if (batch)
+        *link = batch->next;
+    pthread_mutex_unlock(&lock);
+    if (!batch && !(batch = calloc(1, sizeof *batch)))
+        return NULL;
+    void *start = batch->start_timer, *end = batch->end_timer;
+    if (unlikely(!start || !end)) {
+        unsigned manner = vendor_tread_lightly();
+        start = start ? start : vendor_timer_new();
+        end = end ? end : vendor_timer_new();
+        vendor_tread_as_before(manner);
+    }
+    *batch = (struct batch){.context = context, .start_timer = start, .end_timer = end};
+    return batch;
+}
+
+void flight_add(unsigned lane, struct batch *batch)
+{
+    pthread_mutex_lock(&lock);
+    *(lanes[lane].first ? &lanes[lane].last->next : &lanes[lane].first) = batch;
+    lanes[lane].last = batch;
+    poke(&lanes_in_use, peek(&lanes_in_use) | UINT64_C(1) << lane);
+    pthread_mutex_unlock(&lock);
+}
+
+static void bill(struct batch *batch, int64_t from, int64_t until, int64_t most_ns, int64_t now)
+{
+    static struct coverage own_coverage;
+    int64_t own = most_ns > 0 ? coverage_take(&own_coverage, from, until, most_ns) : 0;
+    if (!own)
+        return;
+    int64_t busy = coverage_take(&slice.counters->coverage, from, until, own);
+    atomic_fetch_add(&slice.counters->busy_ns, (uint64_t)busy);
+    atomic_raise(&slice.counters->held_until_ns, (uint64_t)until);
+    /* Where gaps were left out, the neighbours' turns went with them and are not refunded again. */
+    bool gaps = !batch->alone && batch->started_at < batch->closed_at;
+    int64_t certain = gaps ? later(batch->expected_ns - batch->billed_ns, 0) : 0;
+    int64_t owed = overlap_note((struct span){from, until, busy, own, batch->begins_run}, certain);
+    batch->billed_ns += own;
+    batch->begins_run = false;
+    int64_t prepaid = earlier(owed, batch->prepaid_ns);
+    batch->prepaid_ns -= prepaid;
+    if (owed > prepaid)
+        budget_charge(owed - prepaid, now);
+}
+
+/* A timer is reached after it is set and before it is seen to be. Keeping every reading within
+ * those bounds finds the offset between the clocks, and follows their drift. */
+static void find_start(struct batch *batch, int64_t latest)
+{
+    int64_t since = 0;
+    bool known = anchor.timer && anchor.context == batch->context &&
+                 vendor_time_between(anchor.timer, batch->start_timer, &since);
+    batch->started_at = later(batch->opened_at, known ? earlier(anchor.at + since, latest) : 0);
+}
+
+static void move_anchor(struct batch *batch, int64_t ended_at)
+{
+    if (anchor.context != batch->context)
+        free_timer(anchor.context, &anchor.timer);
+    void *spare = anchor.timer;
+    anchor.context = batch->context;
+    anchor.timer = batch->end_timer;
+    anchor.at = ended_at;
+    batch->end_timer = spare;
+}
+
+static void bill_running(struct batch *batch, int64_t now)
+{
+    if (!batch->started_at) {
+        if (now < batch->closed_at + YOUNG_NS || vendor_timer_state(batch->start_timer) != REACHED)
+            return;
+        find_start(batch, now_ns());
+    }
+    int64_t busy_since = later(batch->started_at, batch->closed_at);
+    int64_t from = later(busy_since, batch->billed_until);
+    if (now > from)
+        bill(batch, from, now, now - from, now);
+    batch->billed_until = now;
+    if (now > busy_since + 2 * batch->expected_ns)
+        poke(&overdue_until, later(peek(&overdue_until), busy_since + PATIENCE_NS));
+}
+
+static void bill_finished(struct batch *batch, int64_t elapsed_ns)
+{
+    int64_t now = now_ns();
+    find_start(batch, now - elapsed_ns);
+    int64_t start = batch->started_at, end = start + elapsed_ns;
+    int64_t busy = later(earlier(batch->expected_ns, elapsed_ns), end - later(start, batch->closed_at));
+    /* What was billed while it ran need not be searched again. */
+    int64_t from = batch->billed_until && busy > SURPRISE_NS ? batch->billed_until : start;
+    bill(batch, from, end, busy - batch->billed_ns, now);
+    move_anchor(batch, end);
+    if (batch->alone) {
+        costs_learn(batch->first_key, elapsed_ns);
+    } else if (busy > batch->expected_ns + SURPRISE_NS) {
+        costs_doubt(batch->first_key);
+        costs_doubt(batch->last_key);
+    }
+}
+
+static void bill_untimed(struct batch *batch, int64_t now)
+{
+    bill(batch, batch->opened_at, later(now, batch->opened_at + batch->expected_ns),
+         batch->expected_ns - batch->billed_ns, now);
+}
+
+static void retire_first(unsigned lane)
+{
+    struct batch *batch = lanes[lane].first;
+    budget_refund(batch->prepaid_ns);
+    if (!(lanes[lane].first = batch->next))
+        poke(&lanes_in_use, peek(&lanes_in_use) & ~(UINT64_C(1) << lane));
+    batch->next = spares;
+    spares = batch;
+}
+
+/* False if it is still on the card. */
+static bool collect(struct batch *batch, int64_t now)
+{
+    void *before = vendor_visit(batch->context);
+    enum timer_state state = batch->timed ? vendor_timer_state(batch->end_timer) : BROKEN;
+    int64_t elapsed_ns;
+    if (state == PENDING)
+        bill_running(batch, now);
+    else if (state == REACHED && vendor_time_between(batch->start_timer, batch->end_timer, &elapsed_ns))
+        bill_finished(batch, later(elapsed_ns, 0));
+    else
+        bill_untimed(batch, now);
+    vendor_leave(batch->context, before);
+    return state != PENDING;
+}
+
+static void collect_all(void)
+{
+    int64_t now = now_ns();
+    poke(&overdue_until, 0);
+    for (uint64_t left = peek(&lanes_in_use); left; left &= left - 1) {
+        unsigned lane = (unsigned)__builtin_ctzll(left);
+        while (lanes[lane].first && collect(lanes[lane].first, now))
+            retire_first(lane);
+    }
+}
+
+void flight_collect(void)
+{
+    if (flight_is_empty())
+        return;
+    pthread_mutex_lock(&lock);
+    unsigned manner = vendor_tread_lightly();
+    collect_all();
+    vendor_tread_as_before(manner);
+    pthread_mutex_unlock(&lock);
+}
+
+bool flight_is_empty(void) { return !peek(&lanes_in_use); }
+
+bool flight_is_overdue(int64_t now) { return now < peek(&overdue_until); }
+
+unsigned flight_count_unfamiliar(int64_t now)
+{
+    unsigned count = 0;
+    pthread_mutex_lock(&lock);
+    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
+        for (struct batch *batch = lanes[lane].first; batch; batch = batch->next)
+            count += batch->unfamiliar && now < batch->closed_at + PATIENCE_NS;
+    }
+    pthread_mutex_unlock(&lock);
+    return count;
+}
+
+void flight_pause(void)
+{
+    pthread_mutex_lock(&lock);
+    unsigned manner = vendor_tread_lightly();
+    collect_all();
+    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
+        for (; lanes[lane].first; retire_first(lane))
+            bill_untimed(lanes[lane].first, now_ns());
+    }
+    for (struct batch *batch; (batch = spares); free(batch)) {
+        spares = batch->next;
+        free_timer(batch->context, &batch->start_timer);
+        free_timer(batch->context, &batch->end_timer);
+    }
+    free_timer(anchor.context, &anchor.timer);
+    poke(&overdue_until, 0);
+    vendor_tread_as_before(manner);
+}
+
+void flight_resume(void) { pthread_mutex_unlock(&lock); }

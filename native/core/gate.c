@@ -1,0 +1,60 @@
+#include "core/gate.h"
+
+#include "core/budget.h"
+#include "core/flight.h"
+#include "core/meter.h"
+#include "core/observer.h"
+#include "core/slice.h"
+
+#define AT_CAP_FOR_NS (100 * MILLISECOND)
+#define SHORTEST_NAP_NS (20 * MICROSECOND)
+#define LONGEST_NAP_NS (10 * MILLISECOND)
+/* Work of unknown length that may be on the card at once, in a slice with time to spare. */
+#define MOST_UNFAMILIAR 4
+
+static _Atomic int64_t at_cap_until;
+
+/* Counts each moment once, however many threads and processes were held in it. */
+static void note_held(int64_t since, int64_t now)
+{
+    struct counters *counters = slice.counters;
+    int64_t from = later(since, (int64_t)atomic_raise(&counters->held_until_ns, (uint64_t)now));
+    if (now > from && flight_is_empty())
+        atomic_fetch_add(&counters->held_ns, (uint64_t)(now - from));
+}
+
+static bool must_see_work_end(bool unfamiliar, int64_t now)
+{
+    if (flight_is_overdue(now) && budget_in_debt(now))
+        return true;
+    unsigned most = now < peek(&at_cap_until) ? 1 : MOST_UNFAMILIAR;
+    return unfamiliar && flight_count_unfamiliar(now) >= most;
+}
+
+struct passage gate_pass(int64_t prepaid_ns, bool unfamiliar)
+{
+    flight_collect();
+    bool idle = flight_is_empty() && !meter_has_open_batch();
+    if (!budget_is_capped())
+        return (struct passage){.found_idle = idle};
+    int64_t arrived = now_ns(), now = arrived, ticket = budget_charge(prepaid_ns, now);
+    for (;;) {
+        int64_t wait_ns = budget_wait_ns(ticket, now);
+        if (wait_ns <= 0 && !must_see_work_end(unfamiliar, now))
+            return (struct passage){prepaid_ns, idle, now < peek(&at_cap_until)};
+        if (now == arrived)
+            meter_close_all();
+        observer_note_work();
+        /* While there is work on the card, its end may bring a refund or be what is awaited. */
+        int64_t nap_ns = flight_is_empty() ? wait_ns : later(wait_ns / 2, (now - arrived) / 4);
+        if (wait_ns > 0)
+            nap_ns = earlier(later(nap_ns, MILLISECOND), wait_ns);
+        sleep_ns(later(earlier(nap_ns, LONGEST_NAP_NS), SHORTEST_NAP_NS));
+        flight_collect();
+        now = now_ns();
+        if (wait_ns > 0) {
+            poke(&at_cap_until, now + AT_CAP_FOR_NS);
+            note_held(arrived, now);
+        }
+    }
+}

@@ -1,0 +1,238 @@
+#include "core/meter.h"
+
+#include <sched.h>
+
+#include "core/budget.h"
+#include "core/flight.h"
+#include "core/gate.h"
+#include "core/observer.h"
+#include "core/overlap.h"
+#include "core/slice.h"
+
+/* At its cap a slice has CPU time to spare, and small batches let little through unexamined. */
+#define PIECES 64
+#define PIECES_AT_CAP 8
+/* The rest of a longer piece is charged as it runs, so a killed process leaves little debt. */
+#define MOST_PREPAID_NS (250 * MILLISECOND)
+
+_Thread_local char this_thread;
+_Thread_local struct lane *last_lane;
+
+static struct lane lanes[LANE_COUNT];
+static _Atomic uint64_t open_lanes;
+static _Atomic int captures;
+
+#define EACH_OPEN(lane, left)                                                                      \
+    (uint64_t left = peek(&open_lanes); left && (lane = &lanes[__builtin_ctzll(left)]);            \
+     left &= left - 1)
+
+bool meter_wanted(void)
+{
+    return budget_is_capped() || slice.limits.timed || slice.limits.agent[0];
+}
+
+static void lock_lane(struct lane *lane)
+{
+    for (unsigned tries = 0; !lane_try_lock(lane); tries++) {
+        if (tries < 20)
+            sched_yield();
+        else
+            sleep_ns(tries < 200 ? 20 * MICROSECOND : MILLISECOND);
+    }
+}
+
+static bool is_in_reach(const struct lane *lane)
+{
+    return !lane->queue.thread || lane->queue.thread == &this_thread;
+}
+
+/* Short work is timed within one turn, so only long work has neighbours in its cost. */
+static int64_t price_of(uint64_t key)
+{
+    struct cost *cost = costs_find(key);
+    int64_t expected_ns = cost ? peek(&cost->expected_ns) : 0;
+    if (expected_ns < SHORT_WORK_NS)
+        return expected_ns;
+    return earlier(overlap_discount(expected_ns), MOST_PREPAID_NS);
+}
+
+static void prepay(struct batch *batch, int64_t price_ns, int64_t now)
+{
+    if (price_ns > batch->prepaid_ns) {
+        budget_charge(price_ns - batch->prepaid_ns, now);
+        batch->prepaid_ns = price_ns;
+    }
+}
+
+static void close_batch(struct lane *lane)
+{
+    struct batch *batch = lane->batch;
+    if (!batch)
+        return;
+    void *before = vendor_visit(batch->context);
+    batch->timed = batch->timed && is_in_reach(lane) && !vendor_is_capturing(&lane->queue) &&
+                   vendor_timer_set(batch->end_timer, &lane->queue);
+    batch->closed_at = now_ns();
+    vendor_leave(batch->context, before);
+    batch->expected_ns = lane->expected_ns;
+    batch->last_key = lane->last_key;
+    /* A piece that was unfamiliar when it came to the gate may have been timed since. */
+    prepay(batch, batch->alone ? price_of(batch->first_key) : batch->expected_ns, batch->closed_at);
+    unsigned index = (unsigned)(lane - lanes);
+    flight_add(index, batch);
+    atomic_fetch_and(&open_lanes, ~(UINT64_C(1) << index));
+    lane->batch = NULL;
+    lane->room = 0;
+}
+
+static uint64_t hash_of(struct queue queue)
+{
+    uint64_t hash = hash_mix(hash_mix(1, (uintptr_t)queue.stream), (uintptr_t)queue.context);
+    return hash_mix(hash, (uintptr_t)queue.thread) | 1;
+}
+
+/* Locks the queue's own lane, or else an unused one, or else one that has no batch open. */
+static struct lane *lock_lane_for(struct queue queue)
+{
+    uint64_t hash = hash_of(queue), open = peek(&open_lanes);
+    struct lane *chosen = NULL;
+    for (unsigned step = 0; step < LANE_COUNT; step++) {
+        unsigned index = (unsigned)(hash / 2 + step) % LANE_COUNT;
+        uint64_t theirs = peek(&lanes[index].queue_hash);
+        if (theirs == hash || !theirs) {
+            chosen = &lanes[index];
+            break;
+        }
+        if (!chosen && !(open >> index & 1))
+            chosen = &lanes[index];
+    }
+    chosen = chosen ? chosen : &lanes[hash / 2 % LANE_COUNT];
+    lock_lane(chosen);
+    if (!lane_serves(chosen, queue)) {
+        close_batch(chosen);
+        chosen->queue = queue;
+        poke(&chosen->queue_hash, hash);
+    }
+    return last_lane = chosen;
+}
+
+static bool open_batch(struct lane *lane, uint64_t key, struct passage passage)
+{
+    void *context = vendor_context_of(&lane->queue);
+    if (!context || vendor_is_capturing(&lane->queue))
+        return false;
+    void *before = vendor_visit(context);
+    struct batch *batch = lane->batch = flight_new_batch(context);
+    if (batch) {
+        lane->expected_ns = 0;
+        /* While a capture is open, any stream may join it, so no batch is left open. */
+        lane->room = meter_may_be_capturing() ? 0 : passage.at_cap ? PIECES_AT_CAP : PIECES;
+        batch->alone = !lane_join(lane, lane->queue, key);
+        if (batch->alone) {
+            struct cost *cost = costs_find(key);
+            batch->unfamiliar = !cost;
+            lane->expected_ns = cost ? peek(&cost->expected_ns) : 0;
+            lane->room = 0;
+        }
+        batch->first_key = key;
+        batch->prepaid_ns = passage.prepaid_ns;
+        batch->begins_run = passage.found_idle;
+        atomic_fetch_or(&open_lanes, UINT64_C(1) << (lane - lanes));
+        observer_note_work();
+        batch->opened_at = now_ns();
+        batch->timed = batch->start_timer && batch->end_timer &&
+                       vendor_timer_set(batch->start_timer, &lane->queue);
+    }
+    vendor_leave(context, before);
+    return batch != NULL;
+}
+
+struct lane *meter_begin_slowly(struct queue queue, uint64_t key)
+{
+    if (meter_may_be_capturing() && vendor_is_capturing(&queue))
+        return NULL;
+    struct lane *lane = lock_lane_for(queue);
+    if (lane_join(lane, queue, key))
+        return lane;
+    close_batch(lane);
+    lane_unlock(lane);
+
+    struct passage passage = gate_pass(price_of(key), !costs_find(key));
+    lane = lock_lane_for(queue);
+    close_batch(lane);
+    if (open_batch(lane, key, passage))
+        return lane;
+    lane_unlock(lane);
+    budget_refund(passage.prepaid_ns);
+    return NULL;
+}
+
+void meter_end_slowly(struct lane *lane, bool submitted)
+{
+    if (!submitted && lane->batch->alone) {
+        lane->batch->timed = false;
+        lane->expected_ns = 0;
+    }
+    close_batch(lane);
+    lane_unlock(lane);
+}
+
+void meter_close(struct queue queue)
+{
+    uint64_t hash = hash_of(queue);
+    struct lane *lane;
+    for EACH_OPEN(lane, left) {
+        if (peek(&lane->queue_hash) != hash)
+            continue;
+        lock_lane(lane);
+        close_batch(lane);
+        lane_unlock(lane);
+    }
+}
+
+/* A lane that is locked is in use, and its user will close it. */
+static void close_idle(int64_t opened_before, bool out_of_reach_too)
+{
+    struct lane *lane;
+    for EACH_OPEN(lane, left) {
+        if (!lane_try_lock(lane))
+            continue;
+        if (lane->batch && lane->batch->opened_at < opened_before &&
+            (out_of_reach_too || is_in_reach(lane)))
+            close_batch(lane);
+        lane_unlock(lane);
+    }
+}
+
+void meter_close_all(void) { close_idle(INT64_MAX, false); }
+void meter_close_older_than(int64_t moment) { close_idle(moment, true); }
+bool meter_has_open_batch(void) { return peek(&open_lanes); }
+
+void meter_before_capture(void)
+{
+    atomic_fetch_add(&captures, 1);
+    for (struct lane *lane = lanes; lane < lanes + LANE_COUNT; lane++) {
+        lock_lane(lane);
+        close_batch(lane);
+        lane_unlock(lane);
+    }
+}
+
+void meter_after_capture(int change) { atomic_fetch_add(&captures, change - 1); }
+bool meter_may_be_capturing(void) { return atomic_load(&captures) != 0; }
+
+void meter_pause(void)
+{
+    for (struct lane *lane = lanes; lane < lanes + LANE_COUNT; lane++) {
+        lock_lane(lane);
+        close_batch(lane);
+    }
+    flight_pause();
+}
+
+void meter_resume(void)
+{
+    flight_resume();
+    for (struct lane *lane = lanes; lane < lanes + LANE_COUNT; lane++)
+        lane_unlock(lane);
+}
