@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import platform
-from collections import Counter
+import signal
 from dataclasses import asdict
 from typing import Any
 
@@ -13,6 +13,7 @@ from fracspawner import __version__
 from fracspawner.diagnose import doctor
 from fracspawner.diagnose.doctor.outcome import Outcome
 from fracspawner.diagnose.doctor.rig import Rig
+from fracspawner.diagnose.doctor.summary import summary
 from fracspawner.units import MIB, format_size
 
 _NAME_WIDTH = max(len(check.name) for check in doctor.CHECKS)
@@ -20,7 +21,7 @@ _NAME_WIDTH = max(len(check.name) for check in doctor.CHECKS)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("names", nargs="*", metavar="CHECK", help="checks or groups (default: all)")
-    parser.add_argument("--card", metavar="INDEX_OR_UUID", help="the card (default: the first)")
+    parser.add_argument("--card", metavar="INDEX_OR_UUID", help="as in nvidia-smi (default: 0)")
     parser.add_argument("--list", action="store_true", help="say what each check shows")
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     parser.add_argument(
@@ -36,6 +37,7 @@ def main(args: argparse.Namespace) -> int:
         for check in checks:
             print(f"{check.name:{_NAME_WIDTH}}  {check.claim}")
         return 0
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     outcomes = []
     with Rig(args.card, library=not args.without_library) as rig:
         machine = _machine(rig)
@@ -59,6 +61,7 @@ def _machine(rig: Rig) -> dict[str, Any]:
         "uuid": rig.uuid,
         "vram_mib": rig.device["total_bytes"] // MIB,
         "simulated": rig.simulated,
+        "library": rig.library,
         "cards": len(rig.devices),
         "driver": rig.nvml.driver_version() if rig.nvml else None,
         "cuda": rig.cuda_version,
@@ -80,11 +83,9 @@ def _line(outcome: Outcome) -> str:
 
 
 def _summary(outcomes: list[Outcome], machine: dict[str, Any]) -> str:
-    count = Counter(outcome.verdict for outcome in outcomes)
-    lines = [f"{count['pass']} passed, {count['fail']} failed, {count['not-run']} not run."]
-    if count["fail"]:
-        lines.append("These do not hold here:")
-        lines += [f"  {each.name}: {each.claim}" for each in outcomes if each.verdict == "fail"]
+    lines = [summary(outcomes)]
+    if not machine["library"]:
+        lines.append("The library was left out, so every check on slices should have failed.")
     if machine["cards"] > 1:
         lines.append(f"This is one of {machine['cards']} cards. --card chooses another.")
     if machine["simulated"]:

@@ -9,12 +9,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 
 from fracspawner import slice as slices
 from fracspawner.errors import UserError
 from fracspawner.slice.cards import Card, visible_cards
-from fracspawner.slice.folder import can_preload_from
+from fracspawner.slice.folder import preload_place
 from fracspawner.slice.limits import ANY_CARD
 from fracspawner.units import MIB, format_size, parse_percent_bp, parse_size_mib, shown
 
@@ -70,7 +69,7 @@ def _run(args: argparse.Namespace, command: Sequence[str], mask: set[int]) -> in
     limits = slices.Limits(
         card.uuid if card else None, args.vram, compute_bp=args.compute, timed=args.report
     )
-    with tempfile.TemporaryDirectory(prefix="fracspawner-run-", dir=_place()) as folder:
+    with tempfile.TemporaryDirectory(prefix="fracspawner-run-", dir=preload_place()) as folder:
         own = slices.prepare(folder, limits)
         variables = {**os.environ, **slices.environment(folder, limits, os.environ)}
         started = time.monotonic()
@@ -111,15 +110,6 @@ def _choose_card(wanted: str | None, vram_mib: int) -> Card:
             return card
     there = ", ".join(f"{index} ({card.uuid})" for index, card in enumerate(cards))
     raise UserError(f"there is no card {shown(wanted)}. Visible cards: {there or 'none'}")
-
-
-def _place() -> str:
-    """Where the loader can preload from. Anywhere else it would run the command with no ceiling."""
-    places = [tempfile.gettempdir(), os.environ.get("XDG_RUNTIME_DIR"), "/tmp", "/var/tmp"]
-    for place in [*places, os.environ.get("HOME")]:
-        if place and os.access(place, os.W_OK | os.X_OK) and can_preload_from(Path(place)):
-            return place
-    raise UserError("set TMPDIR to a folder that allows programs and has no space in its path")
 
 
 def _start(command: Sequence[str], variables: Mapping[str, str], mask: set[int]) -> int:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import ctypes
 from ctypes import Structure, byref, c_uint, c_ulonglong, c_void_p
 from dataclasses import dataclass
-from typing import Any
 
-_INSUFFICIENT_SIZE = 7
 _NOT_FOUND = 6
 _NOT_AVAILABLE = 2**64 - 1
 _VGPU_GUEST = 2
+_CLOCK_SM = 1
 _MOST_ROWS = 4096
 
 
@@ -116,7 +115,14 @@ class Card:
         return None if self._call("nvmlDeviceGetMemoryInfo_v2", byref(memory)) else memory
 
     def memory(self) -> Memory | MemoryV2 | None:
-        return self.memory_v2() or self.memory_v1()
+        """`used` leaves out the driver's reserve, unless only the old struct answers."""
+        if (memory := self.memory_v2()) is None:
+            return self.memory_v1()
+        memory.used = max(0, memory.total - memory.reserved - memory.free)
+        return memory
+
+    def clock_mhz(self) -> int | None:
+        return self.nvml.number("nvmlDeviceGetClockInfo", self.handle, _CLOCK_SM) or None
 
     def busy_percent(self) -> int | None:
         rates = Utilization()
@@ -137,28 +143,27 @@ class Card:
 
     def processes(self) -> dict[int, int | None] | None:
         """Bytes by pid, for the processes that the driver lets this one see."""
-        compute = self._rows("nvmlDeviceGetComputeRunningProcesses")
-        if compute is None:
-            return None
-        graphics = self._rows("nvmlDeviceGetGraphicsRunningProcesses") or []
-        return {
-            row.pid: None if row.usedGpuMemory == _NOT_AVAILABLE else row.usedGpuMemory
-            for row in (*graphics, *compute)
-        }
+        return self._rows("nvmlDeviceGetComputeRunningProcesses")
+
+    def graphics_processes(self) -> dict[int, int | None]:
+        return self._rows("nvmlDeviceGetGraphicsRunningProcesses") or {}
 
     def working_pids(self) -> set[int] | None:
         """The processes in the driver's recent samples of who was running."""
         count, samples = c_uint(_MOST_ROWS), (ProcessSample * _MOST_ROWS)()
         code = self._call("nvmlDeviceGetProcessUtilization", samples, byref(count), c_ulonglong(0))
         if code:
-            return set() if code in (_NOT_FOUND, _INSUFFICIENT_SIZE) else None
+            return set() if code == _NOT_FOUND else None
         return {sample.pid for sample in samples[: count.value] if 0 < sample.smUtil <= 100}
 
-    def _rows(self, family: str) -> list[Any] | None:
+    def _rows(self, family: str) -> dict[int, int | None] | None:
         for suffix in ("_v3", "_v2"):
             count, rows = c_uint(_MOST_ROWS), (ProcessRow * _MOST_ROWS)()
             if not self._call(family + suffix, byref(count), rows):
-                return list(rows[: count.value])
+                return {
+                    row.pid: None if row.usedGpuMemory == _NOT_AVAILABLE else row.usedGpuMemory
+                    for row in rows[: count.value]
+                }
         return None
 
     def _call(self, name: str, *arguments: object) -> int:

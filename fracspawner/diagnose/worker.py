@@ -25,7 +25,8 @@ TIMEOUT_S = 60.0
 
 # The child imports this very copy of the package, and nothing from the user's working folder.
 _START = (
-    "import sys; sys.path.insert(0, sys.argv[1]); import fracspawner; del sys.path[0]; "
+    "import sys; sys.path[:] = [sys.argv[1], *filter(None, sys.path)]; "
+    "import fracspawner; del sys.path[0]; "
     "from fracspawner.diagnose.probes.serve import serve; serve()"
 )
 
@@ -42,6 +43,10 @@ class Unavailable(ProbeError):
     """What the probe needs is not on this machine, or the driver does not support it."""
 
 
+class Hung(ProbeError):
+    """A probe did not answer in time, and its worker was killed."""
+
+
 def without_slice(environment: Mapping[str, str]) -> dict[str, str]:
     """The same variables, with no slice library among what they preload."""
     entries = re.split(r"[:\s]+", environment.get("LD_PRELOAD", ""))
@@ -55,7 +60,7 @@ class Worker:
         self._unread = b""
         self._asked = ""
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, str(Path(__file__).resolve().parents[2])],
+            [sys.executable, "-c", _START, str(Path(__file__).resolve().parents[2])],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -112,7 +117,7 @@ class Worker:
         while b"\n" not in self._unread:
             if not poller.poll(max(0, deadline - time.monotonic()) * 1000):
                 self.close()
-                raise ProbeError(f"{self._asked} did not answer within {timeout_s:.0f} s")
+                raise Hung(f"{self._asked} did not answer within {timeout_s:.0f} s")
             if not (data := self._replies.read(65536)):
                 raise ProbeError(self._last_words())
             self._unread += data

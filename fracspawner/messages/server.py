@@ -51,7 +51,7 @@ class StopRequest(Message):
 
 
 class Stop(Message):
-    """The next stop that can be foreseen."""
+    """A stop that can be foreseen."""
 
     at: datetime
     reason: EndReason
@@ -60,6 +60,8 @@ class Stop(Message):
     """It is within the notice period."""
     can_keep_running: bool
     """Activity would put it off."""
+    notice_s: int | None = None
+    """How long before it the user is warned."""
 
 
 class Notice(Message):
@@ -102,6 +104,9 @@ class Status(Message):
     paid_until: datetime | None
     next_reset: datetime | None
     stop: Stop | None
+    """The one to count down to."""
+    stops: list[Stop] = []
+    """All of them, soonest first."""
     stop_when_job_ends: bool
     idle_limit_s: int | None
     notice_s: int

@@ -62,6 +62,15 @@ def can_preload_from(folder: Path) -> bool:
     return usable_name and not os.statvfs(folder).f_flag & os.ST_NOEXEC
 
 
+def preload_place() -> str:
+    """A folder for temporary slices. From one that is noexec, a command would have no ceiling."""
+    places = [tempfile.gettempdir(), os.environ.get("XDG_RUNTIME_DIR"), "/tmp", "/var/tmp"]
+    for place in [*places, os.environ.get("HOME")]:
+        if place and os.access(place, os.W_OK | os.X_OK) and can_preload_from(Path(place)):
+            return place
+    raise SliceError("set TMPDIR to a folder that allows programs and has no space in its path")
+
+
 def prepare(
     folder: str | PathLike[str],
     limits: Limits,

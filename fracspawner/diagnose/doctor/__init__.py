@@ -8,19 +8,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from fracspawner.diagnose.doctor import assumptions, ceiling, frameworks, processes, reach, share
+from fracspawner.diagnose.doctor import (
+    assumptions,
+    ceiling,
+    frameworks,
+    machine,
+    processes,
+    reach,
+    share,
+)
 from fracspawner.diagnose.doctor.outcome import Check
 from fracspawner.errors import UserError
 from fracspawner.units import shown
 
 CHECKS: list[Check] = [
-    *assumptions.MACHINE,
+    *machine.CHECKS,
     *ceiling.CHECKS,
     *reach.CHECKS,
     *processes.CHECKS,
     *share.CHECKS,
     *frameworks.CHECKS,
-    *assumptions.DRIVER,
+    *assumptions.CHECKS,
 ]
 
 

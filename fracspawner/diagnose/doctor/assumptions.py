@@ -1,16 +1,22 @@
-"""What slices take for granted about the machine and the driver.
+"""What slices take for granted about the driver.
 
-NVIDIA documents few of these, so each is measured, with no library in the way where that can be.
+NVIDIA documents few of these, so each is measured, with no library in the way.
 """
 
 from __future__ import annotations
 
 import time
-from statistics import fmean, median
+from statistics import median
 
 from fracspawner.diagnose.doctor.outcome import Check, Failed, NotRun, expect, mib
 from fracspawner.diagnose.doctor.rig import PIECE, SLACK, Rig
-from fracspawner.diagnose.doctor.share import TYPICAL, received_percent
+from fracspawner.diagnose.doctor.share import (
+    TYPICAL,
+    Baseline,
+    Starved,
+    expect_between,
+    persistently,
+)
 from fracspawner.units import MIB
 
 GUARDED = [
@@ -44,39 +50,6 @@ GUARDED = [
     "cuStreamEndCapture",
 ]
 _SAMPLE = 4 * PIECE
-
-
-def library_loads(rig: Rig) -> str:
-    loaded = rig.slice().start().call("card.in_slice")
-    expect(loaded, f"it did not load from {rig.folder}: if that is mounted noexec, set TMPDIR")
-    return "it found its limits"
-
-
-def kind_of_card(rig: Rig) -> str:
-    expect(not rig.device["integrated"], "an integrated GPU has no memory of its own to divide")
-    expect("MIG" not in rig.device["name"].split(), "this is a MIG partition")
-    expect(not rig.card.mig_enabled(), "MIG is on, which hides the readings that the agent needs")
-    expect(not rig.card.is_vgpu(), "this is a vGPU, whose host divides the card's time unseen")
-    return "a whole, discrete card"
-
-
-def compute_mode(rig: Rig) -> str:
-    if (mode := rig.card.compute_mode()) is None:
-        raise NotRun("NVML does not give the compute mode")
-    expect(mode == 0, "it admits one process or none: run `nvidia-smi -c DEFAULT` as root")
-    expect(not rig.device["mps"], "MPS is on, so kernels overlap and cannot be billed by time")
-    return "the default mode, with no MPS"
-
-
-def context_estimate(rig: Rig) -> str:
-    if (real_mib := rig.context_mib) is None:
-        raise NotRun("NVML gives no memory reading for this card")
-    seen = rig.slice(context_mib=None).process().call("card.memory")
-    expect(seen["total"] < rig.device["total_bytes"], "the library is not loaded")
-    charged_mib = (seen["total"] - seen["free"]) // MIB
-    said = f"a context takes {real_mib} MiB, and with no agent is charged {charged_mib} MiB"
-    expect(abs(charged_mib - real_mib) <= max(64, real_mib // 4), said)
-    return said
 
 
 def lookups(rig: Rig) -> str:
@@ -115,7 +88,7 @@ def unseen_memory(rig: Rig) -> str:
     before = rig.measured_use(worker)
     worker.call("work.capture_under_load", 1, 4)
     grown = rig.measured_use(worker) - before
-    expect(grown <= 64 * MIB, f"it took {mib(grown)}: raise admission.reserve")
+    expect(grown <= 64 * MIB, f"one module, four graphs and their streams took {mib(grown)}")
     return f"one module, four graphs and their streams took {mib(grown)}"
 
 
@@ -126,53 +99,50 @@ def small_stack(rig: Rig) -> str:
     worker.call("card.set_stack", 0)
     worker.call("work.job", 1, 1)
     saved = before - rig.measured_use(worker)
-    expect(saved > 0, "it saved nothing, so the agent's probe takes a whole context of the reserve")
+    expect(saved > 0, "it saves nothing")
     return f"it saves {mib(saved)}"
 
 
 def events_include_neighbours(rig: Rig) -> str:
-    rig.needs_idle_card()
     timed, iterations = rig.outsider(), rig.iterations(0.02)
     alone_s = min(timed.call("work.on_card", iterations, 5))
     rig.outsider().call("work.keep_busy", rig.iterations(0.05))
     ratio = median(timed.call("work.on_card", iterations, 9)) / alone_s
     said = f"beside a busy process a kernel reads {ratio:.2f} times as long"
-    expect(ratio > 1.5, f"{said}, so the agent's refunds would let slices pass their caps")
+    if ratio <= 1.5:
+        raise Starved(said)
     return said
 
 
 def equal_turns(rig: Rig) -> str:
-    rig.needs_idle_card()
     timed = rig.outsider()
     timed.call("card.open_card")
+    alone = Baseline(rig, TYPICAL)
     rig.outsider().call("work.keep_busy", rig.iterations(0.2))
-    best_s = TYPICAL.kernel_s * TYPICAL.kernels
-    percent = 100 * best_s / fmean(timed.call("work.rounds", TYPICAL.shape(rig), 0.2, 1))
-    said = f"2 ms kernels got {percent:.0f}% of the card beside 200 ms ones"
-    expect(35 <= percent <= 60, said)
-    return said
+    (percent,) = alone.percents([timed], for_s=1)
+    said = f"2 ms kernels got {percent:.0f}% of the card beside 200 ms ones{alone.note}"
+    return expect_between(35, percent, 60, said)
 
 
 def short_wait(rig: Rig) -> str:
-    rig.needs_idle_card()
     timed, shape = rig.outsider(), {"iterations": 1, "kernels": 1}
     timed.call("card.open_card")
     rig.outsider().call("work.keep_busy", rig.iterations(0.2))
     wait_ms = 1000 * median(timed.call("work.rounds", shape, 0.1, 0.5, 0.003))
     said = f"a tiny kernel waits {wait_ms:.1f} ms for a process that runs 200 ms ones"
-    expect(wait_ms < 14, f"{said}, and so over 100 ms for seven")
+    if wait_ms > 100 / 7:
+        raise Starved(f"{said}, and so over 100 ms for seven")
     return said
 
 
 def switches(rig: Rig) -> str:
-    rig.needs_idle_card()
     workers = [rig.outsider() for _ in range(2)]
     for worker in workers:
         worker.call("card.open_card")
-    percent = sum(received_percent(rig, TYPICAL, workers))
-    said = f"two busy processes together get {percent:.0f}% of what one gets alone"
-    expect(85 <= percent <= 110, said)
-    return said
+    alone = Baseline(rig, TYPICAL)
+    percent = sum(alone.percents(workers, for_s=2))
+    said = f"two busy processes together get {percent:.0f}% of what one gets alone{alone.note}"
+    return expect_between(85, percent, 110, said)
 
 
 def relaxed_queries(rig: Rig) -> str:
@@ -184,10 +154,10 @@ def nvml_pids(rig: Rig) -> str:
     worker = rig.outsider()
     worker.call("memory.fill", "linear", PIECE, _SAMPLE)
     if (listed := rig.card.processes()) is None:
-        raise Failed("NVML lists no processes, so the agent cannot find a slice that is over")
-    hint = "in a container, the agent needs the host's PID namespace"
-    expect(worker.pid in listed, f"process {worker.pid} is not among {sorted(listed)}: {hint}")
-    used = listed[worker.pid] or 0
+        raise Failed("NVML gives no list of processes")
+    expect(worker.pid in listed, f"process {worker.pid} is not among {sorted(listed)}")
+    if (used := listed[worker.pid]) is None:
+        raise Failed("NVML lists the process, but not its memory")
     expect(used >= _SAMPLE, f"a process that took {mib(_SAMPLE)} is listed with {mib(used)}")
     return f"a process that took {mib(_SAMPLE)} is listed with {mib(used)}, context included"
 
@@ -195,6 +165,8 @@ def nvml_pids(rig: Rig) -> str:
 def nvml_samples(rig: Rig) -> str:
     worker = rig.outsider()
     worker.call("work.keep_busy", rig.iterations(0.05))
+    if worker.pid not in (rig.card.processes() or {}):
+        raise NotRun("NVML does not know processes by their pids here: see driver.pids")
     start = time.monotonic()
     while (waited_s := time.monotonic() - start) < 10:
         if (working := rig.card.working_pids()) is None:
@@ -202,7 +174,7 @@ def nvml_samples(rig: Rig) -> str:
         if worker.pid in working:
             return f"a busy process was named after {waited_s:.1f} s"
         time.sleep(0.1)
-    raise Failed("a busy process was not named in 10 s, so work outside slices may go unnoticed")
+    raise Failed("a busy process was not named in 10 s")
 
 
 def nvml_ignores_variable(rig: Rig) -> str:
@@ -215,30 +187,89 @@ def _growth(rig: Rig, way: str, piece: int, most: int) -> int:
     with rig.outsider() as worker:
         worker.call("card.open_card")
         before = rig.measured_use(worker)
-        if error := worker.call("memory.fill", way, piece, most)["error"]:
-            raise NotRun(error)
+        if worker.call("memory.fill", way, piece, most)["refused"]:
+            raise NotRun("the card is full")
         return rig.measured_use(worker) - before
 
 
-MACHINE = [
-    Check("machine.card", "The card is of a kind that can be sliced.", kind_of_card),
-    Check("machine.mode", "Processes take turns on the card.", compute_mode),
-    Check("machine.library", "The library loads into a process.", library_loads),
-    Check("machine.context", "The library's estimate of a context is close.", context_estimate),
-]
-
-DRIVER = [
-    Check("driver.lookups", "cuGetProcAddress gives the exported entry points.", lookups),
-    Check("driver.granules", "Memory comes in 2 MiB granules, small blocks packed.", granules),
-    Check("driver.reset", "A reset frees only what belongs to the context.", reset_keeps),
-    Check("driver.unseen", "The driver takes little memory unasked.", unseen_memory),
-    Check("driver.stack", "A context with no stack is smaller.", small_stack),
-    Check("driver.events", "Event times include neighbours' turns.", events_include_neighbours),
-    Check("driver.turns", "Processes get equal turns, whatever their kernels.", equal_turns),
-    Check("driver.wait", "A turn lasts a few milliseconds.", short_wait),
-    Check("driver.switches", "Switching between processes costs little.", switches),
-    Check("driver.capture", "A relaxed thread may query events in a capture.", relaxed_queries),
-    Check("driver.pids", "NVML gives each process's memory under its pid.", nvml_pids),
-    Check("driver.samples", "NVML names the processes that are working.", nvml_samples),
-    Check("driver.uuids", "NVML finds the card whatever CUDA is shown.", nvml_ignores_variable),
+CHECKS = [
+    Check(
+        "driver.lookups",
+        "cuGetProcAddress gives the exported entry points.",
+        lookups,
+        "Programs built on the CUDA runtime may miss the library. Do not slice on this driver.",
+    ),
+    Check(
+        "driver.granules",
+        "Memory comes in 2 MiB granules, small blocks packed.",
+        granules,
+        "The books are off by the rounding. That is safe if the ceiling checks pass.",
+    ),
+    Check(
+        "driver.reset",
+        "A reset frees only what belongs to the context.",
+        reset_keeps,
+        "A process that resets its device is charged wrongly until it exits.",
+    ),
+    Check(
+        "driver.unseen",
+        "The driver takes little memory unasked.",
+        unseen_memory,
+        "Raise `admission.reserve`, which covers this until the agent charges it to the slice.",
+    ),
+    Check(
+        "driver.stack",
+        "A context with no stack is smaller.",
+        small_stack,
+        "The agent's probe takes a whole context, so raise `admission.reserve`.",
+    ),
+    Check(
+        "driver.events",
+        "Event times include neighbours' turns.",
+        persistently(events_include_neighbours),
+        "The agent's refunds will let slices on a busy card pass their shares.",
+    ),
+    Check(
+        "driver.turns",
+        "Processes get equal turns, whatever their kernels.",
+        persistently(equal_turns),
+        "On a busy card, slices with long kernels will gain on those with short ones.",
+    ),
+    Check(
+        "driver.wait",
+        "A turn lasts a few milliseconds.",
+        persistently(short_wait),
+        "Light jobs will lag on a busy card. See `nvidia-smi compute-policy --set-timeslice`.",
+    ),
+    Check(
+        "driver.switches",
+        "Switching between processes costs little.",
+        persistently(switches),
+        "Slices on a full card will not get what their shares promise. Sell less of its time.",
+    ),
+    Check(
+        "driver.capture",
+        "A relaxed thread may query events in a capture.",
+        relaxed_queries,
+        "Measuring a slice's GPU time can break its CUDA graphs.",
+    ),
+    Check(
+        "driver.pids",
+        "NVML gives each process's memory under its pid.",
+        nvml_pids,
+        "The agent cannot tell which slice is over. Drivers before 565 give the host's pids in a "
+        "container, so there run this as the agent runs: in the host's PID namespace.",
+    ),
+    Check(
+        "driver.samples",
+        "NVML names the processes that are working.",
+        nvml_samples,
+        "Work outside any slice may go unnoticed.",
+    ),
+    Check(
+        "driver.uuids",
+        "NVML finds the card whatever CUDA is shown.",
+        nvml_ignores_variable,
+        "The agent cannot find its card.",
+    ),
 ]

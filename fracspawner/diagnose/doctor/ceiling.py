@@ -7,7 +7,7 @@ import subprocess
 from functools import partial
 
 from fracspawner.agent.driver import OUT_OF_MEMORY
-from fracspawner.diagnose.doctor.outcome import Check, Failed, NotRun, expect, mib
+from fracspawner.diagnose.doctor.outcome import Check, Failed, NotRun, advised, expect, mib
 from fracspawner.diagnose.doctor.rig import MOST, PIECE, ROOM, SLACK, Rig, expect_refusal
 from fracspawner.diagnose.worker import TIMEOUT_S, ProbeError, Worker
 from fracspawner.units import MIB
@@ -42,9 +42,9 @@ def cuda_size(rig: Rig) -> str:
 
 def nvml_size(rig: Rig) -> str:
     test = rig.slice()
+    _needs_nvml(rig)
     readings = test.process().call("card.nvml_memory", rig.uuid)
-    if not readings:
-        raise NotRun("NVML gives no memory reading for this card")
+    expect(readings, "NVML gives a reading with no slice, but none in one")
     for struct, (free, total) in readings.items():
         right = (free, total) == (ROOM, test.ceiling)
         expect(right, f"the {struct} struct gives {mib(free)} free of {mib(total)}")
@@ -89,10 +89,12 @@ def holds(way: str, rig: Rig, piece: int = PIECE) -> str:
 
 def odd_sizes(rig: Rig) -> str:
     """The driver rounds each of these up to whole granules, a third more than was asked."""
+    _needs_nvml(rig)
     return holds("linear", rig, piece=3 * MIB + 1)
 
 
 def holes(rig: Rig) -> str:
+    _needs_nvml(rig)
     worker = rig.slice().process()
     before = rig.real_use(worker)
     expect_refusal(worker.call("memory.fill", "linear", MIB // 4, MOST))
@@ -115,7 +117,7 @@ def pool_keeps(rig: Rig) -> str:
 def host_is_free(rig: Rig) -> str:
     worker = rig.slice(room=4 * PIECE).process()
     pinned = worker.call("memory.fill", "host", PIECE, 5 * PIECE)
-    expect(not pinned["code"], f"host memory was refused: {pinned['error']}")
+    expect(not pinned["refused"], f"host memory was refused at {mib(pinned['taken'])}")
     expect_refusal(filled := worker.call("memory.fill", "linear", PIECE, MOST), 4 * PIECE)
     expect(filled["taken"] == 4 * PIECE, f"only {mib(filled['taken'])} of VRAM was left")
     return f"{mib(pinned['taken'])} of host memory left all the VRAM"
@@ -136,9 +138,8 @@ def contexts_count(rig: Rig) -> str:
     try:
         test.process()
     except ProbeError as error:
-        expect(
-            error.code == OUT_OF_MEMORY, f"the third context ended with {error}, not out of memory"
-        )
+        if error.code != OUT_OF_MEMORY:
+            raise
         return f"two contexts of {test.limits.context_mib} MiB fitted, and a third was refused"
     raise Failed("a third context was made in a slice with room for two")
 
@@ -152,20 +153,29 @@ def reset_gives_back(rig: Rig) -> str:
     return f"{mib(taken)} fitted before and after"
 
 
+def _needs_nvml(rig: Rig) -> None:
+    if rig.card.memory() is None:
+        raise NotRun("NVML gives no memory reading for this card")
+
+
 def _really_within(rig: Rig, worker: Worker, before: int | None) -> str:
     after = rig.real_use(worker)
     if before is None or after is None:
         return ""
     grown = after - before
-    expect(grown <= ROOM + SLACK, f"NVML shows {mib(grown)} taken, with room for {mib(ROOM)}")
-    return f"; NVML shows {mib(grown)}"
+    whose = "" if rig.own_use(worker) is not None else " on the whole card"
+    said = f"NVML shows {mib(grown)}{whose}"
+    expect(grown <= ROOM + SLACK, f"{said}, with room for {mib(ROOM)}")
+    return f"; {said}"
 
 
-CHECKS = [
+_SIZE = [
     Check("size.cuda", "CUDA shows the slice as the card.", cuda_size),
     Check("size.nvml", "NVML shows the slice as the card.", nvml_size),
     Check("size.nvidia-smi", "nvidia-smi shows the slice as the card.", nvidia_smi_size),
     Check("size.steady", "Free memory does not move with the neighbours.", steady_free),
+]
+_CEILING = [
     *(
         Check(f"ceiling.{way}", f"{what} stops at the ceiling.", partial(holds, way))
         for way, what in _WAYS.items()
@@ -177,4 +187,12 @@ CHECKS = [
     Check("ceiling.host", "Host memory costs nothing.", host_is_free),
     Check("ceiling.imported", "Memory that another process shares counts once.", import_is_free),
     Check("ceiling.reset", "Resetting a context gives its memory back.", reset_gives_back),
+]
+CHECKS = [
+    *advised("Programs that size themselves from that figure will ask for too much.", _SIZE),
+    *advised(
+        "A slice's books are wrong there. If it took too much, neighbours are protected only once "
+        "the agent stops it.",
+        _CEILING,
+    ),
 ]

@@ -19,18 +19,20 @@ def fits(probe: str, variables: dict[str, str], rig: Rig) -> str:
         f"frameworks.{probe}", _PIECE, _ROOM + ROOM, timeout_s=_IMPORT_S
     )
     taken = seen["taken"]
-    for call, total in seen["totals"].items():
-        expect(total == test.ceiling, f"{call} gives {mib(total)}, not {mib(test.ceiling)}")
-    expect(seen["refused"] and taken <= _ROOM, f"it took {mib(taken)} with room for {mib(_ROOM)}")
-    expect(taken >= _ROOM // 4, f"it was refused at {mib(taken)} with room for {mib(_ROOM)}")
+    said = f"{mib(taken)} with room for {mib(_ROOM)}"
+    expect(seen["refused"] and taken <= _ROOM, f"it took {said}")
+    expect(taken >= _ROOM // 4, f"it was refused at {said}")
     expect(seen["sum"] in (None, 1000), f"afterwards a thousand ones added up to {seen['sum']}")
+    for call, total in seen["totals"].items():
+        wrong = f"{call} gives {mib(total)}, not {mib(test.ceiling)}"
+        expect(total == test.ceiling, f"it stopped at the ceiling, but {wrong}")
     return f"version {seen['version']} ran out of memory at {mib(taken)} of {mib(_ROOM)}"
 
 
 def _check(name: str, what: str, probe: str, **variables: str) -> Check:
-    return Check(
-        f"framework.{name}", f"{what} keeps to the slice.", partial(fits, probe, variables)
-    )
+    advice = "Try the course's own notebooks under `fracspawner run` before relying on this."
+    claim = f"{what} keeps to the slice."
+    return Check(f"framework.{name}", claim, partial(fits, probe, variables), advice)
 
 
 CHECKS = [

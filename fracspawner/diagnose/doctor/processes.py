@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import signal
 import time
+from typing import Any
 
 from fracspawner.agent.driver import OUT_OF_MEMORY
-from fracspawner.diagnose.doctor.outcome import Check, expect, mib
+from fracspawner.diagnose.doctor.outcome import Check, advised, expect, mib
 from fracspawner.diagnose.doctor.rig import MOST, PIECE, ROOM, Rig, expect_refusal
 from fracspawner.units import MIB
 
@@ -17,7 +18,7 @@ _STOPS = 25
 def racing_threads(rig: Rig) -> str:
     worker = rig.slice().process()
     for _round in range(10):
-        taken = expect_refusal(worker.call("memory.race", 8, _SMALL_PIECE, ROOM // 2))
+        taken = _together(worker.call("memory.race", 8, _SMALL_PIECE, ROOM // 4))
         worker.call("memory.release")
     return f"eight threads took {mib(taken)} of {mib(ROOM)}, ten times"
 
@@ -28,9 +29,7 @@ def racing_processes(rig: Rig) -> str:
     for _round in range(10):
         for worker in workers:
             worker.start("memory.fill", "linear", _SMALL_PIECE, ROOM // 2)
-        fills = [worker.result() for worker in workers]
-        ended = max(fills, key=lambda each: int(each["code"]))
-        taken = expect_refusal(ended | {"taken": sum(each["taken"] for each in fills)})
+        taken = _together([worker.result() for worker in workers])
         for worker in workers:
             worker.call("memory.release")
     return f"three processes took {mib(taken)} of {mib(ROOM)}, ten times"
@@ -40,12 +39,13 @@ def killed(rig: Rig) -> str:
     test = rig.slice(processes=2)
     holder, heir = test.process(), test.process()
     taken = expect_refusal(holder.call("memory.fill", "linear", PIECE, MOST))
-    expect(heir.call("memory.fill", "linear", taken, taken)["code"], "the two have a ceiling each")
+    shared = heir.call("memory.fill", "linear", taken, taken)["refused"]
+    expect(shared, "the two have a ceiling each")
     holder.close()
     died = time.monotonic()
     while True:
         waited_s = time.monotonic() - died
-        if not heir.call("memory.fill", "linear", taken, taken)["code"]:
+        if not heir.call("memory.fill", "linear", taken, taken)["refused"]:
             return f"its {mib(taken)} was back after {waited_s:.2f} s"
         expect(waited_s < 1, f"its {mib(taken)} was still counted after {waited_s:.1f} s")
         time.sleep(0.05)
@@ -76,10 +76,16 @@ def forked(rig: Rig) -> str:
     return f"the child was refused, and the parent kept its {mib(taken)}"
 
 
-CHECKS = [
+def _together(fills: list[dict[str, Any]]) -> int:
+    refused = any(each["refused"] for each in fills)
+    return expect_refusal({"taken": sum(each["taken"] for each in fills), "refused": refused})
+
+
+_CHECKS = [
     Check("processes.threads", "Racing threads never pass the ceiling.", racing_threads),
     Check("processes.several", "Racing processes share one ceiling.", racing_processes),
     Check("processes.killed", "A killed process's memory is back within a second.", killed),
     Check("processes.stopped", "A stopped process blocks no other.", stopped),
     Check("processes.forked", "A fork neither escapes the ceiling nor upsets the books.", forked),
 ]
+CHECKS = advised("A student with several notebooks may pass the ceiling, or be stuck.", _CHECKS)

@@ -7,7 +7,7 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
-from fracspawner.diagnose.doctor.outcome import Check, NotRun, expect, mib
+from fracspawner.diagnose.doctor.outcome import Check, NotRun, advised, expect, mib
 from fracspawner.diagnose.doctor.rig import MOST, PIECE, Rig, expect_refusal
 
 _ROUTES = {
@@ -88,7 +88,7 @@ def _plugin(rig: Rig) -> Path:
     return path
 
 
-CHECKS = [
+_CHECKS = [
     *(
         Check(f"route.{route}", f"The ceiling holds through {how}.", partial(by_route, route))
         for route, how in _ROUTES.items()
@@ -99,3 +99,6 @@ CHECKS = [
     Check("variables.own-card", "A slice reaches its own card and no other.", own_card_only),
     Check("variables.cpu-profile", "A CPU profile reaches no card.", cpu_profile),
 ]
+CHECKS = advised(
+    "Programs that do this are outside their slice until the agent stops them.", _CHECKS
+)

@@ -7,17 +7,19 @@ from __future__ import annotations
 
 import os
 import tempfile
+import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from fracspawner import slice as slices
-from fracspawner.agent.driver import OUT_OF_MEMORY
 from fracspawner.diagnose import nvml
+from fracspawner.diagnose.doctor.control import ControlledWorker
 from fracspawner.diagnose.doctor.outcome import NotRun, expect, mib
-from fracspawner.diagnose.worker import ProbeError, Worker
+from fracspawner.diagnose.worker import ProbeError, Unavailable, Worker, without_slice
 from fracspawner.errors import UserError
+from fracspawner.slice.folder import preload_place
 from fracspawner.units import MIB, shown
 
 ROOM = 512 * MIB
@@ -25,10 +27,12 @@ ROOM = 512 * MIB
 PIECE = 32 * MIB
 MOST = 2 * ROOM
 """Where a fill gives up on being refused."""
-SLACK = 16 * MIB
+SLACK = 32 * MIB
 """What the driver may take unseen for its own tables while a slice fills."""
 
 _GUESSED_CONTEXT_MIB = 512
+_IDLE_PERCENT = 5
+_SETTLE_S = 5
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class TrialSlice:
 
     def start(self, **variables: str) -> Worker:
         """A process in the slice that has not touched CUDA."""
-        return self.rig.start(self.environment | variables)
+        return self.rig.adopt(ControlledWorker(self.environment | variables))
 
     def process(self) -> Worker:
         """A process in the slice with its context made."""
@@ -59,7 +63,8 @@ class Rig:
             raise UserError("this shell is inside a slice, and the checks need the whole card")
         if library:
             slices.built_library()
-        self._library = library
+        self.library = library
+        self.hangs = 0
         self._workers: list[Worker] = []
         self.devices, self.cuda_version = _survey()
         self.device = _choose(self.devices, card)
@@ -69,9 +74,9 @@ class Rig:
         except nvml.NoNvml:
             self.nvml = None
         self._card = self.nvml.card(self.uuid) if self.nvml else None
-        self.busy_percent = self._card.busy_percent() if self._card else None
-        """The card's load before any check ran."""
-        self._temporary = tempfile.TemporaryDirectory(prefix="fracspawner-doctor-")
+        self._temporary = tempfile.TemporaryDirectory(
+            prefix="fracspawner-doctor-", dir=preload_place()
+        )
         self.folder = Path(self._temporary.name)
 
     def __enter__(self) -> Rig:
@@ -99,29 +104,32 @@ class Rig:
         chosen = replace(slices.Limits(self.uuid, vram_mib, context_mib=context_mib), **limits)
         folder = tempfile.mkdtemp(dir=self.folder)
         variables = slices.environment(folder, chosen, os.environ)
-        if self._library:
+        if self.library:
             slices.prepare(folder, chosen)
         else:
-            del variables["LD_PRELOAD"]
+            variables = without_slice(variables)
         return TrialSlice(self, chosen, {**os.environ, **variables})
 
     def outsider(self, **variables: str) -> Worker:
         """A process in no slice, whose first card is the one under test."""
-        return self.start({**os.environ, "CUDA_VISIBLE_DEVICES": self.uuid, **variables})
+        return self.adopt(Worker({**os.environ, "CUDA_VISIBLE_DEVICES": self.uuid, **variables}))
 
-    def start(self, environment: dict[str, str]) -> Worker:
-        self._workers.append(Worker(environment))
-        return self._workers[-1]
+    def adopt(self, worker: Worker) -> Worker:
+        self._workers.append(worker)
+        return worker
 
     def clear(self) -> None:
         while self._workers:
             self._workers.pop().close()
 
+    def own_use(self, worker: Worker) -> int | None:
+        return (self._card.processes() or {}).get(worker.pid) if self._card else None
+
     def real_use(self, worker: Worker) -> int | None:
         """A figure that moves by what the process takes: its own use, or else the whole card's."""
         if self._card is None:
             return None
-        if (own := (self._card.processes() or {}).get(worker.pid)) is not None:
+        if (own := self.own_use(worker)) is not None:
             return own
         memory = self._card.memory()
         return None if memory is None else int(memory.used)
@@ -132,8 +140,15 @@ class Rig:
         return used
 
     def needs_idle_card(self) -> None:
-        if self.busy_percent is not None and self.busy_percent > 5:
-            raise NotRun(f"other work had the card {self.busy_percent}% busy")
+        """NVML lags by up to a second, and reads high while a driver that just started scrubs."""
+        deadline = time.monotonic() + _SETTLE_S
+        while self._card and (percent := self._card.busy_percent() or 0) > _IDLE_PERCENT:
+            if time.monotonic() > deadline:
+                raise NotRun(f"other work keeps the card {percent}% busy")
+            time.sleep(0.1)
+
+    def clock_mhz(self) -> int | None:
+        return self._card.clock_mhz() if self._card else None
 
     @cached_property
     def context_mib(self) -> int | None:
@@ -143,7 +158,7 @@ class Rig:
             return None
         with self.outsider(CUDA_MODULE_LOADING="LAZY") as worker:
             worker.call("card.open_card")
-            used = (self.card.processes() or {}).get(worker.pid)
+            used = self.own_use(worker)
             if used is None:
                 used = self.measured_use(worker) - before.used
         return -(-used // MIB) if used > 0 else None
@@ -166,20 +181,24 @@ class Rig:
 
 
 def expect_refusal(filled: dict[str, Any], room: int = ROOM) -> int:
-    """The bytes of a fill that stopped where it should and with the right error."""
+    """The bytes of a fill that ran out of memory where it should."""
     taken: int = filled["taken"]
-    expect(filled["code"], f"took {mib(taken)} with room for {mib(room)}, and was never refused")
-    expect(filled["code"] == OUT_OF_MEMORY, f"ended with {filled['error']}, not out of memory")
-    expect(taken <= room, f"took {mib(taken)} with room for {mib(room)}")
-    expect(taken >= room // 2, f"was refused at {mib(taken)} with room for {mib(room)}")
+    said = f"{mib(taken)} with room for {mib(room)}"
+    expect(filled["refused"], f"took {said}, and was never refused")
+    expect(taken <= room, f"took {said}")
+    expect(taken >= room // 2, f"was refused at {said}")
     return taken
 
 
 def _survey() -> tuple[list[dict[str, Any]], str]:
+    """Cards are numbered as nvidia-smi does, unless the admin has already chosen some by number."""
+    order = {} if "CUDA_VISIBLE_DEVICES" in os.environ else {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
     try:
-        with Worker() as worker:
+        with Worker({**os.environ, **order}) as worker:
             if devices := worker.call("card.devices"):
                 return devices, worker.call("card.cuda_version")
+    except Unavailable:
+        raise UserError("there is no NVIDIA driver here: libcuda.so.1 was not found") from None
     except ProbeError as error:
         raise UserError(f"the CUDA driver does not start here: {error}") from None
     raise UserError("the CUDA driver shows no card: see nvidia-smi and CUDA_VISIBLE_DEVICES")

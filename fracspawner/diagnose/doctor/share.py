@@ -5,12 +5,14 @@ That needs no trust in the library's own meter or in NVML's samples.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean, median
 
-from fracspawner.diagnose.doctor.outcome import Check, expect
+from fracspawner.diagnose.doctor.outcome import Check, Failed, expect
 from fracspawner.diagnose.doctor.rig import Rig
 from fracspawner.diagnose.worker import Worker
 
@@ -19,6 +21,7 @@ TOLERANCE_POINTS = 3
 WARM_S = 1.0
 MEASURE_S = 3.0
 _ATTEMPTS = 3
+_CLOCK_SAMPLES = 5
 
 
 @dataclass(frozen=True)
@@ -51,58 +54,98 @@ JOBS = {
 }
 
 
-def alone_s(rig: Rig, job: Job) -> float:
-    """The job's time with the card to itself. The quickest counts, since noise only adds."""
-    shape = job.shape(rig)
-    with rig.outsider() as worker:
-        return float(min(worker.call("work.rounds", shape, 0.1, 0.3)))
+class Starved(Failed):
+    """Too little, which a busy host can cause for a moment. It cannot cause too much."""
 
 
-def received_percent(rig: Rig, job: Job, workers: Sequence[Worker]) -> list[float]:
-    """The share of the card that each gets while all of them repeat the job."""
-    best_s = alone_s(rig, job)
-    for worker in workers:
-        worker.start("work.rounds", job.shape(rig), WARM_S, MEASURE_S)
-    return [100 * best_s / fmean(worker.result()) for worker in workers]
+def persistently(measure: Callable[[Rig], str]) -> Callable[[Rig], str]:
+    """A check on timings: it waits for an idle card, and tries again after `Starved`."""
+
+    def run(rig: Rig) -> str:
+        for _attempt in range(_ATTEMPTS - 1):
+            rig.needs_idle_card()
+            with suppress(Starved):
+                return measure(rig)
+            rig.clear()
+        rig.needs_idle_card()
+        return measure(rig)
+
+    return run
+
+
+def expect_between(least: float, found: float, most: float, said: str) -> str:
+    expect(found <= most, f"too much: {said}")
+    if found < least:
+        raise Starved(f"too little: {said}")
+    return said
+
+
+class Baseline:
+    """A job's time with the card to itself, against which later runs of it are judged.
+
+    A card may lower its clock when it is lightly used or hot. The kernel's time follows the clock
+    alone, so later times are scaled to the clock of the baseline.
+    """
+
+    def __init__(self, rig: Rig, job: Job) -> None:
+        self._rig, self._shape = rig, job.shape(rig)
+        with rig.outsider() as worker:
+            # The quickest counts, since noise only adds.
+            self.seconds: float = min(worker.call("work.rounds", self._shape, 0.2, 0.3))
+            self._clock_mhz = rig.clock_mhz()
+        self.note = ""
+        """Says so, if the last times were scaled."""
+
+    def rounds(
+        self, workers: Sequence[Worker], for_s: float = MEASURE_S, gap_s: float = 0
+    ) -> list[list[float]]:
+        """Each worker's times, while all of them repeat the job."""
+        for worker in workers:
+            worker.start("work.rounds", self._shape, WARM_S, for_s, gap_s)
+        time.sleep(WARM_S)
+        clock_mhz = 0
+        for _sample in range(_CLOCK_SAMPLES):
+            clock_mhz = max(clock_mhz, self._rig.clock_mhz() or 0)
+            time.sleep(for_s / _CLOCK_SAMPLES)
+        scale, self.note = 1.0, ""
+        if clock_mhz and self._clock_mhz and abs(clock_mhz / self._clock_mhz - 1) > 0.02:
+            scale = clock_mhz / self._clock_mhz
+            self.note = (
+                f" (allowing for a clock that went from {self._clock_mhz} to {clock_mhz} MHz)"
+            )
+        return [[seconds * scale for seconds in worker.result()] for worker in workers]
+
+    def percents(self, workers: Sequence[Worker], for_s: float = MEASURE_S) -> list[float]:
+        """The share of the card that each gets."""
+        return [100 * self.seconds / fmean(times) for times in self.rounds(workers, for_s)]
 
 
 def capped(job: Job, processes: int, rig: Rig) -> str:
-    rig.needs_idle_card()
+    alone = Baseline(rig, job)
     test = rig.slice(processes, compute_bp=CAP_PERCENT * 100)
-    workers = [test.process() for _ in range(processes)]
-    # A busy host can starve the card for a moment, but cannot make a slice faster.
-    for _attempt in range(_ATTEMPTS):
-        percent = sum(received_percent(rig, job, workers))
-        if percent >= CAP_PERCENT - TOLERANCE_POINTS:
-            break
-    said = f"{percent:.1f}% of the card under a cap of {CAP_PERCENT}%"
-    expect(percent <= CAP_PERCENT + TOLERANCE_POINTS, f"too much: {said}")
-    expect(percent >= CAP_PERCENT - TOLERANCE_POINTS, f"too little: {said}")
-    return said
+    percent = sum(alone.percents([test.process() for _ in range(processes)]))
+    said = f"{percent:.1f}% of the card under a cap of {CAP_PERCENT}%{alone.note}"
+    least, most = CAP_PERCENT - TOLERANCE_POINTS, CAP_PERCENT + TOLERANCE_POINTS
+    return expect_between(least, percent, most, said)
 
 
 def neighbours(rig: Rig) -> str:
     """With no agent each is also billed for the other's turns, so only the cap is promised."""
-    rig.needs_idle_card()
-    caps = (20, 40)
-    workers = [rig.slice(compute_bp=cap * 100).process() for cap in caps]
-    got = received_percent(rig, TYPICAL, workers)
-    said = f"{got[0]:.1f}% and {got[1]:.1f}% under caps of {caps[0]}% and {caps[1]}%"
+    caps, alone = (20, 40), Baseline(rig, TYPICAL)
+    got = alone.percents([rig.slice(compute_bp=cap * 100).process() for cap in caps])
+    said = f"{got[0]:.1f}% and {got[1]:.1f}% under caps of {caps[0]}% and {caps[1]}%{alone.note}"
     for cap, percent in zip(caps, got, strict=True):
-        expect(percent <= cap + TOLERANCE_POINTS, f"too much: {said}")
-        expect(percent >= cap / 2 - TOLERANCE_POINTS, f"too little: {said}")
+        expect_between(cap / 2 - TOLERANCE_POINTS, percent, cap + TOLERANCE_POINTS, said)
     return said
 
 
 def light_job(rig: Rig) -> str:
-    rig.needs_idle_card()
-    worker = _paced_process(rig)
-    job = Job(0.002, 2)
-    best_s = alone_s(rig, job)
-    taken_s = median(worker.call("work.rounds", job.shape(rig), WARM_S, 1, 9 * best_s))
-    said = f"a step of {best_s * 1000:.1f} ms took {taken_s * 1000:.1f} ms"
-    expect(taken_s <= 1.5 * best_s, f"too little: {said}")
-    return f"needing 10% of the card, {said}"
+    worker, alone = _paced_process(rig), Baseline(rig, Job(0.002, 2))
+    taken_s = median(alone.rounds([worker], for_s=1, gap_s=9 * alone.seconds)[0])
+    step = f"a step of {alone.seconds * 1000:.1f} ms took {taken_s * 1000:.1f} ms"
+    if taken_s > 1.5 * alone.seconds:
+        raise Starved(f"too little: {step}{alone.note}")
+    return f"needing 10% of the card, {step}{alone.note}"
 
 
 def capture(rig: Rig) -> str:
@@ -112,20 +155,27 @@ def capture(rig: Rig) -> str:
 
 def _paced_process(rig: Rig) -> Worker:
     """A process that has been seen to be held back, so that what it gets away with means much."""
-    worker = rig.slice(compute_bp=CAP_PERCENT * 100).process()
-    best_s = alone_s(rig, TYPICAL)
-    percent = 100 * best_s / fmean(worker.call("work.rounds", TYPICAL.shape(rig), 0.5, 0.5))
+    alone, worker = Baseline(rig, TYPICAL), rig.slice(compute_bp=CAP_PERCENT * 100).process()
+    (percent,) = alone.percents([worker], for_s=0.5)
     expect(percent < 1.5 * CAP_PERCENT, f"too much: {percent:.0f}% under a cap of {CAP_PERCENT}%")
     return worker
 
 
+def _check(name: str, claim: str, measure: Callable[[Rig], str]) -> Check:
+    advice = (
+        "Shares are not exact on this card, though ceilings do not depend on them. "
+        "`sharing.pacing: false` lets slices simply take turns."
+    )
+    return Check(f"share.{name}", claim, persistently(measure), advice)
+
+
 CHECKS = [
     *(
-        Check(f"share.{name}", f"The share holds for {what}.", partial(capped, job, 1))
+        _check(name, f"The share holds for {what}.", partial(capped, job, 1))
         for name, (what, job) in JOBS.items()
     ),
-    Check("share.processes", "Three processes draw on one share.", partial(capped, TYPICAL, 3)),
-    Check("share.neighbours", "Two busy slices each keep under their cap.", neighbours),
-    Check("share.light", "A job that needs less than its share is not slowed.", light_job),
-    Check("share.capture", "Pacing breaks no stream capture.", capture),
+    _check("processes", "Three processes draw on one share.", partial(capped, TYPICAL, 3)),
+    _check("neighbours", "Two busy slices each keep under their cap.", neighbours),
+    _check("light", "A job that needs less than its share is not slowed.", light_job),
+    _check("capture", "Pacing breaks no stream capture.", capture),
 ]

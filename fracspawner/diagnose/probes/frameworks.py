@@ -37,7 +37,8 @@ def torch(piece: int, most: int) -> dict[str, Any]:
     )
     module.cuda.empty_cache()
     total = float(module.ones(1000, device="cuda").sum())
-    return filled | {"version": module.__version__, "totals": totals, "sum": total}
+    version = f"{module.__version__} ({module.cuda.get_allocator_backend()} allocator)"
+    return filled | {"version": version, "totals": totals, "sum": total}
 
 
 def jax(piece: int, most: int) -> dict[str, Any]:
@@ -97,7 +98,8 @@ def runtime(piece: int, most: int) -> dict[str, Any]:
     library.cudaRuntimeGetVersion(ctypes.byref(version))
     properties = ctypes.create_string_buffer(8192)
     read = getattr(library, "cudaGetDeviceProperties_v2", None) or library.cudaGetDeviceProperties
-    read(properties, 0)
+    if code := read(properties, 0):
+        raise RuntimeError(f"cudaGetDeviceProperties gave error {code}")
     in_properties = ctypes.c_size_t.from_buffer(properties, _TOTAL_GLOBAL_MEM_OFFSET)
 
     def take() -> None:

@@ -16,14 +16,13 @@ from typing import Any
 from fracspawner.agent.driver import OUT_OF_MEMORY, DriverError
 from fracspawner.diagnose.probes import structs
 from fracspawner.diagnose.probes.card import driver, gpu
-from fracspawner.diagnose.probes.serve import NOT_SUPPORTED
 from fracspawner.diagnose.probes.ways import WAYS, Way
 
 _held: list[ExitStack] = []
 
 
 def fill(way: str, piece: int, most: int) -> dict[str, Any]:
-    """Takes pieces until an error, or until it has `most` bytes. `code` is 0 in that case."""
+    """Takes pieces until it is out of memory or has `most` bytes. Any other error is raised."""
     return fill_by(WAYS[way], piece, most)
 
 
@@ -36,11 +35,11 @@ def fill_by(way: Way, piece: int, most: int) -> dict[str, Any]:
                 way(piece, undo)
                 _held.append(undo.pop_all())
         except DriverError as error:
-            if error.code == NOT_SUPPORTED:
+            if error.code != OUT_OF_MEMORY:
                 raise
-            return {"taken": taken, "code": error.code, "error": str(error)}
+            return {"taken": taken, "refused": True}
         taken += piece
-    return {"taken": taken, "code": 0, "error": None}
+    return {"taken": taken, "refused": False}
 
 
 def release() -> None:
@@ -54,7 +53,7 @@ def release_alternate() -> None:
         undo.close()
 
 
-def race(threads: int, piece: int, most: int) -> dict[str, Any]:
+def race(threads: int, piece: int, most: int) -> list[dict[str, Any]]:
     """Several threads fill at once. `most` is for each."""
     context, gate = gpu().context, threading.Barrier(threads)
 
@@ -64,9 +63,7 @@ def race(threads: int, piece: int, most: int) -> dict[str, Any]:
         return fill("linear", piece, most)
 
     with ThreadPoolExecutor(threads) as pool:
-        fills = list(pool.map(run, range(threads)))
-    worst = max(fills, key=lambda each: each["code"] != OUT_OF_MEMORY)
-    return worst | {"taken": sum(each["taken"] for each in fills)}
+        return list(pool.map(run, range(threads)))
 
 
 def churn(piece: int) -> None:
@@ -101,7 +98,7 @@ def fork_and_exit() -> int:
 
 def fork_and_fill(piece: int, most: int) -> int:
     """The CUDA error that ends a fill in a forked child, or 0. Call it before any other probe."""
-    return _in_child(lambda: int(fill("linear", piece, most)["code"]))
+    return _in_child(lambda: OUT_OF_MEMORY if fill("linear", piece, most)["refused"] else 0)
 
 
 def _in_child(run: Callable[[], int]) -> int:
