@@ -12,7 +12,7 @@ from fracspawner.rules.usage import time_saved
 from fracspawner.store.tables import Lease
 from fracspawner.store.transaction import Tx
 
-_MOST_AT_ONCE = 50_000
+_MOST_AT_ONCE = 20_000
 
 
 def unrecorded(tx: Tx, *where: ColumnElement[bool], limit: int | None = None) -> Sequence[Any]:

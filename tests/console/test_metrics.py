@@ -1,0 +1,88 @@
+"""The metrics, and the alert rules run on them by Prometheus's own tool."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from fracspawner.service import alerts, metrics
+from tests.support import needs
+from tests.support.world import HOUR, STUDENTS, course
+
+RULES = Path(__file__).parents[2] / "helm-values" / "alerts.yaml"
+DEPARTMENT = 'A "quoted"\\ name'
+GIVEN = {
+    "funds": {"faculty": {"amount": 2.1}},
+    "courses": {"dl101": course(budget=2.1, fund="faculty", department=DEPARTMENT)},
+}
+
+
+@pytest.fixture
+def world(make_world):
+    return make_world(GIVEN)
+
+
+def scrape(world):
+    return metrics.render(world.read(metrics.gather, world.activity)).decode()
+
+
+def promtool(*arguments, given=None):
+    command = [needs.program("promtool"), *map(str, arguments)]
+    done = subprocess.run(command, input=given, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def assert_firing(folder, text, expected, up=1):
+    """After ten minutes of this scrape."""
+    lines = [line.rpartition(" ") for line in text.splitlines() if not line.startswith("#")]
+    series = [{"series": name, "values": f"{float(value):f}+0x10"} for name, _, value in lines]
+    series.append({"series": 'up{job="fracspawner"}', "values": f"{up}+0x10"})
+    check = {
+        "expr": 'group by (alertname) (ALERTS{alertstate="firing"})',
+        "eval_time": "10m",
+        "exp_samples": [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in expected],
+    }
+    case = {"interval": "1m", "input_series": series, "promql_expr_test": [check]}
+    (folder / "case.yaml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [case]}))
+    promtool("test", "rules", folder / "case.yaml")
+
+
+def test_metrics_tell_what_runs_and_name_nobody(world):
+    world.start("student1")
+    world.wait(HOUR)
+    world.report(world.cards()[0].id, used_mib=700, busy_percent=40)
+    text = scrape(world)
+    promtool("check", "metrics", given=text)
+    found = {
+        (sample.name.removeprefix("fracspawner_"), *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
+    card = (world.cards()[0].id, "t4")
+    assert found["leases", "t4", "running"] == 1
+    assert found["card_vram_leased_bytes", *card] == 2 * 2**30
+    assert found["card_busy_ratio", *card] == 0.4
+    assert found["course_spent_credits", "dl101", DEPARTMENT] == 0.12
+    assert found["fund_spent_credits", "faculty"] == 0.12
+    assert "student1" not in text
+
+
+def test_no_rule_fires_in_health_and_each_fires_in_its_trouble(world, tmp_path):
+    world.report(world.cards()[0].id, used_mib=0)
+    assert_firing(tmp_path, scrape(world), [])
+
+    for user in STUDENTS[:5]:
+        world.release(world.admit(user), "It would not start.")
+    world.start("student1", "whole")
+    world.refusal("student2", wait=True)
+    world.wait(HOUR - 60)
+    for kind in ("lab_shortfall", "card_lost", "overrun"):
+        world.write(alerts.sound, kind, "x", "Something is wrong.")
+    rules = {rule["alert"] for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"]}
+    outages = {"FracspawnerDown", "FracspawnerDatabaseDown"}
+    assert_firing(tmp_path, scrape(world), rules - outages)
+    assert_firing(tmp_path, metrics.render(None).decode(), ["FracspawnerDatabaseDown"])
+    assert_firing(tmp_path, "", ["FracspawnerDown"], up=0)
