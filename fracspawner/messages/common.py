@@ -110,6 +110,9 @@ class LabView(Message):
     profile: str
     start: datetime
     end: datetime
+    exam: bool = False
+    cost: float = 0
+    """What the seat takes from their quota, if that can cover it."""
 
 
 @overload

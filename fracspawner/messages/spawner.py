@@ -1,6 +1,7 @@
 """Between the spawner and the service, with `Authorization: key <the spawner's key>`.
 
     POST spawner/offer                 Person        -> Offer
+    POST spawner/try                   StartRequest  -> 204       (refuses as admit would)
     POST spawner/admit                 StartRequest  -> Grant
     GET  spawner/leases/ID                           -> Grant     (poll until `place.ready`)
     POST spawner/leases/ID/relocate    Relocation    -> Grant
@@ -121,7 +122,7 @@ class Started(Message):
 
 class Release(Message):
     failure: str | None = Field(None, max_length=2000)
-    """Why the start failed, if it did."""
+    """Why the start failed, or that the server exited by itself."""
 
 
 class SpawnerState(Message):

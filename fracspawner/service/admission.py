@@ -14,6 +14,7 @@ from fracspawner.rules.prices import Shape
 from fracspawner.service import choice as choices
 from fracspawner.service import leases, line, stock
 from fracspawner.service.choice import Choice
+from fracspawner.service.labs import entry
 from fracspawner.store.tables import SERVING, Card, Lease
 from fracspawner.store.transaction import Tx
 from fracspawner.units import format_size
@@ -28,9 +29,12 @@ def admit(tx: Tx, request: StartRequest) -> Lease | Refused:
     same_server = (Lease.user == request.user) & (Lease.server_name == request.server_name)
     for earlier in tx.all(Lease, same_server, Lease.state.in_(SERVING)):
         leases.end_unseen(tx, earlier)
+    if seat := entry.take_seat(tx, request):
+        return seat
 
     options = choices.read_options(request.options)
     choice = choices.resolve(tx, request, options)
+    entry.check_no_exam(tx, request.user, choice)
     if choice.pool is not None:
         choices.check_slice_count(tx, request.user)
     choices.check_affordable(tx, request.user, choice)
@@ -113,6 +117,7 @@ def _meanwhile(tx: Tx, person: Person, wanted: Choice) -> Choice | None:
 
 def check_restart(tx: Tx, person: Person, options: Mapping[str, Any], current: Lease) -> None:
     """Refuse now what would be refused once `current` has stopped, so that it need not stop."""
+    entry.check_may_change(tx, person, current)
     choice = choices.resolve(tx, person, choices.read_options(options))
     choices.check_affordable(tx, person.user, choice, current)
     if choice.pool is None:
@@ -203,6 +208,7 @@ def grant_of(tx: Tx, lease: Lease, keys: Keys) -> Grant | Refused:
         grace_s=lease.grace_s,
         place=_place(tx, lease, keys),
         materials=course.terms.materials if course else None,
+        notebook=entry.notebook_of(tx, lease),
     )
 
 

@@ -20,6 +20,7 @@ _COLUMNS = (
     *(Lease.id, Lease.pool, Lease.rate, Lease.ready_at, Lease.notice_s, Lease.idle_s),
     *(Lease.max_runtime_s, Lease.gpu_idle_s, Lease.job_end_asked_at),
     *(Lease.stop_at, Lease.stop_reason, Lease.stop_detail),
+    *(Lease.lab_stop_at, Lease.lab_stop_reason, Lease.lab_stop_detail),
 )
 
 
@@ -30,6 +31,9 @@ def foreseen(
     fixed = [Deadline.fixed(*paid_until)] if paid_until else []
     if lease.stop_at is not None:
         fixed.append(Deadline.fixed(lease.stop_at, EndReason(lease.stop_reason), lease.stop_detail))
+    if lease.lab_stop_at is not None:
+        reason = EndReason(lease.lab_stop_reason)
+        fixed.append(Deadline.fixed(lease.lab_stop_at, reason, lease.lab_stop_detail))
     if pulse.over_since is not None:
         at = int(pulse.over_since) + tx.settings.sharing.overrun_grace_s
         fixed.append(Deadline.fixed(at, EndReason.OVERRUN))

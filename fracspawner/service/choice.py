@@ -119,7 +119,9 @@ def no_cards(pool: str) -> Refused:
     return Refused("no_cards", f"The pool {pool} has no cards. Tell an admin. {_FILES}", 409)
 
 
-def new_lease(tx: Tx, lease_id: str, user: str, choice: Choice, state: LeaseState) -> Lease:
+def new_lease(
+    tx: Tx, lease_id: str, user: str, choice: Choice, state: LeaseState, seat_id: int | None = None
+) -> Lease:
     """A lease, with its own copy of all that it was promised. It has no place yet."""
     profile, course = choice.profile, choice.course
     terms = course.terms if course else None
@@ -132,6 +134,7 @@ def new_lease(tx: Tx, lease_id: str, user: str, choice: Choice, state: LeaseStat
         id=lease_id,
         state=state,
         user=user,
+        seat_id=seat_id,
         course_id=course.id if course else None,
         options={**options, "profile": choice.key, **({"course": course.id} if course else {})},
         profile=choice.key,
@@ -144,7 +147,7 @@ def new_lease(tx: Tx, lease_id: str, user: str, choice: Choice, state: LeaseStat
         **vars(choice.shape),
         **dict(autostop),
     )
-    if course is not None:
+    if course is not None and seat_id is None:
         members.note_arrival(tx, course, user)
     return tx.add(lease)
 

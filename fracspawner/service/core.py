@@ -37,6 +37,7 @@ class Service:
     wake: asyncio.Event = field(default_factory=asyncio.Event)
     """Something has changed that the next tick should not wait to act on."""
     courses_changed: asyncio.Event = field(default_factory=asyncio.Event)
+    labs_changed: asyncio.Event = field(default_factory=asyncio.Event)
     tasks: dict[str, asyncio.Task[None]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -83,10 +83,14 @@ class Hub:
         return _answer(await self._call("DELETE", _server_path(user, name)))
 
     async def becomes_ready(self, user: str, name: str) -> bool:
-        """Follow a start to its end."""
+        return await self.start_problem(user, name) is None
+
+    async def start_problem(self, user: str, name: str) -> str | None:
+        """Follow a start to its end, and give why it failed."""
         response = await self._call("GET", f"{_server_path(user, name)}/progress", timeout_s=3600)
         events = [text[5:] for text in response.body.splitlines() if text.startswith(b"data:")]
-        return bool(events) and bool(json.loads(events[-1]).get("ready"))
+        last = json.loads(events[-1]) if events else {}
+        return None if last.get("ready") else last.get("message") or "The server did not start."
 
     async def _list(self, path: str) -> list[dict[str, Any]]:
         items: list[dict[str, Any]] = []

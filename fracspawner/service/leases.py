@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.rules.autostop import WHY_IT_ENDED
+from fracspawner.service.labs import events
 from fracspawner.store import balances, grants, ledger
 from fracspawner.store.balances import PAYING
-from fracspawner.store.tables import QUEUED, Entry, Kind, Lease
+from fracspawner.store.tables import QUEUED, SERVING, Entry, Kind, Lease
 from fracspawner.store.transaction import Tx
 
 RESTART_WITHIN_S = 600
@@ -18,6 +19,8 @@ def mark_ready(tx: Tx, lease: Lease) -> None:
         return
     lease.state = LeaseState.RUNNING
     lease.ready_at = lease.billed_until = lease.seen_at = tx.now
+    if lease.seat_id is not None:
+        events.note_ready(tx, lease)
     if lease.rate and (course := tx.course(lease.course_id)):
         ledger.forecast(tx, course, [lease.user])
 
@@ -51,8 +54,11 @@ def mark_stopping(
 def end(tx: Tx, lease: Lease, reason: EndReason, detail: str | None = None) -> None:
     """Its processes are gone, and its place is free."""
     if lease.state != LeaseState.ENDED:
+        had_server = lease.state in SERVING
         mark_stopping(tx, lease, reason, detail)
         lease.state, lease.ended_at, lease.hub_must_stop = LeaseState.ENDED, tx.now, False
+        if had_server and lease.seat_id is not None:
+            events.note_end(tx, lease)
 
 
 def charge_until_seen(tx: Tx, lease: Lease) -> None:

@@ -17,6 +17,7 @@ from fracspawner.service import autostop, cards, leases, line, members, reconcil
 from fracspawner.service.activity import Activity
 from fracspawner.service.core import Service
 from fracspawner.service.hub import HubAway, Server
+from fracspawner.service.labs.usher import Usher
 from fracspawner.service.reconcile import Claim
 from fracspawner.store import savings
 from fracspawner.store.database import Unavailable
@@ -74,6 +75,7 @@ class Loops:
             (self.reconcile, service.settings.service.reconcile_every_s, self._reconcile_now),
             (self.roll_up, _ROLL_UP_EVERY_S, None),
             (self.follow_hub, _FOLLOW_HUB_EVERY_S, service.courses_changed),
+            *Usher(service).loops(),
         ):
             service.once(step.__name__, _repeat(step, every_s, wake or asyncio.Event()))
 

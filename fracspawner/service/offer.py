@@ -21,6 +21,7 @@ from fracspawner.rules import prices
 from fracspawner.rules.placement import UNLIMITED, Stock
 from fracspawner.service import admission, leases, line, members, stock
 from fracspawner.service import choice as choices
+from fracspawner.service.labs import entry
 from fracspawner.settings import Profile, Span
 from fracspawner.store.tables import SERVING, Card, Course, Lease, Role
 from fracspawner.store.transaction import Tx
@@ -143,6 +144,8 @@ def offer_for(tx: Tx, person: Person, replacing: Lease | None = None) -> Offer:
         courses=[shop.course(*pair) for pair in enrolled] or [shop.course(None, Role.STUDENT)],
         last_run=_last_run(tx, person),
         line=line.view_for(tx, person.user),
+        seat=entry.seat_view(tx, person, replacing),
+        next_lab=entry.next_view(tx, person.user, person.groups),
     )
 
 

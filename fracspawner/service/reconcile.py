@@ -133,4 +133,6 @@ def spawner_released(tx: Tx, lease: Lease, failure: str | None, watching_since: 
         leases.mark_stopping(tx, lease, EndReason.START_FAILED)
         lease.end_reason, lease.end_detail = EndReason.START_FAILED, failure
     spawner_stopping(tx, lease, watching_since)
+    if lease.end_reason == EndReason.USER and lease.end_detail is None:
+        lease.end_detail = failure
     leases.end(tx, lease, EndReason.USER)

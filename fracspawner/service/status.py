@@ -9,6 +9,7 @@ from fracspawner.messages.server import Notice, Sharers, Status, Stop
 from fracspawner.service import autostop, leases, line
 from fracspawner.service.activity import Activity, Pulse
 from fracspawner.service.choice import free_profile
+from fracspawner.service.labs import entry
 from fracspawner.store import balances
 from fracspawner.store.tables import PLACED, Card, Lease
 from fracspawner.store.transaction import Tx
@@ -26,7 +27,9 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
     paid_until = balances.paid_until(lease, course) if running else None
     remaining = balances.spendable(tx, course, lease.user) if course else None
     has_quota = course is not None and balances.has_quota(tx, course, lease.user)
-    stop = _next_stop(tx, lease, pulse, paid_until) if running else None
+    stops = _stops(tx, lease, pulse, paid_until) if running else []
+    # A stop that is certain must not hide behind one that activity keeps putting off.
+    stop = next((each for each in stops if each.warn), stops[0] if stops else None)
     pulse.expected_s = _next_heartbeat_s(tx, lease, len(activity.leases), stop)
     return Status(
         now=moment(tx.now),
@@ -50,6 +53,7 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         paid_until=moment(paid_until[0]) if paid_until else None,
         next_reset=moment(course.schedule.next_reset(tx.now)) if course and has_quota else None,
         stop=stop,
+        stops=stops,
         stop_when_job_ends=lease.job_end_asked_at is not None,
         idle_limit_s=lease.idle_s,
         notice_s=lease.notice_s,
@@ -58,17 +62,17 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         card=_sharers(tx, lease),
         meter=pulse.meter(tx.now) if lease.pool else None,
         line=line.view_for(tx, lease.user),
-        lab=None,
-        next_lab=None,
+        lab=entry.lab_view(tx, lease),
+        next_lab=entry.next_view(tx, lease.user),
         cpu_profile=free_profile(tx.settings),
         page_url=page_url,
     )
 
 
-def _next_stop(
+def _stops(
     tx: Tx, lease: Lease, pulse: Pulse, paid_until: tuple[int, EndReason] | None
-) -> Stop | None:
-    stops = [
+) -> list[Stop]:
+    return [
         Stop(
             at=moment(deadline.at),
             reason=deadline.reason,
@@ -76,11 +80,10 @@ def _next_stop(
             # A job that runs keeps putting off the stop at its end, which needs no countdown.
             warn=deadline.at - tx.now <= _notice_s(lease, deadline.reason),
             can_keep_running=deadline.can_keep_running,
+            notice_s=_notice_s(lease, deadline.reason),
         )
         for deadline in autostop.foreseen(tx, lease, pulse, paid_until)
     ]
-    # A stop that is certain must not hide behind one that activity keeps putting off.
-    return next((stop for stop in stops if stop.warn), stops[0] if stops else None)
 
 
 def _notice_s(lease: Lease, reason: EndReason) -> int:

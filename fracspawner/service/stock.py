@@ -55,11 +55,18 @@ def empty_room(tx: Tx, pool: Pool, card_id: str | None, leasable_mib: int) -> Ro
 
 def of_pool(tx: Tx, pool_id: str, without: str | None = None) -> Stock:
     """The pool as it stands, or as it would without one lease."""
+    stock = bare(tx, pool_id)
+    stock.rooms = _less_leases(tx, pool_id, {room.card_id: room for room in stock.rooms}, without)
+    return stock
+
+
+def bare(tx: Tx, pool_id: str) -> Stock:
+    """The pool as it would be with no lease on it."""
     pool, planned_mib = tx.settings.pools[pool_id], size_mib(tx, pool_id)
     blank = empty_room(tx, pool, None, planned_mib)
     if pool.direct:
         places = Room(None, planned_mib, 0, 0, pool.places or 0, shared=False)
-        return Stock(_less_leases(tx, pool_id, {None: places}, without), blank)
+        return Stock([places], blank)
     cards, by_card = cards_of(tx, pool_id), dict[str | None, Room]()
     for card in cards:
         if card.in_service:
@@ -67,7 +74,7 @@ def of_pool(tx: Tx, pool_id: str, without: str | None = None) -> Stock:
             room = by_card[card.id] = empty_room(tx, pool, card.id, leasable or planned_mib)
             room.vram_mib -= card.outside_mib
             room.ready = card.state == CardState.READY
-    return Stock(_less_leases(tx, pool_id, by_card, without), blank, _spare(tx, pool_id, cards))
+    return Stock(list(by_card.values()), blank, _spare(tx, pool_id, cards))
 
 
 def _less_leases(

@@ -27,10 +27,11 @@ from fracspawner.spawner import offline, options
 from fracspawner.spawner.client import ServiceAway, ServiceClient
 from fracspawner.spawner.deployment import Deployment
 from fracspawner.spawner.form import FormMixin
-from fracspawner.spawner.refusal import StartFailed, refuse
+from fracspawner.spawner.refusal import StartFailed, refuse, with_way_back
 from fracspawner.units import MIB, format_duration, format_size
 
 LEASE_VARIABLE = "FRACSPAWNER_LEASE_ID"
+_CRASHED = "It exited without being asked to."
 
 
 class FracMixin(FormMixin, Spawner):
@@ -147,6 +148,7 @@ class FracMixin(FormMixin, Spawner):
         self.user_options = {**others, **ours}
         if self.orm_spawner is not None:
             self.orm_spawner.user_options = dict(self.user_options)
+            self.user.db.commit()
         await super()._run_apply_user_options(others)
 
     async def run_pre_spawn_hook(self) -> None:
@@ -171,7 +173,11 @@ class FracMixin(FormMixin, Spawner):
             return await step
         except Refused as refusal:
             self._failure, self.last_refusal = refusal.message, refusal
-            raise refuse(self, refusal) from None
+            raise with_way_back(self, refuse(self, refusal)) from None
+        except StartFailed as error:
+            self._failure = error.jupyterhub_message
+            with_way_back(self, error)
+            raise
         except asyncio.CancelledError:
             self._failure = "The start was cancelled, or took too long."
             raise
@@ -290,9 +296,10 @@ class FracMixin(FormMixin, Spawner):
     async def _finish_lease(self) -> None:
         try:
             if (lease := self.lease) is not None:
+                failure = self._failure or (None if self._charge_ended else _CRASHED)
                 await self._end_charge()
                 if await self.clean_up(lease):
-                    await self._hint(self.service.release(lease.lease_id, self._failure))
+                    await self._hint(self.service.release(lease.lease_id, failure))
         finally:
             self.lease = self.grant = None
             self._reset_run()

@@ -200,6 +200,10 @@ class Lease(Base):
     """A stop that was set in advance, for `stop_reason`."""
     stop_reason: Mapped[str | None]
     stop_detail: Mapped[str | None]
+    lab_stop_at: Mapped[int | None] = mapped_column(index=True)
+    """The same, set by a lab. It is kept apart because it moves when the lab does."""
+    lab_stop_reason: Mapped[str | None]
+    lab_stop_detail: Mapped[str | None]
     job_end_asked_at: Mapped[int | None]
     hub_must_stop: Mapped[bool] = mapped_column(default=False)
     """The stop was our decision, and the hub has yet to carry it out."""
@@ -233,6 +237,76 @@ class Lease(Base):
             self.dedicated,
             self.priority,
         )
+
+
+class Lab(Base):
+    """One date of a scheduled lab."""
+
+    __tablename__ = "labs"
+    __table_args__ = (Index(None, "closed_at", "opens_at"),)
+
+    id: Mapped[int] = mapped_column(SERIAL, primary_key=True)
+    course_id: Mapped[str] = mapped_column(ForeignKey("courses.id"), index=True)
+    """The course that pays."""
+    series: Mapped[int | None]
+    """For a weekly lab, the id of its first date."""
+    scheduled_by: Mapped[str]
+    title: Mapped[str]
+    notebook: Mapped[str]
+    exam: Mapped[bool]
+
+    profile: Mapped[str]
+    sizes: Mapped[dict[str, Any]]
+    rate: Mapped[int]
+    """Of each seat, copied when it is booked."""
+    course_pays: Mapped[bool]
+    booked: Mapped[int]
+    """Its part of the course's `booked`."""
+
+    section: Mapped[str]
+    staff: Mapped[list[str]]
+    hub_wide: Mapped[bool]
+    hub_users: Mapped[list[str]] = mapped_column(deferred=True)
+    """For a hub-wide lab, as the hub last listed them."""
+
+    warm_at: Mapped[int]
+    start_at: Mapped[int]
+    end_at: Mapped[int]
+    cancelled_at: Mapped[int | None]
+    opens_at: Mapped[int]
+    closes_at: Mapped[int]
+    """With `opens_at`, the span of all its windows, students' own included."""
+    closed_at: Mapped[int | None]
+    """When its last server had gone and its last charge was written."""
+
+
+class Seat(Base):
+    __tablename__ = "seats"
+    __table_args__ = (Index(None, "lab_id", "user", unique=True),)
+
+    id: Mapped[int] = mapped_column(SERIAL, primary_key=True)
+    lab_id: Mapped[int] = mapped_column(ForeignKey("labs.id"))
+    user: Mapped[str] = mapped_column(index=True)
+    listed: Mapped[bool] = mapped_column(default=True)
+    own_length_s: Mapped[int | None]
+    own_start_at: Mapped[int | None]
+    """A window of its own has a length, and may have a start."""
+
+    ready_at: Mapped[int | None]
+    """When its first server was. Without one it costs nothing."""
+    warm_since: Mapped[int | None]
+    """From then, its warm-up is still to be charged."""
+    charged_until: Mapped[int | None]
+
+    asked_at: Mapped[int | None]
+    """The hub was asked to start it, and the spawner has yet to ask for the lease."""
+    left_at: Mapped[int | None]
+    """Its server was stopped on purpose, so the lab does not start it again."""
+    absent: Mapped[bool] = mapped_column(default=False)
+    """The hub does not know the user."""
+    failure: Mapped[str | None]
+    attempts: Mapped[int] = mapped_column(default=0)
+    retry_at: Mapped[int] = mapped_column(default=0)
 
 
 class Kind(StrEnum):

@@ -13,7 +13,7 @@ __all__ = ["ROUTES", "handlers"]
 
 for _module in ("users", "server", "courses", "money", "cards", "openapi", "spawner", "agent"):
     import_module(f"{__name__}.{_module}")
-for _module in ("me", "class_lists", "usage"):
+for _module in ("me", "class_lists", "usage", "labs"):
     import_module(f"{__name__}.{_module}")
 
 

@@ -105,6 +105,36 @@ def upgrade() -> None:
     op.create_index("ix_entries_lease_id", "entries", ["lease_id"])
     op.create_index("ix_entries_seat_id", "entries", ["seat_id"])
     op.create_table(
+        "labs",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("course_id", sa.Text(), nullable=False),
+        sa.Column("series", sa.BigInteger(), nullable=True),
+        sa.Column("scheduled_by", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("notebook", sa.Text(), nullable=False),
+        sa.Column("exam", sa.Boolean(), nullable=False),
+        sa.Column("profile", sa.Text(), nullable=False),
+        sa.Column("sizes", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("rate", sa.BigInteger(), nullable=False),
+        sa.Column("course_pays", sa.Boolean(), nullable=False),
+        sa.Column("booked", sa.BigInteger(), nullable=False),
+        sa.Column("section", sa.Text(), nullable=False),
+        sa.Column("staff", sa.JSON(), nullable=False),
+        sa.Column("hub_wide", sa.Boolean(), nullable=False),
+        sa.Column("hub_users", sa.JSON(), nullable=False),
+        sa.Column("warm_at", sa.BigInteger(), nullable=False),
+        sa.Column("start_at", sa.BigInteger(), nullable=False),
+        sa.Column("end_at", sa.BigInteger(), nullable=False),
+        sa.Column("cancelled_at", sa.BigInteger(), nullable=True),
+        sa.Column("opens_at", sa.BigInteger(), nullable=False),
+        sa.Column("closes_at", sa.BigInteger(), nullable=False),
+        sa.Column("closed_at", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(["course_id"], ["courses.id"], name="fk_labs_course_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_labs"),
+    )
+    op.create_index("ix_labs_closed_at_opens_at", "labs", ["closed_at", "opens_at"])
+    op.create_index("ix_labs_course_id", "labs", ["course_id"])
+    op.create_table(
         "leases",
         sa.Column("number", SERIAL, nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -147,6 +177,9 @@ def upgrade() -> None:
         sa.Column("stop_at", sa.BigInteger(), nullable=True),
         sa.Column("stop_reason", sa.Text(), nullable=True),
         sa.Column("stop_detail", sa.Text(), nullable=True),
+        sa.Column("lab_stop_at", sa.BigInteger(), nullable=True),
+        sa.Column("lab_stop_reason", sa.Text(), nullable=True),
+        sa.Column("lab_stop_detail", sa.Text(), nullable=True),
         sa.Column("job_end_asked_at", sa.BigInteger(), nullable=True),
         sa.Column("hub_must_stop", sa.Boolean(), nullable=False),
         sa.Column("next_options", sa.JSON(none_as_null=True), nullable=True),
@@ -166,6 +199,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("number", name="uq_leases_number"),
     )
     op.create_index("ix_leases_course_id_ready_at", "leases", ["course_id", "ready_at"])
+    op.create_index("ix_leases_lab_stop_at", "leases", ["lab_stop_at"])
     op.create_index("ix_leases_restart_by", "leases", ["restart_by"])
     op.create_index("ix_leases_saved_ms", "leases", ["saved_ms"])
     op.create_index("ix_leases_seat_id", "leases", ["seat_id"])
@@ -185,3 +219,25 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("course_id", "user", name="pk_members"),
     )
     op.create_index("ix_members_user", "members", ["user"])
+    op.create_table(
+        "seats",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("lab_id", SERIAL, nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("listed", sa.Boolean(), nullable=False),
+        sa.Column("own_length_s", sa.BigInteger(), nullable=True),
+        sa.Column("own_start_at", sa.BigInteger(), nullable=True),
+        sa.Column("ready_at", sa.BigInteger(), nullable=True),
+        sa.Column("warm_since", sa.BigInteger(), nullable=True),
+        sa.Column("charged_until", sa.BigInteger(), nullable=True),
+        sa.Column("asked_at", sa.BigInteger(), nullable=True),
+        sa.Column("left_at", sa.BigInteger(), nullable=True),
+        sa.Column("absent", sa.Boolean(), nullable=False),
+        sa.Column("failure", sa.Text(), nullable=True),
+        sa.Column("attempts", sa.BigInteger(), nullable=False),
+        sa.Column("retry_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["lab_id"], ["labs.id"], name="fk_seats_lab_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_seats"),
+    )
+    op.create_index("ix_seats_lab_id_user", "seats", ["lab_id", "user"], unique=True)
+    op.create_index("ix_seats_user", "seats", ["user"])

@@ -1,0 +1,223 @@
+"""What labs would cost and take, and whether the pool and the budget cover that."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+from fracspawner.errors import Refused
+from fracspawner.messages.common import Refusal, moment
+from fracspawner.messages.labs import Preview, Shortage, Sitting
+from fracspawner.rules import labs as rules
+from fracspawner.rules.labs import Booking, Fit, written
+from fracspawner.rules.placement import UNLIMITED, Stock
+from fracspawner.rules.prices import Shape
+from fracspawner.service import stock
+from fracspawner.service.labs import money, places
+from fracspawner.service.labs.roll import UNCLOSED, Roll
+from fracspawner.store import balances
+from fracspawner.store.tables import Lab
+from fracspawner.store.transaction import Tx
+from fracspawner.units import MICRO, format_credits
+
+
+@dataclass(frozen=True)
+class Demand:
+    """One date of a lab, beside the labs that overlap it."""
+
+    roll: Roll
+    seats_cost: int
+    warm_up_cost: int
+    pool: str | None
+    per_card: int | None
+    fit: Fit | None
+    clashes: set[str]
+
+    @property
+    def cost(self) -> int:
+        return self.seats_cost + self.warm_up_cost
+
+    @property
+    def short(self) -> int:
+        return self.fit.short if self.fit else 0
+
+    def cards_for(self, seats: int) -> int | None:
+        return -(-seats // self.per_card) if self.per_card else None
+
+
+def _whole_pool(tx: Tx, pool_id: str) -> Stock:
+    """With no slice in it, since on-demand ones make way."""
+    pool, now = tx.settings.pools[pool_id], stock.bare(tx, pool_id)
+    if pool.direct or not stock.is_elastic(tx):
+        return now
+    return Stock([], now.blank, UNLIMITED if pool.max_cards is None else pool.max_cards)
+
+
+def _bookings(roll: Roll, shape: Shape) -> list[Booking]:
+    return [Booking(window, shape, len(users)) for window, users in roll.groups().items()]
+
+
+def demand_of(tx: Tx, roll: Roll, ignoring: Sequence[Roll] = ()) -> Demand:
+    lab = roll.lab
+    ignored = [each.lab.id for each in (roll, *ignoring) if each.lab.id is not None]
+    near = (Lab.opens_at < lab.closes_at, Lab.closes_at > max(tx.now, lab.opens_at))
+    others = [Roll.of(tx, each) for each in tx.all(Lab, UNCLOSED, *near, Lab.id.not_in(ignored))]
+    mine = [(window, users) for window, users in roll.groups().items() if window.end > tx.now]
+    clashes = {
+        user
+        for other in others
+        for their_window, theirs in other.groups().items()
+        for window, users in mine
+        if window.overlaps(their_window)
+        for user in users & theirs
+    }
+    costs = money.needed(roll, tx.now)
+    if (size := places.slice_of(tx, lab)) is None:
+        return Demand(roll, *costs, None, None, None, clashes)
+    (pool_id, shape), beside = size, []
+    for other in others:
+        if (theirs := places.slice_of(tx, other.lab)) and theirs[0] == pool_id:
+            beside += _bookings(other, theirs[1])
+    empty = _whole_pool(tx, pool_id)
+    per_card = None if tx.settings.pools[pool_id].direct else empty.blank.holds(shape)
+    fit = rules.fit(empty, _bookings(roll, shape), beside, tx.now)
+    return Demand(roll, *costs, pool_id, per_card, fit, clashes)
+
+
+def demands_of(tx: Tx, rolls: Sequence[Roll]) -> list[Demand]:
+    return [demand_of(tx, roll, rolls) for roll in rolls]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def lack_of_places(demand: Demand) -> str:
+    fit, lab, zone = demand.fit, demand.roll.lab, demand.roll.course.terms.time_zone
+    assert fit is not None
+    cards = demand.cards_for(fit.seats)
+    needs = plural(fit.seats, "seat") + (f" on {plural(cards, 'card')}" if cards else "")
+    text = (
+        f"The lab of {written(lab.start_at, zone)} needs {needs}, but the pool {demand.pool} has "
+        f"room for {fit.places:,}"
+    )
+    if fit.others and fit.others_end is not None:
+        text += (
+            f" beside the {plural(fit.others, 'seat')} that other labs have until "
+            f"{written(fit.others_end, zone)} (warm-up counts too)"
+        )
+    if fit.sittings is None:
+        return f"{text}. No sitting fits then."
+    return f"{text}. It would fit in {fit.sittings} sittings of up to {plural(fit.places, 'seat')}."
+
+
+def _affordable(demands: Sequence[Demand], available: int | None) -> int:
+    totals = accumulate(demand.cost for demand in demands)
+    return sum(available is None or total <= available for total in totals)
+
+
+def _lack_of_money(demands: Sequence[Demand], available: int) -> str:
+    first, many = demands[0], len(demands) > 1
+    cost, have = (format_credits(n / MICRO) for n in (sum(d.cost for d in demands), available))
+    subject = f"These {len(demands)} labs need" if many else "This lab needs"
+    text = (
+        f"{subject} {cost} credits, but {first.roll.course.name} has {have} left beside its "
+        "other labs."
+    )
+    if covered := _affordable(demands, available):
+        return f"{text} That covers {plural(covered, 'sitting')} of the {len(demands)}."
+    seats = len(first.roll.listed)
+    return (
+        f"{text} That covers no whole sitting: {seats * available // first.cost} of {seats} seats."
+    )
+
+
+def refusal(tx: Tx, demands: Sequence[Demand], before: Sequence[Demand] = ()) -> Refused | None:
+    """Given how the labs stood `before` an edit, only what it makes worse is refused."""
+    was = {demand.roll.lab.id: demand for demand in before}
+    for demand in demands:
+        earlier = was.get(demand.roll.lab.id)
+        if demand.short > (earlier.short if earlier else 0):
+            return Refused("no_room", lack_of_places(demand), 409)
+    rolls, cost = [demand.roll for demand in demands], sum(demand.cost for demand in demands)
+    available = money.available(tx, rolls[0].course, rolls)
+    if available is not None and cost > max(available, sum(demand.cost for demand in before)):
+        return Refused("no_budget", _lack_of_money(demands, available), 409)
+    for demand in demands:
+        roll, earlier = demand.roll, was.get(demand.roll.lab.id)
+        students = roll.listed - set(roll.lab.staff)
+        if (
+            students
+            and students <= demand.clashes
+            and not (earlier and students <= earlier.clashes)
+        ):
+            when = written(roll.lab.start_at, roll.course.terms.time_zone)
+            message = f"All its students have another lab during this one, of {when}."
+            return Refused("clash", message, 409)
+    return None
+
+
+def _shortages(tx: Tx, rolls: Sequence[Roll]) -> tuple[int, dict[str, int]]:
+    """What quotas would pay for these labs, and what each student's would leave to the course, if
+    nothing were spent but on the course's labs."""
+    course, ids = rolls[0].course, [roll.lab.id for roll in rolls if roll.lab.id is not None]
+    last = max(roll.lab.closes_at for roll in rolls)
+    earlier = tx.all(Lab, UNCLOSED, Lab.course_id == course.id, Lab.opens_at < last)
+    every = [(Roll.of(tx, lab), False) for lab in earlier if lab.id not in ids]
+    every += [(roll, True) for roll in rolls]
+    paid, short = 0, dict[str, int]()
+    for user in {u for roll in rolls for u in roll.listed if roll.counts_against_quota(u)}:
+        wallet = balances.wallet_now(tx, course, user)
+        theirs = [pair for pair in every if user in pair[0].listed]
+        for roll, asked in sorted(theirs, key=lambda pair: pair[0].window(user).start):
+            window = roll.window(user)
+            amount = money.to_come(roll.rate, window, roll.seats.get(user), tx.now)[0]
+            drawn = amount = amount * roll.counts_against_quota(user)
+            if wallet is not None:
+                then = max(window.start, tx.now)
+                old, new = course.schedule.at(wallet.now), course.schedule.at(then)
+                carried = old is not None and new is not None and old.since == new.since
+                wallet = replace(wallet, now=then, spent=wallet.spent * carried)
+                drawn = sum(part for _, part in wallet.draw(amount))
+            if asked:
+                paid += drawn
+                short[user] = short.get(user, 0) + amount - drawn
+    return paid, {user: amount for user, amount in sorted(short.items()) if amount}
+
+
+def preview(tx: Tx, rolls: Sequence[Roll], before: Sequence[Demand] = ()) -> Preview:
+    demands, first = demands_of(tx, rolls), rolls[0]
+    refused, available = refusal(tx, demands, before), money.available(tx, first.course, rolls)
+    cost, (quotas_pay, shortages) = sum(d.cost for d in demands), _shortages(tx, rolls)
+    sittings = [demand.fit.sittings if demand.fit else 1 for demand in demands]
+    return Preview(
+        students=len(first.listed - set(first.lab.staff)),
+        seats=len(first.listed),
+        price=first.rate / MICRO,
+        seats_cost=sum(demand.seats_cost for demand in demands) / MICRO,
+        warm_up_cost=sum(demand.warm_up_cost for demand in demands) / MICRO,
+        cost=cost / MICRO,
+        quotas_pay=quotas_pay / MICRO,
+        course_pays=(cost - quotas_pay) / MICRO,
+        shortages=[Shortage(user=user, course_pays=n / MICRO) for user, n in shortages.items()],
+        available=None if available is None else available / MICRO,
+        cards=demands[0].cards_for(len(first.listed)),
+        dates=[_sitting(demand) for demand in demands],
+        sittings=None if None in sittings else max(count or 1 for count in sittings),
+        affordable_dates=_affordable(demands, available),
+        clashes=sorted(set().union(*(demand.clashes for demand in demands))),
+        refusal=Refusal(reason=refused.reason, message=refused.message) if refused else None,
+    )
+
+
+def _sitting(demand: Demand) -> Sitting:
+    lab, fit = demand.roll.lab, demand.fit
+    return Sitting(
+        warm_up=moment(lab.warm_at),
+        start=moment(lab.start_at),
+        end=moment(lab.end_at),
+        cost=demand.cost / MICRO,
+        places=fit.places if fit and fit.places < UNLIMITED // 2 else None,
+        overlapping=fit.others if fit else 0,
+    )

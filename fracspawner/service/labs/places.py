@@ -1,0 +1,70 @@
+"""A seat's size, and the lease that keeps its place."""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import replace
+
+from fracspawner.errors import Refused
+from fracspawner.messages.common import LeaseState
+from fracspawner.rules.placement import Stock
+from fracspawner.rules.prices import Shape
+from fracspawner.service import choice as choices
+from fracspawner.service import stock
+from fracspawner.service.choice import Choice
+from fracspawner.service.labs.events import keep_for_seat
+from fracspawner.service.labs.roll import window_of
+from fracspawner.store.tables import Course, Lab, Lease, Seat
+from fracspawner.store.transaction import Tx
+
+
+def choice_of(tx: Tx, lab: Lab) -> Choice:
+    """What each seat is, on the cards as they are now."""
+    if lab.profile not in tx.settings.profiles:
+        raise Refused("unknown_profile", f"The profile {lab.profile} no longer exists.", 409)
+    options = choices.read_options(lab.sizes)
+    return choices.priced(tx, lab.profile, tx.need(Course, lab.course_id), options)
+
+
+def slice_of(tx: Tx, lab: Lab) -> tuple[str, Shape] | None:
+    """The pool and size of its seats. None if they have no slice, or cannot be had."""
+    try:
+        choice = choice_of(tx, lab)
+    except Refused:
+        return None
+    return None if choice.pool is None else (choice.pool, choice.shape)
+
+
+def new_lease(tx: Tx, lab: Lab, seat: Seat, choice: Choice) -> Lease:
+    """It is free, and nothing but the seat's end stops it."""
+    free = replace(choice, rate=0)
+    lease = choices.new_lease(tx, uuid.uuid4().hex, seat.user, free, LeaseState.WAITING, seat.id)
+    lease.idle_s = lease.max_runtime_s = lease.gpu_idle_s = None
+    lease.burst = lease.burst and not lab.exam
+    keep_for_seat(lease, window_of(lab, seat).end)
+    return lease
+
+
+class Placer:
+    """Gives places to waiting seats, ahead of the line."""
+
+    def __init__(self, tx: Tx) -> None:
+        self._tx = tx
+        self._stocks: dict[str, Stock] = {}
+        self._full: set[tuple[str, Shape]] = set()
+
+    def has_room(self, pool_id: str | None, shape: Shape) -> bool:
+        if pool_id not in self._tx.settings.pools or (pool_id, shape) in self._full:
+            return False
+        if pool_id not in self._stocks:
+            self._stocks[pool_id] = stock.of_pool(self._tx, pool_id)
+        if not self._stocks[pool_id].free(shape):
+            self._full.add((pool_id, shape))
+        return (pool_id, shape) not in self._full
+
+    def place(self, lease: Lease) -> None:
+        if lease.state != LeaseState.WAITING or not self.has_room(lease.pool, lease.shape):
+            return
+        if room := self._stocks[lease.pool or ""].take(lease.shape, lease.avoided):
+            stock.put(self._tx, lease, room)
+            lease.state = LeaseState.HELD

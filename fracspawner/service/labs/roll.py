@@ -1,0 +1,95 @@
+"""Who is in a lab, and when."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from fracspawner.rules.labs import LEAST_LEAD_S, Window
+from fracspawner.service import members
+from fracspawner.store.tables import Course, Lab, Member, Seat
+from fracspawner.store.transaction import Tx
+
+UNCLOSED = Lab.closed_at.is_(None)
+"""Labs that are to come or under way, or whose servers or charges are not yet settled."""
+
+
+def window_of(lab: Lab, seat: Seat | None = None) -> Window:
+    """The seat's own, or else the class's. A cancelled one ends before it starts."""
+    warm, start, end = lab.warm_at, lab.start_at, lab.end_at
+    if seat is not None and seat.own_length_s is not None:
+        if seat.own_start_at is not None:
+            warm, start = seat.own_start_at - LEAST_LEAD_S, seat.own_start_at
+        end = start + seat.own_length_s
+    return Window(warm, start, end if lab.cancelled_at is None else min(end, lab.cancelled_at))
+
+
+def is_open(lab: Lab, seat: Seat, now: int) -> bool:
+    """Whether it has a right to a server. Leaving the list does not end work that has begun."""
+    window = window_of(lab, seat)
+    begun = seat.ready_at is not None and now >= window.start
+    return window.holds_place(now) and (seat.listed or begun)
+
+
+def title_of(lab: Lab, course: Course) -> str:
+    return lab.title or f"{course.name} lab"
+
+
+def rate_of(lab: Lab, course: Course) -> int:
+    return lab.rate if course.terms.credits else 0
+
+
+@dataclass
+class Roll:
+    """A lab with its list as it stands. Seats have rows from their warm-up, or if they have a
+    window of their own."""
+
+    lab: Lab
+    course: Course
+    listed: set[str]
+    seats: dict[str, Seat]
+
+    @classmethod
+    def of(cls, tx: Tx, lab: Lab) -> Roll:
+        course = tx.need(Course, lab.course_id)
+        seats = {seat.user: seat for seat in tx.all(Seat, Seat.lab_id == lab.id, order=Seat.id)}
+        if lab.closed_at is not None:
+            listed = {user for user, seat in seats.items() if seat.listed}
+        elif lab.hub_wide:
+            listed = {*lab.hub_users, *lab.staff, *seats}
+        else:
+            listed = {*members.students(tx, course, lab.section or None), *_staff(tx, lab)}
+        return cls(lab, course, listed, seats)
+
+    @property
+    def title(self) -> str:
+        return title_of(self.lab, self.course)
+
+    @property
+    def rate(self) -> int:
+        return rate_of(self.lab, self.course)
+
+    def window(self, user: str) -> Window:
+        return window_of(self.lab, self.seats.get(user))
+
+    def groups(self) -> dict[Window, set[str]]:
+        """Those on the list, by their windows."""
+        own = {user for user, seat in self.seats.items() if seat.own_length_s is not None}
+        found = defaultdict[Window, set[str]](set, {window_of(self.lab): self.listed - own})
+        for user in own & self.listed:
+            found[self.window(user)].add(user)
+        return found
+
+    def counts_against_quota(self, user: str) -> bool:
+        return not (self.lab.course_pays or user in self.lab.staff)
+
+    def note_span(self) -> None:
+        """Call after any change of times, so that the lab is found by them."""
+        windows = [window_of(self.lab), *(window_of(self.lab, s) for s in self.seats.values())]
+        self.lab.opens_at = min(min(window.warm, window.end) for window in windows)
+        self.lab.closes_at = max(window.end for window in windows)
+
+
+def _staff(tx: Tx, lab: Lab) -> set[str]:
+    rows = (tx.db.get(Member, (lab.course_id, user)) for user in lab.staff)
+    return set(lab.staff) - {member.user for member in rows if member and member.dropped}

@@ -1,0 +1,376 @@
+"""Schedules labs and changes them. A change that does not fit is refused whole."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import partial
+from typing import Literal
+
+from fracspawner.errors import Refused
+from fracspawner.messages.common import LeaseState
+from fracspawner.messages.labs import (
+    LONGEST_MIN,
+    LabChanges,
+    NewLab,
+    OwnWindow,
+    Preview,
+    Sizes,
+)
+from fracspawner.rules import labs as rules
+from fracspawner.service import admission, members, rights, stock
+from fracspawner.service import choice as choices
+from fracspawner.service.labs import booking, clearing, events, money, places, rounds
+from fracspawner.service.labs.roll import UNCLOSED, Roll, window_of
+from fracspawner.service.rights import Caller
+from fracspawner.settings import dump
+from fracspawner.store.tables import Course, Lab, Lease, Role, Seat
+from fracspawner.store.transaction import Tx
+from fracspawner.units import shown
+
+_LATE_S = 300
+"""How far in the past a start may be, since a form takes time to fill in."""
+_AHEAD_S = 2 * 366 * 86400
+_SIZES = {field.alias or name for name, field in Sizes.model_fields.items()}
+
+
+def lab_in(tx: Tx, course_id: str, lab_id: str | int) -> Lab:
+    number = str(lab_id)
+    known = number.isascii() and number.isdigit() and len(number) < 16
+    lab = tx.db.get(Lab, int(number)) if known else None
+    if lab is None or lab.course_id != course_id:
+        raise Refused("no_such_lab", f"The course {course_id} has no lab {shown(lab_id)}.", 404)
+    return lab
+
+
+def check_hub_wide(tx: Tx, course_id: str, caller: Caller) -> None:
+    instructor = members.role_in(tx, course_id, caller.name) == Role.INSTRUCTOR
+    if not (caller.admin or (instructor and tx.need(Course, course_id).terms.hub_wide_labs)):
+        raise rights.forbidden("admins, and the instructors of a course with hub_wide_labs,")
+
+
+def lab_to_change(tx: Tx, course_id: str, lab_id: str | int, caller: Caller) -> Lab:
+    lab = lab_in(tx, course_id, lab_id)
+    if lab.hub_wide:
+        check_hub_wide(tx, course_id, caller)
+    if lab.cancelled_at is not None:
+        raise Refused("cancelled", "This lab was cancelled. Schedule a new one.", 409)
+    return lab
+
+
+# Reading what was asked for.
+
+
+def _start_at(tx: Tx, course: Course, start: datetime | Literal["now"]) -> int:
+    zone = course.terms.time_zone
+    at = tx.now if start == "now" else rules.instant(start, zone)
+    if at < tx.now - _LATE_S:
+        message = f"{rules.written(at, zone)} is in the past. Choose a later start, or `now`."
+        raise Refused("bad_time", message)
+    if at > tx.now + _AHEAD_S:
+        raise Refused("bad_time", "A lab can be scheduled up to two years ahead.")
+    return at
+
+
+def _sizes(wish: Sizes) -> dict[str, object]:
+    return {key: size for key, size in dump(wish).items() if key in _SIZES and size is not None}
+
+
+def _staff(tx: Tx, course: Course, names: Sequence[str], caller: Caller) -> list[str]:
+    logins = sorted({tx.settings.login(name) for name in names})
+    for login in logins:
+        if login != caller.name and members.role_in(tx, course.id, login) in (None, Role.STUDENT):
+            raise Refused("bad_request", f"{login} is not one of the staff of {course.name}.")
+    return logins
+
+
+def _price(tx: Tx, course: Course, lab: Lab) -> None:
+    """Check its profile and sizes, and copy the price."""
+    offered = [
+        key for key, each in tx.settings.profiles.items() if choices.offers(course, key, each)
+    ]
+    if lab.profile not in offered:
+        message = (
+            f"{course.name} offers no profile {lab.profile}. Pick one of {', '.join(offered)}."
+        )
+        raise Refused("unknown_profile", message)
+    choice = places.choice_of(tx, lab)
+    if choice.pool is not None:
+        admission.check_possible(tx, choice.pool, choice.shape, stock.bare(tx, choice.pool))
+    lab.rate = choice.rate
+
+
+def _check_section(tx: Tx, course: Course, lab: Lab) -> None:
+    if lab.section and lab.hub_wide:
+        raise Refused("bad_request", "A hub-wide lab is for everyone, so it has no section.")
+    if lab.section and not members.students(tx, course, lab.section):
+        message = f"No student of {course.name} is in the section {shown(lab.section)}."
+        raise Refused("no_students", message)
+
+
+# New labs.
+
+
+def _drafts(
+    tx: Tx, course_id: str, wish: NewLab, caller: Caller, hub_users: Sequence[str]
+) -> list[Roll]:
+    course = tx.need(Course, course_id)
+    if wish.hub_wide:
+        check_hub_wide(tx, course_id, caller)
+    first, staff = _start_at(tx, course, wish.start), _staff(tx, course, wish.staff, caller)
+    rolls: list[Roll] = []
+    for start_at in rules.starts(first, course.terms.time_zone, wish.weekly_until, wish.skip):
+        lab = Lab(
+            **wish.model_dump(include={"title", "profile", "section", "notebook", "exam"}),
+            course_id=course_id,
+            sizes=_sizes(wish),
+            staff=staff,
+            hub_wide=wish.hub_wide,
+            hub_users=sorted(hub_users) if wish.hub_wide else [],
+            course_pays=wish.course_pays or wish.hub_wide,
+            warm_at=tx.now + 1,
+            start_at=start_at,
+            end_at=start_at + 60 * wish.minutes,
+            booked=0,
+            scheduled_by=caller.name,
+        )
+        _price(tx, course, lab)
+        rolls.append(Roll(lab, course, rolls[0].listed, {}) if rolls else Roll.of(tx, lab))
+        rounds.set_warm_up(tx, rolls[-1])
+    _check_section(tx, course, rolls[0].lab)
+    if not (rolls[0].listed or course.self_enrolling):
+        raise Refused(
+            "no_students", f"{course.name} has no students yet. Add its class list first."
+        )
+    return rolls
+
+
+def preview(
+    tx: Tx, course_id: str, wish: NewLab, caller: Caller, hub_users: Sequence[str] = ()
+) -> Preview:
+    return booking.preview(tx, _drafts(tx, course_id, wish, caller, hub_users))
+
+
+def create(
+    tx: Tx, course_id: str, wish: NewLab, caller: Caller, hub_users: Sequence[str] = ()
+) -> list[int]:
+    rolls = _drafts(tx, course_id, wish, caller, hub_users)
+    if refusal := booking.refusal(tx, booking.demands_of(tx, rolls)):
+        raise refusal
+    for roll in rolls:
+        tx.add(roll.lab)
+        roll.lab.series = rolls[0].lab.id if wish.weekly_until else None
+    _put_into_effect(tx, rolls)
+    return [roll.lab.id for roll in rolls]
+
+
+def _put_into_effect(tx: Tx, rolls: Sequence[Roll]) -> None:
+    money.book(tx, rolls)
+    for roll in rolls:
+        if roll.seats or roll.lab.opens_at <= tx.now:
+            rounds.tend(tx, roll)
+    clearing.tell(tx)
+
+
+# Changes.
+
+
+def _with_following(tx: Tx, lab: Lab, following: bool) -> list[Lab]:
+    if not following or lab.series is None:
+        return [lab]
+    later = (Lab.series == lab.series, Lab.id > lab.id, Lab.start_at > tx.now)
+    return [lab, *tx.all(Lab, UNCLOSED, Lab.cancelled_at.is_(None), *later, order=Lab.id)]
+
+
+def _try(
+    tx: Tx, labs: Sequence[Lab], step: Callable[[Roll], None]
+) -> tuple[list[Roll], list[booking.Demand]]:
+    """Apply a change to each. Gives the labs as they are now, and what they took before."""
+    rolls = [Roll.of(tx, lab) for lab in labs]
+    before = booking.demands_of(tx, rolls)
+    for roll in rolls:
+        step(roll)
+        roll.listed = Roll.of(tx, roll.lab).listed
+        if tx.now < roll.lab.start_at:
+            rounds.set_warm_up(tx, roll)
+        roll.note_span()
+    return rolls, before
+
+
+def _change(tx: Tx, labs: Sequence[Lab], step: Callable[[Roll], None]) -> None:
+    rolls, before = _try(tx, labs, step)
+    if refusal := booking.refusal(tx, booking.demands_of(tx, rolls), before):
+        raise refusal
+    _put_into_effect(tx, rolls)
+
+
+def _check_not_over(tx: Tx, lab: Lab) -> None:
+    if tx.now >= lab.end_at:
+        raise Refused("ended", "This lab has ended. Schedule a new one.", 409)
+
+
+def _editor(tx: Tx, lab: Lab, wish: LabChanges, caller: Caller) -> Callable[[Roll], None]:
+    course = tx.need(Course, lab.course_id)
+    _check_not_over(tx, lab)
+    old = new = lab.start_at
+    if wish.start is not None:
+        zone = course.terms.time_zone
+        # A form sends the start back as it showed it, to the minute.
+        same = wish.start != "now" and rules.instant(wish.start, zone) in (old, old - old % 60)
+        new = old if same else _start_at(tx, course, wish.start)
+    return partial(_edit, tx, wish, caller, old, new)
+
+
+def _edit(tx: Tx, wish: LabChanges, caller: Caller, old: int, new: int, roll: Roll) -> None:
+    lab, course = roll.lab, roll.course
+    simple = {"profile", "title", "section", "notebook", "exam", "course_pays"}
+    values = wish.model_dump(include=simple, exclude_none=True)
+    values["sizes"] = (lab.sizes if wish.profile in (None, lab.profile) else {}) | _sizes(wish)
+    values["course_pays"] = lab.hub_wide or values.get("course_pays", lab.course_pays)
+    moved = rules.moved_alike(lab.start_at, course.terms.time_zone, old, new)
+    values["start_at"] = new if lab.start_at == old else moved
+    if wish.staff is not None:
+        kept = {tx.settings.login(name) for name in wish.staff} & set(lab.staff)
+        added = [name for name in wish.staff if tx.settings.login(name) not in kept]
+        values["staff"] = sorted({*kept, *_staff(tx, course, added, caller)})
+    changed = {key for key, value in values.items() if value != getattr(lab, key)}
+    _check_not_too_late(tx, lab, changed)
+    length_s = lab.end_at - lab.start_at if wish.minutes is None else 60 * wish.minutes
+    for key in changed:
+        setattr(lab, key, values[key])
+    lab.end_at = lab.start_at + length_s
+    if lab.end_at <= tx.now:
+        raise Refused("bad_time", "That end is in the past. To stop now, end the lab.")
+    if changed & {"profile", "sizes"}:
+        _price(tx, course, lab)
+    if "section" in changed:
+        _check_section(tx, course, lab)
+    if "start_at" in changed:
+        rounds.set_warm_up(tx, roll)
+        for seat in roll.seats.values():
+            if seat.own_start_at is None:
+                seat.left_at = None
+
+
+def _check_not_too_late(tx: Tx, lab: Lab, changed: set[str]) -> None:
+    if lab.opens_at <= tx.now and (fixed := changed & {"profile", "sizes", "exam"}):
+        message = (
+            f"Its servers have begun to start, so its {' and '.join(sorted(fixed))} cannot change. "
+            "Cancel or end it, and schedule another."
+        )
+        raise Refused("too_late", message, 409)
+    if lab.start_at <= tx.now and (fixed := changed & {"start_at", "section", "course_pays"}):
+        names = " and ".join(sorted(key.removesuffix("_at") for key in fixed))
+        raise Refused("too_late", f"This lab has started, so its {names} cannot change.", 409)
+
+
+def preview_edit(tx: Tx, lab: Lab, wish: LabChanges, caller: Caller) -> Preview:
+    """For a transaction that is not kept."""
+    labs = _with_following(tx, lab, wish.following)
+    return booking.preview(tx, *_try(tx, labs, _editor(tx, lab, wish, caller)))
+
+
+def edit(tx: Tx, lab: Lab, wish: LabChanges, caller: Caller) -> None:
+    _change(tx, _with_following(tx, lab, wish.following), _editor(tx, lab, wish, caller))
+
+
+def extend(tx: Tx, lab: Lab, minutes: int) -> None:
+    _check_not_over(tx, lab)
+    if (left := LONGEST_MIN - (lab.end_at - lab.start_at) // 60) < minutes:
+        message = f"A lab lasts at most {LONGEST_MIN} minutes, so this one can have {left} more."
+        raise Refused("bad_time", message)
+
+    def step(roll: Roll) -> None:
+        for seat in roll.seats.values():
+            window = window_of(lab, seat)
+            along = window.overlaps(window_of(lab)) and tx.now < window.end
+            if seat.own_length_s is not None and along:
+                seat.own_length_s += 60 * minutes
+        lab.end_at += 60 * minutes
+
+    _change(tx, [lab], step)
+
+
+def end(tx: Tx, lab: Lab, keep_windows: bool = False) -> None:
+    """Windows that have not begun stay. Ending again changes nothing."""
+    if tx.now < lab.start_at:
+        raise Refused("not_started", "This lab has not started. Cancel it instead.", 409)
+    if lab.closed_at is not None:
+        return
+    roll, lab.end_at = Roll.of(tx, lab), min(lab.end_at, tx.now)
+    for seat in roll.seats.values():
+        window = window_of(lab, seat)
+        if seat.own_length_s and not keep_windows and window.start <= tx.now < window.end:
+            seat.own_length_s = tx.now - window.start
+    roll.note_span()
+    _put_into_effect(tx, [roll])
+
+
+def cancel(tx: Tx, lab: Lab, following: bool = False) -> None:
+    labs = [each for each in _with_following(tx, lab, following) if tx.now < each.start_at]
+    if not labs:
+        raise Refused("started", "This lab has started, so it can only be ended.", 409)
+    rolls = [Roll.of(tx, each) for each in labs]
+    for roll in rolls:
+        roll.lab.cancelled_at = tx.now
+        roll.note_span()
+    _put_into_effect(tx, rolls)
+
+
+def set_window(tx: Tx, lab: Lab, name: str, wish: OwnWindow | None) -> None:
+    """With None, the student goes back to the class's. After the lab, it gives a second chance."""
+    user = tx.settings.login(name)
+    if wish is None and not tx.first(
+        Seat, Seat.lab_id == lab.id, Seat.user == user, Seat.own_length_s.is_not(None)
+    ):
+        return
+    lab.closed_at = None
+
+    def step(roll: Roll) -> None:
+        if user not in roll.listed:
+            raise Refused("not_enrolled", f"{name} is not on this lab's list.", 404)
+        seat = roll.seats[user] = roll.seats.get(user) or tx.add(Seat(lab_id=lab.id, user=user))
+        old, start_at = window_of(lab, seat), None
+        if wish is not None and wish.start is not None:
+            zone = roll.course.terms.time_zone
+            same = wish.start != "now" and rules.instant(wish.start, zone) == old.start
+            start_at = old.start if same else _start_at(tx, roll.course, wish.start)
+        new = window_of(lab, Seat(own_start_at=start_at, own_length_s=wish and 60 * wish.minutes))
+        if new.end <= tx.now and (wish is not None or old.start <= tx.now):
+            message = "That window would be over already. Give a later start, or more minutes."
+            raise Refused("bad_time", message)
+        if new.start != old.start and old.start <= tx.now:
+            _close_window(tx, roll, seat, old)
+        seat.own_start_at, seat.own_length_s = start_at, wish and 60 * wish.minutes
+        seat.listed = True
+        if not old.holds_place(tx.now):
+            _start_afresh(seat)
+        if lease := tx.first(Lease, Lease.seat_id == seat.id, Lease.state == LeaseState.RUNNING):
+            events.note_ready(tx, lease)
+
+    _change(tx, [lab], step)
+
+
+def _close_window(tx: Tx, roll: Roll, seat: Seat, old: rules.Window) -> None:
+    """A window that has begun is charged up to now, and the new one is charged anew."""
+    seat.own_start_at, seat.own_length_s = old.start, min(old.end, tx.now) - old.start
+    if money.is_unsettled(roll, seat, tx.now):
+        money.settle(tx, roll, [seat])
+    seat.ready_at = seat.charged_until = None
+    _start_afresh(seat)
+
+
+def _start_afresh(seat: Seat) -> None:
+    seat.left_at = seat.failure = None
+    seat.attempts = seat.retry_at = 0
+
+
+def retry(tx: Tx, lab: Lab, names: Sequence[str] | None) -> None:
+    seats = Roll.of(tx, lab).seats
+    users = [user for user, seat in seats.items() if seat.failure is not None]
+    for user in users if names is None else map(tx.settings.login, names):
+        if user not in seats or not window_of(lab, seats[user]).holds_place(tx.now):
+            if names is not None:
+                raise Refused("no_seat", f"{user} has no seat in this lab now.", 409)
+        else:
+            _start_afresh(seats[user])

@@ -1,0 +1,79 @@
+"""Tells a course's staff, before the start, that a lab will not have a seat for everyone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from fracspawner.errors import Refused
+from fracspawner.messages.common import LeaseState
+from fracspawner.messages.labs import SeatState
+from fracspawner.rules.labs import written
+from fracspawner.service import alerts
+from fracspawner.service.labs import booking, money, places
+from fracspawner.service.labs.booking import plural
+from fracspawner.service.labs.events import MOST_ATTEMPTS
+from fracspawner.service.labs.roll import Roll, window_of
+from fracspawner.service.labs.survey import Standing
+from fracspawner.store.tables import Alert, Lab, Seat
+from fracspawner.store.transaction import Tx
+from fracspawner.units import MICRO, format_credits
+
+KIND = "lab_shortfall"
+_PLACE_WITHIN_S = 120
+_READY_BEFORE_S = 300
+_ON_ITS_WAY = (SeatState.WAITING, SeatState.RESTARTING, SeatState.STARTING)
+
+
+def standing_alert(tx: Tx, lab: Lab) -> Alert | None:
+    return tx.first(Alert, alerts.STANDING, Alert.kind == KIND, Alert.subject == str(lab.id))
+
+
+def report(tx: Tx, roll: Roll, problems: list[str]) -> None:
+    """With no problems, the alert is cleared."""
+    alert, when = standing_alert(tx, roll.lab), roll.lab.start_at
+    message = f"{roll.title}, {written(when, roll.course.terms.time_zone)}: {' '.join(problems)}"
+    if alert is None and problems:
+        alerts.sound(tx, KIND, str(roll.lab.id), message, course_id=roll.course.id)
+    elif alert is not None and problems:
+        alert.message = message
+    elif alert is not None:
+        alert.cleared_at = tx.now
+
+
+def foreseen(tx: Tx, roll: Roll) -> list[str]:
+    """What has changed since a lab was booked: the class, the cards, the budget or the settings."""
+    try:
+        places.choice_of(tx, roll.lab)
+    except Refused as refusal:
+        return [refusal.message]
+    demand, problems = booking.demand_of(tx, roll), []
+    if demand.short:
+        problems.append(booking.lack_of_places(demand))
+    if (lacking := sum(money.needed(roll, tx.now)) - roll.lab.booked) > 0:
+        problems.append(f"The budget is {format_credits(lacking / MICRO)} credits short for it.")
+    return problems
+
+
+def seen(roll: Roll, standings: Iterable[tuple[Seat, Standing]], now: int) -> list[str]:
+    """Of a lab that is being warmed, or is on."""
+    failures, placeless, late = [], 0, 0
+    for seat, standing in standings:
+        lease, start = standing.lease, window_of(roll.lab, seat).start
+        waited_s = now - lease.created_at if lease else 0
+        if standing.state not in (SeatState.FAILED, *_ON_ITS_WAY):
+            continue
+        if seat.failure and (seat.ready_at is None or seat.attempts >= MOST_ATTEMPTS):
+            failures.append(seat.failure)
+        elif lease and lease.state == LeaseState.WAITING and waited_s >= _PLACE_WITHIN_S:
+            placeless += 1
+        elif seat.ready_at is None and waited_s >= _READY_BEFORE_S:
+            waits = standing.state == SeatState.WAITING or now < start + _READY_BEFORE_S
+            late += waits and now >= start - _READY_BEFORE_S
+    problems = []
+    if placeless:
+        problems.append(f"There is no place for {plural(placeless, 'seat')}.")
+    if late:
+        problems.append(f"Not ready yet: {plural(late, 'seat')}.")
+    if failures:
+        problems.append(f"{plural(len(failures), 'seat')} failed. {failures[0]}")
+    return problems

@@ -1,0 +1,125 @@
+"""One look at every live lease, and how a seat stands by it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, fields
+
+from sqlalchemy import ColumnElement, select
+
+from fracspawner.messages.common import CardState, LeaseState
+from fracspawner.messages.labs import SeatState
+from fracspawner.rules.prices import Shape
+from fracspawner.service.labs.events import MOST_ATTEMPTS
+from fracspawner.service.labs.roll import is_open, window_of
+from fracspawner.store.tables import LIVE, SERVING, Card, Lab, Lease, Seat
+from fracspawner.store.transaction import Tx
+
+AT_WORK = (LeaseState.STARTING, LeaseState.RUNNING)
+
+
+@dataclass(slots=True)
+class Seen:
+    """The columns of a lease that labs look at, which are far quicker to read than its row."""
+
+    id: str
+    number: int
+    state: str
+    user: str
+    server_name: str
+    course_id: str | None
+    seat_id: int | None
+    pool: str | None
+    card_id: str | None
+    vram_mib: int
+    compute_bp: int
+    cpu_milli: int | None
+    ram_mib: int | None
+    dedicated: bool
+    created_at: int
+    ready_at: int | None
+    max_runtime_s: int | None
+    notice_s: int
+    lab_stop_at: int | None
+    lab_stop_reason: str | None
+    lab_stop_detail: str | None
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.vram_mib, self.compute_bp, self.cpu_milli, self.ram_mib, self.dedicated)
+
+    def is_own_slice(self, lab: Lab) -> bool:
+        """Whether its user started it through the lab's course."""
+        through_course = self.seat_id is None and self.course_id == lab.course_id
+        return through_course and self.pool is not None and self.state in AT_WORK
+
+
+_COLUMNS = [getattr(Lease, field.name) for field in fields(Seen)]
+
+
+@dataclass(slots=True)
+class Standing:
+    state: SeatState
+    lease: Seen | None
+    """The seat's."""
+    other: Seen | None = None
+    """The student's own slice, or the default server that is not on this seat."""
+    wanted: bool = False
+    """The lab is to start its server."""
+    startable: bool = False
+    """Nothing keeps it from that now."""
+
+
+class Survey:
+    def __init__(self, tx: Tx, *where: ColumnElement[bool]) -> None:
+        self._now = tx.now
+        rows = tx.db.execute(select(*_COLUMNS).where(Lease.state.in_(LIVE), *where))
+        self.leases = [Seen(*row) for row in rows]
+        self.by_user = defaultdict[str, list[Seen]](list)
+        for lease in self.leases:
+            self.by_user[lease.user].append(lease)
+        self.ready_cards = set(tx.db.scalars(select(Card.id).where(Card.state == CardState.READY)))
+
+    def own_slice(self, lab: Lab, user: str) -> Seen | None:
+        """One that goes on in place of a seat."""
+        theirs = () if lab.exam else self.by_user.get(user, ())
+        return next((lease for lease in theirs if lease.is_own_slice(lab)), None)
+
+    def standing(self, lab: Lab, seat: Seat) -> Standing:
+        theirs, window = self.by_user.get(seat.user, ()), window_of(lab, seat)
+        lease = next((each for each in theirs if each.seat_id == seat.id), None)
+        if not is_open(lab, seat, self._now):
+            coming = seat.listed and self._now < window.end
+            return Standing(SeatState.BOOKED if coming else SeatState.ENDED, lease)
+        if lease is not None and lease.state in SERVING:
+            return Standing(_WITH_A_SERVER[LeaseState(lease.state)], lease)
+        if own := self.own_slice(lab, seat.user):
+            return Standing(SeatState.OWN_SLICE, lease, own)
+        # One who stopped it during the warm-up still finds it running at the start.
+        left = seat.left_at is not None and not seat.left_at < window.start <= self._now
+        wanted = not left and seat.attempts < MOST_ATTEMPTS
+        for other in theirs:
+            if not other.server_name and other.state in SERVING:
+                state = SeatState.RESTARTING if other.seat_id is None else SeatState.OTHER_LAB
+                return Standing(state, lease, other, wanted)
+        held = lease is not None and lease.state == LeaseState.HELD
+        placed = held and lease is not None and self._is_ready(lease.card_id)
+        if left:
+            state = SeatState.STOPPED
+        elif seat.failure is not None:
+            state = SeatState.FAILED
+        elif not placed:
+            state = SeatState.WAITING
+        else:
+            state = SeatState.ABSENT if seat.absent else SeatState.STARTING
+        return Standing(state, lease, None, wanted, placed and seat.retry_at <= self._now)
+
+    def _is_ready(self, card_id: str | None) -> bool:
+        return card_id is None or card_id in self.ready_cards
+
+
+_WITH_A_SERVER = {
+    LeaseState.STARTING: SeatState.STARTING,
+    LeaseState.RUNNING: SeatState.READY,
+    LeaseState.STOPPING: SeatState.STOPPED,
+}

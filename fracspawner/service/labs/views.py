@@ -1,0 +1,166 @@
+"""Labs and their seats, as staff see them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from sqlalchemy import func, select
+
+from fracspawner.messages.common import LeaseState, moment
+from fracspawner.messages.labs import (
+    LabDetail,
+    LabFilter,
+    LabState,
+    LiveLab,
+    SeatState,
+    SeatView,
+    WindowView,
+)
+from fracspawner.service.activity import FRESH_S, Activity
+from fracspawner.service.labs import shortfall
+from fracspawner.service.labs.roll import Roll
+from fracspawner.service.labs.survey import Standing, Survey
+from fracspawner.store import balances
+from fracspawner.store.tables import Card, Entry, Kind, Lab, Lease, Seat
+from fracspawner.store.transaction import Tx
+from fracspawner.units import MICRO
+
+_REASONS = {
+    SeatState.RESTARTING: "The server that was running has been given notice.",
+    SeatState.ABSENT: "The hub does not know this login yet. The seat is kept for its first visit.",
+    SeatState.OWN_SLICE: "Working in a slice of their own, started through this course.",
+    SeatState.OTHER_LAB: "In another lab, until that ends.",
+    SeatState.STOPPED: "The server was stopped. Starting it again takes the seat.",
+}
+
+
+def state_of(lab: Lab, now: int) -> LabState:
+    if lab.cancelled_at is not None:
+        return LabState.CANCELLED
+    if now < lab.start_at:
+        return LabState.SCHEDULED if now < lab.warm_at else LabState.WARMING
+    return LabState.RUNNING if now < lab.end_at else LabState.ENDED
+
+
+def detail(tx: Tx, lab: Lab, roll: Roll | None = None) -> LabDetail:
+    roll, alert = roll or Roll.of(tx, lab), shortfall.standing_alert(tx, lab)
+    charged = balances.total(tx, Entry.seat_id.in_(select(Seat.id).where(Seat.lab_id == lab.id)))
+    own = {u: roll.window(u) for u, seat in roll.seats.items() if seat.own_length_s is not None}
+    return LabDetail(
+        id=lab.id,
+        course=lab.course_id,
+        title=roll.title,
+        state=state_of(lab, tx.now),
+        series=lab.series,
+        warm_up=moment(lab.warm_at),
+        start=moment(lab.start_at),
+        end=moment(lab.end_at),
+        minutes=-(-(lab.end_at - lab.start_at) // 60),
+        time_zone=roll.course.terms.time_zone,
+        profile=lab.profile,
+        sizes=lab.sizes,
+        section=lab.section,
+        hub_wide=lab.hub_wide,
+        staff=lab.staff,
+        notebook=lab.notebook,
+        exam=lab.exam,
+        course_pays=lab.course_pays,
+        seats=len(roll.listed),
+        price=roll.rate / MICRO,
+        charged=charged / MICRO,
+        booked=lab.booked / MICRO,
+        cost=(charged + lab.booked) / MICRO,
+        windows=[
+            WindowView(user=user, start=moment(window.start), end=moment(window.end))
+            for user, window in sorted(own.items())
+        ],
+        shortfall=alert.message if alert else None,
+        scheduled_by=lab.scheduled_by,
+    )
+
+
+def listing(tx: Tx, course_ids: Sequence[str], query: LabFilter) -> list[LabDetail]:
+    rows = select(Lab).where(Lab.course_id.in_(course_ids))
+    if query.when == "coming":
+        rows = rows.where(Lab.closes_at > tx.now).order_by(Lab.start_at, Lab.id)
+    else:
+        rows = rows.order_by(Lab.start_at.desc(), Lab.id.desc())
+    if query.when == "past":
+        rows = rows.where(Lab.closes_at <= tx.now)
+    page = tx.db.scalars(rows.limit(query.limit).offset(query.offset)).all()
+    return [detail(tx, lab) for lab in page]
+
+
+def live(tx: Tx, lab: Lab, activity: Activity) -> LiveLab:
+    roll, survey = Roll.of(tx, lab), Survey(tx)
+    ours = select(Seat.id).where(Seat.lab_id == lab.id)
+    warm_up = select(Entry.id).where(Entry.seat_id.in_(ours), Entry.kind == Kind.WARM_UP)
+    for_seats = Entry.seat_id.in_(ours) & func.coalesce(Entry.corrects_id, Entry.id).not_in(warm_up)
+    sums = select(Entry.seat_id, func.sum(Entry.amount)).where(for_seats).group_by(Entry.seat_id)
+    charged = {seat_id: int(amount) for seat_id, amount in tx.db.execute(sums)}
+    past = select(Lease.seat_id, func.max(Lease.vram_peak_mib), func.sum(Lease.refusals))
+    past = past.where(Lease.seat_id.in_(ours), Lease.state == LeaseState.ENDED)
+    measured = {seat_id: rest for seat_id, *rest in tx.db.execute(past.group_by(Lease.seat_id))}
+    card_ids = {lease.card_id for lease in survey.leases}
+    cards = {card.id: card for card in tx.all(Card, Card.id.in_(card_ids - {None}))}
+    seats = []
+    for user in sorted(roll.listed | {u for u, seat in roll.seats.items() if seat.ready_at}):
+        seat = roll.seats.get(user) or _unopened(lab, user)
+        standing, window = survey.standing(lab, seat), roll.window(user)
+        peak_mib, refusals = measured.get(seat.id, (None, 0))
+        view = SeatView(
+            user=user,
+            state=standing.state,
+            reason=_reason(seat, standing, cards),
+            can_retry=standing.state in (SeatState.FAILED, SeatState.STOPPED),
+            start=moment(window.start),
+            end=moment(window.end),
+            own_window=seat.own_length_s is not None,
+            charged=charged.get(seat.id, 0) / MICRO,
+            vram_peak_mib=peak_mib,
+            refusals=int(refusals),
+        )
+        _add_readings(view, standing, activity, tx.now)
+        seats.append(view)
+    return LiveLab(
+        now=moment(tx.now),
+        lab=detail(tx, lab, roll),
+        simulated=any(cards[seat.card].simulated for seat in seats if seat.card),
+        counts=dict.fromkeys(SeatState, 0) | Counter(seat.state for seat in seats),
+        seats=seats,
+    )
+
+
+def _unopened(lab: Lab, user: str) -> Seat:
+    """Stands in for a row that is not there yet."""
+    return Seat(id=0, lab_id=lab.id, user=user, listed=True, attempts=0, retry_at=0, absent=False)
+
+
+def _reason(seat: Seat, standing: Standing, cards: dict[str, Card]) -> str | None:
+    if standing.state == SeatState.FAILED:
+        return f"{seat.failure} It will be tried again." if standing.wanted else seat.failure
+    if standing.state == SeatState.WAITING:
+        card = cards.get(standing.lease.card_id or "") if standing.lease else None
+        return (card.waiting_for or "Waiting for its card.") if card else "Waiting for a place."
+    if standing.state == SeatState.ENDED and seat.ready_at is None:
+        return seat.failure or "No server ran on this seat."
+    return _REASONS.get(standing.state)
+
+
+def _add_readings(view: SeatView, standing: Standing, activity: Activity, now: int) -> None:
+    lease = standing.other if standing.state == SeatState.OWN_SLICE else standing.lease
+    if lease is None:
+        return
+    view.lease, view.card, view.vram_mib = lease.id, lease.card_id, lease.vram_mib
+    if (pulse := activity.leases.get(lease.id)) is None:
+        return
+    if pulse.heard is not None and now - pulse.heard < FRESH_S:
+        view.vram_used_mib = pulse.vram_used_mib
+    if reading := pulse.fresh_reading(now):
+        # The agent's word, which a student cannot forge.
+        view.gpu_percent, view.meter = reading.gpu_percent, reading.meter
+        view.vram_used_mib = view.vram_used_mib if reading.vram_mib is None else reading.vram_mib
+    peaks = [peak for peak in (view.vram_peak_mib, pulse.vram_peak_mib) if peak is not None]
+    view.vram_peak_mib = max(peaks, default=None)
+    view.refusals += pulse.refusals
