@@ -47,7 +47,7 @@ def _fleet(settings: Settings, prefix: str) -> Fleet:
     return LocalFleet(run_dir / "agents", f"{own_url}{prefix}api/")
 
 
-def from_environment(settings: Settings) -> Service:
+def from_environment(settings: Settings, fleet: Fleet | None = None) -> Service:
     """With what the hub tells every service that it manages."""
     try:
         prefix = os.environ["JUPYTERHUB_SERVICE_PREFIX"]
@@ -57,7 +57,7 @@ def from_environment(settings: Settings) -> Service:
             f"{error} is not set; fracspawner.configure has the hub start this"
         ) from None
     keys, page_url = Keys.load(settings.service.state_dir), os.environ.get("JUPYTERHUB_PUBLIC_URL")
-    fleet = _fleet(settings, prefix)
+    fleet = fleet or _fleet(settings, prefix)
     return Service(settings, keys, Books(settings), hub, fleet, prefix, page_url or prefix)
 
 
@@ -94,11 +94,11 @@ async def _listen(server: HTTPServer, host: str, port: int) -> None:
             await asyncio.sleep(0.25)
 
 
-async def serve(settings: Settings) -> None:
+async def serve(settings: Settings, fleet: Fleet | None = None) -> None:
     parent, leave = os.getppid(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, leave.set)
-    service = from_environment(settings)
+    service = from_environment(settings, fleet)
     server = HTTPServer(application(service), max_body_size=MAX_UPLOAD_BYTES, xheaders=True)
     await _listen(server, settings.service.host, settings.service.port)
     Loops(service).start()

@@ -1,0 +1,113 @@
+"""What must hold of the books, worked out from their rows with none of the service's code."""
+
+import json
+from collections import Counter, defaultdict
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import text
+
+ORDER = ["waiting", "held", "starting", "running", "stopping", "ended"]
+PLACED = ORDER[1:5]
+
+
+def micro(credits):
+    return int(Decimal(str(credits)) * 10**6)
+
+
+def end_of_day(day, zone):
+    following = date.fromisoformat(day) + timedelta(days=1)
+    return datetime.combine(following, time(), ZoneInfo(zone)).timestamp()
+
+
+class Checker:
+    """Call it after every step. It remembers, to see that history is never rewritten."""
+
+    def __init__(self, reserve_mib=512, slices_per_card=8):
+        self.reserve_mib, self.slices_per_card = reserve_mib, slices_per_card
+        self.entries, self.leases, self.limits = [], {}, {}
+
+    def __call__(self, connection):
+        def rows(table, order="id"):
+            return connection.execute(text(f"SELECT * FROM {table} ORDER BY {order}")).all()
+
+        entries, leases = rows("entries"), {lease.id: lease for lease in rows("leases")}
+        self.history_stands(entries, leases)
+        self.no_card_is_overpromised(rows("cards"), leases.values())
+        costs = [entry for entry in entries if entry.kind != "grant"]
+        self.each_second_is_charged_once(costs, leases)
+        self.totals_agree(costs, rows("courses"), rows("funds"))
+        self.nothing_is_overspent(entries, rows("courses"), rows("funds"), rows("members", "1"))
+        self.entries, self.leases = entries, leases
+
+    def history_stands(self, entries, leases):
+        assert entries[: len(self.entries)] == self.entries, "an entry was edited or lost"
+        for before in self.leases.values():
+            assert ORDER.index(leases[before.id].state) >= ORDER.index(before.state), before
+
+    def no_card_is_overpromised(self, cards, leases):
+        for card in cards:
+            here = [x for x in leases if x.card_id == card.id and x.state in PLACED]
+            assert len(here) <= self.slices_per_card
+            assert sum(x.compute_bp for x in here) <= 10_000, here
+            if card.vram_mib is not None:
+                assert sum(x.vram_mib for x in here) <= card.vram_mib - self.reserve_mib, here
+            assert len(here) <= 1 or not any(x.dedicated for x in here), here
+            assert card.state != "gone" or all(x.state == "stopping" for x in here), here
+
+    def each_second_is_charged_once(self, costs, leases):
+        by_lease, returned = defaultdict(list), Counter()
+        for entry in costs:
+            by_lease[entry.lease_id].append(entry)
+            returned[entry.corrects_id] -= entry.amount
+        for entry in costs:
+            assert 0 <= returned[entry.id] <= max(0, entry.amount), f"refunded twice: {entry}"
+        for lease in leases.values():
+            assert lease.charged == sum(entry.amount for entry in by_lease[lease.id]) >= 0, lease
+            charges = [entry for entry in by_lease[lease.id] if entry.kind == "charge"]
+            spans = sorted({(entry.start_at, entry.end_at) for entry in charges})
+            assert all(a[1] <= b[0] for a, b in zip(spans, spans[1:], strict=False)), spans
+            if lease.ready_at is None or lease.seat_id is not None:
+                assert not charges, lease
+            elif lease.rate:
+                # The last second of a balance may be paid in part.
+                due = lease.rate * (lease.billed_until - lease.ready_at) // 3600
+                charged = sum(entry.amount for entry in charges)
+                assert due - (lease.rate // 3600 + 2) * (len(spans) + 1) <= charged <= due, lease
+                assert lease.stopped_at is None or lease.billed_until >= lease.stopped_at, lease
+
+    def totals_agree(self, costs, courses, funds):
+        for course in courses:
+            assert course.spent == sum(e.amount for e in costs if e.course_id == course.id)
+            assert course.booked >= 0, course
+        for fund in funds:
+            assert fund.spent == sum(c.spent for c in courses if c.fund_id == fund.id)
+
+    def nothing_is_overspent(self, entries, courses, funds, members):
+        """An edit may lower a limit below what was spent, so the highest so far is what counts."""
+
+        def within(name, spent, limit):
+            self.limits[name] = max(limit, self.limits.get(name, 0))
+            assert 0 <= spent <= self.limits[name], f"{name} spent {spent} of {self.limits[name]}"
+
+        for fund in funds:
+            within(fund.id, fund.spent, fund.amount)
+        for grant in (entry for entry in entries if entry.kind == "grant"):
+            spent = sum(entry.amount for entry in entries if entry.grant_id == grant.id)
+            within(f"grant {grant.id}", spent, grant.amount)
+        for course in courses:
+            terms = json.loads(course.terms_json)
+            if terms.get("budget") is not None:
+                within(f"budget {course.id}", course.spent, micro(terms["budget"]))
+            own = [e for e in entries if e.course_id == course.id and e.payer == "user"]
+            students = [m.user for m in members if (m.course_id, m.role) == (course.id, "student")]
+            since = 0
+            for row in terms.get("quota", ()):
+                end = end_of_day(row["until"], terms.get("time_zone", "UTC"))
+                for user in students:
+                    spent = sum(
+                        e.amount for e in own if e.user == user and since <= e.counts_at < end
+                    )
+                    within((course.id, user, row["until"]), spent, micro(row["amount"]))
+                since = end if row.get("reset") else since
