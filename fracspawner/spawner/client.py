@@ -38,6 +38,9 @@ class ServiceClient:
     async def offer(self, person: Person) -> Offer:
         return _read(Offer, await self._call("offer", person, timeout_s=10, retry_for_s=0))
 
+    async def try_out(self, request: StartRequest) -> None:
+        await self._call("try", request, timeout_s=10, retry_for_s=0)
+
     async def admit(self, request: StartRequest) -> Grant:
         return _read(Grant, await self._call("admit", request, timeout_s=30))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 from typing import TYPE_CHECKING, Any
 
 from jupyterhub.spawner import Spawner
@@ -9,9 +10,10 @@ from jupyterhub.utils import maybe_future
 from tornado.web import HTTPError
 
 from fracspawner.errors import Refused
-from fracspawner.messages.spawner import Person
+from fracspawner.messages.spawner import Person, StartRequest
 from fracspawner.spawner import offline, options, page
 from fracspawner.spawner.client import ServiceAway
+from fracspawner.spawner.refusal import on_the_page
 
 # Spawner refuses a subclass that cannot start a server, so only the type checker sees it as a base.
 if TYPE_CHECKING:
@@ -76,7 +78,22 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
             ours = options.from_form(form_data)
         if others or self.options_form:
             others = await maybe_future(super().run_options_from_form(others)) or {}
+        await self._try_out(ours)
         return {**others, **ours}
+
+    async def _try_out(self, ours: dict[str, Any]) -> None:
+        """Refuse, or join the line, while the answer can still be given on the spawn page.
+
+        Once a start is under way, the hub leaves for its progress page within a second.
+        """
+        request = StartRequest(**dict(self.person), lease_id=uuid.uuid4().hex, options=ours)
+        try:
+            await self.service.try_out(request)
+        except ServiceAway as error:
+            self.log.warning("fracspawner: the service is away: %s", error)
+        except Refused as refusal:
+            self.user_options, self.last_refusal = ours, refusal
+            raise on_the_page(refusal) from None
 
     async def _leave_line(self) -> None:
         try:
@@ -90,4 +107,5 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
         ours, others = options.split(query_data)
         if others:
             others = await maybe_future(super().options_from_query(others)) or {}
+        await self._try_out(ours)
         return {**others, **ours}

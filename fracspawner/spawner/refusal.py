@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import html
 from typing import Any
+from urllib.parse import quote
 
 from jupyterhub import spawner as hub_spawner
 from tornado.web import HTTPError
@@ -28,6 +30,21 @@ def refuse(spawner: Any, refusal: Refused) -> HTTPError:
         error = HTTPError(refusal.status, "%s", refusal.message)
         _keep_out_of_failure_count(spawner, error)
     error.jupyterhub_message = refusal.message
+    return error  # type: ignore[no-any-return]
+
+
+def on_the_page(refusal: Refused) -> HTTPError:
+    """The exception to raise before a start, while its form or link is being read."""
+    error: Any = HTTPError(refusal.status, "%s", refusal.message)
+    error.jupyterhub_message = refusal.message
+    return error  # type: ignore[no-any-return]
+
+
+def with_way_back(spawner: Any, error: Any) -> HTTPError:
+    """The hub's progress page is a dead end once a start has failed, so add a link to it."""
+    url = f"{spawner.hub.base_url}spawn/{spawner.user.escaped_name}/{quote(spawner.name)}"
+    link = f'<a href="{html.escape(url.rstrip("/"))}">Back to the profiles</a>'
+    error.jupyterhub_html_message = f"{html.escape(error.jupyterhub_message)} {link}"
     return error  # type: ignore[no-any-return]
 
 

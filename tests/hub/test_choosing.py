@@ -65,6 +65,22 @@ def test_the_line_from_joining_to_taking_the_slice(hub, browser):
         assert page.errors == other.errors == []
 
 
+def test_a_refusal_is_told_on_the_page_and_a_failure_leads_back_to_it(hub, browser):
+    with log_in(browser, hub, "crashes") as page:
+        card(page, "custom").get_by_label("VRAM").fill("4096")
+        hub.start("student1", profile="whole")
+        page.evaluate("document.querySelector('#spawn_form').submit()")
+        expect(page.locator(".spawn-error-msg")).to_contain_text("No such slice is free now")
+        expect(card(page, "custom").get_by_label("VRAM")).to_have_value("4096")
+        expect(start_button(page)).to_contain_text("Join the line")
+
+        start_server(page, "cpu")
+        expect(page.locator("body")).to_contain_text("exited with status 3")
+        page.get_by_role("link", name="Back to the profiles").first.click()
+        expect(page.locator("#frac-last-run")).to_contain_text("exited with status 3")
+    hub.start("student4", profile="cpu")  # Real failures do count, until a start works.
+
+
 def test_a_named_server_has_its_own_page(hub, browser):
     with log_in(browser, hub, "student9", "hub/spawn/student9/second") as page:
         start_server(page, "small")

@@ -68,9 +68,7 @@ def useradd(public):
 
 def test_separate_accounts_and_environments(tmp_path, public, python, names):
     packages = shutil.copytree(environments.user_packages(), public / "packages")
-    for part in ("server", "slice", "__init__.py", "errors.py", "units.py"):
-        source, target = Path(fracspawner.__file__).with_name(part), packages / "fracspawner" / part
-        (shutil.copytree if source.is_dir() else shutil.copy)(source, target)
+    shutil.copytree(Path(fracspawner.__file__).parent, packages / "fracspawner")
     for name in names:
         subprocess.run([*useradd(public), name], check=True)
     config = f"""
@@ -78,7 +76,7 @@ def test_separate_accounts_and_environments(tmp_path, public, python, names):
         os.umask(0o077)
         c.JupyterHub.spawner_class = "localprocess"
         c.Spawner.cmd = [{python!r}, "-m", "jupyterhub.singleuser"]
-        c.Spawner.args = ["--ServerApp.jpserver_extensions=fracspawner.server=True"]
+        c.Spawner.args = ["--ServerApp.jpserver_extensions=fracspawner=True"]
         c.Spawner.env_keep = ["LANG"]
         c.Spawner.environment.update(
             PATH=os.defpath, PYTHONPATH={str(packages)!r}
@@ -94,7 +92,7 @@ def test_separate_accounts_and_environments(tmp_path, public, python, names):
         with hub.kernel(owner) as mine, hub.kernel(neighbour) as theirs:
             assert mine.run("import os; print(os.getuid())") == str(pwd.getpwnam(owner).pw_uid)
             with pytest.raises(KernelError, match="ModuleNotFoundError"):
-                mine.run("import fracspawner.spawner")
+                mine.run("import fracspawner.service.app")
             assert mine.run(ALLOCATE) == theirs.run(ALLOCATE) == "[0, 2]"
             for kernel, name, mode in [
                 (mine, "limits", "a"),

@@ -48,6 +48,24 @@ async def make_offer(call: Call, body: Person) -> Offer:
     return await call.books.read(offer.offer_for, body)
 
 
+class _WouldStart(Exception):
+    """Undoes an admission that was only tried."""
+
+
+@route("POST", "spawner/try", Access.SPAWNER)
+async def try_out(call: Call, body: StartRequest) -> None:
+    """Be refused as a start would be, with its place in the line. Otherwise nothing changes."""
+
+    def work(tx: Tx) -> Refused:
+        if isinstance(answer := admission.admit(tx, body), Refused):
+            return answer
+        raise _WouldStart
+
+    await _stocked(call)
+    with suppress(_WouldStart):
+        raise await call.books.write(work)
+
+
 @route("POST", "spawner/admit", Access.SPAWNER)
 async def admit(call: Call, body: StartRequest) -> Grant:
     """Ask for a lease."""
