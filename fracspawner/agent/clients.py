@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
-from fracspawner.agent.overlap import Source
+from fracspawner.agent.overlap import Source, Span
 from fracspawner.agent.tenants import Tenant, Tenants
 from fracspawner.errors import UserError
 
@@ -140,10 +140,11 @@ class Client(asyncio.BufferedProtocol):
         span_ns, now_ns = end_ns - start_ns, time.monotonic_ns()
         busy_ns = min(busy_ns, span_ns)
         present_ns = min(span_ns, max([busy_ns, *more[:1]]))
-        runs = min(more[1], span_ns // 1000 + 1) if len(more) > 1 else 0
-        shifted = start_ns + self._offset_ns, end_ns + self._offset_ns
-        self._tenants.timeline.add(self.source, shifted, busy_ns, present_ns, runs, now_ns)
-        tenant.worked(min(shifted[1], now_ns) / 1e9, busy_ns)
+        queued_ns = more[1] if len(more) > 1 else 0
+        start_ns, end_ns = start_ns + self._offset_ns, end_ns + self._offset_ns
+        span = Span(start_ns, end_ns, busy_ns, present_ns, queued_ns)
+        self._tenants.timeline.add(self.source, span, now_ns)
+        tenant.worked(min(end_ns, now_ns) / 1e9, busy_ns + queued_ns)
 
     def _state(self, tenant: Tenant, numbers: list[int]) -> None:
         at_ns, booked_bytes, held_ns, *peak = numbers

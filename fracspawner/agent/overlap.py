@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from fracspawner.rules import contention
 from fracspawner.rules.contention import Work
@@ -17,6 +18,9 @@ BIN_NS = 1_000_000
 SETTLE_AFTER_NS = 50 * BIN_NS
 KEPT_NS = 1000 * BIN_NS
 FRAME_BINS = 200
+TURN_NS = 2_000_000
+"""Work that takes less than the hardware's turn is not interrupted once it has begun."""
+_JOINED_NS = 100_000
 _STEPS = 32
 """Loads are rounded to so many steps, so that most bins repeat an earlier one's arithmetic."""
 
@@ -28,6 +32,7 @@ class Source:
     lease_id: str
     settled_ns: float = 0
     others_ns: float = 0
+    busy_until_ns: int = 0
 
     def collect(self) -> tuple[int, int]:
         """Time settled since the last call, and the neighbours' part of it. A correction that
@@ -39,13 +44,26 @@ class Source:
         return settled_ns, others_ns
 
 
+class Span(NamedTuple):
+    """A `busy` line."""
+
+    start_ns: int
+    end_ns: int
+    busy_ns: int
+    present_ns: int
+    """`busy_ns`, and the time that the slice's other processes have reported as well."""
+    queued_ns: int = 0
+
+
 @dataclass(slots=True)
 class _Entry:
     """One process in one bin."""
 
     busy_ns: float = 0
     present_ns: float = 0
-    runs: float = 0
+    certain_ns: float = 0
+    """Of `present_ns`, when it surely ran."""
+    queued_ns: float = 0
     settled_ns: float = 0
     others_ns: float = 0
 
@@ -61,7 +79,7 @@ class Frame:
     present_ns: float = 0
     others_ns: float = 0
     held_ns: float = 0
-    runs: float = 0
+    queued_ns: float = 0
 
 
 @dataclass
@@ -75,28 +93,22 @@ class Timeline:
     _closed: dict[str, Frame] = field(default_factory=dict)
     _worked_before: set[str] = field(default_factory=set)
 
-    def add(
-        self,
-        source: Source,
-        span_ns: tuple[int, int],
-        busy_ns: int,
-        present_ns: int,
-        runs: int,
-        now_ns: int,
-    ) -> None:
-        """`present_ns` counts time that the slice's other processes have reported too. What lies
-        in the future or too far back is settled at once, with no refund."""
-        start_ns, end_ns = span_ns
-        length_ns = max(1, end_ns - start_ns)
-        start_ns, end_ns = self._within_reach(start_ns, end_ns, now_ns)
-        source.settled_ns += busy_ns * (1 - max(0, end_ns - start_ns) / length_ns)
+    def add(self, source: Source, span: Span, now_ns: int) -> None:
+        """What lies in the future or too far back is settled at once, with no refund."""
+        length_ns = max(1, span.end_ns - span.start_ns)
+        start_ns, end_ns = self._within_reach(span.start_ns, span.end_ns, now_ns)
+        source.settled_ns += span.busy_ns * (1 - max(0, end_ns - start_ns) / length_ns)
+        certain_until_ns = _certain_until(span, source.busy_until_ns)
+        source.busy_until_ns = span.end_ns
         for index, covered_ns in _pieces(start_ns, end_ns, BIN_NS):
             entries = self._bins.setdefault(index, {})
             entry = entries.get(source) or entries.setdefault(source, _Entry())
             part = covered_ns / length_ns
-            entry.busy_ns += busy_ns * part
-            entry.present_ns += present_ns * part
-            entry.runs += runs * part
+            entry.busy_ns += span.busy_ns * part
+            entry.present_ns += span.present_ns * part
+            entry.queued_ns += span.queued_ns * part
+            if (certain_ns := certain_until_ns - max(start_ns, index * BIN_NS)) > 0:
+                entry.certain_ns += span.present_ns * min(certain_ns, covered_ns) / length_ns
             self._changed.add(index)
 
     def hold(self, lease_id: str, start_ns: int, end_ns: int) -> None:
@@ -121,13 +133,11 @@ class Timeline:
             self._settle(self._bins[index])
 
     def _settle(self, entries: dict[Source, _Entry]) -> None:
-        loads = _loads(entries)
-        ran = dict.fromkeys(loads, 1.0)
-        if len(loads) > 1:
-            ran = dict(zip(loads, contention.turns(tuple(loads.values())), strict=True))
+        waited = _waited(entries) if len(entries) > 1 else {}
         for source, entry in entries.items():
             more_ns = entry.busy_ns - entry.settled_ns
-            refund_ns = entry.busy_ns * (1 - ran[source.lease_id]) - entry.others_ns
+            unsure_ns = entry.busy_ns * (1 - entry.certain_ns / max(1, entry.present_ns))
+            refund_ns = unsure_ns * waited.get(source.lease_id, 0) - entry.others_ns
             entry.settled_ns += more_ns
             entry.others_ns += refund_ns
             source.settled_ns += more_ns
@@ -171,7 +181,7 @@ class Timeline:
                 frame.busy_ns += entry.busy_ns
                 frame.present_ns += min(BIN_NS, entry.present_ns)
                 frame.others_ns += entry.others_ns
-                frame.runs += entry.runs
+                frame.queued_ns += entry.queued_ns
         return frames
 
     def _work(self, lease_id: str, frame: Frame, goes_on: bool) -> Work:
@@ -185,7 +195,7 @@ class Timeline:
             wall_s=wall_ns / 1e9,
             busy_s=frame.busy_ns * scale / 1e9,
             held_s=frame.held_ns / 1e9,
-            runs=frame.runs,
+            queued_slices_s=frame.queued_ns / 1e9,
             slices_s=frame.others_ns * scale / 1e9,
         )
 
@@ -199,15 +209,36 @@ def _pieces(start_ns: int, end_ns: int, size_ns: int) -> Iterator[tuple[int, int
         start_ns = stop_ns
 
 
-def _loads(entries: dict[Source, _Entry]) -> dict[str, tuple[float, float]]:
-    """Whatever a slice claims, it is busy for at most the bin, and so is each of its processes."""
-    sums: dict[str, tuple[float, float, float]] = {}
+def _certain_until(span: Span, busy_until_ns: int) -> int:
+    """A span begins as its work gets the card, so its start at least was not spent waiting."""
+    length_ns = span.end_ns - span.start_ns
+    if span.present_ns < 0.8 * length_ns:
+        # Short pieces with gaps between them, in which the neighbours had their turns.
+        return span.end_ns
+    if abs(span.start_ns - busy_until_ns) <= _JOINED_NS:
+        return span.start_ns
+    # It begins on a whole turn and ends, on average, halfway through one.
+    return span.end_ns if length_ns <= TURN_NS else span.start_ns + TURN_NS // 2
+
+
+def _waited(entries: dict[Source, _Entry]) -> dict[str, float]:
+    """For each lease, the part of its uncertain time in a bin that went to other leases.
+
+    Whatever a slice claims, it is busy for at most the bin, and so is each of its processes.
+    """
+    certain: defaultdict[str, float] = defaultdict(float)
+    processes: defaultdict[str, list[float]] = defaultdict(list)
+    billed: defaultdict[str, float] = defaultdict(float)
     for source, entry in entries.items():
-        busy, present, most = sums.get(source.lease_id, (0, 0, 0))
-        own = min(1.0, entry.present_ns / BIN_NS)
-        sums[source.lease_id] = busy + entry.busy_ns / BIN_NS, present + own, max(most, own)
-    loads = {}
-    for lease_id, (busy, present, most) in sums.items():
-        busy = min(1.0, max(busy, most, 1e-9))
-        loads[lease_id] = round(busy * _STEPS) / _STEPS, max(1.0, round(4 * present / busy) / 4)
-    return loads
+        certain[source.lease_id] += entry.certain_ns / BIN_NS
+        processes[source.lease_id].append(min(1, (entry.present_ns - entry.certain_ns) / BIN_NS))
+        billed[source.lease_id] += (entry.busy_ns - entry.certain_ns) / BIN_NS
+    loads = []
+    for lease_id, parts in processes.items():
+        busy = min(1.0, max(billed[lease_id], *parts, 1e-9))
+        loads.append((round(busy * _STEPS) / _STEPS, max(1.0, round(4 * sum(parts) / busy) / 4)))
+    taken = sum(certain.values())
+    return {
+        lease_id: 1 - ran * max(0.0, 1 - taken + certain[lease_id])
+        for lease_id, ran in zip(processes, contention.turns(tuple(loads)), strict=True)
+    }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from typing import Literal
 
@@ -14,8 +14,6 @@ from fracspawner.messages.common import Meter
 Level = Literal["steady", "noticeable", "noisy", "unknown"]
 Cause = Literal["cap", "slices", "outside", "throttled"]
 
-TURN_S = 0.002
-"""How long the hardware lets one process run while another waits."""
 NOTICEABLE, NOISY = 0.10, 0.35
 """The slowdowns at which the level changes."""
 ENOUGH_S, ENOUGH_RECENT_S = 3.0, 0.2
@@ -98,11 +96,9 @@ class Work:
     wall_s: float = 0
     """From the start of a job to its end, CPU gaps included."""
     busy_s: float = 0
-    """With work on the card, running or waiting its turn."""
+    """With work on the card, from its first turn on."""
     held_s: float = 0
     """Held by its own cap."""
-    runs: float = 0
-    """How often it gave the card work after letting it run dry."""
     slices_s: float = 0
     """Of `busy_s`, other slices' turns."""
     outside_s: float = 0
@@ -110,8 +106,10 @@ class Work:
     throttled_s: float = 0
     """Of `busy_s`, what a card at full speed would have saved."""
     queued_slices_s: float = 0
-    """At most this went in waiting for other slices before each run's first turn."""
+    """Waiting for a first turn, behind other slices."""
     queued_outside_s: float = 0
+    doubtful_s: float = 0
+    """Of what looks like CPU gaps, the part in which others had the card. It may be waiting."""
     blind_s: float = 0
     """Of `wall_s`, when there may have been a process outside that nothing could measure."""
 
@@ -123,11 +121,18 @@ class Work:
         return max(0.0, self.busy_s - self.slices_s - self.outside_s)
 
     @property
+    def queued_s(self) -> float:
+        return self.queued_slices_s + self.queued_outside_s
+
+    @property
+    def gaps_s(self) -> float:
+        return max(0.0, self.wall_s - self.busy_s - self.held_s - self.queued_s)
+
+    @property
     def gpu_bound(self) -> bool:
         """It keeps the card fed, so that its speed follows from the time it gets and no more."""
-        gaps_s = self.wall_s - self.busy_s - self.held_s
-        fed = gaps_s <= 0.15 * self.received_s + 0.03 * self.wall_s
-        return fed and self.received_s > 2 * TURN_S * self.runs
+        fed = self.gaps_s <= 0.15 * self.received_s + 0.05 * self.held_s
+        return fed and self.queued_s <= self.busy_s
 
 
 _WORK_FIELDS = tuple(field.name for field in fields(Work))
@@ -142,30 +147,31 @@ def observe(own: Work, *, crowd: float, outside: float | None, speed: float) -> 
     """Completes what a slice said of itself with what the agent saw of the card at the time.
 
     `crowd` and `outside` are how many processes of other slices, and of none, had work on average.
-    `speed` is the card's, as a part of its full speed.
+    `speed` is the card's, as a part of its full speed. A slice cannot know whom it queued behind,
+    so `own` has all of that under `queued_slices_s`.
     """
     blind_s, outside = (own.wall_s, 0.0) if outside is None else (0.0, outside)
     billed_s = own.busy_s - own.slices_s
     company = own.busy_s / billed_s if billed_s > 0 else 1
     outside_s = billed_s * outside / (company + outside)
     ahead = crowd + outside
-    queued_s = min(own.runs * TURN_S * ahead, own.wall_s * min(1.0, ahead))
-    # Little is run while others hold the card, so runs are few just when they wait the longest.
-    if own.runs * TURN_S > billed_s:
-        queued_s = max(queued_s, (own.wall_s - own.held_s) * min(1.0, ahead))
-    each_s = queued_s / ahead if ahead else 0
-    return own + Work(
+    # With nobody ahead, the time to a first turn is only what any launch takes.
+    queued_s = min(own.queued_slices_s, ahead * own.wall_s, own.wall_s - own.busy_s)
+    each_s = max(0.0, queued_s) / ahead if ahead else 0
+    work = replace(
+        own,
         outside_s=outside_s,
         throttled_s=(billed_s - outside_s) * (1 - speed),
         queued_slices_s=each_s * crowd,
         queued_outside_s=each_s * outside,
         blind_s=blind_s,
     )
+    return replace(work, doubtful_s=min(work.gaps_s, ahead * own.wall_s))
 
 
 @dataclass(frozen=True)
 class Cost:
-    """What each cause added to some work's time. Unless the work is GPU-bound, at most this."""
+    """What each cause added to some work's time. Only for GPU-bound work is it more than a guide."""
 
     alone_s: float
     """Its time alone on a sound card, under the same cap."""
@@ -186,18 +192,14 @@ class Cost:
 def cost(work: Work, cap: float) -> Cost:
     """Time spent waiting is not slowdown: a slice that waits for a neighbour is held by its cap
     for that much less. So the work's time is set against the least that it could have taken."""
-    slices_s, outside_s, received_s = work.slices_s, work.outside_s, work.received_s
-    if not work.gpu_bound:
-        # The wait for a first turn may have been taken for work, or for a gap. Assume the worst.
-        slices_s, outside_s = slices_s + work.queued_slices_s, outside_s + work.queued_outside_s
-        received_s = max(0.0, received_s - work.queued_slices_s - work.queued_outside_s)
-    gaps_s = max(0.0, work.wall_s - work.held_s - received_s - slices_s - outside_s)
+    slices_s, outside_s = work.slices_s + work.queued_slices_s, work.outside_s
+    received_s, gaps_s = work.received_s, work.gaps_s
     needed_s = max(0.0, received_s - work.throttled_s)
 
-    def least_s(card_s: float) -> float:
-        return min(work.wall_s, max(card_s / cap, card_s + gaps_s))
+    def least_s(billed_s: float, unbilled_s: float = 0) -> float:
+        return min(work.wall_s, max(billed_s / cap, billed_s + unbilled_s + gaps_s))
 
-    with_outside_s = least_s(received_s + outside_s)
+    with_outside_s = least_s(received_s + outside_s, work.queued_outside_s)
     lost_s: dict[Cause, float] = {
         "cap": max(0.0, least_s(needed_s) - needed_s - gaps_s),
         "slices": min(slices_s, work.wall_s - with_outside_s),
@@ -215,7 +217,8 @@ def level(work: Work, cap: float, enough_s: float, spread: float = 0) -> Level:
     found = cost(work, cap)
     if max(found.by_neighbours, spread) >= NOISY:
         return "noisy"
-    if max(found.by_all, spread) >= NOTICEABLE:
+    at_worst = cost(work + Work(queued_slices_s=work.doubtful_s), cap).by_all
+    if max(found.by_all, spread) >= NOTICEABLE or at_worst >= NOISY:
         return "noticeable"
     return "unknown" if work.blind_s > work.wall_s / 2 else "steady"
 
@@ -244,12 +247,7 @@ def judge(history: Sequence[Work], recent: Work, cap: float, window_s: float) ->
         if len(costs) >= 2:
             meter.spread_percent = _percent(statistics.pstdev(each.by_all for each in costs))
             spread = statistics.pstdev(each.by_neighbours for each in costs)
-        meter.causes = {name: _percent(s / work.wall_s) for name, s in found.lost_s.items()}
-    else:
-        # What was measured, and not the worst case, which would be a made-up percentage.
-        measured_s = (work.held_s, work.slices_s, work.outside_s, work.throttled_s)
-        pairs = zip(found.lost_s, measured_s, strict=True)
-        meter.causes = {name: _percent(min(1.0, s / work.wall_s)) for name, s in pairs}
+    meter.causes = {name: _percent(s / work.wall_s) for name, s in found.lost_s.items()}
     meter.level = level(work, cap, ENOUGH_S, spread)
     meter.received_percent = _percent(min(1.0, work.received_s / work.wall_s))
     worst = max(found.lost_s, key=found.lost_s.__getitem__)

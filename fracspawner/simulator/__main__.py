@@ -22,6 +22,8 @@ def main() -> int:
     parser.add_argument("--vram", default="15GiB", help="of each card (default: 15GiB)")
     parser.add_argument("command", nargs="+")
     args = parser.parse_args()
+    if args.cards < 0:
+        parser.error(f"--cards {args.cards}: it cannot be negative")
     try:
         vram_mib = parse_size_mib(args.vram)
     except ValueError as error:
