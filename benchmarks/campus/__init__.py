@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
 import requests
 from tornado.httpclient import HTTPResponse
 from tornado.simple_httpclient import SimpleAsyncHTTPClient
@@ -74,6 +75,9 @@ class Campus(Hub):
             wait_for(lambda: len(self.cards()) == self.card_count, "the cards")
             self.http.put(f"{self.stubs_url}agents", json=self.cards()).raise_for_status()
             wait_for(lambda: {card["state"] for card in self.cards()} == {"ready"}, "the agents")
+
+    def service_process(self) -> psutil.Process:
+        return next(c for c in self.process.children() if f"{__name__}.service" in c.cmdline())
 
     def stubs(self) -> dict[str, int]:
         """How many servers run, and counts of the reports that were answered and that failed."""

@@ -51,6 +51,9 @@ class ApiHandler(KnowsSender):
         self.set_header("Content-Type", "application/json")
         self.set_header("Cache-Control", "no-store")
         self.set_header("X-Content-Type-Options", "nosniff")
+        # Tornado hangs up after an answer that comes before the body. Untold, the proxy would send
+        # the next person's request down that connection.
+        self.set_header("Connection", "close")
 
     def compute_etag(self) -> None:
         return None
@@ -70,6 +73,8 @@ class ApiHandler(KnowsSender):
                     raise Refused("bad_request", "A name in the path is too long, or is not text.")
         except Refused as refusal:
             self._refuse(refusal)
+        else:
+            self.clear_header("Connection")
 
     def data_received(self, chunk: bytes) -> None:
         self.size += len(chunk)
