@@ -68,11 +68,13 @@ class ServiceClient:
         timeout_s: float = 15,
         retry_for_s: float = _RETRY_FOR_S,
     ) -> bytes:
-        deadline = time.monotonic() + retry_for_s
+        deadline = None
         while True:
             try:
                 return _checked(await self._fetch(path, body, timeout_s))
             except ServiceAway:
+                # From the first failure: a hub that stalls in a crowd runs out its own timeouts.
+                deadline = deadline or time.monotonic() + retry_for_s
                 if time.monotonic() >= deadline:
                     raise
             await asyncio.sleep(0.4)
