@@ -16,7 +16,8 @@ def build(name, folder):
     program = Path(folder) / name
     compiler = shlex.split(os.environ.get("CC", "cc"))
     flags = ["-O2", "-Wall", "-Wextra", "-Werror"]
-    subprocess.run([*compiler, *flags, SOURCES / f"{name}.c", "-o", program, "-ldl"], check=True)
+    source = SOURCES / f"{name}.c"
+    subprocess.run([*compiler, *flags, source, "-o", program, "-ldl", "-pthread"], check=True)
     return program
 
 

@@ -36,6 +36,12 @@ def measure(program, environment, prefix, live, processes, for_ms):
         return figures
 
 
+def size_seen(program, environment, prefix):
+    """The card's MiB. A library that does not change it is not in the way of the calls."""
+    with ending([Client(program, environment, prefix)]) as [client]:
+        return int(client.line())
+
+
 def subjects(folder, base, card, args):
     """By name, the environment and the command prefix of each thing to measure."""
     chosen = {"bare driver": (base, [])}
@@ -85,6 +91,8 @@ def main():
         print(f"Nanoseconds a call, on a {'simulated' if simulated else 'real'} card")
         for number, prefix in enumerate(args.peer, 1):
             print(f"peer {number}: {prefix}")
+        sizes = (f"{name} {size_seen(program, *way)}" for name, way in chosen.items())
+        print("MiB seen:", ", ".join(sizes))
         print(f"\n{'blocks':>7} {'processes':>9}  {'':12}" + "".join(f"{c:>10}" for c in CALLS))
         for case in CASES:
             figures = compare(program, chosen, case, args)

@@ -27,7 +27,7 @@ WARM_S = 1.6
 # name: (options of native/load.c, processes)
 WORKLOADS = {
     "20 µs kernels": ({"kernel_ns": 20 * US, "kernels": 500}, 1),
-    "20 µs, a wait after each": ({"kernel_ns": 20 * US}, 1),
+    "100 µs, a wait after each": ({"kernel_ns": 100 * US}, 1),
     "200 µs kernels": ({"kernel_ns": 200 * US, "kernels": 50}, 1),
     "2 ms kernels": ({"kernel_ns": 2 * MS, "kernels": 10}, 1),
     "20 ms, never waited for": ({"kernel_ns": 20 * MS, "sync": 0}, 1),

@@ -1,8 +1,10 @@
-/* Prints the nanoseconds that a launch, an allocate-and-free pair and a memory query take.
+/* Prints the card's MiB, then the nanoseconds of a launch, an allocate-and-free pair and a query.
  *
  * Each is the median of many short stretches, which leaves out the times that the host ran another
  * process. A stretch is long enough to hold the library's work between batches.
  */
+#include <pthread.h>
+
 #include "client.h"
 
 enum { STRETCH = 1024, MOST_STRETCHES = 2000, BLOCK_BYTES = 4096 };
@@ -55,13 +57,20 @@ static double median_ns(void (*stretch)(void))
     return (double)times[count / 2] / STRETCH;
 }
 
+static void *nothing(void *unused) { return unused; }
+
 int main(int count, char **arguments)
 {
     check("the arguments", count < 2);
+    /* glibc's locks are cheaper until a process starts a thread, as a real driver always does. */
+    CHECK(pthread_create(&(pthread_t){0}, NULL, nothing, NULL));
     start(arguments);
     allocate = find("cuMemAlloc_v2");
     release = find("cuMemFree_v2");
     query = find("cuMemGetInfo_v2");
+    size_t free_bytes, total_bytes;
+    CHECK(query(&free_bytes, &total_bytes));
+    printf("%zu\n", total_bytes >> 20);
     for (uint64_t left = option("live", 10), block; left; left--)
         CHECK(allocate(&block, BLOCK_BYTES));
     void (*stretches[])(void) = {launches, pairs, queries};

@@ -4,6 +4,8 @@
 
 #include "core/slice.h"
 
+#define SMALL_CLAIM_BYTES (2 * MIB)
+
 static inline uint64_t sum_seats(uint64_t *unseen_bytes)
 {
     struct counters *counters = slice.counters;
@@ -48,16 +50,21 @@ static inline void note_peak(uint64_t booked_bytes, uint64_t unseen_bytes)
     atomic_raise(&slice.counters->peak_bytes, booked_bytes + unseen_bytes);
 }
 
+static inline bool may_fit(uint64_t bytes)
+{
+    return bytes <= slice.limits.vram_bytes && books_used() <= slice.limits.vram_bytes - bytes;
+}
+
 bool books_extend(struct claim *claim, uint64_t bytes)
 {
     if (bytes <= claim->bytes)
         return true;
-    uint64_t more = bytes - claim->bytes, ceiling = slice.limits.vram_bytes;
-    /* Looking first keeps a hopeless claim from ever showing, and from turning others away. */
-    while (more <= ceiling && books_used() <= ceiling - more) {
+    uint64_t more = bytes - claim->bytes;
+    /* Looking first keeps a large, hopeless claim from ever showing and turning others away. */
+    for (bool hopeful = more <= SMALL_CLAIM_BYTES || may_fit(more); hopeful; hopeful = may_fit(more)) {
         atomic_fetch_add(&slice.seat->bytes, more);
         uint64_t unseen, booked = sum_seats(&unseen);
-        if (likely(booked + unseen <= ceiling)) {
+        if (likely(booked + unseen <= slice.limits.vram_bytes)) {
             *claim = (struct claim){bytes, booked - bytes, unseen};
             return true;
         }

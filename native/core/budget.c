@@ -21,6 +21,11 @@ static int64_t share_bp(int64_t now)
 
 static int64_t time_to_earn(int64_t used_ns, int64_t share) { return used_ns * WHOLE_CARD_BP / share; }
 
+int64_t budget_time_to_earn(int64_t used_ns, int64_t now)
+{
+    return time_to_earn(used_ns, share_bp(now));
+}
+
 int64_t budget_charge(int64_t used_ns, int64_t now)
 {
     if (!budget_is_capped())

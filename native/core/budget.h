@@ -14,6 +14,9 @@ bool budget_is_capped(void);
 int64_t budget_charge(int64_t used_ns, int64_t now);
 void budget_refund(int64_t unused_ns);
 
+/* How long the slice takes to earn this much of the card's time. */
+int64_t budget_time_to_earn(int64_t used_ns, int64_t now);
+
 /* How long until a ticket is due. Refunds bring that forward. */
 int64_t budget_wait_ns(int64_t ticket, int64_t now);
 bool budget_in_debt(int64_t now);

@@ -12,6 +12,7 @@
 #define PATIENCE_NS SECOND
 /* A batch this young is not asked whether it has started. */
 #define YOUNG_NS (200 * MICROSECOND)
+#define SLOW_CALL_NS (15 * MICROSECOND)
 /* More than a round of every neighbour's turn. */
 #define SURPRISE_NS (40 * MILLISECOND)
 
@@ -83,9 +84,11 @@ static void bill(struct batch *batch, int64_t from, int64_t until, int64_t most_
     /* Where gaps were left out, the neighbours' turns went with them and are not refunded again. */
     bool gaps = !batch->alone && batch->started_at < batch->closed_at;
     int64_t certain = gaps ? later(batch->expected_ns - batch->billed_ns, 0) : 0;
-    int64_t owed = overlap_note((struct span){from, until, busy, own, batch->begins_run}, certain);
+    /* Time behind the process's own work is not time in the card's queue. */
+    int64_t ready_at = later(batch->opened_at, anchor.at);
+    int64_t queued = batch->billed_ns ? 0 : later(batch->started_at - ready_at, 0);
+    int64_t owed = overlap_note((struct span){from, until, busy, own, queued}, certain);
     batch->billed_ns += own;
-    batch->begins_run = false;
     int64_t prepaid = earlier(owed, batch->prepaid_ns);
     batch->prepaid_ns -= prepaid;
     if (owed > prepaid)
@@ -134,14 +137,15 @@ static void bill_finished(struct batch *batch, int64_t elapsed_ns)
     int64_t now = now_ns();
     find_start(batch, now - elapsed_ns);
     int64_t start = batch->started_at, end = start + elapsed_ns;
-    int64_t busy = later(earlier(batch->expected_ns, elapsed_ns), end - later(start, batch->closed_at));
-    /* What was billed while it ran need not be searched again. */
-    int64_t from = batch->billed_until && busy > SURPRISE_NS ? batch->billed_until : start;
-    bill(batch, from, end, busy - batch->billed_ns, now);
+    int64_t busy_since = earlier(later(start, batch->closed_at), end), sure_ns = end - busy_since;
+    bill(batch, start, busy_since, earlier(batch->expected_ns, elapsed_ns) - sure_ns, now);
+    int64_t from = later(busy_since, batch->billed_until);
+    bill(batch, from, end, end - from, now);
     move_anchor(batch, end);
     if (batch->alone) {
-        costs_learn(batch->first_key, elapsed_ns);
-    } else if (busy > batch->expected_ns + SURPRISE_NS) {
+        /* A slow call may have been waiting for the work itself. */
+        costs_learn(batch->first_key, busy_since - start < SLOW_CALL_NS ? sure_ns : elapsed_ns);
+    } else if (sure_ns > batch->expected_ns + SURPRISE_NS) {
         costs_doubt(batch->first_key);
         costs_doubt(batch->last_key);
     }

@@ -16,7 +16,6 @@ struct batch {
     uint64_t first_key, last_key;
     bool alone;          /* It is one piece, with the timers close around it. */
     bool unfamiliar;     /* That piece has never been timed. */
-    bool begins_run;     /* The program had let the queue run dry. */
     bool timed;          /* Both timers are set. */
     int64_t expected_ns; /* The sum of its pieces' known costs. */
     int64_t prepaid_ns;  /* Charged ahead, and not yet used up. */

@@ -9,6 +9,10 @@
 #define AT_CAP_FOR_NS (100 * MILLISECOND)
 #define SHORTEST_NAP_NS (20 * MICROSECOND)
 #define LONGEST_NAP_NS (10 * MILLISECOND)
+/* Each switch between processes wastes the card's time. So short work that is held at all is held
+ * until a bunch of it can run, to fill about one of the hardware's turns. */
+#define BUNCH_PIECES 16
+#define TURN_NS (2 * MILLISECOND)
 /* Work of unknown length that may be on the card at once, in a slice with time to spare. */
 #define MOST_UNFAMILIAR 4
 
@@ -34,14 +38,17 @@ static bool must_see_work_end(bool unfamiliar, int64_t now)
 struct passage gate_pass(int64_t prepaid_ns, bool unfamiliar)
 {
     flight_collect();
-    bool idle = flight_is_empty() && !meter_has_open_batch();
     if (!budget_is_capped())
-        return (struct passage){.found_idle = idle};
+        return (struct passage){0};
     int64_t arrived = now_ns(), now = arrived, ticket = budget_charge(prepaid_ns, now);
+    if (prepaid_ns < TURN_NS && budget_wait_ns(ticket, now) > 0) {
+        int64_t bunch_ns = earlier(BUNCH_PIECES * prepaid_ns, TURN_NS - prepaid_ns);
+        ticket += earlier(budget_time_to_earn(bunch_ns, now), LONGEST_NAP_NS);
+    }
     for (;;) {
         int64_t wait_ns = budget_wait_ns(ticket, now);
         if (wait_ns <= 0 && !must_see_work_end(unfamiliar, now))
-            return (struct passage){prepaid_ns, idle, now < peek(&at_cap_until)};
+            return (struct passage){prepaid_ns, now < peek(&at_cap_until)};
         if (now == arrived)
             meter_close_all();
         observer_note_work();

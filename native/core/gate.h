@@ -5,8 +5,7 @@
 
 struct passage {
     int64_t prepaid_ns;
-    bool found_idle; /* The process had nothing on the card when it came. */
-    bool at_cap;     /* It has been held lately. */
+    bool at_cap; /* It has been held lately. */
 };
 
 /* Charges `prepaid_ns` and waits for its turn. */

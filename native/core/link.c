@@ -188,7 +188,7 @@ static bool report(const struct span *spans, size_t count, int64_t now)
 {
     for (const struct span *span = spans; span < spans + count; span++)
         say("busy %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", span->from,
-            later(span->until, span->from + span->own_ns), span->busy_ns, span->own_ns, span->runs);
+            later(span->until, span->from + span->own_ns), span->busy_ns, span->own_ns, span->queued_ns);
     uint64_t held = peek(&slice.counters->held_ns);
     if (count || held != held_when_told || now >= state_at) {
         uint64_t booked = books_booked(), peak = books_take_recent_peak();

@@ -10,8 +10,9 @@
 #include "core/slice.h"
 
 /* At its cap a slice has CPU time to spare, and small batches let little through unexamined. */
-#define PIECES 64
+#define PIECES 128
 #define PIECES_AT_CAP 8
+#define TIMER_CALL_NS (5 * MICROSECOND)
 /* The rest of a longer piece is charged as it runs, so a killed process leaves little debt. */
 #define MOST_PREPAID_NS (250 * MILLISECOND)
 
@@ -69,11 +70,13 @@ static void close_batch(struct lane *lane)
     struct batch *batch = lane->batch;
     if (!batch)
         return;
+    int64_t submitted_at = now_ns();
     void *before = vendor_visit(batch->context);
     batch->timed = batch->timed && is_in_reach(lane) && !vendor_is_capturing(&lane->queue) &&
                    vendor_timer_set(batch->end_timer, &lane->queue);
-    batch->closed_at = now_ns();
     vendor_leave(batch->context, before);
+    /* If the host took this thread away just now, the card may have been idle until the timer. */
+    batch->closed_at = later(submitted_at, now_ns() - TIMER_CALL_NS);
     batch->expected_ns = lane->expected_ns;
     batch->last_key = lane->last_key;
     /* A piece that was unfamiliar when it came to the gate may have been timed since. */
@@ -136,7 +139,6 @@ static bool open_batch(struct lane *lane, uint64_t key, struct passage passage)
         }
         batch->first_key = key;
         batch->prepaid_ns = passage.prepaid_ns;
-        batch->begins_run = passage.found_idle;
         atomic_fetch_or(&open_lanes, UINT64_C(1) << (lane - lanes));
         observer_note_work();
         batch->opened_at = now_ns();

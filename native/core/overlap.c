@@ -37,7 +37,7 @@ static void add_span(struct span span)
                                               span.until >= last->from - JOINED_GAP_NS)))
         *last = (struct span){earlier(last->from, span.from), later(last->until, span.until),
                               last->busy_ns + span.busy_ns, last->own_ns + span.own_ns,
-                              last->runs + span.runs};
+                              last->queued_ns + span.queued_ns};
     else
         spans[span_count++] = span;
 }

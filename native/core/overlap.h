@@ -11,9 +11,9 @@
 
 struct span {
     int64_t from, until;
-    int64_t busy_ns; /* New to the slice. */
-    int64_t own_ns;  /* New to this process. */
-    int64_t runs;    /* Times that the program gave work to an empty queue. */
+    int64_t busy_ns;   /* New to the slice. */
+    int64_t own_ns;    /* New to this process. */
+    int64_t queued_ns; /* Spent waiting for a first turn, before any of that. */
 };
 
 /* Notes busy time, of which `certain_ns` was surely the slice's own. Returns what to charge now. */
