@@ -76,7 +76,7 @@ class KeptMixin(FracMixin):
                 slices.prepare(folder, limits, owner=owner)
                 keeper.install(folder, owner)
         except (UserError, OSError) as error:
-            raise _failed(f"The slice could not be set up: {error}") from None
+            raise failed(f"The slice could not be set up: {error}") from None
         env = super().get_env()
         return env | slices.environment(folder, limits, env)
 
@@ -87,7 +87,7 @@ class KeptMixin(FracMixin):
         try:
             address = await super().launch()
         except OSError as error:
-            raise _failed(f"The server could not be started from {folder}: {error}") from None
+            raise failed(f"The server could not be started from {folder}: {error}") from None
         self.keeper = Process.find(await self.keeper_pid())
         self.save_state()
         if isinstance(address, str):
@@ -96,9 +96,9 @@ class KeptMixin(FracMixin):
             host, port = address or (self.ip, self.port)
         await self._until_listening(folder, host, port)
         if self.keeper is None or not keeper.Report.read(folder).started:
-            raise _failed(f"{type(self).__name__} did not run the server in its slice")
+            raise failed(f"{type(self).__name__} did not run the server in its slice")
         if port and await asyncio.to_thread(processes.listens_without, self.keeper, port, library):
-            raise _failed("The server runs without the slice library: its command drops LD_PRELOAD")
+            raise failed("The server runs without the slice library: its command drops LD_PRELOAD")
         return address
 
     async def _until_listening(self, folder: Path, host: str | None, port: int | None) -> None:
@@ -107,11 +107,11 @@ class KeptMixin(FracMixin):
             alive = self.keeper is not None and self.keeper.alive
             check_report(folder)
             if not alive:
-                raise _failed("The server exited while starting; the hub's log says why")
+                raise failed("The server exited while starting; the hub's log says why")
             if not port or await _accepts(host or "127.0.0.1", port):
                 return
             if time.monotonic() > deadline:
-                raise _failed(f"The server did not answer within {self.http_timeout} seconds")
+                raise failed(f"The server did not answer within {self.http_timeout} seconds")
             await asyncio.sleep(0.1)
 
     async def describe_processes(self) -> Started:
@@ -193,12 +193,12 @@ def check_report(folder: Path) -> None:
     """Raise if the keeper says that the start has gone wrong."""
     report = keeper.Report.read(folder)
     if report.failure:
-        raise _failed(f"The server could not be started: {report.failure}")
+        raise failed(f"The server could not be started: {report.failure}")
     if (status := report.exit_status) is not None:
-        raise _failed(f"The server exited with status {status}; the hub's log says why")
+        raise failed(f"The server exited with status {status}; the hub's log says why")
 
 
-def _failed(what: str) -> StartFailed:
+def failed(what: str) -> StartFailed:
     return StartFailed(f"{what}. Nothing was charged. If it happens again, tell your admin.")
 
 

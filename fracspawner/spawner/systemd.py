@@ -11,7 +11,7 @@ from typing import Any
 from systemdspawner import SystemdSpawner, systemd
 
 from fracspawner.messages.spawner import Grant, SpawnerState, Started
-from fracspawner.spawner.kept import AFTER_GRACE_S, KeptMixin, check_report
+from fracspawner.spawner.kept import AFTER_GRACE_S, KeptMixin, check_report, failed
 from fracspawner.spawner.local import account
 
 
@@ -52,6 +52,10 @@ class FracSystemdSpawner(KeptMixin, SystemdSpawner):
         try:
             while not (await asyncio.wait([launch], timeout=1))[0]:
                 check_report(folder)
+                # The folder is made after an earlier run's failure has been cleared.
+                if folder.exists() and await systemd.service_failed(self.unit_name):
+                    check_report(folder)
+                    raise failed(f"The unit {self.unit_name} failed; its journal says why")
             return launch.result()
         finally:
             launch.cancel()
@@ -59,6 +63,6 @@ class FracSystemdSpawner(KeptMixin, SystemdSpawner):
     async def clean_up(self, lease: SpawnerState) -> bool:
         launched = self.folder_of(lease.lease_id).exists()
         gone = await super().clean_up(lease)
-        if launched:
+        if launched and await systemd.service_running(self.unit_name):
             await systemd.stop_service(self.unit_name)
         return gone

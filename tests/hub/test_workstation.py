@@ -14,7 +14,8 @@ import pytest
 
 import fracspawner
 from tests.hub import environments
-from tests.hub.classroom import inside
+from tests.hub.classroom import inside, wait_until_nothing_is_held
+from tests.hub.systemd import SystemdHub
 from tests.support import needs
 from tests.support.hub import LIGHT_SERVER, Hub, StartError, running, wait_for
 from tests.support.kernel import KernelError
@@ -109,44 +110,66 @@ def test_separate_accounts_and_environments(tmp_path, public, python, names):
         assert (owner in left, neighbour in left) == (False, True)
 
 
-def test_systemd_spawner_with_accounts_made_at_the_first_start(tmp_path, public, python, names):
-    """systemd itself cannot run in a test container, so `units.py` stands in for its commands."""
-    for name in ("systemd-run", "systemctl"):
-        code = Path(__file__).with_name("units.py").read_text()
-        (tmp_path / name).write_text(f"#!{sys.executable} -S\n{code}")
-        (tmp_path / name).chmod(0o755)
+def test_under_systemd_with_accounts_made_at_the_first_start(tmp_path, public, python):
+    (public / "server.py").write_text(
+        "import os\nos.system('setsid env -i sleep 600 &')\n" + LIGHT_SERVER.read_text()
+    )
     config = f"""
-        import os, subprocess
-        from systemdspawner import SystemdSpawner, systemd
-
-        os.environ["PATH"] = os.getcwd() + ":" + os.environ["PATH"]
-        systemd.RUN_ROOT = os.getcwd()
+        import subprocess
+        from systemdspawner import SystemdSpawner
 
         class AccountMaker(SystemdSpawner):
             def start(self):
-                if self.user.name == "misspelt":
-                    self.cmd = [*self.cmd[: self.cmd.index("--") + 1], "no-such-server"]
-                self.username_template = {names[0]!r}
+                self.username_template = "jupyter-" + self.user.name
                 subprocess.run([*{useradd(public)!r}, self.username_template])
                 return super().start()
 
+        def pre_spawn_hook(spawner):
+            if spawner.user.name == "misspelt":
+                spawner.cmd = ["no-such-server"]
+            if spawner.user.name == "homeless":
+                spawner.user_workingdir = "/nonexistent"
+
         c.JupyterHub.spawner_class = AccountMaker
+        c.Spawner.pre_spawn_hook = pre_spawn_hook
+        c.Spawner.cmd = [{python!r}, "-IS", {str(public / "server.py")!r}]
         c.SystemdSpawner.isolate_devices = True
+        c.SystemdSpawner.readonly_paths = ["/"]
         c.SystemdSpawner.unit_extra_properties = {{"Nice": "5"}}
-        c.Spawner.cmd = [{python!r}, "-ISc", "exec(__import__('os').environ['CODE'])"]
-        c.Spawner.environment["CODE"] = {f"exec({LIGHT_SERVER.read_text()!r})"!r}
     """
-    with Hub(tmp_path, SETTINGS, config=config) as hub:
+    settings = SETTINGS | {"profiles": {"small": {"vram": "2GiB", "cpu": 0.5, "ram": "1GiB"}}}
+    name = "jupyter-student1-singleuser"
+    with SystemdHub(tmp_path, settings, config=config) as hub:
         hub.start("student1", profile="small")
-        seen = inside(hub, "student1")
-        assert seen["uid"] == pwd.getpwnam(names[0]).pw_uid
-        assert Path(seen["env"]["LD_PRELOAD"]).with_name("counters").owner() == names[0]
-        unit = (tmp_path / "jupyter-student1-singleuser.properties").read_text().split()
-        assert {"Nice=5", "KillMode=mixed", "TimeoutStopSec=18"} <= set(unit)
-        assert "PrivateDevices=yes" not in unit
-        server = psutil.Process(seen["pid"])
+        lease, seen = hub.wait_for_lease("student1", "running"), inside(hub, "student1")
+        assert seen["uid"] == int(hub.run("id", "-u", "jupyter-student1"))
+        assert Path(seen["env"]["LD_PRELOAD"]).with_name("counters").stat().st_uid == seen["uid"]
+        wanted = {"Nice": "5", "KillMode": "mixed", "TimeoutStopUSec": "18s"}
+        wanted |= {"PrivateDevices": "no", "MemoryMax": str(2**30), "CPUQuotaPerSecUSec": "500ms"}
+        assert wanted.items() <= hub.unit(name).items()
+
+        hub.boot()  # systemctl restart jupyterhub
+        wait_for(lambda: hub.request("GET", "user/student1/").status_code == 200)
+        assert inside(hub, "student1")["pid"] == seen["pid"]
+        assert hub.wait_for_lease("student1", "running")["id"] == lease["id"]
+
+        def theirs():
+            return hub.run("ps", "-o", "comm=", "-u", "jupyter-student1").split()
+
+        assert "sleep" in theirs()
         hub.stop("student1")
+        assert hub.wait_for_lease("student1", "ended")["end_reason"] == "user"
+        assert theirs() == []
+
+        hub.start("student1", profile="cpu")
+        wanted = {"PrivateDevices": "yes", "MemoryMax": "infinity"}
+        assert wanted.items() <= hub.unit(name).items()
+        hub.run("systemctl", "stop", name)
         hub.wait_for_lease("student1", "ended")
-        assert not running(server)
+        assert theirs() == []
+
         with pytest.raises(StartError, match="cannot run no-such-server"):
             hub.start("misspelt", profile="small")
+        with pytest.raises(StartError, match="jupyter-homeless-singleuser failed"):
+            hub.start("homeless", profile="small")
+        wait_until_nothing_is_held(hub)

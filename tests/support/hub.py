@@ -140,7 +140,7 @@ class Hub:
         hub = [self._python, *self.plan.hub_command[1:]]
         with (self.folder / "hub.log").open("ab") as log:
             self._keeper = subprocess.Popen(
-                [*keeper, sys.executable, "-Sc", _LAUNCHER, *hub],
+                [*keeper, *self.launcher(hub)],
                 cwd=self.folder,
                 env=self.plan.hub_environment,
                 stdin=subprocess.PIPE,
@@ -149,6 +149,9 @@ class Hub:
                 text=True,
                 start_new_session=True,
             )
+
+    def launcher(self, hub_command):
+        return [sys.executable, "-Sc", _LAUNCHER, *hub_command]
 
     # The hub's own process, and the service's.
 
