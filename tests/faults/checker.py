@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import text
@@ -67,14 +68,15 @@ class Checker:
             assert lease.charged == sum(entry.amount for entry in by_lease[lease.id]) >= 0, lease
             charges = [entry for entry in by_lease[lease.id] if entry.kind == "charge"]
             spans = sorted({(entry.start_at, entry.end_at) for entry in charges})
-            assert all(a[1] <= b[0] for a, b in zip(spans, spans[1:], strict=False)), spans
+            assert all(a[1] <= b[0] for a, b in pairwise(spans)), spans
             if lease.ready_at is None or lease.seat_id is not None:
                 assert not charges, lease
             elif lease.rate:
-                # The last second of a balance may be paid in part.
+                # The last second of a balance, for all who draw on it, may be paid in part.
+                rates = sum(x.rate for x in leases.values() if x.stopped_at == lease.stopped_at)
                 due = lease.rate * (lease.billed_until - lease.ready_at) // 3600
                 charged = sum(entry.amount for entry in charges)
-                assert due - (lease.rate // 3600 + 2) * (len(spans) + 1) <= charged <= due, lease
+                assert due - (rates // 3600 + 2) * (len(spans) + 1) <= charged <= due, (due, lease._asdict())
                 assert lease.stopped_at is None or lease.billed_until >= lease.stopped_at, lease
 
     def totals_agree(self, costs, courses, funds):
