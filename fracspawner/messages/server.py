@@ -118,6 +118,8 @@ class Status(Message):
     lab: LabView | None
     """The lab that this server is a seat of."""
     next_lab: LabView | None
+    restarts: bool = False
+    """A lab is stopping this server, or will, to start it again on the user's seat."""
     cpu_profile: str
     """The included profile to go on with after giving the GPU back."""
     page_url: str | None = None

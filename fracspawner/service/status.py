@@ -64,6 +64,7 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         line=line.view_for(tx, lease.user),
         lab=entry.lab_view(tx, lease),
         next_lab=entry.next_view(tx, lease.user),
+        restarts=entry.moves_onto_seat(lease),
         cpu_profile=free_profile(tx.settings),
         page_url=page_url,
     )

@@ -21,7 +21,7 @@ from fracspawner.store.transaction import Tx
 
 AHEAD_S = 24 * 3600
 """How long before a lab's warm-up the servers in its way are told."""
-_ONTO_SEAT = "It starts again on your seat in the lab."
+ONTO_SEAT = "It starts again on your seat in the lab."
 _FOR_PLACE = "The lab needs its place on the card."
 
 _Stop = tuple[int, str, str | None]
@@ -102,12 +102,12 @@ class _Plan:
                     # A seat gives way only while it is being warmed, and to an earlier one.
                     _, other = self._seats.get(lease.seat_id, (None, window))
                     if other.start > max(window.start, self._tx.now):
-                        self._stop(lease, window, _ONTO_SEAT)
+                        self._stop(lease, window, ONTO_SEAT)
                 elif lease.server_name:
                     if lease.is_own_slice(lab) and user not in lab.staff:
                         self._stop(lease, window, "It is an exam, in which your seat is all.")
                 elif lease.pool is not None or not placeless or lease.created_at < window.warm:
-                    self._stop(lease, window, _ONTO_SEAT)
+                    self._stop(lease, window, ONTO_SEAT)
 
     def _make_room(self, moment: int, pool_id: str) -> None:
         active = [g for g in self._groups if g.pool == pool_id and g.window.holds_place(moment)]

@@ -11,9 +11,10 @@ from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LabView, LeaseState, moment
 from fracspawner.messages.spawner import Person, StartRequest
 from fracspawner.rules.labs import Window
-from fracspawner.service import leases, members
+from fracspawner.service import leases, line, members
 from fracspawner.service.choice import Choice
 from fracspawner.service.labs import money, places
+from fracspawner.service.labs.clearing import ONTO_SEAT
 from fracspawner.service.labs.roll import UNCLOSED, is_open, rate_of, title_of, window_of
 from fracspawner.service.labs.survey import Survey
 from fracspawner.store.tables import QUEUED, Course, Lab, Lease, Member, Role, Seat
@@ -104,16 +105,13 @@ def _start_seat(tx: Tx, request: StartRequest, ticket: Ticket) -> Lease | None:
     places.Placer(tx).place(lease)
     if lease.state != LeaseState.HELD:
         return None
-    if waiting := tx.first(Lease, Lease.user == seat.user, Lease.state.in_(QUEUED), _NO_SEAT):
+    if waiting := line.place_of(tx, seat.user):
         leases.end(tx, waiting, EndReason.LAB_START)
     lease.state, lease.expires_at, lease.claimed_by = LeaseState.STARTING, None, request.lease_id
     lease.lab_stop_at, lease.lab_stop_reason = window.end, EndReason.LAB_END
     seat.listed = seat.listed or seat.ready_at is None
     seat.left_at, seat.absent = None, False
     return lease
-
-
-_NO_SEAT = Lease.seat_id.is_(None)
 
 
 def check_no_exam(tx: Tx, user: str, choice: Choice) -> None:
@@ -131,6 +129,10 @@ def check_may_change(tx: Tx, person: Person, current: Lease) -> None:
     if view := seat_view(tx, person, current):
         message = f"{view.title} is on, so your server would start on its seat. Change after it."
         raise Refused("in_lab", message, 409)
+
+
+def moves_onto_seat(lease: Lease) -> bool:
+    return (lease.end_detail if lease.end_reason else lease.lab_stop_detail) == ONTO_SEAT
 
 
 def notebook_of(tx: Tx, lease: Lease) -> str | None:
