@@ -24,6 +24,11 @@ def _quoted(words):
     return " ".join(json.dumps(word, ensure_ascii=False).replace("%", "%%") for word in words)
 
 
+def _inner_pid(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return status.partition("NSpid:")[2].splitlines()[0].split()[-1]
+
+
 class SystemdHub(Hub):
     """Its processes have other pids inside than `self.process` has outside."""
 
@@ -64,10 +69,8 @@ class SystemdHub(Hub):
 
         wait_for(booted, "systemd to boot")
         self.run("systemctl", "restart", "jupyterhub")
-        config = str(self.plan.config_file)
-        [self.process] = wait_for(
-            lambda: [child for child in self._systemd.children() if config in child.cmdline()]
-        )
+        inner = self.unit("jupyterhub")["MainPID"]
+        [self.process] = [each for each in self._systemd.children() if _inner_pid(each) == inner]
         self.wait_until_ready()
 
     def run(self, *command):

@@ -93,7 +93,7 @@ def test_separate_accounts_and_environments(tmp_path, public, python, names):
         with hub.kernel(owner) as mine, hub.kernel(neighbour) as theirs:
             assert mine.run("import os; print(os.getuid())") == str(pwd.getpwnam(owner).pw_uid)
             with pytest.raises(KernelError, match="ModuleNotFoundError"):
-                mine.run("import fracspawner.service.app")
+                mine.run("import pynvml")
             assert mine.run(ALLOCATE) == theirs.run(ALLOCATE) == "[0, 2]"
             for kernel, name, mode in [
                 (mine, "limits", "a"),

@@ -18,7 +18,7 @@ import sys
 import tempfile
 import textwrap
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -188,8 +188,11 @@ class Hub:
             raise AssertionError(f"{error}\n{self.log()[-6000:]}") from None
 
     def service_process(self):
-        children = (child for child in self.process.children() if running(child))
-        return next((c for c in children if "fracspawner.service" in c.cmdline()), None)
+        for child in self.process.children():
+            with suppress(psutil.NoSuchProcess):
+                if "fracspawner.service" in child.cmdline():
+                    return child
+        return None
 
     def log(self):
         return (self.folder / "hub.log").read_text(errors="replace")
