@@ -3,16 +3,30 @@
 import sys
 from pathlib import Path
 
+from tornado.httputil import HTTPHeaders
+
 c = get_config()  # noqa: F821
 
 # It guards nothing: only the holder of this server's token gets as far as the hub.
 PASSWORD = "demo"
+FOLDER = Path.home() / ".fracspawner-demo"
+STARTING = b"""<!doctype html><html lang="en"><meta http-equiv="refresh" content="2">
+<title>fracspawner demo</title><p>The demo's hub is starting. This page reloads by itself."""
+
+
+def hold_until_ready(response, path):
+    """The hub's port opens some seconds before it has its routes and its cards."""
+    entering = path.endswith("/fracspawner/")
+    if entering and (response.code >= 400 or not (FOLDER / "demo.json").exists()):
+        response.code, response.body = 503, STARTING
+        response.headers = HTTPHeaders({"Content-Type": "text/html", "Cache-Control": "no-store"})
+
 
 c.ServerProxy.servers = {
     "fracspawner": {
         "command": [
             *(sys.executable, "-P", "-m", "fracspawner", "demo", "--simulate"),
-            f"--dir={Path.home() / '.fracspawner-demo'}",
+            f"--dir={FOLDER}",
             "--port={port}",
             "--base-url={base_url}fracspawner/",
             f"--login-hint=Log in as student1 or instructor, with the password {PASSWORD}.",
@@ -20,6 +34,7 @@ c.ServerProxy.servers = {
         "environment": {"FRACSPAWNER_DEMO_PASSWORD": PASSWORD},
         "absolute_url": True,
         "timeout": 180,
+        "rewrite_response": hold_until_ready,
         "launcher_entry": {"title": "fracspawner demo"},
     }
 }

@@ -20,7 +20,7 @@ export function addAlerts(context: Context): void {
   };
   const standing = new Map<string, string>();
   let refusals: number | null = null;
-  let outOfMemory = { id: '', message: '' };
+  let outOfMemory = { id: '', message: '', usedMib: 0 };
 
   function keep(messages: Map<string, string>): void {
     for (const [key, id] of standing) {
@@ -42,7 +42,8 @@ export function addAlerts(context: Context): void {
     if (message === outOfMemory.message && Notification.manager.has(outOfMemory.id)) {
       return;
     }
-    const actions: Notification.IAction[] = [details];
+    const show = () => void app.commands.execute(Command.open, { section: 'Vram' });
+    const actions: Notification.IAction[] = [{ ...details, callback: show }];
     const [largest] = memory.holders;
     if (largest && largest.kind !== 'process') {
       const { kind, id } = largest;
@@ -52,7 +53,8 @@ export function addAlerts(context: Context): void {
     if (outOfMemory.id) {
       Notification.dismiss(outOfMemory.id);
     }
-    outOfMemory = { id: Notification.warning(message, { autoClose: false, actions }), message };
+    const id = Notification.warning(message, { autoClose: false, actions });
+    outOfMemory = { id, message, usedMib: memory.used_mib };
   }
 
   model.changed.connect(() => {
@@ -75,6 +77,9 @@ export function addAlerts(context: Context): void {
       if (news && refusals && preferences.explainOutOfMemory) {
         explainRefusal(memory);
       }
+    } else if (memory && memory.used_mib < outOfMemory.usedMib / 2) {
+      Notification.dismiss(outOfMemory.id);
+      outOfMemory = { id: '', message: '', usedMib: 0 };
     }
   });
 }

@@ -21,12 +21,12 @@ export async function runCheck({ model, trans }: Context): Promise<void> {
   void showDialog({
     title: report.title,
     body: (
-      <div className="fs-Dialog fs-Check">
-        <Facts rows={report.facts.map(({ label, value }) => [label, value])} />
+      <div className="fs-Dialog fs-Check" role="group" aria-label={report.title} tabIndex={0}>
         {report.timing && <p>{report.timing.summary}</p>}
         {report.notes.map(note => (
           <Warning key={note}>{note}</Warning>
         ))}
+        <Facts rows={report.facts.map(({ label, value }) => [label, value])} />
       </div>
     ),
     buttons: [Dialog.okButton({ label: trans.__('Close') })]

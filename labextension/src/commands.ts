@@ -14,6 +14,10 @@ import type { Choice } from './chooser';
 import { Command } from './context';
 import type { Context } from './context';
 import type { Farewell } from './farewell';
+import type { SlicePanel } from './panel';
+
+/** A narrower window has no room for two side panels. */
+const BOTH_SIDES_PX = 800;
 
 type Options = Omit<CommandRegistry.ICommandOptions, 'execute' | 'label' | 'isEnabled'> & {
   label: string;
@@ -23,7 +27,7 @@ type Options = Omit<CommandRegistry.ICommandOptions, 'execute' | 'label' | 'isEn
 
 export function addCommands(
   context: Context,
-  panel: Widget,
+  panel: SlicePanel,
   farewell: Farewell,
   palette: ICommandPalette | null
 ): void {
@@ -65,7 +69,10 @@ export function addCommands(
   add(Command.open, {
     label: trans.__('Show Credits and GPU Slice'),
     when: () => true,
-    run: () => reveal(context, panel)
+    run: ({ section }) => {
+      reveal(context, panel);
+      return panel.scrollTo(section as string | undefined);
+    }
   });
   add(Command.keepRunning, {
     label: trans.__('Keep My Server Running'),
@@ -137,7 +144,10 @@ export function addCommands(
 
 function reveal({ app }: Context, panel: Widget): void {
   // Notebook 7 opens its side areas by a method of its own.
-  const shell = app.shell as { expandRight?: (id?: string) => void };
+  const shell = app.shell as { expandRight?: (id?: string) => void; collapseLeft?: () => void };
+  if (window.innerWidth < BOTH_SIDES_PX) {
+    shell.collapseLeft?.();
+  }
   if (app.name !== 'JupyterLab' && !panel.isVisible) {
     shell.expandRight?.(panel.id);
   } else {

@@ -18,7 +18,10 @@ export function StatusItem({ context }: Props): JSX.Element | null {
     <button
       className={`fs-Status ${model.old ? 'fs-mod-old' : ''}`}
       title={trans.__('Open the panel for your credits and GPU slice')}
-      onClick={() => void app.commands.execute(Command.open)}
+      onClick={({ target }) => {
+        const section = (target as Element).closest<HTMLElement>('[data-section]')?.dataset.section;
+        void app.commands.execute(Command.open, { section });
+      }}
     >
       {model.old && (
         <span className="fs-Status-old">
@@ -42,7 +45,7 @@ function Credits({ context: { model, trans, words } }: Props): JSX.Element | nul
   const low = timeLeftS !== null && timeLeftS < LOW_S;
   return (
     <>
-      <span className="fs-Status-credits">
+      <span className={`fs-Status-credits ${timeLeftS === null ? '' : 'fs-mod-medium'}`}>
         {lease.remaining === null
           ? lease.profile_name
           : trans.__('%1 credits', words.balance(lease.remaining))}
@@ -66,13 +69,12 @@ function Vram({ context: { model, trans, words } }: Props): JSX.Element | null {
   const { used_mib, limit_mib } = model.memory;
   const full = nearlyFull(used_mib, limit_mib);
   return (
-    <span className="fs-Status-vram">
+    <span className="fs-Status-vram" data-section="Vram">
       {full && <Shape of="warning" />}
-      <span className={full ? '' : 'fs-Status-label'}>
-        {full ? trans.__('VRAM nearly full') : trans.__('VRAM')}
-      </span>
+      <span className="fs-mod-medium">{trans.__('VRAM')}</span>
+      {full && <span>{trans.__('nearly full')}</span>}
       <Gauge used={used_mib} of={limit_mib} />
-      <span className="fs-Status-figure">
+      <span className="fs-mod-wide">
         {trans.__('%1 of %2', words.size(used_mib), words.size(limit_mib))}
       </span>
     </span>
@@ -87,10 +89,14 @@ function Neighbours({ context: { model, trans, words } }: Props): JSX.Element | 
   const level = lease.meter?.level ?? 'unknown';
   return (
     <>
-      <span className="fs-Status-meter" title={words.verdict(lease.meter)}>
-        <span className="fs-Status-label">{trans.__('Neighbours')}</span>
+      <span
+        className="fs-Status-meter"
+        data-section="Neighbours"
+        title={words.verdict(lease.meter)}
+      >
+        <span className="fs-mod-widest">{trans.__('Neighbours')}</span>
         <Shape of={level} />
-        <span className={level === 'unknown' ? 'fs-Status-figure' : ''}>{words.level(level)}</span>
+        <span className={level === 'unknown' ? 'fs-mod-widest' : ''}>{words.level(level)}</span>
       </span>
       {lease.card?.simulated && <span className="fs-Status-note">{trans.__('simulated')}</span>}
     </>

@@ -21,7 +21,7 @@ from tests.support.browser import chromium
 from tests.support.hub import Hub
 
 IMAGES = Path(__file__).resolve().parents[2] / "docs/images"
-WIDE, NARROW = {"width": 1280, "height": 960}, {"width": 480, "height": 800}
+WIDE, NARROW = {"width": 1440, "height": 1060}, {"width": 480, "height": 800}
 
 
 class Camera:
@@ -56,7 +56,6 @@ def tour(page, camera):
     expect(notice).to_be_visible()
     camera.keep("out-of-memory", notice)
     camera.survey("out-of-memory")
-    notice.get_by_title("Hide notification").click()
     for cell in ("free", "alone", "neighbour", "training", "chatty"):
         lab.run_cell(page, cell)
     expect(page.locator(".fs-Mark").last).to_be_visible()
@@ -103,7 +102,7 @@ def main(review=None):
     for folder in filter(None, (IMAGES, review)):
         folder.mkdir(parents=True, exist_ok=True)
     settings = yaml.safe_load(example.settings_text(datetime.now(UTC).date()))
-    sleepy = {"name": "Short idle limit", "vram": "2GiB", "autostop": {"idle": "5m5s"}}
+    sleepy = {"name": "Short idle limit", "vram": "2GiB", "autostop": {"idle": "3m"}}
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         with (
             Hub(Path(folder, "tour"), settings) as hub,

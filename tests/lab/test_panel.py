@@ -51,6 +51,8 @@ def test_the_status_bar_has_the_numbers_and_opens_the_panel_by_keyboard(page, hu
     assert statement == f"{hub.url}services/fracspawner/"
     page.keyboard.press("Tab")
     expect(button(panel, "Give the GPU back")).to_be_focused()
+    page.click(".fs-Status-meter")
+    expect(button(panel, "Check my GPU")).to_be_in_viewport()
 
 
 def test_out_of_memory_names_the_notebook_and_one_click_frees_it(page, hub):
@@ -96,6 +98,8 @@ def test_it_is_accessible_and_whole_in_the_dark_and_in_a_narrow_window(page):
     page.set_viewport_size({"width": 480, "height": 800})
     try:
         expect(page.locator(".fs-Status")).to_be_in_viewport(ratio=1)
+        execute(page, "fracspawner:open-panel")
+        expect(page.locator(".fs-Panel")).to_be_in_viewport(ratio=1)
         assert page.locator(".fs-Panel").evaluate("e => e.scrollWidth <= e.clientWidth")
     finally:
         page.set_viewport_size({"width": 1280, "height": 800})

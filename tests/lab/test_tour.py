@@ -26,7 +26,9 @@ def test_the_tour(browser, hub):
         expect(output(page, "card")).to_contain_text("Tesla T4 (simulated): 2048 MiB")
         expect(output(page, "ceiling")).to_contain_text("CUDA_ERROR_OUT_OF_MEMORY after")
         expect(toast(page, "tour.ipynb holds")).to_be_visible()
+        assert page.locator("[data-mime-type$='stderr']").all_inner_texts() == []
         run_cell(page, "free")
+        expect(toast(page, "tour.ipynb holds")).to_have_count(0)
 
         expect(output(page, "alone")).to_contain_text("Steps a second")
         expect(panel.locator(".fs-Level")).to_have_text("Steady")

@@ -24,6 +24,16 @@ export class SlicePanel extends ReactWidget {
     this.node.setAttribute('aria-label', name);
   }
 
+  /** To a section, by its name, or else to the top. */
+  async scrollTo(section?: string): Promise<void> {
+    // A panel that was closed is drawn in the next frame.
+    await new Promise(requestAnimationFrame);
+    await this.renderPromise;
+    await new Promise(requestAnimationFrame);
+    const part = this.node.getElementsByClassName(`fs-${section ?? 'Heading'}`)[0];
+    part?.scrollIntoView({ block: 'nearest' });
+  }
+
   protected onActivateRequest(): void {
     this.node.focus();
   }

@@ -81,10 +81,10 @@ function HolderRow({
   return (
     <li>
       <span className={`fs-Key fs-mod-${band < 0 ? 'area' : `band${band}`}`} />
-      <span className="fs-Holders-name" title={name}>
-        {name}
+      <span className="fs-Holders-text">
+        <span className="fs-Holders-name">{name}</span>
+        <span className="fs-Hint">{words.size(holder.mib)}</span>
       </span>
-      <span>{words.size(holder.mib)}</span>
       {holder.kind !== 'process' && (
         <Action
           context={context}
