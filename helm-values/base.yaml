@@ -16,6 +16,8 @@ hub:
     # Built from the Dockerfile. Holders and init containers use it too.
     name: registry.example.org/fracspawner
     tag: "0.1.0"
+  # With the chart's 64, part of a large class that starts at once is told to try again.
+  concurrentSpawnLimit: 300
   db:
     # The hub's volume also holds our database and our key, in fracspawner-state/.
     type: sqlite-pvc

@@ -8,7 +8,7 @@ import logging
 
 from fracspawner import settings
 from fracspawner.errors import UserError
-from fracspawner.service.app import serve
+from fracspawner.service import port
 
 
 def main() -> None:
@@ -19,7 +19,11 @@ def main() -> None:
     )
     logging.getLogger("alembic").setLevel(logging.WARNING)
     try:
-        asyncio.run(serve(settings.load(parser.parse_args().settings)))
+        loaded = settings.load(parser.parse_args().settings)
+        sockets = port.take(loaded.service.host, loaded.service.port)
+        from fracspawner.service.app import serve
+
+        asyncio.run(serve(loaded, sockets=sockets))
     except UserError as error:
         raise SystemExit(f"fracspawner: {error}") from None
 

@@ -8,7 +8,9 @@ import logging
 import os
 import re
 import signal
+from collections.abc import Sequence
 from contextlib import suppress
+from socket import socket
 
 from jupyterhub.services.auth import HubOAuthCallbackHandler
 from tornado import web
@@ -18,7 +20,7 @@ from tornado.log import access_log
 from fracspawner.errors import UserError
 from fracspawner.fleet.base import Fleet
 from fracspawner.keys import Keys
-from fracspawner.service import api, pages
+from fracspawner.service import api, pages, port
 from fracspawner.service.books import Books
 from fracspawner.service.core import Service
 from fracspawner.service.hub import Hub
@@ -29,7 +31,6 @@ from fracspawner.settings import Settings
 log = logging.getLogger(__name__)
 
 _LOOPBACK_FOR = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
-_WAIT_FOR_PORT_S = 10
 
 
 def _fleet(settings: Settings, prefix: str) -> Fleet:
@@ -82,25 +83,15 @@ def _log_request(handler: web.RequestHandler) -> None:
     access_log.log(level, "%d %s %s", status, request.method, request.path)
 
 
-async def _listen(server: HTTPServer, host: str, port: int) -> None:
-    """After a hub was killed, its service holds the port for a moment longer."""
-    for tries_left in reversed(range(_WAIT_FOR_PORT_S * 4)):
-        try:
-            server.listen(port, host, backlog=2048)
-            return
-        except OSError as error:
-            if not tries_left:
-                raise UserError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-            await asyncio.sleep(0.25)
-
-
-async def serve(settings: Settings, fleet: Fleet | None = None) -> None:
+async def serve(
+    settings: Settings, fleet: Fleet | None = None, sockets: Sequence[socket] = ()
+) -> None:
     parent, leave = os.getppid(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, leave.set)
     service = from_environment(settings, fleet)
     server = HTTPServer(application(service), max_body_size=MAX_UPLOAD_BYTES, xheaders=True)
-    await _listen(server, settings.service.host, settings.service.port)
+    server.add_sockets(sockets or port.take(settings.service.host, settings.service.port))
     Loops(service).start()
     while os.getppid() == parent and not leave.is_set():
         with suppress(TimeoutError):

@@ -15,6 +15,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import jupyterhub
 from traitlets.config import Application, Config
 
 from fracspawner import settings as settings_files
@@ -104,6 +105,8 @@ def _service(
         "url": deployment.hub_side_url,
         "command": [sys.executable, "-m", "fracspawner.service", "--settings", str(settings_file)],
         "environment": {**environment, SECRET_VARIABLE: deployment.keys.secret},
+        # The hub exits if a busy machine takes longer than this to start the service.
+        **({"timeout": 180} if jupyterhub.version_info >= (6,) else {}),
         "oauth_no_confirm": True,
         "oauth_client_allowed_scopes": [STAFF_SCOPE, "read:users:groups!user"],
     }
