@@ -38,7 +38,8 @@ class Hub:
 
     def _has_rolled_out(self, name):
         pods = self.control.list("pods", f"component={name}")
-        for container in (c for pod in pods for c in pod["status"].get("containerStatuses", [])):
+        staying = [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+        for container in (c for pod in staying for c in pod["status"].get("containerStatuses", [])):
             assert not container["restartCount"], self.log("--previous", name=name)
         deployment = self.control.get(f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments/{name}")
         status = deployment["status"]
@@ -104,7 +105,7 @@ class Hub:
 
     def progress(self, user):
         """The lines of the spawn page, once the start has come to an end."""
-        text = self.call("GET", f"hub/api/users/{user}/server/progress", timeout=400).text
+        text = self.call("GET", f"hub/api/users/{user}/server/progress", timeout=60).text
         return [json.loads(line[5:]) for line in text.splitlines() if line.startswith("data:")]
 
     def wait_for_server(self, user):

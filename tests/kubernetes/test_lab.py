@@ -1,0 +1,42 @@
+"""A scheduled lab, with a real JupyterLab for each student."""
+
+import pytest
+
+from tests.kubernetes.cluster.tools import until
+
+STUDENTS = [f"student{number}" for number in range(11, 19)]
+
+
+def test_a_lab_of_eight_starts_on_one_card_and_leaves_nothing(empty_hub):
+    hub = empty_hub
+    course = {"id": "lab101", "instructors": ["instructor"], "budget": 10}
+    hub.service("POST", "courses", json=course)
+    for user in STUDENTS:
+        hub.service("PUT", f"courses/lab101/members/{user}", "instructor", json={})
+    new = {"start": "now", "minutes": 30, "profile": "eighth"}
+    booked = hub.service("POST", "courses/lab101/labs", "instructor", json=new)
+    assert (booked["seats"], booked["cards"]) == (8, 1)
+    lab = f"courses/lab101/labs/{booked['id']}"
+
+    def all_are_ready():
+        seats = hub.service("GET", f"{lab}/seats", "instructor")["seats"]
+        assert not [seat for seat in seats if seat["state"] == "failed"]
+        return [seat["state"] for seat in seats] == ["ready"] * 8
+
+    until("eight seats", all_are_ready, 400)
+    assert [card["slices"] for card in hub.cards() if card["slices"]] == [8]
+    for user in STUDENTS:
+        assert "jupyter-config-data" in hub.call("GET", f"user/{user}/lab", user).text
+        lease = until("a heartbeat", lambda user=user: hub.status(user)["lease"])
+        assert (lease["profile"], lease["lab"]["id"]) == ("eighth", booked["id"])
+    with hub.kernel(STUDENTS[0]) as kernel:
+        code = "from fracspawner.agent.driver import Driver; print(Driver().open().memory()[1])"
+        assert int(kernel.run(code)) == lease["vram_mib"] * 2**20
+
+    hub.service("POST", f"{lab}/end", "instructor", json={})
+    assert {hub.ended_lease(user)["end_reason"] for user in STUDENTS} == {"lab_end"}
+    assert hub.user_pods() == []
+    charges = [seat["charged"] for seat in hub.service("GET", f"{lab}/seats")["seats"]]
+    assert charges == pytest.approx([charges[0]] * 8)
+    assert 0 < sum(charges) < booked["cost"]
+    until("the holder to go", lambda: not hub.holders())

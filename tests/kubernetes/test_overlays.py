@@ -1,0 +1,63 @@
+"""A real API server accepts the pods that each overlay, and each way of giving a card, lead to."""
+
+from typing import get_args
+
+import pytest
+
+from fracspawner.cluster.image import OurImage
+from fracspawner.cluster.inherited import UserPods
+from fracspawner.fleet.base import CardOrder
+from fracspawner.fleet.kubernetes_holder import make_holder
+from fracspawner.messages.spawner import Grant, Place
+from fracspawner.settings import helm, load
+from fracspawner.settings.kubernetes import CardAccess
+from fracspawner.spawner.pod import add_lease
+from tests.kubernetes.cluster.control_plane import NAMESPACE
+from tests.kubernetes.cluster.tools import CHECKOUT
+
+OURS = OurImage("ours")
+BESIDE = {"node": "node-a", "holder": "holder", "holder_uid": "u1", "namespace": NAMESPACE}
+
+
+@pytest.fixture(scope="module")
+def control(cluster):
+    runtime_class = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "handler": "runc"}
+    cluster.control.apply({**runtime_class, "metadata": {"name": "nvidia"}})
+    return cluster.control
+
+
+def read(*names):
+    return helm.read_values([CHECKOUT / f"helm-values/{name}.yaml" for name in names])
+
+
+def pods_of(values):
+    settings = load(helm.at(values, helm.OURS))
+    users = UserPods(tolerations=helm.at(values, "singleuser.extraTolerations", []))
+    for name, pool in settings.pools.items():
+        place = Place(pool=name)
+        if not pool.direct:
+            yield make_holder(CardOrder("c1", name, "key"), settings, users, OURS, "http://hub/")
+            place = Place(pool=name, card_uuid="GPU-1", details=BESIDE)
+        grant = Grant(lease_id="a" * 32, state="starting", profile="p", vram_mib=1024, place=place)
+        spec = {"containers": [{"name": "notebook", "image": "stock"}]}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "slice"}, "spec": spec}
+        yield add_lease(pod, grant, settings, OURS, NAMESPACE, 8888)
+
+
+def assert_accepted(control, values):
+    pods = list(pods_of(values))
+    assert len(pods) >= 2
+    for pod in pods:
+        reply = control.call("POST", "pods?dryRun=All&fieldValidation=Strict", json=pod)
+        assert reply.status_code == 201, reply.text
+
+
+@pytest.mark.parametrize("overlay", ["gpu-operator", "k3s", "aks", "eks", "gke"])
+def test_an_overlays_pods(control, overlay):
+    assert_accepted(control, read("base", overlay, "example"))
+
+
+@pytest.mark.parametrize("preset", get_args(CardAccess))
+def test_a_presets_pods(control, preset):
+    change = {"custom": {"fracspawner": {"kubernetes": {"card_access": preset}}}}
+    assert_accepted(control, helm.merge(read("base", "example"), change))
