@@ -133,9 +133,7 @@ def test_days_agree_with_a_plain_count_across_changes_of_the_clocks(make_world, 
     assert one_day.card_hours_saved == pytest.approx(days["2025-10-26"].card_hours_saved, abs=1e-5)
     edges = sorted(at for span in spans for at in span)
     occupied = sum(
-        later - at
-        for at, later in pairwise(edges)
-        if any(a <= at < b for a, b in spans)
+        later - at for at, later in pairwise(edges) if any(a <= at < b for a, b in spans)
     )
     assert report(world, "course")["dl101"].card_hours == pytest.approx(occupied / HOUR, abs=1e-4)
 
