@@ -19,9 +19,11 @@ test: .venv/has-test
 test-kubernetes: .venv/has-test
 	$(BIN)/python -m pytest tests/kubernetes $(ARGS)
 
+# Installs nothing. The benchmark runs even when a check has failed.
 test-gpu:
-	$(MAKE) -C native
-	$(PYTHON) -m fracspawner doctor
+	$(MAKE) -C native library
+	failed=0; $(PYTHON) -m fracspawner doctor $(ARGS) || failed=1; echo; \
+	  $(PYTHON) -m benchmarks.overhead --hardware && exit $$failed
 
 bench: .venv/has-test
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     over_s = _over_s(args)
     found = survey()
-    report = describe(found, over_s)
+    report = describe(found, over_s, over_s / max(1, args.runs - 1))
     if not args.json:
         print(report.text(), flush=True)
     if args.runs and found.can_run:

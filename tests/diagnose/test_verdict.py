@@ -11,7 +11,11 @@ IDLE = {"usable_mib": 14_900, "vram_mib": 15_360, "used_mib": 2, "busy_percent":
     ("readings", "kind"),
     [
         ({}, "whole_card"),
-        ({"used_mib": 450}, "whole_card"),
+        ({"used_mib": 450, "reserve_in_used": True}, "whole_card"),
+        ({"used_mib": 104}, "unexplained_load"),
+        ({"used_mib": 2000, "vram_mib": 81_559, "usable_mib": 81_000}, "unexplained_load"),
+        ({"used_mib": 450, "processes": [Process("desktop", 200, False)]}, "whole_card"),
+        ({"layer": "libvgpu.so"}, "slice"),
         ({"used_mib": 900}, "unexplained_load"),
         ({"busy_percent": 60}, "unexplained_load"),
         ({"used_mib": 900, "processes": [Process("unseen", 900, False)]}, "unexplained_load"),

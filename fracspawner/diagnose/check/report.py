@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -58,24 +59,35 @@ class Report:
 
     def text(self) -> str:
         width = max((len(fact.label) for fact in self.facts), default=0)
-        rows = "\n".join(f"  {fact.label:{width}}  {fact.value}" for fact in self.facts)
+        rows = "\n".join(
+            textwrap.fill(
+                fact.value,
+                100,
+                initial_indent=f"  {fact.label:{width}}  ",
+                subsequent_indent=" " * (width + 4),
+            )
+            for fact in self.facts
+        )
         notes = (textwrap.fill(note, 100) for note in self.notes)
         return "\n\n".join(part for part in (self.title, rows, *notes) if part)
 
 
-def describe(found: Survey, over_s: int = 0) -> Report:
+def describe(found: Survey, over_s: int = 0, gap_s: float = 0) -> Report:
+    """`over_s` and `gap_s` are how long the timing will take, and how far apart its runs are."""
     kind = verdict.kind(found)
-    if found.cards or kind != "unknown":
+    if kind == "whole_card" and verdict.is_dedicated(found):
+        title = f"A whole {found.cards[0].model}, leased to you alone"
+    elif found.cards or kind != "unknown":
         title = _TITLES[kind].format(found.cards[0].model if found.cards else "")
     else:
         title = "No GPU that works"
-    facts = [*_card_facts(found), *_slice_facts(found), *_hub_facts(found.status)]
+    facts = [*_card_facts(found), *_slice_facts(found), *_hub_facts(found)]
     return Report(
         kind=kind,
         title=title,
         simulated=any(card.model.endswith("(simulated)") for card in found.cards),
         facts=[Fact(*fact) for fact in facts],
-        notes=[*found.problems, *_notes(found, kind, over_s)],
+        notes=[*found.problems, *_notes(found, kind, over_s, gap_s)],
         cards=found.cards,
         slice=_slice(found),
         hub=found.status,
@@ -99,11 +111,17 @@ def _card_facts(found: Survey) -> Facts:
         if card.mig or not (whole_mib or found.limits):
             whole_mib = card.usable_mib
         size = f", {format_size(whole_mib)} ({whole_mib:,} MiB)" if whole_mib else ""
+        if card.layer and not found.limits:
+            size = ""  # The layer may have rewritten NVML's answer too.
         yield f"Card {index}" if len(found.cards) > 1 else "Card", card.model + size
-        if not found.limits and verdict.capped_by_another(card):
+        if not found.limits and verdict.card_kind(card) == "slice":
             yield "Your memory", format_size(card.usable_mib)
+        if card.mig:
+            continue  # The readings are of all its partitions together.
         if load := _load(card):
             yield "Its load now", load
+        if card.processes is not None and not found.status:
+            yield "Seen on it", _people(card)
     if found.cuda:
         yield (
             "Driver",
@@ -117,10 +135,25 @@ def _load(card: Card) -> str:
         parts.append(f"{card.busy_percent}% busy")
     if card.used_mib is not None:
         parts.append(f"{format_size(card.used_mib)} in use")
-    for owner, whose in (("you", "of yours"), ("another user", "of other users")):
-        if count := sum(process.owner == owner for process in card.processes or []):
-            parts.append(f"{count} {'process' if count == 1 else 'processes'} {whose}")
     return ", ".join(parts)
+
+
+def _people(card: Card) -> str:
+    owners = Counter(process.owner for process in card.processes or [])
+    others = (
+        f"{_count(owners['another user'], 'process')} of {_count(card.other_users, 'other user')}"
+    )
+    parts = {
+        "you": f"{_count(owners['you'], 'process')} of yours",
+        "another user": others,
+        "desktop": "the desktop",
+        "unseen": f"{_count(owners['unseen'], 'process')} from outside this system",
+    }
+    return ", ".join(text for owner, text in parts.items() if owner in owners) or "no process"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
 
 
 def _slice_facts(found: Survey) -> Facts:
@@ -136,8 +169,13 @@ def _slice_facts(found: Survey) -> Facts:
         yield "Your share", f"{limits.compute_bp / 100:g}% of the card's time, {more}"
 
 
-def _hub_facts(status: dict[str, Any] | None) -> Facts:
-    if not status:
+def _hub_facts(found: Survey) -> Facts:
+    if not (status := found.status):
+        if found.cards:
+            yield (
+                "Stops",
+                "not known" + ("" if found.on_hub else ": there is no fracspawner hub here"),
+            )
         return
     price = f"{format_credits(status['price'])} credits an hour" if status["price"] else "no charge"
     yield "Profile", f"{status['profile_name']}, {price}"
@@ -164,36 +202,44 @@ def _meter(meter: dict[str, Any]) -> str:
 
 
 def _stops(status: dict[str, Any]) -> Facts:
-    if stop := status.get("stop"):
-        yield "Next stop", f"{_when(stop['at'], status)}. {stop['message']}"
-    else:
-        yield "Next stop", "none is foreseen"
-    if status.get("idle_limit_s"):
-        yield "Idle limit", f"{format_duration(status['idle_limit_s'])} with no work and no input"
-    if status.get("paid_until"):
-        yield "Credits run out", _when(status["paid_until"], status)
-    if status.get("next_reset"):
-        yield "Quota resets", _when(status["next_reset"], status)
-    warning, grace = format_duration(status["notice_s"]), format_duration(status["grace_s"])
-    yield "Notice", f"a warning {warning} ahead, then {grace} for programs to exit"
-    yield "No warning", "if staff stop your server, or the card fails"
+    for index, stop in enumerate(status.get("stops") or []):
+        when = _when(stop["at"], status) + (", unless you work" if stop["can_keep_running"] else "")
+        warning = f"You are warned {format_duration(stop['notice_s'])} ahead."
+        yield "Or else" if index else "Stops", f"{when}. {stop['message']} {warning}"
+    if not status.get("stops"):
+        yield "Stops", "none is foreseen"
+    if status.get("vram_mib"):
+        usual = f"{format_duration(status['notice_s'])} ahead"
+        yield "Or else", f"if others wait while your GPU is unused. You are warned {usual}."
+        yield (
+            "Or else",
+            f"to make room for a lab. You are warned {usual}, or 1 min if it is sudden.",
+        )
+    yield "No warning", "if staff stop your server, or its machine or card fails"
+    yield "At a stop", f"programs get SIGTERM, and {format_duration(status['grace_s'])} to exit"
 
 
 def _when(moment: str, status: dict[str, Any]) -> str:
-    at = datetime.fromisoformat(moment).astimezone()
+    at = _moment(moment).astimezone()
     return f"in {format_duration(_seconds_until(moment, status))}, at {at:%a %d %b %H:%M %Z}"
 
 
 def _seconds_until(moment: str, status: dict[str, Any]) -> float:
-    return (datetime.fromisoformat(moment) - datetime.fromisoformat(status["now"])).total_seconds()
+    return (_moment(moment) - _moment(status["now"])).total_seconds()
 
 
-def _notes(found: Survey, kind: verdict.Kind, over_s: int) -> Iterator[str]:
+def _moment(text: str) -> datetime:
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))
+
+
+def _notes(found: Survey, kind: verdict.Kind, over_s: int, gap_s: float) -> Iterator[str]:
     if kind in _KIND_NOTES:
         yield _KIND_NOTES[kind]
     if found.limits and found.limits.card_uuid and not found.cards:
         yield f"Your slice is on {found.limits.card_uuid}, which CUDA does not show."
-    for index, card in enumerate([] if found.limits else found.cards):
+    for index, card in enumerate(
+        [] if found.limits or (found.status or {}).get("card") else found.cards
+    ):
         name = f"Card {index}" if len(found.cards) > 1 else "The card"
         if verdict.card_kind(card) == "unexplained_load":
             yield (
@@ -203,18 +249,19 @@ def _notes(found: Survey, kind: verdict.Kind, over_s: int) -> Iterator[str]:
                 "way, so close those and check again."
             )
         elif verdict.card_kind(card) == "slice":
-            yield f"{name} is divided by something other than fracspawner, on terms unknown here."
+            layer = card.layer or "something other than fracspawner"
+            yield f"{name} seems to be divided by {layer}, on terms that are not known here."
         if card.mps:
             yield f"{name} is behind MPS, where other clients' kernels run at the same time."
     if len(found.cards) > 1:
         yield "The heading and the timing are for card 0. CUDA_VISIBLE_DEVICES chooses another."
     if found.status:
-        yield from _hub_notes(found, found.status, over_s)
+        yield from _hub_notes(found, found.status, over_s, gap_s)
     if any(card.model.endswith("(simulated)") for card in found.cards):
         yield "The card is simulated, so its timings say nothing about real hardware."
 
 
-def _hub_notes(found: Survey, status: dict[str, Any], over_s: int) -> Iterator[str]:
+def _hub_notes(found: Survey, status: dict[str, Any], over_s: int, gap_s: float) -> Iterator[str]:
     if status.get("vram_mib") and status.get("card") and not found.limits and not found.broken:
         yield (
             f"The hub gave you a slice of {format_size(status['vram_mib'])}, but this shell has "
@@ -222,9 +269,15 @@ def _hub_notes(found: Survey, status: dict[str, Any], over_s: int) -> Iterator[s
         )
     yield from (notice["message"] for notice in status.get("notices") or [])
     if over_s:
-        stop = status.get("stop")
         cost = format_credits(status["price"] * over_s / 3600)
         if status["price"]:
             yield f"Keeping this server for {format_duration(over_s)} costs {cost} credits."
-        if stop and _seconds_until(stop["at"], status) < over_s:
+        if any(_cuts_short(stop, status, over_s, gap_s) for stop in status.get("stops") or []):
             yield "Your server may be stopped before the last run. Each is printed as it ends."
+
+
+def _cuts_short(stop: dict[str, Any], status: dict[str, Any], over_s: int, gap_s: float) -> bool:
+    """Each run counts as activity, and so puts an idle stop off."""
+    if stop["reason"] == "idle" and stop["can_keep_running"]:
+        return bool(gap_s >= status["idle_limit_s"] - stop["notice_s"])
+    return _seconds_until(stop["at"], status) < over_s

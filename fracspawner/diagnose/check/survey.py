@@ -17,7 +17,7 @@ from fracspawner.units import MIB
 
 @dataclass(frozen=True)
 class Process:
-    owner: Literal["you", "another user", "unseen"]
+    owner: Literal["you", "another user", "desktop", "unseen"]
     vram_mib: int | None
     working: bool | None
 
@@ -35,10 +35,15 @@ class Card:
     vram_mib: int | None = None
     """The whole card's."""
     used_mib: int | None = None
+    reserve_in_used: bool = False
+    """`used_mib` includes what the driver keeps for itself, as an old one's reading does."""
     busy_percent: int | None = None
     mig: bool = False
     vgpu: bool = False
     processes: list[Process] | None = None
+    other_users: int = 0
+    layer: str | None = None
+    """The file name of another sharing layer's library."""
 
 
 @dataclass
@@ -50,6 +55,7 @@ class Survey:
     usage: slices.Usage | None = None
     status: dict[str, Any] | None = None
     """The hub's answer."""
+    on_hub: bool = False
     broken: bool = False
     """Something that should say what is here failed."""
     problems: list[str] = field(default_factory=list)
@@ -69,7 +75,9 @@ def survey() -> Survey:
         found.problems.append(f"Your slice is broken, so tell your admin: {error}.")
     try:
         found.status = hub.status()
+        found.on_hub = found.status is not None
     except hub.NoAnswer as error:
+        found.on_hub = True
         found.problems.append(f"The hub did not say who shares the card or when you stop: {error}.")
     devices = _devices(found)
     readings = _readings(found, [device["uuid"] for device in devices])
@@ -81,7 +89,11 @@ def _devices(found: Survey) -> list[dict[str, Any]]:
     try:
         with Worker() as worker:
             devices: list[dict[str, Any]] = worker.call("card.devices")
-            found.cuda = worker.call("card.cuda_version") if devices else None
+            if devices:
+                found.cuda = worker.call("card.cuda_version")
+                layer = worker.call("routes.interposer")
+                for device in devices:
+                    device["layer"] = None if layer == slices.LIBRARY_NAME else layer
     except Unavailable:
         found.problems.append("No NVIDIA driver is installed here (libcuda.so.1 was not found).")
         return []
@@ -96,18 +108,19 @@ def _devices(found: Survey) -> list[dict[str, Any]]:
 
 
 def _readings(found: Survey, uuids: list[str]) -> dict[str, dict[str, Any]]:
-    """Inside a slice NVML shows the slice, so the whole card is read from outside, if at all."""
+    """In a slice NVML shows the slice's memory, so the card is read from outside if possible."""
     if not uuids:
         return {}
     try:
         with Worker(without_slice(os.environ)) as worker:
-            if worker.call("card.in_slice"):
-                return {}
+            inside = worker.call("card.in_slice")
             answer = worker.call("load.read", uuids)
     except ProbeError as error:
         found.problems.append(f"The card's load could not be read from NVML: {error}.")
         return {}
     found.driver = answer["driver"]
+    if inside:
+        return {uuid: {"busy_percent": x["busy_percent"]} for uuid, x in answer["cards"].items()}
     return dict(answer["cards"])
 
 
@@ -121,9 +134,12 @@ def _card(device: dict[str, Any], reading: dict[str, Any]) -> Card:
         integrated=device["integrated"],
         vram_mib=reading.get("vram_mib"),
         used_mib=reading.get("used_mib"),
+        reserve_in_used=reading.get("reserve_in_used", False),
         busy_percent=reading.get("busy_percent"),
         # CUDA shows a partition under its card's name and the profile's: "A100 MIG 1g.5gb".
         mig=reading.get("mig", False) or "MIG" in device["name"].split(),
         vgpu=reading.get("vgpu", False),
         processes=None if rows is None else [Process(**row) for row in rows],
+        other_users=reading.get("other_users", 0),
+        layer=device["layer"],
     )

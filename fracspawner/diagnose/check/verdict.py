@@ -20,8 +20,11 @@ Kind = Literal[
 ]
 
 _IDLE_PERCENT = 10
-_DRIVERS_OWN_MIB = 200
-_DRIVERS_OWN_FRACTION = 0.03
+# Memory that the driver lists under no process. The first is less than the smallest context.
+_UNLISTED_MIB = 80
+_UNLISTED_PER_PROCESS_MIB = 16
+_UNLISTED_FOR_A_DESKTOP_MIB = 400
+_RESERVE_FRACTION = 0.03
 _CAPPED_BELOW = 0.9
 
 
@@ -32,7 +35,18 @@ def kind(found: Survey) -> Kind:
         return "cpu_profile"
     if not found.cards:
         return "no_gpu"
-    return "slice" if found.limits else card_kind(found.cards[0])
+    if found.limits or (found.status or {}).get("card"):
+        return "whole_card" if is_dedicated(found) else "slice"
+    return card_kind(found.cards[0])
+
+
+def is_dedicated(found: Survey) -> bool:
+    """The hub's lease leaves no room on the card for anyone else."""
+    status = found.status or {}
+    card_mib = (status.get("card") or {}).get("vram_mib")
+    if not card_mib or status.get("compute_percent") != 100:
+        return False
+    return bool(status["vram_mib"] >= _CAPPED_BELOW * card_mib)
 
 
 def card_kind(card: Card) -> Kind:
@@ -40,7 +54,7 @@ def card_kind(card: Card) -> Kind:
         return "mig"
     if card.vgpu:
         return "vgpu"
-    if capped_by_another(card):
+    if card.layer or capped_by_another(card):
         return "slice"
     if unexplained(card):
         return "unexplained_load"
@@ -60,9 +74,17 @@ def unexplained(card: Card) -> list[str]:
     signs = []
     if card.used_mib is not None and all(process.vram_mib is not None for process in seen):
         rest_mib = card.used_mib - sum(process.vram_mib or 0 for process in seen)
-        if rest_mib > max(_DRIVERS_OWN_MIB, _DRIVERS_OWN_FRACTION * (card.vram_mib or 0)):
+        if rest_mib > _unlisted_mib(card):
             signs.append(f"{format_size(rest_mib)} of its memory is in use")
     could_be_them = any(process.working is not False for process in seen)
     if (card.busy_percent or 0) > _IDLE_PERCENT and not could_be_them:
         signs.append(f"it is {card.busy_percent}% busy")
     return signs
+
+
+def _unlisted_mib(card: Card) -> float:
+    processes = card.processes or []
+    allowed_mib = _UNLISTED_MIB + _UNLISTED_PER_PROCESS_MIB * len(processes)
+    if any(process.owner == "desktop" for process in processes):
+        allowed_mib += _UNLISTED_FOR_A_DESKTOP_MIB
+    return allowed_mib + card.reserve_in_used * _RESERVE_FRACTION * (card.vram_mib or 0)

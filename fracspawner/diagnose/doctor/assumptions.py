@@ -245,7 +245,7 @@ CHECKS = [
         "driver.switches",
         "Switching between processes costs little.",
         persistently(switches),
-        "Slices on a full card will not get what their shares promise. Sell less of its time.",
+        "Slices on a full card will get less than their shares. Lower `admission.slices_per_card`.",
     ),
     Check(
         "driver.capture",

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 import time
+from contextlib import suppress
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from fracspawner.diagnose.nvml import Nvml
+from fracspawner.diagnose.nvml import Card, Memory, Nvml
 from fracspawner.units import MIB
 
 _SAMPLES = 6
 _SAMPLE_GAP_S = 0.2
+_FIRST_PERSON_UID = 1000
 
 
 def read(uuids: list[str]) -> dict[str, Any]:
@@ -24,34 +27,45 @@ def read(uuids: list[str]) -> dict[str, Any]:
         for uuid, card in cards.items():
             if (percent := card.busy_percent()) is not None:
                 busy[uuid].append(percent)
-    readings = {}
-    for uuid, card in cards.items():
-        memory, processes = card.memory(), card.processes()
-        owners = {pid: _owner(pid) for pid in processes or {}}
-        working = card.working_pids()
-        readings[uuid] = {
-            "vram_mib": memory.total // MIB if memory else None,
-            "used_mib": memory.used // MIB if memory else None,
-            "busy_percent": round(fmean(busy[uuid])) if busy[uuid] else None,
-            "mig": card.mig_enabled(),
-            "vgpu": card.is_vgpu(),
-            "processes": None
-            if processes is None
-            else [
-                {
-                    "owner": owners[pid],
-                    "vram_mib": None if size is None else size // MIB,
-                    "working": None if working is None else pid in working,
-                }
-                for pid, size in processes.items()
-            ],
-        }
+    readings = {uuid: _reading(card, busy[uuid]) for uuid, card in cards.items()}
     return {"driver": nvml.driver_version(), "cards": readings}
 
 
-def _owner(pid: int) -> str:
-    """Older drivers give the host's pids inside a container, where they name nothing."""
+def _reading(card: Card, busy: list[int]) -> dict[str, Any]:
+    memory, compute, working = card.memory(), card.processes(), card.working_pids()
+    rows, others = [], set()
+    for pid, size in (card.graphics_processes() | (compute or {})).items():
+        owner, uid = _owner(pid, computes=pid in (compute or {}))
+        if owner == "another user":
+            others.add(uid)
+        rows.append(
+            {
+                "owner": owner,
+                "vram_mib": None if size is None else size // MIB,
+                "working": None if working is None else pid in working,
+            }
+        )
+    return {
+        "vram_mib": memory.total // MIB if memory else None,
+        "used_mib": memory.used // MIB if memory else None,
+        "reserve_in_used": isinstance(memory, Memory),
+        "busy_percent": round(fmean(busy)) if busy else None,
+        "mig": card.mig_enabled(),
+        "vgpu": card.is_vgpu(),
+        "other_users": len(others),
+        "processes": None if compute is None else rows,
+    }
+
+
+def _owner(pid: int, computes: bool) -> tuple[str, int | None]:
+    """Older drivers give the host's pids inside a container, where they name nothing or another."""
     try:
-        return "you" if os.stat(f"/proc/{pid}").st_uid == os.getuid() else "another user"
+        uid = os.stat(f"/proc/{pid}").st_uid
     except OSError:
-        return "unseen"
+        return "unseen", None
+    if not computes and (uid < _FIRST_PERSON_UID or uid == os.getuid()):
+        return "desktop", uid
+    with suppress(OSError):  # Only its owner may read a process's map.
+        if computes and b"libcuda" not in Path(f"/proc/{pid}/maps").read_bytes():
+            return "unseen", None
+    return "you" if uid == os.getuid() else "another user", uid

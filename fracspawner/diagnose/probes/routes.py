@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
@@ -47,11 +47,25 @@ def _fill(address: int, piece: int, most: int) -> dict[str, Any]:
 
 def driver_path() -> str:
     driver()
-    for line in Path("/proc/self/maps").read_text().splitlines():
-        path = line.split(maxsplit=5)[-1]
+    for _addresses, path in _mappings():
         if Path(path).name.startswith("libcuda.so"):
             return path
     raise Missing("the driver's file is not among this process's mappings")
+
+
+def interposer() -> str | None:
+    """The library that takes the driver's allocations in its place, as sharing layers do."""
+    for address in (_opened(_NAME), _global_scope()):
+        for addresses, path in _mappings():
+            if address in addresses and not Path(path).name.startswith("libcuda.so"):
+                return Path(path).name
+    return None
+
+
+def _mappings() -> Iterator[tuple[range, str]]:
+    for line in os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines():
+        span, *_, path = line.split(maxsplit=5)
+        yield range(*(int(end, 16) for end in span.split("-"))), path
 
 
 def unexported(names: list[str]) -> dict[str, Any]:

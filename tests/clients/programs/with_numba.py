@@ -1,7 +1,15 @@
+"""The argument says whose `numba.cuda` to use: Numba's own, or the one from `numba-cuda`."""
+
+import importlib
 import json
+import sys
 
 import numpy
-from numba import cuda
+
+if sys.argv[1] == "numba":
+    sys.meta_path[:] = [each for each in sys.meta_path if type(each).__name__ != "NumbaCudaFinder"]
+cuda = importlib.import_module("numba.cuda")
+assert ("numba_cuda" in cuda.__file__) == (sys.argv[1] == "numba-cuda"), cuda.__file__
 
 PIECE = 64 * 2**20
 

@@ -1,0 +1,5 @@
+__version__ = "0"
+
+
+def default_backend():
+    return "gpu"

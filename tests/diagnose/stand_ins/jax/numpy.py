@@ -1,0 +1,3 @@
+from device_memory import block
+
+zeros = ones = block
