@@ -16,7 +16,7 @@ struct graph {
     struct entry entry;
     uint64_t bytes;
     bool frees_on_launch;
-    bool launched;
+    uint64_t launched_in; /* The era of its last launch, or 0. */
 };
 
 struct range {
@@ -35,6 +35,15 @@ static struct map graphs;
 static uint64_t charged_bytes;
 /* The graph whose memory is certainly still in place. */
 static CUgraphExec backed;
+/* Changes whenever a graph's allocations may have been freed by anything but its own launch. */
+static _Atomic uint64_t era = 1;
+static _Atomic uint64_t step_bytes = USUAL_STEP_BYTES;
+
+void graphs_note_free(void)
+{
+    if (peek(&graph_memory_used))
+        era++;
+}
 
 static void add_range(struct ranges *ranges, CUgraphNode node)
 {
@@ -109,6 +118,7 @@ static uint64_t reread(uint64_t expected_growth)
         return now - before;
     books_refund(before - now);
     backed = NULL;
+    era++;
     return 0;
 }
 
@@ -139,17 +149,20 @@ CUresult cuDeviceGraphMemTrim(CUdevice device)
 
 static bool claim_bytes(struct claim *claim, uint64_t bytes, CUstream stream)
 {
-    return books_claim(claim, bytes) || memory_claim_harder(claim, bytes, bytes, stream);
+    uint64_t steps = size_round(bytes, peek(&step_bytes));
+    return books_claim(claim, steps) || memory_claim_harder(claim, steps, bytes, stream);
 }
 
 static CUresult settle(struct claim *claim, CUresult result, CUgraphExec executable, bool launched)
 {
     pthread_mutex_lock(&lock);
-    books_settle(claim, reread(result ? 0 : claim->bytes));
+    uint64_t growth = reread(result ? 0 : claim->bytes);
+    learn_step(&step_bytes, growth);
+    books_settle(claim, growth);
     struct graph *graph = result ? NULL : map_find(&graphs, (uintptr_t)executable);
     if (graph) {
         backed = executable;
-        graph->launched |= launched;
+        graph->launched_in = launched ? era : graph->launched_in;
     }
     pthread_mutex_unlock(&lock);
     return result;
@@ -167,7 +180,7 @@ static void remember(CUgraphExec executable, uint64_t bytes, uint64_t flags)
         graph_memory_used = true;
     }
     if (graph && bytes) {
-        graph->launched &= bytes <= graph->bytes;
+        graph->launched_in = bytes <= graph->bytes ? graph->launched_in : 0;
         graph->bytes = bytes;
     } else if (graph) {
         map_remove(&graphs, &graph->entry);
@@ -215,7 +228,7 @@ static CUresult instantiate_with(__typeof__(cuGraphInstantiateWithParams) *call,
     uint64_t flags = parameters ? parameters->flags : 0;
     uint64_t bytes = flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD ? needed_bytes(graph) : 0;
     struct claim claim;
-    if (!claim_bytes(&claim, bytes, NULL))
+    if (bytes && !claim_bytes(&claim, bytes, NULL))
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = instantiated(call(executable, graph, parameters), executable, graph, flags);
     return bytes ? settle(&claim, result, result ? NULL : *executable, false) : result;
@@ -258,7 +271,8 @@ static bool may_grow_by(CUgraphExec executable, uint64_t *bytes)
     pthread_mutex_lock(&lock);
     struct graph *graph = map_find(&graphs, (uintptr_t)executable);
     if (graph) {
-        bool in_place = backed == executable || (graph->frees_on_launch && graph->launched);
+        bool in_place =
+            backed == executable || (graph->frees_on_launch && graph->launched_in == era);
         *bytes = in_place ? 0 : graph->bytes;
     }
     pthread_mutex_unlock(&lock);

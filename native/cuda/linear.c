@@ -91,12 +91,14 @@ CUresult cuMemAllocPitch(CUdeviceptr_v1 *address, unsigned *pitch, unsigned widt
 
 static inline CUresult finish_free(CUresult result, const struct leaving *leaving)
 {
-    if (!leaving)
-        memory_refresh(); /* The address may be a pool's or a graph's. */
-    else if (likely(result == CUDA_SUCCESS))
+    if (!leaving) { /* The address may be a pool's or a graph's. */
+        graphs_note_free();
+        memory_refresh();
+    } else if (likely(result == CUDA_SUCCESS)) {
         books_refund(blocks_drop(leaving));
-    else
+    } else {
         blocks_put_back(leaving);
+    }
     return result;
 }
 
@@ -121,9 +123,10 @@ CUresult cuMemFree(CUdeviceptr_v1 address)
 static CUresult free_async(__typeof__(cuMemFreeAsync) *call, CUdeviceptr address, CUstream stream)
 {
     struct leaving leaving;
-    if (!take_block(address, &leaving))
-        return call(address, stream);
-    return finish_free(call(address, stream), &leaving);
+    if (take_block(address, &leaving))
+        return finish_free(call(address, stream), &leaving);
+    graphs_note_free();
+    return call(address, stream);
 }
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)

@@ -26,6 +26,16 @@ static inline bool is_on_host(CUmemAllocationType type, const CUmemLocation *loc
            location->type <= CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT;
 }
 
+/* Pools and graph memory grow in steps. Until this driver shows smaller ones, expect the usual. */
+#define USUAL_STEP_BYTES (32 * MIB)
+
+static inline void learn_step(_Atomic uint64_t *step_bytes, uint64_t growth)
+{
+    uint64_t step = growth & -growth;
+    if (step && step < peek(step_bytes))
+        poke(step_bytes, step);
+}
+
 /* contexts.c */
 
 /* A record is reused but never freed, so the list can be walked with no lock. */
@@ -61,6 +71,8 @@ void pools_trim(void);
 extern INTERNAL atomic_bool graph_memory_used;
 void graphs_refresh(void);
 void graphs_trim(void);
+/* For a free that may have been of a graph's memory. */
+void graphs_note_free(void);
 
 /* arrays.c */
 void arrays_drop_context(struct context *context);

@@ -10,8 +10,6 @@
 #include "cuda/memory.h"
 #include "cuda/streams.h"
 
-#define LARGEST_STEP_BYTES (32 * MIB)
-
 struct pool {
     struct entry entry;
     uint64_t bytes;
@@ -25,8 +23,7 @@ atomic_bool pools_used;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map pools;
-/* What this driver's pools have been seen to grow by. */
-static _Atomic uint64_t step_bytes = GRANULE_BYTES;
+static _Atomic uint64_t step_bytes = USUAL_STEP_BYTES;
 
 static CUmemoryPool handle_of(const struct pool *pool) { return (CUmemoryPool)pool->entry.key; }
 
@@ -93,16 +90,24 @@ static bool is_free_of_charge(CUmemoryPool handle)
     return on_host;
 }
 
+/* Whether a block smaller than a step fits in what the pool holds already. */
+static bool has_room(CUmemoryPool handle, uint64_t size)
+{
+    pthread_mutex_lock(&lock);
+    struct pool *pool = size < peek(&step_bytes) ? map_find(&pools, (uintptr_t)handle) : NULL;
+    bool room = pool && attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, HUGE_BYTES) + size <=
+                            attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 0);
+    pthread_mutex_unlock(&lock);
+    return room;
+}
+
 /* False if the pool grew by more than was claimed, and more than fits. */
 static bool settle(struct claim *claim, CUmemoryPool handle)
 {
     pthread_mutex_lock(&lock);
     struct pool *pool = find_or_add(handle);
     uint64_t growth = pool ? reread(pool, claim->bytes) : 0;
-    if (growth > claim->bytes) {
-        uint64_t step = growth & -growth;
-        atomic_raise(&step_bytes, step < LARGEST_STEP_BYTES ? step : LARGEST_STEP_BYTES);
-    }
+    learn_step(&step_bytes, growth);
     bool fits = pool && books_extend(claim, growth);
     books_settle(claim, growth);
     pthread_mutex_unlock(&lock);
@@ -137,7 +142,7 @@ static CUresult allocate(struct request request, CUdeviceptr *address, size_t si
     context_current();
     struct claim claim;
     uint64_t bytes = size_round(size, peek(&step_bytes));
-    if (!books_claim(&claim, bytes) &&
+    if (!books_claim(&claim, bytes) && !has_room(request.pool, size) &&
         !memory_claim_harder(&claim, bytes, size, request.named_stream))
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = ask(&request, address, size);
