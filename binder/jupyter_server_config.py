@@ -14,10 +14,15 @@ STARTING = b"""<!doctype html><html lang="en"><meta http-equiv="refresh" content
 <title>fracspawner demo</title><p>The demo's hub is starting. This page reloads by itself."""
 
 
-def hold_until_ready(response, path):
-    """The hub's port opens some seconds before it has its routes and its cards."""
-    entering = path.endswith("/fracspawner/")
-    if entering and (response.code >= 400 or not (FOLDER / "demo.json").exists()):
+def guard_the_entrance(request, response):
+    if not request.path.endswith("/fracspawner/"):
+        return
+    if "token" in request.query_arguments:
+        # It is this server's. The hub would take it for a spawn option, and skip the form.
+        response.code, response.body = 302, b""
+        response.headers = HTTPHeaders({"Location": "./"})
+    elif response.code >= 400 or not (FOLDER / "demo.json").exists():
+        # The hub's port opens some seconds before it has its routes and its cards.
         response.code, response.body = 503, STARTING
         response.headers = HTTPHeaders({"Content-Type": "text/html", "Cache-Control": "no-store"})
 
@@ -34,7 +39,7 @@ c.ServerProxy.servers = {
         "environment": {"FRACSPAWNER_DEMO_PASSWORD": PASSWORD},
         "absolute_url": True,
         "timeout": 180,
-        "rewrite_response": hold_until_ready,
+        "rewrite_response": guard_the_entrance,
         "launcher_entry": {"title": "fracspawner demo"},
     }
 }
