@@ -138,11 +138,12 @@ def entries_view(entries: Collection[Entry]) -> public.Entries:
 
 def fund_view(tx: Tx, fund: Fund) -> public.FundView:
     sharers = tx.db.scalars(select(Course.id).where(Course.fund_id == fund.id).order_by(Course.id))
+    ids = list(sharers)
     return public.FundView(
         id=fund.id,
         amount=fund.amount / MICRO,
-        spent=fund.spent / MICRO,
-        courses=list(sharers),
+        spent=round(fund.spent + balances.purse(tx, 0, ids, tx.now).accrued) / MICRO,
+        courses=ids,
         remaining=courses.fund_left(tx, fund) / MICRO,
     )
 

@@ -4,7 +4,7 @@ import { h } from './dom.js';
 import { number, shortDate } from './words.js';
 
 const HEIGHT = 180;
-const MOST_LABELS = 6;
+const MOST_LABELS = 4.5;
 
 function ticks(most) {
   const rough = (most || 1) / 4;
@@ -61,7 +61,7 @@ export function plot({ summary, series, bars, mark }) {
       }),
       mark && [
         h('line.frac-mark', { x1: across(mark.at), x2: across(mark.at), y1: 0, y2: HEIGHT }),
-        h('text', { x: across(mark.at), dx: 5, y: 13 }, mark.text)
+        h('text', { x: across(mark.at), y: -5, 'text-anchor': 'middle' }, mark.text)
       ]
     )
   );

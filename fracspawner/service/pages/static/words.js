@@ -5,9 +5,8 @@ export const DAY_MS = 86_400_000;
 export const number = (value, digits = 0) =>
   value.toLocaleString('en-US', { maximumFractionDigits: digits });
 
-/** Two decimals, or four where two would show nothing. */
-export function credits(value) {
-  const most = Math.abs(value) < 0.1 ? 4 : 2;
+/** Two decimals, or up to four for a small amount. */
+export function credits(value, most = Math.abs(value) < 0.1 ? 4 : 2) {
   const options = { minimumFractionDigits: 2, maximumFractionDigits: most };
   return (value || 0).toLocaleString('en-US', options).replace('-', '−');
 }

@@ -14,7 +14,7 @@ export default async function cards(me, [id]) {
 }
 
 const title = card => `${card.model ?? 'A card'} ${card.id.slice(0, 8)}`;
-const place = card => [`Pool ${card.pool}`, card.node, card.simulated && 'simulated'];
+const place = card => [`Pool ${card.pool}`, card.node];
 const joined = parts => parts.filter(Boolean).join(' · ');
 
 function state(card) {

@@ -69,7 +69,11 @@ export function balanceFigures(balance, zone) {
   const capped = balance.available !== null && balance.available < balance.remaining;
   const cap = `The course's budget leaves only ${capped && credits(balance.available)}`;
   return figures(
-    ['Credits left', limit(balance.remaining), capped && cap],
+    [
+      balance.role === 'student' ? 'Credits left' : 'Left in the budget',
+      limit(balance.remaining),
+      capped && cap
+    ],
     ['Spent so far', credits(balance.spent)],
     balance.next_reset && ['Next reset', when(balance.next_reset, zone), 'Unused credits lapse']
   );

@@ -3,11 +3,12 @@
 import { getAll, pageUrl, Refusal, send } from '../api.js';
 import { fill, h } from '../dom.js';
 import { beside, check, explain, field, form, group, select, valuesOf } from '../forms.js';
-import { empty, figures, go, muted, note, notice, section } from '../parts.js';
+import { empty, figures, go, note, notice, section } from '../parts.js';
 import { table } from '../table.js';
 import { addDays, clock, count, credits, day, duration, limit, number } from '../words.js';
 import { ownZone, span, today, wallTime, when } from '../words.js';
 import { labRoute, labTitle } from './labs.js';
+import { more } from './leases.js';
 
 const SIZES = { vram: 'VRAM', compute: 'Share of the card, %', cpu: 'Cores', ram: 'RAM' };
 const MOST_WEEKS = 53;
@@ -51,6 +52,7 @@ export default async function labForm(me, course, lab) {
   const element = form(content, lab ? 'Save the changes' : 'Schedule', save, { others: back });
   element.oninput = ({ target }) => {
     adapt(me, element, parts, target.name);
+    element.querySelector('[role=alert]')?.remove();
     picture.classList.add('frac-stale');
     turn++;
     clearTimeout(timer);
@@ -195,11 +197,11 @@ function estimate(course, preview) {
   const [first] = dates;
   const length = first ? duration((Date.parse(first.end) - Date.parse(first.start)) / 1000) : '';
   const times = dates.length > 1 ? ` × ${dates.length} dates` : '';
-  const sum = `${count(preview.seats, 'seat')} × ${length} × ${credits(preview.price)} an hour`;
+  const sum = `${count(preview.seats, 'seat')} × ${length} × ${credits(preview.price, 6)} an hour`;
   const line = (text, amount, detail) =>
     h(
       'tr',
-      h('th.fw-normal.text-wrap', { scope: 'row' }, text, ' ', detail && muted(detail)),
+      h('th.fw-normal.text-wrap', { scope: 'row' }, text, more(detail)),
       h('td.frac-number', credits(amount))
     );
   const elsewhere = first && clock(first.start, zone) !== clock(first.start);
@@ -217,9 +219,9 @@ function estimate(course, preview) {
       h(
         'tbody',
         line('Seats', preview.seats_cost, sum + times),
-        line('Warm-up', preview.warm_up_cost, 'at most'),
-        line("Of it all, students' quotas pay", preview.quotas_pay),
-        line('The course pays', preview.course_pays)
+        line('Warm-up', preview.warm_up_cost, 'At most'),
+        line("Of these, from students' quotas", preview.quotas_pay),
+        line('Of these, from the course alone', preview.course_pays)
       )
     ),
     elsewhere && note(`It starts on ${when(first.start)} in your own time zone, ${ownZone()}.`),

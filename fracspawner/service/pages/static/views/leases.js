@@ -40,7 +40,7 @@ const seconds = ({ ready, stopped }) =>
 
 function memory({ vram_mib: leased, vram_peak_mib: peak, refusals }) {
   if (!leased) return '–';
-  const text = peak === null ? size(leased) : `${size(peak)} of ${size(leased)}`;
+  const text = `${peak === null ? '–' : size(peak)} of ${size(leased)}`;
   return [text, refusals > 0 && more(count(refusals, 'out-of-memory error'))];
 }
 

@@ -5,7 +5,7 @@ import { h } from '../dom.js';
 import { action, badge, empty, figures, gauge, link, live, notice, section } from '../parts.js';
 import { dayPlot } from '../plot.js';
 import { table } from '../table.js';
-import { addDays, count, credits, day, lastDay, limit, number, today, when } from '../words.js';
+import { addDays, count, credits, day, lastDay, limit, number, today } from '../words.js';
 import { labLink, labTable, scheduleButton } from './labs.js';
 import { leaseTable, studentLink } from './leases.js';
 import { askToGrant } from './ledger.js';
@@ -23,8 +23,9 @@ async function now(me, given) {
     get('alerts', { standing: true })
   ]);
   const { zone } = course;
-  const own = alerts.filter(alert => alert.course === course.id && alert.kind !== 'lab_shortfall');
   const short = labs.filter(lab => lab.shortfall);
+  const isShown = alert => alert.kind === 'lab_shortfall' && short.length > 0;
+  const own = alerts.filter(alert => alert.course === course.id && !isShown(alert));
   const none = 'No server is running through this course.';
   return [
     h(
@@ -53,7 +54,7 @@ function totals(course, outlook, leases) {
   const ends = outlook.budget_runs_out;
   return figures(
     ['Students', number(course.students), `${count(running, 'server')} running`],
-    ['Spent', credits(spent), `${credits(outlook.daily)} a day of late`],
+    ['Spent', credits(spent), `${credits(outlook.daily)} a day this past week`],
     ['Booked for labs', credits(booked)],
     [
       'Budget left',
@@ -71,11 +72,11 @@ function runningOut(course, { students, until }) {
   if (!until)
     return empty('The quota has ended, so students can spend only what they are granted.');
   const ends = ({ remaining, runs_out: at }) =>
-    remaining ? when(at, course.zone) : badge('Has run out', 'danger');
+    remaining ? day(at, course.zone) : badge('Has run out', 'danger');
   const columns = [
     { title: 'Student', sort: x => x.name, cell: x => studentLink(course.id, x.name) },
     { title: 'Runs out', sort: x => x.runs_out, cell: ends },
-    { title: 'A day, of late', numeric: true, sort: x => x.daily, cell: x => credits(x.daily) },
+    { title: 'Spends a day', numeric: true, sort: x => x.daily, cell: x => credits(x.daily) },
     { title: 'Left', numeric: true, sort: x => x.remaining, cell: x => credits(x.remaining) },
     { title: '', cell: x => action('Grant', x.name, () => askToGrant(course, x.name)) }
   ];

@@ -4,13 +4,13 @@ import { get, send } from '../api.js';
 import { h } from '../dom.js';
 import { amountField, beside, check, commaList, field, form, group } from '../forms.js';
 import { guard, select, valuesOf } from '../forms.js';
-import { go, note, section } from '../parts.js';
+import { go, note } from '../parts.js';
 import { duration } from '../words.js';
 
 const STOPS = {
   idle: 'When idle for',
   max_runtime: 'After running for',
-  gpu_idle: 'Remind of an unused GPU after',
+  gpu_idle: 'Unused GPU reminder',
   notice: 'Notice before a stop',
   grace: 'Time to write a checkpoint'
 };
@@ -118,5 +118,5 @@ export default async function settings(me, course) {
       ([key, value]) => JSON.stringify(value) !== JSON.stringify(before[key])
     );
   guard(() => edits().length > 0);
-  return section('Settings', h('div.frac-narrow', element));
+  return h('div.frac-narrow', element);
 }
