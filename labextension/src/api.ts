@@ -60,6 +60,8 @@ export interface Lease {
   paid_until: string | null;
   next_reset: string | null;
   stop: Stop | null;
+  /** A lab will start this server again, on the user's seat. */
+  restarts: boolean;
   stop_when_job_ends: boolean;
   idle_limit_s: number | null;
   notices: { kind: string; message: string }[];

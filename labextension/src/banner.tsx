@@ -80,7 +80,7 @@ function StopBanner({ context, stop }: Props & { stop: Stop }): JSX.Element | nu
   if (hiddenAtS !== null && (leftS > LAST_CALL_S || hiddenAtS <= LAST_CALL_S)) {
     return null;
   }
-  const mayMove = model.hasSlice && !model.lease?.lab && stop.reason !== 'lab_start';
+  const mayMove = model.hasSlice && !model.lease?.lab && !model.lease?.restarts;
   return (
     <div className="fs-Banner fs-mod-stop">
       <Shape of="warning" />

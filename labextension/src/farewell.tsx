@@ -51,7 +51,7 @@ export class Farewell {
 
   private _update(): void {
     const { model, documents, trans } = this._context;
-    if (!this._restart && model.stopping && model.lease?.end_reason === 'lab_start') {
+    if (!this._restart && model.stopping && model.lease?.restarts) {
       return this._expectRestart(trans.__('your seat in the lab'));
     }
     const restart = this._restart;

@@ -15,6 +15,8 @@ import { HISTORY_S } from './model';
 const SHORTEST_RUN_S = 0.5;
 /** How long after the fact a sample or a reading can show it. */
 const LAG_S = 2.5;
+/** How far back a reading looks. */
+const READING_S = 6;
 const DISTURBED_PART = 0.25;
 
 interface Run {
@@ -71,10 +73,19 @@ function disturbances({ start, end }: Run, points: Point[], readings: Reading[])
   if (!points.some(([at, , , share]) => share !== null && at > start && at <= end + LAG_S)) {
     return [];
   }
+  // The readings that say least about the cells before and after it.
   const last = readings.find(([at]) => at >= end)?.[0] ?? end;
-  const known = readings.filter(
-    ([at, level]) => level !== 'unknown' && at >= Math.min(start + LAG_S, last) && at <= last
-  );
+  const spans = [
+    [start + READING_S, end],
+    [start + LAG_S, end],
+    [last, last]
+  ];
+  const known =
+    spans
+      .map(([from, to]) =>
+        readings.filter(([at, level]) => level !== 'unknown' && at >= from && at <= to)
+      )
+      .find(found => found.length) ?? [];
   const disturbed = known.filter(([, level]) => level !== 'steady');
   return disturbed.length >= DISTURBED_PART * known.length ? disturbed : [];
 }

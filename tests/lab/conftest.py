@@ -23,7 +23,8 @@ SETTINGS = {
             "name": "Deep Learning 101",
             "students": [f"student{number}" for number in range(1, 8)],
             "quota": [{"amount": 1.2, "until": "2099-09-15", "reset": True}],
-        }
+        },
+        "seminar": {"students": ["student8"]},
     },
 }
 CONFIG = """

@@ -30,7 +30,7 @@ class Camera:
 
     def keep(self, name, part=None):
         image = Image.open(io.BytesIO((part or self._page).screenshot(animations="disabled")))
-        small = image.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
+        small = image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2)
         small.save(IMAGES / f"{name}.png", optimize=True)
 
     def survey(self, name):
@@ -56,10 +56,12 @@ def tour(page, camera):
     expect(notice).to_be_visible()
     camera.keep("out-of-memory", notice)
     camera.survey("out-of-memory")
-    for cell in ("free", "alone", "neighbour", "training", "chatty"):
+    for cell in ("free", "alone", "neighbour", "training"):
         lab.run_cell(page, cell)
-    expect(page.locator(".fs-Mark").last).to_be_visible()
-    page.locator(".jp-WindowedPanel-outer").evaluate("e => e.scrollTo(0, e.scrollHeight)")
+    expect(lab.run_cell(page, "chatty").locator(".fs-Mark")).to_be_visible()
+    page.locator(".fs-Mark").last.evaluate("e => e.scrollIntoView({block: 'end'})")
+    page.locator(".jp-WindowedPanel-outer").evaluate("e => e.scrollBy(0, 60)")
+    page.mouse.move(0, 0)
     page.wait_for_timeout(500)
     camera.keep("lab")
     camera.survey("lab")
