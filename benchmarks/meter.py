@@ -32,6 +32,9 @@ class Case:
     """Each one's job and cap."""
     outside: str | None = None
     speed: int = 100
+    burst: bool = False
+    length: int = 1
+    """In runs. The probe samples once a second, so what it alone measures needs longer."""
 
     @property
     def gpu_bound(self):
@@ -48,9 +51,10 @@ CASES = [
     Case("three unpaced neighbours, 0.2 ms kernels", SHORT, 50, ((LONG, None),) * 3),
     Case("one steady neighbour, pacing off", LONG, None, ((LONG, None),)),
     Case("two bursty neighbours, pacing off", LONG, None, ((BURSTY, None),) * 2),
+    Case("burst, one steady neighbour", LONG, 25, ((LONG, 50),), burst=True),
     Case("a neighbour that syncs after each kernel", LONG, 50, ((SYNCS, 50),)),
-    Case("a steady outside process", LONG, 25, outside=LONG),
-    Case("a bursty outside process", LONG, 25, outside=BURSTY),
+    Case("a steady outside process", LONG, 25, outside=LONG, length=2),
+    Case("a bursty outside process", LONG, 25, outside=BURSTY, length=6),
     Case("a card throttled to 60%", LONG, 25, speed=60),
     Case("CPU gaps, alone", GAPS, 50),
     Case("CPU gaps, three steady neighbours", GAPS, 40, ((LONG, 20),) * 3),
@@ -62,8 +66,8 @@ CASES = [
 ]
 
 
-def lease(rig, cap):
-    return rig.lease(vram_mib=1024, compute_bp=cap and round(cap * 100))
+def lease(rig, cap, burst=False):
+    return rig.lease(vram_mib=1024, compute_bp=cap and round(cap * 100), burst=burst)
 
 
 def run(case, seconds):
@@ -72,7 +76,7 @@ def run(case, seconds):
         rig.card.throttle(case.speed)
         others = [(rig.job(lease(rig, cap)), work) for work, cap in case.neighbours]
         others += [(rig.job(), case.outside)] if case.outside else []
-        mine = lease(rig, case.cap)
+        mine = lease(rig, case.cap, case.burst)
         job, agent = rig.job(mine), psutil.Process(rig.agent.pid)
         rig.sync()
         rig.orders.next_report_s = 2
@@ -81,7 +85,7 @@ def run(case, seconds):
         time.sleep(2)
         before, cpu_s = rig.card.record(), sum(agent.cpu_times()[:2])
         job.ask(case.job)
-        time.sleep(seconds)
+        time.sleep(seconds * case.length)
         after, cpu_s = rig.card.record(), sum(agent.cpu_times()[:2]) - cpu_s
         job.ask("rounds")
         time.sleep(SETTLING_S)
@@ -93,8 +97,8 @@ def run(case, seconds):
 
 
 @cache
-def alone(job, cap, seconds):
-    return run(Case("", job, cap), seconds)
+def alone(job, cap, burst, seconds):
+    return run(Case("", job, cap, burst=burst), seconds)
 
 
 def fault(case, truth, meter):
@@ -123,7 +127,7 @@ def main():
     )
     faults, probes, cores = [], [], []
     for case in cases:
-        baseline = alone(case.job, case.cap, args.seconds)
+        baseline = alone(case.job, case.cap, case.burst, args.seconds)
         same = Case(case.name, case.job, case.cap) == case
         speed, meter, probe, core = baseline if same else run(case, args.seconds)
         truth = 100 * (baseline[0] / speed - 1)

@@ -11,8 +11,8 @@ import hmac
 import socket
 import struct
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
@@ -172,8 +172,7 @@ def _numbers(fields: list[bytes], least: int, most: int) -> list[int]:
     return numbers
 
 
-async def listen(address: str, tenants: Tenants) -> asyncio.Server:
-    """Any user may connect. The lease's key is what lets a client in."""
+async def _listen(address: str, tenants: Tenants) -> asyncio.Server:
     loop, strangers = asyncio.get_running_loop(), dict[Client, None]()
     kind, _, place = address.partition(":")
     host, _, port = place.rpartition(":")
@@ -191,8 +190,17 @@ async def listen(address: str, tenants: Tenants) -> asyncio.Server:
     raise UserError(f"the address to listen at must be unix:/path or tcp:IP:PORT, not {address!r}")
 
 
-def stop_listening(server: asyncio.Server, address: str) -> None:
-    server.close()
-    if address.startswith("unix:"):
+@asynccontextmanager
+async def listening(address: str, tenants: Tenants) -> AsyncIterator[None]:
+    """Any user may connect. The lease's key is what lets a client in."""
+    server = await _listen(address, tenants)
+    path = Path(address.removeprefix("unix:"))
+    ours = path.stat() if address.startswith("unix:") else None
+    try:
+        yield
+    finally:
+        server.close()
+        # By now the path may be that of the agent that follows this one.
         with suppress(OSError):
-            Path(address.removeprefix("unix:")).unlink()
+            if ours and path.stat().st_ctime_ns == ours.st_ctime_ns:
+                path.unlink()

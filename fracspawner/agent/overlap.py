@@ -67,6 +67,11 @@ class _Entry:
     settled_ns: float = 0
     others_ns: float = 0
 
+    @property
+    def unsure_ns(self) -> float:
+        """Of `busy_ns`, when it may have been waiting."""
+        return self.busy_ns * (1 - self.certain_ns / max(1, self.present_ns))
+
 
 @dataclass
 class Frame:
@@ -77,6 +82,7 @@ class Frame:
     """The bins in which it began and ended."""
     busy_ns: float = 0
     present_ns: float = 0
+    certain_ns: float = 0
     others_ns: float = 0
     held_ns: float = 0
     queued_ns: float = 0
@@ -99,7 +105,7 @@ class Timeline:
         start_ns, end_ns = self._within_reach(span.start_ns, span.end_ns, now_ns)
         source.settled_ns += span.busy_ns * (1 - max(0, end_ns - start_ns) / length_ns)
         certain_until_ns = _certain_until(span, source.busy_until_ns)
-        source.busy_until_ns = span.end_ns
+        source.busy_until_ns = min(span.end_ns, now_ns)
         for index, covered_ns in _pieces(start_ns, end_ns, BIN_NS):
             entries = self._bins.setdefault(index, {})
             entry = entries.get(source) or entries.setdefault(source, _Entry())
@@ -136,24 +142,21 @@ class Timeline:
         waited = _waited(entries) if len(entries) > 1 else {}
         for source, entry in entries.items():
             more_ns = entry.busy_ns - entry.settled_ns
-            unsure_ns = entry.busy_ns * (1 - entry.certain_ns / max(1, entry.present_ns))
-            refund_ns = unsure_ns * waited.get(source.lease_id, 0) - entry.others_ns
+            refund_ns = entry.unsure_ns * waited.get(source.lease_id, 0) - entry.others_ns
             entry.settled_ns += more_ns
             entry.others_ns += refund_ns
             source.settled_ns += more_ns
             source.others_ns += refund_ns
             self.received_ns[source.lease_id] += more_ns - refund_ns
 
-    def most_ahead(self, start_ns: int, end_ns: int) -> float:
-        """How many of the slices' processes can have taken turns with one that ran in this span.
-
-        Work that comes and goes queues up behind it, so half a span's work counts as a whole.
-        """
-        present_ns: defaultdict[Source, float] = defaultdict(float)
-        for index in range(start_ns // BIN_NS, end_ns // BIN_NS + 1):
-            for source, entry in self._bins.get(index, {}).items():
-                present_ns[source] += entry.present_ns
-        return sum(min(1.0, 2 * each / max(1, end_ns - start_ns)) for each in present_ns.values())
+    def ahead(self, start_ns: int, end_ns: int, ran_ns: int) -> float:
+        """How many of the slices' processes took turns with one that ran so long in this span."""
+        certain_ns = present_ns = 0.0
+        for index, covered_ns in _pieces(start_ns, end_ns, BIN_NS):
+            for entry in self._bins.get(index, {}).values():
+                certain_ns += entry.certain_ns * covered_ns / BIN_NS
+                present_ns += entry.present_ns * covered_ns / BIN_NS
+        return certain_ns / ran_ns + (present_ns - certain_ns) / (end_ns - start_ns)
 
     def close(self, now_ns: int) -> Iterator[tuple[str, Work, float]]:
         """Forgets what is too old to change. For each slice's work in it, gives the lease, the
@@ -180,6 +183,7 @@ class Timeline:
                 frame.first, frame.last = min(frame.first, index), max(frame.last, index)
                 frame.busy_ns += entry.busy_ns
                 frame.present_ns += min(BIN_NS, entry.present_ns)
+                frame.certain_ns += entry.busy_ns - entry.unsure_ns
                 frame.others_ns += entry.others_ns
                 frame.queued_ns += entry.queued_ns
         return frames
@@ -194,6 +198,7 @@ class Timeline:
         return Work(
             wall_s=wall_ns / 1e9,
             busy_s=frame.busy_ns * scale / 1e9,
+            certain_s=frame.certain_ns * scale / 1e9,
             held_s=frame.held_ns / 1e9,
             queued_slices_s=frame.queued_ns / 1e9,
             slices_s=frame.others_ns * scale / 1e9,
@@ -215,7 +220,7 @@ def _certain_until(span: Span, busy_until_ns: int) -> int:
     if span.present_ns < 0.8 * length_ns:
         # Short pieces with gaps between them, in which the neighbours had their turns.
         return span.end_ns
-    if abs(span.start_ns - busy_until_ns) <= _JOINED_NS:
+    if span.start_ns <= busy_until_ns + _JOINED_NS:
         return span.start_ns
     # It begins on a whole turn and ends, on average, halfway through one.
     return span.end_ns if length_ns <= TURN_NS else span.start_ns + TURN_NS // 2
@@ -232,7 +237,7 @@ def _waited(entries: dict[Source, _Entry]) -> dict[str, float]:
     for source, entry in entries.items():
         certain[source.lease_id] += entry.certain_ns / BIN_NS
         processes[source.lease_id].append(min(1, (entry.present_ns - entry.certain_ns) / BIN_NS))
-        billed[source.lease_id] += (entry.busy_ns - entry.certain_ns) / BIN_NS
+        billed[source.lease_id] += entry.unsure_ns / BIN_NS
     loads = []
     for lease_id, parts in processes.items():
         busy = min(1.0, max(billed[lease_id], *parts, 1e-9))

@@ -46,14 +46,20 @@ class Probe:
             call("cuEventRecord", event, None)
         queued_s = (time.monotonic_ns() - start_ns) / 1e9
         call("cuEventSynchronize", self._events[2])
+        seen_ns = time.monotonic_ns()
         short_s, long_s = self._between(*self._events[:2]), self._between(*self._events[1:])
         if queued_s > 4 * STEP_S or short_s <= 0:
             return None
         self._rates.append(step / short_s)
         if not 0.8 < short_s / STEP_S < 1.25:
             return None
-        ran_s = short_s * (2 + _LONG_STEPS)
-        return start_ns, start_ns + round((2 * short_s + long_s) * 1e9), round(ran_s * 1e9)
+        ran_ns, took_ns = (
+            round(short_s * (2 + _LONG_STEPS) * 1e9),
+            round((2 * short_s + long_s) * 1e9),
+        )
+        # It waited for its first turn at most as long as for one of the other two.
+        start_ns = max(start_ns, min(seen_ns - took_ns, start_ns + (took_ns - ran_ns) // 2))
+        return start_ns, start_ns + took_ns, ran_ns
 
     def _between(self, start: c_void_p, end: c_void_p) -> float:
         elapsed_ms = c_float()

@@ -23,7 +23,7 @@ from fracspawner.agent.watch import Watch
 log = logging.getLogger(__name__)
 
 _TICK_S, _IDLE_TICK_S = 0.05, 0.25
-_SAMPLE_EVERY_S = 1
+_SAMPLE_EVERY_S = 1.0
 _RETRY_S = 1
 _FIRST_PROBE_S = 15
 _PROBE_RESTS_AFTER_S = 60
@@ -37,23 +37,22 @@ class Agent:
         self._sampled, self._probed, self._news = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._done = asyncio.Event()
         self._leaving = False
+        self._sample_every_s = _SAMPLE_EVERY_S
         self._troubles: dict[str, str | None] = {}
 
     async def serve(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._leave)
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        server = await clients.listen(self._config.listen, self._watch.tenants)
-        try:
-            async with asyncio.TaskGroup() as group:
-                jobs = (self._tick, self._sample, self._probe, self._report)
-                tasks = [group.create_task(job()) for job in jobs]
-                await self._done.wait()
-                for task in tasks:
-                    task.cancel()
-        finally:
-            clients.stop_listening(server, self._config.listen)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        listening = clients.listening(self._config.listen, self._watch.tenants)
+        async with listening, asyncio.TaskGroup() as group:
+            jobs = (self._tick, self._sample, self._probe, self._report)
+            tasks = [group.create_task(job()) for job in jobs]
+            await self._done.wait()
+            for task in tasks:
+                task.cancel()
 
     def _leave(self) -> None:
         """A holder's card goes back to the cluster as it exits, so its slices must stop first."""
@@ -88,7 +87,7 @@ class Agent:
                 self._note("reading the card", error)
                 self._probed.set()
             self._sampled.set()
-            await asyncio.sleep(_SAMPLE_EVERY_S)
+            await asyncio.sleep(self._sample_every_s)
 
     async def _probe(self) -> None:
         """Opens once to measure a context, and after that only while slices work: an idle context
@@ -146,6 +145,7 @@ class Agent:
                 self._note("reaching the service", None)
                 self._watch.obey(orders.slices)
                 answered_at, wait_s = time.monotonic(), orders.next_report_s
+                self._sample_every_s = min(_SAMPLE_EVERY_S, wait_s)
                 finished = orders.exit or (report.leaving and not self._watch.tenants.placed)
             if finished:
                 self._done.set()

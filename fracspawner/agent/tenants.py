@@ -145,8 +145,9 @@ class Tenants:
                 client.send(f"overlap {settled_ns} {others_ns}")
         for lease_id, own, crowd in self.timeline.close(now_ns):
             if tenant := self.placed.get(lease_id):
+                work = contention.observe(own, crowd=crowd, outside=outside, speed=speed)
                 tenant.record(
-                    contention.observe(own, crowd=crowd, outside=outside, speed=speed), now
+                    contention.yielded(work) if tenant.order.burst and crowd else work, now
                 )
         if now - self._allowed_at >= _ALLOW_EVERY_S:
             self._allowed_at = now

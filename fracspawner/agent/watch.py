@@ -14,8 +14,9 @@ from fracspawner.agent.tenants import Tenants
 from fracspawner.messages.agent import AgentReport, CardReading, SliceOrder, SliceReading
 from fracspawner.units import MIB
 
-_OUTSIDE_READINGS = 4
-"""Memory is outside once this many readings agree: a new lease is named a moment late."""
+_OUTSIDE_ORDERS = 3
+"""Memory is outside once it has stayed so under this many orders, since a lease is named late."""
+_LARGEST_CONTEXT_BYTES = 640 * MIB
 _SMALLEST_CONTEXT_BYTES = 48 * MIB
 _IN_USE_BYTES = 64 * MIB
 _STRANGER_REMEMBERED_S = 30
@@ -37,7 +38,9 @@ class Watch:
         self._error: CardError | None = None
         self._sample: Sample | None = None
         self._audit = memory.Audit()
-        self._outside: deque[int] = deque(maxlen=_OUTSIDE_READINGS)
+        self._outside: deque[int] = deque(maxlen=_OUTSIDE_ORDERS)
+        """The least that was read under each of the last orders."""
+        self._new_orders = False
         self._percent: Counter[str] = Counter()
         self._stranger_percent: int | None = None
         self._stranger_at = self._probed_at = -math.inf
@@ -58,6 +61,7 @@ class Watch:
 
     def obey(self, orders: Sequence[SliceOrder]) -> None:
         self._orders, self._owners = orders, Owners(orders)
+        self._new_orders = True
         self.tenants.obey(orders)
 
     def fail(self, error: CardError) -> None:
@@ -86,9 +90,12 @@ class Watch:
             lease_id: memory.Said(tenant.books.booked_bytes, len(tenant.clients))
             for lease_id, tenant in placed.items()
         }
-        probe_bytes = self.context_bytes or sample.used_bytes
+        probe_bytes = self.context_bytes or _LARGEST_CONTEXT_BYTES
         self._audit = memory.audit(sample, owners, said, probe_pid, probe_bytes)
-        self._outside.append(self._audit.outside_bytes)
+        if self._new_orders or not self._outside:
+            self._outside.append(self._audit.outside_bytes)
+        self._outside[-1] = min(self._outside[-1], self._audit.outside_bytes)
+        self._new_orders = False
         for lease_id, tenant in placed.items():
             if tenant.clients and (real_bytes := self._audit.of(lease_id)) is not None:
                 tenant.books.reconcile(real_bytes, now)
@@ -131,8 +138,11 @@ class Watch:
     def tick(self, now_ns: int) -> None:
         while self.timings and now_ns - self.timings[0].end_ns > _TIMING_READY_NS:
             timing = self.timings.popleft()
-            known = self.tenants.timeline.most_ahead(timing.start_ns, timing.end_ns)
-            self._probed, self._probed_at = max(0, round(timing.ahead - known)), now_ns / 1e9
+            known = self.tenants.timeline.ahead(*timing)
+            # A slice that came or went during the probe blurs the count, so it is slow to change.
+            if abs(timing.ahead - known - self._probed) > (0.7 if known else 0.5):
+                self._probed = max(0, round(timing.ahead - known))
+            self._probed_at = now_ns / 1e9
         speed = self._sample.speed if self._sample else 1
         self.tenants.tick(now_ns, self._outsiders(now_ns / 1e9), speed)
 
@@ -154,7 +164,7 @@ class Watch:
         if (sample := self._sample) is not None:
             report.used_mib = _mib(sample.used_bytes)
             report.busy_percent, report.throttled = sample.busy_percent, sample.throttled
-        if len(self._outside) == _OUTSIDE_READINGS:
+        if len(self._outside) == _OUTSIDE_ORDERS:
             report.outside_mib = _mib(min(self._outside))
         # A busy card's power limit is its normal speed, and no reason to withdraw it.
         report.interference_percent = self.tenants.interference(now, bool(sample and sample.faulty))

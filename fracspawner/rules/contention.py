@@ -18,6 +18,9 @@ NOTICEABLE, NOISY = 0.10, 0.35
 """The slowdowns at which the level changes."""
 ENOUGH_S, ENOUGH_RECENT_S = 3.0, 0.2
 """With less working time than this, the level is unknown."""
+SWITCHING = 0.05
+"""What the card is taken to lose on each turn that it shares: 0.1 ms to switch, after 2 ms. No
+clock in a process can tell this from work."""
 _STRETCH_S = 5.0
 _GROWTH = 1.25
 
@@ -97,6 +100,8 @@ class Work:
     """From the start of a job to its end, CPU gaps included."""
     busy_s: float = 0
     """With work on the card, from its first turn on."""
+    certain_s: float = 0
+    """Of `busy_s`, when nothing can have interrupted it."""
     held_s: float = 0
     """Held by its own cap."""
     slices_s: float = 0
@@ -151,17 +156,21 @@ def observe(own: Work, *, crowd: float, outside: float | None, speed: float) -> 
     so `own` has all of that under `queued_slices_s`.
     """
     blind_s, outside = (own.wall_s, 0.0) if outside is None else (0.0, outside)
-    billed_s = own.busy_s - own.slices_s
-    company = own.busy_s / billed_s if billed_s > 0 else 1
+    unsure_s = own.busy_s - own.certain_s
+    billed_s = max(0.0, unsure_s - own.slices_s)
+    company = max(1.0, unsure_s / billed_s) if billed_s else 1
     outside_s = billed_s * outside / (company + outside)
+    own_s, others_s = own.certain_s + billed_s - outside_s, own.slices_s + outside_s
+    switching = min(1.0, own_s / others_s) * SWITCHING / (1 + SWITCHING) if others_s > 0 else 0
     ahead = crowd + outside
     # With nobody ahead, the time to a first turn is only what any launch takes.
     queued_s = min(own.queued_slices_s, ahead * own.wall_s, own.wall_s - own.busy_s)
     each_s = max(0.0, queued_s) / ahead if ahead else 0
     work = replace(
         own,
-        outside_s=outside_s,
-        throttled_s=(billed_s - outside_s) * (1 - speed),
+        slices_s=own.slices_s * (1 + switching),
+        outside_s=outside_s * (1 + switching),
+        throttled_s=(own_s - others_s * switching) * (1 - speed),
         queued_slices_s=each_s * crowd,
         queued_outside_s=each_s * outside,
         blind_s=blind_s,
@@ -169,9 +178,15 @@ def observe(own: Work, *, crowd: float, outside: float | None, speed: float) -> 
     return replace(work, doubtful_s=min(work.gaps_s, ahead * own.wall_s))
 
 
+def yielded(work: Work) -> Work:
+    """A slice with `burst` is held only to leave time for others, so that is their doing."""
+    held_s = work.held_s
+    return replace(work, held_s=0, busy_s=work.busy_s + held_s, slices_s=work.slices_s + held_s)
+
+
 @dataclass(frozen=True)
 class Cost:
-    """What each cause added to some work's time. Only for GPU-bound work is it more than a guide."""
+    """What each cause added to some work's time. Unless that is GPU-bound, only a guide."""
 
     alone_s: float
     """Its time alone on a sound card, under the same cap."""

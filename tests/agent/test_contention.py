@@ -16,6 +16,7 @@ from fracspawner.rules.contention import (
     observe,
     total,
     turns,
+    yielded,
 )
 
 
@@ -104,14 +105,15 @@ def meter(history, cap):
     [
         (second(0.25, held=0.75), 0.25, "steady", 0, "cap"),
         (second(1), 1, "steady", 0, None),
-        # Waiting that only replaces being held is no slowdown.
-        (second(0.5, held=0.5, slices=0.25, crowd=1), 0.25, "steady", 0, "cap"),
-        (second(1, slices=0.875, crowd=7), 0.125, "steady", 0, "cap"),
-        (second(1, slices=0.75, crowd=3), 0.5, "noisy", 100, "slices"),
-        (second(1, slices=1 / 6, crowd=0.3), 1, "noticeable", 20, "slices"),
-        (second(0.25, held=0.75, outside=1), 0.25, "noisy", 100, "outside"),
+        # Waiting that only replaces being held is no slowdown. The switches are.
+        (second(0.5, held=0.5, slices=0.25, crowd=1), 0.25, "steady", 5, "cap"),
+        (second(1, slices=0.875, crowd=7), 0.125, "steady", 5, "cap"),
+        (second(1, slices=0.75, crowd=3), 0.5, "noisy", 110, "slices"),
+        (second(1, slices=1 / 6, crowd=0.3), 1, "noticeable", 21.2, "slices"),
+        (second(0.25, held=0.75, outside=1), 0.25, "noisy", 110, "outside"),
         (second(0.25, held=0.75, speed=0.4), 0.25, "noticeable", 150, "throttled"),
         (second(0.25, held=0.75, outside=None), 0.25, "unknown", None, "cap"),
+        (yielded(second(0.5, held=0.5, crowd=0.5)), 1, "noisy", 100, "slices"),
         # CPU gaps: a level, and no percentage.
         (second(0.2), 0.5, "steady", None, None),
         (second(0.4, slices=0.25, queued=0.15, crowd=3), 0.5, "noisy", None, "slices"),
@@ -140,7 +142,7 @@ def test_a_slowdown_that_comes_and_goes_has_a_spread():
     quiet, shared = [second(1)] * 10, [second(1, slices=0.5, crowd=1)] * 10
     assert meter(shared * 2, 1).spread_percent == 0
     found = meter(shared + quiet, 1)
-    assert (found.slowdown_percent, found.spread_percent) == (33.3, 50)
+    assert (found.slowdown_percent, found.spread_percent) == (35.5, 55)
     assert (found.level, found.recent_level) == ("noisy", "steady")
 
 
@@ -158,8 +160,8 @@ def test_a_student_who_is_alone_never_reads_noisy():
 
 def test_interference_is_over_the_slices_that_work():
     slowed, fine = total([second(1, slices=0.5, crowd=1)] * 10), total([second(1)] * 5)
-    assert interference([(slowed, 1), (fine, 1), (Work(), 1)], throttling=False) == 50
-    assert interference([(slowed, 0.5)], throttling=False) == 0
+    assert interference([(slowed, 1), (fine, 1), (Work(), 1)], throttling=False) == 53.7
+    assert interference([(slowed, 0.5)], throttling=False) == 5
     assert interference([(Work(), 1)], throttling=True) is None
     hot = total([second(1, speed=0.5)] * 10)
     assert [interference([(hot, 1)], throttling=each) for each in (True, False)] == [100, 0]

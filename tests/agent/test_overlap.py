@@ -6,6 +6,9 @@ import pytest
 from pytest import approx
 
 from fracspawner.agent.overlap import Source, Span, Timeline
+from fracspawner.agent.tenants import Tenants
+from fracspawner.messages.agent import SliceOrder
+from fracspawner.messages.common import Meter
 from fracspawner.rules.contention import total
 
 MS = 1_000_000
@@ -124,3 +127,26 @@ def test_a_long_hold_is_working_time():
     work, crowds = worked(lines, [(t, t + 20) for t in range(200, 1600, 20)])
     assert (work.wall_s, work.held_s, work.gaps_s) == approx((1.8, 1.4, 0))
     assert crowds == approx([0.5] + [0] * 8)
+
+
+def test_no_run_of_reports_breaks_the_meter():
+    choose = random.Random(5)
+    for _ in range(12):
+        tenants = Tenants()
+        order = {"key": "k", "vram_mib": 1, "compute_bp": choose.choice([None, 1, 2500])}
+        tenants.obey([SliceOrder(lease_id=name, burst=name == "a", **order) for name in "abc"])
+        sources = [Source(name) for name in "aabc"]
+        longest = choose.choice([0.001, 1, 30, 600])
+        for now in range(0, 7000, 100):
+            for source in choose.choices(sources, k=choose.randrange(6)):
+                start, length = now - choose.uniform(-60, 300), choose.uniform(0, longest)
+                busy = choose.choice([0, length, choose.uniform(0, length)])
+                present, queued = choose.choice([busy, length]), choose.choice([0, 1, 1e12])
+                line = span(start, start + length, busy, present, queued)
+                tenants.timeline.add(source, line, at(now))
+                tenants.timeline.hold(source.lease_id, at(now - choose.choice([0, 500])), at(now))
+            tenants.tick(at(now), choose.choice([None, 0, 0, 0.5, 3]), choose.choice([1, 0.3]))
+        for tenant in tenants.placed.values():
+            meter = Meter.model_validate(tenant.meter(at(now) / 1e9).model_dump())
+            assert all(0 <= percent <= 100 for percent in meter.causes.values())
+        assert 0 <= (tenants.interference(at(now) / 1e9, True) or 0) <= 5000

@@ -94,7 +94,7 @@ def test_other_slices_are_the_cause_and_are_not_named(rig):
 def test_the_probe_finds_a_process_outside_any_slice(pids):
     with Rig(Card(pids=pids)) as rig:
         rig.job().ask(BUSY)
-        lease, _ = working(rig, compute_bp=2500)
+        lease, _ = working(rig, compute_bp=5000)
         meter = meter_when(rig, lease, lambda m: m.cause == "outside" and m.level == "noisy")
         assert meter.causes["slices"] == 0
 
