@@ -26,7 +26,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, WithJsonSchema
 
 from fracspawner.messages.common import Message, Meter, Refusal
 from fracspawner.messages.public import MAX_NAMES, Page
@@ -60,6 +60,7 @@ def _check_notebook(path: str) -> str:
 Start = Annotated[
     datetime | Literal["now"],
     PlainValidator(_read_start),
+    PlainSerializer(str),
     WithJsonSchema({"type": "string", "examples": ["2027-09-16T10:05:00+02:00", "now"]}),
 ]
 Minutes = Annotated[int, Field(ge=SHORTEST_MIN, le=LONGEST_MIN)]

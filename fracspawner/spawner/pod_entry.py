@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import ctypes
 import os
+import site
 import sys
+from contextlib import suppress
 from importlib.util import find_spec
 
 
@@ -22,6 +24,19 @@ def enter(root: str) -> None:
         _put_first("PYTHONPATH", f"{root}/{folder}")
     _put_first("JUPYTER_PATH", f"{root}/data")
     _put_first("PATH", f"{root}/bin")
+    install_packages_in_home()
+
+
+def install_packages_in_home() -> None:
+    """Only the home outlives a pod. Unlike `PIP_USER`, this leaves a user's own environments as
+    they are. Where the file cannot be written, pip chooses the home by itself."""
+    if not site.ENABLE_USER_SITE:
+        return
+    with suppress(OSError), open(f"{sys.prefix}/pip.conf", "x") as file:
+        file.write("[install]\nuser = true\n")
+    with suppress(OSError):  # A kernel looks there only if it exists when the kernel starts.
+        os.makedirs(site.getusersitepackages(), exist_ok=True)
+    os.environ["PATH"] += f":{site.getuserbase()}/bin"
 
 
 def _put_first(variable: str, folder: str) -> None:

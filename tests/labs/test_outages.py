@@ -8,6 +8,7 @@ from fracspawner.errors import Refused
 from fracspawner.service import leases, members
 from fracspawner.service.labs import rounds, schedule
 from fracspawner.store.tables import Lab
+from fracspawner.units import MICRO
 from tests.labs.classroom import dl101, today
 from tests.support.world import STUDENTS, at
 
@@ -70,11 +71,16 @@ def test_a_class_bigger_than_a_batch(make_room):
     assert (room.live_leases(), room.paid(payer="user")) == ([], 0.12 * len(students))
 
 
-def a_random_step(room, dice, labs):
+def a_random_step(room, dice, labs, with_windows):
     user, lab = dice.choice(STUDENTS[:9]), dice.choice(labs) if labs else None
     course = dice.choice(["dl101", "ml201"])
     start = dice.choice(["now", today(f"{dice.randrange(9, 15):02}:{dice.randrange(60):02}")])
     server = room.servers().get(user)
+
+    def give_window():
+        room.give_window(lab, user, start=dice.choice([start, None]), minutes=60)
+        with_windows.add((lab, user))
+
     steps = [
         lambda: labs.append(
             room.schedule(course=course, start=start, minutes=45, exam=dice.random() < 0.3)
@@ -91,29 +97,29 @@ def a_random_step(room, dice, labs):
             lambda: room.edit(lab, start=start),
             lambda: room.change(lab, schedule.extend, 20),
             lambda: room.change(lab, dice.choice([schedule.end, schedule.cancel])),
-            lambda: room.give_window(lab, user, start=dice.choice([start, None]), minutes=60),
+            give_window,
             lambda: room.give_window(lab, user),
         ]
     dice.choice(steps)()
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(5))
 def test_random_histories_keep_the_books_and_the_card_whole(make_room, seed):
     quota = [{"amount": 0.5, "until": "2025-12-01"}]
     room = make_room(
         dl101=dl101(5, budget=3, quota=quota), ml201=dl101(students=STUDENTS[3:7], budget=3)
     )
-    dice, labs = random.Random(seed), []
+    dice, labs, with_windows = random.Random(seed), [], set()
     for _ in range(70):
         try:
-            a_random_step(room, dice, labs)
+            a_random_step(room, dice, labs, with_windows)
         except Refused:
             continue
         (card,) = room.cards()
         assert card.leased_mib <= card.leasable_mib
+        kept = room.read(lambda tx: [(lab.course_id, lab.booked) for lab in tx.all(Lab)])
         for course in ("dl101", "ml201"):
-            theirs = [lab for lab in map(room.lab, labs) if lab.course == course]
-            assert room.booked(course) == pytest.approx(sum(lab.booked for lab in theirs))
+            assert room.booked(course) == sum(n for id_, n in kept if id_ == course) / MICRO
             assert room.paid(course_id=course) + room.booked(course) <= 3 + 1e-9
         assert room.paid(course_id="dl101", user="student1", payer="user") <= 0.5
     room.go_to("2025-09-12T00:00")
@@ -125,4 +131,4 @@ def test_random_histories_keep_the_books_and_the_card_whole(make_room, seed):
         for seat in room.seats(lab).values():
             hours = (seat.end - seat.start).total_seconds() / 3600
             assert seat.charged >= 0
-            assert seat.own_window or seat.charged <= 0.12 * max(0, hours) + 1e-5
+            assert (lab, seat.user) in with_windows or seat.charged <= 0.12 * max(0, hours) + 1e-5

@@ -86,7 +86,8 @@ class _Plan:
     def _stop(self, lease: Seen, window: Window, detail: str) -> None:
         if lease.id not in self.stops:
             told = lease.lab_stop_at if lease.lab_stop_reason == EndReason.LAB_START else None
-            at = rules.stop_time(self._tx.now, window, lease.notice_s, told)
+            notice_s = 0 if lease.state == LeaseState.HELD else lease.notice_s
+            at = rules.stop_time(self._tx.now, window, notice_s, told)
             self.stops[lease.id] = (at, EndReason.LAB_START, detail)
             self._gone_by[lease.id] = window.warm
 

@@ -11,7 +11,7 @@ from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.messages.labs import SeatState
 from fracspawner.rules.labs import lead_s
-from fracspawner.service import leases, stock
+from fracspawner.service import admission, leases, stock
 from fracspawner.service.labs import events, money, places, shortfall
 from fracspawner.service.labs.roll import UNCLOSED, Roll, window_of
 from fracspawner.service.labs.survey import Standing, Survey
@@ -22,6 +22,7 @@ BATCH = 100
 """Seats of one lab that are given leases, or charged, in one transaction."""
 _LOOK_AGAIN_S = 60
 """For a student whom the hub does not know."""
+_NOT_YET_RUNNING = (LeaseState.HELD, LeaseState.STARTING)
 _SHUT = (SeatState.BOOKED, SeatState.ENDED)
 
 
@@ -42,7 +43,10 @@ class Round:
 def tick(tx: Tx) -> Round:
     outcome = Round()
     for lease in tx.all(Lease, Lease.state.in_(_NOT_YET_RUNNING), Lease.lab_stop_at <= tx.now):
-        leases.stop(tx, lease, EndReason(lease.lab_stop_reason or ""), lease.lab_stop_detail)
+        if lease.state == LeaseState.HELD:
+            admission.send_to_line(tx, lease, lease.lab_stop_detail or "")
+        else:
+            leases.stop(tx, lease, EndReason(lease.lab_stop_reason or ""), lease.lab_stop_detail)
     labs = tx.all(Lab, UNCLOSED, Lab.opens_at <= tx.now, order=Lab.start_at)
     if not labs:
         return outcome
@@ -59,9 +63,6 @@ def tick(tx: Tx) -> Round:
 def tend(tx: Tx, roll: Roll) -> None:
     """One lab that has just been changed."""
     _Tending(tx, roll, Survey(tx), places.Placer(tx)).run()
-
-
-_NOT_YET_RUNNING = (LeaseState.HELD, LeaseState.STARTING)
 
 
 def _in_turn(wanted: list[tuple[int, Seat, Standing]], survey: Survey) -> list[Start]:
