@@ -32,7 +32,7 @@ class Books:
         self._failed_at = 0.0
         self._writer = ThreadPoolExecutor(1, "writer")
         self._reader = ThreadPoolExecutor(1, "reader")
-        self._reporter = ThreadPoolExecutor(1, "reporter")
+        self._reporter = ThreadPoolExecutor(2, "reporter")
 
     async def write(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         return await asyncio.wrap_future(self._writer.submit(lambda: self.write_now(work, *a, **k)))

@@ -114,7 +114,7 @@ def schedule_weekly_labs(page):
     said(page, "3 labs were scheduled")
     expect(page.get_by_text("10:05–12:05")).to_be_visible()
 
-    page.get_by_role("link", name="Edit").click()
+    page.get_by_role("link", name="Edit", exact=True).click()
     fill(page, {"Minutes": "90", "Change the later dates of this weekly lab too": True})
     press(page, "Save the changes")
     said(page, "changed")

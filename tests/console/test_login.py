@@ -37,6 +37,9 @@ def test_the_pages_work_on_their_own_subdomain(browser, tmp_path):
         expect(page.get_by_text("subdomain_host")).to_have_count(0)
         page.get_by_role("link", name="Token").click()
         page.wait_for_url(f"{root}hub/token")
+        page.goto(f"{root}hub/spawn")
+        link = page.get_by_role("link", name="Your credits and past runs")
+        expect(link).to_have_attribute("href", f"http://{own}/{PREFIX}")
         assert failed == []
 
         # A student's server is another origin, whose pages can neither read nor change anything.

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import csv
 import io
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from fracspawner.messages.console import Outlook, Usage, UsageQuery
 from fracspawner.service import metrics, outlook, rights, usage
@@ -14,6 +15,8 @@ from fracspawner.store.database import Unavailable
 from fracspawner.store.tables import Course
 from fracspawner.store.transaction import Tx
 
+_ACROSS_COURSES = asyncio.Lock()
+"""These can take seconds. One at a time leaves a reporting thread for the live pages."""
 _FORMULA_MARKS = tuple("=+-@＝＋－＠")
 
 
@@ -33,7 +36,8 @@ async def read_usage(call: Call, query: UsageQuery) -> list[Usage] | File:
         name = "-".join(str(part) for part in parts if part)
         return File(content=_csv(rows), content_type="text/csv; charset=utf-8", name=f"{name}.csv")
 
-    return await call.books.report(work)
+    async with nullcontext() if query.course else _ACROSS_COURSES:
+        return await call.books.report(work)
 
 
 def _csv(rows: list[Usage]) -> bytes:
