@@ -113,6 +113,6 @@ def _daily(tx: Tx, course: Course, owed: Counter[str]) -> tuple[dict[str, float]
     all_told = sum(own.values())
     for user, payer, micro in tx.db.execute(rows.where(*recent)):
         all_told += micro / days
-        if payer != Payer.COURSE:
+        if user is not None and payer != Payer.COURSE:
             own[user] += micro / days
     return own, max(0.0, all_told)

@@ -27,14 +27,13 @@ def work_out(tx: Tx, leases: Sequence[Any]) -> dict[str, float]:
     if not ran:
         return {}
     first, last = min(lease.ready_at for lease in ran), max(lease.end for lease in ran)
-    on_cards = {lease.card_id for lease in ran}
+    beside = Lease.card_id.in_({lease.card_id for lease in ran}) & (Lease.ready_at < last)
     by_card: dict[str | None, dict[str, Any]] = defaultdict(dict)
     rows = select(Lease.id, Lease.card_id, Lease.ready_at, func.coalesce(Lease.stopped_at, tx.now))
     # Two queries, so that each is a range of one index.
     for overlaps in (Lease.stopped_at.is_(None), Lease.stopped_at > first):
-        for key, card, start, end in tx.db.execute(rows.where(overlaps, Lease.ready_at + 0 < last)):
-            if card in on_cards:
-                by_card[card][key] = (start, end)
+        for key, card, start, end in tx.db.execute(rows.where(overlaps, beside)):
+            by_card[card][key] = (start, end)
     saved: dict[str, float] = {}
     for spans in by_card.values():
         saved.update(zip(spans, time_saved(list(spans.values())), strict=True))

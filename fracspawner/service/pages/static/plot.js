@@ -61,7 +61,11 @@ export function plot({ summary, series, bars, mark }) {
       }),
       mark && [
         h('line.frac-mark', { x1: across(mark.at), x2: across(mark.at), y1: 0, y2: HEIGHT }),
-        h('text', { x: across(mark.at), y: -5, 'text-anchor': 'middle' }, mark.text)
+        h(
+          'text',
+          { x: across(mark.at), y: -5, 'text-anchor': mark.at < 0.5 ? 'start' : 'end' },
+          mark.text
+        )
       ]
     )
   );

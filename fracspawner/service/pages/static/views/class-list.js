@@ -40,6 +40,7 @@ export default async function classList(me, course) {
     fill(choices, columnChoices(answer, values));
     if (focused) choices.querySelector(`[name=${focused}]`)?.focus();
     fill(outcome, answer.question ? null : changes(course, answer, list));
+    if (!focused) outcome.firstChild?.scrollIntoView({ block: 'nearest' });
   }
 
   const content = [

@@ -195,7 +195,7 @@ function seats({ lab, seats }) {
     {
       title: 'Student',
       sort: seat => seat.user,
-      cell: seat => [studentLink(lab.course, seat.user), more(own(seat))]
+      cell: seat => [lab.hub_wide ? seat.user : studentLink(lab.course, seat.user), more(own(seat))]
     },
     {
       title: 'Seat',
