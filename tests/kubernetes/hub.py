@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -119,10 +120,14 @@ class Hub:
         return self.wait_for_server(user)
 
     def stop(self, *users):
-        for user in users:
-            self.call("DELETE", f"hub/api/users/{user}/server")
-        for user in users:
-            until(f"the server of {user} to stop", lambda user=user: not self.server(user))
+        def all_are_gone():
+            servers = {user: server for user in users if (server := self.server(user))}
+            asked = [user for user, server in servers.items() if server["pending"] != "stop"]
+            with ThreadPoolExecutor(max(1, len(asked))) as pool:
+                list(pool.map(lambda u: self.call("DELETE", f"hub/api/users/{u}/server"), asked))
+            return not servers
+
+        until(f"the servers of {users} to stop", all_are_gone)
 
     def start_all(self, users, profile, kind="plain"):
         for user in users:

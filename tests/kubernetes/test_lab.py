@@ -7,7 +7,8 @@ from tests.kubernetes.cluster.tools import until
 STUDENTS = [f"student{number}" for number in range(11, 19)]
 
 
-def test_a_lab_of_eight_starts_on_one_card_and_leaves_nothing(empty_hub):
+@pytest.fixture
+def booked(empty_hub):
     hub = empty_hub
     course = {"id": "lab101", "instructors": ["instructor"], "budget": 10}
     hub.service("POST", "courses", json=course)
@@ -15,6 +16,14 @@ def test_a_lab_of_eight_starts_on_one_card_and_leaves_nothing(empty_hub):
         hub.service("PUT", f"courses/lab101/members/{user}", "instructor", json={})
     new = {"start": "now", "minutes": 30, "profile": "eighth"}
     booked = hub.service("POST", "courses/lab101/labs", "instructor", json=new)
+    yield booked
+    # A lab that a failure left on would go on starting its servers.
+    hub.call(
+        "POST", f"services/fracspawner/api/courses/lab101/labs/{booked['id']}/end", "admin", json={}
+    )
+
+
+def test_a_lab_of_eight_starts_on_one_card_and_leaves_nothing(hub, booked):
     assert (booked["seats"], booked["cards"]) == (8, 1)
     lab = f"courses/lab101/labs/{booked['id']}"
 

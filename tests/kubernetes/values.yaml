@@ -15,6 +15,7 @@ hub:
       admin_users: [admin]
     Spawner:
       poll_interval: 5
+      http_timeout: 120
   extraConfig:
     hook: |
       def add_side_container(spawner, pod):

@@ -73,6 +73,9 @@ class Node:
             cgroup.mkdir()
             for name in ("cpuset.cpus", "cpuset.mems") if controllers == "cpuset" else ():
                 (cgroup / name).write_text((cgroup.parent / name).read_text())
+            if (cgroup / "cpu.shares").exists():
+                # By default all its pods together would weigh as much as one busy process.
+                (cgroup / "cpu.shares").write_text(str(4 * 1024))
         places = [f"{controllers}:{cgroup}" for controllers, cgroup in self._cgroups.items()]
         self._process = self.network.start(
             self.name,
