@@ -76,7 +76,10 @@ class Checker:
                 rates = sum(x.rate for x in leases.values() if x.stopped_at == lease.stopped_at)
                 due = lease.rate * (lease.billed_until - lease.ready_at) // 3600
                 charged = sum(entry.amount for entry in charges)
-                assert due - (rates // 3600 + 2) * (len(spans) + 1) <= charged <= due, (due, lease._asdict())
+                assert due - (rates // 3600 + 2) * (len(spans) + 1) <= charged <= due, (
+                    due,
+                    lease._asdict(),
+                )
                 assert lease.stopped_at is None or lease.billed_until >= lease.stopped_at, lease
 
     def totals_agree(self, costs, courses, funds):
@@ -104,12 +107,13 @@ class Checker:
                 within(f"budget {course.id}", course.spent, micro(terms["budget"]))
             own = [e for e in entries if e.course_id == course.id and e.payer == "user"]
             students = [m.user for m in members if (m.course_id, m.role) == (course.id, "student")]
-            since = 0
+            since = most = 0
             for row in terms.get("quota", ()):
                 end = end_of_day(row["until"], terms.get("time_zone", "UTC"))
+                most = max(most, micro(row["amount"]))  # A running total may fall.
                 for user in students:
                     spent = sum(
                         e.amount for e in own if e.user == user and since <= e.counts_at < end
                     )
-                    within((course.id, user, row["until"]), spent, micro(row["amount"]))
-                since = end if row.get("reset") else since
+                    within((course.id, user, row["until"]), spent, most)
+                since, most = (end, 0) if row.get("reset") else (since, most)

@@ -1,0 +1,37 @@
+import pytest
+from sqlalchemy import text
+
+from tests.faults.checker import Checker
+from tests.faults.simulation import simulate
+from tests.support.world import HOUR, course
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_books_hold(seed, tmp_path):
+    assert simulate(seed, tmp_path)["writes"]
+
+
+@pytest.mark.parametrize("seed", range(30, 33))
+def test_they_hold_on_postgresql(seed, tmp_path, postgres):
+    assert simulate(seed, tmp_path, postgres.new_database())["writes"]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE leases SET vram_mib = 20000",
+        "UPDATE leases SET state = 'waiting'",
+        "UPDATE leases SET billed_until = billed_until + 60",
+        "UPDATE courses SET spent = spent - 1",
+        "UPDATE entries SET why = 'Edited'",
+        "DELETE FROM entries",
+    ],
+)
+def test_the_checker_finds_damage(make_world, damage):
+    world, check = make_world({"courses": {"dl101": course(budget=5)}}), Checker()
+    world.run("student1", HOUR)
+    world.start("student2")
+    world.read(lambda tx: check(tx.db.connection()))
+    world.write(lambda tx: tx.db.execute(text(damage)))
+    with pytest.raises(AssertionError):
+        world.read(lambda tx: check(tx.db.connection()))
