@@ -46,7 +46,8 @@ def subjects(folder, base, card, args):
     """By name, the environment and the command prefix of each thing to measure."""
     chosen = {"bare driver": (base, [])}
     vram_mib = min(VRAM_MIB, card.vram_mib)
-    # A real card's launches do use time, and at 99% they are still never held.
+    # Real launches take the card's time, so a low cap would measure waits. Several processes
+    # still fill the card, and their figure then shows the cost of the timers on it.
     kinds = {"no cap": None, "paced": 9900 if args.hardware else 2500}
     for index, (name, compute_bp) in enumerate(kinds.items()):
         limits = Limits(card.uuid, vram_mib, compute_bp=compute_bp)

@@ -14,6 +14,7 @@
 
 static void *driver, *kernel;
 static char **options;
+static uint64_t packed;
 static int (*launch_kernel)(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                             unsigned, void *, void **, void **);
 static int (*synchronize)(void);
@@ -56,6 +57,7 @@ static uint64_t now_ns(void)
 static void start(char **arguments)
 {
     options = arguments + 2;
+    packed = option("packed", 0);
     check("dlopen of libcuda.so.1", !(driver = dlopen("libcuda.so.1", RTLD_NOW)));
     void *context, *module;
     CALL(cuInit, 0);
@@ -70,8 +72,10 @@ static void start(char **arguments)
 
 static inline void launch(uint64_t iterations, unsigned blocks, void *stream)
 {
-    void *parameters[] = {&iterations};
-    CHECK(launch_kernel(kernel, blocks, 1, 1, 32, 1, 1, 0, stream, parameters, NULL));
+    size_t size = sizeof iterations;
+    void *parameters[] = {&iterations}, *buffer[] = {(void *)1, &iterations, (void *)2, &size, NULL};
+    CHECK(launch_kernel(kernel, blocks, 1, 1, 32, 1, 1, 0, stream, packed ? NULL : parameters,
+                        packed ? buffer : NULL));
 }
 
 /* Says that it is ready, and waits to be told to begin. */

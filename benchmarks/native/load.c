@@ -4,6 +4,7 @@
  *   streams, per_thread, graph   spread over so many streams; on this thread's own; as one graph
  *   sync, gap_ns                 whether a round ends with a wait, and a pause after it
  *   then_ns, after_ns            the kernel's length changes to this, after this long
+ *   packed                       pass the length in a buffer, where the library does not look
  *   timed                        print each round's nanoseconds
  */
 #include <poll.h>

@@ -22,35 +22,40 @@ static bool read_text(const char *folder, const char *name, char *text, size_t s
     return true;
 }
 
+/* Where the value of `name` starts, or NULL. It ends with its line. */
+static const char *find(const char *text, const char *name)
+{
+    size_t length = strlen(name);
+    for (const char *line = text, *end; (end = strchr(line, '\n')); line = end + 1) {
+        if (strncmp(line, name, length) == 0 && line[length] == '=')
+            return line + length + 1;
+    }
+    return NULL;
+}
+
 /* Copies the value of `name`, and says whether it was there and fitted. */
 static bool field(const char *text, const char *name, char *value, size_t size)
 {
-    size_t name_length = strlen(name);
-    for (const char *line = text, *end; (end = strchr(line, '\n')); line = end + 1) {
-        if (strncmp(line, name, name_length) != 0 || line[name_length] != '=')
-            continue;
-        const char *start = line + name_length + 1;
-        size_t length = (size_t)(end - start);
-        if (length >= size)
-            return false;
-        memcpy(value, start, length);
-        value[length] = '\0';
-        return length > 0;
-    }
-    return false;
+    const char *start = find(text, name);
+    size_t length = start ? strcspn(start, "\n") : 0;
+    if (!length || length >= size)
+        return false;
+    memcpy(value, start, length);
+    value[length] = '\0';
+    return true;
 }
 
 /* Gives `absent` for a field that is not there, and clears `valid` for one that is wrong. */
 static int64_t number(const char *text, const char *name, int64_t absent, int64_t most, bool *valid)
 {
-    char digits[WORD_SIZE];
-    if (!field(text, name, digits, sizeof digits))
+    const char *digit = find(text, name);
+    if (!digit)
         return absent;
     int64_t value = 0;
-    for (const char *digit = digits; *digit && *valid; digit++) {
+    do {
         value = value * 10 + (*digit - '0');
-        *valid = *digit >= '0' && *digit <= '9' && value <= most;
-    }
+        *valid = *valid && *digit >= '0' && *digit <= '9' && value <= most;
+    } while (*valid && *++digit != '\n');
     return *valid ? value : absent;
 }
 
@@ -69,6 +74,7 @@ const char *limits_read(const char *folder, struct limits *limits)
     int64_t vram_mib = number(text, "vram_mib", -1, MOST_MIB, &valid);
     limits->vram_bytes = (uint64_t)vram_mib * MIB;
     limits->compute_bp = number(text, "compute_bp", 0, WHOLE_CARD_BP, &valid);
+    valid = valid && (limits->compute_bp || !find(text, "compute_bp"));
     limits->context_bytes = number(text, "context_mib", -1, MOST_MIB, &valid) * (int64_t)MIB;
     limits->burst = number(text, "burst", 0, 1, &valid);
     limits->timed = number(text, "timed", 0, 1, &valid);

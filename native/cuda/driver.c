@@ -1,6 +1,7 @@
 #include "cuda/driver.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <string.h>
 
 #include "cuda/loader.h"
@@ -40,6 +41,7 @@ void *driver_bind(enum library library, const char *path)
     void *handle = handles[library];
     if (likely(handle))
         return handle;
+    int error = errno;
     handle = next_dlopen()(driver_file_name(library), RTLD_LAZY | RTLD_NOLOAD);
     if (!handle && path && driver_is_file(library, path))
         handle = next_dlopen()(path, RTLD_LAZY | RTLD_NOLOAD);
@@ -52,6 +54,7 @@ void *driver_bind(enum library library, const char *path)
                                         __ATOMIC_SEQ_CST);
     }
     dlerror();
+    errno = error;
     if (handle)
         handles[library] = handle;
     return handle;

@@ -34,11 +34,11 @@ static void *lookup_anywhere(void *handle, const char *name)
     (void)handle;
     const struct entry_point *entry = driver_hook_named(name);
     bool exists = driver_bind(driver_library_of(name), NULL) && *entry->real;
-    void *other = next_dlsym()(RTLD_NEXT, name);
-    if (!exists)
-        return other;
-    dlerror();
-    return entry->hook;
+    /* Volatile rules out a tail call, in which "next" would mean after our caller, and so us. */
+    void *volatile other = next_dlsym()(RTLD_NEXT, name);
+    if (exists)
+        dlerror();
+    return exists ? entry->hook : other;
 }
 
 static void *lookup_in(void *handle, const char *name)

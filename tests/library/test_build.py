@@ -1,0 +1,62 @@
+"""What the library exports and needs, built here and built for images."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from fracspawner.slice import LIBRARY_NAME, built_library
+from tests.library.building import NATIVE, PROGRAMS, run, toolkit, with_zig
+from tests.library.declarations import hooks
+from tests.library.host import Build, Host
+from tests.support import needs
+
+BESIDES_HOOKS = {"dlopen", "dlsym", "fracspawner_slice", "fracspawner_problem"}
+LIBC = re.compile(r"lib(c|dl|pthread)\.so\.\d|ld-linux.*")
+ARM_LIBC = Path("/usr/aarch64-linux-gnu")
+
+
+def check_surface(library):
+    rows = [line.split() for line in run("readelf", "--dyn-syms", "-W", library).splitlines()]
+    defined = {row[7] for row in rows if len(row) > 7 and row[4] != "LOCAL" and row[6].isdigit()}
+    assert defined == hooks() | BESIDES_HOOKS
+    needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", library))
+    assert "libc.so.6" in needed
+    assert all(map(LIBC.fullmatch, needed)), needed
+
+
+def test_it_exports_only_its_hooks_and_links_only_libc():
+    check_surface(built_library())
+
+
+def portable(folder, machine):
+    settings = [f"OUT={folder}", f"ARCH={machine}", f"PYTHON={sys.executable}", "CFLAGS=-Werror"]
+    run("make", "-C", NATIVE, "portable", *settings, env=with_zig())
+    library = folder / LIBRARY_NAME
+    check_surface(library)
+    versions = re.findall(r"GLIBC_2\.(\d+)", run("readelf", "-V", library))
+    assert max(map(int, versions)) <= 28
+    return library
+
+
+@pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
+def test_the_build_for_images_holds_the_ceiling(tmp_path, machine):
+    library, prefix = portable(tmp_path, machine), []
+    zig = [sys.executable, "-m", "ziglang", "cc", "-target", f"{machine}-linux-gnu.2.28"]
+    flags = ["-O1", "-D_GNU_SOURCE", "-isystem", toolkit() / "include"]
+    driver = tmp_path / "sim/libcuda.so.1"
+    settings = [f"OUT={tmp_path}", f"CC={' '.join(zig)}", "LDFLAGS=-Wl,--no-gc-sections"]
+    run("make", "-C", NATIVE / "sim", driver, "CFLAGS=-O1", *settings, env=with_zig())
+    for name, extra in {"loads": [], "plugin": ["-shared", "-fPIC", driver]}.items():
+        run(*zig, *flags, PROGRAMS / f"{name}.c", *extra, "-o", tmp_path / name, env=with_zig())
+    if machine != run("uname", "-m").strip():
+        if machine != "aarch64" or not ARM_LIBC.is_dir():
+            needs.missing(f"glibc for {machine} (Debian's libc6-arm64-cross)")
+        prefix = [needs.program("qemu-aarch64"), "-L", ARM_LIBC]
+    with Host(tmp_path, Build(library, None)) as host:
+        (host.machine.folder / driver.name).write_bytes(driver.read_bytes())
+        preload = f"LD_PRELOAD={host.slice().library}"
+        command = [*prefix, "-E", preload] if prefix else [needs.program("env"), preload]
+        command += [tmp_path / "loads", tmp_path / "plugin", 2, "linked", "by_name", "by_next"]
+        assert host.run(None, Path(command[0]), *command[1:]) == "2\n2\n2\n"
