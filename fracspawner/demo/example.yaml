@@ -17,6 +17,7 @@ profiles:
     vram: 1/2
   custom:
     name: Your own size
+    description: Choose VRAM and compute apart.
     vram: {min: 1GiB, max: 8GiB, default: 2GiB}
     compute: {min: 10, max: 50, default: 25}
 

@@ -55,7 +55,7 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
         refusal, self.last_refusal = self.last_refusal, None
         visit = page.Visit(
             saved=options.split(saved)[0],
-            service_url=self.service_prefix,
+            service_url=self.service_page,
             default_server=not self.name,
             away=away,
             refused=refusal is not None,
@@ -78,10 +78,9 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
             ours = options.from_form(form_data)
         if others or self.options_form:
             others = await maybe_future(super().run_options_from_form(others)) or {}
-        await self._try_out(ours)
-        return {**others, **ours}
+        return await self._tried_out(ours, others)
 
-    async def _try_out(self, ours: dict[str, Any]) -> None:
+    async def _tried_out(self, ours: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
         """Refuse, or join the line, while the answer can still be given on the spawn page.
 
         Once a start is under way, the hub leaves for its progress page within a second.
@@ -92,8 +91,9 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
         except ServiceAway as error:
             self.log.warning("fracspawner: the service is away: %s", error)
         except Refused as refusal:
-            self.user_options, self.last_refusal = ours, refusal
+            self.user_options, self.last_refusal = {**others, **ours}, refusal
             raise on_the_page(refusal) from None
+        return {**others, **ours}
 
     async def _leave_line(self) -> None:
         try:
@@ -107,5 +107,4 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
         ours, others = options.split(query_data)
         if others:
             others = await maybe_future(super().options_from_query(others)) or {}
-        await self._try_out(ours)
-        return {**others, **ours}
+        return await self._tried_out(ours, others)

@@ -17,7 +17,8 @@ from urllib.parse import quote
 
 from jupyterhub.spawner import Spawner
 from jupyterhub.utils import maybe_future
-from traitlets import Instance, Integer
+from traitlets import Any as AnyTrait
+from traitlets import Instance, Integer, default
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import SERVICE_NAME, LeaseState
@@ -46,6 +47,13 @@ class FracMixin(FormMixin, Spawner):
         help="Seconds that a start waits for its card, as when a cluster must grow. This wait is "
         "free, and outside `start_timeout`.",
     ).tag(config=True)
+
+    user_options: Any = AnyTrait()
+    """JupyterHub 5 assigns any JSON, and would count a Dict's complaint as a failed start."""
+
+    @default("user_options")
+    def _no_options(self) -> dict[str, Any]:
+        return {}
 
     def __init__(self, **kwargs: Any) -> None:
         self.lease: SpawnerState | None = None
@@ -130,6 +138,12 @@ class FracMixin(FormMixin, Spawner):
         return f"{self.hub.base_url.removesuffix('hub/')}services/{SERVICE_NAME}/"
 
     @property
+    def service_page(self) -> str:
+        """With `subdomain_host`, the service has a host of its own."""
+        service = self.user.settings.get("services", {}).get(SERVICE_NAME)
+        return f"{service.host if service else ''}{self.service_prefix}"
+
+    @property
     def service(self) -> ServiceClient:
         url = f"{self._deployment.hub_side_url}{self.service_prefix}api/"
         return ServiceClient(url, self._deployment.keys.spawner)
@@ -143,12 +157,15 @@ class FracMixin(FormMixin, Spawner):
 
     # Starting.
 
-    async def _run_apply_user_options(self, user_options: dict[str, Any]) -> None:
-        ours, others = options.split(user_options if isinstance(user_options, dict) else {})
+    async def _run_apply_user_options(self, user_options: object) -> None:
+        given = options.unwrapped(user_options)
+        ours, others = options.split(given or {})
         self.user_options = {**others, **ours}
         if self.orm_spawner is not None:
             self.orm_spawner.user_options = dict(self.user_options)
             self.user.db.commit()
+        if given is None:
+            raise refuse(self, Refused("bad_option", options.NOT_AN_OBJECT))
         await super()._run_apply_user_options(others)
 
     async def run_pre_spawn_hook(self) -> None:

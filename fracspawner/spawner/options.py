@@ -19,9 +19,18 @@ FIELD_PREFIX = "frac-"
 HELD_CHOICE = "held"
 """The choice of a slice that the line is holding. Every other is `course/profile`."""
 DIAL_UNITS = {"vram": "MiB", "compute": "", "cpu": "", "ram": "MiB"}
+NOT_AN_OBJECT = 'Send the options as a JSON object, such as {"profile": "NAME"}.'
 _LONGEST_VALUE = 100
 
 FormData = Mapping[str, list[Any]]
+
+
+def unwrapped(body: object) -> dict[str, Any] | None:
+    """The options, or None if they are no object. JupyterHub 5 passes a request's body as it is,
+    which may be written for JupyterHub 6."""
+    if isinstance(body, dict) and body.keys() == {"user_options"}:
+        body = body["user_options"] or {}
+    return body if isinstance(body, dict) else None
 
 
 def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -34,9 +43,9 @@ def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
 def misspelt(others: Mapping[str, Any]) -> dict[str, Any]:
     """Those whose keys are nearly ours, such as `profle`."""
     return {
-        key: _normalised(value)
+        _printable(key[:20]): _normalised(value)
         for key, value in list(others.items())[:50]
-        if key.isascii() and difflib.get_close_matches(key[:20].lower(), OUR_KEYS, cutoff=0.85)
+        if difflib.get_close_matches(key[:20].lower(), OUR_KEYS, cutoff=0.85)
     }
 
 
@@ -68,11 +77,15 @@ def _from_json(text: str) -> Any:
         return text
 
 
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
 def _normalised(value: Any) -> Any:
     if isinstance(value, list) and len(value) == 1:
         value = value[0]  # Links give every value as a list.
     if isinstance(value, str):
-        return value.encode(errors="replace").decode().strip()[:_LONGEST_VALUE] or None
+        return _printable(value.strip()[:_LONGEST_VALUE]) or None
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, int | float) and abs(value) < 1e15 and math.isfinite(value):

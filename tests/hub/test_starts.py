@@ -23,6 +23,12 @@ REFUSED = [
     ({"profile": "small", "vram": "4GiB"}, "2 GiB"),
     ({"profile": {"nested": ["small"]}}, "Correct your options"),
     ({"profile": "100%s {0}" * 200_000}, "Correct your options"),
+    (["small"], "JSON object"),
+    ("small", "JSON object"),
+    ({"user_options": ["small"]}, "object"),
+    ({"user_options": {"profile": "huge"}}, "Pick one of cpu, small"),
+    ({"profile": "small", "priority": "perhaps"}, "priority"),
+    ({"profile": "small", "course": "\ud800\0"}, "Correct your options"),
     ({"profle": "small"}, "did you mean profile?"),
 ]
 

@@ -100,6 +100,12 @@ def test_without_a_usable_last_choice_the_free_one_is_chosen(show, saved):
     assert submitted(page) == {"profile": "cpu", "course": "dl101"}
 
 
+def test_a_slice_that_cannot_be_had_is_not_called_free(show):
+    nobodys = offer()
+    nobodys.courses[0].profiles[-1].price = 0
+    assert "Free" not in card(show(nobodys), "whole").inner_text()
+
+
 def test_a_suggestion_is_one_click(show):
     page = show(offer())
     page.get_by_role("button", name="Choose 1.25 GiB").click()
