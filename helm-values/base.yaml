@@ -18,6 +18,8 @@ hub:
     tag: "0.1.0"
   # With the chart's 64, part of a large class that starts at once is told to try again.
   concurrentSpawnLimit: 300
+  # With the chart's 5, one lab whose image cannot be pulled would make the hub exit.
+  consecutiveFailureLimit: 0
   db:
     # The hub's volume also holds our database and our key, in fracspawner-state/.
     type: sqlite-pvc

@@ -145,7 +145,7 @@ def offer_for(tx: Tx, person: Person, replacing: Lease | None = None) -> Offer:
         last_run=_last_run(tx, person),
         line=line.view_for(tx, person.user),
         seat=entry.seat_view(tx, person, replacing),
-        next_lab=entry.next_view(tx, person.user, person.groups),
+        next_lab=entry.next_view(tx, person.user),
     )
 
 

@@ -8,7 +8,7 @@ from fracspawner.errors import Refused
 from fracspawner.messages.labs import LabChanges, NewLab, OwnWindow
 from fracspawner.messages.spawner import StartRequest
 from fracspawner.service import admission, leases, members
-from fracspawner.service.labs import clearing, rounds, schedule, views
+from fracspawner.service.labs import clearing, review, rounds, schedule, views
 from fracspawner.service.rights import Caller
 from fracspawner.store.tables import LIVE, SERVING, Course, Entry, Lab, Lease, Role
 from fracspawner.units import MICRO
@@ -41,11 +41,14 @@ class Classroom(World):
 
     def __init__(self, *args, **kwargs):
         self.strangers, self.unlucky, self.asked = set(), set(), []
+        self._reviewed = {}
         super().__init__(*args, **kwargs)
 
     def tick(self):
-        for course_id in self.read(rounds.courses_with_labs):
-            self.write(rounds.review, course_id)
+        found = self.read(review.circumstances)
+        for course_id, now in found.items():
+            self.write(review.review, course_id, now == self._reviewed.get(course_id))
+        self._reviewed = found
         for _ in range(100):
             self.write(clearing.tell)
             stops, _ = super().tick()

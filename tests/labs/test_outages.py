@@ -7,7 +7,7 @@ import pytest
 from fracspawner.errors import Refused
 from fracspawner.service import leases, members
 from fracspawner.service.labs import rounds, schedule
-from fracspawner.store.tables import Lab
+from fracspawner.store.tables import Alert, Lab
 from fracspawner.units import MICRO
 from tests.labs.classroom import dl101, today
 from tests.support.world import STUDENTS, at
@@ -50,6 +50,8 @@ def test_a_lab_that_was_wholly_missed_costs_nothing_and_starts_nothing(room):
     room.restart()
     room.tick()
     assert (room.asked, room.paid(), room.booked(), room.lab(lab).state) == ([], 0, 0, "ended")
+    (message,) = room.read(lambda tx: [alert.message for alert in tx.all(Alert)])
+    assert message.endswith("It did not take place, since the hub was down.")
 
 
 def test_a_start_that_was_noted_but_never_sent_is_asked_for_again(room):
@@ -63,7 +65,7 @@ def test_a_start_that_was_noted_but_never_sent_is_asked_for_again(room):
 
 def test_a_class_bigger_than_a_batch(make_room):
     students = [f"student{n}" for n in range(rounds.BATCH + 12)]
-    room = make_room(dl101=dl101(students=students), card_count=14)
+    room = make_room(dl101=dl101(students=students), card_count=8)
     lab = room.schedule()
     room.through("09:55", "10:05", "11:05")
     assert len(room.servers()) == len(students)

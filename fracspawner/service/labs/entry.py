@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, func, select
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LabView, LeaseState, moment
@@ -179,7 +179,24 @@ def seat_view(tx: Tx, person: Person, replacing: Lease | None = None) -> LabView
     return view(tx, person.user, ticket)
 
 
-def next_view(tx: Tx, user: str, groups: Collection[str] | None = None) -> LabView | None:
-    """The user's next lab that has not started."""
-    coming = (ticket for ticket in tickets(tx, user, groups) if ticket.window.start > tx.now)
-    return next((view(tx, user, ticket) for ticket in coming), None)
+_START = func.coalesce(Seat.own_start_at, Lab.start_at)
+_COMING = (
+    select(Lab.id, Seat.id, Lab.hub_wide, Lab.section, Lab.staff, Member.role, Member.sections)
+    .select_from(Lab)
+    .outerjoin(Member, (Member.course_id == Lab.course_id) & (Member.user == bindparam("user")))
+    .outerjoin(Seat, (Seat.lab_id == Lab.id) & (Seat.user == bindparam("user")))
+    .where(UNCLOSED, Lab.cancelled_at.is_(None), bindparam("now") < _START)
+    .where(Lab.hub_wide | ~Member.dropped)
+    .order_by(_START, Lab.id)
+)
+
+
+def next_view(tx: Tx, user: str) -> LabView | None:
+    """The user's next lab that has not started. Every heartbeat asks, so it is one query."""
+    for lab_id, seat_id, hub_wide, section, staff, role, sections in tx.db.execute(
+        _COMING, {"user": user, "now": tx.now}
+    ).all():
+        if hub_wide or user in staff or (role == Role.STUDENT and section in ("", *sections)):
+            lab, seat = tx.need(Lab, lab_id), tx.need(Seat, seat_id) if seat_id else None
+            return view(tx, user, Ticket(window_of(lab, seat), lab, seat))
+    return None

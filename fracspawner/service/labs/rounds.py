@@ -5,20 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
-from sqlalchemy import select
-
 from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.messages.labs import SeatState
-from fracspawner.rules.labs import lead_s
-from fracspawner.service import admission, leases, stock
+from fracspawner.service import admission, leases
 from fracspawner.service.labs import events, money, places, shortfall
 from fracspawner.service.labs.roll import UNCLOSED, Roll, window_of
 from fracspawner.service.labs.survey import Standing, Survey
 from fracspawner.store.tables import SERVING, Lab, Lease, Seat
 from fracspawner.store.transaction import Tx
 
-BATCH = 100
+BATCH = 50
 """Seats of one lab that are given leases, or charged, in one transaction."""
 _LOOK_AGAIN_S = 60
 """For a student whom the hub does not know."""
@@ -101,6 +98,8 @@ class _Tending:
         if tx.now >= lab.closes_at:
             if lab.booked:
                 money.book(tx, [roll])
+            if roll.listed and not seats and lab.cancelled_at is None:
+                shortfall.report(tx, roll, ["It did not take place, since the hub was down."])
             shortfall.report(tx, roll, [])
             if not unfinished and not any(standing.lease for _, standing in self.standings):
                 lab.closed_at = tx.now
@@ -188,31 +187,3 @@ def note_answer(tx: Tx, start: Start, problem: str | None, pause_s: int = 5) -> 
     else:
         seat.retry_at = tx.now + pause_s
     seat.asked_at, seat.absent = None, False
-
-
-def set_warm_up(tx: Tx, roll: Roll) -> None:
-    """By the size of the class, unless it has begun."""
-    lab, size = roll.lab, places.slice_of(tx, roll.lab)
-    requests = bool(size) and stock.is_elastic(tx)
-    warm_at = lab.start_at - lead_s(len(roll.listed), requests)
-    if warm_at > tx.now or lab.warm_at > tx.now:
-        lab.warm_at = max(warm_at, tx.now)
-    lab.warm_at = min(lab.warm_at, lab.start_at)
-    roll.note_span()
-
-
-def courses_with_labs(tx: Tx) -> list[str]:
-    return list(tx.db.scalars(select(Lab.course_id).where(UNCLOSED).distinct()))
-
-
-def review(tx: Tx, course_id: str) -> None:
-    """Keep a course's bookings in step with its list, its budget and the cards."""
-    labs = tx.all(Lab, UNCLOSED, Lab.course_id == course_id, order=Lab.start_at)
-    if not (rolls := [Roll.of(tx, lab) for lab in labs]):
-        return
-    coming = [roll for roll in rolls if roll.lab.opens_at > tx.now]
-    for roll in coming:
-        set_warm_up(tx, roll)
-    money.book(tx, rolls)
-    for roll in coming:
-        shortfall.report(tx, roll, shortfall.foreseen(tx, roll))

@@ -20,7 +20,7 @@ from fracspawner.messages.labs import (
 from fracspawner.rules import labs as rules
 from fracspawner.service import admission, members, rights, stock
 from fracspawner.service import choice as choices
-from fracspawner.service.labs import booking, clearing, events, money, places, rounds
+from fracspawner.service.labs import booking, clearing, events, money, places, review, rounds
 from fracspawner.service.labs.roll import UNCLOSED, Roll, window_of
 from fracspawner.service.rights import Caller
 from fracspawner.settings import dump
@@ -136,7 +136,7 @@ def _drafts(
         )
         _price(tx, course, lab)
         rolls.append(Roll(lab, course, rolls[0].listed, {}) if rolls else Roll.of(tx, lab))
-        rounds.set_warm_up(tx, rolls[-1])
+        review.set_warm_up(tx, rolls[-1])
     _check_section(tx, course, rolls[0].lab)
     if not (rolls[0].listed or course.self_enrolling):
         raise Refused(
@@ -192,7 +192,7 @@ def _try(
         step(roll)
         roll.listed = Roll.of(tx, roll.lab).listed
         if tx.now < roll.lab.start_at:
-            rounds.set_warm_up(tx, roll)
+            review.set_warm_up(tx, roll)
         roll.note_span()
     return rolls, before
 
@@ -246,7 +246,7 @@ def _edit(tx: Tx, wish: LabChanges, caller: Caller, old: int, new: int, roll: Ro
     if "section" in changed:
         _check_section(tx, course, lab)
     if "start_at" in changed:
-        rounds.set_warm_up(tx, roll)
+        review.set_warm_up(tx, roll)
         for seat in roll.seats.values():
             if seat.own_start_at is None:
                 seat.left_at = None

@@ -9,7 +9,7 @@ from math import ceil
 
 from fracspawner.service.core import Service
 from fracspawner.service.hub import HubAway
-from fracspawner.service.labs import clearing, rounds
+from fracspawner.service.labs import clearing, review, rounds
 from fracspawner.service.labs.roll import UNCLOSED
 from fracspawner.service.labs.rounds import Start
 from fracspawner.settings import Settings
@@ -31,13 +31,14 @@ class Usher:
     def __init__(self, service: Service) -> None:
         self.service, self.books, self.hub = service, service.books, service.hub
         self._turns = asyncio.Semaphore(starts_at_once(service.settings))
+        self._reviewed: dict[str, tuple[object, ...]] = {}
 
     def loops(self) -> list[tuple[Callable[[], Awaitable[None]], int, asyncio.Event | None]]:
         """Each step, how often it runs in seconds, and what wakes it sooner."""
         return [
             (self.run_labs, 2, self.service.labs_changed),
             (self.give_notice, 10, None),
-            (self.review_labs, 60, None),
+            (self.review_labs, 30, None),
             (self.follow_hub_users, 300, None),
         ]
 
@@ -55,8 +56,10 @@ class Usher:
 
     async def review_labs(self) -> None:
         await self.service.stocked.wait()
-        for course_id in await self.books.read(rounds.courses_with_labs):
-            await self.books.write(rounds.review, course_id)
+        found = await self.books.report(review.circumstances)
+        for course_id, now in found.items():
+            await self.books.write(review.review, course_id, now == self._reviewed.get(course_id))
+        self._reviewed = found
 
     async def follow_hub_users(self) -> None:
         if await self.books.read(lambda tx: bool(_hub_wide(tx))):
