@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import uuid
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LeaseState, LineView, moment
@@ -16,10 +16,11 @@ from fracspawner.store.transaction import Tx
 from fracspawner.units import format_duration
 
 IN_LINE = Lease.state.in_(QUEUED) & Lease.seat_id.is_(None)
+_PLACE = select(Lease).where(IN_LINE, Lease.user == bindparam("user"))
 
 
 def place_of(tx: Tx, user: str) -> Lease | None:
-    return tx.first(Lease, IN_LINE, Lease.user == user)
+    return next(iter(tx.run(_PLACE, user=user)), None)
 
 
 def order_for(tx: Tx, shape: Shape) -> int:

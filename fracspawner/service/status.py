@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from fracspawner.messages.common import EndReason, LeaseState, moment
 from fracspawner.messages.server import Notice, Sharers, Status, Stop
@@ -19,6 +19,9 @@ _QUICKEST_S = 3
 _SLOWEST_S = 30
 _BEATS_PER_S = 40
 """With many servers, each is asked to report less often, to keep to about this many in all."""
+_ON_CARD = select(func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute_bp)).where(
+    Lease.state.in_(PLACED), Lease.card_id == bindparam("card")
+)
 
 
 def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status:
@@ -119,11 +122,7 @@ def _sharers(tx: Tx, lease: Lease) -> Sharers | None:
     if lease.card_id is None:
         return None
     card = tx.need(Card, lease.card_id)
-    count, vram_mib, compute_bp = tx.db.execute(
-        select(func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute_bp)).where(
-            Lease.state.in_(PLACED), Lease.card_id == card.id
-        )
-    ).one()
+    count, vram_mib, compute_bp = tx.db.execute(_ON_CARD, {"card": card.id}).one()
     return Sharers(
         model=card.model,
         vram_mib=card.vram_mib,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Float, case, cast, func, select
+from sqlalchemy import ColumnElement, Float, bindparam, case, cast, func, select
 
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.rules.prices import cost
@@ -14,6 +14,28 @@ from fracspawner.store.transaction import Tx
 from fracspawner.units import HOUR_S
 
 PAYING = (Lease.state == LeaseState.RUNNING) & (Lease.rate > 0)
+
+_COURSE, _USER, _AT = bindparam("course"), bindparam("user"), bindparam("at")
+_THEIRS = (Entry.course_id == _COURSE) & (Entry.user == _USER)
+_GRANTS = select(Entry).where(_THEIRS, Entry.kind == Kind.GRANT)
+_QUOTA_SPENT = select(func.sum(Entry.amount)).where(
+    _THEIRS,
+    Entry.counts_at >= bindparam("since"),
+    Entry.counts_at < bindparam("until"),
+    Entry.payer == Payer.USER,
+)
+_PAYING_LEASES = select(Lease).where(PAYING, Lease.course_id == _COURSE, Lease.user == _USER)
+_SHARERS = select(Course.id, Course.booked).where(Course.fund_id == bindparam("fund"))
+_RUNS = Lease.state == LeaseState.RUNNING
+_OWED = cast(Lease.rate, Float) * (_AT - Lease.billed_until)
+_DRAWING = select(
+    func.sum(case((_RUNS & (Lease.billed_until < _AT), _OWED))),
+    func.sum(case((_RUNS, Lease.rate))),
+    func.sum(case((~_RUNS, Lease.rate))),
+).where(
+    Lease.state.in_((LeaseState.STARTING, LeaseState.RUNNING)),
+    Lease.course_id.in_(bindparam("courses", expanding=True)),
+)
 
 
 def has_quota(tx: Tx, course: Course, user: str) -> bool:
@@ -35,12 +57,11 @@ def wallet(tx: Tx, course: Course, user: str, at: int) -> Wallet | None:
     """By the entries written so far. None for someone whom no quota limits."""
     if not has_quota(tx, course, user):
         return None
-    theirs = (Entry.course_id == course.id) & (Entry.user == user)
     found = Wallet(course.schedule, at)
     if period := course.schedule.at(at):
-        within = (Entry.counts_at >= period.since) & (Entry.counts_at < period.lapses)
-        found.spent = total(tx, theirs, within, Entry.payer == Payer.USER)
-    for grant in tx.all(Entry, theirs, Entry.kind == Kind.GRANT):
+        within = {"since": period.since, "until": period.lapses}
+        found.spent = int(tx.run(_QUOTA_SPENT, course=course.id, user=user, **within)[0] or 0)
+    for grant in tx.run(_GRANTS, course=course.id, user=user):
         if (expires := expiry_of(course, grant)) > at:
             left = grant.amount - total(tx, Entry.grant_id == grant.id)
             found.gifts.append(Gift(grant.id, left, expires))
@@ -68,7 +89,7 @@ def unbilled(lease: Lease, course: Course | None, at: int) -> int:
 
 
 def paying_leases(tx: Tx, course: Course, user: str) -> list[Lease]:
-    return tx.all(Lease, PAYING, Lease.course_id == course.id, Lease.user == user)
+    return tx.run(_PAYING_LEASES, course=course.id, user=user)
 
 
 def wallet_now(tx: Tx, course: Course, user: str) -> Wallet | None:
@@ -104,25 +125,14 @@ def caps(tx: Tx, course: Course) -> list[tuple[int, list[str]]]:
         found.append((budget - course.spent - course.booked, [course.id]))
     if course.fund_id is not None:
         fund = tx.need(Fund, course.fund_id)
-        sharers = tx.all(Course, Course.fund_id == fund.id)
+        sharers = tx.db.execute(_SHARERS, {"fund": fund.id}).all()
         booked = sum(sharer.booked for sharer in sharers)
         found.append((fund.amount - fund.spent - booked, [sharer.id for sharer in sharers]))
     return found
 
 
 def purse(tx: Tx, unspent: int, course_ids: list[str], at: int) -> Purse:
-    running = Lease.state == LeaseState.RUNNING
-    owed = cast(Lease.rate, Float) * (at - Lease.billed_until)
-    accrued, rate, starting_rate = tx.db.execute(
-        select(
-            func.sum(case((running & (Lease.billed_until < at), owed))),
-            func.sum(case((running, Lease.rate))),
-            func.sum(case((~running, Lease.rate))),
-        ).where(
-            Lease.state.in_((LeaseState.STARTING, LeaseState.RUNNING)),
-            Lease.course_id.in_(course_ids),
-        )
-    ).one()
+    accrued, rate, starting_rate = tx.db.execute(_DRAWING, {"courses": course_ids, "at": at}).one()
     return Purse(unspent, (accrued or 0) / HOUR_S, int(rate or 0), int(starting_rate or 0))
 
 

@@ -18,7 +18,18 @@ from fracspawner.settings import Settings
 from fracspawner.store import migrations
 
 URL_VARIABLE = "FRACSPAWNER_DATABASE_URL"
+_JOURNAL_BYTES = 16 * 2**20
 _ADVISORY_LOCK = int.from_bytes(b"fracspwn")
+
+
+class _Session(Session):
+    pass
+
+
+@event.listens_for(_Session, "loaded_as_persistent")
+def _keep(session: Session, row: object) -> None:
+    """A session forgets rows that nothing refers to, and would read them again."""
+    session.info.setdefault("rows", []).append(row)
 
 
 class Unavailable(UserError):
@@ -51,6 +62,7 @@ def connect(url: URL) -> Engine:
         # The driver's own transactions leave out reads and changes to the schema.
         connection.isolation_level = None
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute(f"PRAGMA journal_size_limit = {_JOURNAL_BYTES}")
 
     @event.listens_for(engine, "begin")
     def _begin(connection: Connection) -> None:
@@ -84,13 +96,13 @@ class Database:
     def writing(self) -> Iterator[Session]:
         if not self.intact:
             raise Unavailable("the connection to the database was lost")
-        with Session(self._writer, expire_on_commit=False) as session, session.begin():
+        with _Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
         """One consistent view. Nothing done in it is kept."""
-        with Session(self.engine, autoflush=False) as session:
+        with _Session(self.engine, autoflush=False) as session:
             yield session
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from fracspawner.messages.common import LeaseState
 from fracspawner.rules.prices import seconds_to_spend
@@ -17,6 +17,8 @@ from fracspawner.store import balances
 from fracspawner.store.balances import PAYING
 from fracspawner.store.tables import Course, Entry, Fund, Kind, Lease, Payer
 from fracspawner.store.transaction import Tx
+
+_DUE = select(Course).where(Course.due_at <= bindparam("now")).order_by(Course.due_at)
 
 
 def write(tx: Tx, course: Course, **fields: Any) -> Entry:
@@ -117,8 +119,8 @@ def _earliest(*times: int | None) -> int | None:
 
 def next_due(tx: Tx) -> tuple[Tx, Course] | None:
     """The course whose books fell due first, with a transaction set back to that instant."""
-    course = tx.first(Course, Course.due_at <= tx.now, order=Course.due_at)
-    return None if course is None else (replace(tx, now=course.due_at or 0), course)
+    due = tx.run(_DUE, now=tx.now)
+    return (replace(tx, now=due[0].due_at), due[0]) if due else None
 
 
 def close_periods(tx: Tx, course: Course) -> None:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, ForeignKey, Index, Integer, MetaData, Text
+from sqlalchemy import JSON, BigInteger, ForeignKey, Index, Integer, MetaData, Text, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from fracspawner.messages.common import CardState, LeaseState
@@ -22,6 +22,12 @@ PLACED = (LeaseState.HELD, *SERVING)
 QUEUED = (LeaseState.WAITING, LeaseState.HELD)
 LIVE = (LeaseState.WAITING, *PLACED)
 HELD_CARDS = (CardState.REQUESTED, CardState.READY, CardState.DRAINING)
+
+
+def _sparse(column: str, *before: str) -> Index:
+    """Without the rows where it is NULL, or SQLite would search those one by one."""
+    present = text(f"{column} IS NOT NULL")
+    return Index(None, *before, column, sqlite_where=present, postgresql_where=present)
 
 
 class Base(DeclarativeBase):
@@ -141,10 +147,11 @@ class Card(Base):
 class Lease(Base):
     __tablename__ = "leases"
     __table_args__ = (
-        Index(None, "user", "created_at"),
+        Index(None, "user", "state"),
         Index(None, "state", "course_id"),
         Index(None, "state", "card_id"),
         Index(None, "course_id", "ready_at"),
+        *map(_sparse, ("seat_id", "lab_stop_at", "restart_by")),
     )
 
     number: Mapped[int] = mapped_column(SERIAL, unique=True)
@@ -157,7 +164,7 @@ class Lease(Base):
     options: Mapped[dict[str, Any]] = mapped_column(default=dict)
     claimed_by: Mapped[str | None]
     """The id in the start that took this lease out of the line, so that a retry finds it."""
-    seat_id: Mapped[int | None] = mapped_column(index=True)
+    seat_id: Mapped[int | None]
 
     # Copied when it is made.
     profile: Mapped[str]
@@ -200,7 +207,7 @@ class Lease(Base):
     """A stop that was set in advance, for `stop_reason`."""
     stop_reason: Mapped[str | None]
     stop_detail: Mapped[str | None]
-    lab_stop_at: Mapped[int | None] = mapped_column(index=True)
+    lab_stop_at: Mapped[int | None]
     """The same, set by a lab. It is kept apart because it moves when the lab does."""
     lab_stop_reason: Mapped[str | None]
     lab_stop_detail: Mapped[str | None]
@@ -208,7 +215,7 @@ class Lease(Base):
     hub_must_stop: Mapped[bool] = mapped_column(default=False)
     """The stop was our decision, and the hub has yet to carry it out."""
     next_options: Mapped[dict[str, Any] | None]
-    restart_by: Mapped[int | None] = mapped_column(index=True)
+    restart_by: Mapped[int | None]
     """Until then, the server is to be started again with `next_options`."""
 
     # Its money.
@@ -332,7 +339,8 @@ class Entry(Base):
     __tablename__ = "entries"
     __table_args__ = (
         Index(None, "course_id", "user", "counts_at"),
-        Index(None, "course_id", "expires_at"),
+        _sparse("expires_at", "course_id"),
+        *map(_sparse, ("grant_id", "seat_id")),
     )
 
     id: Mapped[int] = mapped_column(SERIAL, primary_key=True)
@@ -344,9 +352,9 @@ class Entry(Base):
     """What was spent, so less than zero for a refund. For a grant, what was given."""
     payer: Mapped[str | None]
     """None for a grant."""
-    grant_id: Mapped[int | None] = mapped_column(index=True)
+    grant_id: Mapped[int | None]
     lease_id: Mapped[str | None] = mapped_column(index=True)
-    seat_id: Mapped[int | None] = mapped_column(index=True)
+    seat_id: Mapped[int | None]
     corrects_id: Mapped[int | None]
     start_at: Mapped[int | None]
     end_at: Mapped[int | None]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
 from fracspawner.errors import Refused
@@ -29,6 +29,11 @@ class Tx:
 
     def first(self, table: type[Row], *where: ColumnElement[bool], order: Any = None) -> Row | None:
         return self.db.scalar(select(table).where(*where).order_by(order).limit(1))
+
+    def run(self, query: Select[Any], **values: object) -> list[Any]:
+        """The first column of a query that was built once. Building one costs more than running
+        it, so those that every heartbeat needs are kept."""
+        return list(self.db.scalars(query, values))
 
     def need(self, table: type[Row], key: object) -> Row:
         """The row with this key, or a 404."""

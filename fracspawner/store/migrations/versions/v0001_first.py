@@ -97,13 +97,31 @@ def upgrade() -> None:
         sa.UniqueConstraint("key", name="uq_entries_key"),
     )
     op.create_index("ix_entries_counts_at", "entries", ["counts_at"])
-    op.create_index("ix_entries_course_id_expires_at", "entries", ["course_id", "expires_at"])
+    op.create_index(
+        "ix_entries_course_id_expires_at",
+        "entries",
+        ["course_id", "expires_at"],
+        sqlite_where=sa.text("expires_at IS NOT NULL"),
+        postgresql_where=sa.text("expires_at IS NOT NULL"),
+    )
     op.create_index(
         "ix_entries_course_id_user_counts_at", "entries", ["course_id", "user", "counts_at"]
     )
-    op.create_index("ix_entries_grant_id", "entries", ["grant_id"])
+    op.create_index(
+        "ix_entries_grant_id",
+        "entries",
+        ["grant_id"],
+        sqlite_where=sa.text("grant_id IS NOT NULL"),
+        postgresql_where=sa.text("grant_id IS NOT NULL"),
+    )
     op.create_index("ix_entries_lease_id", "entries", ["lease_id"])
-    op.create_index("ix_entries_seat_id", "entries", ["seat_id"])
+    op.create_index(
+        "ix_entries_seat_id",
+        "entries",
+        ["seat_id"],
+        sqlite_where=sa.text("seat_id IS NOT NULL"),
+        postgresql_where=sa.text("seat_id IS NOT NULL"),
+    )
     op.create_table(
         "labs",
         sa.Column("id", SERIAL, nullable=False),
@@ -199,14 +217,32 @@ def upgrade() -> None:
         sa.UniqueConstraint("number", name="uq_leases_number"),
     )
     op.create_index("ix_leases_course_id_ready_at", "leases", ["course_id", "ready_at"])
-    op.create_index("ix_leases_lab_stop_at", "leases", ["lab_stop_at"])
-    op.create_index("ix_leases_restart_by", "leases", ["restart_by"])
+    op.create_index(
+        "ix_leases_lab_stop_at",
+        "leases",
+        ["lab_stop_at"],
+        sqlite_where=sa.text("lab_stop_at IS NOT NULL"),
+        postgresql_where=sa.text("lab_stop_at IS NOT NULL"),
+    )
+    op.create_index(
+        "ix_leases_restart_by",
+        "leases",
+        ["restart_by"],
+        sqlite_where=sa.text("restart_by IS NOT NULL"),
+        postgresql_where=sa.text("restart_by IS NOT NULL"),
+    )
     op.create_index("ix_leases_saved_ms", "leases", ["saved_ms"])
-    op.create_index("ix_leases_seat_id", "leases", ["seat_id"])
+    op.create_index(
+        "ix_leases_seat_id",
+        "leases",
+        ["seat_id"],
+        sqlite_where=sa.text("seat_id IS NOT NULL"),
+        postgresql_where=sa.text("seat_id IS NOT NULL"),
+    )
     op.create_index("ix_leases_state_card_id", "leases", ["state", "card_id"])
     op.create_index("ix_leases_state_course_id", "leases", ["state", "course_id"])
     op.create_index("ix_leases_stopped_at", "leases", ["stopped_at"])
-    op.create_index("ix_leases_user_created_at", "leases", ["user", "created_at"])
+    op.create_index("ix_leases_user_state", "leases", ["user", "state"])
     op.create_table(
         "members",
         sa.Column("course_id", sa.Text(), nullable=False),
