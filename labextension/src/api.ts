@@ -60,6 +60,7 @@ export interface Lease {
   paid_until: string | null;
   next_reset: string | null;
   stop: Stop | null;
+  stops: Stop[];
   /** A lab will start this server again, on the user's seat. */
   restarts: boolean;
   stop_when_job_ends: boolean;

@@ -12,6 +12,8 @@ import { NEWS_EVENT, request, statusOf } from './api';
 import type { Lease, Memory, Point, Reading, View } from './api';
 
 export const HISTORY_S = 15 * 60;
+/** A free server without a GPU shows its time left only when this little remains. */
+const NEAR_S = 3600;
 const TIMEOUT_MS = 20_000;
 const INPUT_EVENTS = ['keydown', 'pointerdown', 'wheel', 'input'];
 
@@ -102,9 +104,12 @@ export class SliceModel {
 
   /** Until the credits or the lab end, or a stop that nothing can put off. */
   get timeLeftS(): number | null {
-    const { paid_until, lab, stop } = this.lease ?? {};
-    const ends = [paid_until, lab?.end, stop?.can_keep_running ? null : stop?.at];
-    const left = ends.flatMap(end => (end ? [this.secondsUntil(end)] : []));
+    const { paid_until, lab, stops = [] } = this.lease ?? {};
+    // A running job keeps putting off the stop that its user asked for.
+    const certain = stops.filter(stop => !stop.can_keep_running && stop.reason !== 'user');
+    const left = [paid_until, lab?.end, ...certain.map(stop => stop.at)]
+      .flatMap(end => (end ? [this.secondsUntil(end)] : []))
+      .filter(seconds => this.hasSlice || paid_until || lab || seconds < NEAR_S);
     return left.length ? Math.max(0, Math.min(...left)) : null;
   }
 

@@ -88,6 +88,7 @@ def test_a_stop_when_the_job_ends_can_be_asked_for_and_withdrawn(browser, hub):
         box = open_panel(page).get_by_role("checkbox", name="Stop when my job ends")
         box.click()
         expect(box).to_be_checked()
+        assert page.locator(".fs-Status-time").count() == 0
         page.reload()
         wait_until_ready(page)
         expect(open_panel(page).get_by_role("checkbox")).to_be_checked()
