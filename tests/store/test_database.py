@@ -13,12 +13,12 @@ from tests.store.contents import contents
 from tests.support.world import HOUR, World
 
 
-def test_the_migrations_build_the_tables_that_the_code_uses(make_world):
-    def differences(tx):
-        options = {"version_table": VERSION_TABLE}
-        context = MigrationContext.configure(tx.db.connection(), opts=options)
-        return compare_metadata(context, Base.metadata)
+def differences(tx):
+    context = MigrationContext.configure(tx.db.connection(), opts={"version_table": VERSION_TABLE})
+    return compare_metadata(context, Base.metadata)
 
+
+def test_the_migrations_build_the_tables_that_the_code_uses(make_world):
     assert make_world().read(differences) == []
 
 

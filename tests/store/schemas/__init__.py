@@ -1,0 +1,1 @@
+"""A database of each released schema, as SQL. They are never edited."""

@@ -1,0 +1,43 @@
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.script import ScriptDirectory
+
+from fracspawner import settings
+from fracspawner.store import backup, migrations
+from fracspawner.store.database import Database, url_of
+from tests.faults.checker import Checker
+from tests.store.contents import contents
+from tests.store.schemas.__main__ import SETTINGS
+from tests.store.test_database import differences
+
+VERSIONS = [s.revision for s in ScriptDirectory.from_config(migrations.config()).walk_revisions()]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_each_schema_migrates_whole(version, tmp_path, database_url, make_world):
+    """If its file is missing, run `python -m tests.store.schemas`."""
+    kept, url = (
+        tmp_path / "kept",
+        url_of(settings.load({"service": {"database_url": database_url}})),
+    )
+    with closing(sqlite3.connect(kept)) as database:
+        database.executescript(
+            Path(__file__).with_name("schemas").joinpath(f"{version}.sql").read_text()
+        )
+    backup.restore(kept, url)
+    Database(url).close()
+
+    before, after = contents(f"sqlite:///{kept}"), contents(database_url)
+    for table in before.keys() - {migrations.VERSION_TABLE}:
+        assert len(after[table]) == len(before[table]) > 0, table
+        for row in before[table]:
+            assert any(row.items() <= new.items() for new in after[table]), row
+
+    world = make_world(SETTINGS, now="2025-09-10T12:30")
+    assert world.read(differences) == []
+    world.read(lambda tx: Checker()(tx.db.connection()))
+    assert [world.balance(f"student{n}").remaining for n in (1, 2, 3)] == [1.46, 1.08, 1.2]
+    assert world.balance("instructor").spent == 0.4
