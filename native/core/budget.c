@@ -51,7 +51,11 @@ int64_t budget_wait_ns(int64_t ticket, int64_t now)
     return ticket - peek(&slice.counters->refunded_ns) - now;
 }
 
-bool budget_in_debt(int64_t now) { return budget_wait_ns(peek(&slice.counters->charged_ns), now) > 0; }
+int64_t budget_credit_ns(int64_t now)
+{
+    int64_t wait_ns = budget_wait_ns(peek(&slice.counters->charged_ns), now);
+    return -wait_ns / WHOLE_CARD_BP * share_bp(now);
+}
 
 void budget_allow(int64_t share, int64_t now)
 {

@@ -19,7 +19,9 @@ int64_t budget_time_to_earn(int64_t used_ns, int64_t now);
 
 /* How long until a ticket is due. Refunds bring that forward. */
 int64_t budget_wait_ns(int64_t ticket, int64_t now);
-bool budget_in_debt(int64_t now);
+
+/* The card's time that the slice has in hand. Negative for a debt. */
+int64_t budget_credit_ns(int64_t now);
 
 /* Lets a slice with `burst` use this share for a second. */
 void budget_allow(int64_t share_bp, int64_t now);

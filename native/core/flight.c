@@ -116,6 +116,14 @@ static void move_anchor(struct batch *batch, int64_t ended_at)
     batch->end_timer = spare;
 }
 
+static void doubt_if_surprised(const struct batch *batch, int64_t busy_ns)
+{
+    if (!batch->alone && busy_ns > batch->expected_ns + SURPRISE_NS) {
+        costs_doubt(batch->first_key);
+        costs_doubt(batch->last_key);
+    }
+}
+
 static void bill_running(struct batch *batch, int64_t now)
 {
     if (!batch->started_at) {
@@ -128,6 +136,7 @@ static void bill_running(struct batch *batch, int64_t now)
     if (now > from)
         bill(batch, from, now, now - from, now);
     batch->billed_until = now;
+    doubt_if_surprised(batch, now - busy_since);
     if (now > busy_since + 2 * batch->expected_ns)
         poke(&overdue_until, later(peek(&overdue_until), busy_since + PATIENCE_NS));
 }
@@ -142,13 +151,10 @@ static void bill_finished(struct batch *batch, int64_t elapsed_ns)
     int64_t from = later(busy_since, batch->billed_until);
     bill(batch, from, end, end - from, now);
     move_anchor(batch, end);
-    if (batch->alone) {
-        /* A slow call may have been waiting for the work itself. */
+    doubt_if_surprised(batch, sure_ns);
+    /* A slow call may have been waiting for the work itself. */
+    if (batch->alone)
         costs_learn(batch->first_key, busy_since - start < SLOW_CALL_NS ? sure_ns : elapsed_ns);
-    } else if (sure_ns > batch->expected_ns + SURPRISE_NS) {
-        costs_doubt(batch->first_key);
-        costs_doubt(batch->last_key);
-    }
 }
 
 static void bill_untimed(struct batch *batch, int64_t now)
@@ -209,13 +215,16 @@ bool flight_is_empty(void) { return !peek(&lanes_in_use); }
 
 bool flight_is_overdue(int64_t now) { return now < peek(&overdue_until); }
 
-unsigned flight_count_unfamiliar(int64_t now)
+struct flight_count flight_count(int64_t now)
 {
-    unsigned count = 0;
+    struct flight_count count = {0};
     pthread_mutex_lock(&lock);
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
-        for (struct batch *batch = lanes[lane].first; batch; batch = batch->next)
-            count += batch->unfamiliar && now < batch->closed_at + PATIENCE_NS;
+    for (uint64_t left = peek(&lanes_in_use); left; left &= left - 1) {
+        for (struct batch *batch = lanes[__builtin_ctzll(left)].first; batch; batch = batch->next) {
+            bool recent = now < batch->closed_at + PATIENCE_NS;
+            count.unfamiliar += recent && batch->unfamiliar;
+            count.gathered += recent && !batch->alone;
+        }
     }
     pthread_mutex_unlock(&lock);
     return count;

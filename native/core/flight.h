@@ -37,7 +37,9 @@ bool flight_is_empty(void);
 
 /* These two leave out work that is a second old, which may be waiting for a later launch. */
 bool flight_is_overdue(int64_t now);
-unsigned flight_count_unfamiliar(int64_t now);
+struct flight_count {
+    int64_t unfamiliar, gathered; /* Batches of one untimed piece, and of several short ones. */
+} flight_count(int64_t now);
 
 /* Bills everything and frees every timer. Nothing is collected until the second call. */
 void flight_pause(void);

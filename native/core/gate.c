@@ -15,6 +15,9 @@
 #define TURN_NS (2 * MILLISECOND)
 /* Work of unknown length that may be on the card at once, in a slice with time to spare. */
 #define MOST_UNFAMILIAR 4
+/* A short kernel can turn long with its data alone. If queueing few makes a slice fall behind, the
+ * credit that it gains lets it queue more. */
+#define CREDIT_PER_BATCH_NS MILLISECOND
 
 static _Atomic int64_t at_cap_until;
 
@@ -27,12 +30,18 @@ static void note_held(int64_t since, int64_t now)
         atomic_fetch_add(&counters->held_ns, (uint64_t)(now - from));
 }
 
+/* Work cannot be taken back once it is queued, so little may be whose length is in doubt. */
 static bool must_see_work_end(bool unfamiliar, int64_t now)
 {
-    if (flight_is_overdue(now) && budget_in_debt(now))
+    bool at_cap = now < peek(&at_cap_until);
+    if (flight_is_overdue(now) && budget_credit_ns(now) < 0)
         return true;
-    unsigned most = now < peek(&at_cap_until) ? 1 : MOST_UNFAMILIAR;
-    return unfamiliar && flight_count_unfamiliar(now) >= most;
+    if (flight_is_empty() || !(unfamiliar || at_cap))
+        return false;
+    struct flight_count count = flight_count(now);
+    if (unfamiliar && count.unfamiliar >= (at_cap ? 1 : MOST_UNFAMILIAR))
+        return true;
+    return at_cap && count.gathered >= 2 + later(budget_credit_ns(now), 0) / CREDIT_PER_BATCH_NS;
 }
 
 struct passage gate_pass(int64_t prepaid_ns, bool unfamiliar)
