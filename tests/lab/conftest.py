@@ -24,6 +24,7 @@ SETTINGS = {
             "students": [f"student{number}" for number in range(1, 8)],
             "quota": [{"amount": 1.2, "until": "2099-09-15", "reset": True}],
         },
+        "frugal": {"students": ["student9"], "quota": [{"amount": 0.015, "until": "2099-09-15"}]},
         "seminar": {"students": ["student8"]},
     },
 }

@@ -1,8 +1,17 @@
 """Giving the GPU back, changing slice and waiting in line, with the same files throughout."""
 
+import shutil
+
 from playwright.sync_api import expect
 
-from tests.lab.driving import assert_accessible, button, open_panel, wait_until_ready, working
+from tests.lab.driving import (
+    assert_accessible,
+    button,
+    execute,
+    open_panel,
+    wait_until_ready,
+    working,
+)
 
 
 def wait_for_profile(page, name):
@@ -69,3 +78,29 @@ def test_giving_back_waiting_in_line_and_taking_a_slice_of_ones_own_size(browser
         wait_for_profile(page, "Half a card")
         profiles = [lease["profile"] for lease in hub.account("student5")["leases"]]
         assert sorted(profiles) == ["cpu", "custom", "half", "small"]
+
+
+def test_credits_run_low_and_the_move_waits_until_every_document_is_saved(browser, hub):
+    with working(browser, hub, "student9", profile="brief") as page:
+        banner, dialog = page.locator(".fs-Banner"), page.locator(".jp-Dialog")
+        expect(banner.get_by_role("alert")).to_contain_text("credits")
+        expect(page.locator(".fs-Status-time")).to_contain_text("Only")
+        expect(page.locator(".fs-Status-time .fs-mod-warning")).to_be_visible()
+
+        folder = hub.home("student9") / "week1"
+        folder.mkdir()
+        (folder / "notes.txt").write_text("")
+        execute(page, "docmanager:open", path="week1/notes.txt")
+        page.locator(".jp-FileEditor .cm-content").fill("precious")
+        shutil.rmtree(folder)
+        button(banner, "Carry on without a GPU").click()
+        expect(dialog).to_contain_text("File Save Error")
+        dialog.locator(".jp-Dialog-footer button").click()
+        expect(dialog).to_contain_text("week1/notes.txt could not be saved, so your server runs on")
+        dialog.locator(".jp-Dialog-footer button").click()
+        assert hub.lease("student9")["state"] == "running"
+
+        folder.mkdir()
+        button(banner, "Carry on without a GPU").click()
+        wait_for_profile(page, "CPU only")
+        assert (folder / "notes.txt").read_text() == "precious"

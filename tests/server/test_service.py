@@ -85,6 +85,7 @@ def test_bad_input_is_refused(server, body):
 )
 def test_every_route_needs_a_login(server, route):
     method, name = route.split()
+    server.http.cookies.clear()
     both = {"headers": {"X-XSRFToken": "same"}, "cookies": {"_xsrf": "same"}}
     response = server.http.request(method, f"{server.url}api/fracspawner/{name}", **both)
     assert response.status_code == 403
