@@ -101,28 +101,37 @@ def test_a_pod_runs_out_of_memory_at_its_ceiling_and_its_neighbour_carries_on(hu
         until("the agent to see both", lambda: (used_mib() or 0) >= 3600)
 
 
-def test_compute_shares_and_the_meter_work_between_pods(hub):
+def test_the_meter_sees_a_neighbour_in_another_pod(hub):
+    """A job that stays under its own cap is slowed by the neighbour's turns alone."""
+    with hub.program(HALF) as busy, hub.program(QUARTER) as light:
+
+        def blames_the_neighbour():
+            busy.send("work", 4)
+            light.ask("work", 4, 0.25)
+            busy.answer()
+            meter = hub.service("GET", f"leases/{hub.lease(QUARTER)['id']}", QUARTER)["meter"]
+            print("meter:", meter)
+            return meter and meter["cause"] == "slices" and meter["level"] != "unknown"
+
+        until("the meter", blames_the_neighbour, 90)
+
+
+def test_compute_shares_hold_between_pods(hub):
     with hub.program(HALF) as half, hub.program(QUARTER) as quarter:
 
-        def shares():
+        def are_as_leased():
             for program in (half, quarter):
                 program.send("work", 5)
-            return half.answer()["percent"], quarter.answer()["percent"]
-
-        def are_as_leased():
-            print("percent of the card:", measured := shares())
-            return measured == pytest.approx((50, 25), rel=0.2)
-
-        def meter():
-            shares()
-            found = (hub.status(HALF)["lease"] or {}).get("meter")
-            print("meter:", found)
-            return found if found and found["level"] != "unknown" else None
+            measured = half.answer()["percent"], quarter.answer()["percent"]
+            print("percent of the card:", measured)
+            return measured == pytest.approx((50, 25), rel=0.1)
 
         until("shares of 50% and 25%", are_as_leased, 90)
-        reading = until("the meter", meter, 90)
-    assert reading["causes"]["cap"] > 0
-    assert reading["causes"]["slices"] > 0, "the agent did not see the neighbour's turns"
+
+    def cause_in_lab():
+        return (hub.status(HALF)["lease"]["meter"] or {}).get("cause")
+
+    until("the meter to name the cap", lambda: cause_in_lab() == "cap")
 
 
 def test_the_service_takes_a_cards_reports_with_that_cards_key_alone(hub):

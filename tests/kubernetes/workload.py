@@ -24,14 +24,15 @@ def allocate(size_mib):
     return {"error": None}
 
 
-def work(seconds):
-    """As much as it may, for so long. On a simulated card an iteration is a nanosecond."""
+def work(seconds, rest_s=0):
+    """Rounds of 50 ms, for so long. On a simulated card an iteration is a nanosecond."""
     start, kernels = time.monotonic(), 0
     while time.monotonic() - start < seconds:
         for _ in range(10):
             gpu.launch(round(KERNEL_S * 1e9))
         gpu.synchronize()
         kernels += 10
+        time.sleep(rest_s)
     return {"percent": 100 * kernels * KERNEL_S / (time.monotonic() - start)}
 
 
