@@ -63,6 +63,8 @@ def run_the_whole_path(environment, tmp_path):
 
 def test_from_git(tmp_path):
     source, environment = clean_copy(tmp_path / "source"), Environment(tmp_path / "environment")
+    # The pip that comes with Python 3.11 refuses a git+file URL that names no host.
+    environment.run("python", "-m", "pip", "install", "--upgrade", "pip")
     environment.run("pip", "install", "--no-compile", f"fracspawner[demo] @ git+file://{source}")
     shutil.rmtree(source)
     run_the_whole_path(environment, tmp_path)
