@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -48,9 +49,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         subparser.set_defaults(subcommand_main=module.main)
     args = parser.parse_args(words)
     try:
-        return int(args.subcommand_main(args))
+        status = int(args.subcommand_main(args))
+        print(end="", flush=True)
+        return status
     except UserError as error:
         print(f"fracspawner {words[0]}: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -14,6 +14,7 @@ from os import PathLike
 from pathlib import Path
 
 from fracspawner.slice import counters
+from fracspawner.slice.counters import Usage
 from fracspawner.slice.limits import Limits, SliceError, parse, render
 
 LIBRARY_NAME = "libfracspawner.so"
@@ -45,7 +46,7 @@ class Slice:
     def library(self) -> Path:
         return self.folder / LIBRARY_NAME
 
-    def usage(self) -> counters.Usage:
+    def usage(self) -> Usage:
         return counters.read(self.counters)
 
 

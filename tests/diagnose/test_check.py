@@ -74,6 +74,16 @@ def test_a_slice_gives_its_shares_and_the_whole_card(host):
     assert sum(each["seconds"] for each in report["timing"]["runs"]) > 3 * 2 * JOB_S
 
 
+def test_a_slice_that_cannot_be_left_is_not_taken_for_the_card(host):
+    """In a pod /etc/ld.so.preload names the library. Here another name keeps it loaded."""
+    made, inside = host.slice(2048)
+    (made.folder / "kept.so").symlink_to(made.library)
+    found = facts(check(inside | {"LD_PRELOAD": str(made.folder / "kept.so")}))
+    assert found["Card"] == "Tesla T4 (simulated)"
+    assert found["Its load now"] == "0% busy"
+    assert found["Your memory"].startswith("2 GiB")
+
+
 def test_a_full_slice_says_why_it_cannot_be_timed(host):
     inside = host.slice(1024)[1]
     with Worker(inside) as notebook:
@@ -182,6 +192,13 @@ def test_a_long_timing_holds_nothing_between_runs_and_keeps_them_when_ended(host
             os.kill(process.pid, how)
         report = json.loads(process.communicate(timeout=TIMEOUT_S)[0])
     assert len(report["timing"]["runs"]) == 1
+
+
+@pytest.mark.parametrize("command", [["check"], ["doctor", "--list"], ["doctor", "machine"]])
+def test_a_reader_that_has_had_enough_gets_no_traceback(host, command):
+    with start(host.outside, "fracspawner", *command) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == ("", 141)
 
 
 @pytest.mark.parametrize(

@@ -142,6 +142,11 @@ def test_a_framework_that_sees_the_whole_card_fails(host):
     assert other_than("pass", outcomes) == {"framework.torch": said}
 
 
+def test_what_a_framework_holds_beyond_the_books_is_given(host):
+    detail = examine(equipped(host), "framework.cupy")["framework.cupy"]["detail"]
+    assert detail.endswith("at 1,024 MiB of 1,024 MiB; it holds 0 MiB beyond the books")
+
+
 def test_a_broken_framework_is_not_blamed_on_the_slice(host, tmp_path):
     (tmp_path / "torch.py").write_text("raise RuntimeError('no kernel image is available')")
     outcome = examine(host.outside | {"PYTHONPATH": str(tmp_path)}, "framework.torch")

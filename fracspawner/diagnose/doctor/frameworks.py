@@ -6,6 +6,7 @@ from functools import partial
 
 from fracspawner.diagnose.doctor.outcome import Check, expect, mib
 from fracspawner.diagnose.doctor.rig import ROOM, Rig
+from fracspawner.diagnose.worker import Worker
 from fracspawner.units import MIB
 
 _ROOM = 2 * ROOM
@@ -15,9 +16,8 @@ _IMPORT_S = 180
 
 def fits(probe: str, variables: dict[str, str], rig: Rig) -> str:
     test = rig.slice(room=_ROOM)
-    seen = test.start(**variables).call(
-        f"frameworks.{probe}", _PIECE, _ROOM + ROOM, timeout_s=_IMPORT_S
-    )
+    worker = test.start(**variables)
+    seen = worker.call(f"frameworks.{probe}", _PIECE, _ROOM + ROOM, timeout_s=_IMPORT_S)
     taken = seen["taken"]
     said = f"{mib(taken)} with room for {mib(_ROOM)}"
     expect(seen["refused"] and taken <= _ROOM, f"it took {said}")
@@ -26,7 +26,16 @@ def fits(probe: str, variables: dict[str, str], rig: Rig) -> str:
     for call, total in seen["totals"].items():
         wrong = f"{call} gives {mib(total)}, not {mib(test.ceiling)}"
         expect(total == test.ceiling, f"it stopped at the ceiling, but {wrong}")
-    return f"version {seen['version']} ran out of memory at {mib(taken)} of {mib(_ROOM)}"
+    said = f"version {seen['version']} ran out of memory at {mib(taken)} of {mib(_ROOM)}"
+    return said + _beyond_the_books(rig, worker)
+
+
+def _beyond_the_books(rig: Rig, worker: Worker) -> str:
+    """A framework's code takes VRAM that only NVML sees, and that a hub charges to the slice."""
+    books = worker.call("card.memory")
+    if (real := rig.own_use(worker)) is None:
+        return ""
+    return f"; it holds {mib(max(0, real - books['total'] + books['free']))} beyond the books"
 
 
 def _check(name: str, what: str, probe: str, **variables: str) -> Check:
