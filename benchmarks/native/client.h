@@ -73,7 +73,8 @@ static void start(char **arguments)
 static inline void launch(uint64_t iterations, unsigned blocks, void *stream)
 {
     size_t size = sizeof iterations;
-    void *parameters[] = {&iterations}, *buffer[] = {(void *)1, &iterations, (void *)2, &size, NULL};
+    void *parameters[] = {&iterations};
+    void *buffer[] = {(void *)1, &iterations, (void *)2, &size, NULL};
     CHECK(launch_kernel(kernel, blocks, 1, 1, 32, 1, 1, 0, stream, packed ? NULL : parameters,
                         packed ? buffer : NULL));
 }

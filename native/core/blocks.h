@@ -1,7 +1,7 @@
 /* Which 2 MiB granules of the address space a context's blocks touch.
  *
  * The driver backs whole granules and packs small blocks into them, so granules are what a slice
- * pays for. They are kept in a radix tree: no lock, and the same few steps for any number of blocks.
+ * pays for. They are kept in a radix tree: no lock, and a few steps however many blocks there are.
  */
 #pragma once
 

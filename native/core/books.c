@@ -61,7 +61,8 @@ bool books_extend(struct claim *claim, uint64_t bytes)
         return true;
     uint64_t more = bytes - claim->bytes;
     /* Looking first keeps a large, hopeless claim from ever showing and turning others away. */
-    for (bool hopeful = more <= SMALL_CLAIM_BYTES || may_fit(more); hopeful; hopeful = may_fit(more)) {
+    for (bool hopeful = more <= SMALL_CLAIM_BYTES || may_fit(more); hopeful;
+         hopeful = may_fit(more)) {
         atomic_fetch_add(&slice.seat->bytes, more);
         uint64_t unseen, booked = sum_seats(&unseen);
         if (likely(booked + unseen <= slice.limits.vram_bytes)) {

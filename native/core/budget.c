@@ -19,7 +19,10 @@ static int64_t share_bp(int64_t now)
     return later(slice.limits.compute_bp, peek(&counters->allowed_bp));
 }
 
-static int64_t time_to_earn(int64_t used_ns, int64_t share) { return used_ns * WHOLE_CARD_BP / share; }
+static int64_t time_to_earn(int64_t used_ns, int64_t share)
+{
+    return used_ns * WHOLE_CARD_BP / share;
+}
 
 int64_t budget_time_to_earn(int64_t used_ns, int64_t now)
 {

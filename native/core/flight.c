@@ -13,6 +13,8 @@
 /* A batch this young is not asked whether it has started. */
 #define YOUNG_NS (200 * MICROSECOND)
 #define SLOW_CALL_NS (15 * MICROSECOND)
+/* A wait for the card this long shows that there are neighbours. */
+#define QUEUED_NS (300 * MICROSECOND)
 /* More than a round of every neighbour's turn. */
 #define SURPRISE_NS (40 * MILLISECOND)
 
@@ -23,6 +25,7 @@ static struct {
 static _Atomic uint64_t lanes_in_use;
 static struct batch *spares;
 static _Atomic int64_t overdue_until;
+static int64_t crowded_until;
 
 /* The timer that was reached last, and when: it ties the card's clock to the host's. */
 static struct {
@@ -72,6 +75,23 @@ void flight_add(unsigned lane, struct batch *batch)
     pthread_mutex_unlock(&lock);
 }
 
+/* Time behind the process's own work is not time in the card's queue. */
+static int64_t queued_ns(const struct batch *batch)
+{
+    return later(batch->started_at - later(batch->opened_at, anchor.at), 0);
+}
+
+/* From when all of a batch's time is billed. Short work that had begun before it was closed may
+ * have been left waiting for a neighbour since, and on a crowded card its known cost is the better
+ * guide, unless it takes far longer. */
+static int64_t busy_since(const struct batch *batch)
+{
+    if (batch->started_at >= batch->closed_at)
+        return batch->started_at;
+    bool doubtful = !batch->alone && batch->closed_at < crowded_until;
+    return batch->closed_at + (doubtful ? SURPRISE_NS : 0);
+}
+
 static void bill(struct batch *batch, int64_t from, int64_t until, int64_t most_ns, int64_t now)
 {
     static struct coverage own_coverage;
@@ -81,13 +101,8 @@ static void bill(struct batch *batch, int64_t from, int64_t until, int64_t most_
     int64_t busy = coverage_take(&slice.counters->coverage, from, until, own);
     atomic_fetch_add(&slice.counters->busy_ns, (uint64_t)busy);
     atomic_raise(&slice.counters->held_until_ns, (uint64_t)until);
-    /* Where gaps were left out, the neighbours' turns went with them and are not refunded again. */
-    bool gaps = !batch->alone && batch->started_at < batch->closed_at;
-    int64_t certain = gaps ? later(batch->expected_ns - batch->billed_ns, 0) : 0;
-    /* Time behind the process's own work is not time in the card's queue. */
-    int64_t ready_at = later(batch->opened_at, anchor.at);
-    int64_t queued = batch->billed_ns ? 0 : later(batch->started_at - ready_at, 0);
-    int64_t owed = overlap_note((struct span){from, until, busy, own, queued}, certain);
+    int64_t queued = batch->billed_ns ? 0 : queued_ns(batch);
+    int64_t owed = overlap_note((struct span){from, until, busy, own, queued});
     batch->billed_ns += own;
     int64_t prepaid = earlier(owed, batch->prepaid_ns);
     batch->prepaid_ns -= prepaid;
@@ -103,6 +118,8 @@ static void find_start(struct batch *batch, int64_t latest)
     bool known = anchor.timer && anchor.context == batch->context &&
                  vendor_time_between(anchor.timer, batch->start_timer, &since);
     batch->started_at = later(batch->opened_at, known ? earlier(anchor.at + since, latest) : 0);
+    if (queued_ns(batch) > QUEUED_NS)
+        crowded_until = batch->started_at + SECOND;
 }
 
 static void move_anchor(struct batch *batch, int64_t ended_at)
@@ -131,14 +148,14 @@ static void bill_running(struct batch *batch, int64_t now)
             return;
         find_start(batch, now_ns());
     }
-    int64_t busy_since = later(batch->started_at, batch->closed_at);
-    int64_t from = later(busy_since, batch->billed_until);
+    int64_t from = later(busy_since(batch), batch->billed_until);
+    int64_t since = later(batch->started_at, batch->closed_at);
     if (now > from)
         bill(batch, from, now, now - from, now);
     batch->billed_until = now;
-    doubt_if_surprised(batch, now - busy_since);
-    if (now > busy_since + 2 * batch->expected_ns)
-        poke(&overdue_until, later(peek(&overdue_until), busy_since + PATIENCE_NS));
+    doubt_if_surprised(batch, now - since);
+    if (now > since + 2 * batch->expected_ns)
+        poke(&overdue_until, later(peek(&overdue_until), since + PATIENCE_NS));
 }
 
 static void bill_finished(struct batch *batch, int64_t elapsed_ns)
@@ -146,15 +163,15 @@ static void bill_finished(struct batch *batch, int64_t elapsed_ns)
     int64_t now = now_ns();
     find_start(batch, now - elapsed_ns);
     int64_t start = batch->started_at, end = start + elapsed_ns;
-    int64_t busy_since = earlier(later(start, batch->closed_at), end), sure_ns = end - busy_since;
-    bill(batch, start, busy_since, earlier(batch->expected_ns, elapsed_ns) - sure_ns, now);
-    int64_t from = later(busy_since, batch->billed_until);
+    int64_t since = earlier(busy_since(batch), end), sure_ns = end - since;
+    bill(batch, start, since, earlier(batch->expected_ns, elapsed_ns) - sure_ns, now);
+    int64_t from = later(since, batch->billed_until);
     bill(batch, from, end, end - from, now);
     move_anchor(batch, end);
     doubt_if_surprised(batch, sure_ns);
     /* A slow call may have been waiting for the work itself. */
     if (batch->alone)
-        costs_learn(batch->first_key, busy_since - start < SLOW_CALL_NS ? sure_ns : elapsed_ns);
+        costs_learn(batch->first_key, since - start < SLOW_CALL_NS ? sure_ns : elapsed_ns);
 }
 
 static void bill_untimed(struct batch *batch, int64_t now)
@@ -181,7 +198,8 @@ static bool collect(struct batch *batch, int64_t now)
     int64_t elapsed_ns;
     if (state == PENDING)
         bill_running(batch, now);
-    else if (state == REACHED && vendor_time_between(batch->start_timer, batch->end_timer, &elapsed_ns))
+    else if (state == REACHED &&
+             vendor_time_between(batch->start_timer, batch->end_timer, &elapsed_ns))
         bill_finished(batch, later(elapsed_ns, 0));
     else
         bill_untimed(batch, now);

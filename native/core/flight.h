@@ -24,7 +24,7 @@ struct batch {
     int64_t opened_at, closed_at, started_at, billed_until;
 };
 
-/* A batch with timers of this context, which must be the one visited. NULL if there is no memory. */
+/* A batch with timers of this context, which must be the one visited. NULL for lack of memory. */
 struct batch *flight_new_batch(void *context);
 
 /* Hands over a closed batch. Those of one lane are taken to finish in order. */

@@ -188,7 +188,8 @@ static bool report(const struct span *spans, size_t count, int64_t now)
 {
     for (const struct span *span = spans; span < spans + count; span++)
         say("busy %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", span->from,
-            later(span->until, span->from + span->own_ns), span->busy_ns, span->own_ns, span->queued_ns);
+            later(span->until, span->from + span->own_ns), span->busy_ns, span->own_ns,
+            span->queued_ns);
     uint64_t held = peek(&slice.counters->held_ns);
     if (count || held != held_when_told || now >= state_at) {
         uint64_t booked = books_booked(), peak = books_take_recent_peak();
@@ -197,7 +198,8 @@ static bool report(const struct span *spans, size_t count, int64_t now)
         held_when_told = held;
         state_at = now + STATE_EVERY_NS;
     }
-    ssize_t sent = output_length ? send(agent, output, output_length, MSG_DONTWAIT | MSG_NOSIGNAL) : 0;
+    ssize_t sent =
+        output_length ? send(agent, output, output_length, MSG_DONTWAIT | MSG_NOSIGNAL) : 0;
     if (sent < 0)
         return would_block() && now < drained_at + STUCK_NS;
     output_length -= (size_t)sent;

@@ -1,8 +1,8 @@
 /* Gathers the work put on each queue into batches, which are what is timed and paced.
  *
  * A short, familiar piece of work joins the open batch: no clock, no system call and nothing shared
- * with another process. Anything else is a batch of its own. No timer is ever set on a queue that is
- * being captured, and captured work is neither held nor billed.
+ * with another process. Anything else is a batch of its own. No timer is ever set on a queue that
+ * is being captured, and captured work is neither held nor billed.
  */
 #pragma once
 

@@ -46,7 +46,8 @@ static void doze(void)
 /* True if there has been work since the last look. */
 static bool look(int64_t close_before)
 {
-    bool worked = atomic_exchange(&work_noted, false) || meter_has_open_batch() || !flight_is_empty();
+    bool worked =
+        atomic_exchange(&work_noted, false) || meter_has_open_batch() || !flight_is_empty();
     meter_close_older_than(close_before);
     flight_collect();
     if (worked)

@@ -18,7 +18,7 @@ static size_t span_count;
 static _Atomic int64_t others_part;
 
 static struct account {
-    int64_t unsettled_ns, refundable_ns, advanced_ns;
+    int64_t unsettled_ns, advanced_ns;
     int64_t lately_settled_ns, lately_others_ns;
     int64_t heard_at;
 } account;
@@ -42,18 +42,16 @@ static void add_span(struct span span)
         spans[span_count++] = span;
 }
 
-int64_t overlap_note(struct span span, int64_t certain_ns)
+int64_t overlap_note(struct span span)
 {
     if (!slice.limits.agent[0])
         return span.busy_ns;
-    int64_t refundable = later(span.busy_ns - certain_ns, 0);
     pthread_mutex_lock(&lock);
-    int64_t advance = earlier(refundable, span.busy_ns - overlap_discount(span.busy_ns));
+    int64_t advance = span.busy_ns - overlap_discount(span.busy_ns);
     add_span(span);
     if (!account.unsettled_ns)
         account.heard_at = now_ns();
     account.unsettled_ns += span.busy_ns;
-    account.refundable_ns += refundable;
     account.advanced_ns += advance;
     pthread_mutex_unlock(&lock);
     return span.busy_ns - advance;
@@ -84,14 +82,12 @@ void overlap_settle(int64_t settled_ns, int64_t others_ns, int64_t now)
     /* Never more than was reported, whatever the agent says. */
     int64_t settled = earlier(settled_ns, account.unsettled_ns);
     if (settled > 0) {
-        int64_t others = part_of(settled, earlier(others_ns, settled_ns), settled_ns);
-        int64_t refund = earlier(others, account.refundable_ns);
+        int64_t refund = part_of(settled, earlier(others_ns, settled_ns), settled_ns);
         int64_t advance = part_of(account.advanced_ns, settled, account.unsettled_ns);
         account.unsettled_ns -= settled;
-        account.refundable_ns = earlier(account.refundable_ns - refund, account.unsettled_ns);
         account.advanced_ns -= advance;
         account.heard_at = now;
-        learn_part(settled, others);
+        learn_part(settled, refund);
         atomic_fetch_add(&slice.counters->overlap_ns, (uint64_t)refund);
         if (refund >= advance)
             budget_refund(refund - advance);

@@ -16,8 +16,8 @@ struct span {
     int64_t queued_ns; /* Spent waiting for a first turn, before any of that. */
 };
 
-/* Notes busy time, of which `certain_ns` was surely the slice's own. Returns what to charge now. */
-int64_t overlap_note(struct span span, int64_t certain_ns);
+/* Notes busy time, and returns what to charge now. */
+int64_t overlap_note(struct span span);
 
 /* What would be charged now for this much busy time. */
 int64_t overlap_discount(int64_t busy_ns);

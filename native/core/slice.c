@@ -31,7 +31,8 @@ static const char *map_counters(void)
     if (error == EOPNOTSUPP || error == ENOSYS || error == EINTR)
         error = ftruncate(file, sizeof(struct counters)) == 0 ? 0 : errno;
     if (!error) {
-        void *map = mmap(NULL, sizeof(struct counters), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        void *map =
+            mmap(NULL, sizeof(struct counters), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
         if (map == MAP_FAILED)
             error = errno;
         else

@@ -16,8 +16,8 @@ CUdevice own_device;
 static pthread_once_t joined = PTHREAD_ONCE_INIT;
 static atomic_bool forked;
 
-/* The driver refuses the child of a process that has used it. So do the hooks, which therefore never
- * touch a lock or a table that the fork caught in use, nor the parent's seat. */
+/* The driver refuses the child of a process that has used it. So do the hooks, which therefore
+ * never touch a lock or a table that the fork caught in use, nor the parent's seat. */
 static void leave_in_child(void)
 {
     forked = true;
@@ -73,7 +73,7 @@ COLD CUresult join_late(void)
     return result ? result : join_once();
 }
 
-/* The driver reads the variable when it is initialised. Hiding every card is the user's to choose. */
+/* The driver reads the variable when it is initialised. A user may still hide every card. */
 static void show_own_card(void)
 {
     const char *now = getenv("CUDA_VISIBLE_DEVICES");

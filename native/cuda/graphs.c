@@ -111,7 +111,8 @@ static uint64_t needed_bytes(CUgraph graph)
 static uint64_t reread(uint64_t expected_growth)
 {
     cuuint64_t before = charged_bytes, now;
-    if (REAL(cuDeviceGetGraphMemAttribute, own_device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &now))
+    if (REAL(cuDeviceGetGraphMemAttribute, own_device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT,
+             &now))
         now = before + expected_growth;
     charged_bytes = now;
     if (now >= before)

@@ -26,7 +26,8 @@ static COLD uint64_t learn_layout(CUfunction function)
     uint64_t layout = (uintptr_t)function << LAYOUT_BITS;
     size_t offset, size;
     /* A launch takes either kind of handle. */
-    bool is_kernel = REAL(cuFuncGetParamInfo, function, 0, &offset, &size) == CUDA_ERROR_INVALID_HANDLE;
+    bool is_kernel =
+        REAL(cuFuncGetParamInfo, function, 0, &offset, &size) == CUDA_ERROR_INVALID_HANDLE;
     for (size_t index = 0; index < ARGUMENTS_READ; index++) {
         if (is_kernel ? REAL(cuKernelGetParamInfo, (CUkernel)function, index, &offset, &size)
                       : REAL(cuFuncGetParamInfo, function, index, &offset, &size))

@@ -65,7 +65,8 @@ dlsym_function lookup_route(void *handle, const char *name, const void *caller)
     if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
         return lookup_in;
     /* Another interposer, ahead of us, is looking for whichever comes after it. */
-    if (handle == RTLD_NEXT && loaded_before_us(caller) && driver_bind(driver_library_of(name), NULL))
+    if (handle == RTLD_NEXT && loaded_before_us(caller) &&
+        driver_bind(driver_library_of(name), NULL))
         return NULL;
     return lookup_anywhere;
 }

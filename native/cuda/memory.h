@@ -9,12 +9,14 @@
 
 /* After a claim has failed: has pools and graphs give back what they keep idle, and tries again.
  * Given a stream, also waits for the frees queued on it. Notes the refusal if all that fails. */
-bool memory_claim_harder(struct claim *claim, uint64_t bytes, uint64_t asked_bytes, CUstream stream);
+bool memory_claim_harder(struct claim *claim, uint64_t bytes, uint64_t asked_bytes,
+                         CUstream stream);
 CUresult memory_refuse(uint64_t asked_bytes);
 
 static inline bool memory_claim(struct claim *claim, uint64_t bytes, uint64_t asked_bytes)
 {
-    return likely(books_claim(claim, bytes)) || memory_claim_harder(claim, bytes, asked_bytes, NULL);
+    return likely(books_claim(claim, bytes)) ||
+           memory_claim_harder(claim, bytes, asked_bytes, NULL);
 }
 
 /* Brings the books up to date with what the driver has let go of unasked. */

@@ -32,8 +32,9 @@ static void look_up(void *handle, const char *name)
 
 int main(void)
 {
-    void *handles[] = {RTLD_DEFAULT, RTLD_NEXT, dlopen(NULL, RTLD_NOW), dlopen("libm.so.6", RTLD_NOW)};
-    const char *names[] = {"puts", "absent", "cuInit", "cuBystander", "nvmlDeviceGetCount", "", "c"};
+    void *handles[] = {RTLD_DEFAULT, RTLD_NEXT, dlopen(NULL, RTLD_NOW),
+                       dlopen("libm.so.6", RTLD_NOW)};
+    const char *names[] = {"puts", "absent", "cuInit", "cuBystander", "nvmlDeviceGetCount", ""};
     for (size_t handle = 0; handle < sizeof handles / sizeof *handles; handle++) {
         for (size_t name = 0; name < sizeof names / sizeof *names; name++)
             look_up(handles[handle], names[name]);

@@ -156,7 +156,8 @@ static void costs_nothing(void)
     int file;
     OK(cuMemCreate(&own, 600 * MIB, &shared, 0));
     OK(cuMemExportToShareableHandle(&file, own, shared.requestedHandleTypes, 0));
-    OK(cuMemImportFromShareableHandle(&imported, (void *)(intptr_t)file, shared.requestedHandleTypes));
+    OK(cuMemImportFromShareableHandle(&imported, (void *)(intptr_t)file,
+                                      shared.requestedHandleTypes));
     EXPECT(booked(), ==, CONTEXT + 600 * MIB);
     OK(cuMemRelease(imported));
     EXPECT(booked(), ==, CONTEXT + 600 * MIB);
