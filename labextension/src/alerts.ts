@@ -45,7 +45,7 @@ export function addAlerts(context: Context): void {
     const show = () => void app.commands.execute(Command.open, { section: 'Vram' });
     const actions: Notification.IAction[] = [{ ...details, callback: show }];
     const [largest] = memory.holders;
-    if (largest && largest.kind !== 'process') {
+    if (inTheWay(memory) && largest.kind !== 'process') {
       const { kind, id } = largest;
       const callback = () => void app.commands.execute(Command.shutDown, { kind, id });
       actions.unshift({ label: trans.__('Shut it down'), callback });
@@ -84,10 +84,16 @@ export function addAlerts(context: Context): void {
   });
 }
 
+/** Not if the request could never fit, or if whatever kept it out has been freed since. */
+function inTheWay({ holders, last_refusal: refusal, used_mib, limit_mib }: Memory): boolean {
+  const asked = refusal?.mib ?? 0;
+  return holders.length > 0 && asked <= limit_mib && used_mib + asked >= 0.9 * limit_mib;
+}
+
 function outOfMemoryText({ trans, words }: Context, memory: Memory): string {
   const { holders, last_refusal: refusal } = memory;
   const limit = words.size(memory.limit_mib);
-  if (!holders.length || (refusal && refusal.mib > memory.limit_mib)) {
+  if (!inTheWay(memory)) {
     return trans.__(
       'Out of GPU memory: %1 more did not fit in your %2. Use smaller batches or a larger slice.',
       words.size(refusal?.mib ?? 0),

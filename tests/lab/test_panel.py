@@ -24,6 +24,7 @@ from tests.lab.driving import (
     write_notebook,
 )
 from tests.support.hub import wait_for
+from tests.support.kernel import KernelError
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +82,18 @@ def test_out_of_memory_names_the_notebook_and_one_click_frees_it(page, hub):
     button(panel, "Shut down new.ipynb").click()
     expect(panel.locator(".fs-Vram")).to_contain_text("Used 0 MiB")
     expect(panel.locator(".fs-Vram")).to_contain_text(re.compile(r"Peak 1\.[89]\d* GiB"))
+
+
+def test_memory_that_was_freed_since_the_error_is_not_blamed(page, hub):
+    set_hidden(page, True)
+    with hub.kernel("student1") as kernel:
+        with pytest.raises(KernelError, match="OUT_OF_MEMORY"):
+            kernel.run(f"{OPEN_GPU}; block = gpu.allocate(1800 << 20); gpu.allocate(300 << 20)")
+        kernel.run("gpu.free(block)")
+    set_hidden(page, False)
+    expect(toast(page, "300 MiB more did not fit in your 2 GiB")).to_be_visible()
+    expect(button(page, "Shut it down")).to_have_count(0)
+    button(page, "Details").click()
 
 
 def test_the_check_button_says_what_this_is(page):
