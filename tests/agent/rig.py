@@ -230,8 +230,8 @@ class _Handler(BaseHTTPRequestHandler):
         assert self.path == "/api/cards/card1/report"
         assert self.headers["Authorization"] == "key the-key"
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        answer = rig.orders.model_dump_json().encode()
         rig.reports.append(AgentReport.model_validate_json(body))
+        answer = rig.orders.model_dump_json().encode()
         self.send_response(503 if rig.away else 200)
         self.send_header("Content-Length", str(len(answer)))
         self.end_headers()

@@ -117,7 +117,7 @@ def test_a_card_is_served_without_its_probe():
 def test_the_probe_is_nobodys_activity_and_dies_with_the_agent(rig):
     busy, idle = rig.lease(), rig.lease()
     job = rig.job(busy)
-    job.ask("gpu.time(1000000)")
+    job.ask("[gpu.time(50_000_000) for _ in range(10)]")
     wait_for(lambda: set(rig.card.record().delivered_s) - {job.pid})
     (probe,) = psutil.Process(rig.agent.pid).children()
     report = rig.until(lambda r: r.used_mib == 160 and r.outside_mib is not None)
