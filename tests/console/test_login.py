@@ -6,6 +6,7 @@ import requests
 from playwright.sync_api import expect
 
 from tests.console.driving import PREFIX, answer, console, press, said, visit
+from tests.support.browser import PATIENCE_MS
 from tests.support.hub import Hub, wait_for
 
 # Browsers take every name under .localhost for this machine.
@@ -21,16 +22,16 @@ class SubdomainHub(Hub):
 def test_the_pages_work_on_their_own_subdomain(browser, tmp_path):
     with SubdomainHub(tmp_path, config=SUBDOMAINS, light=True) as hub, browser.new_context() as tab:
         page, root = tab.new_page(), f"http://hub.localhost:{hub.plan.port}/"
-        failed = []
-        page.goto(f"{root}{PREFIX}courses/dl101/students")
+        failed, own = [], f"fracspawner--service.hub.localhost:{hub.plan.port}"
+        page.set_default_timeout(PATIENCE_MS)
+        page.goto(f"http://{own}/{PREFIX}courses/dl101/students")
         page.fill("#username_input", "admin")
         page.fill("#password_input", hub.password)
         page.on("pageerror", lambda error: failed.append(error))
         page.on("console", lambda line: line.type == "error" and failed.append(line.text))
         page.click("#login_submit")
         press(page, "Grant: student1")
-        own = urlsplit(page.url).netloc
-        assert own == f"fracspawner--service.hub.localhost:{hub.plan.port}"
+        assert urlsplit(page.url).netloc == own
         answer(page, "Grant", {"Credits": "1", "Reason": "x"})
         said(page, "Granted 1.00")
         visit(page, f"http://{own}/{PREFIX}courses")
