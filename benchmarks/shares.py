@@ -55,6 +55,10 @@ BUSY = [
     {"kernel_ns": MS, "kernels": 50, "graph": 1},
     {"kernel_ns": 20 * MS, "kernels": 2},
 ]
+CROWDED = {
+    "50 µs, 50 µs of CPU": {"kernel_ns": 50 * US, "sync": 0, "gap_ns": 50 * US},
+    **{name: WORKLOADS[name][0] for name in ("100 µs, a wait after each", "16 streams of 50 µs")},
+}
 
 
 class Bench:
@@ -138,6 +142,12 @@ class Bench:
             text = f"{small:.1f}% and {large:.1f}%, of a card {busy:.1f}% busy"
             self.row(f"caps of 30% and 70%, {name}", text, abs(small - 30) <= 2)
 
+    def crowded(self):
+        print("A slice of 10% beside three busy ones of 25%. Target: within 2 points")
+        for name, options in CROWDED.items():
+            parts, _ = self.together([(10, options), *[(25, BUSY[0])] * 3])
+            self.row(name, f"{parts[0]:5.1f}%", abs(parts[0] - 10) <= 2)
+
     def eight(self):
         print("Eight busy slices of 12.5%. Targets: the card 90% busy, each within 10% of alone")
         alone = [self.alone(options, 1, 12.5) for options in BUSY]
@@ -162,7 +172,7 @@ class Bench:
 
 
 def main():
-    parts = ["cap", "light", "pair", "eight", "latency"]
+    parts = ["cap", "light", "pair", "crowded", "eight", "latency"]
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
     parser.add_argument("--peer", metavar="PREFIX", help="runs another library with a cap of 25%%")

@@ -13,5 +13,10 @@ struct coverage {
     _Atomic uint64_t words[COVERAGE_WORDS];
 };
 
-/* Takes up to `wanted_ns` of what is free in a span, latest first, and returns how much it got. */
-int64_t coverage_take(struct coverage *map, int64_t from, int64_t until, int64_t wanted_ns);
+struct taken {
+    int64_t amount_ns;
+    int64_t from, until; /* Where it lay, if there was any. */
+};
+
+/* Takes up to `wanted_ns` of what is free in a span, latest first. */
+struct taken coverage_take(struct coverage *map, int64_t from, int64_t until, int64_t wanted_ns);

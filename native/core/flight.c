@@ -81,24 +81,31 @@ static int64_t queued_ns(const struct batch *batch)
     return later(batch->started_at - later(batch->opened_at, anchor.at), 0);
 }
 
-/* From when all of a batch's time is billed. Short work that had begun before it was closed may
- * have been left waiting for a neighbour since, and on a crowded card its known cost is the better
- * guide, unless it takes far longer. */
+/* From when all of a batch's time is billed. On a crowded card, short work that had begun before it
+ * was closed, or ran beside another queue's, has waited in ways that the agent cannot make out. Its
+ * known cost is then the better guide, unless it takes far longer. */
 static int64_t busy_since(const struct batch *batch)
 {
-    if (batch->started_at >= batch->closed_at)
-        return batch->started_at;
-    bool doubtful = !batch->alone && batch->closed_at < crowded_until;
-    return batch->closed_at + (doubtful ? SURPRISE_NS : 0);
+    bool unclear = batch->started_at < batch->closed_at || batch->accompanied;
+    bool doubtful = unclear && !batch->alone && batch->closed_at < crowded_until;
+    return later(batch->started_at, batch->closed_at) + (doubtful ? SURPRISE_NS : 0);
 }
 
 static void bill(struct batch *batch, int64_t from, int64_t until, int64_t most_ns, int64_t now)
 {
     static struct coverage own_coverage;
-    int64_t own = most_ns > 0 ? coverage_take(&own_coverage, from, until, most_ns) : 0;
+    if (most_ns <= 0)
+        return;
+    struct taken taken = coverage_take(&own_coverage, from, until, most_ns);
+    int64_t own = taken.amount_ns;
     if (!own)
         return;
-    int64_t busy = coverage_take(&slice.counters->coverage, from, until, own);
+    /* What another stream has reported must not make busy time look like time with gaps. */
+    if (most_ns >= until - from) {
+        from = taken.from;
+        until = taken.until;
+    }
+    int64_t busy = coverage_take(&slice.counters->coverage, from, until, own).amount_ns;
     atomic_fetch_add(&slice.counters->busy_ns, (uint64_t)busy);
     atomic_raise(&slice.counters->held_until_ns, (uint64_t)until);
     int64_t queued = batch->billed_ns ? 0 : queued_ns(batch);
@@ -158,6 +165,15 @@ static void bill_running(struct batch *batch, int64_t now)
         poke(&overdue_until, later(peek(&overdue_until), since + PATIENCE_NS));
 }
 
+/* Work that ran beside another queue's may have waited for it, which says nothing of its cost. */
+static void learn(const struct batch *batch, int64_t sample_ns)
+{
+    struct cost *cost = batch->accompanied ? costs_find(batch->first_key) : NULL;
+    if (cost && sample_ns < SURPRISE_NS)
+        sample_ns = earlier(sample_ns, peek(&cost->expected_ns));
+    costs_learn(batch->first_key, sample_ns);
+}
+
 static void bill_finished(struct batch *batch, int64_t elapsed_ns)
 {
     int64_t now = now_ns();
@@ -171,7 +187,7 @@ static void bill_finished(struct batch *batch, int64_t elapsed_ns)
     doubt_if_surprised(batch, sure_ns);
     /* A slow call may have been waiting for the work itself. */
     if (batch->alone)
-        costs_learn(batch->first_key, since - start < SLOW_CALL_NS ? sure_ns : elapsed_ns);
+        learn(batch, since - start < SLOW_CALL_NS ? sure_ns : elapsed_ns);
 }
 
 static void bill_untimed(struct batch *batch, int64_t now)
@@ -230,6 +246,8 @@ void flight_collect(void)
 }
 
 bool flight_is_empty(void) { return !peek(&lanes_in_use); }
+
+uint64_t flight_lanes(void) { return peek(&lanes_in_use); }
 
 bool flight_is_overdue(int64_t now) { return now < peek(&overdue_until); }
 

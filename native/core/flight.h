@@ -16,6 +16,7 @@ struct batch {
     uint64_t first_key, last_key;
     bool alone;          /* It is one piece, with the timers close around it. */
     bool unfamiliar;     /* That piece has never been timed. */
+    bool accompanied;    /* Another queue had work when it was closed. */
     bool timed;          /* Both timers are set. */
     int64_t expected_ns; /* The sum of its pieces' known costs. */
     int64_t prepaid_ns;  /* Charged ahead, and not yet used up. */
@@ -34,6 +35,7 @@ void flight_add(unsigned lane, struct batch *batch);
 void flight_collect(void);
 
 bool flight_is_empty(void);
+uint64_t flight_lanes(void); /* A bit for each lane with work. */
 
 /* These two leave out work that is a second old, which may be waiting for a later launch. */
 bool flight_is_overdue(int64_t now);

@@ -82,6 +82,7 @@ static void close_batch(struct lane *lane)
     /* A piece that was unfamiliar when it came to the gate may have been timed since. */
     prepay(batch, batch->alone ? price_of(batch->first_key) : batch->expected_ns, batch->closed_at);
     unsigned index = (unsigned)(lane - lanes);
+    batch->accompanied = (peek(&open_lanes) | flight_lanes()) & ~(UINT64_C(1) << index);
     flight_add(index, batch);
     atomic_fetch_and(&open_lanes, ~(UINT64_C(1) << index));
     lane->batch = NULL;
