@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.driving import (
+    PREFIX,
     answer,
     console,
     figure,
@@ -141,8 +142,11 @@ def run_a_lab(page, hub):
     expect(row(page, "Seats", "student2")).to_contain_text("Failed")
     expect(row(page, "Seats", "student2")).to_contain_text("not mounted")
     inspect(page, "lab")
-    broken.unlink()
+    # Before the repair, since the service also tries again by itself and the button would go.
     press(page, "Retry: student2")
+    said(page, "Starting student2's server again")
+    broken.unlink()
+    ok(hub.service("POST", page.url.partition(PREFIX)[2] + "/retry", "instructor"))
     expect(figure(page, "Ready")).to_have_text("2 of 2")
 
     press(page, "Extend")

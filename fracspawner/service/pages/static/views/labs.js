@@ -17,7 +17,7 @@ const STATES = {
 
 export const labRoute = lab => path`courses/${lab.course}/labs/${lab.id}`;
 export const labTitle = lab => lab.title || 'Lab';
-export const labLink = lab => link(labRoute(lab), labTitle(lab));
+const labLink = lab => link(labRoute(lab), labTitle(lab));
 export const labState = lab => badge(...STATES[lab.state]);
 
 export const labTraits = lab =>
@@ -57,7 +57,7 @@ export default async function labs(me, course, [id, editing]) {
     const [coming, past] = await Promise.all([getAll(route), getAll(route, { when: 'past' })]);
     return [
       section('Coming labs', labTable('Coming labs', me, coming), scheduleButton(course)),
-      past.length > 0 && section('Past labs', labTable('Past labs', me, past))
+      past.length > 0 && section('Past and cancelled labs', labTable('Past labs', me, past))
     ];
   }, 15);
 }

@@ -63,6 +63,13 @@ function askAboutOutage(course) {
   );
 }
 
+const amounts = (title, belongs) => ({
+  title,
+  numeric: true,
+  sort: entry => (belongs(entry) ? entry.amount : null),
+  cell: entry => belongs(entry) && credits(entry.amount)
+});
+
 export default function ledger(me, course) {
   const kind = entry => capital(entry.kind.replace('_', '-'));
   const columns = [
@@ -74,7 +81,8 @@ export default function ledger(me, course) {
     },
     { title: 'Entry', sort: kind, cell: entry => [kind(entry), more(reason(entry))] },
     { title: 'Counts against', sort: entry => PAYERS[entry.payer] ?? '–' },
-    { title: 'Credits', numeric: true, sort: x => x.amount, cell: x => credits(x.amount) }
+    amounts('Granted', entry => entry.kind === 'grant'),
+    amounts('Spent', entry => entry.kind !== 'grant')
   ];
   return live(async () => {
     const { entries } = await get(`${course.route}/entries`, { limit: NEWEST });

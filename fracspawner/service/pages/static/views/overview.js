@@ -6,7 +6,7 @@ import { action, badge, empty, figures, gauge, link, live, notice, section } fro
 import { dayPlot } from '../plot.js';
 import { table } from '../table.js';
 import { addDays, count, credits, day, lastDay, limit, number, today } from '../words.js';
-import { labLink, labTable, scheduleButton } from './labs.js';
+import { labRoute, labTable, scheduleButton } from './labs.js';
 import { leaseTable, studentLink } from './leases.js';
 import { askToGrant } from './ledger.js';
 
@@ -30,7 +30,7 @@ async function now(me, given) {
   return [
     h(
       'div',
-      short.map(lab => notice('danger', labLink(lab), `: ${lab.shortfall}`)),
+      short.map(lab => notice('danger', lab.shortfall, ' ', link(labRoute(lab), 'Open the lab'))),
       own.map(alert => notice('warning', alert.message)),
       course.editable && !course.students && firstStep(course)
     ),
