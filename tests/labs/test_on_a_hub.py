@@ -202,15 +202,17 @@ def test_a_failed_start_shows_its_reason_alerts_and_is_retried(hub):
 
 def test_one_whom_the_hub_does_not_know_gets_the_seat_at_first_login(hub):
     ok(hub.service("PUT", "courses/ml201/members/newcomer", json={}))
-    lab = Lab(hub, "ml201", "other", title="<b>Tensors</b>")
-    lab.wait_until("absent", "newcomer")
-    assert hub.api("GET", "users/newcomer").status_code == 404
-    with chromium() as browser, log_in(browser, hub, "newcomer") as page:
-        note = page.locator("#frac-seat").inner_text()
-        assert "<b>Tensors</b> is on until" in note
-        assert "costs 0.06 credits" in note
-        start_button(page).click()
-        lab.wait_until("ready", "newcomer")
+    with chromium() as browser:
+        lab = Lab(hub, "ml201", "other", title="<b>Tensors</b>")
+        lab.wait_until("absent", "newcomer")
+        assert hub.api("GET", "users/newcomer").status_code == 404
+        with log_in(browser, hub, "newcomer") as page:
+            note = page.locator("#frac-seat").inner_text()
+            assert "<b>Tensors</b> is on until" in note
+            assert "costs 0.06 credits" in note
+            page.screenshot(path=hub.folder / "seat.png")
+            start_button(page).click()
+            lab.wait_until("ready", "newcomer")
 
 
 def test_a_hub_wide_lab_takes_every_user_of_the_hub(hub):

@@ -70,7 +70,7 @@ def test_a_class_bigger_than_a_batch(make_room):
     room.through("09:55", "10:05", "11:05")
     assert len(room.servers()) == len(students)
     room.change(lab, schedule.end)
-    assert (room.live_leases(), room.paid(payer="user")) == ([], 0.12 * len(students))
+    assert (room.live_leases(), room.paid(payer="user")) == ([], 12 * len(students) / 100)
 
 
 def a_random_step(room, dice, labs, with_windows):

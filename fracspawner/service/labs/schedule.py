@@ -324,7 +324,7 @@ def set_window(tx: Tx, lab: Lab, name: str, wish: OwnWindow | None) -> None:
         Seat, Seat.lab_id == lab.id, Seat.user == user, Seat.own_length_s.is_not(None)
     ):
         return
-    lab.closed_at = None
+    lab.closed_at, length_s = None, 60 * wish.minutes if wish else None
 
     def step(roll: Roll) -> None:
         if user not in roll.listed:
@@ -335,13 +335,13 @@ def set_window(tx: Tx, lab: Lab, name: str, wish: OwnWindow | None) -> None:
             zone = roll.course.terms.time_zone
             same = wish.start != "now" and rules.instant(wish.start, zone) == old.start
             start_at = old.start if same else _start_at(tx, roll.course, wish.start)
-        new = window_of(lab, Seat(own_start_at=start_at, own_length_s=wish and 60 * wish.minutes))
+        new = window_of(lab, Seat(own_start_at=start_at, own_length_s=length_s))
         if new.end <= tx.now and (wish is not None or old.start <= tx.now):
             message = "That window would be over already. Give a later start, or more minutes."
             raise Refused("bad_time", message)
         if new.start != old.start and old.start <= tx.now:
             _close_window(tx, roll, seat, old)
-        seat.own_start_at, seat.own_length_s = start_at, wish and 60 * wish.minutes
+        seat.own_start_at, seat.own_length_s = start_at, length_s
         seat.listed = True
         if not old.holds_place(tx.now):
             _start_afresh(seat)

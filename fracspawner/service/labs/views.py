@@ -119,7 +119,7 @@ def live(tx: Tx, lab: Lab, activity: Activity) -> LiveLab:
             own_window=seat.own_length_s is not None,
             charged=charged.get(seat.id, 0) / MICRO,
             vram_peak_mib=peak_mib,
-            refusals=int(refusals),
+            refusals=int(refusals or 0),
         )
         _add_readings(view, standing, activity, tx.now)
         seats.append(view)
