@@ -135,7 +135,8 @@ bool slice_take_seat(void)
     }
     if (!slice.seat)
         dprintf(STDERR_FILENO, "fracspawner: no GPU is available: this process cannot start a "
-                               "thread, or too many in the slice use the GPU already\n");
+                               "thread or set a robust futex list, or too many in the slice use "
+                               "the GPU already\n");
     return slice.seat != NULL;
 }
 

@@ -48,7 +48,8 @@ def test_the_build_for_images_holds_the_ceiling(tmp_path, machine):
     driver = tmp_path / "sim/libcuda.so.1"
     settings = [f"OUT={tmp_path}", f"CC={' '.join(zig)}", "LDFLAGS=-Wl,--no-gc-sections"]
     run("make", "-C", NATIVE / "sim", driver, "CFLAGS=-O1", *settings, env=with_zig())
-    for name, extra in {"loads": [], "plugin": ["-shared", "-fPIC", driver]}.items():
+    shared = ["-shared", "-fPIC"]
+    for name, extra in {"loads": [], "plugin": [*shared, driver], "emulated": shared}.items():
         run(*zig, *flags, PROGRAMS / f"{name}.c", *extra, "-o", tmp_path / name, env=with_zig())
     if machine != run("uname", "-m").strip():
         if machine != "aarch64" or not ARM_LIBC.is_dir():
@@ -57,6 +58,7 @@ def test_the_build_for_images_holds_the_ceiling(tmp_path, machine):
     with Host(tmp_path, Build(library, None)) as host:
         (host.machine.folder / driver.name).write_bytes(driver.read_bytes())
         preload = f"LD_PRELOAD={host.slice().library}"
-        command = [*prefix, "-E", preload] if prefix else [needs.program("env"), preload]
+        emulated = [*prefix, "-E", f"{preload}:{tmp_path / 'emulated'}"]
+        command = emulated if prefix else [needs.program("env"), preload]
         command += [tmp_path / "loads", tmp_path / "plugin", 2, "linked", "by_name", "by_next"]
         assert host.run(None, Path(command[0]), *command[1:]) == "2\n2\n2\n"

@@ -1,0 +1,9 @@
+/* QEMU has no robust futex lists, so under it this says that setting one worked. */
+#include <dlfcn.h>
+#include <sys/syscall.h>
+
+long syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    __typeof__(syscall) *next = dlsym(RTLD_NEXT, "syscall");
+    return number == SYS_set_robust_list ? 0 : next(number, a, b, c, d, e, f);
+}
