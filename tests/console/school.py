@@ -13,6 +13,7 @@ SETTINGS = {
     "profiles": {
         "small": {"name": "Small slice", "vram": "2GiB", "price": 3.6},
         "half": {"name": MARKUP, "vram": "1/2"},
+        "custom": {"vram": {"min": "1GiB", "max": "4GiB"}, "compute": 10},
     },
     "funds": {"faculty": {"amount": 5000}},
     "courses": {

@@ -18,7 +18,7 @@ from tests.console.driving import (
     row,
     said,
 )
-from tests.console.school import FORMULA, MARKUP, lab_in, school
+from tests.console.school import FORMULA, MARKUP, days_on, lab_in, school
 from tests.support.hub import ok, wait_for
 
 
@@ -211,3 +211,38 @@ def test_pages_fit_a_phone(browser, hub):
             page.visit(f"courses/dl101/{tab}")
             keep_picture(page, f"phone-{tab.replace('/', '-')}")
             assert page.evaluate("document.documentElement.scrollWidth") <= 375, tab
+
+
+def test_a_group_a_drop_an_outage_and_a_lab_for_the_whole_hub(browser, hub):
+    quota = [{"amount": 1, "until": days_on(30)}]
+    course = {"id": "extra", "quota": quota, "time_zone": "Asia/Kolkata"}
+    ok(hub.service("POST", "courses", json=course))
+    with console(browser, hub, "admin", "courses/extra/class-list") as page:
+        fill(page, {"A hub group": True, "Group": "visitors"})
+        press(page, "Preview")
+        press(page, "Apply these changes")
+        press(page, "Drop: student1")
+        answer(page, "Drop")
+        expect(row(page, "Dropped", "student1")).to_be_visible()
+        press(page, "Grant to everyone")
+        answer(page, "Grant", {"Credits for each": "3", "Reason": "A project"})
+        expect(row(page, "Students", "student2")).to_contain_text("4.00")
+
+        page.visit("courses/extra/ledger")
+        press(page, "Refund an outage")
+        times = {"From": "2025-09-10T10:00", "To": "2025-09-10T11:30"}
+        with page.expect_request("**/refunds") as sent:
+            answer(page, "Refund", {**times, "Reason": "A power cut"})
+        assert sent.value.post_data_json["start"] == "2025-09-10T04:30:00.000Z"
+        said(page, "nothing left to refund")
+
+        page.visit("courses/extra/labs/new")
+        page.get_by_label("For", exact=True).select_option("hub")
+        page.get_by_label("Profile").select_option("custom")
+        fill(page, {"VRAM": "1.5 GiB", "Start, in Asia/Kolkata": f"{days_on(9)}T09:00"})
+        press(page, "Schedule")
+        said(page, "scheduled")
+    [lab] = ok(hub.service("GET", "courses/extra/labs"))
+    assert (lab["hub_wide"], lab["price"], lab["start"][11:16]) == (True, 0.15, "03:30")
+    for user in ("student1", "student2"):
+        ok(hub.service("DELETE", f"courses/extra/members/{user}"))
