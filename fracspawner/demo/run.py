@@ -133,9 +133,13 @@ def _stop(plan: Plan, hub: subprocess.Popen[bytes]) -> None:
 def _stop_servers(plan: Plan) -> None:
     """The hub would stop the service first, and the leases would not end at this second."""
     deadline = time.monotonic() + _SERVERS_STOP_WITHIN_S
+    users: list[Any] = []
     while time.monotonic() < deadline:
-        users = _call(plan, "GET", "hub/api/users?state=active")
-        if not users:
+        # A server leaves the listing before its lease is released, but not its user's model.
+        active = _call(plan, "GET", "hub/api/users?state=active") or []
+        names = {user["name"] for user in (*users, *active)}
+        models = (_call(plan, "GET", f"hub/api/users/{quote(name)}") for name in names)
+        if not (users := [user for user in models if user and user["servers"]]):
             return
         for user in users:
             for name, server in user["servers"].items():

@@ -73,6 +73,7 @@ def test_ctrl_c_leaves_nothing_and_the_folder_keeps_its_data(tmp_path):
         assert not any(map(running, family))
         assert not os.path.exists(run_dir)
         assert not (folder / "demo.json").exists()
+    assert "to reconciliation" not in (folder / "hub.log").read_text()
     assert (folder / "home/student1/tour.ipynb").exists()
 
     with demo(folder, "--simulate", "--base-url=/user/a-b/proxy") as second:
@@ -85,6 +86,22 @@ def test_ctrl_c_leaves_nothing_and_the_folder_keeps_its_data(tmp_path):
         family = second.children(recursive=True)
         second.kill()
         wait_for(lambda: not any(map(running, family)), "the demo's processes to go with it")
+
+
+@pytest.mark.parametrize("presses", [1, 2])
+def test_ctrl_c_while_it_starts_leaves_nothing(tmp_path, presses):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with psutil.Popen(command(tmp_path, "--simulate"), **pipes) as process:
+        try:
+            wait_for((tmp_path / "jupyterhub-proxy.pid").exists, "the hub to start its proxy")
+            family = process.children(recursive=True)
+        finally:
+            process.send_signal(signal.SIGINT)
+        if presses == 2:
+            next(line for line in process.stdout if "again to hurry" in line)
+            process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=180)[0]
+    assert not any(map(running, family))
 
 
 def test_mistakes_are_told_in_a_sentence(tmp_path):

@@ -102,9 +102,8 @@ def test_a_start_that_fails_says_why_and_is_free(hub, user, told):
     hub.start("student4", profile="cpu")  # Real failures do count, until a start works.
 
 
+@pytest.mark.parametrize("classroom_hub", ["installed"], indirect=True)  # 5.5 cannot cancel.
 def test_a_start_that_is_cancelled_leaves_nothing(hub):
-    if hub.api("GET", "").json()["version"].startswith("5"):
-        pytest.skip("JupyterHub 5 cannot cancel a start")
     ok(hub.api("POST", "users/silent/server", "silent", json={"profile": "small"}))
     keeper = wait_for(lambda: [c for c in hub.process.children() if c.name() == "keeper"])[0]
     hub.stop("silent")
