@@ -33,6 +33,8 @@ lint: .venv/has-test
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	cd labextension && npm run lint
+	cd labextension && npx prettier --config package.json --check \
+	  '../fracspawner/service/pages/static/**/*.{js,css}'
 
 docs: .venv/has-test
 	$(BIN)/python -m docs.reference
