@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Float, bindparam, case, cast, func, select
+from sqlalchemy import BigInteger, ColumnElement, Float, Text, bindparam, case, cast, func, select
 
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.rules.prices import cost
@@ -15,7 +15,8 @@ from fracspawner.units import HOUR_S
 
 PAYING = (Lease.state == LeaseState.RUNNING) & (Lease.rate > 0)
 
-_COURSE, _USER, _AT = bindparam("course"), bindparam("user"), bindparam("at")
+_COURSE, _USER = bindparam("course", type_=Text), bindparam("user", type_=Text)
+_AT = bindparam("at", type_=BigInteger)
 _THEIRS = (Entry.course_id == _COURSE) & (Entry.user == _USER)
 _GRANTS = select(Entry).where(_THEIRS, Entry.kind == Kind.GRANT)
 _QUOTA_SPENT = select(func.sum(Entry.amount)).where(

@@ -38,8 +38,9 @@ echo $$ > "$0.pid"; hold
 
 def wrap(spawner):
     import os
+    hold = os.path.abspath(f"hold-{spawner.user.name}")
     if spawner.cmd[0] != "sh":
-        spawner.cmd = ["sh", "-c", WRAPPER, os.path.abspath(f"hold-{spawner.user.name}"), *spawner.cmd]
+        spawner.cmd = ["sh", "-c", WRAPPER, hold, *spawner.cmd]
 
 c.Spawner.pre_spawn_hook = wrap
 c.Spawner.poll_interval = 1
@@ -161,15 +162,18 @@ def test_no_key_is_in_the_log(hub):
 
 
 def test_the_database_is_taken_away(tmp_path):
-    with Postgres() as postgres, start_hub(tmp_path, postgres.new_database()) as hub:
-        with one_in_each_phase(hub):
-            postgres.stop()
-            wait_for(lambda: service_status(hub) == 503)
-            assert answers(hub, WORKING)
-            hub.start("visitor", profile="cpu")
-            postgres.start()
-            hub.wait_until_ready()
-            hub.wait_for_lease("visitor", "running")
+    with (
+        Postgres() as postgres,
+        start_hub(tmp_path, postgres.new_database()) as hub,
+        one_in_each_phase(hub),
+    ):
+        postgres.stop()
+        wait_for(lambda: service_status(hub) == 503)
+        assert answers(hub, WORKING)
+        hub.start("visitor", profile="cpu")
+        postgres.start()
+        hub.wait_until_ready()
+        hub.wait_for_lease("visitor", "running")
 
 
 @pytest.fixture
