@@ -101,6 +101,7 @@ def audit(
     for lease_id, said in slices.items():
         if (real := lease_bytes.get(lease_id)) is None:
             slack += said.processes * _PROCESS_SLACK_BYTES
-        rest -= said.booked_bytes if real is None else real
+        # NVML counts managed memory in the card's total, but in no process's row.
+        rest -= max(said.booked_bytes, real or 0)
     outside = rest if rest - slack > _DRIVER_SLACK_BYTES else 0
     return Audit(lease_bytes, False, max(strangers, outside), max(strangers, rest))

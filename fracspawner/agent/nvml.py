@@ -130,8 +130,14 @@ class Device:
         def read(handle: Any) -> Any:
             try:
                 return pynvml.nvmlDeviceGetProcessUtilization(handle, self._cursor_us)
-            except pynvml.NVMLError_NotFound:
-                return []
+            except pynvml.NVMLError as error:
+                # pynvml raises even for success, if the call that sizes the list gives that.
+                if error.value in (pynvml.NVML_SUCCESS, pynvml.NVML_ERROR_NOT_FOUND):
+                    return []
+                # The list grew after it was sized.
+                if error.value == pynvml.NVML_ERROR_INSUFFICIENT_SIZE:
+                    return None
+                raise
 
         read.__name__ = "nvmlDeviceGetProcessUtilization"
         rows = self._ask(read)

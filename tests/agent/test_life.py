@@ -9,6 +9,7 @@ import sys
 import threading
 
 import psutil
+import pynvml
 import pytest
 
 from fracspawner import simulator
@@ -73,6 +74,24 @@ def test_an_nvml_error_is_reported_as_unknown_until_it_clears(rig):
     assert line.hear("overlap") == [1, 0]
     rig.card.fail_nvml(0)
     rig.until(lambda r: r.error is None and r.used_mib is not None)
+
+
+@pytest.mark.parametrize(
+    ("code", "percent"),
+    [
+        (pynvml.NVML_SUCCESS, {}),
+        (pynvml.NVML_ERROR_NOT_FOUND, {}),
+        (pynvml.NVML_ERROR_INSUFFICIENT_SIZE, None),
+    ],
+)
+def test_a_list_of_samples_that_is_empty_or_has_grown_is_no_error(monkeypatch, code, percent):
+    def raises(*_):
+        raise pynvml.NVMLError(code)
+
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetProcessUtilization", raises)
+    device = nvml.Device.__new__(nvml.Device)
+    device._handle, device._cursor_us = object(), 0
+    assert device._process_percent() == percent
 
 
 def test_a_lost_card_is_reported_and_the_agent_goes_when_told(rig):

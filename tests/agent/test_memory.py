@@ -76,6 +76,10 @@ def sample(used_mib, rows):
         # A process in another namespace, and one that has just ended.
         (sample(1560, {1: 500, 9: 60}), {1: "a", 9: None}, 500, 1000),
         (sample(1560, {1: 500, 3: 1000, 9: 60}), {1: "a", 9: None}, 500, 1000),
+        # Managed memory is on the slice's books and in the card's total, but in no process's row.
+        (sample(560, {1: 100, 9: 60}), {1: "a", 9: None}, 100, 0),
+        (sample(1560, {1: 100, 9: 60}), {1: "a", 9: None}, 100, 1000),
+        (sample(460, {1: 100, 3: 300, 9: 60}), {1: "a", 3: None, 9: None}, 100, 300),
         # Only the slice's own word is left, and the driver may hold a little more than that.
         (sample(700, {1: 300, 2: None}), {1: "a", 2: "a"}, None, 0),
         (sample(700, None), {}, None, 0),
