@@ -8,6 +8,7 @@ import logging
 import os
 import re
 import signal
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from socket import socket
@@ -86,6 +87,8 @@ def _log_request(handler: web.RequestHandler) -> None:
 async def serve(
     settings: Settings, fleet: Fleet | None = None, sockets: Sequence[socket] = ()
 ) -> None:
+    # Each query hands the interpreter over, and behind a report would wait 5 ms to get it back.
+    sys.setswitchinterval(0.0002)
     parent, leave = os.getppid(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, leave.set)

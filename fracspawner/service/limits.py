@@ -12,7 +12,9 @@ MAX_UPLOAD_BYTES = 15 * 1024 * 1024
 """No route takes more. It leaves room for a class list of 10 MB in a form or in base64."""
 REQUESTS_PER_S = 20
 BURST = 200
-AT_ONCE = 4
+REFUSAL_PAUSE_S = 0.25
+"""Before a 429, so that a program that asks again at once cannot keep the service busy."""
+AT_ONCE = 2
 """Requests of one caller that are worked on together. More wait their turn."""
 _MOST_CALLERS = 50_000
 

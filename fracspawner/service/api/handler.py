@@ -17,7 +17,7 @@ from fracspawner.messages.common import METRICS_SCOPE, Refusal
 from fracspawner.service import rights
 from fracspawner.service.api.routing import Call, File, Route
 from fracspawner.service.core import Service
-from fracspawner.service.limits import AT_ONCE, Throttle
+from fracspawner.service.limits import AT_ONCE, REFUSAL_PAUSE_S, Throttle
 from fracspawner.service.login import KnowsSender
 from fracspawner.service.rights import Access, Caller
 from fracspawner.settings import explain
@@ -72,6 +72,8 @@ class ApiHandler(KnowsSender):
                 if len(text) > _MAX_NAME or not text.isprintable():
                     raise Refused("bad_request", "A name in the path is too long, or is not text.")
         except Refused as refusal:
+            if refusal.status == 429:
+                await asyncio.sleep(REFUSAL_PAUSE_S)
             self._refuse(refusal)
         else:
             self.clear_header("Connection")
