@@ -173,22 +173,6 @@ class KeptMixin(FracMixin):
             self.keeper, self._grace_s = Process(saved["pid"], saved["birth"]), saved["grace_s"]
 
 
-def _limits(grant: Grant) -> slices.Limits:
-    if (place := grant.place) is None:
-        return slices.Limits(lease_id=grant.lease_id)
-    return slices.Limits(
-        card_uuid=place.card_uuid,
-        vram_mib=grant.vram_mib,
-        compute_bp=grant.compute_bp,
-        context_mib=place.context_mib,
-        burst=grant.burst,
-        priority=grant.priority,
-        lease_id=grant.lease_id,
-        agent_address=place.agent_address,
-        agent_key=place.agent_key,
-    )
-
-
 def check_report(folder: Path) -> None:
     """Raise if the keeper says that the start has gone wrong."""
     report = keeper.Report.read(folder)

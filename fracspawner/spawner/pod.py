@@ -20,6 +20,7 @@ from fracspawner.settings import Pool, Settings
 from fracspawner.slice.environment import FRAMEWORK_VARIABLES
 from fracspawner.slice.folder import PRELOAD_NAME
 from fracspawner.slice.limits import Limits
+from fracspawner.spawner.limits import limits_of
 from fracspawner.spawner.pod_init import COUNTERS_DIR, LIMITS_VARIABLE, ROOT
 
 NOTEBOOK = "notebook"
@@ -36,7 +37,8 @@ def add_lease(
     named = [container for container in spec["containers"] if container["name"] == NOTEBOOK]
     notebook = (named or spec["containers"])[0]
     _part(pod["metadata"], "labels")[LEASE_LABEL] = grant.lease_id
-    _bring_files(spec, notebook, _limits(grant), image)
+    limits = limits_of(grant, ANY_CARD) if grant.place and grant.vram_mib else None
+    _bring_files(spec, notebook, limits, image)
     _stop_gently(spec, notebook, grant, port)
     place = grant.place
     pool = settings.pools[place.pool] if place else None
@@ -51,22 +53,6 @@ def add_lease(
             card = access.to_card(settings, pool, str(place.card_uuid), notebook["name"])
             _give_card(pod, notebook, card)
     return pod
-
-
-def _limits(grant: Grant) -> Limits | None:
-    if (place := grant.place) is None or not grant.vram_mib:
-        return None
-    return Limits(
-        card_uuid=place.card_uuid or ANY_CARD,
-        vram_mib=grant.vram_mib,
-        compute_bp=grant.compute_bp,
-        context_mib=place.context_mib,
-        burst=grant.burst,
-        priority=grant.priority,
-        lease_id=grant.lease_id,
-        agent_address=place.agent_address,
-        agent_key=place.agent_key,
-    )
 
 
 def _bring_files(
