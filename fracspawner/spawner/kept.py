@@ -20,6 +20,7 @@ from fracspawner import slice as slices
 from fracspawner.errors import UserError
 from fracspawner.messages.spawner import Grant, SpawnerState, Started
 from fracspawner.spawner import keeper, processes
+from fracspawner.spawner.limits import limits_of
 from fracspawner.spawner.mixin import LEASE_VARIABLE, FracMixin
 from fracspawner.spawner.processes import Process
 from fracspawner.spawner.refusal import StartFailed
@@ -71,7 +72,7 @@ class KeptMixin(FracMixin):
         # The last call before the process starts. Some spawners have only just made the account.
         folder, owner = self.folder_of(self.grant.lease_id), self.unix_owner()
         try:
-            limits = _limits(self.grant)
+            limits = limits_of(self.grant)
             if not folder.exists():
                 slices.prepare(folder, limits, owner=owner)
                 keeper.install(folder, owner)
