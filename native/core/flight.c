@@ -26,6 +26,8 @@ static _Atomic uint64_t lanes_in_use;
 static struct batch *spares;
 static _Atomic int64_t overdue_until;
 static int64_t crowded_until;
+/* When a pause gave up waiting for work, or 0. */
+static int64_t abandoned_at;
 
 /* The timer that was reached last, and when: it ties the card's clock to the host's. */
 static struct {
@@ -270,7 +272,10 @@ void flight_pause(void)
 {
     pthread_mutex_lock(&lock);
     unsigned manner = vendor_tread_lightly();
-    collect_all();
+    int64_t deadline = now_ns() + PATIENCE_NS;
+    for (collect_all(); !flight_is_empty() && now_ns() < deadline; collect_all())
+        sleep_ns(MILLISECOND);
+    abandoned_at = flight_is_empty() ? 0 : now_ns();
     for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
         for (; lanes[lane].first; retire_first(lane))
             bill_untimed(lanes[lane].first, now_ns());
@@ -285,4 +290,11 @@ void flight_pause(void)
     vendor_tread_as_before(manner);
 }
 
-void flight_resume(void) { pthread_mutex_unlock(&lock); }
+/* A context's end waits for its work, so that took as long as the pause. */
+void flight_resume(void)
+{
+    int64_t now = now_ns();
+    if (abandoned_at)
+        bill(&(struct batch){0}, abandoned_at, now, now - abandoned_at, now);
+    pthread_mutex_unlock(&lock);
+}

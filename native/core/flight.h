@@ -43,6 +43,7 @@ struct flight_count {
     int64_t unfamiliar, gathered; /* Batches of one untimed piece, and of several short ones. */
 } flight_count(int64_t now);
 
-/* Bills everything and frees every timer. Nothing is collected until the second call. */
+/* Waits up to a second for work to end, bills everything and frees every timer. Nothing is
+ * collected until the second call. */
 void flight_pause(void);
 void flight_resume(void);

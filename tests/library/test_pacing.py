@@ -79,7 +79,7 @@ def test_time_stopped_is_not_billed(host, load):
     assert own.usage().gpu_s == pytest.approx(0.3, rel=0.25)
 
 
-@pytest.mark.parametrize("scenario", ["captures", "crowd", "other_launches"])
+@pytest.mark.parametrize("scenario", ["captures", "crowd", "ending_contexts", "other_launches"])
 def test_work_is_billed_and_not_broken(each_host, scenario):
     own = each_host.slice(compute_bp=5000)
     each_host.run(own, "work", scenario)

@@ -116,6 +116,20 @@ static void crowd(void)
     OK(cuCtxSynchronize());
 }
 
+/* Work that is never waited for, and is still on the card when a context ends. */
+static void ending_contexts(void)
+{
+    kernel = load_kernel();
+    for (int round = 0; round < 5; round++) {
+        CUcontext other;
+        OK(spin(kernel, 30 * MS, NULL));
+        OK(cuCtxCreate(&other, NULL, 0, 0));
+        OK(cuCtxDestroy(other));
+    }
+    OK(spin(kernel, 1600 * MS, NULL));
+    OK(cuDevicePrimaryCtxReset(0));
+}
+
 static void other_launches(void)
 {
     kernel = load_kernel();
@@ -160,4 +174,4 @@ static void closes_everything(void)
 }
 
 MAIN(SCENARIO(captures), SCENARIO(captured_only), SCENARIO(crowd), SCENARIO(other_launches),
-     SCENARIO(long_kernel), SCENARIO(closes_everything))
+     SCENARIO(ending_contexts), SCENARIO(long_kernel), SCENARIO(closes_everything))
