@@ -73,14 +73,18 @@ COLD CUresult join_late(void)
     return result ? result : join_once();
 }
 
-/* The driver reads the variable when it is initialised. A user may still hide every card. */
-static void show_own_card(void)
+/* The driver reads the variable when it is initialised. A user may still hide every card.
+ * Returns a copy of the value that was replaced, if there was one. */
+static char *show_own_card(void)
 {
     const char *now = getenv("CUDA_VISIBLE_DEVICES");
     if (slice_has_any_card() || (now && (!now[0] || now[0] == '-')))
-        return;
-    if (!now || strcmp(now, slice.limits.card) != 0)
-        setenv("CUDA_VISIBLE_DEVICES", slice.limits.card, 1);
+        return NULL;
+    if (now && strcmp(now, slice.limits.card) == 0)
+        return NULL;
+    char *replaced = now ? strdup(now) : NULL;
+    setenv("CUDA_VISIBLE_DEVICES", slice.limits.card, 1);
+    return replaced;
 }
 
 CUresult cuInit(unsigned flags)
@@ -88,8 +92,11 @@ CUresult cuInit(unsigned flags)
     CUresult result = check_slice();
     if (result)
         return result;
-    if (current_mode() == OUTSIDE)
-        show_own_card();
+    char *replaced = current_mode() == OUTSIDE ? show_own_card() : NULL;
     result = REAL(cuInit, flags);
+    /* Children may want the user's number. After a failure the driver may yet read the variable. */
+    if (replaced && result == CUDA_SUCCESS)
+        setenv("CUDA_VISIBLE_DEVICES", replaced, 1);
+    free(replaced);
     return result ? result : join_once();
 }

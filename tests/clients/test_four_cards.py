@@ -1,10 +1,13 @@
 """Tutorials set CUDA_VISIBLE_DEVICES, in the shell or from Python, and most set it to 0."""
 
+import subprocess
+import sys
+
 import pytest
 
 from fracspawner.diagnose.worker import Unavailable, Worker
 from fracspawner.units import MIB
-from tests.clients.host import answer
+from tests.clients.host import ROOT, answer
 
 SETTINGS = [None, "0", "1", "3", "0,1,2,3", "3,2", "{own}", "{other}", "{other},{own}", "all"]
 
@@ -42,6 +45,22 @@ def test_a_cpu_profile_reaches_none(four_cards, setting, where):
         with pytest.raises(Unavailable, match="CUDA_ERROR_NO_DEVICE"):
             worker.call("card.open_card")
         assert in_use(four_cards) == [0, 0, 0, 0]
+
+
+def test_children_inherit_the_number_that_the_user_gave(four_cards):
+    """vLLM's workers read it with int()."""
+    _, inside = four_cards.slice(1024, card=2)
+    code = (
+        "import os; from fracspawner.agent.driver import Driver; "
+        "print(Driver().open().device.uuid, flush=True); os.system('echo $CUDA_VISIBLE_DEVICES')"
+    )
+    said = subprocess.check_output(
+        [sys.executable, "-c", code],
+        env=inside | {"CUDA_VISIBLE_DEVICES": "0"},
+        cwd=ROOT,
+        text=True,
+    )
+    assert said.split() == [four_cards.cards[2].uuid, "0"]
 
 
 def test_with_no_slice_the_variable_does_choose_the_card(four_cards):
