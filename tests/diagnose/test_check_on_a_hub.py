@@ -62,6 +62,7 @@ def test_a_dedicated_card_is_whole(shells):
     report = check(shells["student3"])
     assert report["title"] == "A whole Tesla T4 (simulated), leased to you alone"
     assert facts(report)["On the card"] == "only you"
+    assert facts(report)["Your share"] == "all of the card's time"
 
 
 @pytest.mark.parametrize(

@@ -162,7 +162,9 @@ def _slice_facts(found: Survey) -> Facts:
         return
     used = f", of which {format_size(found.usage.used_mib)} is in use" if found.usage else ""
     yield "Your memory", format_size(limits.vram_mib) + used
-    if limits.compute_bp is None:
+    if verdict.is_dedicated(found):
+        yield "Your share", "all of the card's time"
+    elif limits.compute_bp is None:
         yield "Your share", "not capped: you take turns with whoever else is working"
     else:
         more = "and idle time as well" if limits.burst else "and never more"
