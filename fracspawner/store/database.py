@@ -53,7 +53,8 @@ def url_of(settings: Settings) -> URL:
 
 def connect(url: URL) -> Engine:
     if url.get_backend_name() != "sqlite":
-        options = {"connect_timeout": 5}
+        # Without the encoding, a database made in the C locale answers with bytes.
+        options = {"connect_timeout": 5, "client_encoding": "utf8"}
         return create_engine(url, isolation_level="REPEATABLE READ", connect_args=options)
     engine = create_engine(url, connect_args={"check_same_thread": False, "timeout": 10})
 
