@@ -7,7 +7,8 @@
 #     --from-literal=key="$(openssl rand -hex 32)" \
 #     --from-literal=database-url=postgresql+psycopg://fracspawner:PASSWORD@HOST/fracspawner
 #
-# Tested: checked against the chart's schema. Never installed with a PostgreSQL server.
+# Tested: checked against the chart's schema. Installed once by hand, with chart 4.4.0 and
+# PostgreSQL 15, where a slice and its charge outlived a restart of the hub.
 
 hub:
   db:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
 from typing import Any, ClassVar
 
 from jupyterhub.utils import maybe_future
@@ -136,6 +137,13 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
         seen = self.pod_reflector.pods if self.pod_reflector else {}
         pod: Manifest | None = seen.get(f"{self.namespace}/{self.pod_name}")
         return pod if self.lease and _belongs_to(pod, self.lease) else None
+
+    async def progress(self) -> AsyncIterator[dict[str, Any]]:
+        """Without the warnings of our own probe, which fails until the server listens."""
+        async with aclosing(super().progress()) as events:  # type: ignore[type-var]
+            async for event in events:
+                if "Startup probe failed: dial" not in event.get("message", ""):
+                    yield event
 
     async def describe_processes(self) -> Started:
         return Started(pod_uid=self.pod_id)

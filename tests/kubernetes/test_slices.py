@@ -30,6 +30,8 @@ def progress(hub, scratch):
 
 def test_both_have_the_card_that_the_kubelet_gave_their_holder(hub, progress):
     assert "Your slice is ready: 2 GiB of a Tesla T4 (simulated)." in progress
+    assert "Started container notebook" in progress
+    assert "Startup probe failed: dial" not in progress
     holder = hub.holder_of(HALF)["metadata"]["name"]
     assert hub.holder_of(QUARTER)["metadata"]["name"] == holder
     given = hub.control.kubectl("exec", holder, "--", "sh", "-c", "echo $NVIDIA_VISIBLE_DEVICES")

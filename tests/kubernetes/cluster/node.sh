@@ -20,6 +20,9 @@ mount --make-rshared /
 mount --bind "$folder/run" /run
 mount --bind "$folder/lib" /var/lib
 mount --bind "$folder/log" /var/log
+# On a disk, unpacking the images and deleting them again takes minutes.
+mkdir /var/lib/containerd
+mount -t tmpfs images /var/lib/containerd
 
 umount --recursive --lazy /sys/fs/cgroup
 mount -t tmpfs cgroups /sys/fs/cgroup
