@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
@@ -13,6 +14,8 @@ from pydantic import (
     Field,
     RootModel,
     SerializerFunctionWrapHandler,
+    ValidationError,
+    WrapValidator,
     field_serializer,
 )
 
@@ -31,8 +34,25 @@ def _check_year(time: datetime) -> datetime:
     return time
 
 
+def _check_reason(text: str) -> str:
+    if not text:
+        raise ValueError("expected a few words that say why")
+    return text
+
+
+def _read_expiry(value: object, read: Callable[[object], object]) -> object:
+    try:
+        return read(value)
+    except ValidationError:
+        raise ValueError(
+            "expected a date such as 2027-09-15, or a time with its offset such as "
+            "2027-09-15T18:00+02:00, in the years 2000 to 2999"
+        ) from None
+
+
 Instant = Annotated[AwareDatetime, AfterValidator(_check_year)]
-Reason = Annotated[Text, Field(min_length=1)]
+Expiry = Annotated[Day | Instant, WrapValidator(_read_expiry)]
+Reason = Annotated[Text, AfterValidator(_check_reason), Field(json_schema_extra={"minLength": 1})]
 
 
 class LeaseView(Message):
@@ -50,6 +70,8 @@ class LeaseView(Message):
     """Credits an hour."""
     charged: float
     """So far, less refunds."""
+    seat_charged: float | None
+    """What its lab seat has cost, less refunds. Servers that had the same seat share it."""
     created: datetime
     ready: datetime | None
     stopped: datetime | None
@@ -183,7 +205,7 @@ class NewGrant(Section):
     user: Login | None = None
     everyone: bool = False
     """All students, in place of `user`."""
-    expires: Day | Instant | None = None
+    expires: Expiry | None = None
     """A last day in the course's time zone, or a time. By default, the end of the last quota row;
     a later one lets the student work beyond it."""
     why: Reason

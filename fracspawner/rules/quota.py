@@ -77,7 +77,8 @@ def check_edit(old: Sequence[QuotaRow], new: Sequence[QuotaRow], today: date) ->
     """Rows that have ended are history: spending was counted against them."""
     ended = [(row.until, row.reset) for row in old if row.until < today]
     kept = [(row.until, row.reset) for row in new if row.until < today]
-    if not old or kept == ended:
+    # A first quota may join a term that has begun. One that is over would stop the whole class.
+    if kept == ended or (not old and new[-1].until >= today):
         return
     if moved := sorted({day for day, _ in kept} - {day for day, _ in ended}):
         raise Refused("bad_quota", f"{moved[0]} is in the past. Choose {today} or later.")

@@ -57,8 +57,8 @@ def _roles(tx: Tx, given: dict[str, Any]) -> dict[str, Role]:
     return {tx.settings.login(u): role for key, role in _LISTS.items() for u in given.get(key, [])}
 
 
-def edit(tx: Tx, course: Course, changes: Mapping[str, Any]) -> None:
-    """Change the keys given. None puts a key back to its default."""
+def edit(tx: Tx, course: Course, changes: Mapping[str, Any], *, new: bool = False) -> None:
+    """Change the keys given. None puts a key back to its default. A new course takes any dates."""
     merged = {k: v for k, v in {**dump(course.terms), **changes}.items() if v is not None}
     try:
         terms = CourseTerms.model_validate(merged)
@@ -70,7 +70,9 @@ def edit(tx: Tx, course: Course, changes: Mapping[str, Any]) -> None:
         raise Refused("bad_course", str(error)) from None
     if terms.fund is not None:
         tx.need(Fund, terms.fund)
-    quota.check_edit(course.terms.quota, terms.quota, quota.day_of(tx.now, course.terms.time_zone))
+    if not new:
+        today = quota.day_of(tx.now, course.terms.time_zone)
+        quota.check_edit(course.terms.quota, terms.quota, today)
     _set_terms(tx, course, terms)
 
 

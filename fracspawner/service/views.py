@@ -26,6 +26,7 @@ def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
     course, pulse = tx.course(lease.course_id), activity.leases.get(lease.id)
     paid_until = None if lease.stopped_at else balances.paid_until(lease, course)
     peaks = (lease.vram_peak_mib, pulse.vram_peak_mib if pulse else None)
+    seat = balances.total(tx, Entry.seat_id == lease.seat_id) if lease.seat_id else None
     return public.LeaseView(
         id=lease.id,
         state=lease.state,
@@ -39,6 +40,7 @@ def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
         priority=lease.priority,
         price=lease.rate / MICRO,
         charged=(lease.charged + balances.unbilled(lease, course, tx.now)) / MICRO,
+        seat_charged=credits(seat),
         created=moment(lease.created_at),
         ready=moment(lease.ready_at),
         stopped=moment(lease.stopped_at),

@@ -30,6 +30,7 @@ _EXPECTED = {
     "date_type": _DATE,
     "date_from_datetime_parsing": _DATE,
     "date_from_datetime_inexact": _DATE,
+    "timezone_aware": "a time with its offset, such as 2027-09-15T18:00+02:00",
 }
 # Looked for in what was read up to a syntax error.
 _TYPING_SLIPS = {

@@ -99,8 +99,9 @@ class Autostop(Section):
     gpu_idle_s: Limit = 1800
     """Remind the user of a paid slice whose GPU has been unused this long, and reclaim it, with
     notice, if others are waiting; or `never`."""
-    grace_s: Duration = 30
-    """The time between SIGTERM and SIGKILL, for writing a checkpoint."""
+    grace_s: Duration = Field(30, le=900)
+    """The time between SIGTERM and SIGKILL, for writing a checkpoint. It is not charged, and is
+    at most 15 min."""
 
     @model_validator(mode="after")
     def _no_zero_limits(self) -> Self:

@@ -246,3 +246,35 @@ def test_a_group_a_drop_an_outage_and_a_lab_for_the_whole_hub(browser, hub):
     assert (lab["hub_wide"], lab["price"], lab["start"][11:16]) == (True, 0.15, "03:30")
     for user in ("student1", "student2"):
         ok(hub.service("DELETE", f"courses/extra/members/{user}"))
+
+
+def test_weeks_added_to_running_totals_are_new_credits(browser, hub):
+    quota = [{"amount": 5, "until": days_on(-3)}, {"amount": 6, "until": days_on(4)}]
+    ok(hub.service("POST", "courses", json={"id": "tiered", "quota": quota}))
+    with console(browser, hub, "admin", "courses/tiered/quota") as page:
+        for carry, amounts in ((False, ["5", "7", "2"]), (True, ["5", "7", "9"])):
+            press(page, "So much a week…")
+            fields = {"Credits a week": "2", "Unused credits carry over to the next week": carry}
+            answer(page, "Fill in the rows", fields)
+            for number, amount in enumerate(amounts, 1):
+                expect(page.get_by_label(f"Credits of row {number}", exact=True)).to_have_value(
+                    amount
+                )
+
+
+def test_one_lab_seat_is_refunded(browser, hub):
+    quota = [{"amount": 10, "until": "2999-01-01"}]
+    ok(hub.service("POST", "courses", json={"id": "seated", "quota": quota}))
+    ok(hub.service("PUT", "courses/seated/members/student9", json={}))
+    hub.token_of("student9")
+    wish = {"start": "now", "minutes": 30, "profile": "custom"}
+    lab = ok(hub.service("POST", "courses/seated/labs", json=wish))["id"]
+    wait_for(lambda: hub.account("student9")["balances"]["seated"]["spent"])
+    with console(browser, hub, "admin", "courses/seated/students/student9") as page:
+        seat = row(page, "Servers", "For the lab seat")
+        expect(seat).to_contain_text("0.05")
+        seat.get_by_role("button", name="Refund").click()
+        answer(page, "Refund", {"Reason": "A bad card"})
+        said(page, "Refunded 0.05 credits.")
+        expect(figure(page, "Credits left")).to_have_text("10.00")
+    ok(hub.service("POST", f"courses/seated/labs/{lab}/end", json={}))

@@ -72,6 +72,8 @@ def test_staff_stop_grant_and_refund(hub):
         (b'{"amount": NaN, "user": "student1", "why": "x"}', 400, "amount"),
         (b'{"amount": 1, "user": "student1", "why": "\\u0000"}', 400, "NUL"),
         (b'{"amuont": 1, "user": "student1", "why": "x"}', 400, "amuont"),
+        (b'{"amount": 1, "user": "student1", "why": " "}', 400, "words that say why"),
+        (b'{"expires": "2999-01-01T10:00"}', 400, "expires: got '2999-01-01T10:00'; expected a"),
         (b" " * (limits.MAX_BODY_BYTES + 1), 413, "at most 262,144 bytes"),
     ],
     ids=lambda value: str(value)[:20],

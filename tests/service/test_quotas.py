@@ -192,3 +192,16 @@ def test_a_start_needs_credits_for_the_least_run_time(with_quota):
     refusal = world.refusal("student1")
     assert refusal.reason == "no_credits" and "your files" in refusal.message
     assert world.lease(world.start("student1", "cpu")).price == 0
+
+
+def test_a_first_quota_may_have_begun_but_not_be_over(with_quota):
+    world = with_quota([], now="2025-09-18T09:00")
+    with pytest.raises(Refused, match="2024-12-15 is in the past"):
+        world.on_course(courses.edit, {"quota": [{"amount": 1, "until": "2024-12-15"}]})
+    world.on_course(courses.edit, {"quota": FIXED})
+    assert world.balance("student1").remaining == 1.2
+
+
+def test_the_free_time_after_a_stop_is_bounded(with_quota):
+    with pytest.raises(Refused, match="grace: got '100h'; expected at most 900s"):
+        with_quota(FIXED).on_course(courses.edit, {"autostop": {"grace": "100h"}})

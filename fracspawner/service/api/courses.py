@@ -42,9 +42,8 @@ async def create_course(call: Call, body: public.NewCourse) -> public.CourseView
         if tx.db.get(Course, body.id) is not None:
             raise Refused("exists", f"There is already a course {body.id}.", 409)
         course = tx.add(Course(id=body.id))
-        courses.edit(
-            tx, course, {k: v for k, v in dump(body).items() if k not in ("id", "instructors")}
-        )
+        terms = {k: v for k, v in dump(body).items() if k not in ("id", "instructors")}
+        courses.edit(tx, course, terms, new=True)
         for name in body.instructors:
             members.enrol(tx, course, tx.settings.login(name), Role.INSTRUCTOR, "staff")
         return views.course_view(tx, course, call.caller.name)

@@ -38,6 +38,8 @@ function state(lease) {
 const seconds = ({ ready, stopped }) =>
   ready ? ((stopped ? Date.parse(stopped) : Date.now()) - Date.parse(ready)) / 1000 : null;
 
+const cost = lease => lease.charged + (lease.seat_charged ?? 0);
+
 function memory({ vram_mib: leased, vram_peak_mib: peak, refusals }) {
   if (!leased) return '–';
   const text = `${peak === null ? '–' : size(peak)} of ${size(leased)}`;
@@ -60,7 +62,12 @@ export function leaseTable(label, leases, { me, zone, people, courseName, staff,
       sort: seconds,
       cell: lease => (lease.ready ? duration(seconds(lease)) : '–')
     },
-    { title: 'Credits', numeric: true, sort: x => x.charged, cell: x => credits(x.charged) },
+    {
+      title: 'Credits',
+      numeric: true,
+      sort: cost,
+      cell: lease => [credits(cost(lease)), lease.seat_charged !== null && more('For the lab seat')]
+    },
     staff && { title: '', cell: lease => lease.course && actions(lease, zone) }
   ];
   return table(label, columns, leases, {
@@ -76,7 +83,7 @@ function actions(lease, zone) {
   const over = ['stopping', 'ended'].includes(lease.state);
   return [
     !over && action('Stop', about, () => askToStop(lease.course, lease.id, lease.user)),
-    lease.charged > 0 && action('Refund', about, () => askToRefund(lease.course, lease.id, about))
+    cost(lease) > 0 && action('Refund', about, () => askToRefund(lease.course, lease.id, about))
   ];
 }
 

@@ -47,7 +47,12 @@ export default function quota(me, course) {
     const last = addDays(until >= first ? until : addDays(first, -1), 7);
     setRows([...rows, { amount, until: last, reset }], rows.length);
   };
-  const weekly = () => askForWeeks(first, weeks => setRows([...rows.filter(hasEnded), ...weeks]));
+  const weekly = () => {
+    const ended = rows.filter(hasEnded);
+    // After a row with no reset, amounts are running totals that include it.
+    const carried = ended.at(-1)?.reset === false ? Number(ended.at(-1).amount) : 0;
+    askForWeeks(first, carried, weeks => setRows([...ended, ...weeks]));
+  };
   const save = async () => {
     await send('PATCH', course.route, { quota: rows });
     saved = structuredClone(rows);
@@ -94,7 +99,7 @@ function inputRow(each, index, { ended, off, remove, draw }) {
   );
 }
 
-function askForWeeks(first, use) {
+function askForWeeks(first, carried, use) {
   const date = value => ({ type: 'date', required: true, min: first, value });
   const content = [
     h('p', 'This takes the place of the rows that have not ended. Nothing is saved yet.'),
@@ -108,9 +113,11 @@ function askForWeeks(first, use) {
     if (!(weeks > 0 && weeks <= MOST_ROWS)) {
       throw new Refusal(`to: expected a day after the first, by at most ${MOST_ROWS} weeks.`);
     }
+    const amountOf = index =>
+      carry || index === 0 ? carried + weekly * (index + 1) : Number(weekly);
     use(
       Array.from({ length: weeks }, (_, index) => ({
-        amount: String(Number((weekly * (carry ? index + 1 : 1)).toFixed(6))),
+        amount: String(Number(amountOf(index).toFixed(6))),
         until: index === weeks - 1 ? to : addDays(from, 7 * index + 6),
         reset: index === weeks - 1 || !carry
       }))
