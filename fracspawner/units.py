@@ -125,6 +125,10 @@ def format_size(mib: float) -> str:
     return f"{number:.2f}".rstrip("0").rstrip(".") + f" {unit}"
 
 
+def format_cpu(milli: float) -> str:
+    return f"{milli / 1000:g}"
+
+
 def format_duration(seconds: float) -> str:
     """The two largest units, rounded down: `1 h 30 min`."""
     left = max(0, int(seconds))

@@ -10,7 +10,7 @@ from math import floor
 from fracspawner.errors import Refused
 from fracspawner.messages.spawner import Options
 from fracspawner.settings import Prices, Profile, Span
-from fracspawner.units import HOUR_S, WHOLE_CARD_BP, format_size
+from fracspawner.units import HOUR_S, WHOLE_CARD_BP, format_cpu, format_size
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def shape_of(profile: Profile, options: Options, card_mib: int) -> Shape:
     return Shape(
         vram_mib=vram_mib,
         compute_bp=_chosen("compute", options.compute_bp, compute, lambda n: f"{n / 100:g}%") or 0,
-        cpu_milli=_chosen("cpu", options.cpu_milli, profile.cpu_milli, lambda n: f"{n / 1000:g}"),
+        cpu_milli=_chosen("cpu", options.cpu_milli, profile.cpu_milli, format_cpu),
         ram_mib=_chosen("ram", options.ram_mib, profile.ram_mib, format_size),
         dedicated=profile.dedicated,
         priority=options.priority,

@@ -12,7 +12,7 @@ from fracspawner.settings.courses import Course, CourseTerms, Fund
 from fracspawner.settings.kubernetes import Kubernetes
 from fracspawner.settings.resources import Admission, Autostop, Pool, Prices, Profile, Sharing
 from fracspawner.settings.values import Duration, Id, Section, Span
-from fracspawner.units import format_size
+from fracspawner.units import format_cpu, format_size
 
 _CPU_PROFILE = {"name": "CPU only"}
 _DEFAULT_PROFILES = {
@@ -108,6 +108,15 @@ class Settings(Section):
         if profile.pool not in self.pools and (profile.pool or len(self.pools) > 1):
             raise _unknown(f"profiles.{key}.pool", profile.pool, self.pools)
         pool = self.pools[self.pool_of(profile)]
+        for name, span, most, written in (
+            ("cpu", profile.cpu_milli, pool.cpu_milli, format_cpu),
+            ("ram", profile.ram_mib, pool.ram_mib, format_size),
+        ):
+            if span and most and span.high > most and not pool.direct:
+                raise ValueError(
+                    f"profiles.{key}.{name}: got {written(span.high)}; expected at most "
+                    f"{written(most)}, which is the pool's {name} for each card"
+                )
         if pool.vram_mib is None or isinstance(profile.vram, Fraction):
             return
         room_mib = self.leasable_mib(pool, pool.vram_mib)

@@ -156,6 +156,14 @@ REFUSALS = [
     ("profiles: {p: {compute: 25}}", "also needs vram"),
     ("profiles: {p: {pool: a100, vram: 1G}}", "p.pool: got 'a100'; expected one of local"),
     ("pools: {t4: {vram: 2G}}\nprofiles: {p: {vram: 2G}}", "got 2 GiB; expected at most 1.5 GiB"),
+    (
+        "pools: {t4: {ram: 8G}}\nprofiles: {p: {vram: 2G, ram: {min: 1G, max: 9G}}}",
+        "profiles.p.ram: got 9 GiB; expected at most 8 GiB",
+    ),
+    (
+        "pools: {t4: {cpu: 3.5}}\nprofiles: {p: {dedicated: true, cpu: 4}}",
+        "profiles.p.cpu: got 4; expected at most 3.5",
+    ),
     ("courses: {DL 101: {}}", "got 'DL 101'; expected up to 63 letters"),
     ("\n".join(f"key{n}: 1" for n in range(25)), "and 5 more"),
     ("pools: {}\nprices: {}\npools: {}", "the key 'pools' is given twice (line 3)"),
