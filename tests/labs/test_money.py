@@ -68,6 +68,19 @@ def test_a_budget_that_was_cut_is_not_overdrawn_and_stops_no_seat(room):
     assert (len(room.servers()), room.paid(), room.booked()) == (4, 0.5, 0)
 
 
+def test_a_booking_that_grows_leaves_running_servers_their_notice(make_room):
+    room = make_room(dl101=dl101(1, budget=0.5))
+    room.schedule()
+    lease = room.start("instructor")
+    for name in ("student2", "student3", "student4"):
+        room.enrol(name)
+    room.wait(1)
+    room.wait(1)
+    status = room.status(lease)
+    assert (status.state, status.stop.reason, status.stop.warn) == ("running", "budget", True)
+    assert status.stop.at.timestamp() >= room.now + 295
+
+
 def test_ending_early_shortens_each_seat(room):
     lab = running_lab(room)
     room.at("10:35")

@@ -47,7 +47,11 @@ def needed(roll: Roll, now: int) -> tuple[int, int]:
 
 def available(tx: Tx, course: Course, rolls: Iterable[Roll]) -> int | None:
     """What these labs can have: what they keep, and what is free. None for no limit."""
-    free = [floor(purse.unspent - purse.accrued) for purse in balances.purses(tx, course)]
+    notice_s, free = tx.settings.autostop.overridden_by(course.terms.autostop).notice_s, []
+    for purse in balances.purses(tx, course):
+        # Servers that run keep enough to be given notice.
+        unspent = floor(purse.unspent - purse.accrued)
+        free.append(min(unspent, max(0, unspent - price(purse.rate, 0, notice_s))))
     return max(0, min(free) + sum(roll.lab.booked for roll in rolls)) if free else None
 
 
