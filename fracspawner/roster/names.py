@@ -34,10 +34,17 @@ def is_list(rows: list[Row]) -> bool:
         return len({cell.partition("@")[0] for cell in every}) * 2 > len(every)
     if all(found[-1].endswith(">") for found in filled):
         return True  # an address book's "One, Student <student1@example.edu>"
+    words = [word.lower() for cell in every for word in re.findall(r"[^,;\s]+", cell)]
+    if len(set(words)) == len(words) > len(every) and all(map(_is_plainly_a_login, words)):
+        return True  # no table mixes its separators
     # A list that was wrapped has a shorter last line.
     ragged = len(filled[-1]) != len(filled[0])
     plain = all(cells.is_login(cell) and cell.islower() for cell in every)
     return ragged and plain and len(set(every)) == len(every)
+
+
+def _is_plainly_a_login(word: str) -> bool:
+    return cells.is_login(word) and cells.is_marked(word) and not word.isdigit()
 
 
 def gather(lines: list[tuple[int, str]], options: Options) -> Enrolment:

@@ -43,6 +43,10 @@ TWO_WAYS = (
         ("Student One,student1,93\nStudent Two,student2,88", "student1 student2"),
         ("student1\t93", "student1"),
         ("| Name | Username |\n|---|---|\n| Student One | student1 |", "student1"),
+        (
+            "student1, student2; Student5\nstudent6 student7",
+            "student1 student2 student5 student6 student7",
+        ),
     ],
 )
 def test_pasted_text(text, logins):
