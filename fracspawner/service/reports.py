@@ -12,7 +12,7 @@ from fracspawner.store.transaction import Tx
 from fracspawner.units import format_duration, format_size
 
 _QUICKEST_S = 2
-_REPORTS_PER_S = 15
+_REPORTS_PER_S = 10
 _OUTSIDE_STEP_MIB = 32
 
 

@@ -16,8 +16,8 @@ from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_duration, format_size
 
 _QUICKEST_S = 3
-_SLOWEST_S = 30
-_BEATS_PER_S = 40
+_SLOWEST_S = 40
+_BEATS_PER_S = 25
 """With many servers, each is asked to report less often, to keep to about this many in all."""
 _ON_CARD = select(func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute_bp)).where(
     Lease.state.in_(PLACED), Lease.card_id == bindparam("card")
