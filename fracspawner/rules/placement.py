@@ -32,10 +32,10 @@ class Room:
 
     def holds(self, shape: Shape) -> int:
         """How many more of these it can take."""
-        if self.kept or shape.vram_mib > self.size_mib:
+        if self.kept or self.slots <= 0 or shape.vram_mib > self.size_mib:
             return 0
         if not self.shared:
-            return max(0, self.slots)
+            return self.slots
         needs = (
             (self.slots, 1),
             # A desktop that holds a little of a card does not keep it from being dedicated.
@@ -65,7 +65,7 @@ class Stock:
     spare: int = 0
 
     def copy(self) -> Stock:
-        return Stock([replace(room) for room in self.rooms], self.blank, self.spare)
+        return Stock([Room(**vars(room)) for room in self.rooms], self.blank, self.spare)
 
     def free(self, shape: Shape) -> int:
         return sum(room.holds(shape) for room in self.rooms) + self.spare * self.blank.holds(shape)

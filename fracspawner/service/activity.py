@@ -35,6 +35,8 @@ class Pulse:
     read_at: float = 0
     over_since: float | None = None
     reclaim_at: int | None = None
+    safe: tuple[object, float] = (None, 0)
+    """While all but its activity is as the first part says, no stop is due before the second."""
     sampled_s: float = 0
     vram_used_mib_s: float = 0
 
@@ -77,6 +79,7 @@ class Activity:
         for pulse in list(self.leases.values()):
             pulse.active = pulse.job_active = pulse.gpu_active = now
             pulse.heard = pulse.over_since = pulse.reclaim_at = None
+            pulse.safe = (None, 0)
 
     def hear(self, lease_id: str, beat: Heartbeat, now: float) -> Pulse:
         pulse = self.of(lease_id, now)

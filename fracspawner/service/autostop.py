@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from math import inf
 from typing import Any
 
 from sqlalchemy import select
@@ -65,10 +66,15 @@ def schedule(lease: Lease, at: int, reason: EndReason, detail: str | None = None
 def enforce(tx: Tx, activity: Activity) -> None:
     """Stop what is due. Money that runs out is the ledger's to notice."""
     running = tx.db.execute(select(*_COLUMNS).where(Lease.state == LeaseState.RUNNING)).all()
-    _reclaim(tx, running, activity)
-    for row in running:
-        pulse = activity.of(row.id, tx.now)
-        for deadline in foreseen(tx, row, pulse):
+    pulses = [(row, activity.of(row[0], tx.now)) for row in running]
+    _reclaim(tx, pulses)
+    for row, pulse in pulses:
+        facts = (tuple(row), pulse.over_since, pulse.reclaim_at)
+        if pulse.safe[0] == facts and tx.now < pulse.safe[1]:
+            continue
+        coming = foreseen(tx, row, pulse)
+        pulse.safe = (facts, coming[0].at if coming else inf)
+        for deadline in coming:
             if deadline.at <= tx.now and _is_certain(deadline, pulse, tx.now):
                 leases.stop(tx, tx.need(Lease, row.id), deadline.reason, deadline.epitaph)
                 break
@@ -86,12 +92,11 @@ def _is_certain(deadline: Deadline, pulse: Pulse, now: int) -> bool:
     return now - pulse.heard > max(_LEAST_SILENCE_S, _MISSED_BEATS * pulse.expected_s)
 
 
-def _reclaim(tx: Tx, running: Any, activity: Activity) -> None:
+def _reclaim(tx: Tx, pulses: list[tuple[Any, Pulse]]) -> None:
     """For each who waits, give notice to one paid slice whose GPU is unused, longest first."""
     wanted = Counter(tx.db.scalars(select(Lease.pool).where(Lease.state == LeaseState.WAITING)))
-    pulses = [(row, activity.of(row.id, tx.now)) for row in running]
     for row, pulse in sorted(pulses, key=lambda pair: pair[1].gpu_active):
-        if wanted[row.pool] > 0 and gpu_unused(row, pulse, tx.now):
+        if wanted and wanted[row.pool] > 0 and gpu_unused(row, pulse, tx.now):
             wanted[row.pool] -= 1
             pulse.reclaim_at = pulse.reclaim_at or tx.now + row.notice_s
         else:

@@ -32,6 +32,7 @@ class Books:
         self._failed_at = 0.0
         self._writer = ThreadPoolExecutor(1, "writer")
         self._reader = ThreadPoolExecutor(1, "reader")
+        self._greeter = ThreadPoolExecutor(1, "greeter")
         self._reporter = ThreadPoolExecutor(2, "reporter")
 
     async def write(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
@@ -40,6 +41,11 @@ class Books:
     async def read(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         await self._opened()
         return await asyncio.wrap_future(self._reader.submit(lambda: self.read_now(work, *a, **k)))
+
+    async def greet(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
+        """A read for someone who is starting. Only the spawner asks, so no user can crowd it."""
+        await self._opened()
+        return await asyncio.wrap_future(self._greeter.submit(lambda: self.read_now(work, *a, **k)))
 
     async def report(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         """A read that may take long, and must hold up no other."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import ceil
 
+from sqlalchemy import select
+
 from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LeaseState, moment
 from fracspawner.messages.spawner import (
@@ -199,10 +201,11 @@ def _last_run(tx: Tx, person: Person) -> LastRun | None:
 
 def _suggest(tx: Tx, user: str, course: Course, offers: list[ProfileOffer]) -> Suggestion | None:
     measured = (Lease.user == user) & (Lease.course_id == course.id) & (Lease.vram_peak_mib > 0)
-    runs = tx.all(Lease, measured, Lease.pool.is_not(None), order=Lease.number.desc())
+    newest = select(Lease).where(measured, Lease.pool.is_not(None)).order_by(Lease.number.desc())
+    runs = tx.run(newest.limit(_RUNS_CONSIDERED))
     if not runs:
         return None
-    last, peak = runs[0], max(run.vram_peak_mib or 0 for run in runs[:_RUNS_CONSIDERED])
+    last, peak = runs[0], max(run.vram_peak_mib or 0 for run in runs)
     need = last.vram_mib + 1 if last.refusals else ceil(peak * _HEADROOM)
     wish = ceil(max(need, last.vram_mib * 1.5 * bool(last.refusals)) / _SIZE_STEP_MIB)
     sizes = [

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import secrets
 
-from sqlalchemy import Integer, cast, func, select
+from sqlalchemy import Integer, bindparam, cast, func, select
 
 from fracspawner.messages.common import CardState, LeaseState
 from fracspawner.rules.placement import UNLIMITED, Room, Stock
 from fracspawner.settings import Pool
-from fracspawner.store.tables import HELD_CARDS, PLACED, Card, Lease
+from fracspawner.store.tables import HELD_CARDS, PLACED, Card, Lease, takes_slices
 from fracspawner.store.transaction import Tx
 from fracspawner.units import WHOLE_CARD_BP
 
 RETRY_GROWTH_S = 120
 """How long a pool that could not get a card is taken to be unable to grow."""
+_CARDS = (
+    select(Card.id, Card.vram_mib, Card.outside_mib, Card.state)
+    .add_columns(Card.error, Card.noisy, Card.cordoned)
+    .where(Card.state.in_(HELD_CARDS), Card.pool == bindparam("pool"))
+    .order_by(Card.requested_at)
+)
 
 
 def is_elastic(tx: Tx) -> bool:
@@ -67,14 +73,14 @@ def bare(tx: Tx, pool_id: str) -> Stock:
     if pool.direct:
         places = Room(None, planned_mib, 0, 0, pool.places or 0, shared=False)
         return Stock([places], blank)
-    cards, by_card = cards_of(tx, pool_id), dict[str | None, Room]()
-    for card in cards:
-        if card.in_service:
-            leasable = tx.settings.leasable_mib(pool, card.vram_mib) if card.vram_mib else None
-            room = by_card[card.id] = empty_room(tx, pool, card.id, leasable or planned_mib)
-            room.vram_mib -= card.outside_mib
-            room.ready = card.state == CardState.READY
-    return Stock(list(by_card.values()), blank, _spare(tx, pool_id, cards))
+    cards, rooms = tx.db.execute(_CARDS, {"pool": pool_id}).all(), []
+    for card_id, vram_mib, outside_mib, state, *troubles in cards:
+        if takes_slices(state, *troubles):
+            leasable = tx.settings.leasable_mib(pool, vram_mib) if vram_mib else None
+            rooms.append(room := empty_room(tx, pool, card_id, leasable or planned_mib))
+            room.vram_mib -= outside_mib
+            room.ready = state == CardState.READY
+    return Stock(rooms, blank, _spare(tx, pool_id, len(cards)))
 
 
 def _less_leases(
@@ -98,14 +104,14 @@ def _less_leases(
     return list(rooms.values())
 
 
-def _spare(tx: Tx, pool_id: str, cards: list[Card]) -> int:
+def _spare(tx: Tx, pool_id: str, held: int) -> int:
     if not is_elastic(tx):
         return 0
     lately = Card.gone_at > tx.now - RETRY_GROWTH_S
     if tx.first(Card, lately, Card.pool == pool_id, Card.never_came.is_(True)):
         return 0
     limit = tx.settings.pools[pool_id].max_cards
-    return UNLIMITED if limit is None else max(0, limit - len(cards))
+    return UNLIMITED if limit is None else max(0, limit - held)
 
 
 def waiting_in(tx: Tx, pool_id: str) -> list[Lease]:

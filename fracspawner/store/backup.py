@@ -32,6 +32,14 @@ def back_up(url: URL, file: Path) -> int:
 
 def restore(file: Path, url: URL) -> int:
     """Into an empty database, which no service may be using."""
+    if url.get_backend_name() == "sqlite" and not Path(url.database or "").exists():
+        # SQLite deletes a log that has no database, and a crash leaves the last writes in it.
+        log = Path(f"{url.database}-wal")
+        if log.exists():
+            raise UserError(
+                f"{log} holds the old database's last writes; put it beside that database, "
+                "under the same name with -wal at the end"
+            )
     with (
         _explained(f"cannot restore {file}"),
         _reading(_sqlite(file)) as source,

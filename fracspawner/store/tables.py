@@ -113,6 +113,10 @@ class Member(Base):
     dropped: Mapped[bool] = mapped_column(default=False)
 
 
+def takes_slices(state: str, error: str | None, noisy: bool, cordoned: bool) -> bool:
+    return state in (CardState.REQUESTED, CardState.READY) and not (error or noisy or cordoned)
+
+
 class Card(Base):
     __tablename__ = "cards"
 
@@ -139,15 +143,14 @@ class Card(Base):
 
     @property
     def in_service(self) -> bool:
-        """Whether it takes new slices."""
-        taking = self.state in (CardState.REQUESTED, CardState.READY)
-        return taking and not (self.error or self.noisy or self.cordoned)
+        return takes_slices(self.state, self.error, self.noisy, self.cordoned)
 
 
 class Lease(Base):
     __tablename__ = "leases"
     __table_args__ = (
         Index(None, "user", "state"),
+        Index(None, "user", "number"),
         Index(None, "state", "course_id"),
         Index(None, "state", "card_id"),
         Index(None, "course_id", "ready_at"),

@@ -43,7 +43,7 @@ class MortalBooks(Books):
         await self._take_turn()
         return self.read_now(work, *args, **kwargs)
 
-    report = read
+    greet = report = read
 
     async def write(self, work, *args, **kwargs):
         await self._take_turn()

@@ -1,7 +1,7 @@
 import pytest
 
 from fracspawner.cli import main
-from fracspawner.store.database import URL_VARIABLE
+from fracspawner.store.database import URL_VARIABLE, url_of
 from tests.store.contents import contents
 from tests.support.world import HOUR, World
 
@@ -46,6 +46,17 @@ def test_nothing_is_overwritten(make_world, database_url, command, tmp_path):
     world.close()
     assert "is not empty" in command("restore", file, database_url)[1]
     assert (file.read_bytes(), contents(database_url)) == before
+
+
+def test_the_log_of_a_database_that_was_moved_aside_is_kept(command, tmp_path):
+    world, file, log = World(tmp_path), tmp_path / "backup", tmp_path / "books-wal"
+    url = str(url_of(world.service.settings))
+    assert command("backup", file, url) == (0, "")
+    world.close()
+    log.write_bytes(b"last writes")
+    status, error = command("restore", file, f"sqlite:///{tmp_path}/books")
+    assert status == 1 and "books-wal holds the old database's last writes" in error
+    assert log.read_bytes() == b"last writes"
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def _granted(answer: Grant | Refused) -> Grant:
 async def make_offer(call: Call, body: Person) -> Offer:
     """What the spawn page shows."""
     await _stocked(call)
-    return await call.books.read(offer.offer_for, body)
+    return await call.books.greet(offer.offer_for, body)
 
 
 class _WouldStart(Exception):
@@ -87,7 +87,7 @@ async def read_grant(call: Call, lease_id: str) -> Grant:
     """A lease, to be asked for until its place is ready."""
     keys = call.service.keys
     return _granted(
-        await call.books.read(lambda tx: admission.grant_of(tx, tx.need(Lease, lease_id), keys))
+        await call.books.greet(lambda tx: admission.grant_of(tx, tx.need(Lease, lease_id), keys))
     )
 
 

@@ -242,6 +242,7 @@ def upgrade() -> None:
     op.create_index("ix_leases_state_card_id", "leases", ["state", "card_id"])
     op.create_index("ix_leases_state_course_id", "leases", ["state", "course_id"])
     op.create_index("ix_leases_stopped_at", "leases", ["stopped_at"])
+    op.create_index("ix_leases_user_number", "leases", ["user", "number"])
     op.create_index("ix_leases_user_state", "leases", ["user", "state"])
     op.create_table(
         "members",
