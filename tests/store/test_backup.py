@@ -1,7 +1,7 @@
 import pytest
 
 from fracspawner.cli import main
-from fracspawner.store.database import URL_VARIABLE, url_of
+from fracspawner.store.database import URL_VARIABLE
 from tests.store.contents import contents
 from tests.support.world import HOUR, World
 
@@ -49,12 +49,13 @@ def test_nothing_is_overwritten(make_world, database_url, command, tmp_path):
 
 
 def test_the_log_of_a_database_that_was_moved_aside_is_kept(command, tmp_path):
-    world, file, log = World(tmp_path), tmp_path / "backup", tmp_path / "books-wal"
-    url = str(url_of(world.service.settings))
+    url, file, log = f"sqlite:///{tmp_path}/books", tmp_path / "backup", tmp_path / "books-wal"
+    world = World(tmp_path, url=url)
     assert command("backup", file, url) == (0, "")
     world.close()
+    (tmp_path / "books").rename(tmp_path / "old")
     log.write_bytes(b"last writes")
-    status, error = command("restore", file, f"sqlite:///{tmp_path}/books")
+    status, error = command("restore", file, url)
     assert status == 1 and "books-wal holds the old database's last writes" in error
     assert log.read_bytes() == b"last writes"
 
