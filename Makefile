@@ -8,7 +8,7 @@ BENCHMARKS ?= overhead shares meter starts lab history
 BUILT_FROM := setup.cfg setup.py pyproject.toml $(wildcard labextension/*.json) \
   $(shell find native labextension/src labextension/style labextension/schema -type f -not -path '*/build/*')
 
-.PHONY: demo test test-gpu test-kubernetes bench lint docs
+.PHONY: demo test test-gpu test-kubernetes test-histories bench lint docs
 
 demo: .venv/has-demo
 	@exec $(BIN)/fracspawner demo --dir .demo $(ARGS)
@@ -18,6 +18,10 @@ test: .venv/has-test
 
 test-kubernetes: .venv/has-test
 	$(BIN)/python -m pytest tests/kubernetes $(ARGS)
+
+# The fault simulation, at length. `make test` runs its first few histories.
+test-histories: .venv/has-test
+	$(BIN)/python -m tests.faults.simulation $(ARGS)
 
 # Installs nothing. The benchmark runs even when a check has failed.
 test-gpu:

@@ -26,7 +26,7 @@ class ClusterError(Exception):
 
 
 class Pods:
-    """The pods of one namespace, through a `CoreV1Api` of kubernetes_asyncio."""
+    """The pods of one namespace and their Secrets, through a `CoreV1Api` of kubernetes_asyncio."""
 
     def __init__(self, api: Any, namespace: str) -> None:
         self._api, self.namespace = api, namespace
@@ -59,6 +59,12 @@ class Pods:
         except ClusterError as error:
             if error.status != 409:
                 raise
+
+    async def create_secret(self, secret: Manifest) -> None:
+        await self._call(self._api.create_namespaced_secret, body=secret, unless=409)
+
+    async def delete_secret(self, name: str) -> None:
+        await self._call(self._api.delete_namespaced_secret, name=name, unless=404)
 
     async def _call(self, method: Callable[..., Any], unless: int = 0, **options: Any) -> Manifest:
         try:

@@ -18,7 +18,7 @@ from fracspawner.cluster import HOLDER_LABEL, HUB_LABEL, Manifest, image, status
 from fracspawner.cluster.api import ClusterError, Pods
 from fracspawner.cluster.inherited import UserPods
 from fracspawner.fleet.base import CardNews, CardOrder, Fleet
-from fracspawner.fleet.kubernetes_holder import holder_name, make_holder
+from fracspawner.fleet.kubernetes_holder import holder_name, make_holder, make_holders_secret
 from fracspawner.fleet.kubernetes_news import is_beyond_reach, news_of, was_held
 from fracspawner.settings import Settings
 
@@ -89,6 +89,9 @@ class KubernetesFleet(Fleet):
             return CardNews(order.id, waiting_for="The pool no longer exists.", unavailable=True)
         try:
             holder = holder or await self._in_turn(self._create(pods, order))
+            # Until it runs: the Secret of an earlier holder of its name may be on its way out.
+            if holder and holder["status"].get("phase") == "Pending":
+                await self._in_turn(pods.create_secret(make_holders_secret(order, holder)))
         except ClusterError as error:
             log.warning("No holder could be made for card %s: %s", order.id, error)
             message = f"The cluster did not take our request for a GPU: {error}."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 
-from fracspawner.cluster import HOLDER_COMPONENT, HUB_LABEL, POOL_LABEL, Manifest, access
+from fracspawner.cluster import HOLDER_COMPONENT, HUB_LABEL, POOL_LABEL, Manifest, access, keys
 from fracspawner.cluster.image import OurImage
 from fracspawner.cluster.inherited import UserPods, tolerations
 from fracspawner.fleet.base import CardOrder
@@ -61,12 +61,16 @@ def make_holder(
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
+def make_holders_secret(order: CardOrder, holder: Manifest) -> Manifest:
+    owner = {"apiVersion": "v1", "kind": "Pod", "name": holder_name(order)}
+    return keys.make_secret(owner["name"], order.key, [{**owner, "uid": holder["metadata"]["uid"]}])
+
+
 def _agent(order: CardOrder, settings: Settings, image: OurImage, service_url: str) -> Manifest:
     options = settings.kubernetes
     variables = {
         "FRACSPAWNER_SERVICE_URL": service_url,
         "FRACSPAWNER_CARD_ID": order.id,
-        "FRACSPAWNER_CARD_KEY": order.key,
         "FRACSPAWNER_AGENT_LISTEN": f"tcp:$(POD_IP):{options.agent_port}",
         "FRACSPAWNER_HOST_PID": str(int(options.host_pid)),
         "FRACSPAWNER_ORPHAN_S": str(options.orphan_after_s),
@@ -76,13 +80,18 @@ def _agent(order: CardOrder, settings: Settings, image: OurImage, service_url: s
         "HOME": "/tmp",
     }
     address = {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
+    key = keys.variable("FRACSPAWNER_CARD_KEY", holder_name(order))
     # A pod that uses no more memory than it requests is the last that a kubelet evicts.
     limits = {
         "memory": f"{options.holder_ram_mib}Mi",
         settings.pools[order.pool].kubernetes.resource: "1",
     }
     return image.container(CONTAINER, "fracspawner.agent") | {
-        "env": [address, *({"name": name, "value": value} for name, value in variables.items())],
+        "env": [
+            address,
+            key,
+            *({"name": name, "value": value} for name, value in variables.items()),
+        ],
         "ports": [{"name": "agent", "containerPort": options.agent_port}],
         "resources": {
             "limits": limits,

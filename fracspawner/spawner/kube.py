@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from jupyterhub.utils import maybe_future
 from kubernetes_asyncio.client import ApiException, V1Pod
 
-from fracspawner.cluster import LEASE_LABEL, Manifest, image, status
+from fracspawner.cluster import LEASE_LABEL, Manifest, image, keys, status
 from fracspawner.cluster.api import ClusterError, Pods, reason_in
 from fracspawner.errors import Refused, UserError
 from fracspawner.messages.spawner import Grant, SpawnerState, Started
@@ -75,6 +75,7 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
         try:
             settings, ours = self.frac_settings, await self._image()
             leased = add_lease(plain(pod), self.grant, settings, ours, self.namespace, self.port)
+            await self._store_key(self.grant, leased)
         except (UserError, ClusterError) as error:
             raise StartFailed(f"The server's pod could not be prepared. {error}") from None
         pod.metadata.labels = leased["metadata"]["labels"]
@@ -82,6 +83,15 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
         pod.metadata.owner_references = leased["metadata"].get("ownerReferences")
         pod.spec = leased["spec"]
         return pod
+
+    async def _store_key(self, grant: Grant, pod: Manifest) -> None:
+        if grant.place and grant.place.agent_key:
+            name, owners = (
+                keys.lease_secret_name(grant.lease_id),
+                pod["metadata"].get("ownerReferences"),
+            )
+            secret = keys.make_secret(name, grant.place.agent_key, owners or [])
+            await Pods(self.api, self.namespace).create_secret(secret)
 
     async def _image(self) -> image.OurImage:
         if FracKubeSpawner._our_image is None:
@@ -170,6 +180,7 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
         pods = Pods(self.api, self.namespace)
         deadline = time.monotonic() + _CLEAN_UP_S
         with suppress(ClusterError):
+            await pods.delete_secret(keys.lease_secret_name(lease.lease_id))
             while (pod := await pods.get(self.pod_name)) and _belongs_to(pod, lease):
                 if status.has_ended(pod) and not self.delete_stopped_pods:
                     return True

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import copy
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
-from fracspawner.cluster import HOLDER_LABEL, LEASE_LABEL, NOBODY_UID, Manifest, access
+from fracspawner.cluster import HOLDER_LABEL, LEASE_LABEL, NOBODY_UID, Manifest, access, keys
 from fracspawner.cluster.image import OurImage
 from fracspawner.cluster.inherited import tolerations
 from fracspawner.errors import UserError
@@ -21,7 +21,7 @@ from fracspawner.slice.environment import FRAMEWORK_VARIABLES
 from fracspawner.slice.folder import PRELOAD_NAME
 from fracspawner.slice.limits import Limits
 from fracspawner.spawner.limits import limits_of
-from fracspawner.spawner.pod_init import COUNTERS_DIR, LIMITS_VARIABLE, ROOT
+from fracspawner.spawner.pod_init import COUNTERS_DIR, KEY_VARIABLE, LIMITS_VARIABLE, ROOT
 
 NOTEBOOK = "notebook"
 INIT = "fracspawner"
@@ -76,7 +76,10 @@ def _bring_files(
     theirs = _variable(notebook, "JUPYTER_CONFIG_PATH").get("value")
     _set(notebook, "JUPYTER_CONFIG_PATH", ":".join(filter(None, [theirs, f"{ROOT}/config"])))
     if limits is not None:
-        _set(init, LIMITS_VARIABLE, json.dumps(asdict(limits)))
+        _set(init, LIMITS_VARIABLE, json.dumps(asdict(replace(limits, agent_key=None))))
+        if limits.agent_key is not None:
+            secret_name = keys.lease_secret_name(limits.lease_id or "")
+            _items(init, "env").append(keys.variable(KEY_VARIABLE, secret_name))
         preload = {"subPath": f"slice/{PRELOAD_NAME}", "readOnly": True}
         _mount(spec, notebook, "fracspawner", f"/etc/{PRELOAD_NAME}", None, **preload)
         counters = {"emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}}

@@ -26,6 +26,7 @@ from fracspawner.slice.limits import Limits
 ROOT = "/opt/fracspawner"
 COUNTERS_DIR = "/run/fracspawner"
 LIMITS_VARIABLE = "FRACSPAWNER_LIMITS"
+KEY_VARIABLE = "FRACSPAWNER_LEASE_KEY"
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _JUPYTER = _PACKAGE / "server" / "jupyter"
@@ -67,9 +68,9 @@ def _copy(source: Path, target: Path, *left_out: str) -> None:
 
 def main() -> int:
     os.umask(0o022)
-    given = os.environ.get(LIMITS_VARIABLE)
+    given, key = os.environ.get(LIMITS_VARIABLE), {"agent_key": os.environ.get(KEY_VARIABLE)}
     try:
-        fill(Path(ROOT), Limits(**json.loads(given)) if given else None)
+        fill(Path(ROOT), Limits(**json.loads(given) | key) if given else None)
     except (UserError, OSError) as error:
         print(error, file=sys.stderr)
         return 1

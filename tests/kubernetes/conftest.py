@@ -5,6 +5,7 @@ from contextlib import suppress
 import pytest
 
 from tests.kubernetes.cluster import whole
+from tests.kubernetes.cluster.tools import until
 from tests.kubernetes.hub import Hub
 
 
@@ -25,6 +26,12 @@ def empty_hub(hub):
     hub.stop_all()
     yield hub
     hub.stop_all()
+
+    def leases_secrets():
+        names = (secret["metadata"]["name"] for secret in hub.control.get("secrets")["items"])
+        return [name for name in names if name.startswith("fracspawner-lease-")]
+
+    until("the leases' Secrets to go", lambda: not leases_secrets())
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,5 +1,6 @@
 """Two users' pods on one card, from an image that has nothing of ours."""
 
+import base64
 import json
 
 import pytest
@@ -138,10 +139,12 @@ def test_compute_shares_hold_between_pods(hub):
 
 def test_the_service_takes_a_cards_reports_with_that_cards_key_alone(hub):
     path = f"services/fracspawner/api/cards/{hub.lease(HALF)['card']}/report"
-    (agent,) = hub.holder_of(HALF)["spec"]["containers"]
-    cards_key = next(v["value"] for v in agent["env"] if v["name"] == "FRACSPAWNER_CARD_KEY")
-    assert cards_key not in json.dumps(hub.pod_of(HALF))
+    holder = hub.holder_of(HALF)
+    secret = hub.control.get(f"secrets/{holder['metadata']['name']}")
+    cards_key = base64.b64decode(secret["data"]["key"]).decode()
     leases_key = hub.shell(HALF, "cat /opt/fracspawner/slice/agent.key")
+    manifests = json.dumps([holder, hub.pod_of(HALF)])
+    assert cards_key not in manifests and leases_key not in manifests
     servers_token = hub.shell(HALF, "echo -n $JUPYTERHUB_API_TOKEN")
     answers = [
         hub.control.network.request(

@@ -64,6 +64,7 @@ def test_limits_reach_the_server_only_through_read_only_files():
     assert not {"LD_PRELOAD", "PYTHONPATH", "PATH"} & set(variables(notebook))
     assert pod["spec"]["terminationGracePeriodSeconds"] == 30
     assert "/dev/shm" in mounts(pod)
+    assert ON_CARD.agent_key not in json.dumps(pod)
 
 
 @pytest.mark.parametrize(
