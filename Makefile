@@ -2,19 +2,32 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+JOURNEYS := $(addprefix tests/,hub lab console labs packaging binder)
 BENCHMARKS ?= overhead shares meter starts lab history
 
 # An editable install builds the native files and the Lab extension, so it depends on their sources.
 BUILT_FROM := setup.cfg setup.py pyproject.toml $(wildcard labextension/*.json) \
   $(shell find native labextension/src labextension/style labextension/schema -type f -not -path '*/build/*')
 
-.PHONY: demo test test-gpu test-kubernetes test-histories bench lint docs
+.PHONY: demo test test-journeys test-parts test-gpu test-kubernetes test-histories bench lint docs
 
 demo: .venv/has-demo
 	@exec $(BIN)/fracspawner demo --dir .demo $(ARGS)
 
+# Much of the tests' time is waiting, so two halves run side by side.
 test: .venv/has-test
-	$(BIN)/python -m pytest $(ARGS) --ignore tests/kubernetes
+ifdef ARGS
+	$(BIN)/python -m pytest $(ARGS)
+else
+	@echo "Running the tests in two halves. Each prints its results when it ends."
+	@$(MAKE) --no-print-directory --jobs=2 --keep-going --output-sync test-journeys test-parts
+endif
+
+test-journeys: .venv/has-test
+	$(BIN)/python -m pytest --durations=5 $(JOURNEYS)
+
+test-parts: .venv/has-test
+	$(BIN)/python -m pytest --durations=5 $(addprefix --ignore=,$(JOURNEYS) tests/kubernetes)
 
 test-kubernetes: .venv/has-test
 	$(BIN)/python -m pytest tests/kubernetes $(ARGS)
