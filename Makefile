@@ -2,6 +2,8 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+# Some tests run make, which must not inherit our flags.
+PYTEST := env -u MAKEFLAGS -u MAKELEVEL $(BIN)/python -m pytest
 JOURNEYS := $(addprefix tests/,hub lab console labs packaging binder)
 BENCHMARKS ?= overhead shares meter starts lab history
 
@@ -17,20 +19,20 @@ demo: .venv/has-demo
 # Much of the tests' time is waiting, so two halves run side by side.
 test: .venv/has-test
 ifdef ARGS
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 else
 	@echo "Running the tests in two halves. Each prints its results when it ends."
 	@$(MAKE) --no-print-directory --jobs=2 --keep-going --output-sync test-journeys test-parts
 endif
 
 test-journeys: .venv/has-test
-	$(BIN)/python -m pytest --durations=5 $(JOURNEYS)
+	$(PYTEST) --durations=5 $(JOURNEYS)
 
 test-parts: .venv/has-test
-	$(BIN)/python -m pytest --durations=5 $(addprefix --ignore=,$(JOURNEYS) tests/kubernetes)
+	$(PYTEST) --durations=5 $(addprefix --ignore=,$(JOURNEYS) tests/kubernetes)
 
 test-kubernetes: .venv/has-test
-	$(BIN)/python -m pytest tests/kubernetes $(ARGS)
+	$(PYTEST) tests/kubernetes $(ARGS)
 
 # The fault simulation, at length. `make test` runs its first few histories.
 test-histories: .venv/has-test
