@@ -101,15 +101,16 @@ def test_a_flood_is_refused_while_another_student_starts(hub):
     hub.stop("student2")
 
 
-@pytest.mark.parametrize(
-    ("method", "path"), [("GET", "nowhere"), ("PUT", "cards"), ("GET", "cards")]
-)
-def test_an_early_refusal_tells_the_proxy_that_its_connection_ends(hub, method, path):
-    url = f"http://127.0.0.1:{hub.plan.settings['service']['port']}/services/fracspawner/api/"
-    refused = hub.http.request(method, url + path)
-    assert refused.status_code in (401, 404, 405) and refused.headers["Connection"] == "close"
-    served = hub.http.get(f"{url}cards", headers={"Authorization": f"token {hub.token}"})
-    assert served.ok and "Connection" not in served.headers
+@pytest.mark.parametrize(("path", "status"), [("nowhere", 404), ("courses/dl101/grants", 413)])
+def test_the_refusal_of_a_large_body_gets_through_the_proxy(hub, path, status):
+    assert hub.service("POST", path, "instructor", data=bytes(8 * 2**20)).status_code == status
+
+
+def test_an_early_refusal_tells_the_proxy_that_its_connection_ends(hub):
+    url = f"http://127.0.0.1:{hub.plan.settings['service']['port']}/services/fracspawner/api/cards"
+    refused, unknown = hub.http.put(url), hub.http.get(url)
+    assert (refused.status_code, refused.headers["Connection"]) == (405, "close")
+    assert unknown.status_code == 401 and "Connection" not in unknown.headers
 
 
 OPERATIONS = [

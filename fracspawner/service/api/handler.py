@@ -17,7 +17,7 @@ from fracspawner.messages.common import METRICS_SCOPE, Refusal
 from fracspawner.service import rights
 from fracspawner.service.api.routing import Call, File, Route
 from fracspawner.service.core import Service
-from fracspawner.service.limits import AT_ONCE, REFUSAL_PAUSE_S, Throttle
+from fracspawner.service.limits import AT_ONCE, MAX_UPLOAD_BYTES, REFUSAL_PAUSE_S, Throttle
 from fracspawner.service.login import KnowsSender
 from fracspawner.service.rights import Access, Caller
 from fracspawner.settings import explain
@@ -44,6 +44,7 @@ class ApiHandler(KnowsSender):
 
     def initialize(self, routes: dict[str, Route]) -> None:
         self.routes, self.chunks, self.size = routes, list[bytes](), 0
+        self.refusal: Refused | None = None
         self.service: Service = self.settings["service"]
         self.throttle: Throttle = self.settings["throttle"]
 
@@ -59,6 +60,8 @@ class ApiHandler(KnowsSender):
         return None
 
     async def prepare(self) -> None:
+        given = self.request.headers.get("Content-Length", "")
+        length = int(given) if given.isdigit() else 0
         try:
             if not self.routes:
                 raise Refused("no_such_route", "There is no such route. See openapi.json.", 404)
@@ -66,21 +69,23 @@ class ApiHandler(KnowsSender):
                 raise web.HTTPError(405)
             self.route = self.routes[self.request.method]
             self.caller = await self._identify()
-            length = self.request.headers.get("Content-Length", "")
-            self._check_size(int(length) if length.isdigit() else 0)
+            self._check_size(length)
             for text in self.path_kwargs.values():
                 if len(text) > _MAX_NAME or not text.isprintable():
                     raise Refused("bad_request", "A name in the path is too long, or is not text.")
         except Refused as refusal:
             if refusal.status == 429:
                 await asyncio.sleep(REFUSAL_PAUSE_S)
-            self._refuse(refusal)
-        else:
-            self.clear_header("Connection")
+            if length > MAX_UPLOAD_BYTES:
+                self._refuse(refusal)
+                return
+            # After the body, which is thrown away: a proxy that is cut off as it sends gives 503.
+            self.refusal = refusal
+        self.clear_header("Connection")
 
     def data_received(self, chunk: bytes) -> None:
         self.size += len(chunk)
-        if not self._finished and self.size <= self.route.max_body:
+        if not (self._finished or self.refusal) and self.size <= self.route.max_body:
             self.chunks.append(chunk)
 
     def _check_size(self, size: int) -> None:
@@ -110,6 +115,8 @@ class ApiHandler(KnowsSender):
         if self._finished:
             return
         try:
+            if self.refusal is not None:
+                raise self.refusal
             if self.route.access in (Access.SPAWNER, Access.AGENT):
                 answer = await self._answer(path)
             else:
