@@ -16,7 +16,7 @@ from traitlets.config import Config
 import fracspawner
 from fracspawner import settings
 from fracspawner.errors import UserError
-from fracspawner.messages.common import STAFF_SCOPE
+from fracspawner.messages.common import METRICS_SCOPE, STAFF_SCOPE
 from fracspawner.spawner.local import FracSpawner
 from fracspawner.spawner.roles import ACCESS_SCOPE
 
@@ -83,7 +83,7 @@ def test_the_admins_services_and_roles_are_kept_even_if_appended(configure):
     configure(c)
     assert [service["name"] for service in c.JupyterHub.services] == ["grader", "fracspawner"]
     assert role(c, "user")["scopes"] == ["self", "shares!user", ACCESS_SCOPE, STAFF_SCOPE]
-    assert set(c.JupyterHub.custom_scopes) == {"custom:grader:read", STAFF_SCOPE}
+    assert set(c.JupyterHub.custom_scopes) == {"custom:grader:read", STAFF_SCOPE, METRICS_SCOPE}
 
 
 def test_servers_reach_the_service_but_never_as_staff(configure):
