@@ -13,6 +13,7 @@ from fracspawner.keys import Keys
 from fracspawner.service.activity import Activity
 from fracspawner.service.books import Books
 from fracspawner.service.hub import Hub, HubAway
+from fracspawner.service.right_of_way import RightOfWay
 from fracspawner.settings import Settings
 from fracspawner.store.database import Unavailable
 
@@ -30,6 +31,7 @@ class Service:
     page_url: str = "/services/fracspawner/"
     """Where a browser finds the pages: the prefix, or a whole URL with `subdomain_host`."""
     activity: Activity = field(default_factory=Activity)
+    way: RightOfWay = field(default_factory=RightOfWay)
     watching_since: int = 0
     """When the last outage ended."""
     stocked: asyncio.Event = field(default_factory=asyncio.Event)

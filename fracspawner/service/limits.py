@@ -10,12 +10,13 @@ from fracspawner.errors import Refused
 MAX_BODY_BYTES = 256 * 1024
 MAX_UPLOAD_BYTES = 15 * 1024 * 1024
 """No route takes more. It leaves room for a class list of 10 MB in a form or in base64."""
-REQUESTS_PER_S = 20
+REQUESTS_PER_S = 10
 BURST = 200
+_USUAL_BURST = 20
 REFUSAL_PAUSE_S = 0.25
 """Before a 429, so that a program that asks again at once cannot keep the service busy."""
 AT_ONCE = 2
-"""Requests of one caller that are worked on together. More wait their turn."""
+"""Requests of one caller that are worked on together, or just one of a flood. More wait."""
 _MOST_CALLERS = 50_000
 
 
@@ -26,7 +27,8 @@ class Throttle:
         self._clock = clock
         self._buckets: dict[str, tuple[float, float]] = {}
 
-    def spend(self, caller: str) -> None:
+    def spend(self, caller: str) -> bool:
+        """Says whether the caller asks far more often than any page or server does."""
         now = self._clock()
         tokens, then = self._buckets.pop(caller, (BURST, now))
         tokens = min(BURST, tokens + (now - then) * REQUESTS_PER_S)
@@ -36,3 +38,4 @@ class Throttle:
         if tokens < 1:
             message = f"Too many requests. Keep to {REQUESTS_PER_S} a second."
             raise Refused("too_many_requests", message, 429)
+        return tokens < BURST - _USUAL_BURST

@@ -19,6 +19,7 @@ from fracspawner.service.core import Service
 from fracspawner.service.hub import HubAway, Server
 from fracspawner.service.labs.usher import Usher
 from fracspawner.service.reconcile import Claim
+from fracspawner.service.right_of_way import RightOfWay
 from fracspawner.store import savings
 from fracspawner.store.database import Unavailable
 from fracspawner.store.tables import Card, Lease
@@ -77,7 +78,9 @@ class Loops:
             (self.follow_hub, _FOLLOW_HUB_EVERY_S, service.courses_changed),
             *Usher(service).loops(),
         ):
-            service.once(step.__name__, _repeat(step, every_s, wake or asyncio.Event()))
+            service.once(
+                step.__name__, _repeat(step, every_s, wake or asyncio.Event(), service.way)
+            )
 
     async def tick(self) -> None:
         service = self.service
@@ -187,10 +190,13 @@ def _held_uuids(tx: Tx) -> set[str]:
     return {uuid for uuid in tx.db.scalars(select(Card.uuid).where(cards.HELD)) if uuid}
 
 
-async def _repeat(step: Callable[[], Awaitable[None]], every_s: float, wake: asyncio.Event) -> None:
+async def _repeat(
+    step: Callable[[], Awaitable[None]], every_s: float, wake: asyncio.Event, way: RightOfWay
+) -> None:
     """A failure is logged once, and the step is tried again soon."""
     last_problem = None
     while True:
+        await way.give()
         wake.clear()
         try:
             await step()

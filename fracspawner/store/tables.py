@@ -154,7 +154,7 @@ class Lease(Base):
         Index(None, "state", "course_id"),
         Index(None, "state", "card_id"),
         Index(None, "course_id", "ready_at"),
-        *map(_sparse, ("seat_id", "lab_stop_at", "restart_by")),
+        *map(_sparse, ("seat_id", "lab_stop_at", "restart_by", "claimed_by")),
     )
 
     number: Mapped[int] = mapped_column(SERIAL, unique=True)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from fracspawner.messages.agent import AgentOrders, AgentReport
 from fracspawner.service import reports
-from fracspawner.service.api.routing import Call, route
+from fracspawner.service.api.routing import Call, Haste, route
 from fracspawner.service.rights import Access
 
 
-@route("POST", "cards/{card_id}/report", Access.AGENT, max_body=2 * 1024 * 1024)
+@route(
+    "POST", "cards/{card_id}/report", Access.AGENT, max_body=2 * 1024 * 1024, haste=Haste.PATIENT
+)
 async def report(call: Call, card_id: str, body: AgentReport) -> AgentOrders:
     """What is on the card, answered with what should be."""
     service = call.service

@@ -6,6 +6,7 @@ import asyncio
 import hmac
 import json
 import logging
+from contextlib import nullcontext
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -15,7 +16,7 @@ from tornado import web
 from fracspawner.errors import Refused, UserError
 from fracspawner.messages.common import METRICS_SCOPE, Refusal
 from fracspawner.service import rights
-from fracspawner.service.api.routing import Call, File, Route
+from fracspawner.service.api.routing import Call, File, Haste, Route
 from fracspawner.service.core import Service
 from fracspawner.service.limits import AT_ONCE, MAX_UPLOAD_BYTES, REFUSAL_PAUSE_S, Throttle
 from fracspawner.service.login import KnowsSender
@@ -40,11 +41,12 @@ def refusal_for(error: UserError) -> Refused:
 class ApiHandler(KnowsSender):
     """One path, with a route for each of its methods."""
 
-    _turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+    _turns: WeakValueDictionary[tuple[str, bool], asyncio.Semaphore] = WeakValueDictionary()
 
     def initialize(self, routes: dict[str, Route]) -> None:
         self.routes, self.chunks, self.size = routes, list[bytes](), 0
         self.refusal: Refused | None = None
+        self.floods = False
         self.service: Service = self.settings["service"]
         self.throttle: Throttle = self.settings["throttle"]
 
@@ -108,7 +110,7 @@ class ApiHandler(KnowsSender):
         if access == Access.MONITOR and not (caller.admin or METRICS_SCOPE in model["scopes"]):
             raise rights.forbidden(f"an admin, or a token with the scope {METRICS_SCOPE},")
         if not caller.admin:
-            self.throttle.spend(caller.name)
+            self.floods = self.throttle.spend(caller.name)
         return caller
 
     async def _serve(self, **path: str) -> None:
@@ -118,11 +120,11 @@ class ApiHandler(KnowsSender):
             if self.refusal is not None:
                 raise self.refusal
             if self.route.access in (Access.SPAWNER, Access.AGENT):
-                answer = await self._answer(path)
+                answer = await self._answer_in_turn(path)
             else:
-                turns = self._turns.setdefault(self.caller.name, asyncio.Semaphore(AT_ONCE))
-                async with turns:
-                    answer = await self._answer(path)
+                turns = asyncio.Semaphore(1 if self.floods else AT_ONCE)
+                async with self._turns.setdefault((self.caller.name, self.floods), turns):
+                    answer = await self._answer_in_turn(path)
         except UserError as error:
             self._refuse(refusal_for(error))
             return
@@ -136,6 +138,13 @@ class ApiHandler(KnowsSender):
             self.finish(None if answer is None else self.route.answer.dump_json(answer))
 
     get = post = put = patch = delete = _serve
+
+    async def _answer_in_turn(self, path: dict[str, str]) -> Any:
+        haste = Haste.PATIENT if self.floods else self.route.haste
+        if haste == Haste.PATIENT:
+            await self.service.way.give()
+        with self.service.way.take() if haste == Haste.URGENT else nullcontext():
+            return await self._answer(path)
 
     async def _answer(self, path: dict[str, str]) -> Any:
         route = self.route

@@ -12,6 +12,7 @@ from __future__ import annotations
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, TypeAdapter
@@ -42,6 +43,14 @@ class File(BaseModel):
     name: str | None = None
 
 
+class Haste(Enum):
+    """How a route's work stands to the right of way."""
+
+    URGENT = auto()
+    USUAL = auto()
+    PATIENT = auto()
+
+
 @dataclass(frozen=True)
 class Route:
     method: str
@@ -50,6 +59,7 @@ class Route:
     function: Callable[..., Awaitable[Any]]
     status: int
     max_body: int
+    haste: Haste
     body: type[BaseModel] | None
     query: type[BaseModel] | None
     returns: Any
@@ -68,14 +78,19 @@ ROUTES: list[Route] = []
 
 
 def route(
-    method: str, path: str, access: Access, status: int = 200, max_body: int = MAX_BODY_BYTES
+    method: str,
+    path: str,
+    access: Access,
+    status: int = 200,
+    max_body: int = MAX_BODY_BYTES,
+    haste: Haste = Haste.USUAL,
 ) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         hints = get_type_hints(function)
         returns = hints["return"]
         code = 204 if returns is type(None) else status
         models = (hints.get("body"), hints.get("query"), returns, TypeAdapter(returns))
-        ROUTES.append(Route(method, path, access, function, code, max_body, *models))
+        ROUTES.append(Route(method, path, access, function, code, max_body, haste, *models))
         return function
 
     return register

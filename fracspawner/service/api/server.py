@@ -6,7 +6,7 @@ from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.messages.server import Heartbeat, Status, StopRequest
 from fracspawner.service import admission, leases, line, rights, status
-from fracspawner.service.api.routing import Call, route
+from fracspawner.service.api.routing import Call, Haste, route
 from fracspawner.service.rights import Access
 from fracspawner.store.transaction import Tx
 
@@ -18,13 +18,13 @@ def _status(tx: Tx, call: Call, lease_id: str, beat: Heartbeat | None) -> Status
     return status.status_of(tx, lease, service.activity, service.page_url)
 
 
-@route("GET", "leases/{lease_id}", Access.USER)
+@route("GET", "leases/{lease_id}", Access.USER, haste=Haste.URGENT)
 async def read_status(call: Call, lease_id: str) -> Status:
     """A lease's credits, card, meter and next stop. Asking is not activity."""
     return await call.books.read(_status, call, lease_id, None)
 
 
-@route("POST", "leases/{lease_id}/heartbeat", Access.USER)
+@route("POST", "leases/{lease_id}/heartbeat", Access.USER, haste=Haste.PATIENT)
 async def heartbeat(call: Call, lease_id: str, body: Heartbeat) -> Status:
     """Report a server's activity, and get its status."""
     return await call.books.read(_status, call, lease_id, body)

@@ -18,7 +18,7 @@ from fracspawner.messages.spawner import (
     StartRequest,
 )
 from fracspawner.service import admission, line, offer, reconcile
-from fracspawner.service.api.routing import Call, route
+from fracspawner.service.api.routing import Call, Haste, route
 from fracspawner.service.loops import follow_start
 from fracspawner.service.rights import Access
 from fracspawner.store.tables import Lease
@@ -41,7 +41,7 @@ def _granted(answer: Grant | Refused) -> Grant:
     return answer
 
 
-@route("POST", "spawner/offer", Access.SPAWNER)
+@route("POST", "spawner/offer", Access.SPAWNER, haste=Haste.URGENT)
 async def make_offer(call: Call, body: Person) -> Offer:
     """What the spawn page shows."""
     await _stocked(call)
@@ -52,7 +52,7 @@ class _WouldStart(Exception):
     """Undoes an admission that was only tried."""
 
 
-@route("POST", "spawner/try", Access.SPAWNER)
+@route("POST", "spawner/try", Access.SPAWNER, haste=Haste.URGENT)
 async def try_out(call: Call, body: StartRequest) -> None:
     """Be refused as a start would be, with its place in the line. Otherwise nothing changes."""
 
@@ -66,7 +66,7 @@ async def try_out(call: Call, body: StartRequest) -> None:
         raise await call.books.write(work)
 
 
-@route("POST", "spawner/admit", Access.SPAWNER)
+@route("POST", "spawner/admit", Access.SPAWNER, haste=Haste.URGENT)
 async def admit(call: Call, body: StartRequest) -> Grant:
     """Ask for a lease."""
 

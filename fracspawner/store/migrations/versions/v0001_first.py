@@ -216,6 +216,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_leases"),
         sa.UniqueConstraint("number", name="uq_leases_number"),
     )
+    op.create_index(
+        "ix_leases_claimed_by",
+        "leases",
+        ["claimed_by"],
+        sqlite_where=sa.text("claimed_by IS NOT NULL"),
+        postgresql_where=sa.text("claimed_by IS NOT NULL"),
+    )
     op.create_index("ix_leases_course_id_ready_at", "leases", ["course_id", "ready_at"])
     op.create_index(
         "ix_leases_lab_stop_at",

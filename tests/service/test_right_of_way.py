@@ -1,0 +1,47 @@
+"""Who goes first, and who counts as flooding."""
+
+import asyncio
+
+import pytest
+
+from fracspawner.errors import Refused
+from fracspawner.service import limits
+from fracspawner.service.right_of_way import RightOfWay
+
+
+def test_patient_work_waits_for_the_last_holder_even_one_that_fails():
+    async def run():
+        way = RightOfWay(longest_wait_s=3600)
+        await way.give()
+        with pytest.raises(Refused), way.take():
+            with way.take():
+                waiting = asyncio.create_task(way.give())
+                await asyncio.sleep(0.01)
+            await asyncio.sleep(0.01)
+            assert not waiting.done()
+            raise Refused("nothing_free", "No slice is free.")
+        await asyncio.wait_for(waiting, 30)
+
+    asyncio.run(run())
+
+
+def test_a_holder_that_never_lets_go_starves_nobody():
+    async def run():
+        way = RightOfWay(longest_wait_s=0.01)
+        with way.take():
+            done, _ = await asyncio.wait([asyncio.create_task(way.give())], timeout=30)
+        assert done
+
+    asyncio.run(run())
+
+
+def test_a_flood_is_known_before_it_is_refused_and_forgotten_after_it():
+    now = [0.0]
+    throttle = limits.Throttle(lambda: now[0])
+    floods = [throttle.spend("student1") for _ in range(limits.BURST)]
+    assert floods == [False] * 21 + [True] * (limits.BURST - 21)
+    with pytest.raises(Refused, match="10 a second"):
+        throttle.spend("student1")
+    assert not throttle.spend("student2")
+    now[0] += limits.BURST / limits.REQUESTS_PER_S
+    assert not throttle.spend("student1")
