@@ -6,6 +6,7 @@ restart, and no key tells anything about another.
 
 from __future__ import annotations
 
+import hashlib
 import hmac
 import os
 import secrets
@@ -54,3 +55,8 @@ class Keys:
 
     def _derive(self, purpose: str) -> str:
         return hmac.new(self.secret.encode(), purpose.encode(), "sha256").hexdigest()
+
+
+def token_digest(token: str) -> str:
+    """Enough to know a hub token again, and of no use as one."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

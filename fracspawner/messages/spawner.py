@@ -63,6 +63,8 @@ class StartRequest(Person):
     lease_id: LeaseId
     """Chosen by the caller, anew for each start, so that a retry cannot take a second place."""
     options: dict[str, Any] = Field(default_factory=dict)
+    token_digest: str | None = Field(None, pattern="^[0-9a-f]{64}$")
+    """The SHA-256 of the server's hub token, so that its heartbeats cost the hub nothing."""
 
 
 class Place(Message):

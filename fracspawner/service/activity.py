@@ -67,6 +67,8 @@ class CardPulse:
 class Activity:
     leases: dict[str, Pulse] = field(default_factory=dict)
     cards: dict[str, CardPulse] = field(default_factory=dict)
+    servers: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """By lease, its server's token digest and its user, if this run of the service admitted it."""
 
     def of(self, lease_id: str, now: float) -> Pulse:
         """Clocks start when a lease is first asked about, so they restart with the service."""
@@ -118,7 +120,11 @@ class Activity:
             lease.vram_used_mib_s += min(used, sampled_s * lease.vram_mib)
 
     def roll_up_all(self, tx: Tx, lease_ids: list[str]) -> None:
+        over = set(lease_ids)
         for lease in tx.all(Lease, Lease.id.in_(lease_ids)):
             self.roll_up(lease)
-            if lease.ended_at is not None:
-                self.leases.pop(lease.id, None)
+            if lease.ended_at is None:
+                over.remove(lease.id)
+        for lease_id in over:
+            self.leases.pop(lease_id, None)
+            self.servers.pop(lease_id, None)

@@ -162,7 +162,7 @@ class Loops:
 
     async def roll_up(self) -> None:
         activity = self.service.activity
-        ids = list(activity.leases)
+        ids = list({*activity.leases, *activity.servers})
         for start in range(0, len(ids), _BATCH):
             await self.books.write(activity.roll_up_all, ids[start : start + _BATCH])
         saved = await self.books.report(savings.of_ended)

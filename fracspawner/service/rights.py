@@ -23,6 +23,7 @@ class Access(Enum):
     SPAWNER = "The spawner, by its key."
     AGENT = "The card's agent, by its key."
     USER = "Any user, and their server's token, about themself."
+    SERVER = "A lease's server, by its token; or its user."
     STAFF = "Assistants and instructors, about their own courses; and admins."
     INSTRUCTOR = "The course's instructors, and admins."
     ADMIN = "Hub admins."

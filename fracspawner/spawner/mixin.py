@@ -21,6 +21,7 @@ from traitlets import Any as AnyTrait
 from traitlets import Instance, Integer, default
 
 from fracspawner.errors import Refused
+from fracspawner.keys import token_digest
 from fracspawner.messages.common import SERVICE_NAME, LeaseState
 from fracspawner.messages.spawner import STATE_KEY, Grant, SpawnerState, Started, StartRequest
 from fracspawner.settings import Settings
@@ -113,11 +114,16 @@ class FracMixin(FormMixin, Spawner):
         if message not in self._news[-1:]:
             self._news.append(message)
 
-    def save_state(self) -> None:
-        """The hub saves state only once a start returns, and it may crash before."""
-        if self.orm_spawner is not None:
-            self.orm_spawner.state = self.get_state()
+    def save_state(self, at_once: bool = True) -> None:
+        """The hub saves state only once a start returns, and it may crash before. Unless `at_once`,
+        it is written when this task next waits, or sooner with a commit of the hub's own."""
+        if self.orm_spawner is None:
+            return
+        self.orm_spawner.state = self.get_state()
+        if at_once:
             self.user.db.commit()
+        else:
+            asyncio.get_running_loop().call_soon(self.user.db.commit)
 
     async def relocate(self, why: str) -> Grant:
         """Ask for another place and wait for it. The caller applies the grant again."""
@@ -205,7 +211,7 @@ class FracMixin(FormMixin, Spawner):
     async def _take_lease(self) -> None:
         grant = await self._admit()
         self.lease = SpawnerState(lease_id=grant.lease_id, profile=grant.profile)
-        self.save_state()
+        self.save_state(at_once=False)
         self.grant = await self._when_ready(grant)
         if place := self.grant.place:
             label = " (simulated)" * place.simulated
@@ -218,7 +224,12 @@ class FracMixin(FormMixin, Spawner):
         if not (self.apply_user_options or self.options_form):
             # Nobody else asked for these, so let the service say what was meant.
             ours |= options.misspelt(others)
-        request = StartRequest(**dict(self.person), lease_id=uuid.uuid4().hex, options=ours)
+        request = StartRequest(
+            **dict(self.person),
+            lease_id=uuid.uuid4().hex,
+            options=ours,
+            token_digest=token_digest(self.api_token),
+        )
         # Noted first, so that a start cancelled in mid-request is released too.
         self.lease = SpawnerState(lease_id=request.lease_id, profile=str(ours.get("profile", "")))
         try:

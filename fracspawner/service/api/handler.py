@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from tornado import web
 
 from fracspawner.errors import Refused, UserError
+from fracspawner.keys import token_digest
 from fracspawner.messages.common import METRICS_SCOPE, Refusal
 from fracspawner.service import rights
 from fracspawner.service.api.routing import Call, File, Haste, Route
@@ -103,14 +104,26 @@ class ApiHandler(KnowsSender):
             if not hmac.compare_digest(given, f"key {key}".encode()):
                 raise Refused("bad_key", "This route needs a key that you do not have.", 401)
             return Caller(access.name.lower())
+        caller = self._known_server() or await self._ask_hub()
+        if not caller.admin:
+            self.floods = self.throttle.spend(caller.name)
+        return caller
+
+    def _known_server(self) -> Caller | None:
+        if self.route.access != Access.SERVER:
+            return None
+        digest, user = self.service.activity.servers.get(self.path_kwargs["lease_id"], ("", ""))
+        token = self.request.headers.get("Authorization", "").removeprefix("token ")
+        return Caller(user) if token and hmac.compare_digest(digest, token_digest(token)) else None
+
+    async def _ask_hub(self) -> Caller:
         model = await self.sender()
         if model is None:
             raise Refused("no_token", "Send a hub token, as `Authorization: token ...`.", 401)
         caller = Caller.from_model(model)
-        if access == Access.MONITOR and not (caller.admin or METRICS_SCOPE in model["scopes"]):
+        monitors = caller.admin or METRICS_SCOPE in model.get("scopes", ())
+        if self.route.access == Access.MONITOR and not monitors:
             raise rights.forbidden(f"an admin, or a token with the scope {METRICS_SCOPE},")
-        if not caller.admin:
-            self.floods = self.throttle.spend(caller.name)
         return caller
 
     async def _serve(self, **path: str) -> None:

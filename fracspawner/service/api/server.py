@@ -24,7 +24,7 @@ async def read_status(call: Call, lease_id: str) -> Status:
     return await call.books.read(_status, call, lease_id, None)
 
 
-@route("POST", "leases/{lease_id}/heartbeat", Access.USER, haste=Haste.PATIENT)
+@route("POST", "leases/{lease_id}/heartbeat", Access.SERVER, haste=Haste.PATIENT)
 async def heartbeat(call: Call, lease_id: str, body: Heartbeat) -> Status:
     """Report a server's activity, and get its status."""
     return await call.books.read(_status, call, lease_id, body)

@@ -72,11 +72,11 @@ async def admit(call: Call, body: StartRequest) -> Grant:
 
     def work(tx: Tx) -> Grant | Refused:
         lease = admission.admit(tx, body)
-        return (
-            lease
-            if isinstance(lease, Refused)
-            else admission.grant_of(tx, lease, call.service.keys)
-        )
+        if isinstance(lease, Refused):
+            return lease
+        if body.token_digest:
+            call.service.activity.servers[lease.id] = (body.token_digest, lease.user)
+        return admission.grant_of(tx, lease, call.service.keys)
 
     await _stocked(call)
     return _granted(await call.books.write(work))
