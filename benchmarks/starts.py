@@ -6,7 +6,6 @@ import argparse
 import asyncio
 import tempfile
 from pathlib import Path
-from statistics import median
 
 from benchmarks.campus import Campus, gather, names, timed
 from tests.support.hub import wait_for
@@ -29,21 +28,23 @@ def start_class(students: list[str], ours: bool) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--students", type=int, default=150)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=10)
     args = parser.parse_args()
     print(f"{args.students} students start at once, with no retries. Servers and agents are stubs.")
-    ratios = []
+    stock, ours = [], []
     for _ in range(args.rounds):
         (stock_s, stock_cpu_s), (ours_s, ours_cpu_s) = (
-            start_class(names(args.students), ours) for ours in (False, True)
+            start_class(names(args.students), leased) for leased in (False, True)
         )
-        ratios.append(ours_s / stock_s)
+        stock.append(stock_s)
+        ours.append(ours_s)
         print(
             f"  stock {stock_s:.1f} s (hub CPU {stock_cpu_s:.1f} s), "
-            f"fracspawner {ours_s:.1f} s (hub CPU {ours_cpu_s:.1f} s): {ratios[-1]:.2f} times",
+            f"fracspawner {ours_s:.1f} s (hub CPU {ours_cpu_s:.1f} s): "
+            f"{ours_s / stock_s:.2f} times",
             flush=True,
         )
-    print(f"Median: {median(ratios):.2f} times the stock hub (target: at most 1.25)")
+    print(f"All rounds: {sum(ours) / sum(stock):.2f} times the stock hub (target: at most 1.25)")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@
     GET  spawner/leases/ID                           -> Grant     (poll until `place.ready`)
     POST spawner/leases/ID/relocate    Relocation    -> Grant
     POST spawner/leases/ID/started     Started       -> 204
+    POST spawner/leases/ID/ready                     -> 204       (the charge begins here)
     POST spawner/leases/ID/stopping                  -> 204       (the charge ends here)
     POST spawner/leases/ID/release     Release       -> 204       (the processes are gone)
 

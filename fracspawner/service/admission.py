@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from sqlalchemy import bindparam, select
+
 from fracspawner.errors import Refused
 from fracspawner.keys import Keys
 from fracspawner.messages.common import CardState, EndReason, LeaseState, LineView
@@ -15,19 +17,20 @@ from fracspawner.service import choice as choices
 from fracspawner.service import leases, line, stock
 from fracspawner.service.choice import Choice
 from fracspawner.service.labs import entry
-from fracspawner.store.tables import SERVING, Card, Lease
+from fracspawner.store.tables import Card, Lease
 from fracspawner.store.transaction import Tx
 from fracspawner.units import format_size
+
+_CLAIMED = select(Lease).where(Lease.user == bindparam("user"), Lease.claimed_by == bindparam("by"))
 
 
 def admit(tx: Tx, request: StartRequest) -> Lease | Refused:
     """The lease to start under. A refusal that is returned, not raised, keeps a place in line."""
-    again = (Lease.user == request.user) & (Lease.claimed_by == request.lease_id)
-    if lease := tx.db.get(Lease, request.lease_id) or tx.first(Lease, again):
+    lease = tx.db.get(Lease, request.lease_id)
+    if lease := lease or tx.run_first(_CLAIMED, user=request.user, by=request.lease_id):
         return lease
     # The hub runs one server under a name at a time, so any earlier one is gone.
-    same_server = (Lease.user == request.user) & (Lease.server_name == request.server_name)
-    for earlier in tx.all(Lease, same_server, Lease.state.in_(SERVING)):
+    for earlier in leases.serving(tx, request.user, request.server_name):
         leases.end_unseen(tx, earlier)
     if seat := entry.take_seat(tx, request):
         return seat

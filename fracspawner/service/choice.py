@@ -14,14 +14,15 @@ from fracspawner.messages.common import LeaseState
 from fracspawner.messages.spawner import Options, Person
 from fracspawner.rules import prices
 from fracspawner.rules.quota import day_of
-from fracspawner.service import members, stock
+from fracspawner.service import leases, members, stock
 from fracspawner.settings import Profile, Settings, dump, explain
 from fracspawner.store import balances
-from fracspawner.store.tables import SERVING, Course, Lease, Role
+from fracspawner.store.tables import Course, Lease, Role
 from fracspawner.store.transaction import Tx
 from fracspawner.units import HOUR_S, MICRO, format_credits, format_duration
 
 _FILES = "A free profile still gives you your files."
+_LAST_NUMBER = select(func.max(Lease.number))
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ def new_lease(
     )
     options = {k: v for k, v in dump(choice.options).items() if k not in ("wait", "meanwhile")}
     lease = Lease(
-        number=(tx.db.scalar(select(func.max(Lease.number))) or 0) + 1,
+        number=(tx.run_first(_LAST_NUMBER) or 0) + 1,
         id=lease_id,
         state=state,
         user=user,
@@ -159,8 +160,11 @@ class Means:
         self._tx, self._course = tx, course
         self._wallet = balances.wallet_now(tx, course, user)
         self._purses = balances.purses(tx, course)
-        drawing = Lease.state.in_((LeaseState.STARTING, LeaseState.RUNNING))
-        own = tx.all(Lease, drawing, Lease.course_id == course.id, Lease.user == user)
+        own = [
+            lease
+            for lease in leases.serving(tx, user)
+            if lease.course_id == course.id and lease.state != LeaseState.STOPPING
+        ]
         self._freed_rate = without.rate if without is not None and without in own else 0
         self._own_rate = sum(lease.rate for lease in own)
 
@@ -192,7 +196,7 @@ class Means:
 
 
 def check_slice_count(tx: Tx, user: str, without: Lease | None = None) -> None:
-    theirs = tx.all(Lease, Lease.user == user, Lease.state.in_(SERVING), Lease.pool.is_not(None))
+    theirs = [lease for lease in leases.serving(tx, user) if lease.pool is not None]
     most = tx.settings.admission.slices_per_user
     if sum(lease is not without for lease in theirs) >= most:
         have = "a slice" if most == 1 else f"{most} slices"

@@ -82,9 +82,6 @@ class Hub:
     async def stop(self, user: str, name: str) -> Answer:
         return _answer(await self._call("DELETE", _server_path(user, name)))
 
-    async def becomes_ready(self, user: str, name: str) -> bool:
-        return await self.start_problem(user, name) is None
-
     async def start_problem(self, user: str, name: str) -> str | None:
         """Follow a start to its end, and give why it failed."""
         response = await self._call("GET", f"{_server_path(user, name)}/progress", timeout_s=3600)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from sqlalchemy import bindparam, select
+
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.rules.autostop import WHY_IT_ENDED
 from fracspawner.service.labs import events
@@ -11,6 +13,12 @@ from fracspawner.store.tables import QUEUED, SERVING, Entry, Kind, Lease
 from fracspawner.store.transaction import Tx
 
 RESTART_WITHIN_S = 600
+_SERVING = select(Lease).where(Lease.user == bindparam("user"), Lease.state.in_(SERVING))
+
+
+def serving(tx: Tx, user: str, server_name: str | None = None) -> list[Lease]:
+    """The user's leases that have a server: all, or those under one name."""
+    return [each for each in tx.run(_SERVING, user=user) if server_name in (None, each.server_name)]
 
 
 def mark_ready(tx: Tx, lease: Lease) -> None:

@@ -20,7 +20,7 @@ _PLACE = select(Lease).where(IN_LINE, Lease.user == bindparam("user"))
 
 
 def place_of(tx: Tx, user: str) -> Lease | None:
-    return next(iter(tx.run(_PLACE, user=user)), None)
+    return tx.run_first(_PLACE, user=user)
 
 
 def order_for(tx: Tx, shape: Shape) -> int:

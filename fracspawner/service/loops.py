@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import select
 
 from fracspawner.messages.common import LeaseState
-from fracspawner.service import autostop, cards, leases, line, members, reconcile
+from fracspawner.service import autostop, cards, line, members, reconcile
 from fracspawner.service.activity import Activity
 from fracspawner.service.core import Service
 from fracspawner.service.hub import HubAway, Server
@@ -174,12 +174,6 @@ class Loops:
         groups = {name: await self.hub.group_members(name) or [] for name in names}
         everyone = await self.hub.user_names() if takes_everyone else None
         await self.books.write(members.follow_hub, groups, everyone)
-
-
-async def follow_start(service: Service, claim: Claim) -> None:
-    """Start the charge at the moment that the hub calls the server ready."""
-    if await service.hub.becomes_ready(claim.user, claim.server_name):
-        await service.books.write(lambda tx: leases.mark_ready(tx, tx.need(Lease, claim.id)))
 
 
 def _forget_restart(tx: Tx, lease_id: str) -> None:

@@ -4,28 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from fracspawner.store import ledger
 from fracspawner.store.tables import Course, Member, Role
 from fracspawner.store.transaction import Tx
 
 FROM_HUB = "hub"
+_LISTED = (
+    select(Course, Member).join(Member).where(Member.user == bindparam("user"), ~Member.dropped)
+)
+_SELF_ENROLLING = select(Course).where(Course.self_enrolling.is_(True))
 
 
 def courses_of(
     tx: Tx, user: str, groups: Collection[str] | None = None
 ) -> list[tuple[Course, Role]]:
     """With `groups`, by the hub's word of this moment; without, as it was last seen."""
-    rows = tx.db.execute(
-        select(Course, Member).join(Member).where(Member.user == user, ~Member.dropped)
-    )
+    rows = tx.db.execute(_LISTED, {"user": user})
     found = {
         course.id: (course, Role(member.role))
         for course, member in rows
         if member.source != FROM_HUB or (groups is None and course.self_enrolling)
     }
-    for course in tx.all(Course, Course.self_enrolling.is_(True)):
+    for course in tx.run(_SELF_ENROLLING):
         if course.terms.everyone or not set(course.terms.groups).isdisjoint(groups or ()):
             found.setdefault(course.id, (course, Role.STUDENT))
     return [found[course_id] for course_id in sorted(found)]

@@ -25,7 +25,7 @@ from fracspawner.service import admission, leases, line, members, stock
 from fracspawner.service import choice as choices
 from fracspawner.service.labs import entry
 from fracspawner.settings import Profile, Span
-from fracspawner.store.tables import SERVING, Card, Course, Lease, Role
+from fracspawner.store.tables import Card, Course, Lease, Role
 from fracspawner.store.transaction import Tx
 from fracspawner.units import HOUR_S, MICRO, format_size
 
@@ -138,8 +138,7 @@ class _Shop:
 
 def offer_for(tx: Tx, person: Person, replacing: Lease | None = None) -> Offer:
     """With `replacing`, as it will be once that lease has ended."""
-    same_server = (Lease.user == person.user) & (Lease.server_name == person.server_name)
-    replacing = replacing or tx.first(Lease, same_server, Lease.state.in_(SERVING))
+    replacing = replacing or next(iter(leases.serving(tx, person.user, person.server_name)), None)
     shop = _Shop(tx, person, replacing)
     enrolled = members.courses_of(tx, person.user, person.groups)
     return Offer(

@@ -9,7 +9,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-LONGEST_WAIT_S = 0.25
+LONGEST_WAIT_S = 2.0
 """After this, work that gives way goes on anyway, so that a rush of starts cannot starve it."""
 
 

@@ -17,7 +17,7 @@ from fracspawner.units import MICRO, format_duration, format_size
 
 _QUICKEST_S = 3
 _SLOWEST_S = 40
-_BEATS_PER_S = 25
+_BEATS_PER_S = 15
 """With many servers, each is asked to report less often, to keep to about this many in all."""
 _ON_CARD = select(func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute_bp)).where(
     Lease.state.in_(PLACED), Lease.card_id == bindparam("card")
@@ -33,7 +33,8 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
     stops = _stops(tx, lease, pulse, paid_until) if running else []
     # A stop that is certain must not hide behind one that activity keeps putting off.
     stop = next((each for each in stops if each.warn), stops[0] if stops else None)
-    pulse.expected_s = _next_heartbeat_s(tx, lease, len(activity.leases), stop)
+    servers = max(len(activity.leases), len(activity.servers))
+    pulse.expected_s = _next_heartbeat_s(tx, lease, servers, stop)
     return Status(
         now=moment(tx.now),
         next_heartbeat_s=pulse.expected_s,

@@ -21,6 +21,18 @@ _CARDS = (
     .where(Card.state.in_(HELD_CARDS), Card.pool == bindparam("pool"))
     .order_by(Card.requested_at)
 )
+_READ = select(Card).where(Card.pool == bindparam("pool"), Card.vram_mib.is_not(None))
+_SMALLEST = _READ.where(Card.state.in_(HELD_CARDS)).order_by(Card.vram_mib).limit(1)
+_LATEST = _READ.order_by(Card.gone_at.desc()).limit(1)
+_LOADS = (
+    select(Lease.card_id, func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute_bp))
+    .add_columns(func.sum(Lease.cpu_milli), func.sum(Lease.ram_mib))
+    .add_columns(func.sum(cast(Lease.dedicated, Integer)))
+    .where(Lease.state.in_(PLACED), Lease.pool == bindparam("pool"))
+    .where(Lease.id != bindparam("without"))
+    .group_by(Lease.card_id)
+)
+_WAITING = select(Lease).where(Lease.state == LeaseState.WAITING, Lease.pool == bindparam("pool"))
 
 
 def is_elastic(tx: Tx) -> bool:
@@ -34,9 +46,7 @@ def cards_of(tx: Tx, pool_id: str) -> list[Card]:
 
 def typical_card(tx: Tx, pool_id: str) -> Card | None:
     """The smallest that the pool holds or, with none, the last that it held."""
-    read = (Card.pool == pool_id) & Card.vram_mib.is_not(None)
-    smallest = tx.first(Card, Card.state.in_(HELD_CARDS), read, order=Card.vram_mib)
-    return smallest or tx.first(Card, read, order=Card.gone_at.desc())
+    return tx.run_first(_SMALLEST, pool=pool_id) or tx.run_first(_LATEST, pool=pool_id)
 
 
 def size_mib(tx: Tx, pool_id: str) -> int:
@@ -86,13 +96,7 @@ def bare(tx: Tx, pool_id: str) -> Stock:
 def _less_leases(
     tx: Tx, pool_id: str, rooms: dict[str | None, Room], without: str | None
 ) -> list[Room]:
-    columns = (Lease.vram_mib, Lease.compute_bp, Lease.cpu_milli, Lease.ram_mib)
-    sums = [func.sum(column) for column in (*columns, cast(Lease.dedicated, Integer))]
-    loads = tx.db.execute(
-        select(Lease.card_id, func.count(), *sums)
-        .where(Lease.state.in_(PLACED), Lease.pool == pool_id, Lease.id != (without or ""))
-        .group_by(Lease.card_id)
-    )
+    loads = tx.db.execute(_LOADS, {"pool": pool_id, "without": without or ""}).all()
     for card_id, count, vram, compute, cpu, ram, dedicated in loads:
         if room := rooms.get(card_id):
             room.slices = count
@@ -116,7 +120,7 @@ def _spare(tx: Tx, pool_id: str, held: int) -> int:
 
 def waiting_in(tx: Tx, pool_id: str) -> list[Lease]:
     """The pool's line, first to last."""
-    line = tx.all(Lease, Lease.state == LeaseState.WAITING, Lease.pool == pool_id)
+    line = tx.run(_WAITING, pool=pool_id)
     return sorted(line, key=lambda lease: (lease.queued_at or 0, lease.number))
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 from pydantic import ValidationError
-from tornado.httpclient import HTTPClientError, HTTPResponse
-from tornado.simple_httpclient import SimpleAsyncHTTPClient
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import Message, Refusal
@@ -23,6 +25,9 @@ from fracspawner.messages.spawner import (
 )
 
 _RETRY_FOR_S = 2.0
+_SENDERS = ThreadPoolExecutor(300, "fracspawner")
+"""In a crowd, one turn of the hub's loop takes seconds. From a thread a call leaves at once, and
+the service works on it meanwhile."""
 _Answer = TypeVar("_Answer", bound=Message)
 
 
@@ -54,6 +59,9 @@ class ServiceClient:
     async def started(self, lease_id: str, processes: Started) -> None:
         await self._call(f"leases/{lease_id}/started", processes)
 
+    async def ready(self, lease_id: str) -> None:
+        await self._call(f"leases/{lease_id}/ready", Message())
+
     async def stopping(self, lease_id: str) -> None:
         await self._call(f"leases/{lease_id}/stopping", Message(), timeout_s=5, retry_for_s=0)
 
@@ -71,41 +79,33 @@ class ServiceClient:
         deadline = None
         while True:
             try:
-                return _checked(await self._fetch(path, body, timeout_s))
+                return await asyncio.wrap_future(
+                    _SENDERS.submit(self._fetch, path, body, timeout_s)
+                )
             except ServiceAway:
-                # From the first failure: a hub that stalls in a crowd runs out its own timeouts.
                 deadline = deadline or time.monotonic() + retry_for_s
                 if time.monotonic() >= deadline:
                     raise
             await asyncio.sleep(0.4)
 
-    async def _fetch(self, path: str, body: Message | None, timeout_s: float) -> HTTPResponse:
-        # The hub's shared client queues beyond ten requests, and may follow `http_proxy`.
-        client = SimpleAsyncHTTPClient(force_instance=True)
+    def _fetch(self, path: str, body: Message | None, timeout_s: float) -> bytes:
+        url = urlsplit(self._url + path)
+        method, content = (
+            ("GET", None) if body is None else ("POST", body.model_dump_json().encode())
+        )
         try:
-            return await client.fetch(
-                self._url + path,
-                method="GET" if body is None else "POST",
-                body=None if body is None else body.model_dump_json(),
-                headers=self._headers,
-                request_timeout=timeout_s,
-                connect_timeout=timeout_s,
-                follow_redirects=False,
-                raise_error=False,
-            )
-        except (OSError, HTTPClientError) as error:
-            raise ServiceAway(f"{self._url}{path}: {error}") from None
-        finally:
-            client.close()
-
-
-def _checked(response: HTTPResponse) -> bytes:
-    if 200 <= response.code < 300:
-        return response.body
-    if 400 <= response.code < 500 and response.code != 401:
-        refusal = _read(Refusal, response.body)
-        raise Refused(refusal.reason, refusal.message, response.code)
-    raise ServiceAway(f"{response.effective_url}: {response.code} {response.body[:200]!r}")
+            with closing(HTTPConnection(url.netloc, timeout=timeout_s)) as connection:
+                connection.request(method, url.path, content, self._headers)
+                response = connection.getresponse()
+                status, answer = response.status, response.read()
+        except (OSError, HTTPException) as error:
+            raise ServiceAway(f"{url.geturl()}: {error}") from None
+        if 200 <= status < 300:
+            return answer
+        if 400 <= status < 500 and status != 401:
+            refusal = _read(Refusal, answer)
+            raise Refused(refusal.reason, refusal.message, status)
+        raise ServiceAway(f"{url.geturl()}: {status} {answer[:200]!r}")
 
 
 def _read(kind: type[_Answer], body: bytes) -> _Answer:

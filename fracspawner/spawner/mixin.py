@@ -61,6 +61,7 @@ class FracMixin(FormMixin, Spawner):
         """Outlives a restart of the hub, unlike `grant`."""
         self.grant: Grant | None = None
         self._originals: dict[str, Any] = {}
+        self._telling: asyncio.Task[None] | None = None
         self._reset_run()
         super().__init__(**kwargs)
 
@@ -189,7 +190,14 @@ class FracMixin(FormMixin, Spawner):
         lease_id, self._launching = self.lease.lease_id, True
         address = await self._failing_clearly(self.launch())
         await self._hint(self.service.started(lease_id, await self.describe_processes()))
+        if self._spawn_future is not None:
+            self._telling = asyncio.create_task(self._tell_when_ready(lease_id, self._spawn_future))
         return address
+
+    async def _tell_when_ready(self, lease_id: str, spawning: asyncio.Future[None]) -> None:
+        await asyncio.wait([spawning])
+        if self.ready and self.lease is not None and self.lease.lease_id == lease_id:
+            await self._hint(self.service.ready(lease_id))
 
     async def _failing_clearly(self, step: Awaitable[Any]) -> Any:
         try:

@@ -13,6 +13,7 @@ from fracspawner.settings import Settings
 from fracspawner.store.tables import Base, Course
 from fracspawner.units import shown
 
+T = TypeVar("T")
 Row = TypeVar("Row", bound=Base)
 
 
@@ -32,8 +33,11 @@ class Tx:
 
     def run(self, query: Select[Any], **values: object) -> list[Any]:
         """The first column of a query that was built once. Building one costs more than running
-        it, so those that every heartbeat needs are kept."""
+        it, so those that every heartbeat or start needs are kept."""
         return list(self.db.scalars(query, values))
+
+    def run_first(self, query: Select[T], **values: object) -> T | None:
+        return self.db.scalar(query, values)
 
     def need(self, table: type[Row], key: object) -> Row:
         """The row with this key, or a 404."""

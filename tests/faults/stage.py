@@ -137,9 +137,6 @@ class Hub:
             await run.settled.wait()
         return None if run and run.pending is None else "It did not start."
 
-    async def becomes_ready(self, user, name):
-        return await self.start_problem(user, name) is None
-
     async def _hint(self, run, step, body=None):
         try:
             await self.stage.send(
@@ -174,6 +171,7 @@ class Hub:
         elif run.pending and run.launched:
             run.pending = None
             run.settled.set()
+            await self._hint(run, "ready")
         elif run.pending:
             try:
                 await self._launch(run)

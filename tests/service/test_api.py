@@ -13,13 +13,14 @@ from schemathesis.specs.openapi.checks import (
 )
 from tornado.simple_httpclient import SimpleAsyncHTTPClient
 
-from fracspawner.keys import Keys
+from fracspawner.keys import Keys, token_digest
 from fracspawner.service import limits
 from fracspawner.service.api.openapi import describe
 from tests.support.hub import Hub, ok, wait_for
 
 QUOTA = [{"amount": 10, "until": "2999-01-01"}]
 SETTINGS = {
+    "service": {"reconcile_every": "1h"},  # The spawner's word alone must begin a charge.
     "pools": {"t4": {"vram": "15GiB", "max_cards": 1}},
     "profiles": {"small": {"vram": "2GiB", "price": 3.6}},
     "courses": {
@@ -99,6 +100,26 @@ def test_a_flood_is_refused_while_another_student_starts(hub):
     server, statuses = asyncio.run(flood_and_start())
     assert server["ready"] and statuses == {200, 429}
     hub.stop("student2")
+
+
+def test_the_token_that_the_spawner_names_is_good_for_its_own_heartbeats_alone(hub):
+    key = {"Authorization": f"key {Keys.load(hub.folder / 'state').spawner}"}
+    own, other = "a" * 32, "b" * 32
+    for lease_id in (own, other):
+        request = {"user": "student1", "server_name": lease_id, "lease_id": lease_id}
+        request["token_digest"] = token_digest(f"of-{lease_id}")
+        ok(hub.service("POST", "spawner/admit", json=request, headers=key))
+
+    def status(method, path, token=f"of-{own}"):
+        headers = {"Authorization": f"token {token}"}
+        return hub.service(method, path, json={"idle_s": 0}, headers=headers).status_code
+
+    assert status("POST", f"leases/{own}/heartbeat") == 200
+    assert status("POST", f"leases/{own}/heartbeat", token_digest(f"of-{own}")) == 401
+    assert status("POST", f"leases/{other}/heartbeat") == 401
+    assert status("POST", f"leases/{own}/stop") == 401
+    for lease_id in (own, other):
+        hub.service("POST", f"spawner/leases/{lease_id}/release", json={}, headers=key)
 
 
 @pytest.mark.parametrize(("path", "status"), [("nowhere", 404), ("courses/dl101/grants", 413)])

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from fracspawner.errors import Refused
-from fracspawner.messages.common import LeaseState
 from fracspawner.messages.spawner import (
     Grant,
     Offer,
@@ -17,9 +16,8 @@ from fracspawner.messages.spawner import (
     Started,
     StartRequest,
 )
-from fracspawner.service import admission, line, offer, reconcile
+from fracspawner.service import admission, leases, line, offer, reconcile
 from fracspawner.service.api.routing import Call, Haste, route
-from fracspawner.service.loops import follow_start
 from fracspawner.service.rights import Access
 from fracspawner.store.tables import Lease
 from fracspawner.store.transaction import Tx
@@ -105,16 +103,18 @@ async def relocate(call: Call, lease_id: str, body: Relocation) -> Grant:
 
 @route("POST", "spawner/leases/{lease_id}/started", Access.SPAWNER)
 async def started(call: Call, lease_id: str, body: Started) -> None:
-    """The server's process is there. The charge begins when the hub calls it ready."""
+    """The server's process is there."""
 
-    def work(tx: Tx) -> reconcile.Claim:
-        lease = tx.need(Lease, lease_id)
-        lease.processes = body.model_dump(exclude_none=True)
-        return reconcile.Claim(lease.id, lease.user, lease.server_name, lease.state)
+    def work(tx: Tx) -> None:
+        tx.need(Lease, lease_id).processes = body.model_dump(exclude_none=True)
 
-    claim = await call.books.write(work)
-    if claim.state == LeaseState.STARTING:
-        call.service.once(f"follow {lease_id}", follow_start(call.service, claim))
+    await call.books.write(work)
+
+
+@route("POST", "spawner/leases/{lease_id}/ready", Access.SPAWNER)
+async def ready(call: Call, lease_id: str) -> None:
+    """The hub calls the server ready, and the charge begins."""
+    await call.books.write(lambda tx: leases.mark_ready(tx, tx.need(Lease, lease_id)))
 
 
 async def _if_known(call: Call, lease_id: str, step: Callable[[Tx, Lease], None]) -> None:

@@ -22,6 +22,10 @@ from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO
 
 _ASKED_LASTS_S = 300
+_ASKED = select(Seat).where(Seat.user == bindparam("user"), Seat.asked_at.is_not(None))
+_TIMELY = UNCLOSED & (Lab.closes_at > bindparam("now")) & (Lab.opens_at <= bindparam("opened_by"))
+_ANY_TIMELY = select(Lab.id).where(_TIMELY).limit(1)
+_EVER = 2**62
 
 
 class Ticket(NamedTuple):
@@ -34,8 +38,8 @@ def tickets(
     tx: Tx, user: str, groups: Collection[str] | None = None, on_now: bool = False
 ) -> list[Ticket]:
     """The user's labs that are not over, soonest first."""
-    when = [UNCLOSED, Lab.closes_at > tx.now, *([Lab.opens_at <= tx.now] * on_now)]
-    if tx.db.scalar(select(Lab.id).where(*when).limit(1)) is None:
+    when = {"now": tx.now, "opened_by": tx.now if on_now else _EVER}
+    if tx.run_first(_ANY_TIMELY, **when) is None:
         return []
     roles = {course.id: role for course, role in members.courses_of(tx, user, groups)}
     # Admins have seats in courses that they are not in.
@@ -43,7 +47,8 @@ def tickets(
     rows = tx.db.execute(
         select(Lab, Seat)
         .outerjoin(Seat, (Seat.lab_id == Lab.id) & (Seat.user == user))
-        .where(*when, Lab.course_id.in_(roles) | Lab.hub_wide | seated)
+        .where(_TIMELY, Lab.course_id.in_(roles) | Lab.hub_wide | seated),
+        when,
     )
     found = []
     for lab, seat in rows:
@@ -83,7 +88,7 @@ def take_seat(tx: Tx, request: StartRequest) -> Lease | Refused | None:
         return None
     ticket = _to_take(tx, request)
     lease = _start_seat(tx, request, ticket) if ticket else None
-    asked = tx.all(Seat, Seat.user == request.user, Seat.asked_at.is_not(None))
+    asked = tx.run(_ASKED, user=request.user)
     ours = any((seat.asked_at or 0) > tx.now - _ASKED_LASTS_S for seat in asked)
     for seat in asked:
         seat.asked_at = None
