@@ -51,6 +51,7 @@ class Neighbour:
         """Returns once the job is running. It ends by itself after so many minutes."""
         self.stop()
         self._call("POST", f"hub/api/users/{self._path}/server", {"profile": profile})
+        self._settled()  # The hub gives a failure's reason only once it has cleared the start away.
         progress = self._call("GET", f"hub/api/users/{self._path}/server/progress")
         outcome = json.loads(progress.rpartition("data:")[2])
         if not outcome.get("ready"):
@@ -59,14 +60,20 @@ class Neighbour:
         print(f"{self.user} is now keeping a slice busy.")
 
     def stop(self) -> None:
-        deadline = time.monotonic() + _PATIENCE_S
-        user = f"hub/api/users/{self._path}"
+        if self._settled():
+            self._call("DELETE", f"hub/api/users/{self._path}/server")
+            self._settled()
+
+    def _settled(self) -> bool:
+        """Waits out a start or a stop, and says whether there is then a server."""
+        deadline, user = time.monotonic() + _PATIENCE_S, f"hub/api/users/{self._path}"
         while server := json.loads(self._call("GET", user))["servers"].get(""):
-            if time.monotonic() > deadline:
-                raise UserError(f"{self.user}'s server did not stop.")
             if not server["pending"]:
-                self._call("DELETE", f"{user}/server")
+                return True
+            if time.monotonic() > deadline:
+                raise UserError(f"{self.user}'s server is taking too long to {server['pending']}.")
             time.sleep(0.3)
+        return False
 
     def _run(self, code: str) -> None:
         """In a new kernel, until the code first prints."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import os
 import ssl
@@ -84,7 +85,11 @@ class Hub:
 
     async def start_problem(self, user: str, name: str) -> str | None:
         """Follow a start to its end, and give why it failed."""
-        response = await self._call("GET", f"{_server_path(user, name)}/progress", timeout_s=3600)
+        path, clearing = f"{_server_path(user, name)}/progress", True
+        # While the hub clears a failed start away it answers 400, and only then gives the reason.
+        while (response := await self._call("GET", path, timeout_s=3600)).code == 400 and clearing:
+            await asyncio.sleep(0.5)
+            clearing = any(s.name == name and s.pending for s in await self.servers_of(user) or [])
         events = [text[5:] for text in response.body.splitlines() if text.startswith(b"data:")]
         last = json.loads(events[-1]) if events else {}
         return None if last.get("ready") else last.get("message") or "The server did not start."

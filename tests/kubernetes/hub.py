@@ -106,8 +106,12 @@ class Hub:
 
     def progress(self, user):
         """The lines of the spawn page, once the start has come to an end."""
-        text = self.call("GET", f"hub/api/users/{user}/server/progress", timeout=60).text
-        return [json.loads(line[5:]) for line in text.splitlines() if line.startswith("data:")]
+        path = f"hub/api/users/{user}/server/progress"
+        if (reply := self.call("GET", path, timeout=60)).status_code == 400:
+            until("the failed start to be cleared", lambda: not self.server(user))
+            reply = self.call("GET", path, timeout=60)
+        lines = reply.text.splitlines()
+        return [json.loads(line[5:]) for line in lines if line.startswith("data:")]
 
     def wait_for_server(self, user):
         events = self.progress(user)

@@ -22,13 +22,18 @@ SETTINGS = {
     "service": {"reconcile_every": "2s"},
 }
 CONFIG = """
-    import os
+    import asyncio, os
 
     def refuse_the_unlucky(spawner):
         if os.path.exists(f"unlucky-{spawner.user.name}"):
             raise RuntimeError("the home could not be mounted")
 
+    async def clear_up_slowly(spawner):
+        if os.path.exists(f"unlucky-{spawner.user.name}"):
+            await asyncio.sleep(1)
+
     c.Spawner.pre_spawn_hook = refuse_the_unlucky
+    c.Spawner.post_stop_hook = clear_up_slowly
     c.Spawner.poll_interval = 1
 """
 

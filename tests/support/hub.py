@@ -250,8 +250,11 @@ class Hub:
         response = self.api("POST", path, user, data=data)
         if not response.ok:
             raise StartError(response.json()["message"])
-        last = self.api("GET", f"{path}/progress", user, timeout=240).text.rpartition("data:")[2]
-        event = json.loads(last)
+        progress = self.api("GET", f"{path}/progress", user, timeout=240)
+        if progress.status_code == 400:  # It has failed, and the hub is still clearing it away.
+            wait_for(lambda: not self.server(user, server), "the failed start to be cleared")
+            progress = self.api("GET", f"{path}/progress", user)
+        event = json.loads(progress.text.rpartition("data:")[2])
         if not event.get("ready"):
             wait_for(lambda: not self.server(user, server), "the failed start to be cleared")
             raise StartError(event["message"])
