@@ -31,22 +31,16 @@ from fracspawner.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_LOOPBACK_FOR = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
-
 
 def _fleet(settings: Settings, prefix: str) -> Fleet:
-    host = _LOOPBACK_FOR.get(settings.service.host, settings.service.host)
-    own_url = f"http://{f'[{host}]' if ':' in host else host}:{settings.service.port}"
     if settings.fleet == "kubernetes":
         from fracspawner.fleet.kubernetes import KubernetesFleet
 
-        return KubernetesFleet(
-            settings, f"{(settings.service.url or own_url).rstrip('/')}{prefix}api/"
-        )
+        return KubernetesFleet(settings, f"{settings.service.users_url}{prefix}api/")
     from fracspawner.fleet.local import LocalFleet
 
     run_dir = settings.service.run_dir or settings.service.state_dir
-    return LocalFleet(run_dir / "agents", f"{own_url}{prefix}api/")
+    return LocalFleet(run_dir / "agents", f"{settings.service.own_url}{prefix}api/")
 
 
 def from_environment(settings: Settings, fleet: Fleet | None = None) -> Service:

@@ -39,20 +39,15 @@ class Books:
         return await asyncio.wrap_future(self._writer.submit(lambda: self.write_now(work, *a, **k)))
 
     async def read(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
-        await self._opened()
-        return await asyncio.wrap_future(self._reader.submit(lambda: self.read_now(work, *a, **k)))
+        return await self._read_on(self._reader, lambda: self.read_now(work, *a, **k))
 
     async def greet(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         """A read for someone who is starting. Only the spawner asks, so no user can crowd it."""
-        await self._opened()
-        return await asyncio.wrap_future(self._greeter.submit(lambda: self.read_now(work, *a, **k)))
+        return await self._read_on(self._greeter, lambda: self.read_now(work, *a, **k))
 
     async def report(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         """A read that may take long, and must hold up no other."""
-        await self._opened()
-        return await asyncio.wrap_future(
-            self._reporter.submit(lambda: self.read_now(work, *a, **k))
-        )
+        return await self._read_on(self._reporter, lambda: self.read_now(work, *a, **k))
 
     def write_now(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         """In one transaction, after all that has fallen due. An exception undoes it whole."""
@@ -72,9 +67,10 @@ class Books:
         except (OperationalError, InterfaceError) as error:
             raise Unavailable(_cause(error)) from error
 
-    async def _opened(self) -> None:
+    async def _read_on(self, threads: ThreadPoolExecutor, reading: Callable[[], T]) -> T:
         if self._database is None:
             await asyncio.wrap_future(self._writer.submit(self._open))
+        return await asyncio.wrap_future(threads.submit(reading))
 
     def _open(self) -> Database:
         if self._database is not None and self._database.intact:

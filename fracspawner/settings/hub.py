@@ -21,6 +21,8 @@ _DEFAULT_PROFILES = {
     "half": {"name": "Half a card", "vram": "1/2"},
 }
 
+_LOOPBACK_FOR = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+
 
 class Service(Section):
     """Where the service listens and keeps its data."""
@@ -46,6 +48,17 @@ class Service(Section):
     """How often leases are compared with the hub's servers."""
     starts_in_flight: int = Field(20, ge=1, le=1000)
     """How many servers the service has the hub start or stop at once."""
+
+    @property
+    def own_url(self) -> str:
+        """Where its own machine, and so the hub, reaches it."""
+        host = _LOOPBACK_FOR.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+    @property
+    def users_url(self) -> str:
+        """Where users' servers and holders reach it."""
+        return (self.url or self.own_url).rstrip("/")
 
 
 class Settings(Section):

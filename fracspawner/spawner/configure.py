@@ -102,7 +102,7 @@ def _service(
 ) -> dict[str, Any]:
     return {
         "name": SERVICE_NAME,
-        "url": deployment.hub_side_url,
+        "url": deployment.settings.service.own_url,
         "command": [sys.executable, "-m", "fracspawner.service", "--settings", str(settings_file)],
         "environment": {**environment, SECRET_VARIABLE: deployment.keys.secret},
         # The hub exits if a busy machine takes longer than this to start the service.

@@ -152,7 +152,7 @@ class FracMixin(FormMixin, Spawner):
 
     @property
     def service(self) -> ServiceClient:
-        url = f"{self._deployment.hub_side_url}{self.service_prefix}api/"
+        url = f"{self.frac_settings.service.own_url}{self.service_prefix}api/"
         return ServiceClient(url, self._deployment.keys.spawner)
 
     async def _hint(self, call: Awaitable[None]) -> None:
@@ -277,7 +277,7 @@ class FracMixin(FormMixin, Spawner):
     def get_env(self) -> dict[str, Any]:
         env: dict[str, Any] = super().get_env()
         if self.grant is not None:
-            url = f"{self._deployment.user_side_url}{self.service_prefix}api/"
+            url = f"{self.frac_settings.service.users_url}{self.service_prefix}api/"
             env["FRACSPAWNER_SERVICE_URL"] = url
             env[LEASE_VARIABLE] = self.grant.lease_id
             if self.grant.materials:
