@@ -33,10 +33,15 @@ atomic_bool graph_memory_used;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map graphs;
 static uint64_t charged_bytes;
+/* What threads have claimed and not yet settled. */
+static _Atomic uint64_t claimed_bytes;
+/* Launches under way that claimed nothing, since their memory was in place. */
+static unsigned relaunches;
 /* The graph whose memory is certainly still in place. */
 static CUgraphExec backed;
 /* Changes whenever a graph's allocations may have been freed by anything but its own launch. */
 static _Atomic uint64_t era = 1;
+static _Atomic uint64_t trims;
 static _Atomic uint64_t step_bytes = USUAL_STEP_BYTES;
 
 void graphs_note_free(void)
@@ -114,55 +119,90 @@ static uint64_t reread(uint64_t expected_growth)
     if (REAL(cuDeviceGetGraphMemAttribute, own_device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT,
              &now))
         now = before + expected_growth;
-    charged_bytes = now;
-    if (now >= before)
+    if (now >= before) {
+        charged_bytes = now;
         return now - before;
-    books_refund(before - now);
+    }
+    /* A relaunch may be about to take it again. */
+    if (!relaunches) {
+        charged_bytes = now;
+        books_refund(before - now);
+    }
     backed = NULL;
     era++;
     return 0;
 }
 
+/* Growth is left for the thread that caused it, which holds a claim for it. */
+static void book_releases(void)
+{
+    uint64_t growth = reread(0);
+    charged_bytes -= growth;
+}
+
 void graphs_refresh(void)
 {
     pthread_mutex_lock(&lock);
-    /* Growth is left for the thread that caused it, which holds a claim for it. */
-    uint64_t growth = reread(0);
-    charged_bytes -= growth;
+    book_releases();
     pthread_mutex_unlock(&lock);
+}
+
+static CUresult trim(CUdevice device)
+{
+    pthread_mutex_lock(&lock);
+    CUresult result = REAL(cuDeviceGraphMemTrim, device);
+    trims++;
+    book_releases();
+    pthread_mutex_unlock(&lock);
+    return result;
 }
 
 void graphs_trim(void)
 {
-    if (peek(&graph_memory_used)) {
-        REAL(cuDeviceGraphMemTrim, own_device);
-        graphs_refresh();
-    }
+    if (peek(&graph_memory_used))
+        trim(own_device);
 }
 
 CUresult cuDeviceGraphMemTrim(CUdevice device)
 {
     ENTER(cuDeviceGraphMemTrim);
-    CUresult result = real.cuDeviceGraphMemTrim(device);
-    graphs_refresh();
-    return result;
+    return trim(device);
 }
 
-static bool claim_bytes(struct claim *claim, uint64_t bytes, CUstream stream)
+/* A claim for a graph's memory, and the count of trims before the driver was asked for it. */
+struct backing {
+    struct claim claim;
+    uint64_t trims;
+};
+
+static bool claim_bytes(struct backing *backing, uint64_t bytes, CUstream stream)
 {
+    struct claim *claim = &backing->claim;
     uint64_t steps = size_round(bytes, peek(&step_bytes));
-    return books_claim(claim, steps) || memory_claim_harder(claim, steps, bytes, stream);
+    if (!books_claim(claim, steps) && !memory_claim_harder(claim, steps, bytes, stream))
+        return false;
+    claimed_bytes += steps;
+    backing->trims = trims;
+    return true;
 }
 
-static CUresult settle(struct claim *claim, CUresult result, CUgraphExec executable, bool launched)
+static CUresult settle(struct backing *backing, CUresult result, CUgraphExec executable,
+                       bool launched)
 {
+    struct claim *claim = &backing->claim;
     pthread_mutex_lock(&lock);
+    relaunches -= !claim->bytes;
     uint64_t growth = reread(result ? 0 : claim->bytes);
     learn_step(&step_bytes, growth);
-    books_settle(claim, growth);
+    /* Growth beyond this claim is left for the threads that still hold claims for it. */
+    uint64_t others = claimed_bytes -= claim->bytes;
+    uint64_t beyond = growth > claim->bytes ? growth - claim->bytes : 0;
+    uint64_t left = beyond < others ? beyond : others;
+    charged_bytes -= left;
+    books_settle(claim, growth - left);
     struct graph *graph = result ? NULL : map_find(&graphs, (uintptr_t)executable);
     if (graph) {
-        backed = executable;
+        backed = backing->trims == trims ? executable : NULL;
         graph->launched_in = launched ? era : graph->launched_in;
     }
     pthread_mutex_unlock(&lock);
@@ -228,11 +268,11 @@ static CUresult instantiate_with(__typeof__(cuGraphInstantiateWithParams) *call,
 {
     uint64_t flags = parameters ? parameters->flags : 0;
     uint64_t bytes = flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD ? needed_bytes(graph) : 0;
-    struct claim claim;
-    if (bytes && !claim_bytes(&claim, bytes, NULL))
+    struct backing backing;
+    if (bytes && !claim_bytes(&backing, bytes, NULL))
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = instantiated(call(executable, graph, parameters), executable, graph, flags);
-    return bytes ? settle(&claim, result, result ? NULL : *executable, false) : result;
+    return bytes ? settle(&backing, result, result ? NULL : *executable, false) : result;
 }
 
 CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphNode *culprit,
@@ -264,10 +304,10 @@ CUresult cuGraphExecDestroy(CUgraphExec executable)
     return result;
 }
 
-/* False if the graph allocates nothing. */
-static bool may_grow_by(CUgraphExec executable, uint64_t *bytes)
+/* False if the call allocates nothing. Otherwise a claim for `bytes` must be settled. */
+static bool may_grow_by(CUgraphExec executable, CUstream stream, uint64_t *bytes)
 {
-    if (likely(!peek(&graph_memory_used)))
+    if (likely(!peek(&graph_memory_used)) || stream_is_capturing(stream))
         return false;
     pthread_mutex_lock(&lock);
     struct graph *graph = map_find(&graphs, (uintptr_t)executable);
@@ -275,6 +315,7 @@ static bool may_grow_by(CUgraphExec executable, uint64_t *bytes)
         bool in_place =
             backed == executable || (graph->frees_on_launch && graph->launched_in == era);
         *bytes = in_place ? 0 : graph->bytes;
+        relaunches += in_place;
     }
     pthread_mutex_unlock(&lock);
     return graph != NULL;
@@ -285,13 +326,13 @@ static CUresult submit(__typeof__(cuGraphLaunch) *call, CUgraphExec executable, 
 {
     CUstream named_stream = stream ? stream : default_stream;
     uint64_t bytes = 0;
-    bool allocates = may_grow_by(executable, &bytes) && !stream_is_capturing(named_stream);
-    struct claim claim;
-    if (allocates && !claim_bytes(&claim, bytes, named_stream))
+    bool allocates = may_grow_by(executable, named_stream, &bytes);
+    struct backing backing;
+    if (allocates && !claim_bytes(&backing, bytes, named_stream))
         return CUDA_ERROR_OUT_OF_MEMORY;
     struct lane *lane = launch ? work_begin(named_stream, work_key(executable)) : NULL;
     CUresult result = work_end(lane, call(executable, stream));
-    return allocates ? settle(&claim, result, executable, launch) : result;
+    return allocates ? settle(&backing, result, executable, launch) : result;
 }
 
 #define STREAM_HOOKS(suffix, default_stream)                                                       \

@@ -1,7 +1,8 @@
 /* Stream-ordered memory. A pool is charged for what it holds from the card, in use or not.
  *
  * Whether an allocation will make its pool grow cannot be known, so each claims room as if it
- * would, and afterwards the driver's own figure for the pool replaces the claim.
+ * would, and afterwards the driver's own figure for the pool replaces the claim. Threads take turns
+ * from the driver's call to that reading, so that none is charged for another's growth.
  */
 #include <pthread.h>
 #include <stdlib.h>
@@ -68,8 +69,9 @@ static void refresh_all(bool trim)
             continue;
         if (trim || pool->doomed)
             REAL(cuMemPoolTrimTo, handle_of(pool), 0);
-        /* Growth is left for the thread that caused it, which holds a claim for it. */
-        pool->bytes -= reread(pool, 0);
+        /* Growth is left for the next allocation, which can be refused. */
+        uint64_t growth = reread(pool, 0);
+        pool->bytes -= growth;
         if (pool->doomed && !attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, 0)) {
             REAL(cuMemPoolDestroy, handle_of(pool));
             forget(pool);
@@ -93,24 +95,19 @@ static bool is_free_of_charge(CUmemoryPool handle)
 /* Whether a block smaller than a step fits in what the pool holds already. */
 static bool has_room(CUmemoryPool handle, uint64_t size)
 {
-    pthread_mutex_lock(&lock);
     struct pool *pool = size < peek(&step_bytes) ? map_find(&pools, (uintptr_t)handle) : NULL;
-    bool room = pool && attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, HUGE_BYTES) + size <=
-                            attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 0);
-    pthread_mutex_unlock(&lock);
-    return room;
+    return pool && attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, HUGE_BYTES) + size <=
+                       attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 0);
 }
 
 /* False if the pool grew by more than was claimed, and more than fits. */
 static bool settle(struct claim *claim, CUmemoryPool handle)
 {
-    pthread_mutex_lock(&lock);
     struct pool *pool = find_or_add(handle);
     uint64_t growth = pool ? reread(pool, claim->bytes) : 0;
     learn_step(&step_bytes, growth);
     bool fits = pool && books_extend(claim, growth);
     books_settle(claim, growth);
-    pthread_mutex_unlock(&lock);
     return fits;
 }
 
@@ -142,15 +139,19 @@ static CUresult allocate(struct request request, CUdeviceptr *address, size_t si
     context_current();
     struct claim claim;
     uint64_t bytes = size_round(size, peek(&step_bytes));
-    if (!books_claim(&claim, bytes) && !has_room(request.pool, size) &&
-        !memory_claim_harder(&claim, bytes, size, request.named_stream))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    CUresult result = ask(&request, address, size);
-    if (result) {
-        books_settle(&claim, 0);
-        return result;
+    pthread_mutex_lock(&lock);
+    if (!books_claim(&claim, bytes) && !has_room(request.pool, size)) {
+        pthread_mutex_unlock(&lock);
+        if (!memory_claim_harder(&claim, bytes, size, request.named_stream))
+            return CUDA_ERROR_OUT_OF_MEMORY;
+        pthread_mutex_lock(&lock);
     }
-    if (likely(settle(&claim, request.pool)))
+    CUresult result = ask(&request, address, size);
+    if (result)
+        books_settle(&claim, 0);
+    bool fits = result || settle(&claim, request.pool);
+    pthread_mutex_unlock(&lock);
+    if (likely(fits))
         return result;
     REAL(cuMemFreeAsync, *address, request.named_stream);
     REAL(cuStreamSynchronize, request.named_stream);

@@ -21,6 +21,7 @@ ALONE = [
     "mistakes",
     "changed_variables",
     "racing_threads",
+    "relaunch_during_trims",
     "forks",
 ]
 

@@ -262,6 +262,43 @@ static void churn_while(void (*meanwhile)(void), size_t count)
 static void nothing(void) {}
 static void racing_threads(void) { churn_while(nothing, 8); }
 
+static void *take_the_graphs_room(void *unused)
+{
+    OK(cuCtxSetCurrent(context));
+    for (CUdeviceptr address; running;) {
+        if (cuMemAlloc(&address, 600 * MIB))
+            continue;
+        EXPECT(taken(), <=, ceiling);
+        OK(cuMemFree(address));
+    }
+    return unused;
+}
+
+/* A graph whose memory is in place claims none, while another thread has that memory trimmed. */
+static void relaunch_during_trims(void)
+{
+    CUstream stream;
+    CUgraph graph;
+    CUgraphExec executable;
+    CUdeviceptr address;
+    OK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    OK(cuMemAllocAsync(&address, 600 * MIB, stream));
+    OK(cuMemFreeAsync(address, stream));
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiate(&executable, graph, 0));
+    pthread_t rival;
+    pthread_create(&rival, NULL, take_the_graphs_room, NULL);
+    for (int launches = 0; launches < 20000; launches++) {
+        if (cuGraphLaunch(executable, stream) == CUDA_SUCCESS)
+            EXPECT(taken(), <=, ceiling);
+    }
+    running = 0;
+    pthread_join(rival, NULL);
+    OK(cuDeviceGraphMemTrim(0));
+    BOTH_ARE(CONTEXT);
+}
+
 /* A child must neither hang on a lock that the fork caught, nor touch its parent's books. */
 static void fork_often(void)
 {
@@ -337,4 +374,5 @@ static void replaced(void)
 MAIN(SCENARIO(every_way), SCENARIO(model), SCENARIO(small_blocks), SCENARIO(pools),
      SCENARIO(handles), SCENARIO(graphs), SCENARIO(costs_nothing), SCENARIO(contexts),
      SCENARIO(mistakes), SCENARIO(changed_variables), SCENARIO(racing_threads), SCENARIO(forks),
-     SCENARIO(endless), SCENARIO(grab), SCENARIO(orphan), SCENARIO(replaced))
+     SCENARIO(relaunch_during_trims), SCENARIO(endless), SCENARIO(grab), SCENARIO(orphan),
+     SCENARIO(replaced))
