@@ -19,7 +19,7 @@ from traitlets import default
 from fracspawner import slice as slices
 from fracspawner.errors import UserError
 from fracspawner.messages.spawner import Grant, SpawnerState, Started
-from fracspawner.spawner import keeper, processes
+from fracspawner.spawner import keeper, ports, processes
 from fracspawner.spawner.limits import limits_of
 from fracspawner.spawner.mixin import LEASE_VARIABLE, FracMixin
 from fracspawner.spawner.processes import Process
@@ -33,7 +33,7 @@ _STATE_KEY = "fracspawner_keeper"
 class KeptMixin(FracMixin):
     def __init__(self, **kwargs: Any) -> None:
         self.keeper: Process | None = None
-        self._grace_s = 0
+        self._grace_s = self._admins_port = 0
         super().__init__(**kwargs)
 
     @default("poll_interval")
@@ -61,10 +61,10 @@ class KeptMixin(FracMixin):
 
     async def apply_grant(self, grant: Grant) -> None:
         await super().apply_grant(grant)
-        self._grace_s = grant.grace_s
+        self._grace_s, self._admins_port = grant.grace_s, self.port
         self.run_under(keeper.command(self.folder_of(grant.lease_id), grant.grace_s), grant)
         # The launch includes the wait for the server's port.
-        self.override(start_timeout=self.start_timeout + self.http_timeout)
+        self.override(start_timeout=self.start_timeout + self.http_timeout, port=self.port)
 
     def get_env(self) -> dict[str, Any]:
         if self.grant is None or not self._launching:
@@ -78,6 +78,8 @@ class KeptMixin(FracMixin):
                 keeper.install(folder, owner)
         except (UserError, OSError) as error:
             raise failed(f"The slice could not be set up: {error}") from None
+        if self.port != self._admins_port:
+            self.port: int = ports.promise(self.grant.lease_id, self.port)
         env = super().get_env()
         return env | slices.environment(folder, limits, env)
 
@@ -145,6 +147,7 @@ class KeptMixin(FracMixin):
         return await process.ends_within(AFTER_GRACE_S)
 
     async def clean_up(self, lease: SpawnerState) -> bool:
+        ports.forget(lease.lease_id)
         process, self.keeper = self.keeper, None
         folder = self.folder_of(lease.lease_id)
         if not folder.exists() and process is None:
