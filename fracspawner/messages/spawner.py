@@ -131,6 +131,8 @@ class Release(Message):
 class SpawnerState(Message):
     lease_id: LeaseId
     profile: str
+    cancelled: bool = False
+    """The start was. Between that and the stop, the hub calls the server ready."""
 
 
 class Dial(Message):

@@ -159,5 +159,6 @@ def _servers_of(user: Mapping[str, Any]) -> list[Server]:
         except ValidationError:
             lease = None
         groups = tuple(user.get("groups", ()))
-        found.append(Server(user["name"], name, model["ready"], model["pending"], lease, groups))
+        ready = model["ready"] and not (lease and lease.cancelled)
+        found.append(Server(user["name"], name, ready, model["pending"], lease, groups))
     return found

@@ -69,6 +69,7 @@ class FracMixin(FormMixin, Spawner):
         self._failure: str | None = None
         self._charge_ended = False
         self._launching = False
+        self._spawning: asyncio.Future[None] | None = None
         self._news: list[str] = []
 
     # For subclasses to override.
@@ -196,7 +197,8 @@ class FracMixin(FormMixin, Spawner):
 
     async def _tell_when_ready(self, lease_id: str, spawning: asyncio.Future[None]) -> None:
         await asyncio.wait([spawning])
-        if self.ready and self.lease is not None and self.lease.lease_id == lease_id:
+        ours = self.lease is not None and self.lease.lease_id == lease_id
+        if ours and self.ready and not spawning.cancelled():
             await self._hint(self.service.ready(lease_id))
 
     async def _failing_clearly(self, step: Awaitable[Any]) -> Any:
@@ -217,6 +219,7 @@ class FracMixin(FormMixin, Spawner):
             raise
 
     async def _take_lease(self) -> None:
+        self._spawning = self._spawn_future
         grant = await self._admit()
         self.lease = SpawnerState(lease_id=grant.lease_id, profile=grant.profile)
         self.save_state(at_once=False)
@@ -347,7 +350,8 @@ class FracMixin(FormMixin, Spawner):
     def get_state(self) -> dict[str, Any]:
         state: dict[str, Any] = super().get_state()
         if self.lease is not None:
-            state[STATE_KEY] = self.lease.model_dump()
+            cancelled = self._spawning is not None and self._spawning.cancelled()
+            state[STATE_KEY] = {**self.lease.model_dump(), "cancelled": cancelled}
         return state
 
     def load_state(self, state: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 from tests.support.hub import ok, wait_for
 
 STUDENTS = [f"student{number}" for number in range(1, 10)]
-UNLUCKY = ["damaged", "unloads", "crashes", "misspelt", "silent"]
+UNLUCKY = ["damaged", "unloads", "crashes", "misspelt", "silent", "mute"]
 SETTINGS = {
     "pools": {"t4": {"model": "Tesla T4", "vram": "15GiB", "max_cards": 1}},
     "profiles": {
@@ -29,8 +29,18 @@ SETTINGS = {
     },
 }
 CONFIG = """
-import os
+import os, sys
 from fracspawner.demo.hub import DemoSpawner
+
+LISTENS_ONLY = '''
+import os, socket, time, urllib.parse
+url = urllib.parse.urlsplit(os.environ["JUPYTERHUB_SERVICE_URL"])
+with socket.create_server((url.hostname, url.port)) as listener:
+    listener.accept()
+    listener.accept()
+    open("asked-by-the-hub", "w").close()
+    time.sleep(600)
+'''
 
 class AdminsSpawner(DemoSpawner):
     async def start(self):
@@ -47,6 +57,7 @@ def pre_spawn_hook(spawner):
         "crashes": ["sh", "-c", "exit 3"],
         "misspelt": ["no-such-server"],
         "silent": ["sh", "-c", "sleep 600"],
+        "mute": [sys.executable, "-c", LISTENS_ONLY],
     }.get(spawner.user.name, spawner.cmd)
 
 c.JupyterHub.spawner_class = AdminsSpawner

@@ -1,5 +1,6 @@
 """Starts that work, are refused or fail, on both versions of the hub."""
 
+import asyncio
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from fracspawner.service.hub import Hub as HubClient
 from fracspawner.slice import Slice
 from tests.hub.classroom import STUDENTS, inside, wait_until_nothing_is_held
 from tests.support.hub import StartError, ok, running, wait_for
@@ -103,11 +105,23 @@ def test_a_start_that_fails_says_why_and_is_free(hub, user, told):
 
 
 @pytest.mark.parametrize("classroom_hub", ["installed"], indirect=True)  # 5.5 cannot cancel.
-def test_a_start_that_is_cancelled_leaves_nothing(hub):
-    ok(hub.api("POST", "users/silent/server", "silent", json={"profile": "small"}))
+@pytest.mark.parametrize("user", ["silent", "mute"])
+def test_a_start_that_is_cancelled_leaves_nothing(hub, user):
+    ok(hub.api("POST", f"users/{user}/server", user, json={"profile": "small"}))
     keeper = wait_for(lambda: [c for c in hub.process.children() if c.name() == "keeper"])[0]
-    hub.stop("silent")
-    assert hub.wait_for_lease("silent", "ended")["charged"] == 0
+    if user == "mute":
+        wait_for((hub.home(user) / "asked-by-the-hub").exists)
+
+    async def as_the_service_sees_it():
+        asking, seen = HubClient(f"{hub.url}hub/api", hub.token), []
+        stopping = asyncio.ensure_future(asking.stop(user, ""))
+        while servers := await asking.servers_of(user):
+            seen += servers
+        await stopping
+        return seen
+
+    assert {server.ready for server in asyncio.run(as_the_service_sees_it())} == {False}
+    assert hub.wait_for_lease(user, "ended")["charged"] == 0
     assert not running(keeper)
 
 
