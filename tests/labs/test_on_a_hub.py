@@ -130,7 +130,8 @@ def test_eight_jupyterlab_servers_through_restarts_of_the_hub(tmp_path):
         wait_for(lambda: remaining(hub, "student8") == 9.76, "the seats to be charged")
         hub.restart(signal.SIGKILL)
         after = lab.wait_until("ready", *CLASS)
-        assert [after[user]["lease"] for user in CLASS] == [seats[user]["lease"] for user in CLASS]
+        for user in CLASS:
+            assert after[user]["lease"] == seats[user]["lease"], hub.account(user)["leases"]
 
         hub.halt()
         lab.skip_to("end_at", -60)
