@@ -78,7 +78,8 @@ def _find_room(
     check_possible(tx, choice.pool, choice.shape, whole)
     keeps_turn = queued is not None and line.is_for(queued, choice)
     turn = queued.queued_at if queued and keeps_turn else None
-    free = stock.after_line(tx, whole, choice.pool, user, turn or line.order_for(tx, choice.shape))
+    waiting = stock.waiting_in(tx, choice.pool)
+    free = stock.after_line(whole, waiting, user, turn or line.order_for(tx, choice.shape))
     return free.take(choice.shape)
 
 

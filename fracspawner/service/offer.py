@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import ceil
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LeaseState, moment
@@ -32,6 +32,14 @@ from fracspawner.units import HOUR_S, MICRO, format_size
 _RUNS_CONSIDERED = 5
 _HEADROOM = 1.25
 _SIZE_STEP_MIB = 256
+_NEWEST = select(Lease).where(Lease.user == bindparam("user")).order_by(Lease.number.desc())
+_HAD_SERVER = Lease.expires_at.is_(None) & (Lease.server_name == bindparam("server"))
+_LAST_RUN = _NEWEST.where(
+    (Lease.end_reason == EndReason.EXPIRED) | _HAD_SERVER, Lease.stopped_at.is_not(None)
+).limit(1)
+_MEASURED_RUNS = _NEWEST.where(
+    Lease.course_id == bindparam("course"), Lease.vram_peak_mib > 0, Lease.pool.is_not(None)
+).limit(_RUNS_CONSIDERED)
 
 
 @dataclass(frozen=True)
@@ -59,9 +67,9 @@ class _Shop:
             held = queued if queued and queued.state == LeaseState.HELD else None
             given_up = held or self.replacing
             whole = stock.of_pool(tx, pool_id, given_up.id if given_up else None)
-            free = whole if held else stock.after_line(tx, whole, pool_id, self.user, tx.now)
-            waiting = len(stock.waiting_in(tx, pool_id))
-            self._pools[pool_id] = _Pool(whole, free, stock.typical_card(tx, pool_id), waiting)
+            waiting, card = stock.waiting_in(tx, pool_id), stock.typical_card(tx, pool_id)
+            free = whole if held else stock.after_line(whole, waiting, self.user, tx.now)
+            self._pools[pool_id] = _Pool(whole, free, card, len(waiting))
         return self._pools[pool_id]
 
     def course(self, course: Course | None, role: Role) -> CourseOffer:
@@ -128,7 +136,7 @@ class _Shop:
                 admission.check_possible(self.tx, pool_id, least.shape, pool.whole)
                 if self._too_many:
                     raise self._too_many
-                if not pool.free.free(least.shape):
+                if not (free or pool.free.free(least.shape)):
                     offer.can_wait = True
                     raise admission.nothing_free()
         except Refused as refusal:
@@ -181,10 +189,7 @@ def _dials(tx: Tx, choice: choices.Choice, card_mib: int) -> list[Dial]:
 
 
 def _last_run(tx: Tx, person: Person) -> LastRun | None:
-    lapsed = Lease.end_reason == EndReason.EXPIRED
-    had_server = Lease.expires_at.is_(None) & (Lease.server_name == person.server_name)
-    ours = (Lease.user == person.user) & (lapsed | had_server) & Lease.stopped_at.is_not(None)
-    lease = tx.first(Lease, ours, order=Lease.number.desc())
+    lease = tx.run_first(_LAST_RUN, user=person.user, server=person.server_name)
     if lease is None or lease.stopped_at is None or lease.end_reason is None:
         return None
     return LastRun(
@@ -199,9 +204,7 @@ def _last_run(tx: Tx, person: Person) -> LastRun | None:
 
 
 def _suggest(tx: Tx, user: str, course: Course, offers: list[ProfileOffer]) -> Suggestion | None:
-    measured = (Lease.user == user) & (Lease.course_id == course.id) & (Lease.vram_peak_mib > 0)
-    newest = select(Lease).where(measured, Lease.pool.is_not(None)).order_by(Lease.number.desc())
-    runs = tx.run(newest.limit(_RUNS_CONSIDERED))
+    runs = tx.run(_MEASURED_RUNS, user=user, course=course.id)
     if not runs:
         return None
     last, peak = runs[0], max(run.vram_peak_mib or 0 for run in runs)

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
 
 from sqlalchemy import Integer, bindparam, cast, func, select
 
@@ -24,14 +27,13 @@ _CARDS = (
 _READ = select(Card).where(Card.pool == bindparam("pool"), Card.vram_mib.is_not(None))
 _SMALLEST = _READ.where(Card.state.in_(HELD_CARDS)).order_by(Card.vram_mib).limit(1)
 _LATEST = _READ.order_by(Card.gone_at.desc()).limit(1)
-_LOADS = (
-    select(Lease.card_id, func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute_bp))
-    .add_columns(func.sum(Lease.cpu_milli), func.sum(Lease.ram_mib))
-    .add_columns(func.sum(cast(Lease.dedicated, Integer)))
-    .where(Lease.state.in_(PLACED), Lease.pool == bindparam("pool"))
-    .where(Lease.id != bindparam("without"))
-    .group_by(Lease.card_id)
+_TAKEN = (Lease.dedicated, Lease.vram_mib, Lease.compute_bp, Lease.cpu_milli, Lease.ram_mib)
+_LOAD = select(func.count(), *(func.sum(cast(column, Integer)) for column in _TAKEN)).where(
+    Lease.state.in_(PLACED), Lease.pool == bindparam("pool"), Lease.id != bindparam("without")
 )
+_PLACES_LOAD = _LOAD.where(Lease.card_id.is_(None))
+_LOADS = _LOAD.add_columns(Lease.card_id).group_by(Lease.card_id).subquery()
+_CARDS_LOADED = _CARDS.add_columns(*_LOADS.c[:-1]).outerjoin(_LOADS, _LOADS.c.card_id == Card.id)
 _WAITING = select(Lease).where(Lease.state == LeaseState.WAITING, Lease.pool == bindparam("pool"))
 
 
@@ -71,41 +73,47 @@ def empty_room(tx: Tx, pool: Pool, card_id: str | None, leasable_mib: int) -> Ro
 
 def of_pool(tx: Tx, pool_id: str, without: str | None = None) -> Stock:
     """The pool as it stands, or as it would without one lease."""
+    values = {"pool": pool_id, "without": without or ""}
+    if not tx.settings.pools[pool_id].direct:
+        return _of_cards(tx, pool_id, tx.db.execute(_CARDS_LOADED, values).all())
     stock = bare(tx, pool_id)
-    stock.rooms = _less_leases(tx, pool_id, {room.card_id: room for room in stock.rooms}, without)
+    _take_load(stock.rooms[0], tx.db.execute(_PLACES_LOAD, values).one())
     return stock
 
 
 def bare(tx: Tx, pool_id: str) -> Stock:
     """The pool as it would be with no lease on it."""
-    pool, planned_mib = tx.settings.pools[pool_id], size_mib(tx, pool_id)
-    blank = empty_room(tx, pool, None, planned_mib)
-    if pool.direct:
-        places = Room(None, planned_mib, 0, 0, pool.places or 0, shared=False)
-        return Stock([places], blank)
-    cards, rooms = tx.db.execute(_CARDS, {"pool": pool_id}).all(), []
-    for card_id, vram_mib, outside_mib, state, *troubles in cards:
-        if takes_slices(state, *troubles):
-            leasable = tx.settings.leasable_mib(pool, vram_mib) if vram_mib else None
-            rooms.append(room := empty_room(tx, pool, card_id, leasable or planned_mib))
-            room.vram_mib -= outside_mib
+    pool = tx.settings.pools[pool_id]
+    if not pool.direct:
+        return _of_cards(tx, pool_id, tx.db.execute(_CARDS, {"pool": pool_id}).all())
+    blank = empty_room(tx, pool, None, size_mib(tx, pool_id))
+    return Stock([Room(None, blank.size_mib, 0, 0, pool.places or 0, shared=False)], blank)
+
+
+def _of_cards(tx: Tx, pool_id: str, cards: Sequence[Any]) -> Stock:
+    pool, rooms = tx.settings.pools[pool_id], []
+    blank = empty_room(tx, pool, None, size_mib(tx, pool_id))
+    leasable = cache(partial(tx.settings.leasable_mib, pool))
+    allowance = (blank.compute_bp, blank.slots, blank.cpu_milli, blank.ram_mib)
+    for card_id, vram_mib, outside_mib, state, error, noisy, cordoned, *load in cards:
+        if takes_slices(state, error, noisy, cordoned):
+            size = (vram_mib and leasable(vram_mib)) or blank.size_mib
+            rooms.append(room := Room(card_id, size, size - outside_mib, *allowance))
             room.ready = state == CardState.READY
+            if load:
+                _take_load(room, load)
     return Stock(rooms, blank, _spare(tx, pool_id, len(cards)))
 
 
-def _less_leases(
-    tx: Tx, pool_id: str, rooms: dict[str | None, Room], without: str | None
-) -> list[Room]:
-    loads = tx.db.execute(_LOADS, {"pool": pool_id, "without": without or ""}).all()
-    for card_id, count, vram, compute, cpu, ram, dedicated in loads:
-        if room := rooms.get(card_id):
-            room.slices = count
-            room.slots = 0 if dedicated and room.shared else room.slots - count
-            room.vram_mib -= int(vram)
-            room.compute_bp -= int(compute)
-            room.cpu_milli -= int(cpu or 0)
-            room.ram_mib -= int(ram or 0)
-    return list(rooms.values())
+def _take_load(room: Room, load: Sequence[Any]) -> None:
+    """Given a row of `_LOAD`, whose sums are NULL where there is nothing to add up."""
+    count, dedicated, vram, compute, cpu, ram = load
+    room.slices = count or 0
+    room.slots = 0 if dedicated and room.shared else room.slots - room.slices
+    room.vram_mib -= vram or 0
+    room.compute_bp -= compute or 0
+    room.cpu_milli -= cpu or 0
+    room.ram_mib -= ram or 0
 
 
 def _spare(tx: Tx, pool_id: str, held: int) -> int:
@@ -124,10 +132,11 @@ def waiting_in(tx: Tx, pool_id: str) -> list[Lease]:
     return sorted(line, key=lambda lease: (lease.queued_at or 0, lease.number))
 
 
-def after_line(tx: Tx, stock: Stock, pool_id: str, user: str, queued_at: int) -> Stock:
-    """What is left for a request once those who are ahead of it have been seen to."""
-    left = stock.copy()
-    for lease in waiting_in(tx, pool_id):
+def after_line(stock: Stock, line: Sequence[Lease], user: str, queued_at: int) -> Stock:
+    """What is left for a request once those who are ahead of it have been seen to. With nobody
+    in the line, that is `stock` itself."""
+    left = stock.copy() if line else stock
+    for lease in line:
         if lease.user == user or (lease.queued_at or 0) > queued_at:
             break
         left.take_or_keep(lease.shape)

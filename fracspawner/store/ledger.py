@@ -19,6 +19,12 @@ from fracspawner.store.tables import Course, Entry, Fund, Kind, Lease, Payer
 from fracspawner.store.transaction import Tx
 
 _DUE = select(Course).where(Course.due_at <= bindparam("now")).order_by(Course.due_at)
+_FIRST_SPENT_OUT = select(func.count(), func.min(Lease.quota_until)).where(
+    PAYING, Lease.course_id == bindparam("course")
+)
+_FIRST_EXPIRY = select(func.min(Entry.expires_at)).where(
+    Entry.course_id == bindparam("course"), Entry.expires_at > bindparam("now")
+)
 
 
 def write(tx: Tx, course: Course, **fields: Any) -> Entry:
@@ -97,19 +103,11 @@ def _run_out(tx: Tx, unspent: int, course_ids: tuple[str, ...]) -> int | None:
 
 
 def _due_at(tx: Tx, course: Course) -> int | None:
-    count, quota_until = tx.db.execute(
-        select(func.count(), func.min(Lease.quota_until)).where(
-            PAYING, Lease.course_id == course.id
-        )
-    ).one()
+    count, quota_until = tx.db.execute(_FIRST_SPENT_OUT, {"course": course.id}).one()
     if not count:
         return None
     period = course.schedule.at(tx.now)
-    expiry = tx.db.scalar(
-        select(func.min(Entry.expires_at)).where(
-            Entry.course_id == course.id, Entry.expires_at > tx.now
-        )
-    )
+    expiry = tx.run_first(_FIRST_EXPIRY, course=course.id, now=tx.now)
     return _earliest(quota_until, course.budget_until, period.end if period else None, expiry)
 
 
