@@ -38,6 +38,11 @@ class Books:
     async def write(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         return await asyncio.wrap_future(self._writer.submit(lambda: self.write_now(work, *a, **k)))
 
+    async def jot(self, work: Callable[[Tx], T]) -> T:
+        """A write that does not wait for the disk, for what the hub would tell us again. Only the
+        machine's failure can lose it, and only until the next ordinary write."""
+        return await asyncio.wrap_future(self._writer.submit(self._write, work, False))
+
     async def read(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         return await self._read_on(self._reader, lambda: self.read_now(work, *a, **k))
 
@@ -51,12 +56,15 @@ class Books:
 
     def write_now(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         """In one transaction, after all that has fallen due. An exception undoes it whole."""
+        return self._write(lambda tx: work(tx, *a, **k), True)
+
+    def _write(self, work: Callable[[Tx], T], durable: bool) -> T:
         database = self._open()
         try:
-            with database.writing() as session:
+            with database.writing(durable) as session:
                 tx = Tx(session, self.settings, int(self.clock()))
                 leases.catch_up(tx)
-                return work(tx, *a, **k)
+                return work(tx)
         except (OperationalError, InterfaceError) as error:
             raise Unavailable(_cause(error)) from error
 

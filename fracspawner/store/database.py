@@ -94,10 +94,17 @@ class Database:
         return usable and writer.connection.dbapi_connection is self._first_link
 
     @contextmanager
-    def writing(self) -> Iterator[Session]:
+    def writing(self, durable: bool = True) -> Iterator[Session]:
+        """Unless `durable`, the commit does not wait for the disk."""
         if not self.intact:
             raise Unavailable("the connection to the database was lost")
+        on_sqlite = self.engine.name == "sqlite"
+        if on_sqlite:
+            level = "FULL" if durable else "NORMAL"
+            self._writer.connection.cursor().execute(f"PRAGMA synchronous = {level}")
         with _Session(self._writer, expire_on_commit=False) as session, session.begin():
+            if not (durable or on_sqlite):
+                session.execute(text("SET LOCAL synchronous_commit = off"))
             yield session
 
     @contextmanager

@@ -63,6 +63,8 @@ class MortalBooks(Books):
         self.write_now(last_work)
         raise Unavailable("killed")
 
+    jot = write
+
     async def _take_turn(self):
         await asyncio.sleep(0)
         self.stage.turns += 1

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
@@ -49,6 +51,17 @@ def test_a_step_that_fails_is_undone_whole(make_world):
     with pytest.raises(ZeroDivisionError):
         world.on_course(enrol_and_fail)
     assert "newcomer" not in world.on_course(members.students)
+
+
+def test_only_a_jotting_does_not_wait_for_the_disk(make_world):
+    def waits(tx):
+        if tx.db.bind.dialect.name == "sqlite":
+            return tx.db.scalar(text("PRAGMA synchronous")) == 2
+        return tx.db.scalar(text("SHOW synchronous_commit")) == "on"
+
+    world = make_world()
+    assert not asyncio.run(world.books.jot(waits))
+    assert world.write(waits)
 
 
 def test_the_books_go_on_when_postgresql_comes_back(tmp_path, postgres):

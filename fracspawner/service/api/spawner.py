@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 from fracspawner.errors import Refused
 from fracspawner.messages.spawner import (
@@ -22,6 +23,7 @@ from fracspawner.service.rights import Access
 from fracspawner.store.tables import Lease
 from fracspawner.store.transaction import Tx
 
+T = TypeVar("T")
 _WAIT_FOR_CARDS_S = 8
 
 
@@ -108,21 +110,21 @@ async def started(call: Call, lease_id: str, body: Started) -> None:
     def work(tx: Tx) -> None:
         tx.need(Lease, lease_id).processes = body.model_dump(exclude_none=True)
 
-    await call.books.write(work)
+    await call.books.jot(work)
 
 
 @route("POST", "spawner/leases/{lease_id}/ready", Access.SPAWNER)
 async def ready(call: Call, lease_id: str) -> None:
     """The hub calls the server ready, and the charge begins."""
-    await call.books.write(lambda tx: leases.mark_ready(tx, tx.need(Lease, lease_id)))
+    await call.books.jot(lambda tx: leases.mark_ready(tx, tx.need(Lease, lease_id)))
 
 
-async def _if_known(call: Call, lease_id: str, step: Callable[[Tx, Lease], None]) -> None:
-    def work(tx: Tx) -> None:
-        if lease := tx.db.get(Lease, lease_id):
-            step(tx, lease)
+async def _if_known(call: Call, lease_id: str, step: Callable[[Tx, Lease], T]) -> T | None:
+    def work(tx: Tx) -> T | None:
+        lease = tx.db.get(Lease, lease_id)
+        return None if lease is None else step(tx, lease)
 
-    await call.books.write(work)
+    return await call.books.write(work)
 
 
 @route("POST", "spawner/leases/{lease_id}/stopping", Access.SPAWNER)
@@ -136,11 +138,13 @@ async def stopping(call: Call, lease_id: str) -> None:
 async def release(call: Call, lease_id: str, body: Release) -> None:
     """The lease's processes are gone, and its place is free."""
 
-    def step(tx: Tx, lease: Lease) -> None:
+    def step(tx: Tx, lease: Lease) -> bool:
+        """Whether its server is to start again."""
         reconcile.spawner_released(tx, lease, body.failure, call.service.watching_since)
         call.service.activity.roll_up(lease)
         if lease.restart_by is None:
             line.serve(tx)
+        return lease.restart_by is not None
 
-    await _if_known(call, lease_id, step)
-    call.service.wake.set()
+    if await _if_known(call, lease_id, step):
+        call.service.wake.set()
