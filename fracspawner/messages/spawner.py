@@ -133,6 +133,8 @@ class SpawnerState(Message):
     profile: str
     cancelled: bool = False
     """The start was. Between that and the stop, the hub calls the server ready."""
+    processes: Started | None = None
+    """For a service that was away at the launch."""
 
 
 class Dial(Message):

@@ -56,12 +56,12 @@ def apply(
 ) -> list[Server]:
     """Gives the servers that run on a slice with no lease, and so must be stopped."""
     states = {claim.id: claim.state for claim in claims(tx)}
-    seen, outlaws = [], []
+    seen, outlaws = {}, []
     for server in (server for theirs in servers.values() for server in theirs):
         if server.lease is None or not server.ready:
             continue
         lease_id = server.lease.lease_id
-        seen.append(lease_id)
+        seen[lease_id] = server.lease.processes
         if states.get(lease_id) == LeaseState.STARTING:
             leases.mark_ready(tx, tx.need(Lease, lease_id))
         elif states.get(lease_id) == LeaseState.STOPPING:
@@ -71,6 +71,9 @@ def apply(
     tx.db.execute(
         update(Lease).where(Lease.id.in_(seen), Lease.seen_at < seen_at).values(seen_at=seen_at)
     )
+    for lease in tx.all(Lease, Lease.state == LeaseState.RUNNING, Lease.processes.is_(None)):
+        if processes := seen.get(lease.id):
+            lease.processes = processes.model_dump(exclude_none=True)
     for claim in before:
         if claim.id in states and claim.is_gone(servers.get(claim.user, ())):
             leases.end_unseen(tx, tx.need(Lease, claim.id))

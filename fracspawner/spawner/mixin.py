@@ -125,6 +125,7 @@ class FracMixin(FormMixin, Spawner):
         if at_once:
             self.user.db.commit()
         else:
+            self.user.db.flush()  # Any request that ends meanwhile rolls back what is not flushed.
             asyncio.get_running_loop().call_soon(self.user.db.commit)
 
     async def relocate(self, why: str) -> Grant:
@@ -190,12 +191,18 @@ class FracMixin(FormMixin, Spawner):
         assert self.lease is not None
         lease_id, self._launching = self.lease.lease_id, True
         address = await self._failing_clearly(self.launch())
-        await self._hint(self.service.started(lease_id, await self.describe_processes()))
-        if self._spawn_future is not None:
-            self._telling = asyncio.create_task(self._tell_when_ready(lease_id, self._spawn_future))
+        processes = await self.describe_processes()
+        self.lease = self.lease and self.lease.model_copy(update={"processes": processes})
+        self._telling = asyncio.create_task(self._tell(lease_id, processes, self._spawn_future))
         return address
 
-    async def _tell_when_ready(self, lease_id: str, spawning: asyncio.Future[None]) -> None:
+    async def _tell(
+        self, lease_id: str, processes: Started, spawning: asyncio.Future[None] | None
+    ) -> None:
+        """Tell the service how the start goes, without holding it up."""
+        await self._hint(self.service.started(lease_id, processes))
+        if spawning is None:
+            return
         await asyncio.wait([spawning])
         ours = self.lease is not None and self.lease.lease_id == lease_id
         if ours and self.ready and not spawning.cancelled():

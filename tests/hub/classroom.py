@@ -29,7 +29,7 @@ SETTINGS = {
     },
 }
 CONFIG = """
-import os, sys
+import asyncio, os, sys
 from fracspawner.demo.hub import DemoSpawner
 
 LISTENS_ONLY = '''
@@ -49,6 +49,14 @@ class AdminsSpawner(DemoSpawner):
             os.unlink(library)
             open(library, "w").close()
         return await super().start()
+
+    def get_state(self):
+        def as_another_request_ends():
+            if self.orm_spawner in self.user.db.dirty:
+                open(f"rolled-back-{self.user.name}", "w").close()
+
+        asyncio.get_running_loop().call_soon(as_another_request_ends)
+        return super().get_state()
 
 def pre_spawn_hook(spawner):
     spawner.environment = {**spawner.environment, "FROM_HOOK": spawner.user.name}

@@ -58,6 +58,7 @@ def test_a_slice_is_applied_charged_and_given_back(hub):
     assert at_least_s <= round(lease["charged"] * 1000) <= time.time() - asked + 1
     assert not psutil.pid_exists(seen["pid"])
     assert (hub.folder / "stopped-student1").exists()
+    assert not (hub.folder / "rolled-back-student1").exists()
 
 
 def test_bad_options_are_refused_free_of_charge_and_the_hub_lives(hub):

@@ -1,6 +1,6 @@
 """Auto-stop, and what is billed after an outage."""
 
-from fracspawner.messages.spawner import SpawnerState
+from fracspawner.messages.spawner import SpawnerState, Started
 from fracspawner.service import reconcile
 from fracspawner.service.hub import Server
 from tests.support.world import DAY, HOUR, MINUTE, SETTINGS, STUDENTS, course
@@ -87,8 +87,8 @@ def test_a_server_can_stop_when_its_job_ends(make_world):
     assert world.lease(lease).end_reason == "user"
 
 
-def server(world, lease_id, ready=True, profile="small", user=None):
-    state = SpawnerState(lease_id=lease_id, profile=profile)
+def server(world, lease_id, ready=True, profile="small", user=None, processes=None):
+    state = SpawnerState(lease_id=lease_id, profile=profile, processes=processes)
     return Server(user or world.lease(lease_id).user, "", ready, None if ready else "spawn", state)
 
 
@@ -125,6 +125,13 @@ def test_time_beyond_the_credits_is_written_off(make_world):
     reconcile_with(world, servers[0])
     assert [world.lease(each).charged for each in (stayed, went)] == [1.2, 0.12]
     assert [world.balance(name).remaining for name in STUDENTS[:2]] == [0, 1.08]
+
+
+def test_processes_that_the_spawner_could_not_report_are_learnt_from_the_hub(make_world):
+    world = make_world()
+    lease = world.admit("student1")
+    reconcile_with(world, server(world, lease, processes=Started(root_pid=4242)))
+    assert world.on_lease(lease, lambda tx, row: row.processes) == {"root_pid": 4242}
 
 
 def test_a_pending_start_is_not_ended_and_is_billed_from_ready(make_world):
