@@ -5,8 +5,7 @@
     POST spawner/admit                 StartRequest  -> Grant
     GET  spawner/leases/ID                           -> Grant     (poll until `place.ready`)
     POST spawner/leases/ID/relocate    Relocation    -> Grant
-    POST spawner/leases/ID/started     Started       -> 204
-    POST spawner/leases/ID/ready                     -> 204       (the charge begins here)
+    POST spawner/leases/ID/ready       Started       -> 204       (the charge begins here)
     POST spawner/leases/ID/stopping                  -> 204       (the charge ends here)
     POST spawner/leases/ID/release     Release       -> 204       (the processes are gone)
 
@@ -134,7 +133,7 @@ class SpawnerState(Message):
     cancelled: bool = False
     """The start was. Between that and the stop, the hub calls the server ready."""
     processes: Started | None = None
-    """For a service that was away at the launch."""
+    """For a service that misses the news that the server is ready."""
 
 
 class Dial(Message):

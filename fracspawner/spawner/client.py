@@ -56,11 +56,8 @@ class ServiceClient:
         relocation = Relocation(why=why[:2000])
         return _read(Grant, await self._call(f"leases/{lease_id}/relocate", relocation))
 
-    async def started(self, lease_id: str, processes: Started) -> None:
-        await self._call(f"leases/{lease_id}/started", processes)
-
-    async def ready(self, lease_id: str) -> None:
-        await self._call(f"leases/{lease_id}/ready", Message())
+    async def ready(self, lease_id: str, processes: Started) -> None:
+        await self._call(f"leases/{lease_id}/ready", processes)
 
     async def stopping(self, lease_id: str) -> None:
         await self._call(f"leases/{lease_id}/stopping", Message(), timeout_s=5, retry_for_s=0)

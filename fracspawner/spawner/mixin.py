@@ -189,24 +189,17 @@ class FracMixin(FormMixin, Spawner):
         if self.grant is None:
             await self._failing_clearly(self._take_lease())
         assert self.lease is not None
-        lease_id, self._launching = self.lease.lease_id, True
+        lease, self._launching = self.lease, True
         address = await self._failing_clearly(self.launch())
-        processes = await self.describe_processes()
-        self.lease = self.lease and self.lease.model_copy(update={"processes": processes})
-        self._telling = asyncio.create_task(self._tell(lease_id, processes, self._spawn_future))
+        lease.processes = await self.describe_processes()
+        if self._spawn_future is not None:
+            self._telling = asyncio.create_task(self._tell_when_ready(lease, self._spawn_future))
         return address
 
-    async def _tell(
-        self, lease_id: str, processes: Started, spawning: asyncio.Future[None] | None
-    ) -> None:
-        """Tell the service how the start goes, without holding it up."""
-        await self._hint(self.service.started(lease_id, processes))
-        if spawning is None:
-            return
+    async def _tell_when_ready(self, lease: SpawnerState, spawning: asyncio.Future[None]) -> None:
         await asyncio.wait([spawning])
-        ours = self.lease is not None and self.lease.lease_id == lease_id
-        if ours and self.ready and not spawning.cancelled():
-            await self._hint(self.service.ready(lease_id))
+        if self.lease is lease and lease.processes and self.ready and not spawning.cancelled():
+            await self._hint(self.service.ready(lease.lease_id, lease.processes))
 
     async def _failing_clearly(self, step: Awaitable[Any]) -> Any:
         try:

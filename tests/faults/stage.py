@@ -173,7 +173,7 @@ class Hub:
         elif run.pending and run.launched:
             run.pending = None
             run.settled.set()
-            await self._hint(run, "ready")
+            await self._hint(run, "ready", {})
         elif run.pending:
             try:
                 await self._launch(run)
@@ -200,7 +200,6 @@ class Hub:
             raise Refused("lease_ended", "The slice was withdrawn.")
         if grant.place is None or grant.place.ready:
             run.launched = True
-            await self._hint(run, "started", {})
 
 
 class Stage:

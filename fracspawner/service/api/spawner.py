@@ -103,20 +103,16 @@ async def relocate(call: Call, lease_id: str, body: Relocation) -> Grant:
     return _granted(await call.books.write(work))
 
 
-@route("POST", "spawner/leases/{lease_id}/started", Access.SPAWNER)
-async def started(call: Call, lease_id: str, body: Started) -> None:
-    """The server's process is there."""
+@route("POST", "spawner/leases/{lease_id}/ready", Access.SPAWNER)
+async def ready(call: Call, lease_id: str, body: Started) -> None:
+    """The hub calls the server ready, and the charge begins."""
 
     def work(tx: Tx) -> None:
-        tx.need(Lease, lease_id).processes = body.model_dump(exclude_none=True)
+        lease = tx.need(Lease, lease_id)
+        lease.processes = body.model_dump(exclude_none=True)
+        leases.mark_ready(tx, lease)
 
     await call.books.jot(work)
-
-
-@route("POST", "spawner/leases/{lease_id}/ready", Access.SPAWNER)
-async def ready(call: Call, lease_id: str) -> None:
-    """The hub calls the server ready, and the charge begins."""
-    await call.books.jot(lambda tx: leases.mark_ready(tx, tx.need(Lease, lease_id)))
 
 
 async def _if_known(call: Call, lease_id: str, step: Callable[[Tx, Lease], T]) -> T | None:
