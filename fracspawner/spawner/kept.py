@@ -111,11 +111,17 @@ class KeptMixin(FracMixin):
             check_report(folder)
             if not alive:
                 raise failed("The server exited while starting; the hub's log says why")
-            if not port or await _accepts(host or "127.0.0.1", port):
+            if not port or await self._serves(host or "127.0.0.1", port):
                 return
             if time.monotonic() > deadline:
                 raise failed(f"The server did not answer within {self.http_timeout} seconds")
             await asyncio.sleep(0.1)
+
+    async def _serves(self, host: str, port: int) -> bool:
+        """Another program may have taken the port since it was picked, and answer in its place."""
+        if self.keeper is None or not await _accepts(host, port):
+            return False
+        return not await asyncio.to_thread(processes.stranger_listens, self.keeper, port)
 
     async def describe_processes(self) -> Started:
         return Started(root_pid=self.keeper and self.keeper.pid)

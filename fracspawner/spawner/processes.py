@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -56,15 +57,32 @@ def _birth(pid: int) -> str | None:
     return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}/{fields[19]}"
 
 
-def listens_without(root: Process, port: int, library: Path) -> bool:
-    """Whether the descendant that serves `port` is seen to lack the library."""
-    wanted = os.fsencode(library.resolve())
+def _listens(connection: Any, port: int) -> bool:
+    return bool(connection.status == psutil.CONN_LISTEN and connection.laddr.port == port)
+
+
+def _listener(root: Process, port: int) -> psutil.Process | None:
     for process in root.descendants():
         with suppress(psutil.Error, OSError):
-            listening = (c for c in process.net_connections() if c.status == psutil.CONN_LISTEN)
-            if any(connection.laddr.port == port for connection in listening):
-                maps = Path(f"/proc/{process.pid}/maps").read_bytes()
-                return bool(maps) and wanted not in maps
+            if any(_listens(connection, port) for connection in process.net_connections("tcp")):
+                return process
+    return None
+
+
+def listens_without(root: Process, port: int, library: Path) -> bool:
+    """Whether the descendant that serves `port` is seen to lack the library."""
+    with suppress(OSError):
+        if process := _listener(root, port):
+            maps = Path(f"/proc/{process.pid}/maps").read_bytes()
+            return bool(maps) and os.fsencode(library.resolve()) not in maps
+    return False
+
+
+def stranger_listens(root: Process, port: int) -> bool:
+    """Whether `port` is seen to be served by a process that is no descendant."""
+    with suppress(psutil.Error, OSError):
+        if _listener(root, port) is None:
+            return any(c.pid and _listens(c, port) for c in psutil.net_connections("tcp"))
     return False
 
 
