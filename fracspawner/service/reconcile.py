@@ -6,7 +6,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, select, update
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LeaseState
@@ -28,20 +28,22 @@ class Claim:
     user: str
     server_name: str
     state: str
+    claimed_by: str | None
+    """A start that took this lease from the line shows that id, until it has the answer."""
 
     def is_gone(self, servers: Sequence[Server]) -> bool:
         """Given all its user's servers. A start that is pending may not show its lease yet."""
         return not any(
-            server.lease.lease_id == self.id
+            server.lease.lease_id in (self.id, self.claimed_by)
             if server.lease
             else server.pending and server.name == self.server_name
             for server in servers
         )
 
 
-def claims(tx: Tx) -> list[Claim]:
-    columns = (Lease.id, Lease.user, Lease.server_name, Lease.state)
-    return [Claim(*row) for row in tx.db.execute(select(*columns).where(Lease.state.in_(SERVING)))]
+def claims(tx: Tx, *where: ColumnElement[bool]) -> list[Claim]:
+    query = select(Lease.id, Lease.user, Lease.server_name, Lease.state, Lease.claimed_by)
+    return [Claim(*row) for row in tx.db.execute(query.where(Lease.state.in_(SERVING), *where))]
 
 
 def by_user(servers: Sequence[Server]) -> dict[str, list[Server]]:
@@ -102,8 +104,7 @@ def _adopt(tx: Tx, server: Server) -> bool:
 
 
 def to_stop(tx: Tx) -> list[Claim]:
-    asked = tx.all(Lease, Lease.state == LeaseState.STOPPING, Lease.hub_must_stop.is_(True))
-    return [Claim(lease.id, lease.user, lease.server_name, lease.state) for lease in asked]
+    return claims(tx, Lease.state == LeaseState.STOPPING, Lease.hub_must_stop.is_(True))
 
 
 def note_seen(tx: Tx, lease_id: str) -> None:

@@ -134,6 +134,18 @@ def test_processes_that_the_spawner_could_not_report_are_learnt_from_the_hub(mak
     assert world.on_lease(lease, lambda tx, row: row.processes) == {"root_pid": 4242}
 
 
+def test_a_start_from_the_line_is_not_ended_while_its_answer_is_on_the_way(make_world):
+    world, asked_as = make_world(), "a" * 32
+    first = world.start("student1", "whole")
+    assert world.refusal("student2", wait=True).reason == "waiting"
+    world.release(first)
+    world.tick()
+    lease = world.admit("student2", lease_id=asked_as)
+    assert lease != asked_as
+    reconcile_with(world, server(world, asked_as, ready=False, user="student2"))
+    assert world.lease(lease).state == "starting"
+
+
 def test_a_pending_start_is_not_ended_and_is_billed_from_ready(make_world):
     world = make_world()
     lease = world.admit("student1")
