@@ -38,6 +38,7 @@ class Checker:
         self.no_card_is_overpromised(rows("cards"), leases.values())
         costs = [entry for entry in entries if entry.kind != "grant"]
         self.each_second_is_charged_once(costs, leases)
+        self.seats_cost_their_price(costs, rows("labs"), rows("seats"))
         self.totals_agree(costs, rows("courses"), rows("funds"))
         self.nothing_is_overspent(entries, rows("courses"), rows("funds"), rows("members", "1"))
         self.entries, self.leases = entries, leases
@@ -81,6 +82,22 @@ class Checker:
                     lease._asdict(),
                 )
                 assert lease.stopped_at is None or lease.billed_until >= lease.stopped_at, lease
+
+    def seats_cost_their_price(self, costs, labs, seats):
+        """Or less, after a refund or where a budget was cut. Each entry may round by one."""
+        labs, by_seat = {lab.id: lab for lab in labs}, defaultdict(list)
+        kinds = {entry.id: entry.kind for entry in costs}
+        for entry in costs:
+            by_seat[entry.seat_id, kinds[entry.corrects_id or entry.id]].append(entry)
+        for seat in seats:
+            lab = labs[seat.lab_id]
+            for entry in by_seat[seat.id, "warm_up"]:
+                assert entry.amount <= lab.rate * (entry.end_at - entry.start_at) // 3600, entry
+            if entries := by_seat[seat.id, "seat"]:
+                start = min(entry.start_at for entry in entries)
+                due = lab.rate * (seat.charged_until - start) // 3600
+                charged = sum(entry.amount for entry in entries)
+                assert charged <= due + len(entries), (due, entries)
 
     def totals_agree(self, costs, courses, funds):
         for course in courses:
