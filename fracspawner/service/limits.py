@@ -10,6 +10,8 @@ from fracspawner.errors import Refused
 MAX_BODY_BYTES = 256 * 1024
 MAX_UPLOAD_BYTES = 15 * 1024 * 1024
 """No route takes more. It leaves room for a class list of 10 MB in a form or in base64."""
+MAX_DRAINED_BYTES = 256 * 1024 * 1024
+"""A refused body is read up to this and thrown away, so that the refusal gets through the proxy."""
 REQUESTS_PER_S = 10
 BURST = 200
 _USUAL_BURST = 20

@@ -122,9 +122,13 @@ def test_the_token_that_the_spawner_names_is_good_for_its_own_heartbeats_alone(h
         hub.service("POST", f"spawner/leases/{lease_id}/release", json={}, headers=key)
 
 
-@pytest.mark.parametrize(("path", "status"), [("nowhere", 404), ("courses/dl101/grants", 413)])
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [("nowhere", 404), ("courses/dl101/grants", 413), ("courses/dl101/class-list/preview", 413)],
+)
 def test_the_refusal_of_a_large_body_gets_through_the_proxy(hub, path, status):
-    assert hub.service("POST", path, "instructor", data=bytes(8 * 2**20)).status_code == status
+    for body in (bytes(20 * 2**20), (bytes(2**20) for _ in range(20))):
+        assert hub.service("POST", path, "instructor", data=body).status_code == status
 
 
 def test_an_early_refusal_tells_the_proxy_that_its_connection_ends(hub):

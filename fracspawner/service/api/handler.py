@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 
 from pydantic import BaseModel, ValidationError
 from tornado import web
+from tornado.http1connection import HTTP1Connection
 
 from fracspawner.errors import Refused, UserError
 from fracspawner.keys import token_digest
@@ -19,7 +20,7 @@ from fracspawner.messages.common import METRICS_SCOPE, Refusal
 from fracspawner.service import rights
 from fracspawner.service.api.routing import Call, File, Haste, Route
 from fracspawner.service.core import Service
-from fracspawner.service.limits import AT_ONCE, MAX_UPLOAD_BYTES, REFUSAL_PAUSE_S, Throttle
+from fracspawner.service.limits import AT_ONCE, MAX_DRAINED_BYTES, REFUSAL_PAUSE_S, Throttle
 from fracspawner.service.login import KnowsSender
 from fracspawner.service.rights import Access, Caller
 from fracspawner.settings import explain
@@ -65,6 +66,8 @@ class ApiHandler(KnowsSender):
     async def prepare(self) -> None:
         given = self.request.headers.get("Content-Length", "")
         length = int(given) if given.isdigit() else 0
+        if isinstance(connection := self.request.connection, HTTP1Connection):
+            connection.set_max_body_size(MAX_DRAINED_BYTES)
         try:
             if not self.routes:
                 raise Refused("no_such_route", "There is no such route. See openapi.json.", 404)
@@ -79,7 +82,7 @@ class ApiHandler(KnowsSender):
         except Refused as refusal:
             if refusal.status == 429:
                 await asyncio.sleep(REFUSAL_PAUSE_S)
-            if length > MAX_UPLOAD_BYTES:
+            if length > MAX_DRAINED_BYTES:
                 self._refuse(refusal)
                 return
             # After the body, which is thrown away: a proxy that is cut off as it sends gives 503.
