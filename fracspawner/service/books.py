@@ -22,6 +22,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _REOPEN_AFTER_S = 2
+_LOG_AGAIN_S = 60
 
 
 class Books:
@@ -30,6 +31,7 @@ class Books:
         self._database: Database | None = None
         self._problem: str | None = None
         self._failed_at = 0.0
+        self._logged = ("", 0.0)
         self._writer = ThreadPoolExecutor(1, "writer")
         self._reader = ThreadPoolExecutor(1, "reader")
         self._greeter = ThreadPoolExecutor(1, "greeter")
@@ -66,14 +68,22 @@ class Books:
                 leases.catch_up(tx)
                 return work(tx)
         except (OperationalError, InterfaceError) as error:
-            raise Unavailable(_cause(error)) from error
+            raise self._unavailable(error) from error
 
     def read_now(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         try:
             with (self._database or self._open()).reading() as session:
                 return work(Tx(session, self.settings, int(self.clock())), *a, **k)
         except (OperationalError, InterfaceError) as error:
-            raise Unavailable(_cause(error)) from error
+            raise self._unavailable(error) from error
+
+    def _unavailable(self, error: Exception) -> Unavailable:
+        """A cause that lasts is logged again once a minute."""
+        cause, (last_cause, logged_at) = _cause(error), self._logged
+        if cause != last_cause or time.monotonic() > logged_at + _LOG_AGAIN_S:
+            log.error("Cannot use the database: %s", cause)
+            self._logged = (cause, time.monotonic())
+        return Unavailable(cause)
 
     async def _read_on(self, threads: ThreadPoolExecutor, reading: Callable[[], T]) -> T:
         if self._database is None:
@@ -88,7 +98,7 @@ class Books:
         self.close()
         database = None
         try:
-            database = Database(url_of(self.settings))
+            database = Database(url_of(self.settings), self.settings.service.state_dir)
             with database.writing() as session:
                 tx = Tx(session, self.settings, int(self.clock()))
                 leases.catch_up(tx)
@@ -96,10 +106,8 @@ class Books:
         except (UserError, OSError, DatabaseError, InterfaceError) as error:
             if database is not None:
                 database.close()
-            if _cause(error) != self._problem:
-                log.error("Cannot use the database: %s", _cause(error))
             self._problem, self._failed_at = _cause(error), time.monotonic()
-            raise Unavailable(self._problem) from error
+            raise self._unavailable(error) from error
         self._database, self._problem = database, None
         return database
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from sqlalchemy.orm import Session
 from fracspawner.errors import UserError
 from fracspawner.settings import Settings
 from fracspawner.store import migrations
+from fracspawner.store.bookmark import Bookmark
 
 URL_VARIABLE = "FRACSPAWNER_DATABASE_URL"
 _JOURNAL_BYTES = 16 * 2**20
@@ -75,22 +76,40 @@ def connect(url: URL) -> Engine:
 class Database:
     """Locked and migrated. Writes go through one connection, which the caller takes in turn."""
 
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, state_dir: Path) -> None:
+        bookmark = Bookmark(state_dir, url)
+        self._file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+        if self._file and not self._file.exists():
+            bookmark.refuse_if_set()  # Before SQLite makes a new one and deletes the old log.
         with ExitStack() as stack:
             self._writer = stack.enter_context(sole_writer(url))
             self.engine = self._writer.engine
             with self._writer.begin():
+                if migrations.version_of(self._writer) is None:
+                    bookmark.refuse_if_set()
                 migrations.upgrade(self._writer)
-            if url.get_backend_name() == "sqlite":
+            bookmark.set()
+            self._inode = self._inode_now()
+            if self._file:
                 self._writer.connection.cursor().execute("PRAGMA journal_mode = WAL")
             self._first_link = self._writer.connection.dbapi_connection
             self.close = stack.pop_all().close
+
+    def _inode_now(self) -> int | None:
+        with suppress(OSError):
+            return self._file.stat().st_ino if self._file else None
+        return None
+
+    @property
+    def in_place(self) -> bool:
+        """False once an SQLite file is moved or deleted. SQLite would go on writing to it."""
+        return self._inode_now() == self._inode
 
     @property
     def intact(self) -> bool:
         """False once the writer's connection is lost. Then it must be opened afresh."""
         writer = self._writer
-        usable = not (writer.closed or writer.invalidated)
+        usable = self.in_place and not (writer.closed or writer.invalidated)
         return usable and writer.connection.dbapi_connection is self._first_link
 
     @contextmanager
@@ -98,18 +117,19 @@ class Database:
         """Unless `durable`, the commit does not wait for the disk."""
         if not self.intact:
             raise Unavailable("the connection to the database was lost")
-        on_sqlite = self.engine.name == "sqlite"
-        if on_sqlite:
+        if self._file:
             level = "FULL" if durable else "NORMAL"
             self._writer.connection.cursor().execute(f"PRAGMA synchronous = {level}")
         with _Session(self._writer, expire_on_commit=False) as session, session.begin():
-            if not (durable or on_sqlite):
+            if not (durable or self._file):
                 session.execute(text("SET LOCAL synchronous_commit = off"))
             yield session
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
         """One consistent view. Nothing done in it is kept."""
+        if not self.in_place:
+            raise Unavailable("the database's file was moved or deleted")
         with _Session(self.engine, autoflush=False) as session:
             yield session
 
@@ -119,7 +139,7 @@ def sole_writer(url: URL) -> Iterator[Connection]:
     """A connection that holds the database's lock for as long as it lasts."""
     with ExitStack() as stack:
         if url.get_backend_name() == "sqlite":
-            stack.enter_context(_file_lock(Path(f"{url.database}.lock")))
+            stack.enter_context(_file_lock(Path(f"{Path(url.database or '').resolve()}.lock")))
         engine = connect(url)
         stack.callback(engine.dispose)
         writer = stack.enter_context(engine.connect())

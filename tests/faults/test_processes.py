@@ -10,6 +10,7 @@ import pytest
 import requests
 
 from fracspawner import settings
+from fracspawner.cli import main
 from fracspawner.keys import Keys
 from fracspawner.store.database import connect, url_of
 from tests.faults.checker import Checker
@@ -174,6 +175,28 @@ def test_the_database_is_taken_away(tmp_path):
         postgres.start()
         hub.wait_until_ready()
         hub.wait_for_lease("visitor", "running")
+
+
+@pytest.mark.parametrize("comes_back", ["itself", "as a backup"])
+def test_the_database_file_is_taken_away(hub, tmp_path, comes_back):
+    state, ours = hub.folder / "state", ["--settings", str(hub.folder / "state/settings.json")]
+    with one_in_each_phase(hub):
+        assert main(["backup", str(tmp_path / "backup"), *ours]) == 0
+        files = [state / f"fracspawner.sqlite{end}" for end in ("", "-wal", "-shm")]
+        for file in files:
+            file.rename(tmp_path / file.name)
+        assert service_status(hub) == 503
+        wait_for(lambda: hub.log().count("missing or empty"), "the log to say why")
+        killed = hub.service_process()
+        killed.kill()
+        wait_for(lambda: hub.service_process() not in (None, killed), "another service")
+        wait_for(lambda: "cannot reach its database" in hub.service("GET", "cards").text)
+        assert answers(hub, WORKING) and not files[0].exists()
+        if comes_back == "itself":
+            for file in reversed(files):
+                (tmp_path / file.name).rename(file)
+        else:
+            assert main(["restore", str(tmp_path / "backup"), *ours]) == 0
 
 
 @pytest.fixture

@@ -1,14 +1,16 @@
 import asyncio
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import text
+from sqlalchemy.exc import OperationalError
 
 from fracspawner.errors import UserError
 from fracspawner.service import members
 from fracspawner.service.books import Books
-from fracspawner.store.database import Unavailable
+from fracspawner.store.database import Unavailable, sole_writer, url_of
 from fracspawner.store.migrations import VERSION_TABLE
 from fracspawner.store.tables import Base, Role
 from tests.store.contents import contents
@@ -39,6 +41,43 @@ def test_a_second_service_cannot_write(make_world):
     with pytest.raises(Unavailable, match="another service"):
         Books(world.settings).write_now(lambda tx: None)
     assert world.start("student1")
+
+
+def test_nor_can_one_that_has_a_link_to_the_file(tmp_path):
+    world = World(tmp_path, url=f"sqlite:///{tmp_path}/books")
+    (tmp_path / "link").symlink_to(tmp_path / "books")
+    with pytest.raises(Unavailable, match="another service"):
+        World(tmp_path / "second", url=f"sqlite:///{tmp_path}/link")
+    world.close()
+
+
+def test_lost_books_are_not_replaced_by_empty_ones_unasked(make_world, database_url, caplog):
+    world = make_world()
+    world.run("student1", HOUR)
+    world.close()
+    url = url_of(world.settings)
+    if url.get_backend_name() == "sqlite":
+        Path(url.database).unlink()
+    else:
+        with sole_writer(url) as connection, connection.begin():
+            connection.execute(text("DROP SCHEMA public CASCADE; CREATE SCHEMA public"))
+    with pytest.raises(Unavailable, match="missing or empty; put it back"):
+        world.restart()
+    assert "missing or empty" in caplog.text
+    (world.settings.service.state_dir / "database-in-use").unlink()
+    world.restart()
+    assert world.balance("student1").spent == 0
+
+
+def test_a_write_that_the_database_refuses_is_logged_once(make_world, caplog):
+    def fail(tx):
+        raise OperationalError("INSERT", {}, OSError("disk I/O error"))
+
+    world = make_world()
+    for _ in range(3):
+        with pytest.raises(Unavailable):
+            world.write(fail)
+    assert caplog.text.count("Cannot use the database: disk I/O error") == 1
 
 
 def test_a_step_that_fails_is_undone_whole(make_world):

@@ -28,7 +28,7 @@ def test_each_schema_migrates_whole(version, tmp_path, database_url, make_world)
             Path(__file__).with_name("schemas").joinpath(f"{version}.sql").read_text()
         )
     backup.restore(kept, url)
-    Database(url).close()
+    Database(url, tmp_path).close()
 
     before, after = contents(f"sqlite:///{kept}"), contents(database_url)
     for table in before.keys() - {migrations.VERSION_TABLE}:
