@@ -57,7 +57,8 @@ class Prober:
             with suppress(ProcessLookupError, TimeoutError):
                 if process.returncode is None:
                     process.kill()
-                await asyncio.wait_for(process.wait(), 2)
+                async with asyncio.timeout(2):
+                    await process.wait()
             self._process = None
 
     async def timings(self) -> AsyncIterator[Timing]:
@@ -73,7 +74,8 @@ class Prober:
     async def _line(self) -> str:
         assert self._process and self._process.stdout
         try:
-            line = await asyncio.wait_for(self._process.stdout.readline(), _SILENCE_S)
+            async with asyncio.timeout(_SILENCE_S):
+                line = await self._process.stdout.readline()
         except TimeoutError:
             raise ProbeError(f"it said nothing for {_SILENCE_S} s") from None
         return line.decode(errors="replace").strip() or "it ended"

@@ -28,7 +28,8 @@ class Sampler:
                 threading.Thread(target=self._read, args=(result,), daemon=True).start()
                 self._reading = asyncio.wrap_future(result)
             try:
-                return await asyncio.wait_for(asyncio.shield(self._reading), PATIENCE_S)
+                async with asyncio.timeout(PATIENCE_S):
+                    return await asyncio.shield(self._reading)
             except TimeoutError:
                 raise nvml.CardError(f"NVML has not answered for {PATIENCE_S:.0f} s") from None
 

@@ -130,7 +130,8 @@ class Agent:
         await self._sampled.wait()
         # The first slices should be charged for a context as measured.
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._probed.wait(), _FIRST_PROBE_S)
+            async with asyncio.timeout(_FIRST_PROBE_S):
+                await self._probed.wait()
         answered_at = time.monotonic()
         while True:
             self._news.clear()
@@ -150,7 +151,8 @@ class Agent:
             if finished:
                 self._done.set()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), wait_s)
+                async with asyncio.timeout(wait_s):
+                    await self._news.wait()
 
     def _is_orphan(self, silent_s: float) -> bool:
         """A holder that nobody answers gives its card back, once no slice is left on it."""

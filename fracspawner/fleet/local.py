@@ -39,7 +39,8 @@ class LocalFleet(Fleet):
             *_AGENT, "--list", env=self._env, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
         )
         try:
-            output, errors = await asyncio.wait_for(lister.communicate(), _LIST_TIMEOUT_S)
+            async with asyncio.timeout(_LIST_TIMEOUT_S):
+                output, errors = await lister.communicate()
             return TypeAdapter(list[CardReading]).validate_json(output)
         except TimeoutError:
             log.error("Listing the machine's cards took over %d s", _LIST_TIMEOUT_S)
@@ -91,4 +92,5 @@ async def _end(process: Process) -> None:
         if process.returncode is None:
             with suppress(ProcessLookupError, TimeoutError):
                 send()
-                await asyncio.wait_for(process.wait(), 2)
+                async with asyncio.timeout(2):
+                    await process.wait()

@@ -92,7 +92,8 @@ async def serve(
     Loops(service).start()
     while os.getppid() == parent and not leave.is_set():
         with suppress(TimeoutError):
-            await asyncio.wait_for(leave.wait(), 0.5)
+            async with asyncio.timeout(0.5):
+                await leave.wait()
     server.stop()
     for task in list(service.tasks.values()):
         task.cancel()

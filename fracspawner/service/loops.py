@@ -203,4 +203,5 @@ async def _repeat(
         await asyncio.sleep(0.2)
         with suppress(TimeoutError):
             pause_s = every_s if last_problem is None else min(every_s, 3)
-            await asyncio.wait_for(wake.wait(), pause_s - 0.2)
+            async with asyncio.timeout(pause_s - 0.2):
+                await wake.wait()

@@ -35,4 +35,5 @@ class RightOfWay:
     async def give(self) -> None:
         if self._holders:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._clear.wait(), self._longest_wait_s)
+                async with asyncio.timeout(self._longest_wait_s):
+                    await self._clear.wait()

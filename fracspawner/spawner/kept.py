@@ -198,7 +198,8 @@ def failed(what: str) -> StartFailed:
 
 async def _accepts(host: str, port: int) -> bool:
     try:
-        _, writer = await asyncio.wait_for(asyncio.open_connection(host, port), 2)
+        async with asyncio.timeout(2):
+            _, writer = await asyncio.open_connection(host, port)
     except OSError:
         return False
     writer.close()

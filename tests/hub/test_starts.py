@@ -118,6 +118,7 @@ def test_a_start_that_is_cancelled_leaves_nothing(hub, user):
         stopping = asyncio.ensure_future(asking.stop(user, ""))
         while servers := await asking.servers_of(user):
             seen += servers
+            assert not stopping.done() or stopping.result().status < 300, hub.log()[-3000:]
         await stopping
         return seen
 

@@ -32,7 +32,8 @@ async def _stocked(call: Call) -> None:
     if not call.service.stocked.is_set():
         await call.books.read(lambda tx: None)
         with suppress(TimeoutError):
-            await asyncio.wait_for(call.service.stocked.wait(), _WAIT_FOR_CARDS_S)
+            async with asyncio.timeout(_WAIT_FOR_CARDS_S):
+                await call.service.stocked.wait()
 
 
 def _granted(answer: Grant | Refused) -> Grant:
