@@ -2,7 +2,7 @@
 
 import pytest
 
-from fracspawner.service.labs import schedule
+from fracspawner.service.labs import clearing, schedule
 from tests.labs.classroom import dl101, today
 from tests.support.world import at
 
@@ -27,6 +27,16 @@ def test_only_the_newest_slices_in_the_way_are_told_and_at_booking(room):
     room.at("09:55")
     assert [room.lease(lease).end_reason for lease in leases] == [None, None, "lab_start"]
     assert set(room.states(lab).values()) == {"ready"}
+
+
+def test_a_cancelled_lab_moves_nobody_when_the_clock_steps_back(room):
+    lease, lab = room.start("outsider1"), room.schedule()
+    room.at("09:55")
+    room.now -= 60
+    room.on_lab(lab, schedule.cancel)
+    room.now -= 60
+    room.write(clearing.tell)
+    assert told(room, lease) is None
 
 
 def test_a_slice_started_after_the_booking_is_told_too(room):

@@ -79,7 +79,7 @@ class _Plan:
                 found += [
                     _Group(roll, window, users, *(size or (None, Shape())))
                     for window, users in roll.groups().items()
-                    if users and now < window.end and window.warm <= now + AHEAD_S
+                    if users and max(now, window.warm) < window.end and window.warm <= now + AHEAD_S
                 ]
         return found
 
