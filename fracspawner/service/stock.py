@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Sequence
-from functools import cache, partial
 from typing import Any
 
 from sqlalchemy import Integer, bindparam, cast, func, select
@@ -93,12 +92,11 @@ def bare(tx: Tx, pool_id: str) -> Stock:
 def _of_cards(tx: Tx, pool_id: str, cards: Sequence[Any]) -> Stock:
     pool, rooms = tx.settings.pools[pool_id], []
     blank = empty_room(tx, pool, None, size_mib(tx, pool_id))
-    leasable = cache(partial(tx.settings.leasable_mib, pool))
-    allowance = (blank.compute_bp, blank.slots, blank.cpu_milli, blank.ram_mib)
     for card_id, vram_mib, outside_mib, state, error, noisy, cordoned, *load in cards:
         if takes_slices(state, error, noisy, cordoned):
-            size = (vram_mib and leasable(vram_mib)) or blank.size_mib
-            rooms.append(room := Room(card_id, size, size - outside_mib, *allowance))
+            leasable = tx.settings.leasable_mib(pool, vram_mib) if vram_mib else None
+            rooms.append(room := empty_room(tx, pool, card_id, leasable or blank.size_mib))
+            room.vram_mib -= outside_mib
             room.ready = state == CardState.READY
             if load:
                 _take_load(room, load)
