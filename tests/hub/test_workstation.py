@@ -69,7 +69,8 @@ def useradd(public):
 
 def test_separate_accounts_and_environments(tmp_path, public, python, names):
     packages = shutil.copytree(environments.user_packages(), public / "packages")
-    shutil.copytree(Path(fracspawner.__file__).parent, packages / "fracspawner")
+    in_flux = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(fracspawner.__file__).parent, packages / "fracspawner", ignore=in_flux)
     for name in names:
         subprocess.run([*useradd(public), name], check=True)
     config = f"""

@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -16,6 +17,8 @@ CONDA_PACKAGES = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd"
 DEBIAN_PROGRAMS = ["containerd", "ctr", "runc", "busybox", "nft", "dnsmasq", "ip", "setpriv"]
 CNI_PLUGINS = Path("/usr/lib/cni")
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+
+_conda_cache = threading.Lock()
 
 
 def check_machine():
@@ -54,7 +57,14 @@ def run(*command, **options):
 
 
 def conda_create(prefix, *arguments):
-    run("micromamba", "create", "--quiet", "--yes", "-p", prefix, "-c", "conda-forge", *arguments)
+    """An environment that shares no file with another.
+
+    By default micromamba hard-links its cache. Each new link changes the file's ctime in every
+    environment that has it, and tar fails on a file that changes while it is read.
+    """
+    create = ["micromamba", "create", "--quiet", "--yes", "--always-copy", "-c", "conda-forge"]
+    with _conda_cache:
+        run(*create, "-p", prefix, *arguments)
 
 
 def kubernetes_programs():
