@@ -45,7 +45,8 @@ test-gpu:
 	  $(PYTHON) -m benchmarks.overhead --hardware && exit $$failed
 
 bench: .venv/has-test
-	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
+	missed=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || missed=1; done; \
+	  exit $$missed
 
 lint: .venv/has-test
 	$(BIN)/ruff check

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import sys
 import tempfile
 import time
 import uuid
@@ -15,6 +16,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from benchmarks import verdict
 from benchmarks.campus import Campus, gather, names, term, timed
 from fracspawner import settings as settings_files
 from fracspawner.keys import Keys
@@ -101,6 +103,7 @@ class University(Campus):
 class Result:
     latencies: dict[str, dict[str, float]]
     summary: str
+    targets: dict[str, bool]
 
 
 async def measure(campus: University, watch_s: float) -> Result:
@@ -124,16 +127,21 @@ async def measure(campus: University, watch_s: float) -> Result:
         f"reports a second, {failed} failed, and the database grew by {grown:,} bytes; "
         f"usage by user takes {report_s:.2f} s"
     )
-    return Result(latencies, summary)
+    targets = {
+        "under half a core": cores < 0.5,
+        "under 300 MiB": peak_mib < 300,
+        "every report answered": not failed,
+    }
+    return Result(latencies, summary, targets)
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", type=float, nargs="+", default=[0.1, 1], metavar="FRACTION")
     parser.add_argument("--watch", type=float, default=120, metavar="SECONDS")
     args = parser.parse_args()
-    print("Servers and agents are stubs. Targets: 0.5 cores, 300 MiB, twice the empty times.")
-    empty = None
+    print("Servers and agents are stubs.")
+    empty, missed = None, 0
     for part in (0, *args.parts):
         with tempfile.TemporaryDirectory() as folder, University(Path(folder), part) as campus:
             result = asyncio.run(measure(campus, args.watch if part else 4))
@@ -142,7 +150,12 @@ def main() -> None:
         for when, found in result.latencies.items():
             times = [f"{k} {found[k]:.1f} ms ({found[k] / empty[k]:.1f}x)" for k in KINDS]
             print(f"  {when or 'alone':16}{', '.join(times)}", flush=True)
+        if part:
+            alone = result.latencies[""]
+            quick = {f"{k} within twice its empty time": alone[k] <= 2 * empty[k] for k in KINDS}
+            missed |= verdict(result.targets | quick)
+    return missed
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

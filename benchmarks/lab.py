@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import asyncio
 import json
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -13,14 +14,15 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from benchmarks import verdict
 from benchmarks.campus import Campus, names, timed
 from fracspawner.rules.labs import lead_s
 
 LABS = "services/fracspawner/api/courses/dl101/labs"
 
 
-async def watch(campus: Campus, lab: str, done: Callable[[Any], bool]) -> str:
-    """Until the instructor's live view satisfies `done`."""
+async def watch(campus: Campus, lab: str, done: Callable[[Any], bool]) -> tuple[float, str]:
+    """The seconds until the instructor's live view satisfies `done`, and words for them."""
     waits: list[float] = []
 
     async def browse() -> None:
@@ -36,18 +38,19 @@ async def watch(campus: Campus, lab: str, done: Callable[[Any], bool]) -> str:
             raise TimeoutError(live["counts"])
         await asyncio.sleep(3)
     browsing.cancel()
-    return (
-        f"{time.perf_counter() - began:.0f} s; the hub's login page took "
+    seconds = time.perf_counter() - began
+    return seconds, (
+        f"{seconds:.0f} s; the hub's login page took "
         f"{median(waits) * 1000:.0f} ms at the median and {max(waits):.1f} s at worst"
     )
 
 
-async def hold_lab(campus: Campus, seats: int) -> None:
+async def hold_lab(campus: Campus, seats: int) -> int:
     ahead_s = lead_s(seats, requests_cards=False)
     start = datetime.now(UTC) + timedelta(seconds=ahead_s)
     wish = {"start": start.isoformat(), "minutes": 60, "profile": "eighth"}
     lab = f"{LABS}/{json.loads((await campus.fetch('POST', LABS, wish)).body)['id']}"
-    took = await watch(campus, lab, lambda live: live["counts"].get("ready") == seats)
+    ready_s, took = await watch(campus, lab, lambda live: live["counts"].get("ready") == seats)
     print(
         f"  Of the {ahead_s} s before the start, {campus.stubs()['servers']:,} were ready in {took}"
     )
@@ -55,15 +58,16 @@ async def hold_lab(campus: Campus, seats: int) -> None:
     await campus.fetch("PATCH", lab, {"start": "now"})
     await watch(campus, lab, lambda live: all(seat["charged"] for seat in live["seats"]))
     await campus.fetch("POST", f"{lab}/end", {})
-    took = await watch(
+    stopped_s, took = await watch(
         campus,
         lab,
         lambda _: not campus.stubs()["servers"] and not any(c["slices"] for c in campus.cards()),
     )
-    print(f"  After the end (target: 120 s), all were stopped and their places free in {took}")
+    print(f"  After the end, all were stopped and their places free in {took}")
+    return verdict({"ready by the start": ready_s <= ahead_s, "stopped in 120 s": stopped_s <= 120})
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seats", type=int, default=1000)
     seats = parser.parse_args().seats
@@ -74,8 +78,8 @@ def main() -> None:
     }
     print(f"{seats:,} seats on {cards} cards. Servers and agents are stubs.", flush=True)
     with tempfile.TemporaryDirectory() as folder, Campus(Path(folder), settings, cards) as campus:
-        asyncio.run(hold_lab(campus, seats))
+        return asyncio.run(hold_lab(campus, seats))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks import verdict
 from benchmarks.campus import Campus, gather, names, timed
 from tests.support.hub import wait_for
 
@@ -25,7 +27,7 @@ def start_class(students: list[str], ours: bool) -> tuple[float, float]:
         return seconds, cpu_s
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--students", type=int, default=150)
     parser.add_argument("--rounds", type=int, default=10)
@@ -44,8 +46,10 @@ def main() -> None:
             f"{ours_s / stock_s:.2f} times",
             flush=True,
         )
-    print(f"All rounds: {sum(ours) / sum(stock):.2f} times the stock hub (target: at most 1.25)")
+    ratio = sum(ours) / sum(stock)
+    print(f"All rounds: {ratio:.2f} times the stock hub")
+    return verdict({"at most 1.25 times the stock hub": ratio <= 1.25})
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
