@@ -21,7 +21,7 @@ class Finding:
 
 
 def check(values: Values, settings: Settings) -> list[Finding]:
-    findings = [*_pools(values, settings), *_users_pods(values)]
+    findings = [*_pools(values, settings), *_users_pods(values), *_tags(values)]
     scripts = _entries(values, "hub.extraConfig")
     ours = [key for key, script in scripts.items() if "fracspawner.configure" in str(script)]
     if not ours:
@@ -46,6 +46,9 @@ def _pools(values: Values, settings: Settings) -> Iterator[Finding]:
         if pool.max_cards is None and not pool.direct:
             risk = "nothing limits how many cards are requested"
             yield Finding(f"{OURS}.pools.{key}.max_cards: not set, so {risk}", fatal=False)
+        if pool.max_cards is not None and pool.warm_cards > pool.max_cards:
+            harm = f"max_cards is {pool.max_cards}, so {pool.warm_cards} will never stand ready"
+            yield Finding(f"{OURS}.pools.{key}.warm_cards: {harm}", fatal=False)
     if settings.fleet == "local":
         yield Finding(f"{OURS}.fleet: got 'local'; expected kubernetes, or leave it out")
 
@@ -58,6 +61,14 @@ def _users_pods(values: Values) -> Iterator[Finding]:
                     f"singleuser.extraResource.{kind}: every server would take a whole {name}, "
                     "with no lease; remove it, and offer a profile with `dedicated: true`"
                 )
+
+
+def _tags(values: Values) -> Iterator[Finding]:
+    for path in ("hub.image.tag", "singleuser.image.tag"):
+        if isinstance(tag := at(values, path), int | float):
+            yield Finding(
+                f"{path}: reads as {tag}, and the chart takes only text; put it in quotes"
+            )
 
 
 def _hub(values: Values, script_key: str) -> Iterator[Finding]:

@@ -75,6 +75,8 @@ def test_a_missing_file_and_no_file(capsys, tmp_path):
         ("custom: {fracspawner: [pools]}", "expected keys and values"),
         ("custom: {fracspwner: {}}", "did you mean fracspawner"),
         ("fracspawner: {pools: {}}", "go under custom.fracspawner"),
+        ("hub: {image: {tag: 1.10}}", "hub.image.tag: reads as 1.1, and"),
+        ("singleuser: {image: {tag: 2025}}", "singleuser.image.tag: reads as 2025, and"),
         ("singleusers: {}", "did you mean singleuser"),
         ("singleuser: {networkPolicy: {egress: [{ports: [{port: 443}]}]}}", "port 10103"),
         ("hub: {networkPolicy: {ingress: []}}", "no pod can reach the service"),
@@ -100,6 +102,7 @@ def test_values_that_would_break_the_hub_are_refused(validate, text, word):
         "singleuser: {networkPolicy: {egress: [{ports: [{port: 10000, endPort: 11000}]}]}}",
         "hub: {db: {type: mysql}, extraVolumeMounts: [{mountPath: /srv/jupyterhub}]}",
         "custom: {another_tool: 007}",
+        "singleuser: {image: {tag: 2025-09-15}}",
         "",
     ],
 )
@@ -114,6 +117,7 @@ def test_other_ways_of_saying_it_pass(validate, text):
         ("cull: {enabled: true}", "silent training"),
         ("hub: {extraConfig: {zzz: pass}}", "runs after zz-fracspawner"),
         (ours("pools: {t4: {max_cards: null}}"), "nothing limits"),
+        (ours("pools: {t4: {warm_cards: 3}}"), "max_cards is 2, so 3 will never stand ready"),
     ],
 )
 def test_a_warning_fails_only_when_strict(validate, text, word):
