@@ -213,6 +213,14 @@ class NewGrant(Section):
     """A request that repeats a key grants nothing more."""
 
 
+class NewWithdrawal(Section):
+    grant: int = Field(ge=1, lt=2**63)
+    """The id of the grant's entry."""
+    everyone: bool = False
+    """Also the same grant of every other student who was given it at that moment."""
+    why: Reason
+
+
 class NewRefund(Section):
     lease: Id | None = None
     """One lease. Without it, all that ran from `start` to `end`."""
@@ -227,9 +235,12 @@ class EntryView(Message):
     user: str | None
     kind: str
     amount: float
-    """What was spent, so negative for a refund. For a grant, what was given."""
+    """What was spent, so negative for a refund. For a grant, what was given, so negative for
+    what was withdrawn."""
     payer: str | None
     lease: str | None
+    corrects: int | None
+    """The entry that this one undoes, in whole or in part."""
     expires: datetime | None
     by: str | None
     why: str | None

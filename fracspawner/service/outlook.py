@@ -90,9 +90,10 @@ def _wallets(tx: Tx, course: Course, users: list[str], owed: Counter[str]) -> di
         within = (Entry.counts_at >= period.since) & (Entry.counts_at < period.lapses)
         spent = _sums(tx, course, Entry.user, within, Entry.payer == Payer.USER)
     used, gifts = _sums(tx, course, Entry.grant_id, Entry.grant_id > 0), defaultdict(list)
-    for grant in tx.all(Entry, Entry.course_id == course.id, Entry.kind == Kind.GRANT):
+    grants = tx.all(Entry, Entry.course_id == course.id, Entry.kind == Kind.GRANT)
+    for grant, amount in balances.granted(grants):
         if (expires := balances.expiry_of(course, grant)) > tx.now:
-            gifts[grant.user].append(Gift(grant.id, grant.amount - used[grant.id], expires))
+            gifts[grant.user].append(Gift(grant.id, amount - used[grant.id], expires))
     wallets = {user: Wallet(course.schedule, tx.now, spent[user], gifts[user]) for user in users}
     for user in wallets.keys() & owed.keys():
         wallets[user].draw(owed[user])

@@ -129,6 +129,7 @@ def entries_view(entries: Collection[Entry]) -> public.Entries:
                 amount=entry.amount / MICRO,
                 payer=entry.payer,
                 lease=entry.lease_id,
+                corrects=entry.corrects_id,
                 expires=moment(entry.expires_at),
                 by=entry.by,
                 why=entry.why,

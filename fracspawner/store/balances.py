@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import BigInteger, ColumnElement, Float, Text, bindparam, case, cast, func, select
@@ -54,6 +56,14 @@ def expiry_of(course: Course, grant: Entry) -> int:
     return grant.expires_at or course.schedule.periods[-1].end
 
 
+def granted(entries: Sequence[Entry]) -> list[tuple[Entry, int]]:
+    """Each grant among these entries, with its amount less what was withdrawn of it."""
+    grants, amounts = [entry for entry in entries if entry.kind == Kind.GRANT], Counter[int]()
+    for entry in grants:
+        amounts[entry.corrects_id or entry.id] += entry.amount
+    return [(grant, amounts[grant.id]) for grant in grants if grant.corrects_id is None]
+
+
 def wallet(tx: Tx, course: Course, user: str, at: int) -> Wallet | None:
     """By the entries written so far. None for someone whom no quota limits."""
     if not has_quota(tx, course, user):
@@ -62,9 +72,9 @@ def wallet(tx: Tx, course: Course, user: str, at: int) -> Wallet | None:
     if period := course.schedule.at(at):
         within = {"since": period.since, "until": period.lapses}
         found.spent = int(tx.run(_QUOTA_SPENT, course=course.id, user=user, **within)[0] or 0)
-    for grant in tx.run(_GRANTS, course=course.id, user=user):
+    for grant, amount in granted(tx.run(_GRANTS, course=course.id, user=user)):
         if (expires := expiry_of(course, grant)) > at:
-            left = grant.amount - total(tx, Entry.grant_id == grant.id)
+            left = amount - total(tx, Entry.grant_id == grant.id)
             found.gifts.append(Gift(grant.id, left, expires))
     return found
 

@@ -36,6 +36,20 @@ def grant(
     return entries
 
 
+def withdraw(tx: Tx, course: Course, given: Sequence[Entry], by: str, why: str) -> list[Entry]:
+    """Take back what is neither spent nor expired of these grants."""
+    entries, users = [], {grant.id: grant.user for grant in given if grant.user}
+    for grant_id, user in users.items():
+        ledger.settle(tx, course, user)
+        wallet = balances.wallet(tx, course, user, tx.now)
+        for gift in wallet.gifts if wallet else ():
+            if gift.id == grant_id and gift.left > 0:
+                fields = {"user": user, "amount": -gift.left, "corrects_id": grant_id}
+                entries.append(ledger.write(tx, course, kind=Kind.GRANT, by=by, why=why, **fields))
+    ledger.forecast(tx, course, users.values())
+    return entries
+
+
 def give_back(
     tx: Tx,
     course: Course,

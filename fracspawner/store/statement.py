@@ -43,6 +43,8 @@ def lines(tx: Tx, course: Course, user: str) -> list[Line]:
     for entry in entries:
         if entry.kind != Kind.GRANT or wallet:
             text = _TITLES.get(Kind(entry.kind)) or profiles.get(entry.lease_id or "", "")
+            if entry.kind == Kind.GRANT and entry.corrects_id is not None:
+                text = "Grant withdrawn"
             amount = entry.amount if entry.kind == Kind.GRANT else -entry.amount
             at = entry.counts_at if entry.kind == Kind.CHARGE else entry.written_at
             found.append(Line(at, entry.kind, amount, text, entry.lease_id, entry.by, entry.why))
@@ -78,9 +80,9 @@ def _allowances(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:
 
 
 def _expiries(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:
-    for grant in entries:
-        if grant.kind == Kind.GRANT and (expiry := balances.expiry_of(course, grant)) <= tx.now:
+    for grant, amount in balances.granted(entries):
+        if (expiry := balances.expiry_of(course, grant)) <= tx.now:
             used = sum(entry.amount for entry in entries if entry.grant_id == grant.id)
-            if used != grant.amount:
+            if used != amount:
                 at = max(expiry - 1, grant.written_at)
-                yield Line(at, "lapse", used - grant.amount, "A grant expired")
+                yield Line(at, "lapse", used - amount, "A grant expired")

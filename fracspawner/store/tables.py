@@ -352,7 +352,8 @@ class Entry(Base):
     """None for what a course spends on nobody in particular."""
     kind: Mapped[str]
     amount: Mapped[int]
-    """What was spent, so less than zero for a refund. For a grant, what was given."""
+    """What was spent, so less than zero for a refund. For a grant, what was given, so less than
+    zero for what is withdrawn of the one that it corrects."""
     payer: Mapped[str | None]
     """None for a grant."""
     grant_id: Mapped[int | None]

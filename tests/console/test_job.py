@@ -184,6 +184,14 @@ def look_after_a_student(page, hub):
     inspect(page, "student")
     open_tab(page, "Ledger")
     expect(row(page, "Ledger", "A project")).to_contain_text("instructor")
+    press(page, "Grant to everyone")
+    answer(page, "Grant", {"Credits for each": "150", "Reason": "A slip"})
+    press(row(page, "Ledger", "A slip").first, re.compile("^Withdraw"))
+    fill(page, {re.compile("^From everyone"): True, "Reason": "Meant 1.50"})
+    inspect(page, "withdraw")
+    answer(page, "Withdraw")
+    expect(row(page, "Ledger", "Meant 1.50").first).to_contain_text("Grant withdrawn")
+    assert ok(hub.service("GET", "users/student3"))["balances"]["dl101"]["remaining"] == 3.5
     inspect(page, "ledger")
 
 

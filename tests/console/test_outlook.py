@@ -1,7 +1,7 @@
 """Who will run out, and a class's balances read in bulk."""
 
 from fracspawner.messages.common import moment
-from fracspawner.messages.public import NewGrant
+from fracspawner.messages.public import NewGrant, NewWithdrawal
 from fracspawner.service import members, outlook, views
 from fracspawner.service.api import money
 from fracspawner.store.tables import Member
@@ -14,7 +14,8 @@ QUOTA = [
 
 
 def grant(world, user, amount, **more):
-    world.write(money.grant, "dl101", NewGrant(user=user, amount=amount, why="x", **more), "staff")
+    wish = NewGrant(user=user, amount=amount, why="x", **more)
+    return world.write(money.grant, "dl101", wish, "staff").entries[0].id
 
 
 def test_those_who_run_out_before_the_reset_are_listed_soonest_first(make_world):
@@ -54,6 +55,8 @@ def test_balances_in_bulk_are_those_read_one_by_one(make_world):
     world = make_world({"courses": {"dl101": course(quota=QUOTA)}})
     grant(world, "student1", 0.5, expires="2025-09-12")
     grant(world, "student2", 3)
+    slip = NewWithdrawal(grant=grant(world, "student2", 300), why="x")
+    world.write(money.withdraw, "dl101", slip, "staff")
     for user in ("student1", "student2", "student3", "instructor"):
         world.start(user)
     world.on_course(members.drop, "student3")

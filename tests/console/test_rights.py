@@ -31,7 +31,8 @@ MAY = {
     r"GET users/{name}/offer|POST users/{name}/line|\w+ leases/.*": ADMIN | SELF,
     r"PATCH courses/{course_id}|(PUT|DELETE) courses/{course_id}/members/{name}": INSTRUCTORS,
     r"\w+ courses/{course_id}/(class-list.*|hub-groups)": INSTRUCTORS,
-    r"GET courses/{course_id}.*|\w+ courses/{course_id}/(labs|leases|grants|refunds).*": STAFF,
+    r"GET courses/{course_id}.*|\w+ courses/{course_id}/(labs|leases).*": STAFF,
+    r"POST courses/{course_id}/(grants|withdrawals|refunds)": STAFF,
 }
 BODIES = {"line": {"profile": "small", "course": "dl101"}, "heartbeat": {"idle_s": 0}}
 
@@ -88,12 +89,15 @@ def test_every_route_with_every_role(hub):
 
 def test_another_courses_things_cannot_be_reached_through_ones_own(hub):
     lab, lease = new_lab(hub), hub.lease("student1")["id"]
+    wish = {"user": "student1", "amount": 1, "why": "x"}
+    [grant] = ok(hub.service("POST", "courses/dl101/grants", json=wish))["entries"]
     for method, path, body in (
         ("GET", f"labs/{lab}/seats", None),
         ("DELETE", f"labs/{lab}", None),
         ("POST", f"leases/{lease}/stop", {}),
         ("POST", "refunds", {"lease": lease, "why": "x"}),
-        ("POST", "grants", {"user": "student1", "amount": 1, "why": "x"}),
+        ("POST", "grants", wish),
+        ("POST", "withdrawals", {"grant": grant["id"], "why": "x"}),
     ):
         response = hub.service(method, f"courses/other/{path}", "other-instructor", json=body)
         assert response.status_code == 404, path

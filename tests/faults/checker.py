@@ -115,9 +115,11 @@ class Checker:
 
         for fund in funds:
             within(fund.id, fund.spent, fund.amount)
-        for grant in (entry for entry in entries if entry.kind == "grant"):
+        for grant in (entry for entry in entries if entry.kind == "grant" and entry.amount > 0):
             spent = sum(entry.amount for entry in entries if entry.grant_id == grant.id)
-            within(f"grant {grant.id}", spent, grant.amount)
+            withdrawn = -sum(entry.amount for entry in entries if entry.corrects_id == grant.id)
+            assert min(spent, withdrawn) >= 0, grant
+            within(f"grant {grant.id}", spent + withdrawn, grant.amount)
         for course in courses:
             terms = json.loads(course.terms_json)
             if terms.get("budget") is not None:

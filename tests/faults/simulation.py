@@ -169,6 +169,11 @@ class History(Stage):
         wish |= {"expires": self.instant(10 * MINUTE, 5 * HOUR), "key": uuid.uuid4().hex}
         await self.send("POST courses/{course_id}/grants", wish, course_id="a")
 
+    async def withdraw(self):
+        grant = self.pick("SELECT * FROM entries WHERE kind = 'grant' ORDER BY id")
+        wish = {"grant": grant.id, "everyone": self.chance.random() < 0.5, "why": "A slip"}
+        await self.send("POST courses/{course_id}/withdrawals", wish, course_id=grant.course_id)
+
     async def refund(self):
         lease = self.pick("SELECT * FROM leases WHERE ready_at > 0 ORDER BY number")
         outage = {"start": self.instant(-5 * HOUR, -HOUR), "end": self.instant(-MINUTE, HOUR)}
@@ -201,7 +206,7 @@ class History(Stage):
 
     WEIGHTS = {start: 12, time_passes: 12, all_go_on: 4, stop: 3, server_dies: 2, change_slice: 2}
     WEIGHTS |= {edit: 2, grant: 2, refund: 2, schedule_lab: 2, change_lab: 2, change_class: 1}
-    WEIGHTS |= {card_trouble: 1, clock_steps_back: 1}
+    WEIGHTS |= {withdraw: 1, card_trouble: 1, clock_steps_back: 1}
 
     # The whole.
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from fracspawner.errors import Refused
-from fracspawner.messages.public import NewGrant, NewRefund
+from fracspawner.messages.public import NewGrant, NewRefund, NewWithdrawal
 from fracspawner.messages.spawner import StartRequest
 from fracspawner.service import admission, courses
 from fracspawner.service.api import money
@@ -22,6 +22,11 @@ QUOTA = [
 def grant(world, **wish):
     wish = NewGrant.model_validate({"why": "An extension", **wish})
     return world.write(money.grant, "dl101", wish, "instructor")
+
+
+def withdraw(world, entry, **wish):
+    wish = NewWithdrawal(grant=entry.id, why="A slip", **wish)
+    return world.write(money.withdraw, "dl101", wish, "instructor")
 
 
 def refund(world, **wish):
@@ -109,6 +114,51 @@ def test_a_grant_can_outlast_the_schedule(make_world):
         grant(world, user="student1", amount=0.24)
     grant(world, user="student1", amount=0.24, expires="2025-09-30")
     assert world.lease(world.run("student1", DAY)).charged == 0.24
+
+
+def test_what_is_unspent_of_a_grant_is_withdrawn_once(make_world):
+    world = make_world({"courses": {"dl101": course(quota=QUOTA, budget=5)}})
+    [given] = grant(world, user="student1", amount=100, expires="2025-09-12").entries
+    lease = world.start("student1")
+    world.wait(2 * HOUR)
+    assert [withdraw(world, given).total for _ in range(2)] == [-99.76, 0]
+    assert world.lease(lease).paid_until.timestamp() == world.now + 10 * HOUR
+    assert world.balance("instructor").remaining == 4.76
+    [line] = [line for line in world.statement("student1").lines if line.why == "A slip"]
+    assert (line.text, line.amount, line.balance) == ("Grant withdrawn", -99.76, 1.2)
+    world.go_to("2025-09-16T09:00")
+    assert world.lease(lease).charged == 1.44
+    assert world.balance("student1").remaining == world.statement("student1").balance == 1.2
+
+
+def test_a_withdrawal_from_all_leaves_other_grants(make_world):
+    world = make_world({"courses": {"dl101": course(quota=QUOTA)}})
+    grant(world, user="student2", amount=0.5)
+    given = grant(world, everyone=True, amount=100).entries
+    assert withdraw(world, given[0]).total == -100
+    assert withdraw(world, given[0], everyone=True).total == -100 * (len(STUDENTS) - 1)
+    assert [world.balance(user).remaining for user in STUDENTS[:3]] == [1.2, 1.7, 1.2]
+
+
+def test_a_refund_reaches_a_student_whose_grant_was_withdrawn(make_world):
+    world = make_world({"courses": {"dl101": course(quota=QUOTA)}})
+    [given] = grant(world, user="student1", amount=3, expires="2025-09-12").entries
+    lease = world.run("student1", 2 * HOUR)
+    withdraw(world, given)
+    refund(world, lease=lease)
+    assert world.balance("student1").remaining == world.statement("student1").balance == 1.44
+    world.go_to("2025-09-13T09:00")
+    assert withdraw(world, given).entries == []
+    assert world.balance("student1").remaining == world.statement("student1").balance == 1.2
+
+
+def test_only_a_grant_can_be_withdrawn(make_world):
+    world = make_world({"courses": {"dl101": course(quota=QUOTA)}})
+    [taken] = withdraw(world, *grant(world, user="student1", amount=1).entries).entries
+    [refunded] = refund(world, lease=world.run("student1", HOUR)).entries
+    for entry in (taken, refunded):
+        with pytest.raises(Refused, match=f"no grant with the id {entry.id}"):
+            withdraw(world, entry)
 
 
 def test_a_lease_is_refunded_once(make_world):

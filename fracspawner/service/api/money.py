@@ -17,15 +17,20 @@ from fracspawner.service.rights import Access
 from fracspawner.settings import Fund as FundSettings
 from fracspawner.settings.values import Id
 from fracspawner.store import grants, ledger
-from fracspawner.store.tables import Course, Entry, Fund, Role
+from fracspawner.store.tables import Course, Entry, Fund, Kind, Role
 from fracspawner.store.transaction import Tx
 
 
-def grant(tx: Tx, course_id: str, wish: public.NewGrant, by: str) -> public.Entries:
+def _course_with_quota(tx: Tx, course_id: str) -> Course:
     course = tx.need(Course, course_id)
     if not (course.schedule and course.terms.credits):
-        message = "This course has no quota, so its students need no grant: only its budget limits."
+        message = "This course has no quota, so grants have no effect: only its budget limits."
         raise Refused("no_quota", message, 409)
+    return course
+
+
+def grant(tx: Tx, course_id: str, wish: public.NewGrant, by: str) -> public.Entries:
+    course = _course_with_quota(tx, course_id)
     if wish.everyone == (wish.user is not None):
         raise Refused("bad_request", "Name one student as `user`, or give `everyone: true`.")
     users = members.students(tx, course)
@@ -44,6 +49,18 @@ def grant(tx: Tx, course_id: str, wish: public.NewGrant, by: str) -> public.Entr
         )
     entries = grants.grant(tx, course, users, wish.amount_micro, expires_at, by, wish.why, wish.key)
     return views.entries_view(entries)
+
+
+def withdraw(tx: Tx, course_id: str, wish: public.NewWithdrawal, by: str) -> public.Entries:
+    is_grant = (Entry.course_id == course_id) & (Entry.kind == Kind.GRANT) & (Entry.amount > 0)
+    if not (named := tx.first(Entry, is_grant, Entry.id == wish.grant)):
+        raise Refused("not_found", f"This course has no grant with the id {wish.grant}.", 404)
+    course, given = _course_with_quota(tx, course_id), [named]
+    if wish.everyone:
+        columns = (Entry.written_at, Entry.amount, Entry.expires_at, Entry.by, Entry.why)
+        alike = (column == getattr(named, column.key) for column in columns)
+        given = tx.all(Entry, is_grant, *alike, order=Entry.id)
+    return views.entries_view(grants.withdraw(tx, course, given, by, wish.why))
 
 
 def refund(tx: Tx, course_id: str, wish: public.NewRefund, by: str) -> public.Entries:
@@ -69,6 +86,12 @@ def refund(tx: Tx, course_id: str, wish: public.NewRefund, by: str) -> public.En
 async def add_grant(call: Call, course_id: str, body: public.NewGrant) -> public.Entries:
     """Give credits to one student or to all. The budget still caps what they spend."""
     return await call.books.write(grant, course_id, body, call.caller.name)
+
+
+@route("POST", "courses/{course_id}/withdrawals", Access.STAFF, status=201)
+async def add_withdrawal(call: Call, course_id: str, body: public.NewWithdrawal) -> public.Entries:
+    """Take back what is left of a grant. What was spent of it stays spent."""
+    return await call.books.write(withdraw, course_id, body, call.caller.name)
 
 
 @route("POST", "courses/{course_id}/refunds", Access.STAFF, status=201)

@@ -2,8 +2,8 @@
 
 import { get, send } from '../api.js';
 import { h } from '../dom.js';
-import { amountField, ask, beside, field, instantOf } from '../forms.js';
-import { button, live, note, section } from '../parts.js';
+import { amountField, ask, beside, check, field, instantOf } from '../forms.js';
+import { action, button, live, note, section } from '../parts.js';
 import { table } from '../table.js';
 import { capital, count, credits, today, when } from '../words.js';
 import { more, reasonField, refund, studentLink } from './leases.js';
@@ -47,6 +47,26 @@ export function askToGrant(course, user) {
   });
 }
 
+const isGrant = entry => entry.kind === 'grant' && entry.amount > 0;
+
+function askToWithdraw(course, grant, entries) {
+  const alike = entry =>
+    ['kind', 'at', 'amount', 'expires', 'by', 'why'].every(key => entry[key] === grant[key]);
+  const content = [
+    h('p', `Take back what ${grant.user} has not spent of ${credits(grant.amount)} credits.`),
+    h('p', 'A server that is left with no credits stops at once.'),
+    entries.some(entry => entry.user !== grant.user && alike(entry)) &&
+      check('From everyone who was given this grant', 'everyone'),
+    reasonField()
+  ];
+  const withdraw = async values => {
+    const body = { grant: grant.id, ...values };
+    const { total } = await send('POST', `${course.route}/withdrawals`, body);
+    return total ? `Withdrew ${credits(-total)} credits.` : 'There was nothing left to withdraw.';
+  };
+  ask('Withdraw a grant', content, 'Withdraw', withdraw, 'danger');
+}
+
 function askAboutOutage(course) {
   const time = { type: 'datetime-local', required: true };
   const content = [
@@ -71,7 +91,10 @@ const amounts = (title, belongs) => ({
 });
 
 export default function ledger(me, course) {
-  const kind = entry => capital(entry.kind.replace('_', '-'));
+  const kind = entry =>
+    entry.kind === 'grant' && entry.corrects
+      ? 'Grant withdrawn'
+      : capital(entry.kind.replace('_', '-'));
   const columns = [
     { title: 'When', sort: entry => entry.at, cell: entry => when(entry.at, course.zone) },
     {
@@ -86,7 +109,13 @@ export default function ledger(me, course) {
   ];
   return live(async () => {
     const { entries } = await get(`${course.route}/entries`, { limit: NEWEST });
-    const list = table('Ledger', columns, entries, {
+    const actions = entry =>
+      course.hasQuota &&
+      isGrant(entry) &&
+      action('Withdraw', `${entry.user}, ${when(entry.at, course.zone)}`, () =>
+        askToWithdraw(course, entry, entries)
+      );
+    const list = table('Ledger', [...columns, { title: '', cell: actions }], entries, {
       key: entry => entry.id,
       search: entry => `${entry.user} ${kind(entry)} ${reason(entry)}`,
       none: 'Nothing has been charged or granted yet. A server is entered when it stops.'
