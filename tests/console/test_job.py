@@ -186,11 +186,13 @@ def look_after_a_student(page, hub):
     expect(row(page, "Ledger", "A project")).to_contain_text("instructor")
     press(page, "Grant to everyone")
     answer(page, "Grant", {"Credits for each": "150", "Reason": "A slip"})
+    said(page, "150.00 credits to each student, 600.00 in all")
     press(row(page, "Ledger", "A slip").first, re.compile("^Withdraw"))
     fill(page, {re.compile("^From everyone"): True, "Reason": "Meant 1.50"})
     inspect(page, "withdraw")
     answer(page, "Withdraw")
     expect(row(page, "Ledger", "Meant 1.50").first).to_contain_text("Grant withdrawn")
+    expect(page.get_by_role("button", name=re.compile("^Withdraw"))).to_have_count(1)
     assert ok(hub.service("GET", "users/student3"))["balances"]["dl101"]["remaining"] == 3.5
     inspect(page, "ledger")
 

@@ -42,12 +42,21 @@ export function askToGrant(course, user) {
   const whom = user ?? `all ${count(course.students, 'student')}`;
   ask(`Grant credits to ${whom}`, content, 'Grant', async ({ amount, expires, why }) => {
     const body = { amount, expires: expires || null, why, key, user, everyone: !user };
-    const { total } = await send('POST', `${course.route}/grants`, body);
-    return `Granted ${credits(total)} credits to ${whom}.`;
+    const { total, entries } = await send('POST', `${course.route}/grants`, body);
+    const each = user ? whom : `each student, ${credits(total)} in all`;
+    return `Granted ${credits(entries[0]?.amount)} credits to ${each}.`;
   });
 }
 
-const isGrant = entry => entry.kind === 'grant' && entry.amount > 0;
+/** A grant, unless it was withdrawn and no refund can have filled it again since. */
+function mayWithdraw(grant, newestFirst) {
+  if (grant.kind !== 'grant' || grant.amount <= 0) {
+    return false;
+  }
+  const refills = entry => entry.user === grant.user && entry.payer === 'grant' && entry.amount < 0;
+  const last = newestFirst.find(entry => entry.corrects === grant.id || refills(entry));
+  return !last || refills(last);
+}
 
 function askToWithdraw(course, grant, entries) {
   const alike = entry =>
@@ -111,7 +120,7 @@ export default function ledger(me, course) {
     const { entries } = await get(`${course.route}/entries`, { limit: NEWEST });
     const actions = entry =>
       course.hasQuota &&
-      isGrant(entry) &&
+      mayWithdraw(entry, entries) &&
       action('Withdraw', `${entry.user}, ${when(entry.at, course.zone)}`, () =>
         askToWithdraw(course, entry, entries)
       );
