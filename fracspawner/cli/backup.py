@@ -22,10 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def database(args: argparse.Namespace) -> URL:
-    return url_of(settings.load(args.settings or {}))
+def database_and_state(args: argparse.Namespace) -> tuple[URL, Path]:
+    found = settings.load(args.settings or {})
+    return url_of(found), found.service.state_dir
 
 
 def main(args: argparse.Namespace) -> int:
-    print(f"Copied {back_up(database(args), args.file):,} rows to {args.file}.")
+    url, state_dir = database_and_state(args)
+    print(f"Copied {back_up(url, args.file, state_dir):,} rows to {args.file}.")
     return 0

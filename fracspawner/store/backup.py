@@ -13,15 +13,22 @@ from sqlalchemy.exc import DBAPIError
 
 from fracspawner.errors import UserError
 from fracspawner.store import migrations
-from fracspawner.store.database import connect, sole_writer
+from fracspawner.store.bookmark import Bookmark
+from fracspawner.store.database import URL_VARIABLE, connect, sole_writer
 
 _BATCH = 2000
 
 
-def back_up(url: URL, file: Path) -> int:
+def back_up(url: URL, file: Path, state_dir: Path) -> int:
     """Gives the number of rows. The file appears whole or not at all."""
     if file.exists():
         raise UserError(f"{file} exists; name a new file")
+    with _explained(f"cannot read {state_dir}"):
+        if other := Bookmark(state_dir, url).in_use_instead():
+            raise UserError(
+                f"the books are in {other}, not in {url}; "
+                f"give the hub's settings, and its ${URL_VARIABLE} if it has one"
+            )
     with _explained(f"cannot back up to {file}"), _reading(url) as source:
         with tempfile.NamedTemporaryFile(dir=file.parent, prefix=f".{file.name}.") as draft:
             with _engine(_sqlite(Path(draft.name))) as engine, engine.begin() as target:
@@ -30,7 +37,7 @@ def back_up(url: URL, file: Path) -> int:
         return rows
 
 
-def restore(file: Path, url: URL) -> int:
+def restore(file: Path, url: URL, state_dir: Path) -> int:
     """Into an empty database, which no service may be using."""
     if url.get_backend_name() == "sqlite" and not Path(url.database or "").exists():
         # SQLite deletes a log that has no database, and a crash leaves the last writes in it.
@@ -50,7 +57,9 @@ def restore(file: Path, url: URL) -> int:
             raise UserError(
                 f"the database {url} is not empty; move it aside, or name a new one in the settings"
             )
-        return _copy(source, target)
+        rows = _copy(source, target)
+        Bookmark(state_dir, url).forget_leaving()
+        return rows
 
 
 def _copy(source: Connection, target: Connection) -> int:

@@ -80,13 +80,14 @@ class Database:
         bookmark = Bookmark(state_dir, url)
         self._file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
         if self._file and not self._file.exists():
-            bookmark.refuse_if_set()  # Before SQLite makes a new one and deletes the old log.
+            bookmark.refuse_empty()  # Before SQLite makes a new one and deletes the old log.
         with ExitStack() as stack:
             self._writer = stack.enter_context(sole_writer(url))
             self.engine = self._writer.engine
             with self._writer.begin():
                 if migrations.version_of(self._writer) is None:
-                    bookmark.refuse_if_set()
+                    bookmark.refuse_empty()
+                bookmark.refuse_if_left()
                 migrations.upgrade(self._writer)
             bookmark.set()
             self._inode = self._inode_now()

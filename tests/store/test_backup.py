@@ -1,7 +1,9 @@
+from contextlib import closing
+
 import pytest
 
 from fracspawner.cli import main
-from fracspawner.store.database import URL_VARIABLE
+from fracspawner.store.database import URL_VARIABLE, Unavailable
 from tests.store.contents import contents
 from tests.support.world import HOUR, World
 
@@ -46,6 +48,46 @@ def test_nothing_is_overwritten(make_world, database_url, command, tmp_path):
     world.close()
     assert "is not empty" in command("restore", file, database_url)[1]
     assert (file.read_bytes(), contents(database_url)) == before
+
+
+def test_after_a_move_the_wrong_database_is_refused(command, tmp_path, postgres, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    old, new, file = f"sqlite:///{tmp_path}/books", postgres.new_database(), tmp_path / "backup"
+    settings = {"service": {"state_dir": "fracspawner-state"}}
+
+    def spent_on(url, hours=0):
+        with closing(World(tmp_path, settings, url=url)) as world:
+            for _ in range(hours):
+                world.run("student1", HOUR)
+            return world.balance("student1").spent
+
+    assert spent_on(old, hours=1) == 0.12
+    assert command("backup", file, old) == (0, "")
+    for empty in (new, f"sqlite:///{tmp_path}/misspelt"):
+        with pytest.raises(Unavailable, match=r"the books are in .*books, and .* is empty"):
+            spent_on(empty)
+    assert command("restore", file, new) == (0, "")
+    assert spent_on(new, hours=1) == 0.24
+
+    file.unlink()
+    with pytest.raises(Unavailable, match=r"the books have moved from .*books to"):
+        spent_on(old)
+    assert "the books are in" in command("backup", file, old)[1]
+    assert command("backup", file, new) == (0, "")
+    (tmp_path / "books").unlink()
+    assert command("restore", file, old) == (0, "")
+    assert spent_on(old) == 0.24
+
+
+def test_the_state_folder_can_be_moved_and_moved_back(tmp_path):
+    here, there = tmp_path / "here", tmp_path / "there"
+    here.mkdir()
+    for folder, other in ((here, there), (there, here), (here, there)):
+        with closing(World(folder)) as world:
+            world.run("student1", HOUR)
+            spent = world.balance("student1").spent
+        folder.rename(other)
+    assert spent == 0.36
 
 
 def test_the_log_of_a_database_that_was_moved_aside_is_kept(command, tmp_path):

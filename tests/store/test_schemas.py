@@ -27,7 +27,7 @@ def test_each_schema_migrates_whole(version, tmp_path, database_url, make_world)
         database.executescript(
             Path(__file__).with_name("schemas").joinpath(f"{version}.sql").read_text()
         )
-    backup.restore(kept, url)
+    backup.restore(kept, url, tmp_path)
     Database(url, tmp_path).close()
 
     before, after = contents(f"sqlite:///{kept}"), contents(database_url)
