@@ -64,13 +64,13 @@ def _allowances(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:
     for period in course.schedule.periods:
         carried = before.amount if before and before.since == period.since else 0
         text = f"Allowance until {day_of(period.end - 1, course.terms.time_zone)}"
-        yield Line(before.end if before else None, "allowance", period.amount - carried, text)
         spent = sum(e.amount for e in own if period.since <= e.counts_at < period.lapses)
         over, current = spent - period.amount, period.end > tx.now
+        added = period.amount - carried
         if over > 0 and (current or period.end == period.lapses):
-            text = "The allowance was lowered below what was spent"
-            yield Line(min(tx.now, period.end - 1), "allowance", over, text)
-        elif over < 0 and not current and period.end == period.lapses:
+            added, text = added + over, f"{text}, lowered to what had been spent"
+        yield Line(before.end if before else None, "allowance", added, text)
+        if over < 0 and not current and period.end == period.lapses:
             yield Line(period.end - 1, "lapse", over, "Unused credits lapsed")
         before = period
         if current:
