@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import sqlite3
 import sys
 import tempfile
 import time
 import uuid
 from collections import defaultdict
 from collections.abc import Awaitable
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -21,10 +23,12 @@ from benchmarks.campus import Campus, gather, names, term, timed
 from fracspawner import settings as settings_files
 from fracspawner.keys import Keys
 from fracspawner.service.books import Books
+from fracspawner.store.tables import Base
 
 USERS, LEASES, RUNNING = 5000, 500_000, 1000
 COURSE_SIZE, COURSES_A_FUND = 200, 5
 ROUNDS = 60
+HELD_UP_MS = 50
 TIMED, FLOODER = "student0", "student1"
 KINDS = ("admission", "spawn form", "status")
 
@@ -95,8 +99,12 @@ class University(Campus):
         await asyncio.gather(*(ask() for _ in range(at_once)))
         return await measuring, median(waits)
 
-    def database_bytes(self) -> int:
-        return sum(file.stat().st_size for file in self.folder.glob("state/*.sqlite"))
+    def database_size(self) -> tuple[int, int]:
+        """Rows and bytes."""
+        file = self.folder / "state" / "fracspawner.sqlite"
+        counts = " + ".join(f'(SELECT count(*) FROM "{name}")' for name in Base.metadata.tables)
+        with closing(sqlite3.connect(file)) as database:
+            return database.execute(f"SELECT {counts}").fetchone()[0], file.stat().st_size
 
 
 @dataclass
@@ -110,10 +118,11 @@ async def measure(campus: University, watch_s: float) -> Result:
     await gather(map(campus.start_server, campus.running), 20)
     await asyncio.sleep(watch_s / 4)
     service = campus.service_process()
-    before, size, cpu_s = campus.stubs(), campus.database_bytes(), sum(service.cpu_times()[:2])
+    size, before, cpu_s = campus.database_size(), campus.stubs(), sum(service.cpu_times()[:2])
     await asyncio.sleep(watch_s)
     cores = (sum(service.cpu_times()[:2]) - cpu_s) / watch_s
-    after, grown = campus.stubs(), campus.database_bytes() - size
+    after = campus.stubs()
+    rows, grown = (now - then for now, then in zip(campus.database_size(), size, strict=True))
     latencies = {"": await campus.latencies()}
     latencies["during a report"], report_s = await campus.beside("usage?by=user&format=csv", "", 1)
     flood = (f"users/{FLOODER}/offer", campus.tokens[FLOODER], 20)
@@ -124,14 +133,18 @@ async def measure(campus: University, watch_s: float) -> Result:
     summary = (
         f"{campus.users:,} users, {round(LEASES * campus.part):,} leases, {after['servers']:,} "
         f"running: {cores:.2f} cores, {peak_mib:.0f} MiB at the peak; {answered / watch_s:.0f} "
-        f"reports a second, {failed} failed, and the database grew by {grown:,} bytes; "
-        f"usage by user takes {report_s:.2f} s"
+        f"reports a second, {failed} failed, and the database grew by {rows:,} rows and "
+        f"{grown:,} bytes; usage by user takes {report_s:.2f} s"
     )
     targets = {
         "under half a core": cores < 0.5,
         "under 300 MiB": peak_mib < 300,
         "every report answered": not failed,
+        "no row added by polling": rows <= 0,
     }
+    for when in ("during a report", "during a flood"):
+        added = max(latencies[when][kind] - latencies[""][kind] for kind in KINDS)
+        targets[f"under {HELD_UP_MS} ms added {when}"] = added < HELD_UP_MS
     return Result(latencies, summary, targets)
 
 
