@@ -251,6 +251,18 @@ class Entries(Message):
     entries: list[EntryView]
 
 
+class GrantView(Message):
+    id: int
+    """Of its entry."""
+    at: datetime
+    user: str
+    amount: float
+    left: float
+    expires: datetime
+    by: str | None
+    why: str | None
+
+
 class StaffStop(Section):
     why: Text = ""
     """The student is shown it."""

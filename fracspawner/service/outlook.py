@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from sqlalchemy import Float, case, cast, func, select
 
 from fracspawner.messages.common import EndReason, moment
 from fracspawner.messages.console import Forecast, Outlook
-from fracspawner.messages.public import MemberView
+from fracspawner.messages.public import GrantView, MemberView, Page
 from fracspawner.rules.wallet import Gift, Wallet
 from fracspawner.service import members
 from fracspawner.store import balances
@@ -69,6 +69,30 @@ def _runs_out(wallet: Wallet, daily: float) -> int | None:
     return at if why == EndReason.CREDITS else None
 
 
+def grant_views(tx: Tx, course: Course, page: Page) -> list[GrantView]:
+    """The grants in force, newest first."""
+    if not (course.schedule and course.terms.credits):
+        return []
+    found = list(_gifts(tx, course))[::-1][page.offset : page.offset + page.limit]
+    owed = _owed(tx, course)
+    drawing = [user for user in owed if balances.has_quota(tx, course, user)]
+    wallets = _wallets(tx, course, drawing, owed).values()
+    left = {gift.id: gift.left for wallet in wallets for gift in wallet.gifts}
+    return [
+        GrantView(
+            id=grant.id,
+            at=moment(grant.written_at),
+            user=grant.user or "",
+            amount=grant.amount / MICRO,
+            left=left.get(gift.id, gift.left) / MICRO,
+            expires=moment(gift.expires),
+            by=grant.by,
+            why=grant.why,
+        )
+        for grant, gift in found
+    ]
+
+
 def _sums(tx: Tx, course: Course, key: Any, *where: Any) -> Counter[Any]:
     rows = select(key, func.sum(Entry.amount)).where(Entry.course_id == course.id, *where)
     return Counter({name: int(total) for name, total in tx.db.execute(rows.group_by(key))})
@@ -81,6 +105,17 @@ def _owed(tx: Tx, course: Course) -> Counter[str]:
     return owed
 
 
+def _gifts(tx: Tx, course: Course) -> Iterator[tuple[Entry, Gift]]:
+    """The grants that have not expired, and were not withdrawn or have been refunded since."""
+    used = _sums(tx, course, Entry.grant_id, Entry.grant_id > 0)
+    entries = tx.all(Entry, Entry.course_id == course.id, Entry.kind == Kind.GRANT, order=Entry.id)
+    withdrawn = {entry.corrects_id for entry in entries}
+    for grant, amount in balances.granted(entries):
+        gift = Gift(grant.id, amount - used[grant.id], balances.expiry_of(course, grant))
+        if gift.expires > tx.now and (gift.left or grant.id not in withdrawn):
+            yield grant, gift
+
+
 def _wallets(tx: Tx, course: Course, users: list[str], owed: Counter[str]) -> dict[str, Wallet]:
     """What `balances.wallet_now` gives for each."""
     if not (course.schedule and course.terms.credits):
@@ -89,11 +124,9 @@ def _wallets(tx: Tx, course: Course, users: list[str], owed: Counter[str]) -> di
     if period := course.schedule.at(tx.now):
         within = (Entry.counts_at >= period.since) & (Entry.counts_at < period.lapses)
         spent = _sums(tx, course, Entry.user, within, Entry.payer == Payer.USER)
-    used, gifts = _sums(tx, course, Entry.grant_id, Entry.grant_id > 0), defaultdict(list)
-    grants = tx.all(Entry, Entry.course_id == course.id, Entry.kind == Kind.GRANT)
-    for grant, amount in balances.granted(grants):
-        if (expires := balances.expiry_of(course, grant)) > tx.now:
-            gifts[grant.user].append(Gift(grant.id, amount - used[grant.id], expires))
+    gifts = defaultdict(list)
+    for grant, gift in _gifts(tx, course):
+        gifts[grant.user].append(gift)
     wallets = {user: Wallet(course.schedule, tx.now, spent[user], gifts[user]) for user in users}
     for user in wallets.keys() & owed.keys():
         wallets[user].draw(owed[user])

@@ -38,16 +38,38 @@ def grant(
 
 def withdraw(tx: Tx, course: Course, given: Sequence[Entry], by: str, why: str) -> list[Entry]:
     """Take back what is neither spent nor expired of these grants."""
-    entries, users = [], {grant.id: grant.user for grant in given if grant.user}
-    for grant_id, user in users.items():
+    entries, users = [], [grant.user for grant in given if grant.user]
+    for user in users:
         ledger.settle(tx, course, user)
-        wallet = balances.wallet(tx, course, user, tx.now)
-        for gift in wallet.gifts if wallet else ():
-            if gift.id == grant_id and gift.left > 0:
-                fields = {"user": user, "amount": -gift.left, "corrects_id": grant_id}
-                entries.append(ledger.write(tx, course, kind=Kind.GRANT, by=by, why=why, **fields))
-    ledger.forecast(tx, course, users.values())
+    for grant in given:
+        earlier = _withdrawals(tx, grant)
+        left = grant.amount + sum(entry.amount for entry in earlier)
+        left -= balances.total(tx, Entry.grant_id == grant.id)
+        # The first is entered even if nothing is left, since a correction may yet return some.
+        if balances.expiry_of(course, grant) > tx.now and (left > 0 or not earlier):
+            entries.append(_take_back(tx, course, grant, left, by, why))
+    ledger.forecast(tx, course, users)
     return entries
+
+
+def _withdrawals(tx: Tx, grant: Entry) -> list[Entry]:
+    theirs = (Entry.course_id == grant.course_id) & (Entry.user == grant.user)
+    return tx.all(Entry, theirs, Entry.corrects_id == grant.id, order=Entry.id)
+
+
+def _take_back(
+    tx: Tx, course: Course, grant: Entry, amount: int, by: str | None, why: str | None
+) -> Entry:
+    fields = {"user": grant.user, "amount": -amount, "corrects_id": grant.id}
+    return ledger.write(tx, course, kind=Kind.GRANT, by=by, why=why, **fields)
+
+
+def _keep_withdrawn(tx: Tx, course: Course, charge: Entry, returned: int) -> None:
+    """A grant that was withdrawn after it paid a charge does not come back with a correction."""
+    if charge.grant_id is not None:
+        grant = tx.need(Entry, charge.grant_id)
+        if since := [entry for entry in _withdrawals(tx, grant) if entry.id > charge.id]:
+            _take_back(tx, course, grant, returned, since[0].by, since[0].why)
 
 
 def give_back(
@@ -71,7 +93,9 @@ def give_back(
             written.append(
                 ledger.write(tx, course, kind=kind, amount=-amount, by=by, why=why, **fields)
             )
-            if kind == Kind.REFUND and charge.user and _has_lapsed(tx, course, charge):
+            if kind == Kind.CORRECTION:
+                _keep_withdrawn(tx, course, charge, amount)
+            elif charge.user and _has_lapsed(tx, course, charge):
                 grant(tx, course, [charge.user], amount, None, by or "", f"Refund: {why}")
     ledger.forecast(tx, course, [entry.user for entry in written if entry.user])
     return written

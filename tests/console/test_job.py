@@ -187,7 +187,7 @@ def look_after_a_student(page, hub):
     press(page, "Grant to everyone")
     answer(page, "Grant", {"Credits for each": "150", "Reason": "A slip"})
     said(page, "150.00 credits to each student, 600.00 in all")
-    press(row(page, "Ledger", "A slip").first, re.compile("^Withdraw"))
+    press(row(page, "Grants", "A slip").first, re.compile("^Withdraw"))
     fill(page, {re.compile("^From everyone"): True, "Reason": "Meant 1.50"})
     inspect(page, "withdraw")
     answer(page, "Withdraw")

@@ -2,9 +2,9 @@
 
 import pytest
 
-from fracspawner.messages.public import NewRefund
+from fracspawner.messages.public import NewGrant, NewRefund, NewWithdrawal
 from fracspawner.service import courses
-from fracspawner.service.api.money import refund
+from fracspawner.service.api.money import grant, refund, withdraw
 from fracspawner.service.labs import schedule
 from tests.labs.classroom import dl101, refusal_of, today
 
@@ -89,6 +89,18 @@ def test_ending_early_shortens_each_seat(room):
     room.at("11:00")
     room.change(lab, schedule.end)
     assert (room.lab(lab).minutes, room.lab(lab).cost) == (30, 0.32)
+
+
+@pytest.mark.parametrize("amount", [0.24, 5])
+def test_ending_early_does_not_bring_back_a_withdrawn_grant(room, amount):
+    wish = NewGrant(user="student1", amount=amount, expires="2025-11-01", why="A slip")
+    [given] = room.write(grant, "dl101", wish, "instructor").entries
+    lab = running_lab(room)
+    room.write(withdraw, "dl101", NewWithdrawal(grant=given.id, why="A slip"), "instructor")
+    room.at("10:35")
+    room.change(lab, schedule.end)
+    assert room.paid(user="student1") == 0.06
+    assert room.balance("student1").remaining == room.statement("student1").balance == 1
 
 
 def test_what_was_refunded_is_not_given_back_again(room):

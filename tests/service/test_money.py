@@ -7,10 +7,11 @@ from datetime import UTC, datetime
 import pytest
 
 from fracspawner.errors import Refused
-from fracspawner.messages.public import NewGrant, NewRefund, NewWithdrawal
+from fracspawner.messages.public import NewGrant, NewRefund, NewWithdrawal, Page
 from fracspawner.messages.spawner import StartRequest
-from fracspawner.service import admission, courses
+from fracspawner.service import admission, courses, members, outlook
 from fracspawner.service.api import money
+from fracspawner.store.tables import Role
 from tests.support.world import DAY, HOUR, MINUTE, STUDENTS, at, course
 
 QUOTA = [
@@ -150,6 +151,35 @@ def test_a_refund_reaches_a_student_whose_grant_was_withdrawn(make_world):
     world.go_to("2025-09-13T09:00")
     assert withdraw(world, given).entries == []
     assert world.balance("student1").remaining == world.statement("student1").balance == 1.2
+
+
+def test_a_grant_is_withdrawn_from_one_who_is_staff_for_now(make_world):
+    world = make_world({"courses": {"dl101": course(quota=QUOTA)}})
+    [given] = grant(world, user="student1", amount=3).entries
+    world.on_course(members.enrol, "student1", Role.ASSISTANT, "staff")
+    assert withdraw(world, given).total == -3
+    world.on_course(members.enrol, "student1", Role.STUDENT, "staff")
+    assert world.balance("student1").remaining == 1.2
+
+
+def test_the_grants_in_force_are_listed_with_what_is_left(make_world):
+    def listed(**page):
+        return [(x.user, x.left) for x in world.on_course(outlook.grant_views, Page(**page))]
+
+    world = make_world({"courses": {"dl101": course(quota=QUOTA)}})
+    given = [
+        grant(world, user=user, amount=3, expires=day).entries[0]
+        for user, day in zip(STUDENTS, ["2025-09-12", "2025-09-12", "2025-09-10"], strict=False)
+    ]
+    world.start("student1")
+    lease = world.run("student2", 2 * HOUR)
+    assert listed() == [("student3", 3), ("student2", 2.76), ("student1", 2.76)]
+    assert listed(offset=1, limit=1) == [("student2", 2.76)]
+    withdraw(world, given[1])
+    world.wait(DAY)
+    assert listed() == [("student1", 0)]
+    refund(world, lease=lease)
+    assert listed() == [("student2", 0.24), ("student1", 0)]
 
 
 def test_only_a_grant_can_be_withdrawn(make_world):

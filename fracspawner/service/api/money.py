@@ -11,7 +11,7 @@ from fracspawner.errors import Refused
 from fracspawner.messages import public
 from fracspawner.rules.quota import day_end
 from fracspawner.rules.wallet import NEVER
-from fracspawner.service import courses, members, views
+from fracspawner.service import courses, members, outlook, views
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.rights import Access
 from fracspawner.settings import Fund as FundSettings
@@ -86,6 +86,14 @@ def refund(tx: Tx, course_id: str, wish: public.NewRefund, by: str) -> public.En
 async def add_grant(call: Call, course_id: str, body: public.NewGrant) -> public.Entries:
     """Give credits to one student or to all. The budget still caps what they spend."""
     return await call.books.write(grant, course_id, body, call.caller.name)
+
+
+@route("GET", "courses/{course_id}/grants", Access.STAFF)
+async def list_grants(call: Call, course_id: str, query: public.Page) -> list[public.GrantView]:
+    """The grants that are neither expired nor withdrawn, with what is left. Newest first."""
+    return await call.books.report(
+        lambda tx: outlook.grant_views(tx, tx.need(Course, course_id), query)
+    )
 
 
 @route("POST", "courses/{course_id}/withdrawals", Access.STAFF, status=201)

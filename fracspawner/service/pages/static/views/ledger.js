@@ -1,6 +1,6 @@
 // A course's ledger, a student's statement, and grants and refunds.
 
-import { get, send } from '../api.js';
+import { get, getAll, send } from '../api.js';
 import { h } from '../dom.js';
 import { amountField, ask, beside, check, field, instantOf } from '../forms.js';
 import { action, button, live, note, section } from '../parts.js';
@@ -48,32 +48,51 @@ export function askToGrant(course, user) {
   });
 }
 
-/** A grant, unless it was withdrawn and no refund can have filled it again since. */
-function mayWithdraw(grant, newestFirst) {
-  if (grant.kind !== 'grant' || grant.amount <= 0) {
-    return false;
-  }
-  const refills = entry => entry.user === grant.user && entry.payer === 'grant' && entry.amount < 0;
-  const last = newestFirst.find(entry => entry.corrects === grant.id || refills(entry));
-  return !last || refills(last);
-}
-
-function askToWithdraw(course, grant, entries) {
-  const alike = entry =>
-    ['kind', 'at', 'amount', 'expires', 'by', 'why'].every(key => entry[key] === grant[key]);
+function askToWithdraw(course, grant, grants) {
+  const alike = other =>
+    ['at', 'amount', 'expires', 'by', 'why'].every(key => other[key] === grant[key]);
   const content = [
     h('p', `Take back what ${grant.user} has not spent of ${credits(grant.amount)} credits.`),
     h('p', 'A server that is left with no credits stops at once.'),
-    entries.some(entry => entry.user !== grant.user && alike(entry)) &&
+    grants.some(other => other.user !== grant.user && alike(other)) &&
       check('From everyone who was given this grant', 'everyone'),
     reasonField()
   ];
   const withdraw = async values => {
     const body = { grant: grant.id, ...values };
     const { total } = await send('POST', `${course.route}/withdrawals`, body);
-    return total ? `Withdrew ${credits(-total)} credits.` : 'There was nothing left to withdraw.';
+    return total ? `Withdrew ${credits(-total)} credits.` : 'Withdrawn. Nothing was left of it.';
   };
   ask('Withdraw a grant', content, 'Withdraw', withdraw, 'danger');
+}
+
+function grantTable(course, grants) {
+  const time = (title, key) => ({ title, sort: x => x[key], cell: x => when(x[key], course.zone) });
+  const sum = (title, key) => ({
+    title,
+    numeric: true,
+    sort: x => x[key],
+    cell: x => credits(x[key])
+  });
+  const withdraw = x =>
+    action('Withdraw', `${x.user}, ${when(x.at, course.zone)}`, () =>
+      askToWithdraw(course, x, grants)
+    );
+  const columns = [
+    time('When', 'at'),
+    { title: 'User', sort: x => x.user, cell: x => studentLink(course.id, x.user) },
+    { title: 'Reason', sort: reason },
+    time('Expires', 'expires'),
+    sum('Granted', 'amount'),
+    sum('Left', 'left'),
+    { title: '', cell: withdraw }
+  ];
+  return table('Grants', columns, grants, {
+    key: x => x.id,
+    search: x => `${x.user} ${reason(x)}`,
+    none: 'None.',
+    step: 10
+  });
 }
 
 function askAboutOutage(course) {
@@ -117,23 +136,27 @@ export default function ledger(me, course) {
     amounts('Spent', entry => entry.kind !== 'grant')
   ];
   return live(async () => {
-    const { entries } = await get(`${course.route}/entries`, { limit: NEWEST });
-    const actions = entry =>
-      course.hasQuota &&
-      mayWithdraw(entry, entries) &&
-      action('Withdraw', `${entry.user}, ${when(entry.at, course.zone)}`, () =>
-        askToWithdraw(course, entry, entries)
-      );
-    const list = table('Ledger', [...columns, { title: '', cell: actions }], entries, {
+    const [{ entries }, grants] = await Promise.all([
+      get(`${course.route}/entries`, { limit: NEWEST }),
+      getAll(`${course.route}/grants`)
+    ]);
+    const list = table('Ledger', columns, entries, {
       key: entry => entry.id,
       search: entry => `${entry.user} ${kind(entry)} ${reason(entry)}`,
       none: 'Nothing has been charged or granted yet. A server is entered when it stops.'
     });
-    return section(
-      'Charges, grants and refunds',
-      [list, entries.length === NEWEST && note("Older entries are on each student's page.")],
-      course.hasQuota && button('Grant to everyone', () => askToGrant(course)),
-      button('Refund an outage', () => askAboutOutage(course))
-    );
+    return [
+      course.hasQuota &&
+        section(
+          'Grants in force',
+          grantTable(course, grants),
+          button('Grant to everyone', () => askToGrant(course))
+        ),
+      section(
+        'Charges, grants and refunds',
+        [list, entries.length === NEWEST && note("Older entries are on each student's page.")],
+        button('Refund an outage', () => askAboutOutage(course))
+      )
+    ];
   });
 }
