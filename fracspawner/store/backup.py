@@ -58,7 +58,7 @@ def restore(file: Path, url: URL, state_dir: Path) -> int:
                 f"the database {url} is not empty; move it aside, or name a new one in the settings"
             )
         rows = _copy(source, target)
-        Bookmark(state_dir, url).forget_leaving()
+        Bookmark(state_dir, url).set_restored()
         return rows
 
 

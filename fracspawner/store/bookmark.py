@@ -12,59 +12,70 @@ from sqlalchemy import URL
 
 from fracspawner.errors import UserError
 
+_IN_USE, _RESTORED, _OLD = "in use", "restored", "old"
+_THIS_HOST = ("127.0.0.1", "::1")
+
 
 class Bookmark:
-    """Its file has a line for each database: the one in use, and then those that were left."""
+    """Its file has a line for each database, such as `in use: fracspawner.sqlite`."""
 
     def __init__(self, state_dir: Path, url: URL) -> None:
-        self._file = state_dir / "database-in-use"
-        place = url.database or ""
-        if url.get_backend_name() == "sqlite":
-            path = Path(place).resolve()
-            with suppress(ValueError):  # So that the folder can be moved whole.
-                path = path.relative_to(state_dir.resolve())
-            self._name = str(path)
-        else:
-            self._name = f"{url.host or ''}:{url.port or ''}/{place}"
+        self._file, self._name = state_dir / "database-in-use", _name_of(url, state_dir)
 
-    def set(self) -> None:
-        self._write([self._name, *(name for name in self._read() if name != self._name)])
+    def set_in_use(self) -> None:
+        """Every other is old from now on, even a restored one that was never used."""
+        self._write(dict.fromkeys(self._read(), _OLD) | {self._name: _IN_USE})
 
-    def forget_leaving(self) -> None:
-        """For a database that has been given new books."""
-        names = self._read()
-        self._write(names[:1] + [name for name in names[1:] if name != self._name])
+    def set_restored(self) -> None:
+        """A restore may be only a trial, so the database in use stays so."""
+        if self._in_use() not in (None, self._name):
+            self._write(self._read() | {self._name: _RESTORED})
 
     def refuse_empty(self) -> None:
         """For a database that is missing or empty."""
-        if not (names := self._read()):
+        if (in_use := self._in_use()) is None:
             return
         fault = f"the books were in {self._name}, which is now missing or empty; put it back"
-        if names[0] != self._name:
-            fault = f"the books are in {names[0]}, and {self._name} is empty; name the former"
+        if in_use != self._name:
+            fault = f"the books are in {in_use}, and {self._name} is empty; name the former"
         raise UserError(
             f"{fault}, restore a backup, or delete {self._file} to begin with empty books"
         )
 
-    def refuse_if_left(self) -> None:
-        if self._name in (names := self._read())[1:]:
+    def refuse_old(self) -> None:
+        if self._read().get(self._name) == _OLD:
             raise UserError(
-                f"the books have moved from {self._name} to {names[0]}; name the latter, "
-                f"or delete {self._file} to go back to the old books"
+                f"the books are in {self._in_use()}, and those in {self._name} are older; name "
+                f"the former, or to use the latter all the same, delete its line in {self._file}"
             )
 
     def in_use_instead(self) -> str | None:
-        """The database in use, unless it is this one."""
-        return next((name for name in self._read()[:1] if name != self._name), None)
+        """The database in use, unless this one is, or has been restored to take its place."""
+        return None if self._read().get(self._name) in (_IN_USE, _RESTORED) else self._in_use()
 
-    def _read(self) -> list[str]:
+    def _in_use(self) -> str | None:
+        return next((name for name, state in self._read().items() if state == _IN_USE), None)
+
+    def _read(self) -> dict[str, str]:
         with suppress(FileNotFoundError):
-            return self._file.read_text().splitlines()
-        return []
+            lines = (line.partition(": ") for line in self._file.read_text().splitlines())
+            return {name: state for state, _, name in lines if name}
+        return {}
 
-    def _write(self, names: list[str]) -> None:
-        if names != self._read():
+    def _write(self, states: dict[str, str]) -> None:
+        if states != self._read():
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             draft = self._file.with_suffix(".new")
-            draft.write_text("".join(f"{name}\n" for name in names))
+            draft.write_text("".join(f"{state}: {name}\n" for name, state in states.items()))
             draft.replace(self._file)
+
+
+def _name_of(url: URL, state_dir: Path) -> str:
+    if url.get_backend_name() == "sqlite":
+        path = Path(url.database or "").resolve()
+        with suppress(ValueError):  # So that the folder can be moved whole.
+            path = path.relative_to(state_dir.resolve())
+        return str(path)
+    host, port = url.query.get("host", url.host), url.query.get("port", url.port)
+    host = "localhost" if host in (None, *_THIS_HOST) else host
+    return f"{host}:{port or 5432}/{url.query.get('dbname', url.database)}"

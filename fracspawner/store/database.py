@@ -87,9 +87,9 @@ class Database:
             with self._writer.begin():
                 if migrations.version_of(self._writer) is None:
                     bookmark.refuse_empty()
-                bookmark.refuse_if_left()
+                bookmark.refuse_old()
                 migrations.upgrade(self._writer)
-            bookmark.set()
+            bookmark.set_in_use()
             self._inode = self._inode_now()
             if self._file:
                 self._writer.connection.cursor().execute("PRAGMA journal_mode = WAL")

@@ -1,8 +1,10 @@
 from contextlib import closing
 
 import pytest
+from sqlalchemy import make_url
 
 from fracspawner.cli import main
+from fracspawner.store.bookmark import Bookmark
 from fracspawner.store.database import URL_VARIABLE, Unavailable
 from tests.store.contents import contents
 from tests.support.world import HOUR, World
@@ -70,13 +72,41 @@ def test_after_a_move_the_wrong_database_is_refused(command, tmp_path, postgres,
     assert spent_on(new, hours=1) == 0.24
 
     file.unlink()
-    with pytest.raises(Unavailable, match=r"the books have moved from .*books to"):
+    with pytest.raises(Unavailable, match="/books are older"):
         spent_on(old)
     assert "the books are in" in command("backup", file, old)[1]
     assert command("backup", file, new) == (0, "")
     (tmp_path / "books").unlink()
     assert command("restore", file, old) == (0, "")
     assert spent_on(old) == 0.24
+
+
+def test_a_restored_database_is_old_once_the_service_has_gone_on_without_it(
+    command, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    live, trial = f"sqlite:///{tmp_path}/live", f"sqlite:///{tmp_path}/trial"
+    settings = {"service": {"state_dir": "fracspawner-state"}}
+    World(tmp_path, settings, url=live).close()
+    assert command("backup", "first", live) == command("restore", "first", trial) == (0, "")
+    assert command("backup", "second", live) == command("backup", "third", trial) == (0, "")
+    World(tmp_path, settings, url=live).close()
+    with pytest.raises(Unavailable, match="trial are older"):
+        World(tmp_path, settings, url=trial)
+
+
+@pytest.mark.parametrize(
+    ("url", "same"),
+    [
+        ("postgresql://another@127.0.0.1:5432/books", True),
+        ("postgresql:///books?host=localhost&port=5432", True),
+        ("postgresql:///books?host=db", False),
+        ("postgresql:///books?port=5433", False),
+    ],
+)
+def test_a_database_is_known_however_its_url_is_written(tmp_path, url, same):
+    Bookmark(tmp_path, make_url("postgresql://localhost/books")).set_in_use()
+    assert (Bookmark(tmp_path, make_url(url)).in_use_instead() is None) == same
 
 
 def test_the_state_folder_can_be_moved_and_moved_back(tmp_path):
