@@ -66,7 +66,7 @@ def _take_back(
 
 def _keep_withdrawn(tx: Tx, course: Course, charge: Entry, returned: int) -> None:
     """A grant that was withdrawn after it paid a charge does not come back with a correction."""
-    if charge.grant_id is not None:
+    if charge.grant_id is not None and not _has_lapsed(tx, course, charge):
         grant = tx.need(Entry, charge.grant_id)
         if since := [entry for entry in _withdrawals(tx, grant) if entry.id > charge.id]:
             _take_back(tx, course, grant, returned, since[0].by, since[0].why)

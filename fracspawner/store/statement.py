@@ -64,7 +64,8 @@ def _allowances(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:
     for period in course.schedule.periods:
         carried = before.amount if before and before.since == period.since else 0
         text = f"Allowance until {day_of(period.end - 1, course.terms.time_zone)}"
-        spent = sum(e.amount for e in own if period.since <= e.counts_at < period.lapses)
+        paid = [entry for entry in own if period.since <= entry.counts_at < period.lapses]
+        spent, late = _spent_by(period.lapses, paid)
         over, current = spent - period.amount, period.end > tx.now
         added = period.amount - carried
         if over > 0 and (current or period.end == period.lapses):
@@ -72,6 +73,8 @@ def _allowances(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:
         yield Line(before.end if before else None, "allowance", added, text)
         if over < 0 and not current and period.end == period.lapses:
             yield Line(period.end - 1, "lapse", over, "Unused credits lapsed")
+        if period.end == period.lapses:
+            yield from late
         before = period
         if current:
             break
@@ -82,7 +85,16 @@ def _allowances(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:
 def _expiries(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:
     for grant, amount in balances.granted(entries):
         if (expiry := balances.expiry_of(course, grant)) <= tx.now:
-            used = sum(entry.amount for entry in entries if entry.grant_id == grant.id)
+            paid = [entry for entry in entries if entry.grant_id == grant.id]
+            used, late = _spent_by(expiry, paid)
             if used != amount:
                 at = max(expiry - 1, grant.written_at)
                 yield Line(at, "lapse", used - amount, "A grant expired")
+            yield from late
+
+
+def _spent_by(lapses: int, paid: list[Entry]) -> tuple[int, list[Line]]:
+    """What had been spent of credits when they lapsed, and a line for each later return."""
+    late = [entry for entry in paid if entry.amount < 0 and entry.written_at >= lapses]
+    lapsed = [Line(e.written_at, "lapse", e.amount, "Those credits had lapsed") for e in late]
+    return sum(entry.amount for entry in paid) - sum(entry.amount for entry in late), lapsed

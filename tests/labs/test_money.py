@@ -103,6 +103,21 @@ def test_ending_early_does_not_bring_back_a_withdrawn_grant(room, amount):
     assert room.balance("student1").remaining == room.statement("student1").balance == 1
 
 
+@pytest.mark.parametrize("withdrawn", [False, True])
+def test_ending_early_after_a_grant_expired_rewrites_no_line(make_room, withdrawn):
+    room = make_room(dl101=dl101(quota=[{"amount": 0, "until": "2025-12-01"}]))
+    wish = NewGrant(user="student1", amount=0.5, expires=today("10:20Z"), why="A project")
+    [given] = room.write(grant, "dl101", wish, "instructor").entries
+    lab = running_lab(room)
+    if withdrawn:
+        room.write(withdraw, "dl101", NewWithdrawal(grant=given.id, why="A slip"), "instructor")
+    room.at("10:35")
+    before = room.statement("student1").lines
+    room.change(lab, schedule.end)
+    *earlier, correction, lapse = room.statement("student1").lines
+    assert (earlier, correction.balance, lapse.balance) == (before, 0.18, 0)
+
+
 def test_what_was_refunded_is_not_given_back_again(room):
     lab = running_lab(room)
     wish = NewRefund(lease=room.servers()["student1"], why="A bad card")

@@ -191,6 +191,17 @@ def test_only_a_grant_can_be_withdrawn(make_world):
             withdraw(world, entry)
 
 
+def test_a_refund_of_a_past_period_rewrites_no_line(make_world):
+    world = make_world({"courses": {"dl101": course(quota=QUOTA)}})
+    lease = world.run("student1", 2 * HOUR)
+    world.go_to("2025-09-17T09:00")
+    before = world.statement("student1").lines
+    refund(world, lease=lease)
+    after = world.statement("student1")
+    assert after.lines[: len(before)] == before
+    assert after.balance == world.balance("student1").remaining == 1.44
+
+
 def test_a_lease_is_refunded_once(make_world):
     world = make_world({"courses": {"dl101": course(quota=QUOTA, budget=5)}})
     lease = world.run("student1", 2 * HOUR)
