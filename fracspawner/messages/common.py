@@ -96,6 +96,8 @@ class LineView(Message):
     course: str | None
     options: dict[str, object]
     """The `user_options` that take the slice once it is held."""
+    price: float
+    """Credits an hour once it runs, priority included."""
     position: int
     """From 1; 0 once the turn has come."""
     held_until: datetime | None

@@ -13,7 +13,7 @@ from fracspawner.service import leases, stock
 from fracspawner.service.choice import Choice, Means, new_lease
 from fracspawner.store.tables import QUEUED, Lease
 from fracspawner.store.transaction import Tx
-from fracspawner.units import format_duration
+from fracspawner.units import MICRO, format_duration
 
 IN_LINE = Lease.state.in_(QUEUED) & Lease.seat_id.is_(None)
 _PLACE = select(Lease).where(IN_LINE, Lease.user == bindparam("user"))
@@ -54,6 +54,7 @@ def view(tx: Tx, lease: Lease) -> LineView:
         profile_name=lease.profile_name,
         course=lease.course_id,
         options=lease.options,
+        price=lease.rate / MICRO,
         position=0 if held else stock.waiting_in(tx, lease.pool or "").index(lease) + 1,
         held_until=moment(lease.expires_at) if held else None,
     )

@@ -29,6 +29,7 @@ export interface Line {
   lease_id: string;
   profile_name: string;
   options: UserOptions;
+  price: number;
   /** From 1; 0 once the turn has come. */
   position: number;
   held_until: string | null;

@@ -124,7 +124,7 @@ function StopBanner({ context, stop }: Props & { stop: Stop }): JSX.Element | nu
 }
 
 function TurnBanner({ context, line }: Props & { line: Line }): JSX.Element {
-  const { model, trans } = context;
+  const { model, trans, words } = context;
   useTick();
   return (
     <div className="fs-Banner fs-mod-turn">
@@ -136,7 +136,10 @@ function TurnBanner({ context, line }: Props & { line: Line }): JSX.Element {
           </span>
         )}
         <span className="fs-Hint">
-          {trans.__('Taking it saves your documents and restarts your kernels.')}
+          {trans.__(
+            '%1. Taking it saves your documents and restarts your kernels.',
+            words.price(line.price)
+          )}
         </span>
       </div>
       <div className="fs-Actions">

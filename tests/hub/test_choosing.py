@@ -58,6 +58,7 @@ def test_the_line_from_joining_to_taking_the_slice(hub, browser):
         place = hub.lease("student2")["id"]
         hub.stop("student1")
         expect(page.locator("#frac-held")).to_contain_text("It is your turn")
+        expect(page.locator("#frac-held")).to_contain_text("3.60 credits an hour")
         with pytest.raises(StartError, match="No such slice is free"):
             hub.start("student4", profile="whole")
         start_button(page).click()

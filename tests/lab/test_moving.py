@@ -62,6 +62,7 @@ def test_giving_back_waiting_in_line_and_taking_a_slice_of_ones_own_size(browser
         hub.stop("student6")
         banner = page.locator(".fs-Banner")
         expect(banner).to_contain_text("Your turn: Your own size is ready")
+        expect(banner).to_contain_text("0.30 credits an hour")
         assert_accessible(page)
         button(banner, "Take the slice").click()
         wait_for_profile(page, "Your own size")

@@ -12,7 +12,7 @@ from tests.server.rig import LEASE_ID, Server, Service
 from tests.support.hub import ok, wait_for
 
 LINE = {"lease_id": "cd" * 16, "profile": "big", "profile_name": "Big", "course": None}
-LINE |= {"options": {}, "position": 2, "held_until": None}
+LINE |= {"options": {}, "price": 0.12, "position": 2, "held_until": None}
 STOP = f"/api/leases/{LEASE_ID}/stop"
 USER = "/api/users/student%201"
 

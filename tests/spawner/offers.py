@@ -64,5 +64,6 @@ def line(position, **more):
         "course": "dl101",
         "options": options,
         "position": position,
+        "price": 0.18,
         "held_until": None if position else WHEN,
     } | more
