@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -27,6 +28,7 @@ from fracspawner.spawner.keeper import built_keeper
 
 _READY_WITHIN_S = 300
 _SERVERS_STOP_WITHIN_S = 45
+_NO_DATABASE = re.compile(r"Cannot use the database: (?!another service)(.*)\n")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -100,10 +102,12 @@ def _start(plan: Plan) -> subprocess.Popen[bytes]:
 
 
 def _await_ready(plan: Plan, hub: subprocess.Popen[bytes]) -> None:
-    deadline = time.monotonic() + _READY_WITHIN_S
+    deadline, log = time.monotonic() + _READY_WITHIN_S, Path(plan.folder, "hub.log")
     while not _in_service(plan):
         if hub.poll() is not None:
             raise UserError(f"the hub could not start. {_log_tail(plan)}")
+        if causes := _NO_DATABASE.findall(log.read_text(errors="replace")):
+            raise UserError(f"cannot use the database: {causes[-1]}")
         if time.monotonic() > deadline:
             raise UserError(f"no card came into service. {_log_tail(plan)}")
         time.sleep(0.25)

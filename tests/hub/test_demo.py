@@ -104,6 +104,12 @@ def test_ctrl_c_while_it_starts_leaves_nothing(tmp_path, presses):
     assert not any(map(running, family))
 
 
+def test_lost_books_are_named_as_the_reason_that_it_cannot_start(tmp_path):
+    (tmp_path / "state").mkdir(mode=0o700)
+    (tmp_path / "state" / "database-in-use").write_text("in use: fracspawner.sqlite\n")
+    assert "cannot use the database: the books were in" in refused(tmp_path, "--simulate")
+
+
 def test_mistakes_are_told_in_a_sentence(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
