@@ -9,6 +9,7 @@ import { standaloneText } from './panel';
 
 const TOLD_KEY = 'fracspawner:told-standalone';
 const FRESH_S = 60;
+const PASSING_MS = 30_000;
 /** Lab cuts a notification at 140 characters. */
 const NAME_LENGTH = 32;
 
@@ -53,7 +54,9 @@ export function addAlerts(context: Context): void {
     if (outOfMemory.id) {
       Notification.dismiss(outOfMemory.id);
     }
-    const id = Notification.warning(message, { autoClose: false, actions });
+    // With nothing in the way, no freeing of memory will take it back.
+    const autoClose = !inTheWay(memory) && PASSING_MS;
+    const id = Notification.warning(message, { autoClose, actions });
     outOfMemory = { id, message, usedMib: memory.used_mib };
   }
 
