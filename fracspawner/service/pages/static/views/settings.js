@@ -80,6 +80,7 @@ function fields(me, terms, funds) {
     group(
       'Stopping servers',
       note("Such as 45 min, 2 h or never. An empty field has the hub's value."),
+      note('A server that is running keeps the values that it started with.'),
       beside(stops.slice(0, 2)),
       beside(stops.slice(2))
     ),
