@@ -11,7 +11,10 @@ BENCHMARKS ?= overhead shares meter starts lab history
 BUILT_FROM := setup.cfg setup.py pyproject.toml $(wildcard labextension/*.json) \
   $(shell find native labextension/src labextension/style labextension/schema -type f -not -path '*/build/*')
 
-.PHONY: demo test test-journeys test-parts test-gpu test-kubernetes test-histories bench lint docs
+# A virtual environment holds its own path, so a checkout that was moved needs a new one.
+MOVED := $(if $(wildcard .venv/home),$(if $(findstring <$(CURDIR)>,<$(file <.venv/home)>),,moved))
+
+.PHONY: moved demo test test-journeys test-parts test-gpu test-kubernetes test-histories bench lint docs
 
 demo: .venv/has-demo
 	@exec $(BIN)/fracspawner demo --dir .demo $(ARGS)
@@ -59,8 +62,10 @@ lint: .venv/has-test
 docs: .venv/has-test
 	$(BIN)/python -m docs.reference
 
-.venv/has-%: $(BUILT_FROM)
+.venv/has-%: $(BUILT_FROM) $(MOVED)
 	@$(PYTHON) fracspawner/demo/preflight.py
+	$(if $(MOVED),rm -rf .venv)
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@pwd -P > .venv/home
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch $@
