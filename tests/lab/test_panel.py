@@ -91,9 +91,12 @@ def test_memory_that_was_freed_since_the_error_is_not_blamed(page, hub):
             kernel.run(f"{OPEN_GPU}; block = gpu.allocate(1800 << 20); gpu.allocate(300 << 20)")
         kernel.run("gpu.free(block)")
     set_hidden(page, False)
-    expect(toast(page, "300 MiB more did not fit in your 2 GiB")).to_be_visible()
+    notice = toast(page, "300 MiB more did not fit in your 2 GiB")
+    expect(notice).to_be_visible()
     expect(button(page, "Shut it down")).to_have_count(0)
-    button(page, "Details").click()
+    # No freeing of memory can take this one back, so it goes by itself, unless it is pointed at.
+    page.mouse.move(0, 0)
+    expect(notice).to_have_count(0)
 
 
 def test_the_check_button_says_what_this_is(page):
