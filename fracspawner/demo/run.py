@@ -89,7 +89,7 @@ def _run_dir() -> Iterator[Path]:
 
 def _start(plan: Plan) -> subprocess.Popen[bytes]:
     keeper = [str(built_keeper()), "--command-first", "--grace=60", f"--parent={os.getpid()}"]
-    with Path(plan.folder, "hub.log").open("wb") as log:
+    with _log(plan).open("wb") as log:
         return subprocess.Popen(
             [*keeper, "--", *plan.hub_command],
             cwd=plan.folder,
@@ -102,11 +102,11 @@ def _start(plan: Plan) -> subprocess.Popen[bytes]:
 
 
 def _await_ready(plan: Plan, hub: subprocess.Popen[bytes]) -> None:
-    deadline, log = time.monotonic() + _READY_WITHIN_S, Path(plan.folder, "hub.log")
+    deadline = time.monotonic() + _READY_WITHIN_S
     while not _in_service(plan):
         if hub.poll() is not None:
             raise UserError(f"the hub could not start. {_log_tail(plan)}")
-        if causes := _NO_DATABASE.findall(log.read_text(errors="replace")):
+        if causes := _NO_DATABASE.findall(_log(plan).read_text(errors="replace")):
             raise UserError(f"cannot use the database: {causes[-1]}")
         if time.monotonic() > deadline:
             raise UserError(f"no card came into service. {_log_tail(plan)}")
@@ -164,8 +164,12 @@ def _call(plan: Plan, method: str, path: str, timeout_s: float = 10) -> Any:
         return None
 
 
+def _log(plan: Plan) -> Path:
+    return Path(plan.folder, "hub.log")
+
+
 def _log_tail(plan: Plan) -> str:
-    log = Path(plan.folder, "hub.log")
+    log = _log(plan)
     lines = log.read_text(errors="replace").splitlines()[-25:]
     return "\n    ".join([f"{log} ends:", *lines])
 

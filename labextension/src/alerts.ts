@@ -46,7 +46,8 @@ export function addAlerts(context: Context): void {
     const show = () => void app.commands.execute(Command.open, { section: 'Vram' });
     const actions: Notification.IAction[] = [{ ...details, callback: show }];
     const [largest] = memory.holders;
-    if (inTheWay(memory) && largest.kind !== 'process') {
+    const blocked = inTheWay(memory);
+    if (blocked && largest.kind !== 'process') {
       const { kind, id } = largest;
       const callback = () => void app.commands.execute(Command.shutDown, { kind, id });
       actions.unshift({ label: trans.__('Shut it down'), callback });
@@ -55,7 +56,7 @@ export function addAlerts(context: Context): void {
       Notification.dismiss(outOfMemory.id);
     }
     // With nothing in the way, no freeing of memory will take it back.
-    const autoClose = !inTheWay(memory) && PASSING_MS;
+    const autoClose = !blocked && PASSING_MS;
     const id = Notification.warning(message, { autoClose, actions });
     outOfMemory = { id, message, usedMib: memory.used_mib };
   }
