@@ -23,11 +23,10 @@ CASES = [(10, 1), (1000, 1), (10_000, 1), (100_000, 1), (10, 2), (10, 4), (10, 8
 VRAM_MIB = 8192
 
 
-def measure(program, environment, prefix, live, processes, for_ms):
+def measure(program, environment, prefix, live, processes, args):
     """Nanoseconds for each call: the mean over the processes."""
-    clients = (
-        Client(program, environment, prefix, live=live, for_ms=for_ms) for _ in range(processes)
-    )
+    options = {"live": live, "for_ms": args.ms, "pair_kib": args.pair_kib}
+    clients = (Client(program, environment, prefix, **options) for _ in range(processes))
     with ending(clients) as started:
         figures = []
         for _call in CALLS:
@@ -63,7 +62,7 @@ def compare(program, chosen, case, args):
     for _round in range(args.rounds):
         for name, (environment, prefix) in chosen.items():
             if not prefix or case[0] <= args.peer_blocks:
-                runs[name].append(measure(program, environment, prefix, *case, args.ms))
+                runs[name].append(measure(program, environment, prefix, *case, args))
     return {name: [*map(min, zip(*each, strict=True))] for name, each in runs.items() if each}
 
 
@@ -76,6 +75,7 @@ def main():
     parser.add_argument(
         "--peer-blocks", type=int, default=10_000, help="the most live blocks to try a peer with"
     )
+    parser.add_argument("--pair-kib", type=int, default=4, help="the size of the pair's block")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--ms", type=int, default=60, help="to spend on each figure in a round")
     args = parser.parse_args()

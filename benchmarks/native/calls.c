@@ -7,8 +7,9 @@
 
 #include "client.h"
 
-enum { STRETCH = 1024, MOST_STRETCHES = 2000, BLOCK_BYTES = 4096 };
+enum { STRETCH = 1024, MOST_STRETCHES = 2000, LIVE_BLOCK_BYTES = 4096 };
 
+static size_t pair_bytes;
 static int (*allocate)(uint64_t *, size_t);
 static int (*release)(uint64_t);
 static int (*query)(size_t *, size_t *);
@@ -23,7 +24,7 @@ static void pairs(void)
 {
     for (int count = 0; count < STRETCH; count++) {
         uint64_t block;
-        CHECK(allocate(&block, BLOCK_BYTES));
+        CHECK(allocate(&block, pair_bytes));
         CHECK(release(block));
     }
 }
@@ -65,6 +66,7 @@ int main(int count, char **arguments)
     /* glibc's locks are cheaper until a process starts a thread, as a real driver always does. */
     CHECK(pthread_create(&(pthread_t){0}, NULL, nothing, NULL));
     start(arguments);
+    pair_bytes = option("pair_kib", 4) << 10;
     allocate = find("cuMemAlloc_v2");
     release = find("cuMemFree_v2");
     query = find("cuMemGetInfo_v2");
@@ -72,7 +74,7 @@ int main(int count, char **arguments)
     CHECK(query(&free_bytes, &total_bytes));
     printf("%zu\n", total_bytes >> 20);
     for (uint64_t left = option("live", 10), block; left; left--)
-        CHECK(allocate(&block, BLOCK_BYTES));
+        CHECK(allocate(&block, LIVE_BLOCK_BYTES));
     void (*stretches[])(void) = {launches, pairs, queries};
     for (int index = 0; index < 3; index++) {
         await_start();

@@ -7,17 +7,17 @@ from __future__ import annotations
 
 import struct
 from dataclasses import dataclass, field
+from io import FileIO
 from pathlib import Path
 
 from fracspawner.slice.limits import SliceError
 from fracspawner.units import MIB
 
 _HEADER = struct.Struct("=7Q8x4Q")
-_SEAT = struct.Struct("=IIQQ8x")
+_SEAT = struct.Struct("=IIQ48xQ56x")
 _SEATS_OFFSET = 256
 _SEATS = 1024
 _THREAD_ID_MASK = 0x3FFFFFFF
-_READ_BYTES = _SEATS_OFFSET + _SEATS * _SEAT.size
 
 
 @dataclass(frozen=True)
@@ -61,16 +61,16 @@ class Usage:
 def read(path: Path) -> Usage:
     try:
         with path.open("rb", buffering=0) as file:
-            data = file.read(_READ_BYTES).ljust(_READ_BYTES, b"\0")
+            header = _HEADER.unpack_from(_next_bytes(file, _SEATS_OFFSET))
+            seats = _next_bytes(file, min(header[0], _SEATS) * _SEAT.size)
     except FileNotFoundError:
         # In a pod, the first process that needs the file makes it.
         return Usage()
     except OSError as error:
         raise SliceError(f"cannot read the slice's counters {path}: {error.strerror}") from None
-    header = _HEADER.unpack_from(data)
-    seats, peak_bytes, refusals, refused_ns, refused_bytes, refused_pid, stop_ns = header[:7]
+    peak_bytes, refusals, refused_ns, refused_bytes, refused_pid, stop_ns = header[1:7]
     busy_ns, overlap_ns, held_ns, active_ns = header[7:]
-    bytes_by_pid, unseen_bytes = _live_seats(data, min(seats, _SEATS))
+    bytes_by_pid, unseen_bytes = _live_seats(seats)
     used_bytes = sum(bytes_by_pid.values()) + unseen_bytes
     return Usage(
         used_bytes=used_bytes,
@@ -86,11 +86,14 @@ def read(path: Path) -> Usage:
     )
 
 
-def _live_seats(data: bytes, count: int) -> tuple[dict[int, int], int]:
+def _next_bytes(file: FileIO, count: int) -> bytes:
+    return file.read(count).ljust(count, b"\0")
+
+
+def _live_seats(seats: bytes) -> tuple[dict[int, int], int]:
     bytes_by_pid: dict[int, int] = {}
     most_unseen = 0
-    seats = data[_SEATS_OFFSET : _SEATS_OFFSET + count * _SEAT.size]
-    for thread, pid, size_bytes, unseen_bytes in _SEAT.iter_unpack(seats):
+    for thread, pid, unseen_bytes, size_bytes in _SEAT.iter_unpack(seats):
         if thread & _THREAD_ID_MASK and pid:
             most_unseen = max(most_unseen, unseen_bytes)
             if size_bytes:

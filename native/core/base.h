@@ -63,7 +63,7 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 /* Raises a shared value to at least `value`, and returns what it was. */
 static inline uint64_t atomic_raise(_Atomic uint64_t *shared, uint64_t value)
 {
-    uint64_t old = peek(shared);
+    uint64_t old = atomic_load(shared);
     while (old < value && !atomic_compare_exchange_weak(shared, &old, value)) {
     }
     return old;

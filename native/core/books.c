@@ -6,7 +6,13 @@
 
 #define SMALL_CLAIM_BYTES (2 * MIB)
 
-static inline uint64_t sum_seats(uint64_t *unseen_bytes)
+enum precision { EXACTLY, AT_MOST };
+
+struct sum {
+    uint64_t booked_bytes, used_bytes;
+};
+
+static inline struct sum sum_seats(enum precision precision)
 {
     struct counters *counters = slice.counters;
     uint64_t count = atomic_load(&counters->seats_used), booked = 0, unseen = 0;
@@ -14,26 +20,17 @@ static inline uint64_t sum_seats(uint64_t *unseen_bytes)
         struct seat *seat = &counters->seats[index];
         if (!seat_pid(seat))
             continue;
-        booked += atomic_load(&seat->bytes);
+        bool exact = precision == EXACTLY || seat == slice.seat;
+        booked += atomic_load(exact ? &seat->bytes : &seat->most_bytes);
         /* Every process is told the whole slice's figure. */
         uint64_t told = peek(&seat->unseen_bytes);
         unseen = told > unseen ? told : unseen;
     }
-    *unseen_bytes = unseen;
-    return booked;
+    return (struct sum){booked, booked + unseen};
 }
 
-uint64_t books_booked(void)
-{
-    uint64_t unseen;
-    return sum_seats(&unseen);
-}
-
-uint64_t books_used(void)
-{
-    uint64_t unseen, booked = sum_seats(&unseen);
-    return booked + unseen;
-}
+uint64_t books_booked(void) { return sum_seats(EXACTLY).booked_bytes; }
+uint64_t books_used(void) { return sum_seats(EXACTLY).used_bytes; }
 
 uint64_t books_take_recent_peak(void)
 {
@@ -44,15 +41,33 @@ uint64_t books_take_recent_peak(void)
     return peak > after ? peak : after;
 }
 
-static inline void note_peak(uint64_t booked_bytes, uint64_t unseen_bytes)
+/* Records the present use, but no more than `limit_bytes`. */
+static inline void note_peak(uint64_t limit_bytes)
 {
-    atomic_raise(&slice.counters->recent_peak_bytes, booked_bytes);
-    atomic_raise(&slice.counters->peak_bytes, booked_bytes + unseen_bytes);
+    struct counters *counters = slice.counters;
+    struct sum sum = sum_seats(AT_MOST);
+    if (sum.booked_bytes <= atomic_load(&counters->recent_peak_bytes) &&
+        sum.used_bytes <= peek(&counters->peak_bytes))
+        return;
+    sum = sum_seats(EXACTLY);
+    uint64_t over = sum.used_bytes > limit_bytes ? sum.used_bytes - limit_bytes : 0;
+    if (sum.booked_bytes > over)
+        atomic_raise(&counters->recent_peak_bytes, sum.booked_bytes - over);
+    atomic_raise(&counters->peak_bytes, sum.used_bytes - over);
 }
 
-static inline bool may_fit(uint64_t bytes)
+static inline bool has_room(uint64_t bytes)
 {
-    return bytes <= slice.limits.vram_bytes && books_used() <= slice.limits.vram_bytes - bytes;
+    if (bytes > slice.limits.vram_bytes)
+        return false;
+    uint64_t most = slice.limits.vram_bytes - bytes;
+    return likely(sum_seats(AT_MOST).used_bytes <= most) || books_used() <= most;
+}
+
+static inline void publish(uint64_t bytes)
+{
+    struct seat *seat = slice.seat;
+    atomic_raise(&seat->most_bytes, atomic_fetch_add(&seat->bytes, bytes) + bytes);
 }
 
 bool books_extend(struct claim *claim, uint64_t bytes)
@@ -61,12 +76,11 @@ bool books_extend(struct claim *claim, uint64_t bytes)
         return true;
     uint64_t more = bytes - claim->bytes;
     /* Looking first keeps a large, hopeless claim from ever showing and turning others away. */
-    for (bool hopeful = more <= SMALL_CLAIM_BYTES || may_fit(more); hopeful;
-         hopeful = may_fit(more)) {
-        atomic_fetch_add(&slice.seat->bytes, more);
-        uint64_t unseen, booked = sum_seats(&unseen);
-        if (likely(booked + unseen <= slice.limits.vram_bytes)) {
-            *claim = (struct claim){bytes, booked - bytes, unseen};
+    for (bool hopeful = more <= SMALL_CLAIM_BYTES || has_room(more); hopeful;
+         hopeful = has_room(more)) {
+        publish(more);
+        if (likely(has_room(0))) {
+            claim->bytes = bytes;
             return true;
         }
         atomic_fetch_sub(&slice.seat->bytes, more);
@@ -87,15 +101,15 @@ void books_settle(struct claim *claim, uint64_t taken_bytes)
         return;
     }
     books_refund(claim->bytes - taken_bytes);
+    /* What shows above the ceiling now is another's claim, about to be withdrawn. */
     if (taken_bytes)
-        note_peak(claim->others_bytes + taken_bytes, claim->unseen_bytes);
+        note_peak(slice.limits.vram_bytes);
 }
 
 void books_charge(uint64_t bytes)
 {
-    atomic_fetch_add(&slice.seat->bytes, bytes);
-    uint64_t unseen, booked = sum_seats(&unseen);
-    note_peak(booked, unseen);
+    publish(bytes);
+    note_peak(UINT64_MAX);
 }
 
 void books_refund(uint64_t bytes)

@@ -3,6 +3,9 @@
  * A process writes only to its own seat, and the slice's use is the sum of the live seats. A claim
  * is published before that sum is checked, so two racing claims cannot both pass the ceiling. There
  * is no total to repair when a process dies, and nothing for a stopped one to hold.
+ *
+ * Reading a figure that another core keeps writing is slow. So a claim or a peak is first checked
+ * against the most that each other process has ever held, and exactly only if that leaves a doubt.
  */
 #pragma once
 
@@ -11,8 +14,6 @@
 /* Bytes set aside before the driver is asked for them. Every claim must be settled. */
 struct claim {
     uint64_t bytes;
-    /* What else there was when it was granted. */
-    uint64_t others_bytes, unseen_bytes;
 };
 
 /* What counts against the ceiling, and the same without what only the agent has seen. */

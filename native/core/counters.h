@@ -14,9 +14,11 @@ struct seat {
     /* Low half: a robust futex with a thread's id, which the kernel clears when the process exits
      * or execs. High half: the pid, written once the seat is clean. */
     _Atomic uint64_t owner;
-    _Atomic uint64_t bytes;
     _Atomic uint64_t unseen_bytes;
-    uint64_t spare;
+    /* The most that `bytes` has been. It never falls. */
+    _Atomic uint64_t most_bytes;
+    /* Every allocation writes this, so it is off the cache line that the other processes read. */
+    _Alignas(64) _Atomic uint64_t bytes;
 };
 
 struct counters {
@@ -46,6 +48,7 @@ struct counters {
 
 _Static_assert(offsetof(struct counters, busy_ns) == 64, "counters.py has this offset");
 _Static_assert(offsetof(struct counters, seats) == 256, "counters.py has this offset");
+_Static_assert(sizeof(struct seat) == 128, "counters.py has this size");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the futex is the owner's low half");
 
 /* The pid of a seat's process, or 0 if the seat is free or not yet clean. */

@@ -108,6 +108,7 @@ static struct seat *claim_seat(void)
         if (!atomic_compare_exchange_strong(&seat->owner, &owner, thread))
             continue;
         atomic_store(&seat->bytes, 0);
+        atomic_store(&seat->most_bytes, 0);
         atomic_store(&seat->unseen_bytes, 0);
         atomic_raise(&slice.counters->seats_used, index + 1);
         atomic_store(&seat->owner, thread | (uint64_t)getpid() << 32);

@@ -61,6 +61,39 @@ def test_racing_processes_fill_the_slice_exactly(each_host):
     assert (usage.peak_mib, usage.refusals) == (4096, 6 * 4)
 
 
+def test_processes_that_outgrow_their_own_peaks_together_never_overshoot(each_host):
+    own = each_host.slice()
+    racers = [each_host.start(own, "ceiling", "grow") for _ in range(4)]
+    for racer in racers:
+        go(racer)
+    assert [racer.stdout.readline() for racer in racers] == ["done\n"] * 4
+    assert own.usage().peak_mib <= 1024
+
+
+def holds(process, mib):
+    print(mib, file=process.stdin, flush=True)
+    return {"0\n": True, "2\n": False}[process.stdout.readline()]
+
+
+def test_what_a_process_once_held_counts_neither_against_another_nor_in_the_peak(each_host):
+    own = each_host.slice()
+    first, second = (each_host.start(own, "ceiling", "hold") for _ in range(2))
+    steps = [
+        (first, 300, True, 500),
+        (first, 0, True, 500),
+        (second, 300, True, 500),
+        (first, 300, True, 800),
+        (first, 0, True, 800),
+        (second, 824, True, 1024),
+        (first, 2, False, 1024),
+        (second, 0, True, 1024),
+        (first, 824, True, 1024),
+        (second, 300, False, 1024),
+    ]
+    for step, (process, mib, granted, peak_mib) in enumerate(steps):
+        assert (holds(process, mib), own.usage().peak_mib) == (granted, peak_mib), step
+
+
 def fill_mib(host, own):
     """What a new process can have, its context included."""
     process = host.start(own, "ceiling", "grab")

@@ -357,6 +357,37 @@ static void grab(void)
     getchar();
 }
 
+/* For each line, frees its block, asks for that many MiB, and prints the result. */
+static void hold(void)
+{
+    CUdeviceptr address = 0;
+    puts("ready");
+    for (size_t mib; scanf("%zu", &mib) == 1;) {
+        if (address)
+            OK(cuMemFree(address));
+        CUresult result = mib ? cuMemAlloc(&address, mib * MIB) : CUDA_SUCCESS;
+        address = mib && !result ? address : 0;
+        printf("%d\n", result);
+    }
+}
+
+/* Ever larger blocks, in a race with other processes: far from the ceiling, then against it. */
+static void grow(void)
+{
+    puts("ready");
+    getchar();
+    for (size_t step = 0; step < 40000; step++) {
+        CUdeviceptr address;
+        if (cuMemAlloc(&address, (1 + step / 100) * MIB))
+            continue;
+        EXPECT(taken(), <=, ceiling);
+        OK(cuMemFree(address));
+    }
+    /* A process that ends leaves the books a moment before the card has its memory back. */
+    puts("done");
+    getchar();
+}
+
 /* The child lives on, and must not keep its parent's memory on the books. */
 static void orphan(void)
 {
@@ -375,4 +406,4 @@ MAIN(SCENARIO(every_way), SCENARIO(model), SCENARIO(small_blocks), SCENARIO(pool
      SCENARIO(handles), SCENARIO(graphs), SCENARIO(costs_nothing), SCENARIO(contexts),
      SCENARIO(mistakes), SCENARIO(changed_variables), SCENARIO(racing_threads), SCENARIO(forks),
      SCENARIO(relaunch_during_trims), SCENARIO(endless), SCENARIO(grab), SCENARIO(orphan),
-     SCENARIO(replaced))
+     SCENARIO(replaced), SCENARIO(hold), SCENARIO(grow))
