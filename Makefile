@@ -14,7 +14,7 @@ BUILT_FROM := setup.cfg setup.py pyproject.toml $(wildcard labextension/*.json) 
 # A virtual environment holds its own path, so a checkout that was moved needs a new one.
 MOVED := $(if $(wildcard .venv/home),$(if $(findstring <$(CURDIR)>,<$(file <.venv/home)>),,moved))
 
-.PHONY: moved demo test test-journeys test-parts test-gpu test-kubernetes test-histories bench lint docs
+.PHONY: moved demo test test-journeys test-parts test-frameworks test-gpu test-kubernetes test-histories bench lint docs
 
 demo: .venv/has-demo
 	@exec $(BIN)/fracspawner demo --dir .demo $(ARGS)
@@ -32,10 +32,14 @@ test-journeys: .venv/has-test
 	$(PYTEST) --durations=5 $(JOURNEYS)
 
 test-parts: .venv/has-test
-	$(PYTEST) --durations=5 $(addprefix --ignore=,$(JOURNEYS) tests/kubernetes)
+	$(PYTEST) --durations=5 $(addprefix --ignore=,$(JOURNEYS) tests/kubernetes tests/frameworks)
 
 test-kubernetes: .venv/has-test
 	$(PYTEST) tests/kubernetes $(ARGS)
+
+# Installs the frameworks' CUDA builds into .tools, which takes several gigabytes each.
+test-frameworks: .venv/has-test
+	$(PYTEST) tests/frameworks $(ARGS)
 
 # The fault simulation, at length. `make test` runs its first few histories.
 test-histories: .venv/has-test
