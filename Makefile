@@ -45,11 +45,12 @@ test-frameworks: .venv/has-test
 test-histories: .venv/has-test
 	$(BIN)/python -m tests.faults.simulation $(ARGS)
 
-# Installs nothing. The benchmark runs even when a check has failed.
+# Installs nothing. PART names the parts or checks to run, RESULTS is the folder for their results,
+# and ARGS takes the doctor's arguments. docs/hardware.md describes them.
 test-gpu:
 	$(MAKE) -C native library
-	failed=0; $(PYTHON) -m fracspawner doctor $(ARGS) || failed=1; echo; \
-	  $(PYTHON) -m benchmarks.overhead --hardware && exit $$failed
+	$(PYTHON) -m fracspawner.diagnose.acceptance $(addprefix --part=,$(PART)) \
+	  $(if $(RESULTS),--results="$(RESULTS)") $(ARGS)
 
 bench: .venv/has-test
 	missed=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || missed=1; done; \

@@ -1,0 +1,1 @@
+"""`make test-gpu`: the acceptance test of a real card, in parts that can be run alone."""
