@@ -112,9 +112,8 @@ void deepbind_prepare(const char *path)
         return;
     for (enum library library = CUDA; library <= NVML; library++) {
         static atomic_flag done[2] = {ATOMIC_FLAG_INIT, ATOMIC_FLAG_INIT};
-        void *handle = next_dlopen()(driver_file_name(library), RTLD_LAZY | RTLD_LOCAL);
-        if (handle && driver_bind(library, NULL) && !atomic_flag_test_and_set(&done[library]))
-            redirect(handle);
+        if (driver_load(library) && !atomic_flag_test_and_set(&done[library]))
+            redirect(driver_bind(library, NULL));
     }
     dlerror();
 }

@@ -60,6 +60,16 @@ void *driver_bind(enum library library, const char *path)
     return handle;
 }
 
+bool driver_load(enum library library)
+{
+    if (likely(driver_bind(library, NULL)))
+        return true;
+    int error = errno;
+    next_dlopen()(driver_file_name(library), RTLD_LAZY | RTLD_LOCAL);
+    errno = error;
+    return driver_bind(library, NULL) != NULL;
+}
+
 const struct entry_point *driver_hook_named(const char *name)
 {
     for EACH(entry) {

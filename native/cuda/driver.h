@@ -44,9 +44,14 @@ enum library driver_library_of(const char *name);
 /* Whether a path names this library, in any version. */
 bool driver_is_file(enum library library, const char *path);
 
-/* Fills in `real` if the process has loaded the library, by its usual name or from `path`. It is
- * never loaded for the process. Returns its handle, or NULL. */
+/* Fills in `real` if the process has loaded the library, by its usual name or from `path`. Returns
+ * its handle, or NULL. It loads nothing, so a look-up finds only what it would find without us. */
 void *driver_bind(enum library library, const char *path);
+
+/* Like driver_bind, but loads the library if need be. For hooks that have been called: programs
+ * such as TensorFlow define the driver's functions themselves, as stubs that load it on first use.
+ * Our hooks take the place of those stubs, and so must do their job. */
+bool driver_load(enum library library);
 
 /* NULL for a name or an address that is not guarded. */
 const struct entry_point *driver_hook_named(const char *name);

@@ -55,7 +55,7 @@ static CUresult check_slice(void)
 {
     if (forked)
         return CUDA_ERROR_NOT_INITIALIZED;
-    return driver_bind(CUDA, NULL) && slice_open() ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+    return driver_load(CUDA) && slice_open() ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
 static CUresult join_once(void)

@@ -90,7 +90,7 @@ static CUresult swap(CUresult result, const char *name, void **address, int vers
 
 CUresult cuGetProcAddress(const char *name, void **address, int version, cuuint64_t flags)
 {
-    if (!driver_bind(CUDA, NULL))
+    if (!driver_load(CUDA))
         return CUDA_ERROR_NOT_INITIALIZED;
     return swap(REAL(cuGetProcAddress, name, address, version, flags), name, address, version);
 }
@@ -98,7 +98,7 @@ CUresult cuGetProcAddress(const char *name, void **address, int version, cuuint6
 CUresult cuGetProcAddress_v2(const char *name, void **address, int version, cuuint64_t flags,
                              CUdriverProcAddressQueryResult *status)
 {
-    if (!driver_bind(CUDA, NULL))
+    if (!driver_load(CUDA))
         return CUDA_ERROR_NOT_INITIALIZED;
     CUresult result = REAL(cuGetProcAddress_v2, name, address, version, flags, status);
     return swap(result, name, address, version);

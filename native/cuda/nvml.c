@@ -14,7 +14,7 @@
 
 #define ENTER(name)                                                                                \
     do {                                                                                           \
-        if (!driver_bind(NVML, NULL))                                                              \
+        if (!driver_load(NVML))                                                                    \
             return NVML_ERROR_LIBRARY_NOT_FOUND;                                                   \
         if (!real.name)                                                                            \
             return NVML_ERROR_FUNCTION_NOT_FOUND;                                                  \

@@ -30,6 +30,37 @@ def test_a_plugin_meets_the_ceiling_by_every_route(host, flags):
         assert host.run(host.slice(), *command, route, DRIVER=driver) == "2\n", route
 
 
+def call_lazy_stubs(host, own, *calls, **variables):
+    stubs = host.build.program("lazy_stubs", "-shared", "-fPIC", linked=False)
+    command = [host.build.program("loads", linked=False), stubs, os.RTLD_LAZY]
+    return host.run(own, *command, *calls, **variables).split()
+
+
+@pytest.mark.parametrize(
+    "first", ["init", "memory_mib", "look_up", "look_up_v2", "synchronize", "nvml_count"]
+)
+def test_a_library_whose_own_stubs_load_the_driver_gets_the_slice(host, first):
+    """Whichever call comes first answers as it does outside a slice, but for the card's size."""
+    calls = [first, "init", "memory_mib"]
+    bare = call_lazy_stubs(host, None, *calls)
+    assert bare[1:] == ["0", "15360"]
+    assert call_lazy_stubs(host, host.slice(), *calls) == [bare[0], "0", "1024"]
+
+
+def test_lazy_stubs_find_no_card_in_a_cpu_profile_or_without_a_driver(host):
+    assert call_lazy_stubs(host, host.slice(0, card_uuid=None), "look_up", "init") == ["0", "100"]
+    assert call_lazy_stubs(host, host.slice(), "init", LD_LIBRARY_PATH="") == ["100"]
+
+
+def test_asking_for_a_symbol_does_not_load_the_driver(host):
+    code = """if True:
+        import ctypes
+        names = ["cuInit", "cuGetProcAddress_v2", "nvmlDeviceGetCount_v2"]
+        print([name for name in names if hasattr(ctypes.CDLL(None), name)])
+        print([line for line in open("/proc/self/maps") if "libcuda" in line or "-ml." in line])"""
+    assert host.run(host.slice(), PYTHON, "-c", code) == "[]\n[]\n"
+
+
 def test_a_driver_that_only_a_path_finds_is_guarded(host):
     code = (
         "import sys; from fracspawner.agent.driver import Driver\n"
