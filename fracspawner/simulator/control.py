@@ -19,10 +19,12 @@ class Spec(ctypes.Structure):
     _fields_ = [
         ("name", c_char * 96),
         ("uuid", c_uint8 * 16),
-        *_fields(c_uint64, "vram_bytes reserved_bytes context_bytes slice_ns switch_ns"),
+        *_fields(c_uint64, "vram_bytes reserved_bytes context_bytes unlisted_bytes"),
+        *_fields(c_uint64, "slice_ns switch_ns"),
         *_fields(c_uint32, "multiprocessors threads_per_multiprocessor major minor cuda_version"),
         *_fields(c_uint32, "instant pools pids process_memory mig virtualization integrated"),
-        *_fields(c_uint32, "speed_percent lost nvml_error"),
+        *_fields(c_uint32, "speed_percent slow_reason lost nvml_error"),
+        ("failing_calls", c_char * 64),
     ]
 
 

@@ -26,6 +26,8 @@ MAX_CARDS = 64
 BUILT = Path(__file__).resolve().parent.parent / "_native" / "sim"
 _DRIVER = ("libcuda.so.1", "libnvidia-ml.so.1")
 _PIDS = ("translated", "host", "hidden")
+# As bits of NVML's clock event reasons.
+_SLOW_REASONS = {"heat": 0x20, "power_cap": 0x4, "power_brake": 0x80}
 
 
 class SimulatorError(UserError):
@@ -62,12 +64,14 @@ class Card:
     virtualization: int = 0
     """NVML's mode: 0 none, 1 passthrough, 2 a vGPU guest."""
     integrated: bool = False
+    unlisted_mib: int = 0
+    """Of each process's memory, what NVML counts in the card's total but in no process's row."""
 
     def __post_init__(self) -> None:
         for name in ("vram_mib", "multiprocessors", "threads_per_multiprocessor", "slice_us"):
             if getattr(self, name) < 1:
                 raise SimulatorError(f"a simulated card's {name} must be at least 1")
-        for name in ("reserved_mib", "context_mib", "switch_us"):
+        for name in ("reserved_mib", "context_mib", "unlisted_mib", "switch_us"):
             if getattr(self, name) < 0:
                 raise SimulatorError(f"a simulated card's {name} cannot be negative")
         if self.pids not in _PIDS:
@@ -115,18 +119,27 @@ class SimulatedCard:
             raw.at_ns / 1e9, raw.busy_ns / 1e9, raw.switching_ns / 1e9, +delivered_s, +used_bytes
         )
 
-    def throttle(self, speed_percent: int) -> None:
-        """Run at this part of full speed, as a hot card does. 100 ends it."""
+    def throttle(self, speed_percent: int, reason: str = "heat") -> None:
+        """Run at this part of full speed. 100 ends it. NVML gives the reason: `heat`,
+        `power_brake` from a failing power supply, or `power_cap`, as a healthy, busy card does."""
         if not 1 <= speed_percent <= 100:
             raise SimulatorError(f"speed_percent must be from 1 to 100, not {speed_percent}")
+        if reason not in _SLOW_REASONS:
+            raise SimulatorError(
+                f"reason must be one of {', '.join(_SLOW_REASONS)}, not {reason!r}"
+            )
+        self._spec.slow_reason = _SLOW_REASONS[reason]
         self._spec.speed_percent = speed_percent
 
     def lose(self, lost: bool = True) -> None:
         """Fall off the bus, or come back."""
         self._spec.lost = lost
 
-    def fail_nvml(self, code: int = 999) -> None:
-        """Answer every NVML question about this card with an error. 0 ends it."""
+    def fail_nvml(self, code: int = 999, calls: str = "") -> None:
+        """Answer NVML's calls about this card with an error: all, or those whose names start with
+        `calls`. 0 ends it."""
+        self._spec.nvml_error = 0
+        self._spec.failing_calls = calls.encode()[:63]
         self._spec.nvml_error = code
 
 
@@ -209,6 +222,7 @@ def _spec(card: Card, place: str) -> control.Spec:
         vram_bytes=card.vram_mib * MIB,
         reserved_bytes=card.reserved_mib * MIB,
         context_bytes=card.context_mib * MIB,
+        unlisted_bytes=card.unlisted_mib * MIB,
         slice_ns=card.slice_us * 1000,
         switch_ns=card.switch_us * 1000,
         multiprocessors=card.multiprocessors,

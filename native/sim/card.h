@@ -31,14 +31,15 @@ enum {
 
 enum pids { PIDS_TRANSLATED, PIDS_HOST, PIDS_HIDDEN };
 
-/* Mirrored by fracspawner/simulator/control.py. The last three may change at any time. */
+/* Mirrored by fracspawner/simulator/control.py. `speed_percent` and what follows may change. */
 struct spec {
     char name[96];
     uint8_t uuid[16];
-    uint64_t vram_bytes, reserved_bytes, context_bytes, slice_ns, switch_ns;
+    uint64_t vram_bytes, reserved_bytes, context_bytes, unlisted_bytes, slice_ns, switch_ns;
     uint32_t multiprocessors, threads_per_multiprocessor, major, minor, cuda_version;
     uint32_t instant, pools, pids, process_memory, mig, virtualization, integrated;
-    _Atomic uint32_t speed_percent, lost, nvml_error;
+    _Atomic uint32_t speed_percent, slow_reason, lost, nvml_error;
+    char failing_calls[64]; /* `nvml_error` answers the calls whose names start with this. */
 };
 
 /* Where the card had got to at one moment. */

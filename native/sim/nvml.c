@@ -19,6 +19,7 @@ enum {
     GPU_IS_LOST = 15,
     VERSION_MISMATCH = 25,
 };
+enum { REASON_IDLE = 0x1, REASON_HEAT = 0x20 };
 /* Above any pid that Linux gives out, so a host's pid never names a process of the reader's. */
 #define HOST_PID_OFFSET 5000000
 #define NOT_AVAILABLE UINT64_MAX
@@ -58,7 +59,7 @@ static _Atomic int users;
 #define REQUIRE(condition, error)                                                                  \
     if (!(condition)) return error
 #define DEVICE(card, output)                                                                       \
-    int problem = check(card);                                                                     \
+    int problem = check(card, __func__);                                                           \
     REQUIRE(!problem, problem);                                                                    \
     REQUIRE(output, INVALID_ARGUMENT);                                                             \
     UNUSED const struct spec *spec = &card->file->spec
@@ -75,10 +76,13 @@ static _Atomic int users;
         return SUCCESS;                                                                            \
     }
 
-static int check(const struct card *card) {
+static int check(const struct card *card, const char *call) {
     REQUIRE(users > 0, UNINITIALIZED);
     REQUIRE(card >= cards && card < cards + card_count, INVALID_ARGUMENT);
-    return card->file->spec.lost ? GPU_IS_LOST : (int)card->file->spec.nvml_error;
+    const struct spec *spec = &card->file->spec;
+    REQUIRE(!spec->lost, GPU_IS_LOST);
+    bool fails = !strncmp(call, spec->failing_calls, strlen(spec->failing_calls));
+    return fails ? (int)spec->nvml_error : SUCCESS;
 }
 
 static int text(char *out, unsigned size, const char *value) {
@@ -248,7 +252,7 @@ static unsigned shown_pid(const struct card *card, uint32_t index) {
 }
 
 static int list_processes(struct card *card, unsigned *count, void *rows, size_t row_size) {
-    DEVICE(card, count);
+    const struct spec *spec = &card->file->spec;
     REQUIRE(!spec->mig, NO_PERMISSION);
     unsigned room = rows ? *count : 0;
     *count = 0;
@@ -256,6 +260,7 @@ static int list_processes(struct card *card, unsigned *count, void *rows, size_t
         uint64_t bytes = card->file->clients[index].used_bytes;
         struct process_v2 row = {shown_pid(card, index), bytes, UINT32_MAX, UINT32_MAX};
         if (!row.pid || !bytes) continue;
+        row.used -= MIN(bytes, spec->unlisted_bytes);
         if (!spec->process_memory) row.used = NOT_AVAILABLE;
         if (*count < room) memcpy((char *)rows + *count * row_size, &row, row_size);
         ++*count;
@@ -264,25 +269,27 @@ static int list_processes(struct card *card, unsigned *count, void *rows, size_t
 }
 
 EXPORT int nvmlDeviceGetComputeRunningProcesses(struct card *card, unsigned *count, void *rows) {
+    DEVICE(card, count);
     return list_processes(card, count, rows, sizeof(struct process));
 }
 
 EXPORT int nvmlDeviceGetComputeRunningProcesses_v3(struct card *card, unsigned *count, void *rows) {
+    DEVICE(card, count);
     return list_processes(card, count, rows, sizeof(struct process_v2));
 }
 ALIAS(nvmlDeviceGetComputeRunningProcesses_v2, nvmlDeviceGetComputeRunningProcesses_v3);
 
-static int no_processes(struct card *card, unsigned *count, UNUSED void *rows) {
+EXPORT int nvmlDeviceGetGraphicsRunningProcesses(struct card *card, unsigned *count,
+                                                 UNUSED void *rows) {
     DEVICE(card, count);
     *count = 0;
     return SUCCESS;
 }
-ALIAS(nvmlDeviceGetGraphicsRunningProcesses, no_processes);
-ALIAS(nvmlDeviceGetGraphicsRunningProcesses_v2, no_processes);
-ALIAS(nvmlDeviceGetGraphicsRunningProcesses_v3, no_processes);
-ALIAS(nvmlDeviceGetMPSComputeRunningProcesses, no_processes);
-ALIAS(nvmlDeviceGetMPSComputeRunningProcesses_v2, no_processes);
-ALIAS(nvmlDeviceGetMPSComputeRunningProcesses_v3, no_processes);
+ALIAS(nvmlDeviceGetGraphicsRunningProcesses_v2, nvmlDeviceGetGraphicsRunningProcesses);
+ALIAS(nvmlDeviceGetGraphicsRunningProcesses_v3, nvmlDeviceGetGraphicsRunningProcesses);
+ALIAS(nvmlDeviceGetMPSComputeRunningProcesses, nvmlDeviceGetGraphicsRunningProcesses);
+ALIAS(nvmlDeviceGetMPSComputeRunningProcesses_v2, nvmlDeviceGetGraphicsRunningProcesses);
+ALIAS(nvmlDeviceGetMPSComputeRunningProcesses_v3, nvmlDeviceGetGraphicsRunningProcesses);
 
 /* The newest sample that can be read, which is one period late. */
 static uint64_t latest_tick(const struct card *card) {
@@ -347,10 +354,11 @@ EXPORT int nvmlDeviceGetProcessUtilization(struct card *card, struct process_use
 }
 
 static uint64_t clock_reasons(const struct card *card) {
-    const uint64_t idle = 0x1, software_thermal_slowdown = 0x20;
-    if (card->file->spec.speed_percent < 100) return software_thermal_slowdown;
-    return busy_percent(card) ? 0 : idle;
+    if (card->file->spec.speed_percent < 100) return card->file->spec.slow_reason;
+    return busy_percent(card) ? 0 : REASON_IDLE;
 }
+
+static bool is_hot(const struct card *card) { return clock_reasons(card) == REASON_HEAT; }
 
 READING(nvmlDeviceGetIndex, unsigned, (unsigned)(card - cards))
 READING(nvmlDeviceGetMinorNumber, unsigned, (unsigned)card->index)
@@ -366,7 +374,7 @@ READING(nvmlDeviceGetCurrentClocksEventReasons, uint64_t, clock_reasons(card))
 READING(nvmlDeviceGetCurrentClocksThrottleReasons, uint64_t, clock_reasons(card))
 READING_OF_KIND(nvmlDeviceGetClockInfo, CLOCK_MHZ * spec->speed_percent / 100)
 READING_OF_KIND(nvmlDeviceGetMaxClockInfo, CLOCK_MHZ)
-READING_OF_KIND(nvmlDeviceGetTemperature, spec->speed_percent < 100 ? 90 : 45)
+READING_OF_KIND(nvmlDeviceGetTemperature, is_hot(card) ? 90 : 45)
 
 /* What monitors ask of every card, and many real cards do not offer either. */
 static int not_supported(struct card *card) {
