@@ -54,6 +54,10 @@ class KeptMixin(FracMixin):
     async def keeper_pid(self) -> int:
         raise NotImplementedError
 
+    def early_exit_message(self) -> str:
+        """What the user is told when the keeper is gone during a start and left no report."""
+        return "The server exited while starting; the hub's log says why"
+
     # Starting.
 
     def folder_of(self, lease_id: str) -> Path:
@@ -110,7 +114,7 @@ class KeptMixin(FracMixin):
             alive = self.keeper is not None and self.keeper.alive
             check_report(folder)
             if not alive:
-                raise failed("The server exited while starting; the hub's log says why")
+                raise failed(self.early_exit_message())
             if not port or await self._serves(host or "127.0.0.1", port):
                 return
             if time.monotonic() > deadline:

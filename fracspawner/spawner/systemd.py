@@ -33,6 +33,11 @@ class FracSystemdSpawner(KeptMixin, SystemdSpawner):
     async def keeper_pid(self) -> int:
         return int(await self._unit_property("MainPID") or 0)
 
+    def early_exit_message(self) -> str:
+        # systemd calls a unit active as soon as it has forked. So a unit that cannot start may be
+        # noticed by `launch` below or by the wait for its port, and both must say the same.
+        return f"The unit {self.unit_name} failed; its journal says why"
+
     async def describe_processes(self) -> Started:
         cgroup = await self._unit_property("ControlGroup")
         return Started(root_pid=self.keeper and self.keeper.pid, cgroup=cgroup or None)
@@ -55,7 +60,7 @@ class FracSystemdSpawner(KeptMixin, SystemdSpawner):
                 # The folder is made after an earlier run's failure has been cleared.
                 if folder.exists() and await systemd.service_failed(self.unit_name):
                     check_report(folder)
-                    raise failed(f"The unit {self.unit_name} failed; its journal says why")
+                    raise failed(self.early_exit_message())
             return launch.result()
         finally:
             launch.cancel()

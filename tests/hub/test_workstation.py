@@ -115,6 +115,7 @@ def test_under_systemd_with_accounts_made_at_the_first_start(tmp_path, public, p
     (public / "server.py").write_text(
         "import os\nos.system('setsid env -i sleep 600 &')\n" + LIGHT_SERVER.read_text()
     )
+    os.mkfifo(pipe := public / "pipe")
     config = f"""
         import subprocess
         from systemdspawner import SystemdSpawner
@@ -130,6 +131,9 @@ def test_under_systemd_with_accounts_made_at_the_first_start(tmp_path, public, p
                 spawner.cmd = ["no-such-server"]
             if spawner.user.name == "homeless":
                 spawner.user_workingdir = "/nonexistent"
+            if spawner.user.name == "stalled":
+                # Active while it waits to open the pipe, then failed, without running anything.
+                spawner.unit_extra_properties = dict(StandardInput="file:{pipe}", RuntimeMaxSec="3")
 
         c.JupyterHub.spawner_class = AccountMaker
         c.Spawner.pre_spawn_hook = pre_spawn_hook
@@ -171,6 +175,7 @@ def test_under_systemd_with_accounts_made_at_the_first_start(tmp_path, public, p
 
         with pytest.raises(StartError, match="cannot run no-such-server"):
             hub.start("misspelt", profile="small")
-        with pytest.raises(StartError, match="jupyter-homeless-singleuser failed"):
-            hub.start("homeless", profile="small")
+        for user in ("homeless", "stalled"):
+            with pytest.raises(StartError, match=f"jupyter-{user}-singleuser failed"):
+                hub.start(user, profile="small")
         wait_until_nothing_is_held(hub)
