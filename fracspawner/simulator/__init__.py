@@ -2,6 +2,8 @@
 
 machine = create(folder, [Card(), Card(model="NVIDIA A10", vram_mib=22528)])
 subprocess.run(command, env=machine.environment(os.environ))
+
+A framework also needs `build_runtime(python, folder).environment(...)`.
 """
 
 from fracspawner.simulator.machine import (
@@ -13,5 +15,17 @@ from fracspawner.simulator.machine import (
     SimulatorError,
     create,
 )
+from fracspawner.simulator.runtime import NoFramework, Runtime, build_runtime
 
-__all__ = ["SUFFIX", "Card", "Machine", "Record", "SimulatedCard", "SimulatorError", "create"]
+__all__ = [
+    "SUFFIX",
+    "Card",
+    "Machine",
+    "NoFramework",
+    "Record",
+    "Runtime",
+    "SimulatedCard",
+    "SimulatorError",
+    "build_runtime",
+    "create",
+]

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 
-from fracspawner.simulator import Card, SimulatorError, create
+from fracspawner.simulator import Card, SimulatorError, build_runtime, create
 from fracspawner.units import parse_size_mib
 
 
@@ -20,6 +20,11 @@ def main() -> int:
     parser.add_argument("--cards", type=int, default=1, help="how many (default: 1)")
     parser.add_argument("--model", default=Card.model)
     parser.add_argument("--vram", default="15GiB", help="of each card (default: 15GiB)")
+    parser.add_argument(
+        "--frameworks",
+        metavar="PYTHON",
+        help="let the PyTorch, JAX or TensorFlow of this Python run too. They compute nothing.",
+    )
     parser.add_argument("command", nargs="+")
     args = parser.parse_args()
     if args.cards < 0:
@@ -33,7 +38,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="fracspawner-cards-") as folder:
         try:
             machine = create(folder, [Card(args.model, vram_mib)] * args.cards)
-            process = subprocess.Popen(args.command, env=machine.environment(os.environ))
+            environment = machine.environment(os.environ)
+            if args.frameworks:
+                environment = build_runtime(args.frameworks, folder).environment(environment)
+            process = subprocess.Popen(args.command, env=environment)
         except (SimulatorError, OSError) as error:
             parser.exit(1, f"{parser.prog}: {error}\n")
         signal.signal(signal.SIGTERM, lambda *_: process.terminate())

@@ -9,7 +9,8 @@ HEADERS = card.h cuda/driver.h
 FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -fPIC -fvisibility=hidden -shared -pthread \
 	-Wl,-Bsymbolic -Wl,-z,nodelete
 
-all: $(OUT)/sim/libcuda.so.1 $(OUT)/sim/libnvidia-ml.so.1 $(OUT)/sim/libsimcontrol.so
+all: $(OUT)/sim/libcuda.so.1 $(OUT)/sim/libnvidia-ml.so.1 $(OUT)/sim/libsimcontrol.so \
+	$(OUT)/sim/runtime
 
 $(OUT)/sim/libcuda.so.1: $(CUDA)
 $(OUT)/sim/libnvidia-ml.so.1: nvml.c
@@ -19,6 +20,11 @@ $(OUT)/sim/lib%: $(SHARED) $(HEADERS) Makefile
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -Wl,-soname,$(@F) -o $@.$$$$ $(filter %.c,$^) -ldl \
 		&& mv $@.$$$$ $@
+
+# These are compiled later, against the headers that come with a framework.
+$(OUT)/sim/runtime: $(shell find runtime)
+	@mkdir -p $(@D)
+	rm -rf $@ && cp -R runtime $@
 
 clean:
 	rm -rf $(OUT)/sim

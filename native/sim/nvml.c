@@ -392,3 +392,8 @@ ALIAS(nvmlDeviceGetEccMode, not_supported);
 ALIAS(nvmlDeviceGetSerial, not_supported);
 ALIAS(nvmlDeviceGetBAR1MemoryInfo, not_supported);
 ALIAS(nvmlDeviceGetPcieThroughput, not_supported);
+ALIAS(nvmlDeviceGetNvLinkRemoteDeviceType, not_supported);
+ALIAS(nvmlDeviceGetNvLinkRemotePciInfo_v2, not_supported);
+ALIAS(nvmlDeviceGetNvLinkState, not_supported);
+ALIAS(nvmlDeviceGetNvLinkCapability, not_supported);
+ALIAS(nvmlDeviceGetGpuFabricInfoV, not_supported);
