@@ -15,13 +15,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
 from fracspawner.slice import LIBRARY_NAME
 
 TIMEOUT_S = 60.0
+PACKAGE_ROOT = Path(__file__).resolve().parents[2]
+"""The folder that holds this copy of the package."""
+_OUTPUT_BYTES = 65536
 
 # The child imports this very copy of the package, and nothing from the user's working folder.
 _START = (
@@ -51,16 +54,16 @@ def without_slice(environment: Mapping[str, str]) -> dict[str, str]:
     """The same variables, with no slice library among what they preload."""
     entries = re.split(r"[:\s]+", environment.get("LD_PRELOAD", ""))
     kept = [entry for entry in entries if entry and PurePath(entry).name != LIBRARY_NAME]
-    return {**environment, "LD_PRELOAD": ":".join(kept)}
+    return {**environment, "LD_PRELOAD": ":".join(kept), "FRACSPAWNER_LEAVE_SLICE": "1"}
 
 
 class Worker:
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives until close()
         self._unread = b""
-        self._asked = ""
+        self._asked = self._output = ""
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _START, str(Path(__file__).resolve().parents[2])],
+            [sys.executable, "-c", _START, str(PACKAGE_ROOT)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -95,6 +98,42 @@ class Worker:
             raise kind(reply["error"], reply["code"])
         return reply["value"]
 
+    def execute(self, command: Sequence[str | Path], folder: Path | None = None) -> None:
+        """Replaces the worker with a program, which keeps its pid. `wait` gives its end."""
+        self.start("process.execute", [str(word) for word in command], str(folder or "."))
+        self._asked = PurePath(command[0]).name
+
+    def finish(self, timeout_s: float = TIMEOUT_S) -> int:
+        """Lets Python exit as a script does, exit handlers and all, and gives the status."""
+        self.start("process.leave")
+        return self.wait(timeout_s)
+
+    def wait(self, timeout_s: float = TIMEOUT_S) -> int:
+        """The exit status, or minus the signal that ended it."""
+        try:
+            return self._process.wait(timeout_s)
+        except subprocess.TimeoutExpired:
+            self.close()
+            raise Hung(f"{self._asked} did not end within {timeout_s:.0f} s") from None
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    def output(self) -> str:
+        """The end of what the process and its children have printed, also once it is closed."""
+        if not self._log.closed:
+            log = self._log.fileno()
+            start = max(0, os.fstat(log).st_size - _OUTPUT_BYTES)
+            self._output = os.pread(log, _OUTPUT_BYTES, start).decode(errors="replace").rstrip()
+        return self._output
+
+    def ending(self) -> str:
+        """How a process that has ended did so, with its last line."""
+        status, lines = self._process.returncode or 0, self.output().splitlines()
+        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        return f"({how})" + "".join(f": {line}" for line in lines[-1:])
+
     def signal(self, number: int) -> None:
         self._process.send_signal(number)
 
@@ -107,6 +146,7 @@ class Worker:
         # A process stuck inside the kernel driver cannot be killed, and must not hold us.
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(TIMEOUT_S)
+        self.output()
         for file in (self._requests, self._replies, self._log):
             file.close()
 
@@ -119,15 +159,8 @@ class Worker:
                 self.close()
                 raise Hung(f"{self._asked} did not answer within {timeout_s:.0f} s")
             if not (data := self._replies.read(65536)):
-                raise ProbeError(self._last_words())
+                self.close()
+                raise ProbeError(f"{self._asked} ended its process {self.ending()}")
             self._unread += data
         line, _, self._unread = self._unread.partition(b"\n")
         return line
-
-    def _last_words(self) -> str:
-        self._log.seek(0)
-        lines = self._log.read().decode(errors="replace").strip().splitlines()
-        self.close()
-        status = self._process.returncode or 0
-        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        return f"{self._asked} ended its process ({how})" + "".join(f": {x}" for x in lines[-1:])

@@ -47,4 +47,4 @@ def test_what_a_framework_prints_is_not_taken_for_a_reply(tmp_path):
 
 def test_leaving_a_slice_keeps_other_preloads():
     preload = "/a/libtcmalloc.so /b/libfracspawner.so:/c/libfracspawner.so"
-    assert without_slice({"LD_PRELOAD": preload}) == {"LD_PRELOAD": "/a/libtcmalloc.so"}
+    assert without_slice({"LD_PRELOAD": preload})["LD_PRELOAD"] == "/a/libtcmalloc.so"

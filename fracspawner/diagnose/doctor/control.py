@@ -17,14 +17,14 @@ from fracspawner.diagnose.worker import (
     ProbeError,
     Unavailable,
     Worker,
-    without_slice,
 )
 
 
 class ControlledWorker(Worker):
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], outside: Mapping[str, str]) -> None:
+        """`outside` is the environment of the control."""
         super().__init__(environment)
-        self._outside = without_slice(environment)
+        self._outside = outside
         self._calls: list[tuple[str, tuple[object, ...]]] = []
 
     def start(self, probe: str, *arguments: object) -> None:

@@ -6,6 +6,7 @@ Everything that a check starts ends with that check, and the folders go when the
 from __future__ import annotations
 
 import os
+import platform
 import tempfile
 import time
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from fracspawner import __version__
 from fracspawner import slice as slices
 from fracspawner.diagnose import nvml
 from fracspawner.diagnose.doctor.control import ControlledWorker
@@ -40,14 +42,20 @@ class TrialSlice:
     rig: Rig
     limits: slices.Limits
     environment: dict[str, str]
+    folder: Path
 
     @property
     def ceiling(self) -> int:
         return self.limits.vram_mib * MIB
 
+    def usage(self) -> slices.Usage:
+        """The library's own count, which is all zeros if the library was left out."""
+        return slices.Slice.open(self.folder).usage() if self.rig.library else slices.Usage()
+
     def start(self, **variables: str) -> Worker:
         """A process in the slice that has not touched CUDA."""
-        return self.rig.adopt(ControlledWorker(self.environment | variables))
+        environment = self.environment | variables
+        return self.rig.adopt(ControlledWorker(environment, self.rig.with_no_library(environment)))
 
     def process(self) -> Worker:
         """A process in the slice with its context made."""
@@ -96,19 +104,41 @@ class Rig:
             raise NotRun("NVML does not show this card")
         return self._card
 
+    def describe(self) -> dict[str, Any]:
+        """What a report says of the machine. It names no host and no person."""
+        return {
+            "fracspawner": __version__,
+            "model": self.device["name"],
+            "uuid": self.uuid,
+            "vram_mib": self.device["total_bytes"] // MIB,
+            "simulated": self.simulated,
+            "library": self.library,
+            "cards": len(self.devices),
+            "driver": self.nvml.driver_version() if self.nvml else None,
+            "cuda": self.cuda_version,
+            "system": platform.platform(),
+        }
+
     def slice(self, processes: int = 1, room: int = ROOM, **limits: Any) -> TrialSlice:
         """A slice with `room` left once so many processes have their contexts."""
-        context_mib = self.context_mib or _GUESSED_CONTEXT_MIB
+        context_mib = self.charged_context_mib
         vram_mib = processes * context_mib + room // MIB
-        self._needs_free(vram_mib * MIB + MOST)
+        self.needs_free(vram_mib * MIB + MOST)
         chosen = replace(slices.Limits(self.uuid, vram_mib, context_mib=context_mib), **limits)
         folder = tempfile.mkdtemp(dir=self.folder)
         variables = slices.environment(folder, chosen, os.environ)
         if self.library:
             slices.prepare(folder, chosen)
         else:
-            variables = without_slice(variables)
-        return TrialSlice(self, chosen, {**os.environ, **variables})
+            variables = self.with_no_library(variables)
+        return TrialSlice(self, chosen, {**os.environ, **variables}, Path(folder))
+
+    def with_no_library(self, environment: dict[str, str]) -> dict[str, str]:
+        """In a slice the card is number 0, which without the library may be another card."""
+        card = {"CUDA_VISIBLE_DEVICES": self.uuid}
+        return without_slice(environment) | (
+            card if environment.get("CUDA_VISIBLE_DEVICES") else {}
+        )
 
     def outsider(self, **variables: str) -> Worker:
         """A process in no slice, whose first card is the one under test."""
@@ -163,6 +193,10 @@ class Rig:
                 used = self.measured_use(worker) - before.used
         return -(-used // MIB) if used > 0 else None
 
+    @property
+    def charged_context_mib(self) -> int:
+        return self.context_mib or _GUESSED_CONTEXT_MIB
+
     @cached_property
     def iterations_per_s(self) -> float:
         with self.outsider() as worker:
@@ -172,7 +206,7 @@ class Rig:
         """The count that makes the kernel run for so long."""
         return max(1, round(self.iterations_per_s * seconds))
 
-    def _needs_free(self, size_bytes: int) -> None:
+    def needs_free(self, size_bytes: int) -> None:
         """A card that is itself full would refuse too, and pass for a ceiling."""
         memory = self._card.memory() if self._card else None
         free = self.device["total_bytes"] if memory is None else memory.free

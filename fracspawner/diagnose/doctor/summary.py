@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from fracspawner.diagnose.doctor import CHECKS
-from fracspawner.diagnose.doctor.outcome import Outcome
+from fracspawner.diagnose.doctor.outcome import Check, Outcome
+from fracspawner.units import format_size
 
-_TOPICS = {
+NAME_WIDTH = max(len(check.name) for check in CHECKS)
+TOPICS: Mapping[str, Sequence[str]] = {
     "This machine": ("machine",),
     "The VRAM ceiling": ("size", "ceiling", "route", "variables", "processes"),
     "The compute share": ("share",),
@@ -19,10 +22,38 @@ _TOPICS = {
 _WIDTH = 100
 
 
-def summary(outcomes: Sequence[Outcome]) -> str:
+def heading(machine: Mapping[str, Any]) -> str:
+    return (
+        f"{machine['model']}, {format_size(machine['vram_mib'])}, {machine['uuid']}\n"
+        f"Driver {machine['driver'] or 'unknown'}, CUDA {machine['cuda']}, "
+        f"fracspawner {machine['fracspawner']}, {machine['system']}"
+    )
+
+
+def line(outcome: Outcome) -> str:
+    verdict = "FAIL" if outcome.verdict == "fail" else outcome.verdict
+    return f"{verdict:7}  {outcome.name:{NAME_WIDTH}}  {outcome.detail}"
+
+
+def caveats(machine: Mapping[str, Any]) -> Iterator[str]:
+    if not machine["library"]:
+        yield "The library was left out, so every check on slices should have failed."
+    if machine["cards"] > 1:
+        yield f"This is one of {machine['cards']} cards. --card chooses another."
+    if machine["simulated"]:
+        yield "The card is simulated, so this says nothing about real hardware."
+
+
+def summary(
+    outcomes: Sequence[Outcome],
+    checks: Sequence[Check] = CHECKS,
+    topics: Mapping[str, Sequence[str]] = TOPICS,
+) -> str:
+    """`checks` are all that there are, and `topics` gives the groups that each topic covers."""
     count = Counter(outcome.verdict for outcome in outcomes)
     total = f"{count['pass']} passed, {count['fail']} failed, {count['not-run']} not run."
-    return "\n\n".join([*_failures(outcomes), "\n".join(_topics(outcomes)), total])
+    by_topic = "\n".join(_topics(outcomes, checks, topics))
+    return "\n\n".join([*_failures(outcomes), by_topic, total])
 
 
 def _failures(outcomes: Sequence[Outcome]) -> Iterator[str]:
@@ -38,11 +69,13 @@ def _failures(outcomes: Sequence[Outcome]) -> Iterator[str]:
         )
 
 
-def _topics(outcomes: Sequence[Outcome]) -> Iterator[str]:
-    width = max(map(len, _TOPICS))
+def _topics(
+    outcomes: Sequence[Outcome], checks: Sequence[Check], topics: Mapping[str, Sequence[str]]
+) -> Iterator[str]:
+    width = max(map(len, topics))
     verdicts = {outcome.name: outcome.verdict for outcome in outcomes}
-    for topic, groups in _TOPICS.items():
-        found = [verdicts.get(check.name) for check in CHECKS if check.group in groups]
+    for topic, groups in topics.items():
+        found = [verdicts.get(check.name) for check in checks if check.group in groups]
         passed, failed = found.count("pass"), found.count("fail")
         if failed:
             said = f"FAILED {failed} of its {len(found)} checks"

@@ -6,12 +6,15 @@ import importlib
 import json
 import os
 import signal
+import traceback
 from typing import Any
 
 from fracspawner.agent.driver import DriverError, NoDriver
 from fracspawner.diagnose.nvml import NoNvml
 
 NOT_SUPPORTED = 801
+_PACKAGES = {"torch": "torch", "jax": "'jax[cuda13]'"}
+"""What to install, for each module that a probe imports and that may be missing."""
 
 
 class Missing(Exception):
@@ -43,6 +46,10 @@ def _answer(probe: str, arguments: list[object]) -> dict[str, Any]:
         if isinstance(error, AttributeError) and "undefined symbol" in str(error):
             lacks = f"this driver has no {str(error).split()[-1]}"
             return {"error": lacks, "code": None, "unavailable": True}
+        if isinstance(error, ModuleNotFoundError) and error.name in _PACKAGES:
+            lacks = f"{error.name} is not installed: pip install {_PACKAGES[error.name]}"
+            return {"error": lacks, "code": None, "unavailable": True}
+        traceback.print_exc()
         first_line = str(error).strip().partition("\n")[0]
         text = f"{type(error).__name__}: {first_line}"
         return {"error": text, "code": None, "unavailable": False}

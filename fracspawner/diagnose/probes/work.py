@@ -32,7 +32,10 @@ def job(iterations: int, kernels: int) -> float:
 
 def rounds(shape: dict[str, int], warm_s: float, for_s: float, gap_s: float = 0) -> list[float]:
     """Repeats a job, and gives the seconds that each took after a warm-up, without the gaps."""
-    run = _round(**shape)
+    return repeat(_round(**shape), warm_s, for_s, gap_s)
+
+
+def repeat(run: Callable[[], None], warm_s: float, for_s: float, gap_s: float = 0) -> list[float]:
     taken: list[float] = []
     for seconds in (warm_s, for_s):
         taken.clear()
