@@ -11,6 +11,7 @@ import hashlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping
@@ -22,8 +23,9 @@ from fracspawner.simulator.machine import BUILT, SimulatorError
 
 SOURCES = BUILT / "runtime"
 _REDIRECT = "libsimredirect.so"
+_JAX_PLUGIN = "simulated_card_for_jax"
 # Each library, and its status for "not supported".
-_LIBRARIES = {"cudart": 801, "cublas": 15, "cublasLt": 15, "cudnn": 3000}
+_LIBRARIES = {"cudart": 801, "cublas": 15, "cublasLt": 15, "cudnn": 3000, "cupti": 27}
 _FLAGS = [
     *("-std=gnu11", "-D_GNU_SOURCE", "-O1", "-fPIC", "-shared", "-pthread"),
     *("-Wall", "-Wno-deprecated-declarations", "-Wl,-Bsymbolic", "-Wl,-z,nodelete"),
@@ -41,11 +43,17 @@ class Runtime:
     folder: Path
 
     def environment(self, base: Mapping[str, str] | None = None) -> dict[str, str]:
-        """`base`, with the LD_AUDIT that makes a process load these in place of the real ones."""
+        """`base`, with the LD_AUDIT that makes a process load these in place of the real ones.
+
+        For JAX it adds to PYTHONPATH too.
+        """
         variables = dict(base or {})
-        given = variables.get("LD_AUDIT", "").split(":")
-        others = [path for path in given if path and Path(path).name != _REDIRECT]
-        return variables | {"LD_AUDIT": ":".join([str(self.folder / _REDIRECT), *others])}
+        for name, entry in {"LD_AUDIT": _REDIRECT, "PYTHONPATH": _JAX_PLUGIN}.items():
+            if (self.folder / entry).exists():
+                given = filter(None, variables.get(name, "").split(":"))
+                others = [path for path in given if Path(path).name != entry]
+                variables[name] = ":".join([str(self.folder / entry), *others])
+        return variables
 
 
 def build_runtime(python: str | PathLike[str], folder: str | PathLike[str]) -> Runtime:
@@ -58,35 +66,40 @@ def build_runtime(python: str | PathLike[str], folder: str | PathLike[str]) -> R
         raise SimulatorError(f"the loader cannot use {parent}: it has : or $ in it")
     if not SOURCES.is_dir():
         raise SimulatorError(f"{SOURCES} is missing: reinstall fracspawner, or `make -C native`")
-    originals = _nvidias_libraries(python)
+    search_path = _run(python, "-E", "-c", "import json, sys; print(json.dumps(sys.path))")
+    places = [Path(place) for place in json.loads(search_path) if place]
+    originals = _nvidias_libraries(places)
+    if "cudart" not in originals:
+        raise NoFramework(f"{python} has no CUDA build of PyTorch, JAX or TensorFlow from pip")
+    has_jax = any((place / "jax_plugins").is_dir() for place in places)
     try:
-        runtime = Runtime(parent / _fingerprint(originals))
+        runtime = Runtime(parent / _fingerprint(originals, has_jax))
         parent.mkdir(parents=True, exist_ok=True)
         with (parent / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             # The redirecting library is built last, so it marks a complete build.
             if not (runtime.folder / _REDIRECT).exists():
+                if has_jax:
+                    plugin = runtime.folder / _JAX_PLUGIN
+                    shutil.copytree(SOURCES / "python", plugin, dirs_exist_ok=True)
                 _build(originals, runtime.folder)
     except OSError as error:
         raise SimulatorError(f"cannot build the stand-in runtime in {parent}: {error}") from None
     return runtime
 
 
-def _nvidias_libraries(python: str | PathLike[str]) -> dict[str, Path]:
+def _nvidias_libraries(places: list[Path]) -> dict[str, Path]:
     """The files that the stand-ins replace. Of two versions of CUDA, the newer."""
-    paths = json.loads(_run(python, "-c", "import json, sys; print(json.dumps(sys.path))"))
     found = {}
     for name in _LIBRARIES:
         pattern = f"nvidia/*/lib/lib{name}.so.*"
-        if files := [file for path in paths if path for file in Path(path).glob(pattern)]:
+        if files := [file for place in places for file in place.glob(pattern)]:
             found[name] = max(files, key=lambda file: file.name)
-    if "cudart" not in found:
-        raise NoFramework(f"{python} has no CUDA build of PyTorch, JAX or TensorFlow from pip")
     return found
 
 
-def _fingerprint(originals: dict[str, Path]) -> str:
-    digest = hashlib.sha256(Path(__file__).read_bytes())
+def _fingerprint(originals: dict[str, Path], has_jax: bool) -> str:
+    digest = hashlib.sha256(Path(__file__).read_bytes() + bytes([has_jax]))
     for source in sorted(filter(Path.is_file, SOURCES.rglob("*"))):
         digest.update(source.read_bytes())
     for original in originals.values():
@@ -125,6 +138,6 @@ def _run(*command: str | PathLike[str]) -> str:
         raise SimulatorError(f"cannot run {command[0]}: {error.strerror}") from None
     if done.returncode:
         raise SimulatorError(
-            f"cannot build the stand-in runtime, since {command[0]} failed:\n{done.stderr[-4000:]}"
+            f"cannot build the stand-in runtime, since {command[0]} failed:\n{done.stderr[:3000]}"
         )
     return done.stdout

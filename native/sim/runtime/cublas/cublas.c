@@ -1,7 +1,7 @@
 /* The stand-in for libcublas: handles, and products that take time and compute nothing. */
 #include "driver.h"
 
-#include <cublas_api.h>
+#include <cublas_v2.h>
 
 struct cublasContext {
     cudaStream_t stream;

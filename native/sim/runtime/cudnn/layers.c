@@ -23,6 +23,10 @@ DESCRIPTOR(Pooling);
 DESCRIPTOR(Tensor);
 
 static cudnnStatus_t accept(void) { return CUDNN_STATUS_SUCCESS; }
+ALIAS(cudnnAdvVersionCheck, accept);
+ALIAS(cudnnCnnVersionCheck, accept);
+ALIAS(cudnnGraphVersionCheck, accept);
+ALIAS(cudnnOpsVersionCheck, accept);
 ALIAS(cudnnSetActivationDescriptor, accept);
 ALIAS(cudnnSetConvolutionGroupCount, accept);
 ALIAS(cudnnSetConvolutionMathType, accept);
