@@ -6,8 +6,8 @@ PYTHON ?= python3
 ARCH ?= $(shell uname -m)
 
 LIBRARY := $(OUT)/libfracspawner.so
-SOURCES := $(wildcard core/*.c cuda/*.c)
-HEADERS := $(wildcard core/*.h cuda/*.h cuda/*.def)
+SOURCES := $(wildcard children/*.c core/*.c cuda/*.c)
+HEADERS := $(wildcard children/*.h core/*.h cuda/*.h cuda/*.def)
 PARTS := $(patsubst %/Makefile,%,$(wildcard */Makefile))
 
 REQUIRED := -std=c11 -D_GNU_SOURCE -I. -Wall -Wextra -Wshadow -Wstrict-prototypes \

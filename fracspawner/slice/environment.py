@@ -10,6 +10,12 @@ from pathlib import PurePath
 from fracspawner.slice.folder import LIBRARY_NAME
 from fracspawner.slice.limits import ANY_CARD, Limits
 
+LEAVE_SLICE_VARIABLE = "FRACSPAWNER_LEAVE_SLICE"
+"""The library puts itself back into a child's LD_PRELOAD, unless the child has this set to 1."""
+
+# AddressSanitizer otherwise refuses to start in a program that has a library preloaded.
+_ASAN_ORDER_OPTION = "verify_asan_link_order="
+
 FRAMEWORK_VARIABLES = {
     # Loading every kernel at once more than doubles what a context costs.
     "CUDA_MODULE_LOADING": "LAZY",
@@ -36,6 +42,12 @@ def environment(
     outer = [entry for entry in entries if PurePath(entry).name == LIBRARY_NAME]
     others = [entry for entry in entries if entry not in outer]
     variables = {"LD_PRELOAD": ":".join([*others, library, *outer])}
+    asan_options = base.get("ASAN_OPTIONS", "")
+    if _ASAN_ORDER_OPTION not in asan_options:
+        variables["ASAN_OPTIONS"] = f"{_ASAN_ORDER_OPTION}0:{asan_options}".removesuffix(":")
+    # Having left one slice is no reason for the command's children to leave this one.
+    if LEAVE_SLICE_VARIABLE in base:
+        variables[LEAVE_SLICE_VARIABLE] = "0"
     if limits.card_uuid != ANY_CARD:
         variables["CUDA_VISIBLE_DEVICES"] = limits.card_uuid or ""
     if limits.card_uuid:

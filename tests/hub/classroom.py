@@ -61,7 +61,7 @@ class AdminsSpawner(DemoSpawner):
 def pre_spawn_hook(spawner):
     spawner.environment = {**spawner.environment, "FROM_HOOK": spawner.user.name}
     spawner.cmd = {
-        "unloads": ["env", "-u", "LD_PRELOAD", *spawner.cmd],
+        "unloads": ["env", "-u", "LD_PRELOAD", "FRACSPAWNER_LEAVE_SLICE=1", *spawner.cmd],
         "crashes": ["sh", "-c", "exit 3"],
         "misspelt": ["no-such-server"],
         "silent": ["sh", "-c", "sleep 600"],

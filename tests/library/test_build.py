@@ -10,9 +10,10 @@ from fracspawner.slice import LIBRARY_NAME, built_library
 from tests.library.building import NATIVE, PROGRAMS, run, toolkit, with_zig
 from tests.library.declarations import hooks
 from tests.library.host import Build, Host
+from tests.library.test_children import ENV, WAYS_TO_START
 from tests.support import needs
 
-BESIDES_HOOKS = {"dlopen", "dlsym", "fracspawner_slice", "fracspawner_problem"}
+BESIDES_HOOKS = {"dlopen", "dlsym", "fracspawner_slice", "fracspawner_problem", *WAYS_TO_START}
 LIBC = re.compile(r"lib(c|dl|pthread)\.so\.\d|ld-linux.*")
 ARM_LIBC = Path("/usr/aarch64-linux-gnu")
 
@@ -41,7 +42,7 @@ def portable(folder, machine):
 
 
 @pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
-def test_the_build_for_images_holds_the_ceiling(tmp_path, machine):
+def test_the_build_for_images_holds_the_ceiling_and_keeps_children(tmp_path, machine):
     library, prefix = portable(tmp_path, machine), []
     zig = [sys.executable, "-m", "ziglang", "cc", "-target", f"{machine}-linux-gnu.2.28"]
     flags = ["-O1", "-D_GNU_SOURCE", "-isystem", toolkit() / "include"]
@@ -49,7 +50,8 @@ def test_the_build_for_images_holds_the_ceiling(tmp_path, machine):
     settings = [f"OUT={tmp_path}", f"CC={' '.join(zig)}", "LDFLAGS=-Wl,--no-gc-sections"]
     run("make", "-C", NATIVE / "sim", driver, "CFLAGS=-O1", *settings, env=with_zig())
     shared = ["-shared", "-fPIC"]
-    for name, extra in {"loads": [], "plugin": [*shared, driver], "emulated": shared}.items():
+    programs = {"loads": [], "starts": [], "plugin": [*shared, driver], "emulated": shared}
+    for name, extra in programs.items():
         run(*zig, *flags, PROGRAMS / f"{name}.c", *extra, "-o", tmp_path / name, env=with_zig())
     if machine != run("uname", "-m").strip():
         if machine != "aarch64" or not ARM_LIBC.is_dir():
@@ -60,5 +62,11 @@ def test_the_build_for_images_holds_the_ceiling(tmp_path, machine):
         preload = f"LD_PRELOAD={host.slice().library}"
         emulated = [*prefix, "-E", f"{preload}:{tmp_path / 'emulated'}"]
         command = emulated if prefix else [needs.program("env"), preload]
-        command += [tmp_path / "loads", tmp_path / "plugin", 2, "linked", "by_name", "by_next"]
-        assert host.run(None, Path(command[0]), *command[1:]) == "2\n2\n2\n"
+        command = [Path(command[0]), *command[1:]]
+        plugin = [tmp_path / "loads", tmp_path / "plugin", 2, "linked", "by_name", "by_next"]
+        assert host.run(None, *command, *plugin) == "2\n2\n2\n"
+        # The children are this machine's programs, which only warn of another machine's library.
+        # QEMU before version 8 has no execveat.
+        for way in sorted(set(WAYS_TO_START) - ({"execveat"} if prefix else set())):
+            child = host.attempt(None, *command, tmp_path / "starts", way, ENV, "--")
+            assert preload in child.stdout.split(), (way, child.stderr)
