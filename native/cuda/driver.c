@@ -13,6 +13,8 @@ static const struct entry_point entry_points[] = {
 #define CALL(name, ...) {#name, (void **)&real.name, NULL},
 #define WORD(name, ...) HOOK(name, )
 #include "cuda/entries.def"
+    {"nvmlInternalGetExportTable", (void **)&real.nvmlInternalGetExportTable,
+     (void *)nvmlInternalGetExportTable},
 };
 
 #define EACH(entry)                                                                                \

@@ -18,12 +18,19 @@
 #define WORD(name, count, ...) HOOK(name, WORDS_##count)
 #include "cuda/entries.def"
 
+/* No machine has more cards. */
+#define MOST_CARDS 64
+
+/* This one is in none of NVIDIA's headers, against which entries.def is checked. */
+EXPORTED nvmlReturn_t nvmlInternalGetExportTable(const uintptr_t **table, const CUuuid *id);
+
 /* A member is NULL if this driver lacks the call. */
 struct driver {
 #define HOOK(name, ...) CUresult (*name)(__VA_ARGS__);
 #define CALL(name, ...) HOOK(name, __VA_ARGS__)
 #define WORD(name, count, ...) HOOK(name, WORDS_##count)
 #include "cuda/entries.def"
+    nvmlReturn_t (*nvmlInternalGetExportTable)(const uintptr_t **, const CUuuid *);
 };
 
 extern INTERNAL struct driver real;

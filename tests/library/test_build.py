@@ -13,7 +13,10 @@ from tests.library.host import Build, Host
 from tests.library.test_children import ENV, WAYS_TO_START
 from tests.support import needs
 
-BESIDES_HOOKS = {"dlopen", "dlsym", "fracspawner_slice", "fracspawner_problem", *WAYS_TO_START}
+BESIDES_HOOKS = {
+    *("dlopen", "dlsym", "nvmlInternalGetExportTable", "fracspawner_slice", "fracspawner_problem"),
+    *WAYS_TO_START,
+}
 LIBC = re.compile(r"lib(c|dl|pthread)\.so\.\d|ld-linux.*")
 ARM_LIBC = Path("/usr/aarch64-linux-gnu")
 
