@@ -48,8 +48,9 @@ def environment(
     # Having left one slice is no reason for the command's children to leave this one.
     if LEAVE_SLICE_VARIABLE in base:
         variables[LEAVE_SLICE_VARIABLE] = "0"
+    # As in a container with one card. The library gives the driver the card's UUID instead.
     if limits.card_uuid != ANY_CARD:
-        variables["CUDA_VISIBLE_DEVICES"] = limits.card_uuid or ""
+        variables["CUDA_VISIBLE_DEVICES"] = "0" if limits.card_uuid else ""
     if limits.card_uuid:
         variables |= {name: base.get(name, value) for name, value in FRAMEWORK_VARIABLES.items()}
     return variables

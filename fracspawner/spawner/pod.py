@@ -118,7 +118,7 @@ def _add_slice(spec: Manifest, notebook: Manifest, grant: Grant, settings: Setti
         memory = {"emptyDir": {"medium": "Memory", "sizeLimit": f"{size}Mi"}}
         _mount(spec, notebook, "fracspawner-shm", "/dev/shm", memory)
     if grant.place and grant.place.card_uuid:
-        _set(notebook, "CUDA_VISIBLE_DEVICES", grant.place.card_uuid)
+        _set(notebook, "CUDA_VISIBLE_DEVICES", "0")
 
 
 def _request_resource(spec: Manifest, notebook: Manifest, pool: Pool, settings: Settings) -> None:

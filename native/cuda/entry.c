@@ -74,7 +74,7 @@ COLD CUresult join_late(void)
 }
 
 /* The driver reads the variable when it is initialised. A user may still hide every card.
- * Returns a copy of the value that was replaced, if there was one. */
+ * Returns a copy of the value to put back afterwards, or NULL if nothing was changed. */
 static char *show_own_card(void)
 {
     const char *now = getenv("CUDA_VISIBLE_DEVICES");
@@ -82,7 +82,7 @@ static char *show_own_card(void)
         return NULL;
     if (now && strcmp(now, slice.limits.card) == 0)
         return NULL;
-    char *replaced = now ? strdup(now) : NULL;
+    char *replaced = strdup(now ? now : "0");
     setenv("CUDA_VISIBLE_DEVICES", slice.limits.card, 1);
     return replaced;
 }
@@ -94,7 +94,7 @@ CUresult cuInit(unsigned flags)
         return result;
     char *replaced = current_mode() == OUTSIDE ? show_own_card() : NULL;
     result = REAL(cuInit, flags);
-    /* Children may want the user's number. After a failure the driver may yet read the variable. */
+    /* Programs pass the variable to int(). After a failure the driver may yet read it. */
     if (replaced && result == CUDA_SUCCESS)
         setenv("CUDA_VISIBLE_DEVICES", replaced, 1);
     free(replaced);

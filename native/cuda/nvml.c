@@ -3,11 +3,14 @@
  * Its other readings, such as utilisation and temperature, are the whole card's. These hooks only
  * read the counters, so a monitor takes no seat and works in a forked child.
  */
+#include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/books.h"
 #include "core/slice.h"
 #include "cuda/driver.h"
+#include "cuda/loader.h"
 
 #define NO_INSTANCE 0xffffffff
 #define COMPUTE_PROCESSES 0
@@ -28,17 +31,40 @@ static nvmlReturn_t own_card(nvmlDevice_t *device)
                                 : REAL(nvmlDeviceGetHandleByUUID, slice.limits.card, device);
 }
 
+/* The number that CUDA_VISIBLE_DEVICES starts with, or 0. CUDA takes any number for the slice's
+ * card, and programs use the same number as an index into NVML, so it must work here too. */
+static unsigned named_index(void)
+{
+    const char *setting = getenv("CUDA_VISIBLE_DEVICES");
+    long number = setting && !slice_has_any_card() ? strtol(setting, NULL, 10) : 0;
+    return number > 0 && number < MOST_CARDS ? (unsigned)number : 0;
+}
+
+static bool pytorch_is_loaded(void)
+{
+    void *library = next_dlopen()("libc10_cuda.so", RTLD_LAZY | RTLD_NOLOAD);
+    if (library)
+        dlclose(library);
+    dlerror();
+    return library != NULL;
+}
+
+/* Until its first use of CUDA, PyTorch counts the numbers in CUDA_VISIBLE_DEVICES that are below
+ * NVML's count. For "1" to be one card there, the count must be 2. Monitors still get 1. */
 static nvmlReturn_t count_own(nvmlReturn_t result, unsigned *count)
 {
     nvmlDevice_t device;
-    if (result == NVML_SUCCESS)
-        *count = own_card(&device) != NVML_ERROR_NOT_FOUND && *count;
+    if (result != NVML_SUCCESS)
+        return result;
+    *count = own_card(&device) != NVML_ERROR_NOT_FOUND && *count;
+    if (*count && named_index() && pytorch_is_loaded())
+        *count = named_index() + 1;
     return result;
 }
 
 static nvmlReturn_t by_index(unsigned index, nvmlDevice_t *device)
 {
-    return index == 0 && slice_open() ? own_card(device) : NVML_ERROR_INVALID_ARGUMENT;
+    return slice_open() && index <= named_index() ? own_card(device) : NVML_ERROR_INVALID_ARGUMENT;
 }
 
 static nvmlReturn_t only_own(nvmlReturn_t result, nvmlDevice_t *device)

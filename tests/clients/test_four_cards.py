@@ -47,20 +47,29 @@ def test_a_cpu_profile_reaches_none(four_cards, setting, where):
         assert in_use(four_cards) == [0, 0, 0, 0]
 
 
-def test_children_inherit_the_number_that_the_user_gave(four_cards):
-    """vLLM's workers read it with int()."""
-    _, inside = four_cards.slice(1024, card=2)
-    code = (
-        "import os; from fracspawner.agent.driver import Driver; "
-        "print(Driver().open().device.uuid, flush=True); os.system('echo $CUDA_VISIBLE_DEVICES')"
-    )
-    said = subprocess.check_output(
-        [sys.executable, "-c", code],
-        env=inside | {"CUDA_VISIBLE_DEVICES": "0"},
-        cwd=ROOT,
-        text=True,
-    )
-    assert said.split() == [four_cards.cards[2].uuid, "0"]
+def printed(environment, code):
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, env=environment, cwd=ROOT, text=True).split()
+
+
+@pytest.mark.parametrize(
+    ("change", "number"),
+    [("pass", "0"), ("del os.environ[name]", "0"), ("os.environ[name] = '1'", "1")],
+)
+def test_the_variable_is_a_number_before_and_after_cuda_starts(four_cards, change, number):
+    """vLLM and its workers read it with int(), and use that as an index into NVML."""
+    code = f"""if True:
+        import os, pynvml
+        from fracspawner.agent.driver import Driver
+        name = "CUDA_VISIBLE_DEVICES"
+        print(os.environ[name])
+        {change}
+        pynvml.nvmlInit()
+        print(pynvml.nvmlDeviceGetUUID(pynvml.nvmlDeviceGetHandleByIndex({number})))
+        print(Driver().open().device.uuid, flush=True)
+        os.system("echo $" + name)"""
+    own = four_cards.cards[2].uuid
+    assert printed(four_cards.slice(1024, card=2)[1], code) == ["0", own, own, number]
 
 
 def test_with_no_slice_the_variable_does_choose_the_card(four_cards):

@@ -47,7 +47,7 @@ def test_a_slice_is_applied_charged_and_given_back(hub):
     ready = time.time()
     seen, limits = inside(hub, "student1"), limits_of(hub, "student1")
     assert (limits.vram_mib, limits.compute_bp) == (2048, 2500)
-    assert seen["env"]["CUDA_VISIBLE_DEVICES"] == hub.machine.cards[0].uuid
+    assert seen["env"]["CUDA_VISIBLE_DEVICES"] == "0"
     assert seen["env"]["FROM_HOOK"] == "student1"
     assert "FRACSPAWNER_SECRET" not in seen["env"]
     time.sleep(2)

@@ -48,7 +48,7 @@ def test_its_form_stands_under_the_cards_and_both_are_applied(hub, browser):
     env = inside(hub, "student1")["env"]
     assert (env["EDITOR"], env["MEM_LIMIT"]) == ("vim", str(2**30))
     assert env["LD_PRELOAD"].startswith("libm.so.6:")
-    assert env["CUDA_VISIBLE_DEVICES"] == hub.machine.cards[0].uuid
+    assert env["CUDA_VISIBLE_DEVICES"] == "0"
 
 
 def test_its_hook_sees_only_its_own_options_and_can_refuse(hub):

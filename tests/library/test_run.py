@@ -65,6 +65,17 @@ def test_inside_a_slice_both_ceilings_hold(run):
     assert "OUT_OF_MEMORY" in run("--vram", "1200MiB", "--", *twice).stderr
 
 
+def test_a_slice_inside_another_is_on_the_same_card_and_calls_it_0(run, machine):
+    inner = [*RUN, "--vram", "1GiB", "--card", "0", "sh", "-c", 'echo $CUDA_VISIBLE_DEVICES; "$@"']
+    done = run("--vram", "2GiB", "--card", "1", "--", *inner, "sh", *SIZE)
+    assert done.stdout == f"0\n1024 {machine.cards[1].uuid}\n"
+
+
+def test_a_cpu_profile_cannot_give_itself_a_card(run):
+    done = run("--vram", "0", "--", *RUN, "--vram", "1GiB", "env", "LD_PRELOAD=", *SIZE)
+    assert "CUDA_ERROR_NO_DEVICE" in done.stderr
+
+
 def test_no_vram_is_no_card(run):
     assert "CUDA_ERROR_NO_DEVICE" in run("--vram", "0", *SIZE).stderr
 

@@ -54,6 +54,11 @@ def mounts(pod):
     return {m["mountPath"]: m for m in pod["spec"]["containers"][0]["volumeMounts"]}
 
 
+def test_the_card_is_number_0_whatever_the_admin_set():
+    pod = leased(notebook={"env": [{"name": "CUDA_VISIBLE_DEVICES", "value": "2,3"}]})
+    assert variables(pod["spec"]["containers"][0])["CUDA_VISIBLE_DEVICES"] == "0"
+
+
 def test_limits_reach_the_server_only_through_read_only_files():
     pod = leased()
     (init,), (notebook,) = pod["spec"]["initContainers"], pod["spec"]["containers"]
