@@ -48,6 +48,8 @@ class Client(asyncio.BufferedProtocol):
         self.source = Source("")
         self.pid: int | None = None
         """As the kernel names it to the agent. Only a Unix socket tells."""
+        self.own_pid: int | None = None
+        """As the process gave it, in its own namespace."""
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -130,6 +132,7 @@ class Client(asyncio.BufferedProtocol):
             raise Junk
         self._timer.cancel()
         del self._strangers[self]
+        self.own_pid = int(fields[3]) if fields[3].isdigit() else None
         self._tenant, self.source = tenant, Source(tenant.order.lease_id)
         tenant.join(self)
 

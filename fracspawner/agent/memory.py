@@ -15,6 +15,8 @@ from fracspawner.units import MIB
 
 _DRIVER_SLACK_BYTES = 64 * MIB
 """What a card uses for itself, and no process's row shows."""
+_UNLISTED_BYTES = 8 * MIB
+"""What each process adds to the card's total beyond its own row: about 6 MiB on an H100."""
 _PROCESS_SLACK_BYTES = 128 * MIB
 """What the driver may hold for a process beyond its books, where that cannot be read."""
 _READINGS = 2
@@ -91,7 +93,8 @@ def audit(
             lease_bytes[lease_id] = None if size is None or before is None else before + size
     named = {pid: size for pid, size in rows.items() if pid in owners and size is not None}
     complete = sample.process_bytes is not None and len(named) == len(rows)
-    complete &= sample.used_bytes - sum(named.values()) <= _DRIVER_SLACK_BYTES
+    card_slack = _DRIVER_SLACK_BYTES + len(rows) * _UNLISTED_BYTES
+    complete &= sample.used_bytes - sum(named.values()) <= card_slack
     strangers = sum(s for pid, s in named.items() if pid != probe_pid and owners[pid] not in slices)
     if complete:
         return Audit(lease_bytes, True, strangers, strangers)
@@ -103,5 +106,5 @@ def audit(
             slack += said.processes * _PROCESS_SLACK_BYTES
         # NVML counts managed memory in the card's total, but in no process's row.
         rest -= max(said.booked_bytes, real or 0)
-    outside = rest if rest - slack > _DRIVER_SLACK_BYTES else 0
+    outside = rest if rest - slack > card_slack else 0
     return Audit(lease_bytes, False, max(strangers, outside), max(strangers, rest))

@@ -13,9 +13,15 @@ from fracspawner.messages.agent import CardReading
 from fracspawner.simulator import SUFFIX
 from fracspawner.units import MIB
 
-# Power and heat limits, in software or hardware. Idle and application clocks are not throttling.
-_POWER_LIMIT, _FAULTS = 0x4, 0x8 | 0x20 | 0x40 | 0x80
-# A busy card touches its power limit all the time, so the clock must have fallen as well.
+# Heat, or a failing power supply. The card's own power cap is left out: a healthy T4 under load
+# falls from 1,590 to about 900 MHz there, and that is its normal speed.
+_FAULTS = (
+    pynvml.nvmlClocksThrottleReasonHwSlowdown
+    | pynvml.nvmlClocksThrottleReasonSwThermalSlowdown
+    | pynvml.nvmlClocksThrottleReasonHwThermalSlowdown
+    | pynvml.nvmlClocksThrottleReasonHwPowerBrakeSlowdown
+)
+# A fault counts only once the clock has fallen as well.
 _THROTTLED_BELOW = 0.9
 _VGPU_MODES = (2, 3, 4)
 _NOT_OFFERED = (
@@ -38,6 +44,10 @@ class NoDriver(CardError):
     """This machine has no NVIDIA driver."""
 
 
+class NeedsReset(CardError):
+    """The card runs nothing more until it is reset."""
+
+
 @dataclass(frozen=True)
 class Sample:
     used_bytes: int
@@ -47,10 +57,11 @@ class Sample:
     """Those that were seen running since the last sample. Late, and only statistically right."""
     busy_percent: int | None = None
     throttled: bool | None = None
-    faulty: bool = False
-    """Throttled by heat or by the power supply, and not by its own power limit alone."""
+    """Slowed by heat or by the power supply."""
     speed: float = 1
     """Its clock while it is throttled, as a part of the most."""
+    failures: tuple[str, ...] = ()
+    """The errors of optional readings, which are None above."""
 
 
 def _call(function: Callable[..., Any], *arguments: object) -> Any:
@@ -66,6 +77,8 @@ def _call(function: Callable[..., Any], *arguments: object) -> Any:
             pynvml.NVML_ERROR_DRIVER_NOT_LOADED,
         ):
             raise NoDriver(f"there is no NVIDIA driver ({message})") from None
+        if error.value == pynvml.NVML_ERROR_RESET_REQUIRED:
+            raise NeedsReset(message) from None
         raise CardError(message, lost=error.value == pynvml.NVML_ERROR_GPU_IS_LOST) from None
 
 
@@ -77,6 +90,7 @@ class Device:
             raise CardError("NVML does not let this user open the card")
         self._handle = handle
         self._cursor_us = 0
+        self._failures: list[str] = []
         model = self._ask(pynvml.nvmlDeviceGetName) or "Unknown GPU"
         if (self._ask(pynvml.nvmlDeviceGetMigMode) or [0])[0]:
             raise CardError(f"{model} has MIG enabled, and only whole cards can be sliced")
@@ -93,6 +107,16 @@ class Device:
     def _ask(self, function: Callable[..., Any], *arguments: object) -> Any:
         return _call(function, self._handle, *arguments)
 
+    def _optional(self, function: Callable[..., Any], *arguments: object) -> Any:
+        """A reading that the card can be served without. If it fails, it is None."""
+        try:
+            return self._ask(function, *arguments)
+        except CardError as error:
+            if error.lost or isinstance(error, NeedsReset):
+                raise
+            self._failures.append(str(error))
+            return None
+
     def _memory(self) -> tuple[int, int]:
         """What processes can have, and what they do."""
         if memory := self._ask(pynvml.nvmlDeviceGetMemoryInfo, pynvml.nvmlMemory_v2):
@@ -102,10 +126,11 @@ class Device:
         raise CardError("NVML gives no memory for this GPU: an integrated one cannot be sliced")
 
     def sample(self) -> Sample:
-        rates = self._ask(pynvml.nvmlDeviceGetUtilizationRates)
-        reasons = self._ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons)
+        self._failures = []
+        rates = self._optional(pynvml.nvmlDeviceGetUtilizationRates)
+        reasons = self._optional(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons)
         throttled, speed = None if reasons is None else False, 1.0
-        if reasons and reasons & (_POWER_LIMIT | _FAULTS):
+        if reasons and reasons & _FAULTS:
             clock = self._clock()
             throttled = clock is None or clock < _THROTTLED_BELOW
             speed = clock if throttled and clock else 1.0
@@ -115,15 +140,15 @@ class Device:
             process_percent=self._process_percent(),
             busy_percent=rates.gpu if rates and rates.gpu <= 100 else None,
             throttled=throttled,
-            faulty=bool(throttled and reasons & _FAULTS),
             speed=speed,
+            failures=tuple(self._failures),
         )
 
     def _process_bytes(self) -> dict[int, int | None] | None:
-        compute = self._ask(pynvml.nvmlDeviceGetComputeRunningProcesses)
+        compute = self._optional(pynvml.nvmlDeviceGetComputeRunningProcesses)
         if compute is None:
             return None
-        graphics = self._ask(pynvml.nvmlDeviceGetGraphicsRunningProcesses) or []
+        graphics = self._optional(pynvml.nvmlDeviceGetGraphicsRunningProcesses) or []
         return {row.pid: row.usedGpuMemory for row in [*graphics, *compute]}
 
     def _process_percent(self) -> dict[int, int] | None:
@@ -140,15 +165,15 @@ class Device:
                 raise
 
         read.__name__ = "nvmlDeviceGetProcessUtilization"
-        rows = self._ask(read)
+        rows = self._optional(read)
         if rows is None:
             return None
         self._cursor_us = max([self._cursor_us, *(row.timeStamp for row in rows)])
         return {row.pid: row.smUtil for row in rows if row.pid and 0 < row.smUtil <= 100}
 
     def _clock(self) -> float | None:
-        now_mhz = self._ask(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM)
-        most_mhz = self._ask(pynvml.nvmlDeviceGetMaxClockInfo, pynvml.NVML_CLOCK_SM)
+        now_mhz = self._optional(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM)
+        most_mhz = self._optional(pynvml.nvmlDeviceGetMaxClockInfo, pynvml.NVML_CLOCK_SM)
         return float(now_mhz / most_mhz) if now_mhz and most_mhz else None
 
 
@@ -171,6 +196,24 @@ def survey() -> tuple[list[CardReading], list[str]]:
         except CardError as error:
             problems.append(f"card {index}: {error}")
     return cards, problems
+
+
+def processes_elsewhere(uuid: str) -> list[tuple[int, int | None]]:
+    """The pid and bytes of each CUDA process on the machine's other cards, in a pool or not.
+
+    A card that cannot be read is left out. So is graphics, which picks its card without CUDA.
+    """
+    found = []
+    try:
+        for index in range(_count()):
+            with suppress(pynvml.NVMLError):
+                handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+                if pynvml.nvmlDeviceGetUUID(handle) != uuid:
+                    rows = pynvml.nvmlDeviceGetComputeRunningProcesses(handle)
+                    found += [(row.pid, row.usedGpuMemory) for row in rows]
+    finally:
+        shut_down()
+    return found
 
 
 def open_card(uuid: str | None) -> Device:

@@ -1,7 +1,8 @@
-"""Finds the lease that owns a process: by its pod, its cgroup or its keeper."""
+"""Finds the lease that owns a process: by its pod, its cgroup or its keeper. Also names it."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -36,6 +37,16 @@ class Owners:
                     return lease_id
         line = self._line(pid) if self._roots else ()
         return next((self._roots[each] for each in line if each in self._roots), None)
+
+    def name(self, pid: int) -> str:
+        """As `ps` and `top` show it. Reading its command line instead could wait for the process,
+        and show its user's secrets to staff."""
+        return self._read(pid, "comm").removesuffix("\n")[:64]
+
+    def own_pid(self, pid: int) -> int:
+        """What the process, in its container, takes its pid to be."""
+        found = re.search(r"^NSpid:.*\t(\d+)$", self._read(pid, "status"), re.MULTILINE)
+        return int(found[1]) if found else pid
 
     def any_alive(self) -> bool:
         pids = (int(entry.name) for entry in self._proc.iterdir() if entry.name.isdecimal())

@@ -4,28 +4,31 @@ from __future__ import annotations
 
 import asyncio
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
+from typing import Generic, TypeVar
 
 from fracspawner.agent import nvml
 from fracspawner.messages.agent import CardReading
 
 PATIENCE_S = 20.0
+T = TypeVar("T")
 
 
-class Sampler:
-    def __init__(self, uuid: str | None) -> None:
-        self._uuid = uuid
-        self._device: nvml.Device | None = None
-        self._reading: asyncio.Future[nvml.Sample] | None = None
+class Reader(Generic[T]):
+    """Runs one function in a thread. While one call hangs, no other is made."""
+
+    def __init__(self, function: Callable[[], T]) -> None:
+        self._function = function
+        self._reading: asyncio.Future[T] | None = None
         self._turn = asyncio.Lock()
-        self.card: CardReading | None = None
 
-    async def sample(self) -> nvml.Sample:
-        """Raises CardError. While one call hangs, no other is made."""
+    async def read(self) -> T:
+        """Raises CardError."""
         async with self._turn:
             if self._reading is None or self._reading.done():
-                result: Future[nvml.Sample] = Future()
-                threading.Thread(target=self._read, args=(result,), daemon=True).start()
+                result: Future[T] = Future()
+                threading.Thread(target=self._run, args=(result,), daemon=True).start()
                 self._reading = asyncio.wrap_future(result)
             try:
                 async with asyncio.timeout(PATIENCE_S):
@@ -33,15 +36,39 @@ class Sampler:
             except TimeoutError:
                 raise nvml.CardError(f"NVML has not answered for {PATIENCE_S:.0f} s") from None
 
-    def _read(self, result: Future[nvml.Sample]) -> None:
+    def _run(self, result: Future[T]) -> None:
+        try:
+            result.set_result(self._function())
+        except Exception as error:
+            known = isinstance(error, nvml.CardError)
+            result.set_exception(error if known else nvml.CardError(f"NVML failed: {error!r}"))
+
+
+class Sampler:
+    """The agent's card and the machine's others have a thread each, so that a card that hangs
+    does not take the others out of service."""
+
+    def __init__(self, uuid: str | None) -> None:
+        self._uuid = uuid
+        self._device: nvml.Device | None = None
+        self._own = Reader(self._sample)
+        self._others = Reader(lambda: nvml.processes_elsewhere(self._uuid or ""))
+        self.card: CardReading | None = None
+
+    async def sample(self) -> nvml.Sample:
+        return await self._own.read()
+
+    async def processes_elsewhere(self) -> list[tuple[int, int | None]]:
+        return await self._others.read()
+
+    def _sample(self) -> nvml.Sample:
         try:
             if self._device is None:
                 self._device = nvml.open_card(self._uuid)
                 self.card, self._uuid = self._device.reading, self._device.reading.uuid
-            result.set_result(self._device.sample())
-        except Exception as error:
+            return self._device.sample()
+        except Exception:
             # A driver that was reloaded knows none of the old handles.
             self._device = None
             nvml.shut_down()
-            known = isinstance(error, nvml.CardError)
-            result.set_exception(error if known else nvml.CardError(f"NVML failed: {error!r}"))
+            raise

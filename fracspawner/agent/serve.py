@@ -15,6 +15,7 @@ from contextlib import suppress
 
 from fracspawner.agent import clients, link
 from fracspawner.agent.config import Config
+from fracspawner.agent.escapes import Row
 from fracspawner.agent.nvml import CardError
 from fracspawner.agent.prober import ProbeError, Prober
 from fracspawner.agent.sampler import Sampler
@@ -48,7 +49,7 @@ class Agent:
             resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         listening = clients.listening(self._config.listen, self._watch.tenants)
         async with listening, asyncio.TaskGroup() as group:
-            jobs = (self._tick, self._sample, self._probe, self._report)
+            jobs = (self._tick, self._sample, self._read_other_cards, self._probe, self._report)
             tasks = [group.create_task(job()) for job in jobs]
             await self._done.wait()
             for task in tasks:
@@ -59,7 +60,7 @@ class Agent:
         self._leaving = True
         (self._news if self._config.is_holder else self._done).set()
 
-    def _note(self, subject: str, trouble: Exception | None) -> None:
+    def _note(self, subject: str, trouble: Exception | str | None) -> None:
         """Logs a change, and not each repetition."""
         text = None if trouble is None else str(trouble)
         if text != self._troubles.get(subject):
@@ -82,12 +83,26 @@ class Agent:
                 sample = await self._sampler.sample()
                 self._watch.read(sample, probe_pid or self._prober.pid, time.monotonic())
                 self._note("reading the card", None)
+                self._note("an optional reading", "; ".join(sample.failures) or None)
             except CardError as error:
                 self._watch.fail(error)
                 self._note("reading the card", error)
                 self._probed.set()
             self._sampled.set()
             await asyncio.sleep(self._sample_every_s)
+
+    async def _read_other_cards(self) -> None:
+        """A process without the library takes the machine's first card, whichever is its own."""
+        while True:
+            found = []
+            if self._watch.sound and self._watch.tenants.placed:
+                try:
+                    found = await self._sampler.processes_elsewhere()
+                    self._note("reading the other cards", None)
+                except CardError as error:
+                    self._note("reading the other cards", error)
+            self._watch.elsewhere = [Row(pid, size, on_other_card=True) for pid, size in found]
+            await asyncio.sleep(2 * self._sample_every_s)
 
     async def _probe(self) -> None:
         """Opens once to measure a context, and after that only while slices work: an idle context

@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Sequence
 
 from fracspawner.agent import memory
+from fracspawner.agent.escapes import Escapes, Row
 from fracspawner.agent.nvml import CardError, Sample
 from fracspawner.agent.owners import Owners
 from fracspawner.agent.prober import Timing
@@ -32,6 +33,9 @@ class Watch:
         self._owners = Owners(())
         self.context_bytes: int | None = None
         self.timings: deque[Timing] = deque(maxlen=8)
+        self.elsewhere: list[Row] = []
+        """The processes on the machine's other cards."""
+        self._escapes = Escapes()
         self._orders: Sequence[SliceOrder] | None = None
         self._own_pids: bool | None = None
         """Whether NVML's pids are this process's. None until the probe has shown it."""
@@ -67,11 +71,12 @@ class Watch:
     def fail(self, error: CardError) -> None:
         self._error, self._sample, self._audit = error, None, memory.Audit()
         self._outside.clear()
+        self._escapes = Escapes()
 
     def measure_context(self, before: Sample, after: Sample, pid: int | None) -> None:
         """The probe, with this pid, opened its context between the two samples."""
         rows, earlier = after.process_bytes or {}, before.process_bytes or {}
-        self._own_pids = pid in rows
+        self._own_pids = None if after.process_bytes is None else pid in rows
         new = [size for each, size in rows.items() if each not in earlier]
         if pid is not None and rows.get(pid):
             self.context_bytes = rows[pid]
@@ -101,11 +106,14 @@ class Watch:
                 tenant.books.reconcile(real_bytes, now)
                 tenant.tell(f"unseen {tenant.books.unseen_bytes}")
         self._read_use(sample, owners, probe_pid, now)
+        rows = [Row(pid, size) for pid, size in (sample.process_bytes or {}).items()]
+        self._escapes.look(rows + self.elsewhere, owners, placed, self._owners, now)
 
     def _owners_of(self, sample: Sample) -> dict[int, str | None]:
         """An older driver gives the host's pids, which in a container name nothing, or another
         process. No slice is ever blamed on the strength of those."""
         pids = {*(sample.process_bytes or ()), *(sample.process_percent or ())}
+        pids |= {row.pid for row in self.elsewhere}
         there = {pid for pid in pids if self._owners.exists(pid)}
         if not (there == pids if self._own_pids is None else self._own_pids):
             return {}
@@ -166,8 +174,7 @@ class Watch:
             report.busy_percent, report.throttled = sample.busy_percent, sample.throttled
         if len(self._outside) == _OUTSIDE_ORDERS:
             report.outside_mib = _mib(min(self._outside))
-        # A busy card's power limit is its normal speed, and no reason to withdraw it.
-        report.interference_percent = self.tenants.interference(now, bool(sample and sample.faulty))
+        report.interference_percent = self.tenants.interference(now, bool(report.throttled))
         reported, self._reported = self._reported, {}
         for order in self._orders or ():
             reading = SliceReading(
@@ -193,6 +200,9 @@ class Watch:
         if tenant.worked_at is not None:
             reading.gpu_idle_s = round(max(0.0, now - tenant.worked_at), 1)
         reading.meter = tenant.meter(now)
+        reading.counted_mib = _mib(tenant.books.booked_bytes)
+        reading.without_library = self._escapes.by_lease.get(reading.lease_id, [])
+        reading.connecting = self._escapes.is_too_soon(reading.lease_id)
 
 
 def _mib(size_bytes: int | None) -> int | None:

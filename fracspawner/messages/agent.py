@@ -7,9 +7,12 @@ A reading that could not be taken is None, never zero.
 
 from __future__ import annotations
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from fracspawner.messages.common import Count, Message, Meter
+
+MAX_PROCESSES = 64
+"""The most that are reported for one lease."""
 
 
 class CardReading(Message):
@@ -20,10 +23,31 @@ class CardReading(Message):
     simulated: bool = False
 
 
+class ProcessReading(Message):
+    pid: Count
+    """As its user sees it: in its own PID namespace."""
+    name: str = Field(max_length=100)
+    """Its user's to choose."""
+    vram_mib: Count | None = None
+    on_other_card: bool = False
+
+    @field_validator("name")
+    @classmethod
+    def _is_one_plain_line(cls, name: str) -> str:
+        """The name goes into logs, terminals and the database."""
+        return "".join(each if each.isprintable() else "?" for each in name)
+
+
 class SliceReading(Message):
     lease_id: str
     vram_mib: Count | None = None
     """Real use by NVML. For a CPU profile's lease, any use is a stray."""
+    counted_mib: Count | None = None
+    """What the slice's library says that it holds: 0 if no process of the slice is connected."""
+    without_library: list[ProcessReading] = Field(default_factory=list, max_length=MAX_PROCESSES)
+    """Its processes that use a GPU without the library, on this card or another."""
+    connecting: bool = False
+    """One of its processes has not connected, and it is too soon to say that it will not."""
     gpu_percent: float | None = None
     """The share of the card's time that it had since the last report."""
     gpu_idle_s: float | None = None

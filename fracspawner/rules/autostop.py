@@ -19,7 +19,7 @@ WHY_IT_ENDED = {
     EndReason.QUOTA_RESET: "Your server was stopped because the quota period ended.",
     EndReason.LAB_START: "Your server was stopped to make room for a lab.",
     EndReason.LAB_END: "Your server was stopped because the lab ended.",
-    EndReason.OVERRUN: "Your server was stopped because it held more VRAM than its slice.",
+    EndReason.OVERRUN: "Your server was stopped because it held VRAM beyond its slice.",
     EndReason.CARD_LOST: "Your server was stopped because its card was lost.",
     EndReason.START_FAILED: "Your server did not start. Nothing was charged.",
     EndReason.EXPIRED: "Your place in the line lapsed. Nothing was charged.",
@@ -32,7 +32,6 @@ _WHY_IT_WILL = {
     EndReason.QUOTA_RESET: "The quota period ends then.",
     EndReason.LAB_START: "A lab starts then.",
     EndReason.LAB_END: "The lab ends then.",
-    EndReason.OVERRUN: "It holds more VRAM than its slice. Free some to keep it running.",
     EndReason.CARD_LOST: "Its card is being taken away.",
     EndReason.STAFF: "Staff have asked for it to stop.",
 }

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from fracspawner.messages.agent import AgentReport, SliceReading
 from fracspawner.messages.common import Meter
 from fracspawner.messages.server import Heartbeat
+from fracspawner.rules.overrun import Overrun
 from fracspawner.store.tables import Lease
 from fracspawner.store.transaction import Tx
 
@@ -34,6 +35,8 @@ class Pulse:
     reading: SliceReading | None = None
     read_at: float = 0
     over_since: float | None = None
+    overrun: Overrun | None = None
+    """As last found. It stands while `over_since` is set."""
     reclaim_at: int | None = None
     safe: tuple[object, float] = (None, 0)
     """While all but its activity is as the first part says, no stop is due before the second."""

@@ -35,9 +35,9 @@ def foreseen(
     if lease.lab_stop_at is not None:
         reason = EndReason(lease.lab_stop_reason)
         fixed.append(Deadline.fixed(lease.lab_stop_at, reason, lease.lab_stop_detail))
-    if pulse.over_since is not None:
+    if pulse.over_since is not None and (overrun := pulse.overrun):
         at = int(pulse.over_since) + tx.settings.sharing.overrun_grace_s
-        fixed.append(Deadline.fixed(at, EndReason.OVERRUN))
+        fixed.append(Deadline(at, EndReason.OVERRUN, overrun.warning, overrun.explanation))
     clocks = Clocks(
         ready=lease.ready_at,
         active=round(pulse.active),

@@ -58,9 +58,22 @@ def note_reading(tx: Tx, card: Card, reading: CardReading) -> None:
     resized = card.vram_mib != reading.vram_mib
     card.uuid, card.model, card.simulated = reading.uuid, reading.model, reading.simulated
     card.vram_mib = reading.vram_mib
-    if not resized or card.pool not in tx.settings.pools:
+    if resized:
+        _fit_again(tx, card, [lease for lease in leases_on(tx, card) if lease.ready_at is None])
+
+
+def note_context(tx: Tx, card: Card, context_mib: int) -> None:
+    """A large context makes the reserve grow, and so leaves less to lease than was planned."""
+    resized = tx.settings.reserve_mib(context_mib) != tx.settings.reserve_mib(card.context_mib)
+    card.context_mib = context_mib
+    if resized:
+        # Once its card is ready, a start may have been launched with the size that it has.
+        _fit_again(tx, card, leases_on(tx, card) if card.state == CardState.REQUESTED else [])
+
+
+def _fit_again(tx: Tx, card: Card, planned: list[Lease]) -> None:
+    if card.pool not in tx.settings.pools:
         return
-    planned = [lease for lease in leases_on(tx, card) if lease.ready_at is None]
     for lease in (*planned, *stock.waiting_in(tx, card.pool)):
         _resize(tx, lease)
     for lease in planned:

@@ -13,7 +13,7 @@ from fracspawner.service.labs import entry
 from fracspawner.store import balances
 from fracspawner.store.tables import PLACED, Card, Lease
 from fracspawner.store.transaction import Tx
-from fracspawner.units import MICRO, format_duration, format_size
+from fracspawner.units import MICRO, format_duration
 
 _QUICKEST_S = 3
 _SLOWEST_S = 40
@@ -112,10 +112,8 @@ def _notices(tx: Tx, lease: Lease, pulse: Pulse) -> list[Notice]:
         unused = format_duration(lease.gpu_idle_s or 0)
         message = f"Your GPU has been unused for over {unused}, and you are paying for it."
         found.append(Notice(kind="gpu_unused", message=message))
-    if pulse.over_since is not None and pulse.reading and pulse.reading.vram_mib:
-        held, size = format_size(pulse.reading.vram_mib), format_size(lease.vram_mib)
-        message = f"Your processes hold {held} of VRAM, but your slice is {size}. Free some now."
-        found.append(Notice(kind="overrun", message=message))
+    if pulse.over_since is not None and pulse.overrun:
+        found.append(Notice(kind="overrun", message=pulse.overrun.warning))
     return found
 
 

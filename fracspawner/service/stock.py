@@ -18,7 +18,7 @@ from fracspawner.units import WHOLE_CARD_BP
 RETRY_GROWTH_S = 120
 """How long a pool that could not get a card is taken to be unable to grow."""
 _CARDS = (
-    select(Card.id, Card.vram_mib, Card.outside_mib, Card.state)
+    select(Card.id, Card.vram_mib, Card.context_mib, Card.outside_mib, Card.state)
     .add_columns(Card.error, Card.noisy, Card.cordoned)
     .where(Card.state.in_(HELD_CARDS), Card.pool == bindparam("pool"))
     .order_by(Card.requested_at)
@@ -54,7 +54,9 @@ def size_mib(tx: Tx, pool_id: str) -> int:
     """What one of the pool's cards can lease; 0 if that is not known."""
     pool = tx.settings.pools[pool_id]
     card = None if pool.direct else typical_card(tx, pool_id)
-    return tx.settings.leasable_mib(pool, (card.vram_mib if card else pool.vram_mib) or 0)
+    if card is None:
+        return tx.settings.leasable_mib(pool, pool.vram_mib or 0)
+    return tx.settings.leasable_mib(pool, card.vram_mib or 0, card.context_mib)
 
 
 def empty_room(tx: Tx, pool: Pool, card_id: str | None, leasable_mib: int) -> Room:
@@ -92,9 +94,9 @@ def bare(tx: Tx, pool_id: str) -> Stock:
 def _of_cards(tx: Tx, pool_id: str, cards: Sequence[Any]) -> Stock:
     pool, rooms = tx.settings.pools[pool_id], []
     blank = empty_room(tx, pool, None, size_mib(tx, pool_id))
-    for card_id, vram_mib, outside_mib, state, error, noisy, cordoned, *load in cards:
+    for card_id, vram_mib, context_mib, outside_mib, state, error, noisy, cordoned, *load in cards:
         if takes_slices(state, error, noisy, cordoned):
-            leasable = tx.settings.leasable_mib(pool, vram_mib) if vram_mib else None
+            leasable = tx.settings.leasable_mib(pool, vram_mib, context_mib) if vram_mib else None
             rooms.append(room := empty_room(tx, pool, card_id, leasable or blank.size_mib))
             room.vram_mib -= outside_mib
             room.ready = state == CardState.READY

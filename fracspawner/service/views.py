@@ -190,7 +190,7 @@ def card_views(tx: Tx, activity: Activity) -> list[public.CardView]:
                 simulated=card.simulated,
                 vram_mib=vram_mib,
                 leasable_mib=max(
-                    0, vram_mib - tx.settings.admission.reserve_mib - card.outside_mib
+                    0, vram_mib - tx.settings.reserve_mib(card.context_mib) - card.outside_mib
                 ),
                 leased_mib=leased_mib,
                 leased_percent=leased_bp / 100,

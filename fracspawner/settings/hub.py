@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -22,6 +23,10 @@ _DEFAULT_PROFILES = {
 }
 
 _LOOPBACK_FOR = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+
+DRIVER_MIB = 64
+"""What the driver is taken to need of a card's reserve, beside the probe."""
+_RESERVE_STEP_MIB = 128
 
 
 class Service(Section):
@@ -147,9 +152,17 @@ class Settings(Section):
     def pool_of(self, profile: Profile) -> str:
         return profile.pool or next(iter(self.pools))
 
-    def leasable_mib(self, pool: Pool, card_mib: int) -> int:
+    def leasable_mib(self, pool: Pool, card_mib: int, context_mib: int | None = None) -> int:
         """What slices may have of a card. A direct pool's place has no agent to keep room for."""
-        return card_mib if pool.direct else max(0, card_mib - self.admission.reserve_mib)
+        return card_mib if pool.direct else max(0, card_mib - self.reserve_mib(context_mib))
+
+    def reserve_mib(self, context_mib: int | None) -> int:
+        """What is never leased of a card on which the probe's context takes this much."""
+        if context_mib is None or "reserve_mib" in self.admission.model_fields_set:
+            return self.admission.reserve_mib
+        # In steps, so that cards of one model have one size though their measurements differ.
+        steps = math.ceil((context_mib + DRIVER_MIB) / _RESERVE_STEP_MIB)
+        return max(self.admission.reserve_mib, steps * _RESERVE_STEP_MIB)
 
     def login(self, name: str) -> str:
         return name.lower() if self.service.lowercase_logins else name

@@ -75,7 +75,8 @@ class Admission(Section):
     slices_per_user: int = Field(1, ge=1, le=64)
     """The most slices that one person may have at once."""
     reserve_mib: Size = 512
-    """VRAM on each card that is never leased: for the driver and the agent's probe."""
+    """VRAM on each card that is never leased: for the driver and the agent's probe. Unless you set
+    it, it grows on a card whose contexts need more, such as an H100."""
     min_runtime_s: Duration = 300
     """A paid start needs credits for at least this long."""
     hold_s: Duration = 300
@@ -185,6 +186,6 @@ class Sharing(Section):
     alert_after_s: Duration = 300
     """How long it must stay above that to raise the alert, and below it to clear it."""
     overrun_margin_mib: Size = 128
-    """How far a slice's real use may pass its ceiling before that is an overrun."""
+    """How far a slice's real use may pass its ceiling and never be an overrun."""
     overrun_grace_s: Duration = 60
     """How long after it is told a slice that stays over is stopped."""

@@ -129,7 +129,7 @@ class Card(Base):
     simulated: Mapped[bool] = mapped_column(default=False)
     context_mib: Mapped[int | None]
     outside_mib: Mapped[int] = mapped_column(default=0)
-    """Held by processes in no slice, and so not to be leased."""
+    """Held by processes in no slice, or by slices beyond their ceilings: not to be leased."""
     agent_address: Mapped[str | None]
     details: Mapped[dict[str, Any]] = mapped_column(default=dict)
     waiting_for: Mapped[str | None]

@@ -9,6 +9,7 @@ import random
 import select
 import sys
 import time
+from pathlib import Path
 
 from fracspawner.agent.driver import Driver, DriverError
 
@@ -29,6 +30,17 @@ def load_module(size_mib):
     """Memory that the driver takes with no allocating call."""
     text = f".version 6.0\n.global .align 4 .b8 table[{size_mib * MIB}];\n"
     return gpu.driver.create("cuModuleLoadData", text.encode()).value
+
+
+def load_library(size_mib):
+    """The same, but taken when a kernel is first asked for, which the library cannot refuse."""
+    text = f".version 6.0\n.global .align 4 .b8 table[{size_mib * MIB}];\n.entry step() {{}}\n"
+    library = gpu.driver.create("cuLibraryLoadData", text.encode(), None, None, 0, None, None, 0)
+    gpu.driver.create("cuLibraryGetKernel", library, b"step")
+
+
+def rename(name):
+    Path("/proc/self/comm").write_text(name)
 
 
 def interrupted(wait_s=0):

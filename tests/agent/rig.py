@@ -99,9 +99,11 @@ class Line:
 
 
 class Rig:
-    """`variables` are added to the agent's environment. With `tcp` it listens as a holder does."""
+    """`variables` are added to the agent's environment. With `tcp` it listens as a holder does.
+    `cards_before` come first on the machine, and have no agent."""
 
-    def __init__(self, card=None, *, tcp=False, variables=None):
+    def __init__(self, card=None, *, tcp=False, variables=None, cards_before=()):
+        self._cards_before = cards_before
         self._spec, self._tcp, self._variables = card or simulator.Card(), tcp, variables or {}
         self.orders = AgentOrders(next_report_s=0.25)
         self.reports = []
@@ -112,8 +114,8 @@ class Rig:
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="frac-"))
-        self.machine = simulator.create(self.folder / "cards", [self._spec])
-        self.card = self.machine.cards[0]
+        self.machine = simulator.create(self.folder / "cards", [*self._cards_before, self._spec])
+        self.card = self.machine.cards[-1]
         self._base = self.machine.environment(os.environ | {"PYTHONPATH": str(ROOT)})
         self.address = f"unix:{self.folder}/agent.sock"
         if self._tcp:
@@ -144,6 +146,7 @@ class Rig:
             "FRACSPAWNER_SERVICE_URL": f"http://127.0.0.1:{self._service.server_port}/api/",
             "FRACSPAWNER_CARD_ID": "card1",
             "FRACSPAWNER_CARD_KEY": "the-key",
+            "FRACSPAWNER_CARD_UUID": self.card.uuid if self._cards_before else "",
             "FRACSPAWNER_AGENT_LISTEN": self.address,
             "FRACSPAWNER_PARENT_PID": str(os.getpid()),
         }

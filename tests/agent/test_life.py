@@ -76,6 +76,31 @@ def test_an_nvml_error_is_reported_as_unknown_until_it_clears(rig):
     rig.until(lambda r: r.error is None and r.used_mib is not None)
 
 
+def test_a_card_is_served_without_a_reading_that_is_optional(rig):
+    lease = rig.lease()
+    rig.job(lease)
+    rig.card.throttle(50)
+    first = len(rig.reports)
+    for call, is_unknown in {
+        "nvmlDeviceGetUtilizationRates": lambda r: r.busy_percent is None,
+        "nvmlDeviceGetCurrentClocksThrottleReasons": lambda r: r.throttled is None,
+        "nvmlDeviceGetComputeRunningProcesses": lambda r: reading(r, lease).vram_mib is None,
+        "nvmlDeviceGetGraphicsRunningProcesses": None,
+        "nvmlDeviceGetProcessUtilization": None,
+        "nvmlDeviceGetClockInfo": None,
+        "nvmlDeviceGetMaxClockInfo": None,
+    }.items():
+        rig.card.fail_nvml(calls=call)
+        wait_for(lambda call=call: f"{call} failed" in rig.log())
+        rig.until(is_unknown or (lambda r: reading(r, lease).vram_mib == 100))
+    assert {(r.error, r.used_mib is None) for r in rig.reports[first:]} == {(None, False)}
+
+    rig.card.fail_nvml(pynvml.NVML_ERROR_RESET_REQUIRED, "nvmlDeviceGetUtilizationRates")
+    assert not rig.until(lambda r: r.error).lost
+    rig.card.fail_nvml(pynvml.NVML_ERROR_GPU_IS_LOST, "nvmlDeviceGetUtilizationRates")
+    rig.until(lambda r: r.lost)
+
+
 @pytest.mark.parametrize(
     ("code", "percent"),
     [

@@ -11,6 +11,7 @@ from fracspawner.units import MIB
 from tests.agent.rig import Rig, reading, wait_for
 
 BLIND = [Card(pids="host"), Card(pids="hidden"), Card(process_memory=False)]
+MANY = range(20, 32)
 
 
 def test_memory_taken_unseen_is_fed_back_into_the_slices_books(rig):
@@ -61,6 +62,16 @@ def test_where_nvml_cannot_say_whose_memory_it_is_nobody_is_blamed(card):
         assert job.ask("free_mib()") == 1024 - 800
 
 
+def test_what_each_process_holds_outside_its_row_is_no_stranger():
+    with Rig(Card(unlisted_mib=6)) as rig:
+        lease, idle = rig.lease(), rig.lease()
+        for _ in range(12):
+            rig.job(lease)
+        report = rig.until(lambda r: reading(r, lease).vram_mib == 12 * 94)
+        assert (report.used_mib, reading(report, idle).vram_mib) == (1200, 0)
+        assert [rig.sync().outside_mib for _ in range(3)] == [0, 0, 0]
+
+
 def sample(used_mib, rows):
     sizes = rows and {pid: size and size * MIB for pid, size in rows.items()}
     return Sample(used_mib * MIB, sizes, None)
@@ -80,6 +91,13 @@ def sample(used_mib, rows):
         (sample(560, {1: 100, 9: 60}), {1: "a", 9: None}, 100, 0),
         (sample(1560, {1: 100, 9: 60}), {1: "a", 9: None}, 100, 1000),
         (sample(460, {1: 100, 3: 300, 9: 60}), {1: "a", 3: None, 9: None}, 100, 300),
+        # The same, beside many processes that each hold 6 MiB in no row.
+        (
+            sample(632, dict.fromkeys(MANY, 10) | {9: 60}),
+            dict.fromkeys(MANY, "a") | {9: None},
+            120,
+            0,
+        ),
         # Only the slice's own word is left, and the driver may hold a little more than that.
         (sample(700, {1: 300, 2: None}), {1: "a", 2: "a"}, None, 0),
         (sample(700, None), {}, None, 0),

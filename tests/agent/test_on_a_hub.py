@@ -1,6 +1,6 @@
 """An overrun, a stray, interference, an NVML error and a lost card, on a real hub.
 
-The tests share one hub and its one card, and the last loses that card.
+The tests share one hub and its two cards, and the last loses the first card.
 """
 
 import os
@@ -12,14 +12,27 @@ from tests.agent.rig import Job
 from tests.support.hub import Hub, StartError, ok, wait_for
 
 SETTINGS = {
-    "pools": {"t4": {"model": "Tesla T4", "vram": "15GiB", "max_cards": 1}},
+    "pools": {
+        "t4": {"model": "Tesla T4", "vram": "15GiB", "max_cards": 1},
+        "a10": {"model": "NVIDIA A10", "vram": "22GiB", "max_cards": 1},
+    },
     "profiles": {
         "cpu": {"name": "CPU only"},
         "small": {"pool": "t4", "vram": "2GiB", "compute": 25},
+        "rest": {"pool": "t4", "vram": "12800MiB", "compute": 75},
+        "other": {"pool": "a10", "vram": "8GiB", "compute": 25},
     },
     "sharing": {"overrun_grace": "10s", "alert_after": "3s"},
 }
+LEASABLE_MIB = 15360 - 512
+NAME = "<b>train</b>"
 OPEN = "from fracspawner.agent.driver import Driver; gpu = Driver().open()\n"
+LOAD_CODE = f"""
+gpu.allocate(1800 << 20)
+text = b".version 6.0 .global .align 4 .b8 table[{1172 << 20}]; .entry step()"
+library = gpu.driver.create("cuLibraryLoadData", text, None, None, 0, None, None, 0)
+gpu.driver.create("cuLibraryGetKernel", library, b"step")
+"""
 WORK = """
 while True:
     for _ in range(10):
@@ -40,9 +53,13 @@ def hub(shared_hub):
     shared_hub.stop_all()
 
 
-def standing(hub, kind):
+def standing(hub, kind, words=""):
     alerts = ok(hub.service("GET", "alerts?standing=true"))
-    return next((alert for alert in alerts if alert["kind"] == kind), None)
+    return next((a for a in alerts if a["kind"] == kind and words in a["message"]), None)
+
+
+def t4(hub):
+    return next((card for card in hub.cards() if card["pool"] == "t4"), None)
 
 
 def status(hub, user):
@@ -50,11 +67,12 @@ def status(hub, user):
 
 
 def without_the_library(hub, user, size_mib):
-    """A detached process, as `setsid env -u LD_PRELOAD python ... &` makes in a terminal."""
-    code = f"{OPEN}gpu.allocate({size_mib} << 20); import time; time.sleep(600)"
+    """A detached process, started outside the slice on purpose."""
+    code = f"with open('/proc/self/comm', 'w') as file: file.write({NAME!r})\n"
+    code += f"{OPEN}gpu.allocate({size_mib} << 20); import time; time.sleep(600)"
     script = f"""
         import os, subprocess, sys
-        env = dict(os.environ)
+        env = dict(os.environ, FRACSPAWNER_LEAVE_SLICE="1")
         del env["LD_PRELOAD"], env["CUDA_VISIBLE_DEVICES"]
         subprocess.run(["setsid", "--fork", sys.executable, "-c", {code!r}], env=env)
     """
@@ -62,27 +80,57 @@ def without_the_library(hub, user, size_mib):
         kernel.run(textwrap.dedent(script))
 
 
-def test_a_slice_that_stays_over_its_ceiling_is_told_and_then_stopped(hub):
+def test_a_slice_without_the_library_is_told_and_then_stopped_on_any_card(hub):
+    """Both processes land on the machine's first card, where student3 has no slice."""
     hub.start("student1", profile="small")
     hub.start("student2", profile="small")
-    without_the_library(hub, "student1", 5000)
-    alert = wait_for(lambda: standing(hub, "overrun"))
-    assert "student1 holds" in alert["message"]
-    assert status(hub, "student1")["stop"]["reason"] == "overrun"
-    assert hub.wait_for_lease("student1", "ended")["end_reason"] == "overrun"
+    hub.start("student3", profile="other")
+    causes = {
+        "student1": "used the GPU without the slice library",
+        "student3": "ran without the slice library, on a card that is not the slice's",
+    }
+    for user in causes:
+        without_the_library(hub, user, 5000)
+        alert = wait_for(lambda user=user: standing(hub, "overrun", user))
+        stop = status(hub, user)["stop"]
+        assert stop["reason"] == "overrun"
+        for text in (alert["message"], stop["message"]):
+            assert f'"{NAME}" (pid ' in text and causes[user] in text
+    assert (
+        "student3 (whose slice is elsewhere)"
+        in wait_for(lambda: standing(hub, "outside"))["message"]
+    )
+    for user, cause in causes.items():
+        ended = hub.wait_for_lease(user, "ended")
+        assert ended["end_reason"] == "overrun" and cause in ended["end_message"]
     assert not hub.machine.cards[0].record().used_bytes
     assert hub.lease("student2")["state"] == "running"
-    wait_for(lambda: not standing(hub, "overrun"))
+    wait_for(lambda: not standing(hub, "overrun") and not standing(hub, "outside"))
+    wait_for(lambda: t4(hub)["leasable_mib"] == LEASABLE_MIB)
+
+
+def test_loaded_code_stops_a_slice_only_once_a_neighbour_needs_the_memory(hub):
+    hub.start("student1", profile="small")
+    hub.start("student2", profile="rest")
+    with hub.kernel("student1") as kernel:
+        kernel.run(OPEN + LOAD_CODE)
+    wait_for(lambda: t4(hub)["leasable_mib"] == LEASABLE_MIB - 1024)
+    assert (status(hub, "student1")["notices"], standing(hub, "overrun")) == ([], None)
+    with hub.kernel("student2") as kernel:
+        kernel.run(OPEN)
+    assert "the card ran short" in wait_for(lambda: standing(hub, "overrun"))["message"]
+    assert "the card ran short" in hub.wait_for_lease("student1", "ended")["end_message"]
+    assert hub.lease("student2")["state"] == "running"
+    wait_for(lambda: t4(hub)["leasable_mib"] == LEASABLE_MIB)
 
 
 def test_use_by_a_cpu_profile_is_named_and_taken_off_the_card(hub):
-    whole_mib = hub.cards()[0]["leasable_mib"]
     hub.start("student1", profile="cpu")
     without_the_library(hub, "student1", 3996)
-    wait_for(lambda: hub.cards()[0]["leasable_mib"] == whole_mib - 4096)
+    wait_for(lambda: t4(hub)["leasable_mib"] == LEASABLE_MIB - 4096)
     assert "student1 (profile cpu)" in standing(hub, "outside")["message"]
     hub.stop("student1")
-    wait_for(lambda: hub.cards()[0]["leasable_mib"] == whole_mib and not standing(hub, "outside"))
+    wait_for(lambda: t4(hub)["leasable_mib"] == LEASABLE_MIB and not standing(hub, "outside"))
 
 
 def test_interference_raises_an_alert_and_closes_the_card_until_it_clears(hub):
@@ -113,14 +161,14 @@ def test_an_nvml_error_closes_the_card_and_a_lost_card_ends_its_leases(hub):
     hub.start("student1", profile="small")
     card.fail_nvml()
     assert "Unknown Error" in wait_for(lambda: standing(hub, "card_error"))["message"]
-    assert (hub.cards()[0]["in_service"], hub.cards()[0]["used_mib"]) == (False, None)
+    assert (t4(hub)["in_service"], t4(hub)["used_mib"]) == (False, None)
     card.fail_nvml(0)
-    wait_for(lambda: hub.cards()[0]["in_service"])
+    wait_for(lambda: t4(hub)["in_service"])
     assert hub.lease("student1")["state"] == "running"
 
     card.lose()
     assert hub.wait_for_lease("student1", "ended")["end_reason"] == "card_lost"
     assert "card_lost" in [alert["kind"] for alert in ok(hub.service("GET", "alerts"))]
-    assert hub.cards() == []
+    assert t4(hub) is None
     hub.start("student1", profile="cpu")
     assert hub.service_process() == service

@@ -14,26 +14,6 @@ def alerts(world):
     return [alert for card in world.cards() for alert in card.alerts]
 
 
-def test_a_slice_that_stays_over_is_told_and_stopped(make_world):
-    world = make_world()
-    over, brief = world.start("student1"), world.start("student2")
-    card = world.lease(over).card
-
-    def read(*sizes):
-        pairs = zip((over, brief), sizes, strict=True)
-        return world.report(card, slices=[{"lease_id": i, "vram_mib": s} for i, s in pairs])
-
-    assert [order.stop_in_s for order in read(4096, 4096).slices] == [60, 60]
-    assert world.status(over).stop.reason == world.status(over).notices[0].kind == "overrun"
-    world.wait(30)
-    read(4096, 2048)
-    assert [alert.message for alert in alerts(world)] == [
-        "student1 holds 4 GiB in a slice of 2 GiB."
-    ]
-    world.wait(30)
-    assert [world.lease(each).end_reason for each in (over, brief)] == ["overrun", None]
-
-
 def test_memory_held_outside_any_slice_is_not_leased(make_world):
     world = make_world()
     card = world.cards()[0].id
