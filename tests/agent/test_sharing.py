@@ -10,7 +10,8 @@ import time
 import pytest
 
 from fracspawner.simulator import Card
-from tests.agent.rig import Rig, reading, wait_for
+from tests.agent.rig import Rig, reading
+from tests.agent.settling import settle
 
 BUSY = "work(kernel_ms=20, kernels=25)"
 
@@ -21,20 +22,15 @@ def working(rig, **order):
     return lease, job
 
 
-def shares(rig, *jobs, seconds=2):
-    before = rig.card.record()
-    time.sleep(seconds)
-    after = rig.card.record()
-    given_s = after.delivered_s - before.delivered_s
-    return [given_s[job.pid] / (after.at_s - before.at_s) for job in jobs]
-
-
 def settles_at(rig, expected):
-    def close():
-        pairs = zip(shares(rig, *expected), expected.values(), strict=True)
-        return all(abs(found - wanted) < 0.06 for found, wanted in pairs)
+    def shares():
+        before = rig.card.record()
+        time.sleep(1)
+        after = rig.card.record()
+        given_s = after.delivered_s - before.delivered_s
+        return [given_s[job.pid] / (after.at_s - before.at_s) for job in expected]
 
-    wait_for(close)
+    settle(shares, lambda found: found == pytest.approx(list(expected.values()), abs=0.06))
 
 
 def meter_when(rig, lease, condition):
@@ -79,6 +75,17 @@ def test_alone_is_steady_beside_an_idle_stranger_and_a_hot_card_is_not_noisy(rig
     meter = meter_when(rig, lease, lambda m: m.level != "steady" and m.causes["throttled"] > 30)
     assert (meter.level, meter.causes["slices"]) == ("noticeable", 0)
     assert rig.reports[-1].throttled and rig.reports[-1].interference_percent > 30
+
+
+def test_a_healthy_card_at_its_power_cap_slows_nobody(rig):
+    """A busy T4 falls from 1,590 to about 900 MHz."""
+    rig.card.throttle(57, "power_cap")
+    lease, _ = working(rig, compute_bp=2500)
+    meter = meter_when(rig, lease, lambda m: m.level != "unknown")
+    assert (meter.level, meter.causes["throttled"]) == ("steady", 0)
+    assert not any(report.throttled for report in rig.reports)
+    rig.card.throttle(50, "power_brake")
+    rig.until(lambda r: r.throttled)
 
 
 def test_other_slices_are_the_cause_and_are_not_named(rig):

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from tests.agent.settling import settle
 from tests.kubernetes import install
 from tests.kubernetes.cluster.images import DRIVER_FOLDER
 from tests.kubernetes.cluster.tools import until
@@ -122,14 +123,14 @@ def test_the_meter_sees_a_neighbour_in_another_pod(hub):
 def test_compute_shares_hold_between_pods(hub):
     with hub.program(HALF) as half, hub.program(QUARTER) as quarter:
 
-        def are_as_leased():
+        def shares():
             for program in (half, quarter):
                 program.send("work", 5)
             measured = half.answer()["percent"], quarter.answer()["percent"]
             print("percent of the card:", measured)
-            return measured == pytest.approx((50, 25), rel=0.1)
+            return measured
 
-        until("shares of 50% and 25%", are_as_leased, 90)
+        settle(shares, lambda measured: measured == pytest.approx((50, 25), rel=0.1))
 
     def cause_in_lab():
         return (hub.status(HALF)["lease"]["meter"] or {}).get("cause")
