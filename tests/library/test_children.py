@@ -2,6 +2,7 @@
 
 import errno
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from fracspawner import slice as slices
+from tests.library.building import run
 from tests.support import needs
 
 WAYS_TO_START = [
@@ -142,6 +144,14 @@ def test_a_library_that_is_gone_is_not_put_back(host):
     own = host.slice()
     code = "import os, sys; os.unlink(sys.argv[1]); os.execve(sys.argv[2], ['env'], {})"
     assert host.run(own, PYTHON, "-c", code, own.library, ENV) == f"{ASAN}\n"
+
+
+def test_a_library_that_came_by_another_way_is_not_added(host):
+    """In a pod /etc/ld.so.preload names it. The loader's own option has the same effect."""
+    program = host.build.program("starts", linked=False)
+    loader = Path(re.search(r"interpreter: (.*)\]", run("readelf", "-l", program))[1])
+    preloaded = [loader, "--preload", host.slice().library, program]
+    assert host.run(None, *preloaded, "execve", ENV, "--") == f"{ASAN}\n"
 
 
 def test_a_kernel_whose_spec_preloads_another_library(host):
