@@ -24,6 +24,10 @@ FRAMEWORK_VARIABLES = {
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     # TensorFlow otherwise sets aside up to 1.8 GiB, which is most of a small slice.
     "TF_DEVICE_MIN_SYS_MEMORY_IN_MB": "128",
+    # Their usual allocator stops at a limit of its own, which for JAX is 75% of the slice, so the
+    # slice never sees the request. With the driver's pool they are refused as PyTorch is.
+    "XLA_PYTHON_CLIENT_ALLOCATOR": "cuda_async",
+    "TF_GPU_ALLOCATOR": "cuda_malloc_async",
 }
 
 
