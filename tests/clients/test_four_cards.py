@@ -7,7 +7,7 @@ import pytest
 
 from fracspawner.diagnose.worker import Unavailable, Worker
 from fracspawner.units import MIB
-from tests.clients.host import ROOT, answer
+from tests.clients.host import ROOT
 
 SETTINGS = [None, "0", "1", "3", "0,1,2,3", "3,2", "{own}", "{other}", "{other},{own}", "all"]
 
@@ -76,11 +76,3 @@ def test_with_no_slice_the_variable_does_choose_the_card(four_cards):
     with start(four_cards, four_cards.outside, "3", "python") as worker:
         worker.call("card.open_card")
         assert in_use(four_cards) == [0, 0, 0, 100]
-
-
-@pytest.mark.parametrize("setting", ["{own}", "0", "0,1,2,3"])
-def test_pytorch_counts_one_device(four_cards, setting):
-    own = four_cards.cards[2].uuid
-    _, inside = four_cards.slice(1024, card=2)
-    inside["CUDA_VISIBLE_DEVICES"] = setting.format(own=own)
-    assert answer(inside, "tests.clients.replays.pytorch", "device_count") == [own]

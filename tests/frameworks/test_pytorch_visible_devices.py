@@ -1,9 +1,5 @@
 """PyTorch reads CUDA_VISIBLE_DEVICES itself, and must find the slice's card under any number."""
 
-from pathlib import Path
-
-import pynvml
-
 from fracspawner.simulator import Card
 from tests.clients.host import Host
 from tests.frameworks.framework import PROGRAMS
@@ -12,9 +8,7 @@ from tests.frameworks.framework import PROGRAMS
 def test_pytorch_finds_the_slices_card_under_the_number_of_another(pytorch, tmp_path):
     host = Host(tmp_path, *[Card()] * 4)
     uuid = host.cards[2].uuid
-    # PyTorch's readings from NVML need this one module, which it does not install.
-    (tmp_path / "pynvml.py").symlink_to(Path(pynvml.__file__))
-    inside = host.slice(1024, card=2)[1] | {"PYTHONPATH": str(tmp_path)}
+    _, inside = host.slice(1024, card=2)
     with pytorch.start(inside, PROGRAMS / "with_pytorch_choosing_a_card.py") as student:
         counts = dict.fromkeys(["0", "1", "7", "0,1,2,3", "2,3", uuid], 1) | {"": 0, "-1": 0}
         assert student.call("counts_before_first_use", settings=list(counts)) == counts

@@ -32,5 +32,5 @@ def load_checkpoint(setting):
 
 def used_by_nvml_mib(tensor_mib):
     before = torch.cuda.device_memory_used()
-    tensor = torch.empty(tensor_mib << 20, dtype=torch.uint8, device="cuda")
-    return (torch.cuda.device_memory_used() - before) >> 20 if tensor.is_cuda else None
+    _tensor = torch.empty(tensor_mib << 20, dtype=torch.uint8, device="cuda")
+    return (torch.cuda.device_memory_used() - before) >> 20
