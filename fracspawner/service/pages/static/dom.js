@@ -2,41 +2,75 @@
 
 const SVG = new Set(['svg', 'g', 'rect', 'line', 'text', 'title']);
 
-/** `h('a.btn', {href}, 'Open')`. Attributes are optional; false and null are left out. */
+/**
+ * One of the elements that the page's template has.
+ * @param {string} id
+ */
+export const byId = id => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/**
+ * `h('a.btn', {href}, 'Open')`. Attributes are optional; false and null are left out.
+ * @template {string} Name
+ * @param {Name} name
+ * @param {...(Attributes | Child)} rest
+ */
 export function h(name, ...rest) {
   const [tag, ...classes] = name.split('.');
   const node = SVG.has(tag)
     ? document.createElementNS('http://www.w3.org/2000/svg', tag)
     : document.createElement(tag);
-  const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
+  const attributes = /** @type {Attributes} */ (
+    rest[0]?.constructor === Object ? rest.shift() : {}
+  );
   node.handlers = {};
   for (const [key, value] of Object.entries(attributes)) {
     if (!present(value)) continue;
-    if (key.startsWith('on')) node[key] = node.handlers[key] = value;
-    else if (key === 'class') classes.push(value);
+    if (key.startsWith('on')) node.handlers[key] = value;
+    else if (key === 'class') classes.push(/** @type {string} */ (value));
     else if (key === 'style') Object.assign(node.style, value);
-    else node.setAttribute(key, value === true ? '' : value);
+    else node.setAttribute(key, value === true ? '' : /** @type {string} */ (value));
   }
+  Object.assign(node, node.handlers);
   if (classes.length) node.setAttribute('class', classes.join(' '));
-  return fill(node, rest);
+  return /** @type {ElementFor<Name>} */ (fill(node, /** @type {Child[]} */ (rest)));
 }
 
+/** @param {unknown} value */
 const present = value => value !== null && value !== undefined && value !== false;
 
-/** Replace an element's children. */
+/**
+ * Replace an element's children.
+ * @template {Element} E
+ * @param {E} node
+ * @param {...Child} children
+ */
 export function fill(node, ...children) {
   const fragment = document.createDocumentFragment();
-  for (const child of children.flat(Infinity).filter(present)) fragment.append(child);
+  for (const child of /** @type {unknown[]} */ (children).flat(Infinity).filter(present)) {
+    fragment.append(child instanceof Node ? child : String(child));
+  }
   node.replaceChildren(fragment);
   return node;
 }
 
-/** Make `old` look like `fresh`, keeping focus, selection and what was typed. */
+/**
+ * Make `old` look like `fresh`, keeping focus, selection and what was typed.
+ * @param {Node} old
+ * @param {Node} fresh
+ */
 export function morph(old, fresh) {
-  if (old.nodeType === Node.TEXT_NODE) {
-    if (old.data !== fresh.data) old.data = fresh.data;
-    return;
-  }
+  if (isElement(old) && isElement(fresh)) morphElement(old, fresh);
+  else if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+}
+
+/** @param {Node | null} node */
+const isElement = node => node instanceof HTMLElement || node instanceof SVGElement;
+
+/**
+ * @param {HTMLElement | SVGElement} old
+ * @param {HTMLElement | SVGElement} fresh
+ */
+function morphElement(old, fresh) {
   for (const { name } of [...old.attributes]) {
     if (!fresh.hasAttribute(name) && name !== 'open') old.removeAttribute(name);
   }
@@ -44,14 +78,22 @@ export function morph(old, fresh) {
     if (name === 'style') old.style.cssText = fresh.style.cssText;
     else if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
-  for (const key in { ...old.handlers, ...fresh.handlers }) old[key] = fresh.handlers[key] ?? null;
+  for (const key in { ...old.handlers, ...fresh.handlers }) {
+    Reflect.set(old, key, fresh.handlers?.[key] ?? null);
+  }
   old.handlers = fresh.handlers;
   morphChildren(old, fresh);
 }
 
-/** Children are matched by `data-key`, so a focused button never becomes another row's. */
+/**
+ * Children are matched by `data-key`, so a focused button never becomes another row's.
+ * @param {Element} old
+ * @param {Element} fresh
+ */
 export function morphChildren(old, fresh) {
-  const kind = node => `${node.nodeName} ${node.dataset?.key ?? ''}`;
+  /** @param {Node} node */
+  const kind = node => `${node.nodeName} ${(isElement(node) && node.dataset.key) || ''}`;
+  /** @type {Map<string, ChildNode[]>} */
   const spare = new Map();
   for (const node of old.childNodes) {
     spare.set(kind(node), [...(spare.get(kind(node)) ?? []), node]);
@@ -66,5 +108,7 @@ export function morphChildren(old, fresh) {
   wanted.forEach((node, index) => {
     if (old.childNodes[index] !== node) old.insertBefore(node, old.childNodes[index] ?? null);
   });
-  if (focused !== document.activeElement) focused?.focus({ preventScroll: true });
+  if (focused !== document.activeElement && isElement(focused)) {
+    focused.focus({ preventScroll: true });
+  }
 }

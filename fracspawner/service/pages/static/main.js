@@ -1,18 +1,27 @@
 // Shows the page that the address names.
 
 import { get, pageUrl, Refusal } from './api.js';
-import { fill, h } from './dom.js';
+import { byId, fill, h } from './dom.js';
 import { badge, heading, link, problem, say, tabs } from './parts.js';
 
-// Each module's default export takes the caller and the rest of the address.
-const VIEWS = new Map([
-  ['', () => import('./views/home.js')],
-  ['courses', rest => import(rest.length ? './views/course.js' : './views/courses.js')],
-  ['cards', () => import('./views/cards.js')],
-  ['usage', () => import('./views/usage.js')]
-]);
+/** @typedef {{default: (me: Me, rest: string[]) => Promise<Child>}} View */
 
+/** By the first part of the address. A view is given the rest of it. */
+const VIEWS = new Map(
+  /** @type {[string, (rest: string[]) => Promise<View>][]} */ ([
+    ['', () => import('./views/home.js')],
+    ['courses', rest => (rest.length ? import('./views/course.js') : import('./views/courses.js'))],
+    ['cards', () => import('./views/cards.js')],
+    ['usage', () => import('./views/usage.js')]
+  ])
+);
+
+/**
+ * @param {Me} me
+ * @param {string} current
+ */
 function navigation(me, current) {
+  /** @type {([string, string] | false)[]} */
   const items = [
     ['', 'GPUs and credits'],
     me.staff && ['courses', me.admin ? 'Courses and funds' : 'Courses'],
@@ -28,15 +37,20 @@ function navigation(me, current) {
 async function render() {
   const address = location.pathname.slice(pageUrl().length).replace(/\/$/, '');
   const [first, ...rest] = address.split('/').map(decodeURIComponent);
-  const me = await get('me');
-  me.staff = me.admin || me.courses.some(course => course.role !== 'student');
-  me.profileName = id => me.profiles.find(profile => profile.id === id)?.name ?? id;
-  fill(document.getElementById('frac-nav'), navigation(me, first));
-  if (!VIEWS.has(first)) throw new Refusal('There is no such page.', 404);
-  return (await VIEWS.get(first)(rest)).default(me, rest);
+  const user = await get('me');
+  /** @type {Me} */
+  const me = {
+    ...user,
+    staff: user.admin || user.courses.some(course => course.role !== 'student'),
+    profileName: id => user.profiles.find(profile => profile.id === id)?.name ?? id
+  };
+  fill(byId('frac-nav'), navigation(me, first));
+  const load = VIEWS.get(first);
+  if (!load) throw new Refusal('There is no such page.', 404);
+  return (await load(rest)).default(me, rest);
 }
 
-const page = document.getElementById('frac-page');
+const page = byId('frac-page');
 try {
   fill(page, await render());
   const said = sessionStorage.getItem('frac-said');
@@ -44,6 +58,6 @@ try {
   if (said) say(said);
 } catch (error) {
   const back = h('p', link('', 'Go to your own page'));
-  fill(page, heading('This page cannot be shown'), problem(error), back);
+  fill(page, heading('This page cannot be shown'), problem(/** @type {Error} */ (error)), back);
   if (!(error instanceof Refusal)) throw error;
 }

@@ -1,24 +1,53 @@
 // The pieces that pages are made of.
 
 import { pageUrl } from './api.js';
-import { fill, h, morphChildren } from './dom.js';
+import { byId, fill, h, morphChildren } from './dom.js';
 
+/**
+ * @param {string} where
+ * @param {...Child} content
+ */
 export const link = (where, ...content) => h('a', { href: pageUrl(where) }, content);
+
+/** @param {...Child} content */
 export const muted = (...content) => h('span.frac-muted', content);
+
+/** @param {...Child} content */
 export const note = (...content) => h('p.frac-muted', content);
+
+/** @param {...Child} content */
 export const empty = (...content) => h('p.frac-empty', content);
+
+/** @param {...Child} content */
 export const row = (...content) => h('div.frac-row', content);
 
-/** A tone is one of Bootstrap's: primary, secondary, warning or danger. */
+/**
+ * @param {string} text
+ * @param {Tone} [tone]
+ */
 export const badge = (text, tone = 'secondary') =>
   h(`span.badge.bg-${tone}-subtle.text-${tone}-emphasis`, text);
 
+/**
+ * @param {Tone} tone
+ * @param {...Child} content
+ */
 export const notice = (tone, ...content) => h(`div.alert.alert-${tone}`, content);
 
+/**
+ * @param {string} text
+ * @param {(event: MouseEvent) => unknown} onclick
+ * @param {string} [look]
+ */
 export const button = (text, onclick, look = 'outline-contrast') =>
   h(`button.btn.btn-${look}`, { type: 'button', onclick, 'data-key': text }, text);
 
-/** A button in a table's row. `about` tells it from its like, for those who cannot see the row. */
+/**
+ * A button in a table's row. `about` tells it from its like, for those who cannot see the row.
+ * @param {string} text
+ * @param {string} about
+ * @param {() => unknown} onclick
+ */
 export const action = (text, about, onclick) =>
   h(
     'button.btn.btn-sm.frac-action',
@@ -26,15 +55,25 @@ export const action = (text, about, onclick) =>
     text
   );
 
+/**
+ * @param {string} title
+ * @param {Child} [subtitle]
+ * @param {...Child} actions
+ */
 export function heading(title, subtitle, ...actions) {
   document.title = `${title} · GPUs and credits`;
   return h('div.frac-heading', h('div', h('h1', title), subtitle && note(subtitle)), row(actions));
 }
 
+/**
+ * @param {string} title
+ * @param {Child} content
+ * @param {...Child} actions
+ */
 export const section = (title, content, ...actions) =>
   h('section', { 'data-key': title }, h('div.frac-heading', h('h2', title), row(actions)), content);
 
-/** Each item is [label, value, a line below]. */
+/** @param {...([label: string, value: Child, lineBelow?: Child] | Absent)} items */
 export const figures = (...items) =>
   h(
     'dl.frac-figures',
@@ -45,7 +84,10 @@ export const figures = (...items) =>
       )
   );
 
-/** A bar beside figures that already say the same. Each part is [share of 1, tone]. */
+/**
+ * A bar beside figures that already say the same.
+ * @param {...[shareOfOne: number, tone?: Tone]} parts
+ */
 export const gauge = (...parts) =>
   h(
     'div.frac-gauge',
@@ -55,7 +97,11 @@ export const gauge = (...parts) =>
     )
   );
 
-/** Each item is [where, text]. */
+/**
+ * @param {string} look
+ * @param {([where: string, text: string] | Absent)[]} items
+ * @param {string} current
+ */
 export const tabs = (look, items, current) =>
   h(
     `ul.nav.nav-${look}`,
@@ -65,48 +111,66 @@ export const tabs = (look, items, current) =>
     })
   );
 
+/** @param {Error & {status?: number}} error */
 export function problem(error) {
   const again = h('a.alert-link', { href: location.href, target: '_blank' }, 'Log in again');
   const help = error.status === 401 && [' ', again, ' in a new tab, and then go on here.'];
   return h('div.alert.alert-danger', { role: 'alert', tabindex: -1 }, error.message, help);
 }
 
+/** @type {number | undefined} */
 let saying;
 
-/** Confirm what was done. */
+/**
+ * Confirm what was done.
+ * @param {string} text
+ */
 export function say(text) {
-  const place = fill(document.getElementById('frac-said'), h('div.frac-toast', text));
+  const place = fill(byId('frac-said'), h('div.frac-toast', text));
   clearTimeout(saying);
   saying = setTimeout(() => fill(place), 8000);
 }
 
-/** Go to another page, and confirm there. */
+/**
+ * Go to another page, and confirm there.
+ * @param {string} where
+ * @param {string} text
+ */
 export function go(where, text) {
   sessionStorage.setItem('frac-said', text);
   location.assign(pageUrl(where));
 }
 
+/** @type {(() => Promise<void>)[]} */
 const regions = [];
 
 /** Load every live part of the page again. */
 export const refresh = () => Promise.all(regions.map(update => update()));
 
-/** A part of the page that `render` keeps up to date while the tab is seen. */
+/**
+ * A part of the page that `render` keeps up to date while the tab is seen.
+ * @param {() => Promise<Child>} render
+ * @param {number} [everyS]
+ */
 export async function live(render, everyS) {
   const [warning, content] = [h('div'), h('div', await render())];
   let turn = 0;
+  /** @type {number | undefined} */
   let timer;
+  const updateIfSeen = () => {
+    if (!document.hidden) void update();
+  };
   const later = () => {
-    if (everyS) timer = setTimeout(() => document.hidden || update(), everyS * 1000);
+    if (everyS) timer = setTimeout(updateIfSeen, everyS * 1000);
   };
   async function update() {
     const mine = ++turn;
     clearTimeout(timer);
-    let [fresh, trouble] = [];
+    let fresh, trouble;
     try {
       fresh = h('div', await render());
     } catch (error) {
-      trouble = problem(error);
+      trouble = problem(/** @type {Error} */ (error));
       trouble.prepend('This page is out of date. ');
     }
     if (mine !== turn) return;
@@ -115,7 +179,7 @@ export async function live(render, everyS) {
     later();
   }
   regions.push(update);
-  if (everyS) document.addEventListener('visibilitychange', () => document.hidden || update());
+  if (everyS) document.addEventListener('visibilitychange', updateIfSeen);
   later();
   return h('div', warning, content);
 }

@@ -6,22 +6,32 @@ import { number, shortDate } from './words.js';
 const HEIGHT = 180;
 const MOST_LABELS = 4.5;
 
+/** @param {number} most */
 function ticks(most) {
   const rough = (most || 1) / 4;
   const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find(factor => factor * power >= rough);
+  const step = power * ([1, 2, 5].find(factor => factor * power >= rough) ?? 10);
   return Array.from({ length: Math.ceil((most || 1) / step - 1e-9) + 1 }, (_, n) => n * step);
 }
 
+/** @param {number} share */
 const across = share => `${(100 * share).toFixed(3)}%`;
 
 /**
- * Each bar is {from, to, date, values, title}: its edges from 0 to 1, and a value for each series.
- * Series are drawn over each other, so the largest comes first. `mark` is {at, text}.
+ * `from` and `to` are its edges, from 0 to 1. It has a value for each series.
+ * @typedef {{from: number, to: number, date: string, values: number[], title: string}} Bar
+ */
+
+/**
+ * Series are drawn over each other, so the largest comes first.
+ * @param {{summary: string, series: string[], bars: Bar[], mark?: {at: number,
+ *   text: string} | false}} parts
  */
 export function plot({ summary, series, bars, mark }) {
   const levels = ticks(Math.max(0, ...bars.flatMap(bar => bar.values)));
-  const y = value => HEIGHT * (1 - Math.max(0, value) / levels.at(-1));
+  /** @param {number} value */
+  const y = value => HEIGHT * (1 - Math.max(0, value) / Math.max(...levels));
+  /** @param {number} index */
   const look = index => `frac-series-${series.length - index}`;
   let labelled = -1;
   const dated = bars.filter(({ from, to }) => {
@@ -29,6 +39,7 @@ export function plot({ summary, series, bars, mark }) {
     if (hasRoom) labelled = (from + to) / 2;
     return hasRoom;
   });
+  /** @param {Bar} bar */
   const shapes = ({ from, to, values, title }) => {
     const gap = Math.min(0.004, (to - from) / 8);
     const place = { x: across(from + gap), width: across(to - from - 2 * gap) };
@@ -71,7 +82,12 @@ export function plot({ summary, series, bars, mark }) {
   );
 }
 
-/** Rows of a usage report by day. Each series is [its name, its field]. */
+/**
+ * Rows of a usage report by day.
+ * @param {Usage[]} days
+ * @param {[name: string, field: FieldOf<Usage, number>][]} series
+ * @param {(value: number) => string} write
+ */
 export function dayPlot(days, series, write) {
   const bars = days.map((day, index) => ({
     from: index / days.length,

@@ -7,26 +7,44 @@ import { number } from './words.js';
 const STEP = 50;
 const SEARCH_FROM = 10;
 const collator = new Intl.Collator(undefined, { numeric: true });
-// By the table's label, so that a refresh keeps them.
+
+/** @typedef {{text: string, order?: string, down?: boolean, most: number}} State */
+
+/**
+ * By the table's label, so that a refresh keeps them.
+ * @type {Map<string, State>}
+ */
 const states = new Map();
 
 /**
- * A column is {title, cell, sort, numeric}, where `cell` and `sort` take a row. Without `cell` it
- * shows what it sorts by. The options are {key, search, none, order, step}; `order` is the title
- * of the column to start by, and numbers start with the largest.
+ * @template Row
+ * @param {string} label
+ * @param {Columns<Row>} givenColumns
+ * @param {Row[]} rows
+ * @param {object} [options]
+ * @param {(row: Row) => string | number} [options.key]
+ * @param {((row: Row) => string) | false} [options.search] The text that a search looks in.
+ * @param {string} [options.none] Shown when there are no rows.
+ * @param {string} [options.order] The column to sort by at first. Numbers start with the largest.
+ * @param {number} [options.step] How many rows to show at first.
+ * @returns {HTMLElement | null}
  */
 export function table(label, givenColumns, rows, options = {}) {
   const { key, search, none, order, step = STEP } = options;
   const columns = givenColumns.filter(Boolean);
   if (!rows.length) return none ? empty(none) : null;
-  if (!states.has(label)) {
-    const down = Boolean(columns.find(column => column.title === order)?.numeric);
-    states.set(label, { text: '', order, down, most: step });
-  }
-  const state = states.get(label);
+  const down = Boolean(columns.find(column => column.title === order)?.numeric);
+  const state = states.get(label) ?? { text: '', order, down, most: step };
+  states.set(label, state);
+  /**
+   * @param {(control: HTMLInputElement) => Partial<State>} changes
+   * @returns {(event: Event) => void}
+   */
   const change = changes => event => {
-    Object.assign(state, changes(event));
-    morph(event.currentTarget.closest('.frac-table'), table(label, columns, rows, options));
+    const control = /** @type {HTMLInputElement} */ (event.currentTarget);
+    Object.assign(state, changes(control));
+    const [old, fresh] = [control.closest('.frac-table'), table(label, columns, rows, options)];
+    if (old && fresh) morph(old, fresh);
   };
 
   const found = rows.filter(each => !search || search(each).toLowerCase().includes(state.text));
@@ -34,6 +52,7 @@ export function table(label, givenColumns, rows, options = {}) {
   if (by) found.sort((a, b) => compare(by(a), by(b)) * (state.down ? -1 : 1));
   const shown = found.slice(0, state.most);
 
+  /** @param {Column<Row>} column */
   const header = ({ title, sort, numeric }) => {
     const current = title === state.order;
     const onclick = change(() => ({ order: title, down: current ? !state.down : numeric }));
@@ -45,9 +64,10 @@ export function table(label, givenColumns, rows, options = {}) {
       !title && h('span.visually-hidden', 'Actions')
     );
   };
+  /** @param {Row} each */
   const cells = each =>
     columns.map(({ title, cell, sort, numeric }) =>
-      h('td', { class: title ? numeric && 'frac-number' : 'frac-actions' }, (cell ?? sort)(each))
+      h('td', { class: title ? numeric && 'frac-number' : 'frac-actions' }, (cell ?? sort)?.(each))
     );
   return h(
     'div.frac-table',
@@ -57,7 +77,7 @@ export function table(label, givenColumns, rows, options = {}) {
         type: 'search',
         placeholder: 'Search',
         'aria-label': `Search: ${label}`,
-        oninput: change(event => ({ text: event.target.value.trim().toLowerCase(), most: step }))
+        oninput: change(input => ({ text: input.value.trim().toLowerCase(), most: step }))
       }),
     h(
       'div.table-responsive',
@@ -84,6 +104,10 @@ export function table(label, givenColumns, rows, options = {}) {
   );
 }
 
+/**
+ * @param {SortKey} a
+ * @param {SortKey} b
+ */
 function compare(a, b) {
   if (typeof a === 'string' && typeof b === 'string') return collator.compare(a, b);
   return (a ?? -Infinity) < (b ?? -Infinity) ? -1 : Number(a !== b);

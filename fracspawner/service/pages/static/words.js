@@ -2,22 +2,46 @@
 
 export const DAY_MS = 86_400_000;
 
+/**
+ * @param {number} value
+ * @param {number} [digits]
+ */
 export const number = (value, digits = 0) =>
   value.toLocaleString('en-US', { maximumFractionDigits: digits });
 
-/** Two decimals, or up to four for a small amount. */
+/**
+ * Two decimals, or up to four for a small amount.
+ * @param {number} value
+ * @param {number} [most]
+ */
 export function credits(value, most = Math.abs(value) < 0.1 ? 4 : 2) {
   const options = { minimumFractionDigits: 2, maximumFractionDigits: most };
   return (value || 0).toLocaleString('en-US', options).replace('-', '−');
 }
 
+/** @param {number | null} value */
 export const limit = value => (value === null ? 'No limit' : credits(value));
+
+/** @param {number} value */
 export const hours = value => number(value, Math.abs(value) < 1 ? 3 : 1);
+
+/** @param {number | null} value */
 export const percent = value => (value === null ? '–' : `${number(value)}%`);
-export const size = mib => (mib < 1024 ? `${number(mib)} MiB` : `${number(mib / 1024, 1)} GiB`);
+
+/** @param {number} mib */
+export const size = mib => (mib < 1024 ? `${number(mib)} MiB` : `${number(mib / 1024, 2)} GiB`);
+
+/**
+ * @param {number} n
+ * @param {string} one
+ * @param {string} [many]
+ */
 export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
+
+/** @param {string} text */
 export const capital = text => text.charAt(0).toUpperCase() + text.slice(1);
 
+/** @param {number} seconds */
 export function duration(seconds) {
   const minutes = Math.floor(Math.max(0, seconds) / 60);
   if (!minutes) return `${Math.max(0, Math.round(seconds))} s`;
@@ -29,14 +53,25 @@ export function duration(seconds) {
   return parts.flatMap(part => (part[0] ? part : [])).join(' ');
 }
 
+/** @type {Map<string, Intl.DateTimeFormat>} */
 const formats = new Map();
 
+/**
+ * @param {string | number} time
+ * @param {Intl.DateTimeFormatOptions} options
+ * @param {string} [locale]
+ */
 function format(time, options, locale) {
   const key = JSON.stringify([options, locale]);
-  if (!formats.has(key)) formats.set(key, new Intl.DateTimeFormat(locale, options));
-  return formats.get(key).format(new Date(time));
+  const formatter = formats.get(key) ?? new Intl.DateTimeFormat(locale, options);
+  formats.set(key, formatter);
+  return formatter.format(new Date(time));
 }
 
+/**
+ * @param {string | number} time
+ * @returns {Intl.DateTimeFormatOptions}
+ */
 function dayParts(time) {
   const year = new Date(time).getFullYear() === new Date().getFullYear() ? undefined : 'numeric';
   return { weekday: 'short', day: 'numeric', month: 'short', year };
@@ -44,27 +79,61 @@ function dayParts(time) {
 
 export const ownZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
 
-// With no zone, times are in the browser's.
+/**
+ * With no zone, times are in the browser's.
+ * @type {Intl.DateTimeFormatOptions}
+ */
 const CLOCK = { hour: '2-digit', minute: '2-digit' };
+
+/** @type {(time: string, timeZone?: string) => string} */
 export const clock = (time, timeZone) => format(time, { ...CLOCK, timeZone });
+
+/** @type {(time: string | number, timeZone?: string) => string} */
 export const day = (time, timeZone) => format(time, { ...dayParts(time), timeZone });
+
+/** @type {(time: string, timeZone?: string) => string} */
 export const when = (time, timeZone) => `${day(time, timeZone)}, ${clock(time, timeZone)}`;
+
+/** @type {(start: string, end: string, zone?: string) => string} */
 export const span = (start, end, zone) => `${when(start, zone)}–${clock(end, zone)}`;
-/** The last day before a midnight. */
+
+/**
+ * The last day before a midnight.
+ * @param {string} time
+ * @param {string} zone
+ */
 export const lastDay = (time, zone) => day(Date.parse(time) - 1000, zone);
+
+/** @param {string} date */
 export const shortDate = date => format(date, { day: 'numeric', month: 'short', timeZone: 'UTC' });
 
-/** `2027-09-15T10:05`, as a clock in that zone shows the time. */
+/**
+ * `2027-09-15T10:05`, as a clock in that zone shows the time.
+ * @param {string | number} time
+ * @param {string} [timeZone]
+ */
 export function wallTime(time, timeZone) {
-  const options = { dateStyle: 'short', timeStyle: 'short', timeZone };
-  return format(time, options, 'sv-SE').replace(' ', 'T');
+  return format(time, { dateStyle: 'short', timeStyle: 'short', timeZone }, 'sv-SE').replace(
+    ' ',
+    'T'
+  );
 }
 
+/** @param {string} [zone] */
 export const today = zone => wallTime(Date.now(), zone).slice(0, 10);
+
+/**
+ * @param {string} date
+ * @param {number} days
+ */
 export const addDays = (date, days) =>
   new Date(Date.parse(date) + days * DAY_MS).toISOString().slice(0, 10);
 
-/** The first instant at which a zone's clocks show a time; null if they skip it. */
+/**
+ * The first instant at which a zone's clocks show a time; null if they skip it.
+ * @param {string} wall
+ * @param {string} zone
+ */
 export function instant(wall, zone) {
   const naive = Date.parse(`${wall}Z`);
   for (const near of Number.isNaN(naive) ? [] : [naive - DAY_MS, naive + DAY_MS]) {

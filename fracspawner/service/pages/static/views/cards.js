@@ -1,6 +1,6 @@
 // For admins: each card with its slices, its use and its alerts.
 
-import { get, path, send } from '../api.js';
+import { escaped, get, send } from '../api.js';
 import { h } from '../dom.js';
 import { ask, atOnce } from '../forms.js';
 import { badge, button, empty, figures, gauge, heading, link, live, muted } from '../parts.js';
@@ -9,14 +9,24 @@ import { table } from '../table.js';
 import { capital, count, number, percent, size, when } from '../words.js';
 import { leaseTable, more } from './leases.js';
 
+/**
+ * @param {Me} me
+ * @param {string[]} address
+ */
 export default async function cards(me, [id]) {
   return id ? live(() => one(me, id), 5) : [heading('Cards'), await live(all, 5)];
 }
 
+/** @param {Card} card */
 const title = card => `${card.model ?? 'A card'} ${card.id.slice(0, 8)}`;
+
+/** @param {Card} card */
 const place = card => [`Pool ${card.pool}`, card.node];
+
+/** @param {(string | null)[]} parts */
 const joined = parts => parts.filter(Boolean).join(' · ');
 
+/** @param {Card} card */
 function state(card) {
   if (card.error) return badge('Error', 'danger');
   if (card.state !== 'ready') return badge(capital(card.state), 'warning');
@@ -24,14 +34,24 @@ function state(card) {
   return card.in_service ? badge('In service', 'primary') : badge('Noisy', 'warning');
 }
 
+/**
+ * @param {string} text
+ * @param {number} part
+ */
 const share = (text, part) => [text, gauge([part])];
+
+/** @param {Card} card */
 const leased = card =>
   share(
     `${size(card.leased_mib)} of ${size(card.leasable_mib)}`,
     card.leased_mib / card.leasable_mib
   );
+
+/** @param {Card} card */
 const used = ({ used_mib: mib, vram_mib: whole }) =>
   mib === null ? '–' : share(size(mib), mib / whole);
+
+/** @param {Card} card */
 const busy = ({ busy_percent: value }) =>
   value === null ? '–' : share(percent(value), value / 100);
 
@@ -41,13 +61,19 @@ async function all() {
     get('alerts', { standing: true }),
     get('alerts')
   ]);
+  /** @param {FieldOf<Card, number>} key */
   const sum = key => held.reduce((total, card) => total + (card[key] ?? 0), 0);
+  /**
+   * @type {(name: string, key: FieldOf<Card, number | null>,
+   *   cell?: (card: Card) => Child) => Column<Card>}
+   */
   const measure = (name, key, cell) => ({ title: name, numeric: true, sort: x => x[key], cell });
+  /** @type {Columns<Card>} */
   const columns = [
     {
       title: 'Card',
       sort: title,
-      cell: card => [link(path`cards/${card.id}`, title(card)), more(joined(place(card)))]
+      cell: card => [link(`cards/${escaped(card.id)}`, title(card)), more(joined(place(card)))]
     },
     { title: 'State', cell: card => [state(card), more(card.error ?? card.waiting_for)] },
     measure('Slices', 'slices'),
@@ -78,8 +104,11 @@ async function all() {
   ];
 }
 
+/** @param {Alert[]} alerts */
 function alertTable(alerts) {
+  /** @param {Alert} alert */
   const cleared = alert => (alert.cleared ? when(alert.cleared) : badge('Standing', 'warning'));
+  /** @type {Columns<Alert>} */
   const columns = [
     { title: 'Raised', cell: alert => when(alert.raised) },
     { title: 'Alert', cell: alert => alert.message },
@@ -88,8 +117,12 @@ function alertTable(alerts) {
   return table('Alerts', columns, alerts, { key: x => x.id, none: 'There are none.', step: 10 });
 }
 
+/**
+ * @param {Me} me
+ * @param {string} id
+ */
 async function one(me, id) {
-  const route = path`cards/${id}`;
+  const route = /** @type {const} */ (`cards/${escaped(id)}`);
   const [held, alerts] = await Promise.all([get('cards'), get('alerts')]);
   const card = held.find(each => each.id === id);
   if (!card) return [heading('Card'), empty('It is no longer held. ', link('cards', 'All cards'))];
@@ -103,7 +136,6 @@ async function one(me, id) {
     return 'The card is being drained.';
   };
   const warning = `This cordons the card and stops ${count(card.slices, 'server')}, with notice.`;
-  const options = { me, people: true, staff: true, courseName: x => x, none: 'It has none.' };
   return [
     heading(
       title(card),
@@ -123,7 +155,16 @@ async function one(me, id) {
       ['Busy', busy(card), `${percent(card.leased_percent)} of its time is leased`],
       ['Slowdown', percent(card.interference_percent), muted('that its slices cause each other')]
     ),
-    section('Slices', leaseTable('Slices', slices, options)),
+    section(
+      'Slices',
+      leaseTable('Slices', slices, {
+        me,
+        people: true,
+        staff: true,
+        courseName: x => x,
+        none: 'It has none.'
+      })
+    ),
     section('Alerts', alertTable(alerts.filter(alert => alert.card === id)))
   ];
 }

@@ -11,6 +11,13 @@ const MOST_BYTES = 10 * 1024 * 1024;
 const SOURCES = { file: 'A file', text: 'Pasted names', group: 'A hub group' };
 const PLATFORMS = 'Canvas, Moodle, Blackboard, nbgrader, Google Classroom or GitHub Classroom';
 
+/** @typedef {Item<ClassListChanges['added']>} Listed */
+/** @typedef {Item<ClassListChanges['columns']>} ListColumn */
+
+/**
+ * @param {Me} me
+ * @param {Course} course
+ */
 export default async function classList(me, course) {
   const groups = await get(`${course.route}/hub-groups`).catch(() => []);
   const inputs = {
@@ -30,17 +37,21 @@ export default async function classList(me, course) {
   );
   let turn = 0;
 
+  /** @param {FormValues} values */
   async function preview(values) {
     const mine = ++turn;
     fill(outcome);
     const list = await request(values);
     const answer = await send('POST', `${course.route}/class-list/preview`, list);
     if (mine !== turn) return;
-    const focused = choices.contains(document.activeElement) && document.activeElement.name;
+    const focused =
+      choices.contains(document.activeElement) && document.activeElement?.getAttribute('name');
     fill(choices, columnChoices(answer, values));
-    if (focused) choices.querySelector(`[name=${focused}]`)?.focus();
+    if (focused) {
+      [...choices.querySelectorAll('select')].find(each => each.name === focused)?.focus();
+    }
     fill(outcome, answer.question ? null : changes(course, answer, list));
-    if (!focused) outcome.firstChild?.scrollIntoView({ block: 'nearest' });
+    if (!focused) outcome.firstElementChild?.scrollIntoView({ block: 'nearest' });
   }
 
   const content = [
@@ -56,7 +67,8 @@ export default async function classList(me, course) {
     for (const [key, input] of Object.entries(inputs)) input.hidden = key !== source;
   };
   // What is on show is always what the form would give, so nothing else can be applied.
-  element.oninput = ({ target }) => {
+  element.oninput = event => {
+    const target = /** @type {HTMLInputElement} */ (event.target);
     const newList = ['source', ...Object.keys(SOURCES)].includes(target.name);
     const wasRead = outcome.hasChildNodes() || choices.hasChildNodes();
     turn++;
@@ -71,16 +83,18 @@ export default async function classList(me, course) {
   return [section('Add or update the class', h('div.frac-narrow', now, element)), outcome];
 }
 
+/** @param {FormValues} values */
 async function request(values) {
   const { source, add_only, drop_domain, login_column: login, section_column: sections } = values;
   if (!values[source]) {
+    /** @type {Record<string, string>} */
     const wanted = { file: 'choose a file', text: 'paste some names', group: 'name a group' };
     throw new Refusal(`${source}: ${wanted[source]} first.`);
   }
   if ((values[source].size ?? values[source].length) > MOST_BYTES) {
     throw new Refusal(`${source}: it is larger than 10 MB. Delete its grade columns, or split it.`);
   }
-  const typed = source === 'text' && document.querySelector('[name=text]').value;
+  const typed = source === 'text' && document.querySelector('textarea')?.value;
   return {
     [source]: source === 'file' ? await base64(values.file) : typed || values[source],
     add_only,
@@ -93,18 +107,29 @@ async function request(values) {
   };
 }
 
+/**
+ * @param {File} file
+ * @returns {Promise<string>}
+ */
 function base64(file) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
-    reader.onload = () => resolve(reader.result.split(',')[1] ?? '');
+    reader.onload = () => resolve(/** @type {string} */ (reader.result).split(',')[1] ?? '');
     reader.onerror = () => reject(new Refusal('file: it has changed or gone. Choose it again.'));
     reader.readAsDataURL(file);
   });
 }
 
+/**
+ * @param {ClassListChanges} answer
+ * @param {FormValues} values
+ */
 function columnChoices(answer, values) {
+  /** @param {ListColumn} column */
   const title = column => column.heading || `Column ${column.number}`;
+  /** @param {ListColumn} column */
   const withSamples = column => [title(column), column.samples.join(', ')].filter(Boolean);
+  /** @param {number | null | false} position */
   const found = position => {
     const column = answer.columns.find(each => each.number === position);
     return column ? `As found: ${title(column)}` : 'As found';
@@ -121,6 +146,11 @@ function columnChoices(answer, values) {
     ...answer.columns.map(column => [column.number, title(column)])
   ];
   const sheets = [['', 'As found'], ...answer.sheets.map(name => [name, name])];
+  /**
+   * @param {string} label
+   * @param {string} name
+   * @param {(string | number)[][]} options
+   */
   const choose = (label, name, options) => select(label, name, options, { value: values[name] });
   return [
     answer.question && h('div.alert.alert-info', { role: 'alert' }, answer.question),
@@ -133,20 +163,38 @@ function columnChoices(answer, values) {
   ];
 }
 
+/**
+ * @param {Course} course
+ * @param {ClassListChanges} answer
+ * @param {object} list
+ */
 function changes(course, answer, list) {
   const { added, removed, moved, skipped } = answer;
+  /** @type {Column<Listed>} */
   const login = { title: 'Login', sort: each => each.login };
+  /**
+   * @type {(title: string, key: 'sections' | 'sections_before',
+   *   rows: Listed[]) => Column<Listed> | false}
+   */
   const sections = (title, key, rows) =>
-    rows.some(each => each[key].length) && { title, sort: each => each[key].join(', ') };
+    rows.some(each => each[key]?.length) && { title, sort: each => each[key]?.join(', ') ?? '' };
+  /**
+   * @template {Listed | Item<ClassListChanges['skipped']>} Row
+   * @param {string} title
+   * @param {Row[]} rows
+   * @param {Columns<Row>} columns
+   */
   const part = (title, rows, columns) =>
     rows.length > 0 &&
-    section(title, table(title, columns, rows, { search: x => x.login ?? x.who, step: 10 }));
+    section(
+      title,
+      table(title, columns, rows, { search: x => ('login' in x ? x.login : x.who), step: 10 })
+    );
   const summary = `${added.length} added, ${removed.length} removed, ${moved.length} moved`;
   const apply = async () => {
     await send('PUT', `${course.route}/class-list`, { ...list, expect: answer.digest });
     go(`${course.route}/students`, `The class list was applied: ${summary}.`);
   };
-  const counts = { Added: added, Removed: removed, Moved: moved, Skipped: skipped };
   const kept = removed.length > 0 && note('Students who are removed keep their history.');
   const look = answer.warnings.length ? 'danger' : 'primary';
   return [
@@ -154,10 +202,13 @@ function changes(course, answer, list) {
       h(
         'div',
         { role: 'status' },
-        figures(...Object.entries(counts).map(([title, rows]) => [title, number(rows.length)]), [
-          'Unchanged',
-          number(answer.unchanged)
-        ])
+        figures(
+          ['Added', number(added.length)],
+          ['Removed', number(removed.length)],
+          ['Moved', number(moved.length)],
+          ['Skipped', number(skipped.length)],
+          ['Unchanged', number(answer.unchanged)]
+        )
       ),
       answer.warnings.map(text => notice('warning', text)),
       answer.notices.map(text => notice('info', text)),

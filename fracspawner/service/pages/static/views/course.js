@@ -1,23 +1,33 @@
 // The frame of a course's pages.
 
-import { get, path, Refusal } from '../api.js';
+import { escaped, get, Refusal } from '../api.js';
 import { h } from '../dom.js';
 import { heading, tabs } from '../parts.js';
 
-// Address, title, module, and whether only those who can edit the course have it.
+/** @typedef {(me: Me, course: Course, rest: string[]) => Promise<Child> | Child} View */
+
+/**
+ * @type {[address: string, title: string, load: () => Promise<{default: View}>,
+ *   forEditors?: true][]}
+ */
 const TABS = [
-  ['', 'Overview', './overview.js'],
-  ['students', 'Students', './students.js'],
-  ['class-list', 'Class list', './class-list.js', true],
-  ['labs', 'Labs', './labs.js'],
-  ['quota', 'Quota', './quota.js'],
-  ['usage', 'Usage', './usage.js'],
-  ['ledger', 'Ledger', './ledger.js'],
-  ['settings', 'Settings', './settings.js', true]
+  ['', 'Overview', () => import('./overview.js')],
+  ['students', 'Students', () => import('./students.js')],
+  ['class-list', 'Class list', () => import('./class-list.js'), true],
+  ['labs', 'Labs', () => import('./labs.js')],
+  ['quota', 'Quota', () => import('./quota.js')],
+  ['usage', 'Usage', async () => ({ default: (await import('./usage.js')).inCourse })],
+  ['ledger', 'Ledger', () => import('./ledger.js')],
+  ['settings', 'Settings', () => import('./settings.js'), true]
 ];
 
+/**
+ * @param {Me} me
+ * @param {string} id
+ * @returns {Promise<Course>}
+ */
 async function load(me, id) {
-  const route = path`courses/${id}`;
+  const route = /** @type {const} */ (`courses/${escaped(id)}`);
   const course = await get(route);
   return {
     ...course,
@@ -29,6 +39,10 @@ async function load(me, id) {
   };
 }
 
+/**
+ * @param {Me} me
+ * @param {string[]} parts
+ */
 export default async function frame(me, [id, address = '', ...rest]) {
   const course = await load(me, id);
   const open = TABS.filter(([, , , editors]) => course.editable || !editors);
@@ -37,15 +51,17 @@ export default async function frame(me, [id, address = '', ...rest]) {
     throw new Refusal("Only the course's instructors may change it.", 403);
   }
   if (!tab) throw new Refusal('There is no such page.', 404);
+  /** @param {string} each */
   const where = each => [course.route, each].filter(Boolean).join('/');
   const about = [course.id, course.settings.department, `Times are in ${course.zone}`];
   const top = heading(course.name, about.filter(Boolean).join(' · '));
   document.title = `${tab[1]} · ${course.name}`;
-  const view = await import(tab[2]);
+  const view = await tab[2]();
+  /** @type {[string, string][]} */
   const items = open.map(([each, title]) => [where(each), title]);
   return [
     top,
     h('nav', { 'aria-label': 'Course' }, tabs('tabs', items, where(address))),
-    await (view.inCourse ?? view.default)(me, course, rest)
+    await view.default(me, course, rest)
   ];
 }

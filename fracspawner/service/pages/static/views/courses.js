@@ -1,6 +1,6 @@
 // The courses that the caller is staff of; for an admin, all of them, and the funds.
 
-import { get, path, Refusal, send, sharedOrigin } from '../api.js';
+import { escaped, get, Refusal, send, sharedOrigin } from '../api.js';
 import { amountField, ask, beside, commaList, field } from '../forms.js';
 import { action, button, gauge, go, heading, link, live, notice, section } from '../parts.js';
 import { table } from '../table.js';
@@ -13,6 +13,12 @@ const SHARED_ORIGIN =
   'that a student serves can act as any instructor or admin who opens it. Set subdomain_host, or ' +
   "have staff open no link to a student's server.";
 
+/**
+ * @template {string} Key
+ * @param {string} title
+ * @param {Key} key
+ * @returns {Column<Record<Key, number>>}
+ */
 const money = (title, key) => ({
   title,
   numeric: true,
@@ -20,6 +26,7 @@ const money = (title, key) => ({
   cell: each => credits(each[key])
 });
 
+/** @type {Column<{remaining: number | null, spent: number, booked?: number}>} */
 const left = {
   title: 'Left',
   numeric: true,
@@ -30,6 +37,7 @@ const left = {
   ]
 };
 
+/** @param {Me} me */
 export default async function courses(me) {
   return [
     heading(me.admin ? 'Courses and funds' : 'Courses'),
@@ -46,12 +54,14 @@ export default async function courses(me) {
   ];
 }
 
+/** @param {CourseSummary[]} rows */
 function courseTable(rows) {
+  /** @type {Columns<CourseSummary>} */
   const columns = [
     {
       title: 'Course',
       sort: course => course.name,
-      cell: ({ id, name }) => [link(path`courses/${id}`, name), id !== name && more(id)]
+      cell: ({ id, name }) => [link(`courses/${escaped(id)}`, name), id !== name && more(id)]
     },
     { title: 'Department', sort: course => course.settings.department },
     { title: 'Students', numeric: true, sort: x => x.students, cell: x => number(x.students) },
@@ -66,7 +76,9 @@ function courseTable(rows) {
   });
 }
 
+/** @param {Fund[]} funds */
 function fundTable(funds) {
+  /** @type {Columns<Fund>} */
   const columns = [
     { title: 'Fund', sort: fund => fund.id },
     { title: 'Courses', cell: fund => fund.courses.join(', ') },
@@ -79,6 +91,7 @@ function fundTable(funds) {
   return table('Funds', columns, funds, { key: fund => fund.id, none });
 }
 
+/** @param {Fund[]} funds */
 function askForCourse(funds) {
   const content = [
     beside(
@@ -93,18 +106,22 @@ function askForCourse(funds) {
     const given = Object.fromEntries(Object.entries(values).filter(([, value]) => value));
     const body = { ...given, instructors: commaList(values.instructors) };
     const course = await send('POST', 'courses', body);
-    go(path`courses/${course.id}`, `${course.name} was created.`);
+    go(`courses/${escaped(course.id)}`, `${course.name} was created.`);
   });
 }
 
+/**
+ * @param {Fund[]} funds
+ * @param {Fund} [fund]
+ */
 function askAboutFund(funds, fund) {
   const content = [
     !fund && field('Key', 'id', { required: true, help: 'A course joins it in its settings.' }),
     amountField('Amount', 'amount', { required: true, value: fund?.amount })
   ];
-  ask(fund?.id ?? 'New fund', content, 'Save', async ({ id = fund.id, amount }) => {
+  ask(fund?.id ?? 'New fund', content, 'Save', async ({ id = fund?.id, amount }) => {
     if (!fund && funds.some(each => each.id === id)) throw new Refusal('id: it is taken.');
-    await send('PUT', path`funds/${id}`, { amount });
+    await send('PUT', `funds/${escaped(id)}`, { amount });
     return `The fund ${id} was saved.`;
   });
 }

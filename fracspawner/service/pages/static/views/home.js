@@ -1,6 +1,6 @@
 // A person's own page: the courses that they teach, and their credits, labs and servers.
 
-import { get, hubUrl, path, send } from '../api.js';
+import { escaped, get, hubUrl, send } from '../api.js';
 import { h } from '../dom.js';
 import { atOnce } from '../forms.js';
 import { badge, button, empty, figures, heading, link, live } from '../parts.js';
@@ -10,13 +10,14 @@ import { capital, clock, credits, limit, ownZone, span, when } from '../words.js
 import { statementTable } from './ledger.js';
 import { leaseTable } from './leases.js';
 
+/** @param {Me} me */
 export default async function home(me) {
   const taught = me.courses.filter(course => course.role && course.role !== 'student');
   const tiles = taught.map(course =>
     h(
       'div.frac-tile',
-      h('h3', link(path`courses/${course.id}`, course.name)),
-      h('p.frac-muted', `${course.id} · ${capital(course.role)}`)
+      h('h3', link(`courses/${escaped(course.id)}`, course.name)),
+      h('p.frac-muted', `${course.id} · ${capital(course.role ?? '')}`)
     )
   );
   const start = h('a.btn.btn-outline-contrast', { href: `${hubUrl}spawn` }, 'Go to my server');
@@ -27,15 +28,18 @@ export default async function home(me) {
   ];
 }
 
+/** @param {Me} me */
 async function account(me) {
-  const own = path`users/${me.name}`;
+  const own = /** @type {const} */ (`users/${escaped(me.name)}`);
   const [user, labs] = await Promise.all([get(own), get(`${own}/labs`)]);
+  /** @param {string} id */
   const nameOf = id => me.courses.find(course => course.id === id)?.name ?? id;
   const balances = Object.entries(user.balances).map(async ([id, balance]) => {
-    const statement = await get(own + path`/statements/${id}`);
+    const statement = await get(`${own}/statements/${escaped(id)}`);
     const lines = statementTable(`Statement for ${nameOf(id)}`, statement);
     return section(`Credits in ${nameOf(id)}`, [balanceFigures(balance), lines]);
   });
+  /** @type {Columns<Item<typeof labs>>} */
   const columns = [
     { title: 'When', cell: lab => [span(lab.start, lab.end), ' ', isOn(lab) && onNow()] },
     { title: 'Lab', cell: lab => lab.title },
@@ -51,28 +55,34 @@ async function account(me) {
   ];
 }
 
+/** @param {{start: string}} lab */
 const isOn = lab => Date.parse(lab.start) <= Date.now();
 const onNow = () => badge('On now', 'primary');
 
+/** @param {NonNullable<Got<'users/{}'>['line']>} line */
 function place(line) {
   const text = line.held_until
     ? `${line.profile_name} is kept for you until ${clock(line.held_until)}.`
     : `You are number ${line.position} in the line for ${line.profile_name}.`;
   const leave = atOnce(async () => {
-    await send('DELETE', path`leases/${line.lease_id}`);
+    await send('DELETE', `leases/${escaped(line.lease_id)}`);
     return 'You have left the line.';
   });
   return notice('info', row(h('span.me-auto', text), button('Leave the line', leave)));
 }
 
+/**
+ * @param {Balance} balance
+ * @param {string} [zone]
+ */
 export function balanceFigures(balance, zone) {
-  const capped = balance.available !== null && balance.available < balance.remaining;
-  const cap = `The course's budget leaves only ${capped && credits(balance.available)}`;
+  const { available, remaining } = balance;
+  const capped = available !== null && remaining !== null && available < remaining;
   return figures(
     [
       balance.role === 'student' ? 'Credits left' : 'Left in the budget',
-      limit(balance.remaining),
-      capped && cap
+      limit(remaining),
+      capped && `The course's budget leaves only ${credits(available)}`
     ],
     ['Spent so far', credits(balance.spent)],
     balance.next_reset && ['Next reset', when(balance.next_reset, zone), 'Unused credits lapse']

@@ -2,7 +2,8 @@
 
 import { getAll, pageUrl, Refusal, send } from '../api.js';
 import { fill, h } from '../dom.js';
-import { beside, check, explain, field, form, group, select, valuesOf } from '../forms.js';
+import { beside, check, explain, field, form, group, inputOf, select } from '../forms.js';
+import { valuesOf } from '../forms.js';
 import { empty, figures, go, note, notice, section } from '../parts.js';
 import { table } from '../table.js';
 import { addDays, clock, count, credits, day, duration, limit, number } from '../words.js';
@@ -10,31 +11,46 @@ import { ownZone, span, today, wallTime, when } from '../words.js';
 import { labRoute, labTitle } from './labs.js';
 import { more } from './leases.js';
 
+/** @type {Record<string, string>} */
 const SIZES = { vram: 'VRAM', compute: 'Share of the card, %', cpu: 'Cores', ram: 'RAM' };
 const MOST_WEEKS = 53;
 const PAUSE_MS = 250;
 
+/** @typedef {{sizes: HTMLElement, skips: HTMLElement}} ChangingParts */
+
+/**
+ * @param {Me} me
+ * @param {Course} course
+ * @param {Lab | null} lab
+ */
 export default async function labForm(me, course, lab) {
   const members = (await getAll(`${course.route}/members`)).filter(member => !member.dropped);
   const parts = { sizes: h('div'), skips: h('div') };
   const picture = h('div', { 'aria-live': 'polite' });
-  const route = lab ? labRoute(lab) : `${course.route}/labs`;
+  const route = lab ? labRoute(lab) : /** @type {const} */ (`${course.route}/labs`);
   const body = () => {
     const now = request(valuesOf(element));
     if (!lab) return now;
+    /** @param {string} key */
     const changed = key => JSON.stringify(now[key]) !== JSON.stringify(before[key]);
     return Object.fromEntries(Object.entries(now).filter(([key]) => changed(key)));
   };
 
   async function save() {
-    const answer = await send(lab ? 'PATCH' : 'POST', route, body());
-    const made = answer.ids?.length > 1 ? `${answer.ids.length} labs were` : 'The lab was';
+    const answer = lab
+      ? await send('PATCH', labRoute(lab), body())
+      : await send('POST', `${course.route}/labs`, body());
+    const made =
+      'ids' in answer && answer.ids.length > 1 ? `${answer.ids.length} labs were` : 'The lab was';
     go(`${course.route}/labs/${answer.id}`, `${made} ${lab ? 'changed' : 'scheduled'}.`);
   }
 
-  let [turn, timer] = [0];
+  let turn = 0;
+  /** @type {number | undefined} */
+  let timer;
   async function preview() {
     const mine = ++turn;
+    /** @type {Child} */
     let shown = empty('Fill in the form to see what the lab would cost.');
     try {
       if (element.checkValidity()) {
@@ -42,7 +58,10 @@ export default async function labForm(me, course, lab) {
       }
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      shown = notice('warning', explain(error, element.cloneNode(true)).textContent);
+      shown = notice(
+        'warning',
+        explain(error, /** @type {Element} */ (element.cloneNode(true))).textContent
+      );
     }
     if (mine === turn) fill(picture, shown).classList.remove('frac-stale');
   }
@@ -51,12 +70,12 @@ export default async function labForm(me, course, lab) {
   const content = fields(me, course, lab, members, parts);
   const element = form(content, lab ? 'Save the changes' : 'Schedule', save, { others: back });
   element.oninput = ({ target }) => {
-    adapt(me, element, parts, target.name);
+    adapt(me, element, parts, /** @type {HTMLInputElement} */ (target).name);
     element.querySelector('[role=alert]')?.remove();
     picture.classList.add('frac-stale');
     turn++;
     clearTimeout(timer);
-    timer = setTimeout(preview, PAUSE_MS);
+    timer = setTimeout(() => void preview(), PAUSE_MS);
   };
   adapt(me, element, parts, 'profile', lab?.sizes);
   const before = request(valuesOf(element));
@@ -68,6 +87,13 @@ export default async function labForm(me, course, lab) {
   );
 }
 
+/**
+ * @param {Me} me
+ * @param {Course} course
+ * @param {Lab | null} lab
+ * @param {Member[]} members
+ * @param {ChangingParts} parts
+ */
 function fields(me, course, lab, members, parts) {
   const allowed = course.settings.profiles;
   const profiles = me.profiles.filter(({ id, restricted, included }) => {
@@ -145,15 +171,26 @@ function fields(me, course, lab, members, parts) {
   ];
 }
 
-/** Show the fields that apply, after the one of this name has changed. */
+/**
+ * Show the fields that apply, after the one of this name has changed.
+ * @param {Me} me
+ * @param {HTMLFormElement} element
+ * @param {ChangingParts} parts
+ * @param {string} changed
+ * @param {Record<string, unknown>} [sizes]
+ */
 function adapt(me, element, parts, changed, sizes = {}) {
-  const { start, weekly_until: until } = element.elements;
+  const until = element.elements.namedItem('weekly_until') && inputOf(element, 'weekly_until');
   const values = valuesOf(element);
-  const offer = (input, wanted) => (input.disabled = input.parentElement.hidden = !wanted);
-  offer(start, values.repeat !== 'now');
+  /** @type {(input: HTMLInputElement, wanted: boolean) => void} */
+  const offer = (input, wanted) => {
+    input.disabled = !wanted;
+    input.parentElement?.toggleAttribute('hidden', !wanted);
+  };
+  offer(inputOf(element, 'start'), values.repeat !== 'now');
   if (until) offer(until, values.repeat === 'weekly');
   const first = values.start.slice(0, 10);
-  if (changed === 'repeat' && first && !until.value) until.value = addDays(first, 7 * 11);
+  if (until && changed === 'repeat' && first && !until.value) until.value = addDays(first, 7 * 11);
   if (changed === 'profile') {
     const { ranges = {} } = me.profiles.find(each => each.id === values.profile) ?? {};
     const inputs = Object.entries(ranges).map(([key, range]) =>
@@ -177,6 +214,10 @@ function adapt(me, element, parts, changed, sizes = {}) {
   }
 }
 
+/**
+ * @param {FormValues} values
+ * @returns {Record<string, unknown>}
+ */
 function request(values) {
   const { audience, repeat, weekly_until, skip, staff = [], ...rest } = values;
   const given = Object.entries(rest).filter(([key, value]) => !(key in SIZES) || value);
@@ -191,6 +232,10 @@ function request(values) {
   };
 }
 
+/**
+ * @param {Course} course
+ * @param {LabPreview} preview
+ */
 function estimate(course, preview) {
   const { zone } = course;
   const { dates, shortages, clashes, refusal } = preview;
@@ -198,6 +243,7 @@ function estimate(course, preview) {
   const length = first ? duration((Date.parse(first.end) - Date.parse(first.start)) / 1000) : '';
   const times = dates.length > 1 ? ` × ${dates.length} dates` : '';
   const sum = `${count(preview.seats, 'seat')} × ${length} × ${credits(preview.price, 6)} an hour`;
+  /** @type {(text: string, amount: number, detail?: string) => Child} */
   const line = (text, amount, detail) =>
     h(
       'tr',

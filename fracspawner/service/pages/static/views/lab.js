@@ -1,6 +1,6 @@
 // The live page of one lab.
 
-import { get, pageUrl, path, send } from '../api.js';
+import { escaped, get, pageUrl, send } from '../api.js';
 import { h } from '../dom.js';
 import { ask, atOnce, beside, check, field } from '../forms.js';
 import { action, badge, button, figures, gauge, live, note, notice, section } from '../parts.js';
@@ -10,7 +10,10 @@ import { span, wallTime } from '../words.js';
 import { labRoute, labState, labTitle, labTraits } from './labs.js';
 import { askToRefund, askToStop, more, studentLink } from './leases.js';
 
-// Those that need attention come first.
+/**
+ * Those that need attention come first.
+ * @type {Record<string, [string, Tone]>}
+ */
 const SEATS = {
   failed: ['Failed', 'danger'],
   waiting: ['Waiting', 'warning'],
@@ -24,11 +27,18 @@ const SEATS = {
   booked: ['Booked', 'secondary'],
   ended: ['Ended', 'secondary']
 };
+
+/** @type {Record<string, Tone>} */
 const LEVELS = { steady: 'secondary', noticeable: 'warning', noisy: 'danger' };
 
+/**
+ * @param {Me} me
+ * @param {Course} course
+ * @param {string} id
+ */
 export default function labPage(me, course, id) {
   return live(async () => {
-    const now = await get(course.route + path`/labs/${id}/seats`);
+    const now = await get(`${course.route}/labs/${escaped(id)}/seats`);
     const { lab, counts } = now;
     const about = [span(lab.start, lab.end, lab.time_zone), me.profileName(lab.profile)];
     const retryAll = counts.failed > 0 && button('Retry all that failed', retry(lab, null));
@@ -51,10 +61,14 @@ export default function labPage(me, course, id) {
   }, 3);
 }
 
+/** @param {Lab} lab */
 const isOver = lab => ['ended', 'cancelled'].includes(lab.state);
 
+/** @param {LiveLab} live */
 function totals({ now, lab, counts }) {
+  /** @param {...string} states */
   const of = (...states) => states.reduce((sum, state) => sum + (counts[state] ?? 0), 0);
+  /** @param {string} time */
   const until = time => duration((Date.parse(time) - Date.parse(now)) / 1000);
   const all = of(...Object.keys(SEATS));
   const [ready, starting] = [of('ready', 'own_slice'), of('waiting', 'restarting', 'starting')];
@@ -72,6 +86,7 @@ function totals({ now, lab, counts }) {
   );
 }
 
+/** @param {Lab} lab */
 function controls(lab) {
   const edit = h('a.btn.btn-outline-contrast', { href: pageUrl(`${labRoute(lab)}/edit`) }, 'Edit');
   const begun = lab.state === 'running';
@@ -83,6 +98,7 @@ function controls(lab) {
   ];
 }
 
+/** @param {Lab} lab */
 function askToExtend(lab) {
   const help = `It now ends at ${clock(lab.end, lab.time_zone)}. The extra time is charged.`;
   const input = { type: 'number', min: 1, value: 15, required: true, help };
@@ -93,6 +109,7 @@ function askToExtend(lab) {
   });
 }
 
+/** @param {Lab} lab */
 function askToEnd(lab) {
   const content = [
     h(
@@ -102,6 +119,7 @@ function askToEnd(lab) {
     lab.windows.length > 0 &&
       check('Let students with a window of their own go on', 'keep_windows', { checked: true })
   ];
+  /** @param {FormValues} values */
   const end = async values => {
     await send('POST', `${labRoute(lab)}/end`, values);
     return 'The lab has ended.';
@@ -109,11 +127,13 @@ function askToEnd(lab) {
   ask('End the lab now', content, 'End the lab', end, 'danger');
 }
 
+/** @param {Lab} lab */
 function askToCancel(lab) {
   const content = [
     h('p', `${count(lab.seats, 'seat')} and the credits booked for them are given back.`),
     lab.series !== null && check('Cancel the later dates of this weekly lab too', 'following')
   ];
+  /** @param {FormValues} values */
   const cancel = async values => {
     await send('DELETE', labRoute(lab), undefined, values);
     return values.following ? 'The labs were cancelled.' : 'The lab was cancelled.';
@@ -121,8 +141,12 @@ function askToCancel(lab) {
   ask(`Cancel ${labTitle(lab)}`, content, 'Cancel the lab', cancel, 'danger');
 }
 
+/**
+ * @param {Lab} lab
+ * @param {Seat} seat
+ */
 function askForWindow(lab, seat) {
-  const route = labRoute(lab) + path`/windows/${seat.user}`;
+  const route = /** @type {const} */ (`${labRoute(lab)}/windows/${escaped(seat.user)}`);
   const minutes = Math.round((Date.parse(seat.end) - Date.parse(seat.start)) / 60_000);
   const moved = Date.parse(seat.start) !== Date.parse(lab.start);
   const content = [
@@ -143,12 +167,17 @@ function askForWindow(lab, seat) {
   });
 }
 
+/**
+ * @param {Lab} lab
+ * @param {string[] | null} users
+ */
 const retry = (lab, users) =>
   atOnce(async () => {
     await send('POST', `${labRoute(lab)}/retry`, { users });
     return `Starting ${users ? `${users[0]}'s server` : 'them'} again.`;
   });
 
+/** @param {Seat} seat */
 function memory({ vram_used_mib: used, vram_mib: whole }) {
   if (!whole) return '–';
   if (used === null) return `– of ${size(whole)}`;
@@ -158,16 +187,21 @@ function memory({ vram_used_mib: used, vram_mib: whole }) {
   ];
 }
 
+/** @param {Seat} seat */
 function meter({ meter }) {
-  if (!(meter?.level in LEVELS)) return '–';
-  const slowed = meter.slowdown_percent >= 1 && `${percent(meter.slowdown_percent)} slower`;
+  if (!meter || !(meter.level in LEVELS)) return '–';
+  const slowed = (meter.slowdown_percent ?? 0) >= 1 && `${percent(meter.slowdown_percent)} slower`;
   return [badge(capital(meter.level), LEVELS[meter.level]), more(slowed)];
 }
 
+/** @param {LiveLab} live */
 function seats({ lab, seats }) {
   const order = Object.keys(SEATS);
+  /** @param {Seat} seat */
   const own = seat => seat.own_window && span(seat.start, seat.end, lab.time_zone);
+  /** @param {Seat} seat */
   const errors = ({ refusals }) => (refusals ? badge(number(refusals), 'danger') : '0');
+  /** @param {Seat} seat */
   const actions = ({ user, lease, ...seat }) => [
     seat.can_retry && action('Retry', user, retry(lab, [user])),
     lease &&
@@ -177,9 +211,11 @@ function seats({ lab, seats }) {
       seat.state === 'ended' &&
       seat.charged > 0 &&
       action('Refund', user, () => askToRefund(lab.course, lease, `${user}'s seat`)),
-    lab.state !== 'cancelled' && action('Window', user, () => askForWindow(lab, { user, ...seat }))
+    lab.state !== 'cancelled' &&
+      action('Window', user, () => askForWindow(lab, { user, lease, ...seat }))
   ];
   const measured = seats.some(seat => seat.lease && seat.state !== 'ended');
+  /** @type {Columns<Seat>} */
   const measures = [
     { title: 'VRAM', numeric: true, sort: seat => seat.vram_used_mib, cell: memory },
     {
@@ -189,8 +225,13 @@ function seats({ lab, seats }) {
       cell: x => percent(x.gpu_percent)
     },
     { title: 'Out of memory', numeric: true, sort: seat => seat.refusals, cell: errors },
-    { title: 'Meter', sort: seat => Object.keys(LEVELS).indexOf(seat.meter?.level), cell: meter }
+    {
+      title: 'Meter',
+      sort: seat => Object.keys(LEVELS).indexOf(seat.meter?.level ?? 'unknown'),
+      cell: meter
+    }
   ];
+  /** @type {Columns<Seat>} */
   const columns = [
     {
       title: 'Student',
@@ -206,6 +247,7 @@ function seats({ lab, seats }) {
     { title: 'Credits', numeric: true, sort: x => x.charged, cell: x => credits(x.charged) },
     { title: '', cell: actions }
   ];
+  /** @param {Seat} seat */
   const key = seat => seat.user;
   return table('Seats', columns, seats, { key, search: key, order: 'Seat', none: 'It has none.' });
 }

@@ -1,12 +1,13 @@
 // A course's labs.
 
-import { get, getAll, pageUrl, path } from '../api.js';
+import { escaped, get, getAll, pageUrl } from '../api.js';
 import { h } from '../dom.js';
 import { badge, link, live, section } from '../parts.js';
 import { table } from '../table.js';
 import { credits, number, span } from '../words.js';
 import { more } from './leases.js';
 
+/** @type {Record<string, [string, Tone]>} */
 const STATES = {
   scheduled: ['Scheduled', 'secondary'],
   warming: ['Warming up', 'warning'],
@@ -15,11 +16,20 @@ const STATES = {
   cancelled: ['Cancelled', 'secondary']
 };
 
-export const labRoute = lab => path`courses/${lab.course}/labs/${lab.id}`;
+/** @param {Lab} lab */
+export const labRoute = lab =>
+  /** @type {const} */ (`courses/${escaped(lab.course)}/labs/${escaped(lab.id)}`);
+
+/** @param {Lab} lab */
 export const labTitle = lab => lab.title || 'Lab';
+
+/** @param {Lab} lab */
 const labLink = lab => link(labRoute(lab), labTitle(lab));
+
+/** @param {Lab} lab */
 export const labState = lab => badge(...STATES[lab.state]);
 
+/** @param {Lab} lab */
 export const labTraits = lab =>
   [
     lab.hub_wide && 'The whole hub',
@@ -29,11 +39,19 @@ export const labTraits = lab =>
     lab.course_pays && 'Paid by the course'
   ].filter(Boolean);
 
+/** @param {Course} course */
 export const scheduleButton = course =>
   h('a.btn.btn-primary', { href: pageUrl(`${course.route}/labs/new`) }, 'Schedule a lab');
 
+/**
+ * @param {string} label
+ * @param {Me} me
+ * @param {Lab[]} labs
+ */
 export function labTable(label, me, labs) {
+  /** @param {Lab} lab */
   const state = lab => [labState(lab), ' ', lab.shortfall && badge('Short of seats', 'danger')];
+  /** @type {Columns<Lab>} */
   const columns = [
     { title: 'Lab', cell: lab => [labLink(lab), more(labTraits(lab).join(' · '))] },
     { title: 'When', sort: lab => lab.start, cell: lab => span(lab.start, lab.end, lab.time_zone) },
@@ -42,18 +60,27 @@ export function labTable(label, me, labs) {
     { title: 'Seats', numeric: true, cell: lab => number(lab.seats) },
     { title: 'Credits', numeric: true, cell: lab => credits(lab.cost) }
   ];
-  const options = { key: lab => lab.id, search: labTitle, none: 'None is scheduled.', step: 20 };
-  return table(label, columns, labs, options);
+  return table(label, columns, labs, {
+    key: lab => lab.id,
+    search: labTitle,
+    none: 'None is scheduled.',
+    step: 20
+  });
 }
 
+/**
+ * @param {Me} me
+ * @param {Course} course
+ * @param {string[]} address
+ */
 export default async function labs(me, course, [id, editing]) {
   if (id === 'new' || editing) {
-    const lab = editing && (await get(course.route + path`/labs/${id}`));
+    const lab = editing ? await get(`${course.route}/labs/${escaped(id)}`) : null;
     return (await import('./lab-form.js')).default(me, course, lab);
   }
   if (id) return (await import('./lab.js')).default(me, course, id);
   return live(async () => {
-    const route = `${course.route}/labs`;
+    const route = /** @type {const} */ (`${course.route}/labs`);
     const [coming, past] = await Promise.all([getAll(route), getAll(route, { when: 'past' })]);
     return [
       section('Coming labs', labTable('Coming labs', me, coming), scheduleButton(course)),

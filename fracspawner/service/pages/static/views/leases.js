@@ -1,12 +1,13 @@
 // Lists of servers, and what staff can do about one.
 
-import { path, send } from '../api.js';
+import { escaped, send } from '../api.js';
 import { h } from '../dom.js';
 import { ask, check, field } from '../forms.js';
 import { action, badge, link } from '../parts.js';
 import { table } from '../table.js';
 import { capital, count, credits, duration, size, when } from '../words.js';
 
+/** @type {Record<string, string>} */
 const ENDINGS = {
   user: 'Stopped',
   idle: 'Stopped when idle',
@@ -24,35 +25,61 @@ const ENDINGS = {
 };
 const EXPLAINED = ['start_failed', 'staff', 'card_lost'];
 
-export const studentLink = (course, name) => link(path`courses/${course}/students/${name}`, name);
+/**
+ * @param {string} course
+ * @param {string} name
+ */
+export const studentLink = (course, name) =>
+  link(`courses/${escaped(course)}/students/${escaped(name)}`, name);
+
+/** @param {Child} text */
 export const more = text => text && h('span.frac-more', text);
 
+/** @param {Lease} lease */
 function state(lease) {
   if (lease.state !== 'ended') {
     return badge(capital(lease.state), lease.state === 'running' ? 'primary' : 'secondary');
   }
-  const explained = EXPLAINED.includes(lease.end_reason);
-  return [ENDINGS[lease.end_reason] ?? 'Ended', explained && more(lease.end_message)];
+  const reason = lease.end_reason ?? '';
+  return [ENDINGS[reason] ?? 'Ended', EXPLAINED.includes(reason) && more(lease.end_message)];
 }
 
+/** @param {Lease} lease */
 const seconds = ({ ready, stopped }) =>
   ready ? ((stopped ? Date.parse(stopped) : Date.now()) - Date.parse(ready)) / 1000 : null;
 
+/** @param {Lease} lease */
 const cost = lease => lease.charged + (lease.seat_charged ?? 0);
 
+/** @param {Lease} lease */
 function memory({ vram_mib: leased, vram_peak_mib: peak, refusals }) {
   if (!leased) return '–';
   const text = `${peak === null ? '–' : size(peak)} of ${size(leased)}`;
   return [text, refusals > 0 && more(count(refusals, 'out-of-memory error'))];
 }
 
-/** `people` adds whose each is, `courseName` its course, and `staff` what staff can do. */
+/**
+ * @param {string} label
+ * @param {Lease[]} leases
+ * @param {object} options
+ * @param {Me} options.me
+ * @param {string} [options.zone]
+ * @param {boolean} [options.people] Adds whose each server is.
+ * @param {(id: string) => string} [options.courseName] Adds its course.
+ * @param {boolean} [options.staff] Adds what staff can do.
+ * @param {string} [options.none]
+ */
 export function leaseTable(label, leases, { me, zone, people, courseName, staff, none }) {
+  /** @param {Lease} lease */
   const who = ({ course, user }) => (course ? studentLink(course, user) : user);
+  /** @type {Columns<Lease>} */
   const columns = [
     people && { title: 'User', sort: lease => lease.user, cell: who },
     { title: 'Started', sort: lease => lease.created, cell: lease => when(lease.created, zone) },
-    courseName && { title: 'Course', sort: lease => courseName(lease.course) ?? '–' },
+    courseName && {
+      title: 'Course',
+      sort: lease => (lease.course ? courseName(lease.course) : '–')
+    },
     { title: 'Profile', sort: lease => me.profileName(lease.profile) },
     { title: 'State', cell: state },
     { title: 'Peak VRAM', numeric: true, cell: memory },
@@ -60,7 +87,7 @@ export function leaseTable(label, leases, { me, zone, people, courseName, staff,
       title: 'Ran for',
       numeric: true,
       sort: seconds,
-      cell: lease => (lease.ready ? duration(seconds(lease)) : '–')
+      cell: lease => (lease.ready ? duration(seconds(lease) ?? 0) : '–')
     },
     {
       title: 'Credits',
@@ -68,7 +95,7 @@ export function leaseTable(label, leases, { me, zone, people, courseName, staff,
       sort: cost,
       cell: lease => [credits(cost(lease)), lease.seat_charged !== null && more('For the lab seat')]
     },
-    staff && { title: '', cell: lease => lease.course && actions(lease, zone) }
+    staff && { title: '', cell: lease => lease.course && actions(lease.course, lease, zone) }
   ];
   return table(label, columns, leases, {
     key: lease => lease.id,
@@ -78,22 +105,33 @@ export function leaseTable(label, leases, { me, zone, people, courseName, staff,
   });
 }
 
-function actions(lease, zone) {
+/**
+ * @param {string} course
+ * @param {Lease} lease
+ * @param {string} [zone]
+ */
+function actions(course, lease, zone) {
   const about = `${lease.user}, ${when(lease.created, zone)}`;
   const over = ['stopping', 'ended'].includes(lease.state);
   return [
-    !over && action('Stop', about, () => askToStop(lease.course, lease.id, lease.user)),
-    cost(lease) > 0 && action('Refund', about, () => askToRefund(lease.course, lease.id, about))
+    !over && action('Stop', about, () => askToStop(course, lease.id, lease.user)),
+    cost(lease) > 0 && action('Refund', about, () => askToRefund(course, lease.id, about))
   ];
 }
 
+/**
+ * @param {string} course
+ * @param {string} leaseId
+ * @param {string} user
+ */
 export function askToStop(course, leaseId, user) {
   const content = [
     field('Reason', 'why', { help: `${user} is shown it. Their files are kept.`, maxlength: 500 }),
     check('Warn them first, so that they can save their work', 'notice', { checked: true })
   ];
+  /** @param {FormValues} values */
   const stop = async values => {
-    await send('POST', path`courses/${course}/leases/${leaseId}/stop`, values);
+    await send('POST', `courses/${escaped(course)}/leases/${escaped(leaseId)}/stop`, values);
     return values.notice ? `${user} is being warned of the stop.` : `${user}'s server is stopping.`;
   };
   ask(`Stop ${user}'s server`, content, 'Stop the server', stop, 'danger');
@@ -102,11 +140,20 @@ export function askToStop(course, leaseId, user) {
 export const reasonField = () =>
   field('Reason', 'why', { required: true, maxlength: 500, help: 'It shows on the statement.' });
 
+/**
+ * @param {string} course
+ * @param {object} body
+ */
 export async function refund(course, body) {
-  const { total } = await send('POST', path`courses/${course}/refunds`, body);
+  const { total } = await send('POST', `courses/${escaped(course)}/refunds`, body);
   return total ? `Refunded ${credits(-total)} credits.` : 'There was nothing left to refund.';
 }
 
+/**
+ * @param {string} course
+ * @param {string} lease
+ * @param {string} about
+ */
 export function askToRefund(course, lease, about) {
   const content = [h('p', `Give back all that this has cost: ${about}.`), reasonField()];
   ask('Refund', content, 'Refund', ({ why }) => refund(course, { lease, why }));

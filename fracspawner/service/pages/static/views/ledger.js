@@ -9,12 +9,22 @@ import { capital, count, credits, today, when } from '../words.js';
 import { more, reasonField, refund, studentLink } from './leases.js';
 
 const NEWEST = 1000;
+
+/** @type {Record<string, string>} */
 const PAYERS = { user: 'Quota', grant: 'A grant', course: 'The course' };
 
+/** @param {{why: string | null, by: string | null}} entry */
 const reason = ({ why, by }) => [why, by && `(${by})`].filter(Boolean).join(' ');
 
+/**
+ * @param {string} label
+ * @param {Statement} statement
+ * @param {string} [zone]
+ */
 export function statementTable(label, statement, zone) {
+  /** @param {number} amount */
   const signed = amount => (amount > 0 ? '+' : '') + credits(amount);
+  /** @type {Columns<Item<Statement['lines']>>} */
   const columns = [
     { title: 'When', cell: line => (line.at ? when(line.at, zone) : 'At the start') },
     { title: 'Statement', cell: line => [line.text, more(reason(line))] },
@@ -24,7 +34,11 @@ export function statementTable(label, statement, zone) {
   return table(label, columns, [...statement.lines].reverse(), { step: 10 });
 }
 
-/** To one student, or with no name to all. */
+/**
+ * To one student, or with no name to all.
+ * @param {Course} course
+ * @param {string} [user]
+ */
 export function askToGrant(course, user) {
   // Sent again after an answer that was lost, the same grant is not made twice.
   const key = crypto.getRandomValues(new Uint32Array(3)).join('-');
@@ -44,13 +58,21 @@ export function askToGrant(course, user) {
     const body = { amount, expires: expires || null, why, key, user, everyone: !user };
     const { total, entries } = await send('POST', `${course.route}/grants`, body);
     const each = user ? whom : `each student, ${credits(total)} in all`;
-    return `Granted ${credits(entries[0]?.amount)} credits to ${each}.`;
+    return `Granted ${credits(entries[0]?.amount ?? 0)} credits to ${each}.`;
   });
 }
 
+/**
+ * @param {Course} course
+ * @param {Grant} grant
+ * @param {Grant[]} grants
+ */
 function askToWithdraw(course, grant, grants) {
+  /** @param {Grant} other */
   const alike = other =>
-    ['at', 'amount', 'expires', 'by', 'why'].every(key => other[key] === grant[key]);
+    /** @type {const} */ (['at', 'amount', 'expires', 'by', 'why']).every(
+      key => other[key] === grant[key]
+    );
   const content = [
     h('p', `Take back what ${grant.user} has not spent of ${credits(grant.amount)} credits.`),
     h('p', 'A server that is left with no credits stops at once.'),
@@ -58,6 +80,7 @@ function askToWithdraw(course, grant, grants) {
       check('From everyone who was given this grant', 'everyone'),
     reasonField()
   ];
+  /** @param {FormValues} values */
   const withdraw = async values => {
     const body = { grant: grant.id, ...values };
     const { total } = await send('POST', `${course.route}/withdrawals`, body);
@@ -66,18 +89,26 @@ function askToWithdraw(course, grant, grants) {
   ask('Withdraw a grant', content, 'Withdraw', withdraw, 'danger');
 }
 
+/**
+ * @param {Course} course
+ * @param {Grant[]} grants
+ */
 function grantTable(course, grants) {
+  /** @type {(title: string, key: 'at' | 'expires') => Column<Grant>} */
   const time = (title, key) => ({ title, sort: x => x[key], cell: x => when(x[key], course.zone) });
+  /** @type {(title: string, key: 'amount' | 'left') => Column<Grant>} */
   const sum = (title, key) => ({
     title,
     numeric: true,
     sort: x => x[key],
     cell: x => credits(x[key])
   });
+  /** @param {Grant} x */
   const withdraw = x =>
     action('Withdraw', `${x.user}, ${when(x.at, course.zone)}`, () =>
       askToWithdraw(course, x, grants)
     );
+  /** @type {Columns<Grant>} */
   const columns = [
     time('When', 'at'),
     { title: 'User', sort: x => x.user, cell: x => studentLink(course.id, x.user) },
@@ -95,6 +126,7 @@ function grantTable(course, grants) {
   });
 }
 
+/** @param {Course} course */
 function askAboutOutage(course) {
   const time = { type: 'datetime-local', required: true };
   const content = [
@@ -111,6 +143,7 @@ function askAboutOutage(course) {
   );
 }
 
+/** @type {(title: string, belongs: (entry: Entry) => boolean) => Column<Entry>} */
 const amounts = (title, belongs) => ({
   title,
   numeric: true,
@@ -118,11 +151,17 @@ const amounts = (title, belongs) => ({
   cell: entry => belongs(entry) && credits(entry.amount)
 });
 
+/**
+ * @param {Me} me
+ * @param {Course} course
+ */
 export default function ledger(me, course) {
+  /** @param {Entry} entry */
   const kind = entry =>
     entry.kind === 'grant' && entry.corrects
       ? 'Grant withdrawn'
       : capital(entry.kind.replace('_', '-'));
+  /** @type {Columns<Entry>} */
   const columns = [
     { title: 'When', sort: entry => entry.at, cell: entry => when(entry.at, course.zone) },
     {
@@ -131,7 +170,7 @@ export default function ledger(me, course) {
       cell: entry => (entry.user ? studentLink(course.id, entry.user) : '–')
     },
     { title: 'Entry', sort: kind, cell: entry => [kind(entry), more(reason(entry))] },
-    { title: 'Counts against', sort: entry => PAYERS[entry.payer] ?? '–' },
+    { title: 'Counts against', sort: entry => PAYERS[entry.payer ?? ''] ?? '–' },
     amounts('Granted', entry => entry.kind === 'grant'),
     amounts('Spent', entry => entry.kind !== 'grant')
   ];

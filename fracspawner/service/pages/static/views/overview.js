@@ -10,10 +10,18 @@ import { labRoute, labTable, scheduleButton } from './labs.js';
 import { leaseTable, studentLink } from './leases.js';
 import { askToGrant } from './ledger.js';
 
+/**
+ * @param {Me} me
+ * @param {Course} course
+ */
 export default async function overview(me, course) {
   return Promise.all([live(() => now(me, course), 10), live(() => spending(course), 120)]);
 }
 
+/**
+ * @param {Me} me
+ * @param {Course} given
+ */
 async function now(me, given) {
   const [course, outlook, leases, labs, alerts] = await Promise.all([
     given.reload(),
@@ -24,6 +32,7 @@ async function now(me, given) {
   ]);
   const { zone } = course;
   const short = labs.filter(lab => lab.shortfall);
+  /** @param {Alert} alert */
   const isShown = alert => alert.kind === 'lab_shortfall' && short.length > 0;
   const own = alerts.filter(alert => alert.course === course.id && !isShown(alert));
   const none = 'No server is running through this course.';
@@ -44,12 +53,17 @@ async function now(me, given) {
   ];
 }
 
+/** @param {Course} course */
 const firstStep = course =>
   notice('info', 'It has no students yet. ', link(`${course.route}/class-list`, 'Add them'), '.');
 
+/**
+ * @param {Course} course
+ * @param {Outlook} outlook
+ * @param {Lease[]} leases
+ */
 function totals(course, outlook, leases) {
   const { spent, booked, remaining } = course;
-  const whole = spent + booked + remaining;
   const running = leases.filter(lease => lease.state === 'running').length;
   const ends = outlook.budget_runs_out;
   return figures(
@@ -60,19 +74,26 @@ function totals(course, outlook, leases) {
       'Budget left',
       course.settings.credits ? limit(remaining) : 'Credits are off',
       remaining !== null && [
-        gauge([remaining / whole]),
+        gauge([remaining / (spent + booked + remaining)]),
         ends && remaining > 0 && `Lasts until ${day(ends, course.zone)} at this pace`
       ]
     ],
-    course.hasQuota && ['Exposure', credits(course.exposure), 'If every quota is used up']
+    course.hasQuota && ['Exposure', credits(course.exposure ?? 0), 'If every quota is used up']
   );
 }
 
+/**
+ * @param {Course} course
+ * @param {Outlook} outlook
+ */
 function runningOut(course, { students, until }) {
-  if (!until)
+  if (!until) {
     return empty('The quota has ended, so students can spend only what they are granted.');
+  }
+  /** @param {Item<Outlook['students']>} student */
   const ends = ({ remaining, runs_out: at }) =>
     remaining ? day(at, course.zone) : badge('Has run out', 'danger');
+  /** @type {Columns<Item<Outlook['students']>>} */
   const columns = [
     { title: 'Student', sort: x => x.name, cell: x => studentLink(course.id, x.name) },
     { title: 'Runs out', sort: x => x.runs_out, cell: ends },
@@ -88,6 +109,7 @@ function runningOut(course, { students, until }) {
   });
 }
 
+/** @param {Course} course */
 async function spending(course) {
   const start = addDays(today(course.zone), -29);
   const days = await get('usage', { by: 'day', course: course.id, start });

@@ -12,15 +12,26 @@ const RULE =
   'Each row is the most that a student may have spent by its last day, counted from the last ' +
   'reset. At a reset, unused credits lapse.';
 
+/** @typedef {{amount: string, until: string, reset: boolean}} QuotaRow */
+
+/**
+ * @param {Me} me
+ * @param {Course} course
+ */
 export default function quota(me, course) {
   const first = today(course.zone);
   const [editor, picture] = [h('div'), h('div.frac-sticky')];
   let saved = course.settings.quota.map(each => ({ ...each, amount: String(each.amount) }));
   let rows = structuredClone(saved);
   const isEdited = () => JSON.stringify(rows) !== JSON.stringify(saved);
+  /** @param {QuotaRow} each */
   const hasEnded = each => each.until < first && saved.some(({ until }) => until === each.until);
   const draw = () => fill(picture, section('Allowance over time', outlook(course, rows, first)));
 
+  /**
+   * @param {QuotaRow[]} next
+   * @param {number} [focus]
+   */
   function setRows(next, focus) {
     rows = next;
     const inputs = rows.map((each, index) => {
@@ -39,18 +50,18 @@ export default function quota(me, course) {
         : empty('With no rows, only the budget limits what students spend.')
     );
     draw();
-    inputs[focus]?.querySelector('input').focus();
+    if (focus !== undefined) inputs[focus]?.querySelector('input')?.focus();
   }
 
   const add = () => {
-    const { amount = '1', until, reset = true } = rows.at(-1) ?? {};
+    const { amount = '1', until = '', reset = true } = rows.at(-1) ?? {};
     const last = addDays(until >= first ? until : addDays(first, -1), 7);
     setRows([...rows, { amount, until: last, reset }], rows.length);
   };
   const weekly = () => {
     const ended = rows.filter(hasEnded);
     // After a row with no reset, amounts are running totals that include it.
-    const carried = ended.at(-1)?.reset === false ? Number(ended.at(-1).amount) : 0;
+    const carried = ended.at(-1)?.reset === false ? Number(ended.at(-1)?.amount) : 0;
     askForWeeks(first, carried, weeks => setRows([...ended, ...weeks]));
   };
   const save = async () => {
@@ -68,7 +79,13 @@ export default function quota(me, course) {
   ];
 }
 
+/**
+ * @param {QuotaRow} each
+ * @param {number} index
+ * @param {{ended: boolean, off: boolean, remove: () => void, draw: () => void}} options
+ */
 function inputRow(each, index, { ended, off, remove, draw }) {
+  /** @type {(look: string, key: keyof QuotaRow, label: string, attributes: Attributes) => Child} */
   const input = (look, key, label, attributes) =>
     h(
       'td',
@@ -78,7 +95,8 @@ function inputRow(each, index, { ended, off, remove, draw }) {
         disabled: off || (ended && key !== 'amount'),
         ...attributes,
         oninput: ({ target }) => {
-          each[key] = key === 'reset' ? target.checked : target.value.trim();
+          if (key === 'reset') each.reset = target.checked;
+          else each[key] = target.value.trim();
           draw();
         }
       })
@@ -99,7 +117,13 @@ function inputRow(each, index, { ended, off, remove, draw }) {
   );
 }
 
+/**
+ * @param {string} first
+ * @param {number} carried
+ * @param {(rows: QuotaRow[]) => void} use
+ */
 function askForWeeks(first, carried, use) {
+  /** @param {string} value */
   const date = value => ({ type: 'date', required: true, min: first, value });
   const content = [
     h('p', 'This takes the place of the rows that have not ended. Nothing is saved yet.'),
@@ -113,6 +137,7 @@ function askForWeeks(first, carried, use) {
     if (!(weeks > 0 && weeks <= MOST_ROWS)) {
       throw new Refusal(`to: expected a day after the first, by at most ${MOST_ROWS} weeks.`);
     }
+    /** @param {number} index */
     const amountOf = index =>
       carry || index === 0 ? carried + weekly * (index + 1) : Number(weekly);
     use(
@@ -125,7 +150,10 @@ function askForWeeks(first, carried, use) {
   });
 }
 
-/** Each row with `total`: the most that a student can have spent in all by its end. */
+/**
+ * Each row with `total`: the most that a student can have spent in all by its end.
+ * @param {QuotaRow[]} rows
+ */
 function withTotals(rows) {
   let [lapsed, most] = [0, 0];
   return rows.map(({ amount, until, reset }) => {
@@ -136,16 +164,23 @@ function withTotals(rows) {
   });
 }
 
+/**
+ * @param {Course} course
+ * @param {QuotaRow[]} typed
+ * @param {string} first
+ */
 function outlook(course, typed, first) {
   const rows = withTotals(typed);
+  /** @type {(each: Item<typeof rows>, index: number) => boolean} */
   const sound = (each, index) =>
     Number.isFinite(each.amount) && each.amount >= 0 && each.end > (rows[index - 1]?.end ?? 0);
   if (!rows.length) return empty('There is no quota to plot.');
   if (!rows.every(sound)) return empty('Each row needs a number, and a later day than the last.');
-  const { total, until, end } = rows.at(-1);
-  const { budget } = course.settings;
+  const { total, until, end } = rows[rows.length - 1];
+  const budget = course.settings.budget === null ? null : Number(course.settings.budget);
   const now = Date.parse(first);
   const begin = Math.min(now, rows[0].end - (rows[1] ? rows[1].end - rows[0].end : 7 * DAY_MS));
+  /** @param {number} time */
   const share = time => (time - begin) / (end - begin);
   const bars = rows.map((each, index) => ({
     from: share(rows[index - 1]?.end ?? begin),

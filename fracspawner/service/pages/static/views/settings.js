@@ -15,18 +15,26 @@ const STOPS = {
   grace: 'Time to write a checkpoint'
 };
 
-/** `5400s` as `1 h 30 min`, unless that would lose seconds. */
+/**
+ * `5400s` as `1 h 30 min`, unless that would lose seconds.
+ * @param {string | null} [text]
+ */
 function readable(text) {
-  const seconds = parseInt(text, 10);
+  const seconds = parseInt(text ?? '', 10);
   return seconds % 60 === 0 && seconds < 48 * 3600 ? duration(seconds) : (text ?? '');
 }
 
+/** @param {string} value */
 export function zoneField(value) {
   const suggest = ['UTC', ...Intl.supportedValuesOf('timeZone')];
   const help = 'Where quota days end, and weekly labs keep their hour.';
   return field('Time zone', 'time_zone', { value, suggest, help, required: true });
 }
 
+/**
+ * @param {Partial<CourseTerms>} terms
+ * @param {Fund[]} funds
+ */
 export function moneyFields(terms, funds) {
   const options = [['', 'None'], ...funds.map(fund => [fund.id, fund.id])];
   return [
@@ -38,6 +46,10 @@ export function moneyFields(terms, funds) {
   ];
 }
 
+/**
+ * @param {Me} me
+ * @param {string[] | null} chosen
+ */
 function profiles(me, chosen) {
   const boxes = me.profiles.map(({ id, name, restricted, included }) => {
     const checked = chosen ? chosen.includes(id) : !restricted;
@@ -49,13 +61,20 @@ function profiles(me, chosen) {
   return group('Profiles that it pays for', boxes);
 }
 
+/**
+ * @param {Me} me
+ * @param {CourseTerms} terms
+ * @param {Fund[]} funds
+ */
 function fields(me, terms, funds) {
+  /** @type {(label: string, name: FieldOf<CourseTerms, boolean>, help?: string) => Child} */
   const box = (label, name, help) => check(label, name, { checked: terms[name], help });
+  /** @type {(label: string, key: 'repo' | 'branch' | 'folder', more?: FieldOptions) => Child} */
   const material = (label, key, more) =>
     field(label, `materials.${key}`, { value: terms.materials?.[key], ...more });
   const stops = Object.entries(STOPS).map(([key, label]) =>
     field(label, `autostop.${key}`, {
-      value: readable(terms.autostop?.[key]),
+      value: readable(terms.autostop?.[/** @type {keyof STOPS} */ (key)] || null),
       placeholder: readable(me.autostop[key])
     })
   );
@@ -95,8 +114,13 @@ function fields(me, terms, funds) {
   ];
 }
 
-/** The form's values as the API's keys, with null for what is empty. */
+/**
+ * The form's values as the API's keys, with null for what is empty.
+ * @param {FormValues} values
+ * @returns {FormValues}
+ */
 function termsOf(values) {
+  /** @type {FormValues} */
   const terms = { materials: null, autostop: null };
   for (const [name, value] of Object.entries(values)) {
     const [key, part] = name.split('.');
@@ -106,6 +130,10 @@ function termsOf(values) {
   return { ...terms, groups: commaList(values.groups) };
 }
 
+/**
+ * @param {Me} me
+ * @param {Course} course
+ */
 export default async function settings(me, course) {
   const funds = me.admin ? await get('funds') : [];
   const element = form(fields(me, course.settings, funds), 'Save the settings', async () => {

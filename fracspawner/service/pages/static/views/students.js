@@ -1,6 +1,6 @@
 // A course's people, and one person's page in it.
 
-import { get, getAll, path, send } from '../api.js';
+import { escaped, get, getAll, send } from '../api.js';
 import { h } from '../dom.js';
 import { ask, commaList, field, select } from '../forms.js';
 import { action, button, live, section } from '../parts.js';
@@ -16,21 +16,33 @@ const ROLES = [
   ['instructor', 'Instructor: also changes the class, the quota and the settings']
 ];
 
+/**
+ * @param {Me} me
+ * @param {Course} course
+ * @param {string[]} address
+ */
 export default function students(me, course, [name]) {
   return name ? live(() => person(me, course, name), 15) : live(() => everyone(course));
 }
 
+/** @param {Course} given */
 async function everyone(given) {
   const [course, members] = await Promise.all([given.reload(), getAll(`${given.route}/members`)]);
+  /** @type {Column<Member>} */
   const name = { title: 'Login', sort: x => x.name, cell: x => studentLink(course.id, x.name) };
+  /** @type {Column<Member>} */
   const spent = { title: 'Spent', numeric: true, sort: x => x.spent, cell: x => credits(x.spent) };
+  /** @param {Member} member */
   const edit = member =>
     course.editable && [
       action('Edit', member.name, () => askAboutMember(course, member)),
       action('Drop', member.name, () => askToDrop(course, member.name))
     ];
+  /** @param {Member} x */
   const grant = x => course.hasQuota && action('Grant', x.name, () => askToGrant(course, x.name));
+  /** @param {Member} x */
   const again = x => course.editable && action('Add', x.name, () => askAboutMember(course, x));
+  /** @type {(label: string, columns: Columns<Member>, rows: Member[], none?: string) => Child} */
   const list = (label, columns, rows, none) =>
     table(label, [name, ...columns], rows, {
       key: member => member.name,
@@ -42,6 +54,7 @@ async function everyone(given) {
   const enrolled = members.filter(member => member.role === 'student' && !member.dropped);
   const staff = members.filter(member => member.role !== 'student' && !member.dropped);
   const dropped = members.filter(member => member.dropped);
+  /** @type {Columns<Member>} */
   const columns = [
     enrolled.some(x => x.sections.length) && {
       title: 'Sections',
@@ -52,11 +65,13 @@ async function everyone(given) {
       title: 'Left',
       numeric: true,
       sort: member => member.remaining,
-      cell: member => credits(member.remaining)
+      cell: member => credits(member.remaining ?? 0)
     },
     { title: '', cell: member => [grant(member), edit(member)] }
   ];
+  /** @type {Column<Member>} */
   const role = { title: 'Role', sort: member => capital(member.role) };
+  /** @type {(text: string, role: Member['role']) => Child} */
   const add = (text, role) =>
     course.editable && button(text, () => askAboutMember(course, { role, sections: [] }));
   return [
@@ -76,6 +91,10 @@ async function everyone(given) {
   ];
 }
 
+/**
+ * @param {Course} course
+ * @param {{name?: string, role: Member['role'], sections: string[]}} member
+ */
 function askAboutMember(course, member) {
   const sections = member.sections.join(', ');
   const content = [
@@ -87,25 +106,34 @@ function askAboutMember(course, member) {
     // A section's own name may hold a comma.
     const edited = values.sections !== sections;
     const body = { role: values.role, sections: edited ? commaList(values.sections) : null };
-    const route = course.route + path`/members/${member.name ?? values.name}`;
-    const saved = await send('PUT', route, body);
+    const name = member.name ?? values.name;
+    const saved = await send('PUT', `${course.route}/members/${escaped(name)}`, body);
     return `${saved.name} is in the course as ${saved.role}.`;
   });
 }
 
+/**
+ * @param {Course} course
+ * @param {string} name
+ */
 function askToDrop(course, name) {
   const text = 'They can no longer start a server through this course. Their history stays.';
   const drop = async () => {
-    await send('DELETE', course.route + path`/members/${name}`);
+    await send('DELETE', `${course.route}/members/${escaped(name)}`);
     return `${name} was dropped.`;
   };
   ask(`Drop ${name}`, h('p', text), 'Drop', drop, 'danger');
 }
 
+/**
+ * @param {Me} me
+ * @param {Course} course
+ * @param {string} name
+ */
 async function person(me, course, name) {
   const [user, statement, leases] = await Promise.all([
-    get(path`users/${name}`, { limit: 1 }),
-    get(path`users/${name}/statements/${course.id}`),
+    get(`users/${escaped(name)}`, { limit: 1 }),
+    get(`users/${escaped(name)}/statements/${escaped(course.id)}`),
     get(`${course.route}/leases`, { user: name })
   ]);
   const { zone } = course;

@@ -1,26 +1,35 @@
 // Usage over any dates. The choice is kept in the address, so that a report can be linked to.
 
-import { apiUrl, get, path, Refusal } from '../api.js';
+import { apiUrl, escaped, get, Refusal } from '../api.js';
 import { fill, h } from '../dom.js';
-import { beside, field, form, select } from '../forms.js';
+import { beside, field, form, inputOf, select } from '../forms.js';
 import { button, empty, figures, gauge, heading, link, muted, note, section } from '../parts.js';
 import { dayPlot } from '../plot.js';
 import { table } from '../table.js';
 import { addDays, credits, hours, ownZone, percent, today } from '../words.js';
 import { studentLink } from './leases.js';
 
+/** @type {Record<string, string>} */
 const GROUPINGS = { course: 'Course', department: 'Department', user: 'User', day: 'Day' };
+
+/** @type {Record<string, string>} */
 const NAMELESS = { course: 'No course', department: 'No department', user: 'Warm-up for labs' };
 const SAVINGS =
   'Card-hours are the time that cards had slices on them, split evenly among the slices of each ' +
   'moment. What is saved is against a card for each slice.';
 
+/** @param {Me} me */
 export default async function usage(me) {
   return [heading('Usage', !me.admin && 'Of the courses that you teach.'), await inCourse(me)];
 }
 
+/**
+ * @param {Me} me
+ * @param {Course} [course]
+ */
 export async function inCourse(me, course) {
   const last = today(course?.zone);
+  /** @type {Record<string, string>} */
   const query = { by: course ? 'user' : 'course', start: addDays(last, -29), end: last };
   for (const [key, value] of new URLSearchParams(location.search)) {
     if (key in query) query[key] = value;
@@ -28,6 +37,7 @@ export async function inCourse(me, course) {
   // The days that the form offers are those of this zone.
   const scope = { course: course?.id, time_zone: course?.zone ?? ownZone() };
   const results = h('div');
+  /** @param {FormValues} values */
   const show = async values => {
     fill(results, await report(course, { ...values, ...scope }));
     history.replaceState(null, '', `?${new URLSearchParams(values)}`);
@@ -38,10 +48,11 @@ export async function inCourse(me, course) {
     field('First day', 'start', { type: 'date', value: query.start }),
     field('Last day', 'end', { type: 'date', value: query.end })
   );
+  /** @type {(text: string, start: string) => Child} */
   const period = (text, start) =>
     button(text, () => {
-      element.elements.start.value = start;
-      element.elements.end.value = last;
+      inputOf(element, 'start').value = start;
+      inputOf(element, 'end').value = last;
       element.requestSubmit();
     });
   const others = [
@@ -51,7 +62,7 @@ export async function inCourse(me, course) {
     !course && muted(`Days are in ${scope.time_zone}.`)
   ];
   const element = form(content, 'Show', show, { others, queue: true });
-  element.elements.by.onchange = () => element.requestSubmit();
+  inputOf(element, 'by').onchange = () => element.requestSubmit();
   try {
     await show(query);
   } catch (error) {
@@ -61,9 +72,14 @@ export async function inCourse(me, course) {
   return [h('div.frac-narrow', element), results];
 }
 
+/**
+ * @param {Course | undefined} course
+ * @param {FormValues} query
+ */
 async function report(course, query) {
   const byDay = get('usage', { ...query, by: 'day' });
   const [days, rows] = await Promise.all([byDay, query.by === 'day' ? byDay : get('usage', query)]);
+  /** @param {FieldOf<Usage, number>} key */
   const sum = key => rows.reduce((total, each) => total + each[key], 0);
   if (!rows.some(each => each.credits || each.slice_hours)) {
     return section('In all', empty('Nothing was used on these days.'));
@@ -73,6 +89,9 @@ async function report(course, query) {
     { href: apiUrl('usage', { ...query, format: 'csv' }) },
     'Download as CSV'
   );
+  /**
+   * @type {(title: string, series: Parameters<typeof dayPlot>[1], write: typeof hours) => Child}
+   */
   const titled = (title, series, write) => section(title, dayPlot(days, series, write));
   return [
     section(
@@ -112,29 +131,46 @@ async function report(course, query) {
   ];
 }
 
+/**
+ * @param {Course | undefined} course
+ * @param {string} by
+ * @param {Usage[]} rows
+ */
 function breakdown(course, by, rows) {
   const most = rows.reduce((found, each) => Math.max(found, each.credits), 0);
+  /** @param {Usage} row */
   const name = ({ name }) => {
     if (!name) return muted(NAMELESS[by]);
-    if (by === 'course') return link(path`courses/${name}/usage`, name);
+    if (by === 'course') return link(`courses/${escaped(name)}/usage`, name);
     return by === 'user' && course ? studentLink(course.id, name) : name;
   };
+  /**
+   * @type {(title: string, key: FieldOf<Usage, number>,
+   *   write?: (value: number) => Child) => Column<Usage>}
+   */
   const measure = (title, key, write = hours) => ({
     title,
     numeric: true,
     sort: each => each[key],
     cell: each => write(each[key])
   });
+  /** @type {Columns<Usage>} */
   const columns = [
     { title: GROUPINGS[by], sort: each => each.name, cell: name },
     measure('Credits', 'credits', value => [credits(value), gauge([value / most])]),
     measure('Slice-hours', 'slice_hours'),
     measure('GiB-hours leased', 'vram_leased_gib_hours'),
-    measure('Of it used', 'vram_used_percent', percent),
+    {
+      title: 'Of it used',
+      numeric: true,
+      sort: each => each.vram_used_percent,
+      cell: each => percent(each.vram_used_percent)
+    },
     measure('Card-hours', 'card_hours'),
     measure('Card-hours saved', 'card_hours_saved')
   ];
   const order = by === 'day' ? 'Day' : 'Credits';
+  /** @param {Usage} each */
   const key = each => each.name;
   return table(`Usage by ${by}`, columns, rows, { key, search: key, order });
 }
