@@ -2,9 +2,15 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-# Some tests run make, which must not inherit our flags.
-PYTEST := env -u MAKEFLAGS -u MAKELEVEL $(BIN)/python -m pytest
+# Some tests run make, which must not inherit our flags. They start hundreds of Python processes,
+# each of which would compile what it imports if bytecode were not kept.
+PYTEST := env -u MAKEFLAGS -u MAKELEVEL -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m pytest
+# tests/suites.py says what is in each.
+QUICK := $(addprefix test-,service library path)
+SLOW := $(addprefix test-,labs faults sharing hub api pages installs frameworks kubernetes)
 JOURNEYS := $(addprefix tests/,hub lab console labs packaging binder)
+NODE_BIN := labextension/node_modules/.bin
+CONSOLE := fracspawner/service/pages/static
 BENCHMARKS ?= overhead shares meter starts lab history
 
 # An editable install builds the native files and the Lab extension, so it depends on their sources.
@@ -14,34 +20,36 @@ BUILT_FROM := setup.cfg setup.py pyproject.toml $(wildcard labextension/*.json) 
 # A virtual environment holds its own path, so a checkout that was moved needs a new one.
 MOVED := $(if $(wildcard .venv/home),$(if $(findstring <$(CURDIR)>,<$(file <.venv/home)>),,moved))
 
-.PHONY: moved demo test test-journeys test-parts test-frameworks test-gpu test-kubernetes test-histories bench lint docs
+.PHONY: moved demo pytorch test $(QUICK) $(SLOW) test-journeys test-parts test-gpu test-histories
+.PHONY: bench lint lint-console docs
 
 demo: .venv/has-demo
 	@exec $(BIN)/fracspawner demo --dir .demo $(ARGS)
 
-# Much of the tests' time is waiting, so two halves run side by side.
+# For the demo's pytorch.ipynb. It takes about 5 GB.
+pytorch: .venv/has-demo
+	$(BIN)/pip install --disable-pip-version-check torch==2.14.1 numpy
+
 test: .venv/has-test
 ifdef ARGS
 	$(PYTEST) $(ARGS)
 else
-	@echo "Running the tests in two halves. Each prints its results when it ends."
-	@$(MAKE) --no-print-directory --jobs=2 --keep-going --output-sync test-journeys test-parts
+	@echo "Running the quick suites, two at a time. Each prints its results when it ends."
+	@$(MAKE) --no-print-directory --jobs=2 --keep-going --output-sync $(QUICK)
 endif
 
+# test-frameworks installs the frameworks' CUDA builds into .tools, several gigabytes for each.
+$(QUICK) $(SLOW): test-%: .venv/has-test
+	$(PYTEST) --durations=5 --suite=$* $(ARGS)
+
+# Between them, these two run every suite but those of the frameworks and the cluster.
 test-journeys: .venv/has-test
 	$(PYTEST) --durations=5 $(JOURNEYS)
 
 test-parts: .venv/has-test
 	$(PYTEST) --durations=5 $(addprefix --ignore=,$(JOURNEYS) tests/kubernetes tests/frameworks)
 
-test-kubernetes: .venv/has-test
-	$(PYTEST) tests/kubernetes $(ARGS)
-
-# Installs the frameworks' CUDA builds into .tools, which takes several gigabytes each.
-test-frameworks: .venv/has-test
-	$(PYTEST) tests/frameworks $(ARGS)
-
-# The fault simulation, at length. `make test` runs its first few histories.
+# The fault simulation, at length. `make test-faults` runs its first few histories.
 test-histories: .venv/has-test
 	$(BIN)/python -m tests.faults.simulation $(ARGS)
 
@@ -56,13 +64,21 @@ bench: .venv/has-test
 	missed=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || missed=1; done; \
 	  exit $$missed
 
-lint: .venv/has-test
+lint: .venv/has-test lint-console
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	cd labextension && npm run lint
-	cd labextension && npx prettier --config package.json --check \
-	  '../fracspawner/service/pages/static/**/*.{js,css}'
+
+# The console's JavaScript, with the types of the API's answers made from the service's own routes.
+lint-console: .venv/has-test
+	mkdir -p lint/console/build
+	$(BIN)/python -c 'import json; from fracspawner.service.api.openapi import describe; print(json.dumps(describe()))' \
+	  > lint/console/build/openapi.json
+	$(NODE_BIN)/openapi-typescript lint/console/build/openapi.json -o lint/console/build/openapi.d.ts
+	$(NODE_BIN)/tsc --project lint/console
+	$(NODE_BIN)/eslint --config lint/console/eslint.config.mjs $(CONSOLE)
+	$(NODE_BIN)/prettier --config labextension/package.json --check $(CONSOLE) lint/console
 
 docs: .venv/has-test
 	$(BIN)/python -m docs.reference

@@ -3,6 +3,8 @@ import signal
 import pytest
 from hypothesis import settings
 
+from tests import suites
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -10,6 +12,17 @@ settings.load_profile("seeded")
 for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--suite", choices=suites.SUITES, help="Run one suite of tests/suites.py.")
+
+
+def pytest_ignore_collect(collection_path, config):
+    suite = config.getoption("suite")
+    if suite and not suites.has_tests_in(suite, collection_path):
+        return True
+    return None  # False would overrule pytest's own reasons to ignore it, such as --ignore.
 
 
 @pytest.fixture(scope="session")
