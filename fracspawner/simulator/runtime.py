@@ -66,8 +66,7 @@ def build_runtime(python: str | PathLike[str], folder: str | PathLike[str]) -> R
         raise SimulatorError(f"the loader cannot use {parent}: it has : or $ in it")
     if not SOURCES.is_dir():
         raise SimulatorError(f"{SOURCES} is missing: reinstall fracspawner, or `make -C native`")
-    search_path = _run(python, "-E", "-c", "import json, sys; print(json.dumps(sys.path))")
-    places = [Path(place) for place in json.loads(search_path) if place]
+    places = _search_path(python)
     originals = _nvidias_libraries(places)
     if "cudart" not in originals:
         raise NoFramework(f"{python} has no CUDA build of PyTorch, JAX or TensorFlow from pip")
@@ -86,6 +85,14 @@ def build_runtime(python: str | PathLike[str], folder: str | PathLike[str]) -> R
     except OSError as error:
         raise SimulatorError(f"cannot build the stand-in runtime in {parent}: {error}") from None
     return runtime
+
+
+def _search_path(python: str | PathLike[str]) -> list[Path]:
+    printed = _run(python, "-c", "import json, sys; print(json.dumps(sys.path))")
+    try:
+        return [Path(place) for place in json.loads(printed) if place]
+    except ValueError:
+        raise SimulatorError(f"{python} is not a Python") from None
 
 
 def _nvidias_libraries(places: list[Path]) -> dict[str, Path]:

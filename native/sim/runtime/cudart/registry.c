@@ -35,6 +35,7 @@ static const struct {
     const char *part, *simulated;
 } TIMED_KERNELS[] = {
     {"spin_kernel", "fracspawner_spin"}, /* torch.cuda._sleep */
+    {"DelayKernel", "fracspawner_wait"}, /* XLA holds a stream with it while it times a kernel. */
 };
 
 static struct kernel *buckets[BUCKETS];

@@ -3,24 +3,10 @@
  */
 #include "handle.h"
 
-static cudnnStatus_t create(void **descriptor) {
-    *descriptor = malloc(1);
-    return *descriptor ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_INTERNAL_ERROR;
-}
-
-static cudnnStatus_t destroy(void *descriptor) {
-    free(descriptor);
-    return CUDNN_STATUS_SUCCESS;
-}
-
-#define DESCRIPTOR(kind)                                                                           \
-    ALIAS(cudnnCreate##kind##Descriptor, create);                                                  \
-    ALIAS(cudnnDestroy##kind##Descriptor, destroy)
-DESCRIPTOR(Activation);
-DESCRIPTOR(Convolution);
-DESCRIPTOR(Filter);
-DESCRIPTOR(Pooling);
-DESCRIPTOR(Tensor);
+DESCRIPTOR(Activation, char)
+DESCRIPTOR(Convolution, char)
+DESCRIPTOR(Filter, char)
+DESCRIPTOR(Pooling, char)
 
 static cudnnStatus_t accept(void) { return CUDNN_STATUS_SUCCESS; }
 ALIAS(cudnnAdvVersionCheck, accept);
@@ -34,8 +20,6 @@ ALIAS(cudnnSetConvolutionNdDescriptor, accept);
 ALIAS(cudnnSetFilterNdDescriptor, accept);
 ALIAS(cudnnSetPooling2dDescriptor, accept);
 ALIAS(cudnnSetPoolingNdDescriptor, accept);
-ALIAS(cudnnSetTensor4dDescriptor, accept);
-ALIAS(cudnnSetTensorNdDescriptor, accept);
 
 static cudnnStatus_t run_short(cudnnHandle_t handle) { return run_layer(handle, 0); }
 ALIAS(cudnnActivationForward, run_short);
