@@ -39,8 +39,8 @@ def start(environment, module, *arguments):
     return subprocess.Popen(command, env=environment, cwd=ROOT, text=True, **pipes)
 
 
-def run(environment, module, *arguments):
-    command = [sys.executable, "-m", module, *arguments]
+def run(environment, module, *arguments, python=sys.executable):
+    command = [python, "-m", module, *arguments]
     return subprocess.run(
         command,
         env=environment,

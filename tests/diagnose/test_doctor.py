@@ -1,7 +1,6 @@
 """Every check passes on a sound machine, and is seen to fail on one that is not."""
 
 import re
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -13,15 +12,19 @@ from fracspawner.diagnose.doctor.outcome import Check, Outcome
 from fracspawner.diagnose.doctor.summary import summary
 from fracspawner.diagnose.worker import Hung, Worker
 from fracspawner.simulator import Card
-from fracspawner.units import MIB
 from tests.clients.host import Host, run
+from tests.clients.toolkit import with_runtime
 from tests.diagnose.commands import HERE, ON_THE_CLOCK, check, examine, with_fault
-from tests.support import needs
 
 ON_SLICES = [
     *("machine.library", "machine.context", "size", "ceiling", "route", "variables"),
-    *("processes", "framework"),
+    *("processes", "framework.runtime", "framework.cupy"),
 ]
+# tests/frameworks sees these pass and fail.
+WITH_REAL_FRAMEWORKS = {
+    f"framework.{name}"
+    for name in ("torch", "torch-expandable", "torch-async", "jax", "tensorflow")
+}
 
 # The check, the card, the fault, and what the doctor says.
 BAD_MACHINES = [
@@ -65,17 +68,14 @@ CANNOT_TELL = [
 
 
 def equipped(host):
-    """The host's environment, with stand-ins for the frameworks and for nvidia-smi."""
-    runtime, programs = host.folder / "nvidia/cu13/lib/libcudart.so.13", host.folder / "bin"
-    for folder in (runtime.parent, programs):
-        folder.mkdir(parents=True)
-    sources = [HERE / "stand_ins/cudart.c", host.machine.folder / "libcuda.so.1"]
-    subprocess.run([needs.program("cc"), "-shared", "-fPIC", "-o", runtime, *sources], check=True)
+    """The host's environment, with stand-ins for the CUDA runtime, CuPy and nvidia-smi."""
+    environment, programs = with_runtime(host), host.folder / "bin"
+    programs.mkdir()
     script = (HERE / "stand_ins/nvidia_smi.py").read_text()
     (programs / "nvidia-smi").write_text(f"#!{sys.executable}\n{script}")
     (programs / "nvidia-smi").chmod(0o755)
-    return host.outside | {
-        "PYTHONPATH": f"{HERE / 'stand_ins'}:{host.folder}",
+    return environment | {
+        "PYTHONPATH": f"{HERE / 'stand_ins'}:{environment['PYTHONPATH']}",
         "PATH": f"{programs}:{host.outside['PATH']}",
     }
 
@@ -95,7 +95,7 @@ def test_an_h100_among_four_cards_in_a_container_on_an_old_driver(tmp_path):
         pids="host",
     )
     host = Host(tmp_path, Card(), Card(), card, Card())
-    names = [each.name for each in CHECKS if each.name not in ON_THE_CLOCK]
+    names = [each.name for each in CHECKS if each.name not in ON_THE_CLOCK | WITH_REAL_FRAMEWORKS]
     outcomes = examine(equipped(host), "--card", "2", *names)
     assert other_than("pass", outcomes).keys() == {"driver.pids", "driver.samples"}
     assert [bool(each.record().busy_s) for each in host.cards] == [False, False, True, False]
@@ -119,7 +119,7 @@ def test_every_check_on_shares_fails_without_the_library(tmp_path):
 
 
 def test_no_check_is_left_that_has_not_been_seen_to_fail():
-    shown = {*ON_SLICES, "share", *(row[0] for row in BAD_MACHINES)}
+    shown = {*ON_SLICES, *WITH_REAL_FRAMEWORKS, "share", *(row[0] for row in BAD_MACHINES)}
     assert [each.name for each in CHECKS if not {each.name, each.group} & shown] == []
 
 
@@ -136,15 +136,9 @@ def test_a_fault_is_named(tmp_path, verdict, name, card, fault, said):
     assert re.search(said, outcome["detail"])
 
 
-def test_a_framework_that_sees_the_whole_card_fails(host):
-    outcomes = examine(equipped(host) | {"STAND_IN_TOTAL": str(15360 * MIB)}, "framework.torch")
-    said = "it stopped at the ceiling, but get_device_properties gives 15,360 MiB, not 1,124 MiB"
-    assert other_than("pass", outcomes) == {"framework.torch": said}
-
-
 def test_what_a_framework_holds_beyond_the_books_is_given(host):
     detail = examine(equipped(host), "framework.cupy")["framework.cupy"]["detail"]
-    assert detail.endswith("at 1,024 MiB of 1,024 MiB; it holds 0 MiB beyond the books")
+    assert "at 1,024 MiB of 1,024 MiB; it holds 0 MiB beyond the books" in detail
 
 
 def test_a_broken_framework_is_not_blamed_on_the_slice(host, tmp_path):

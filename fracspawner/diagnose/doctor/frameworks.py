@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
 from fracspawner.diagnose.doctor.outcome import Check, expect, mib
 from fracspawner.diagnose.doctor.rig import ROOM, Rig
@@ -18,16 +19,25 @@ def fits(probe: str, variables: dict[str, str], rig: Rig) -> str:
     test = rig.slice(room=_ROOM)
     worker = test.start(**variables)
     seen = worker.call(f"frameworks.{probe}", _PIECE, _ROOM + ROOM, timeout_s=_IMPORT_S)
+    computes = not rig.simulated
+    said = judge(seen, test.ceiling, computes=computes) + _beyond_the_books(rig, worker)
+    if seen["sum"] is None or computes:
+        return said
+    return f"{said}; a simulated card computes nothing, so its sum was not checked"
+
+
+def judge(seen: dict[str, Any], ceiling: int, *, computes: bool) -> str:
+    """Raises Failed unless what a probe saw is right. Sums count only on a card that computes."""
     taken = seen["taken"]
     said = f"{mib(taken)} with room for {mib(_ROOM)}"
     expect(seen["refused"] and taken <= _ROOM, f"it took {said}")
     expect(taken >= _ROOM // 4, f"it was refused at {said}")
-    expect(seen["sum"] in (None, 1000), f"afterwards a thousand ones added up to {seen['sum']}")
+    if computes:
+        expect(seen["sum"] in (None, 1000), f"afterwards a thousand ones added up to {seen['sum']}")
     for call, total in seen["totals"].items():
-        wrong = f"{call} gives {mib(total)}, not {mib(test.ceiling)}"
-        expect(total == test.ceiling, f"it stopped at the ceiling, but {wrong}")
-    said = f"version {seen['version']} ran out of memory at {mib(taken)} of {mib(_ROOM)}"
-    return said + _beyond_the_books(rig, worker)
+        wrong = f"{call} gives {mib(total)}, not {mib(ceiling)}"
+        expect(total == ceiling, f"it stopped at the ceiling, but {wrong}")
+    return f"version {seen['version']} ran out of memory at {mib(taken)} of {mib(_ROOM)}"
 
 
 def _beyond_the_books(rig: Rig, worker: Worker) -> str:

@@ -9,16 +9,7 @@ MIB = 2**20
 OUT_OF_MEMORY = 2
 
 # The version at which the runtime asks for each name. It asks for the rest at 12000.
-VERSIONS = {
-    "cuMemAlloc": 3020,
-    "cuMemFree": 3020,
-    "cuMemGetInfo": 3020,
-    "cuDeviceTotalMem": 3020,
-    "cuMemAllocAsync": 11020,
-    "cuMemFreeAsync": 11020,
-    "cuDevicePrimaryCtxRelease": 7000,
-    "cuDevicePrimaryCtxReset": 7000,
-}
+VERSIONS = {"cuMemAlloc": 3020, "cuMemFree": 3020, "cuMemGetInfo": 3020}
 
 
 class OutOfMemory(Exception):
@@ -26,10 +17,8 @@ class OutOfMemory(Exception):
 
 
 class Runtime:
-    def __init__(self, per_thread_stream=False):
-        self.driver = ctypes.CDLL("libcuda.so.1")
-        self._flags = 2 if per_thread_stream else 0
-        self._look_up = self.driver.cuGetProcAddress_v2
+    def __init__(self):
+        self._look_up = ctypes.CDLL("libcuda.so.1").cuGetProcAddress_v2
         self._look_up = self._entry("cuGetProcAddress")
         self.call("cuInit", 0)
         self.call("cuCtxSetCurrent", self.create("cuDevicePrimaryCtxRetain", 0))
@@ -47,26 +36,15 @@ class Runtime:
         self.call("cuMemGetInfo", byref(free), byref(total))
         return free.value, total.value
 
-    def total(self):
-        return self.create("cuDeviceTotalMem", 0).value
-
     def malloc(self, size):
         return self.create("cuMemAlloc", c_size_t(size))
 
     def free(self, pointer):
         self.call("cuMemFree", pointer)
 
-    def relaxed(self, run):
-        mode = c_int(2)
-        self.call("cuThreadExchangeStreamCaptureMode", byref(mode))
-        try:
-            return run()
-        finally:
-            self.call("cuThreadExchangeStreamCaptureMode", byref(mode))
-
     def _entry(self, name):
         found, version = c_void_p(), VERSIONS.get(name, 12000)
-        code = self._look_up(name.encode(), byref(found), version, c_uint64(self._flags), None)
+        code = self._look_up(name.encode(), byref(found), version, c_uint64(0), None)
         assert code == 0 and found.value, f"the driver does not give {name} at {version}"
         return ctypes.CFUNCTYPE(c_int)(found.value)
 

@@ -1,5 +1,0 @@
-__version__ = "0"
-
-
-def default_backend():
-    return "gpu"

@@ -1,3 +1,0 @@
-from device_memory import block
-
-zeros = ones = block
