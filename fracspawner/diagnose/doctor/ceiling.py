@@ -55,7 +55,7 @@ def nvidia_smi_size(rig: Rig) -> str:
     if not (program := shutil.which("nvidia-smi")):
         raise NotRun("nvidia-smi is not installed")
     test = rig.slice()
-    command = [program, "-i", rig.uuid, "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
+    command = [program, "--query-gpu=uuid,memory.total", "--format=csv,noheader,nounits"]
     try:
         answer = subprocess.run(
             command, env=test.environment, capture_output=True, text=True, timeout=TIMEOUT_S
@@ -63,8 +63,9 @@ def nvidia_smi_size(rig: Rig) -> str:
     except subprocess.TimeoutExpired:
         raise Failed("nvidia-smi did not answer") from None
     said = (answer.stdout or answer.stderr).strip()
-    expect(said == str(test.limits.vram_mib), f"it says {said!r}, not {test.limits.vram_mib} MiB")
-    return f"{said} MiB"
+    wanted = f"{rig.uuid}, {test.limits.vram_mib}"
+    expect(said == wanted, f"it lists {said!r}, not {wanted!r}")
+    return f"it lists this card alone, with {test.limits.vram_mib} MiB"
 
 
 def steady_free(rig: Rig) -> str:

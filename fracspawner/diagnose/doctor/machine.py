@@ -41,6 +41,11 @@ def kind_of_card(rig: Rig) -> str:
     expect("MIG" not in rig.device["name"].split(), "this is a MIG partition")
     expect(not rig.card.mig_enabled(), "MIG is on, which hides the readings that the agent needs")
     expect(not rig.card.is_vgpu(), "this is a vGPU, whose host divides the card's time unseen")
+    if not rig.device["pools"]:
+        return (
+            "a whole, discrete card, but with no memory pools: for JAX and TensorFlow to start, "
+            "give servers XLA_PYTHON_CLIENT_ALLOCATOR=default and TF_GPU_ALLOCATOR=bfc"
+        )
     return "a whole, discrete card"
 
 

@@ -13,6 +13,7 @@ from fracspawner.diagnose.nvml import Nvml
 from fracspawner.slice import current
 
 _INTEGRATED = 18
+_MEMORY_POOLS = 115
 _MPS_ENABLED = 133
 
 _opened: list[Gpu] = []
@@ -56,6 +57,7 @@ def devices() -> list[dict[str, Any]]:
     return [
         asdict(device)
         | {"integrated": _flag(_INTEGRATED, device.index), "mps": _flag(_MPS_ENABLED, device.index)}
+        | {"pools": _flag(_MEMORY_POOLS, device.index)}
         for device in found
     ]
 

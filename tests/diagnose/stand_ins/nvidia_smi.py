@@ -1,5 +1,4 @@
-import sys
-
 from fracspawner.diagnose.nvml import Nvml
 
-print(Nvml().card(sys.argv[2]).memory().total // 2**20)
+for card in Nvml().cards():
+    print(f"{card.uuid()}, {card.memory().total // 2**20}")
