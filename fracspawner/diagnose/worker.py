@@ -109,12 +109,13 @@ class Worker:
         return self.wait(timeout_s)
 
     def wait(self, timeout_s: float = TIMEOUT_S) -> int:
-        """The exit status, or minus the signal that ended it."""
+        """The exit status, or minus the signal that ended it. Its children are then killed."""
         try:
             return self._process.wait(timeout_s)
         except subprocess.TimeoutExpired:
-            self.close()
             raise Hung(f"{self._asked} did not end within {timeout_s:.0f} s") from None
+        finally:
+            self.close()
 
     @property
     def running(self) -> bool:

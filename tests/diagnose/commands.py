@@ -7,10 +7,12 @@ from fracspawner.diagnose.doctor import CHECKS
 from tests.clients.host import run
 
 HERE = Path(__file__).parent
+ACCEPTANCE = "fracspawner.diagnose.acceptance"
 # A loaded machine can fail these, by leaving their processes without a CPU.
 ON_THE_CLOCK = {
     *(each.name for each in CHECKS if each.group == "share"),
     *("driver.events", "driver.turns", "driver.wait", "driver.switches"),
+    *("measures.tiny-kernels", "measures.calls", "measures.switching"),
 }
 
 
@@ -21,6 +23,14 @@ def examine(environment, *arguments):
     outcomes = {each["name"]: each for each in json.loads(done.stdout)["checks"]}
     assert done.returncode == any(each["verdict"] == "fail" for each in outcomes.values())
     return outcomes
+
+
+def accept(environment, results, *arguments):
+    """What `make test-gpu` reports after a rehearsal, by the name of the check."""
+    options = "--short", "--json", f"--results={results}"
+    done = run(environment, ACCEPTANCE, *options, *arguments)
+    assert done.stdout, done.stderr
+    return {each["name"]: each for each in json.loads(done.stdout)["checks"]}
 
 
 def check(environment, *arguments):

@@ -7,7 +7,7 @@ import venv
 
 import pytest
 
-from fracspawner.diagnose.doctor import CHECKS
+from fracspawner.diagnose.acceptance.parts import CHECKS
 from tests.clients.host import ROOT
 from tests.diagnose.commands import ON_THE_CLOCK
 from tests.support import needs
@@ -28,7 +28,7 @@ def test_make_test_gpu(host, tmp_path):
         (programs / name).symlink_to(needs.program(name))
 
     done = subprocess.run(
-        ["make", "test-gpu"],
+        ["make", "test-gpu", "ARGS=--short --budget=1h"],
         cwd=checkout,
         env=host.machine.environment({"PATH": str(programs)}),
         capture_output=True,
@@ -42,11 +42,16 @@ def test_make_test_gpu(host, tmp_path):
     for verdict, name, detail in rows:
         if name.startswith("framework.") or name == "size.nvidia-smi":
             assert verdict == "not-run", detail
+        elif name.startswith(("programs.", "models.", "agent.")):
+            assert verdict == "not-run" and "install" in detail, detail
         elif name not in ON_THE_CLOCK:
             assert verdict == "pass", f"{name}: {detail}"
     shares = re.findall(r"([\d.]+)% of the card under a cap of 25%", done.stdout)
     assert len(shares) == 6 and all(float(percent) < 40 for percent in shares), said
     assert "The card is simulated" in done.stdout
     assert "on a simulated card" in done.stdout and "bare driver" in done.stdout, said
+    report = (checkout / "build/test-gpu/report.txt").read_text()
+    assert all(detail in report for _, _, detail in rows)
+    assert "The card is simulated" in report and "bare driver" in report
     assert "Traceback" not in said
     assert bool(done.returncode) == any(verdict == "FAIL" for verdict, _, _ in rows), said

@@ -1,7 +1,10 @@
-"""Spoils the driver or the library, as Python's ctypes sees them, in the way that FAULT names."""
+"""Spoils the driver or the library, as Python's ctypes sees them, in the ways that FAULT names."""
 
 import ctypes
 import os
+import signal
+import sys
+import time
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 
 MIB = 2**20
@@ -30,6 +33,10 @@ def give(reference, value):
 
 def exclusive_mode():
     replace("nvmlDeviceGetComputeMode", lambda _real, _card, mode: give(mode, 3))
+
+
+def no_compute_mode():
+    answer("nvmlDeviceGetComputeMode", 3)
 
 
 def private_entry_points():
@@ -133,4 +140,55 @@ def clock_drops_under_a_cap():
         Machine(os.environ["LD_LIBRARY_PATH"].partition(":")[0]).cards[0].throttle(50)
 
 
-globals()[os.environ["FAULT"]]()
+def slow_events():
+    replace("cuEventRecord", lambda real, *arguments: time.sleep(1e-5) or real(*arguments))
+
+
+def _in_the_checks_own_process(name, act):
+    """Not in the workers that it starts, where the same call then works."""
+
+    def spoilt(real, *arguments):
+        if "fracspawner.diagnose.probes.acceptance" in sys.modules:
+            act()
+        return real(*arguments)
+
+    replace(name, spoilt)
+
+
+def nvml_crashes():
+    _in_the_checks_own_process("nvmlDeviceGetComputeMode", os.abort)
+
+
+def nvml_hangs():
+    """As a call that is stuck in the driver does, it lets no signal's handler run."""
+
+    def hang():
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        time.sleep(600)
+
+    _in_the_checks_own_process("nvmlDeviceGetComputeMode", hang)
+
+
+def launches_hang():
+    replace("cuLaunchKernel", lambda *_: time.sleep(600))
+
+
+def launches_tell_secrets():
+    said = f"{os.environ['HUB_TOKEN']} https://ada:hunter2@example.org {os.environ['HOME']}/thesis"
+    replace("cuLaunchKernel", lambda *_: sys.exit(said))
+
+
+def hides_that_it_is_simulated():
+    replace("cuDeviceGetName", lambda _real, name, *_: give(byref(name), b"Tesla T4"))
+
+
+def no_framework():
+    """Puts spoilt_jobs.py in the place of the probes that need PyTorch or JAX."""
+    import spoilt_jobs
+
+    for name in ("training", "torch_programs", "jax_programs"):
+        sys.modules[f"fracspawner.diagnose.probes.{name}"] = spoilt_jobs
+
+
+for fault in os.environ["FAULT"].split():
+    globals()[fault]()
