@@ -5,24 +5,33 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from fracspawner.agent.memory import Books
-from fracspawner.agent.overlap import Timeline
+from fracspawner.agent.overlap import Source, Timeline
 from fracspawner.messages.agent import SliceOrder
 from fracspawner.messages.common import Meter
 from fracspawner.rules import contention
 from fracspawner.rules.contention import Claim, Work
 from fracspawner.units import WHOLE_CARD_BP
 
-if TYPE_CHECKING:
-    from fracspawner.agent.clients import Client
-
 WINDOW_S = 180
 RECENT_S = 5
 INTERFERENCE_S = 30
 _ALLOW_EVERY_S = 0.2
 _APPETITE_STEPS = 4
+
+
+class Connection(Protocol):
+    """One process of a slice, as `clients.Client` keeps it."""
+
+    source: Source
+    pid: int | None
+    own_pid: int | None
+
+    def send(self, line: str) -> bool: ...
+
+    def close(self) -> None: ...
 
 
 class _Totals(NamedTuple):
@@ -37,7 +46,7 @@ class Tenant:
 
     def __init__(self, order: SliceOrder) -> None:
         self.order = order
-        self.clients: list[Client] = []
+        self.clients: list[Connection] = []
         self.books = Books()
         self.worked_at: float | None = None
         self.attended_until = 0.0
@@ -51,11 +60,11 @@ class Tenant:
     def share(self) -> float:
         return (self.order.compute_bp or WHOLE_CARD_BP) / WHOLE_CARD_BP
 
-    def join(self, client: Client) -> None:
+    def join(self, client: Connection) -> None:
         self.clients.append(client)
         client.send(f"unseen {self.books.unseen_bytes}")
 
-    def leave(self, client: Client) -> None:
+    def leave(self, client: Connection) -> None:
         if client in self.clients:
             self.clients.remove(client)
         if not self.clients:
@@ -117,7 +126,7 @@ class Tenants:
         self._allowed_at = -math.inf
 
     @property
-    def clients(self) -> list[Client]:
+    def clients(self) -> list[Connection]:
         return [client for tenant in self.placed.values() for client in tenant.clients]
 
     def obey(self, orders: Sequence[SliceOrder]) -> None:
