@@ -66,13 +66,14 @@ class Overrun:
 
     @property
     def explanation(self) -> str:
-        """What the slice holds and why, for its user and for staff."""
+        """For its user and for staff. The cause comes first, since JupyterLab shows only the
+        first 140 characters of a notice."""
         held, size = format_size(self.use.held_mib or 0), format_size(self.use.ceiling_mib)
         amount = f"The slice is {size}, and its processes took {held}."
         if self.cause == Cause.CARD_SHORT:
             return (
-                f"{amount} The driver took the excess for loaded code, stacks and graphs, and "
-                "the card ran short of memory for another slice."
+                f"The card ran short of VRAM for another slice. {amount} The driver took the "
+                "excess for loaded code, stacks and graphs."
             )
         if self.cause == Cause.UNKNOWN:
             return amount
@@ -80,7 +81,7 @@ class Overrun:
         names = _name([p for p in self.use.without_library if p.on_other_card == elsewhere])
         if elsewhere:
             return f"{names} ran without the slice library, on a card that is not the slice's."
-        return f"{amount} {names} used the GPU without the slice library, which keeps the limit."
+        return f"{names} used the GPU without the slice library, which enforces the limit. {amount}"
 
     @property
     def warning(self) -> str:
@@ -88,7 +89,7 @@ class Overrun:
         return f"{self.explanation} {_ADVICE[self.cause]}"
 
 
-_END_IT = "End what runs without it to keep your server running."
+_END_IT = "End that process to keep your server running."
 _ADVICE = {
     Cause.NO_LIBRARY: _END_IT,
     Cause.OTHER_CARD: _END_IT,

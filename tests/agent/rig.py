@@ -196,7 +196,7 @@ class Rig:
         if lease.lease_id not in self._slices:
             limits = slices.Limits(
                 card_uuid=self.card.uuid,
-                context_mib=self.card.context_mib,
+                context_mib=self.reports[0].context_mib or self.card.context_mib,
                 agent_address=self.address,
                 agent_key=lease.key,
                 **lease.model_dump(include={"lease_id", "vram_mib", "compute_bp", "burst"}),

@@ -73,7 +73,9 @@ def without_the_library(hub, user, size_mib):
     script = f"""
         import os, subprocess, sys
         env = dict(os.environ, FRACSPAWNER_LEAVE_SLICE="1")
-        del env["LD_PRELOAD"], env["CUDA_VISIBLE_DEVICES"]
+        del env["LD_PRELOAD"]
+        if not env["CUDA_VISIBLE_DEVICES"]:
+            del env["CUDA_VISIBLE_DEVICES"]
         subprocess.run(["setsid", "--fork", sys.executable, "-c", {code!r}], env=env)
     """
     with hub.kernel(user) as kernel:
@@ -118,8 +120,8 @@ def test_loaded_code_stops_a_slice_only_once_a_neighbour_needs_the_memory(hub):
     assert (status(hub, "student1")["notices"], standing(hub, "overrun")) == ([], None)
     with hub.kernel("student2") as kernel:
         kernel.run(OPEN)
-    assert "the card ran short" in wait_for(lambda: standing(hub, "overrun"))["message"]
-    assert "the card ran short" in hub.wait_for_lease("student1", "ended")["end_message"]
+    assert "The card ran short" in wait_for(lambda: standing(hub, "overrun"))["message"]
+    assert "The card ran short" in hub.wait_for_lease("student1", "ended")["end_message"]
     assert hub.lease("student2")["state"] == "running"
     wait_for(lambda: t4(hub)["leasable_mib"] == LEASABLE_MIB)
 

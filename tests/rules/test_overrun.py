@@ -65,7 +65,7 @@ def test_no_honest_slice_is_stopped_on_a_card_with_room_for_every_promise():
 def test_the_largest_process_is_named_and_the_rest_are_counted():
     processes = [ProcessReading(pid=n, name=f"job{n}", vram_mib=n * 1024) for n in (1, 3, 2)]
     (found,) = find({"a": SliceUse(2048, 6144, 0, tuple(processes))}, 0, MARGIN).values()
-    assert 'The process "job3" (pid 3) and 2 more used the GPU without' in found.explanation
+    assert 'The process "job3" (pid 3) and 2 more used the GPU without' in found.warning[:140]
 
 
 @pytest.mark.parametrize(
