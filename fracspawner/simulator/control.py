@@ -20,7 +20,7 @@ class Spec(ctypes.Structure):
         ("name", c_char * 96),
         ("uuid", c_uint8 * 16),
         *_fields(c_uint64, "vram_bytes reserved_bytes context_bytes unlisted_bytes"),
-        *_fields(c_uint64, "slice_ns switch_ns"),
+        *_fields(c_uint64, "slice_ns switch_ns launch_call_ns event_call_ns"),
         *_fields(c_uint32, "multiprocessors threads_per_multiprocessor major minor cuda_version"),
         *_fields(c_uint32, "instant pools pids process_memory mig virtualization integrated"),
         *_fields(c_uint32, "speed_percent slow_reason lost nvml_error"),
@@ -34,7 +34,7 @@ class Account(ctypes.Structure):
 
 class RawRecord(ctypes.Structure):
     _fields_ = [
-        *_fields(c_uint64, "at_ns busy_ns switching_ns count"),
+        *_fields(c_uint64, "at_ns busy_ns switching_ns event_calls failed_kernel_queries count"),
         ("accounts", Account * _MAX_ACCOUNTS),
     ]
 

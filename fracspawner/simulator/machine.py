@@ -66,12 +66,17 @@ class Card:
     integrated: bool = False
     unlisted_mib: int = 0
     """Of each process's memory, what NVML counts in the card's total but in no process's row."""
+    launch_call_ns: int = 0
+    """The host's time that a launch takes, on top of the simulator's own."""
+    event_call_ns: int = 0
+    """The same for each call that records or reads an event."""
 
     def __post_init__(self) -> None:
         for name in ("vram_mib", "multiprocessors", "threads_per_multiprocessor", "slice_us"):
             if getattr(self, name) < 1:
                 raise SimulatorError(f"a simulated card's {name} must be at least 1")
-        for name in ("reserved_mib", "context_mib", "unlisted_mib", "switch_us"):
+        sizes = ("reserved_mib", "context_mib", "unlisted_mib")
+        for name in (*sizes, "switch_us", "launch_call_ns", "event_call_ns"):
             if getattr(self, name) < 0:
                 raise SimulatorError(f"a simulated card's {name} cannot be negative")
         if self.pids not in _PIDS:
@@ -91,6 +96,10 @@ class Record:
     """Seconds by pid, for processes that have ended too. A pid that never ran has 0."""
     used_bytes: Counter[int]
     """By pid, for live processes."""
+    event_calls: int = 0
+    """Calls that recorded or read an event."""
+    failed_kernel_queries: int = 0
+    """Questions about a kernel that got an error, which `compute-sanitizer` would report."""
 
 
 class SimulatedCard:
@@ -116,7 +125,13 @@ class SimulatedCard:
             delivered_s[account.pid] += account.delivered_ns / 1e9
             used_bytes[account.pid] += account.used_bytes
         return Record(
-            raw.at_ns / 1e9, raw.busy_ns / 1e9, raw.switching_ns / 1e9, +delivered_s, +used_bytes
+            raw.at_ns / 1e9,
+            raw.busy_ns / 1e9,
+            raw.switching_ns / 1e9,
+            +delivered_s,
+            +used_bytes,
+            raw.event_calls,
+            raw.failed_kernel_queries,
         )
 
     def throttle(self, speed_percent: int, reason: str = "heat") -> None:
@@ -225,6 +240,8 @@ def _spec(card: Card, place: str) -> control.Spec:
         unlisted_bytes=card.unlisted_mib * MIB,
         slice_ns=card.slice_us * 1000,
         switch_ns=card.switch_us * 1000,
+        launch_call_ns=card.launch_call_ns,
+        event_call_ns=card.event_call_ns,
         multiprocessors=card.multiprocessors,
         threads_per_multiprocessor=card.threads_per_multiprocessor,
         major=card.capability[0],

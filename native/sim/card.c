@@ -87,7 +87,8 @@ bool card_join(struct card *card) {
                !atomic_compare_exchange_weak(&file->client_count, &count, index + 1)) {
         }
         card->client = (int)index;
-        client->first = client->tail;
+        for (int channel = 0; channel < CHANNELS; channel++)
+            client->first[channel] = client->tail[channel];
         struct timeline timeline;
         schedule_advance(card, &timeline);
         uint64_t total_ns = timeline.lanes[index].delivered_ns;

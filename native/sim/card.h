@@ -21,6 +21,7 @@
 enum {
     MAX_CARDS = 64,
     MAX_CLIENTS = 256,
+    CHANNELS = 8, /* A process's queues to the card, over which its streams are spread. */
     QUEUE_DEPTH = 1024,
     DEPARTED = 1024,
     SAMPLES = 72,
@@ -28,6 +29,7 @@ enum {
 };
 #define SAMPLE_NS (1000 * MS / 6)
 #define PENDING (UINT64_C(1) << 63)
+#define NEVER UINT64_MAX
 
 enum pids { PIDS_TRANSLATED, PIDS_HOST, PIDS_HIDDEN };
 
@@ -36,6 +38,7 @@ struct spec {
     char name[96];
     uint8_t uuid[16];
     uint64_t vram_bytes, reserved_bytes, context_bytes, unlisted_bytes, slice_ns, switch_ns;
+    uint64_t launch_call_ns, event_call_ns;
     uint32_t multiprocessors, threads_per_multiprocessor, major, minor, cuda_version;
     uint32_t instant, pools, pids, process_memory, mig, virtualization, integrated;
     _Atomic uint32_t speed_percent, slow_reason, lost, nvml_error;
@@ -47,21 +50,33 @@ struct timeline {
     uint64_t at_ns, turn_left_ns, switch_left_ns, busy_ns, switching_ns, busy_at_sample_ns;
     uint32_t current, last_ran, count;
     struct lane {
-        uint64_t head, progress_ns, delivered_ns;
+        uint64_t delivered_ns;
+        uint64_t head[CHANNELS], progress_ns[CHANNELS];
     } lanes[MAX_CLIENTS];
 };
 
 struct work {
     _Atomic uint64_t submitted_ns, length_ns;
     _Atomic uint64_t finished_ns; /* PENDING and its number, until then. */
+    _Atomic uint64_t released_ns; /* When the host let it end early, or NEVER. */
+    /* It starts only once that channel has finished so many pieces. */
+    _Atomic uint64_t after_count;
+    _Atomic uint32_t after_channel;
+    _Atomic uint32_t multiprocessors; /* How much of the card it occupies. */
+};
+
+/* What is asked of the card: the fields of `struct work` that its process chooses. */
+struct piece {
+    uint64_t length_ns, after_count;
+    uint32_t after_channel, multiprocessors;
 };
 
 /* One process on one card. Only the process writes here, but for `owner` and `finished_ns`. */
 struct client {
     _Alignas(64) _Atomic uint64_t owner; /* 0 when free; never the same value twice. */
     _Atomic uint64_t used_bytes;
-    _Atomic uint64_t first, tail;         /* The numbers of this owner's work. */
-    _Atomic uint64_t delivered_before_ns; /* To earlier owners. */
+    _Atomic uint64_t first[CHANNELS], tail[CHANNELS]; /* The numbers of this owner's work. */
+    _Atomic uint64_t delivered_before_ns;             /* To earlier owners. */
     _Atomic uint32_t pid;
 };
 
@@ -73,12 +88,13 @@ struct card_file {
     struct spec spec;
     _Atomic uint32_t client_count;
     _Atomic uint64_t owners, reaped_ns, departures;
+    _Alignas(64) _Atomic uint64_t event_calls, failed_kernel_queries;
     _Alignas(64) _Atomic uint64_t latest; /* A version, and in the low 16 bits which timeline. */
     _Atomic uint64_t samples[SAMPLES];
     struct client clients[MAX_CLIENTS];
     struct account departed[DEPARTED];
     struct timeline timelines[2 * MAX_CLIENTS];
-    struct work queues[MAX_CLIENTS][QUEUE_DEPTH];
+    struct work queues[MAX_CLIENTS][CHANNELS][QUEUE_DEPTH];
 };
 
 /* A card as one process has it open. */
@@ -88,6 +104,22 @@ struct card {
     int client; /* -1 until it joins. */
     int index;
 };
+
+/* A point in a process's work: the count of pieces that each channel must have finished. */
+struct ticket {
+    uint64_t counts[CHANNELS];
+};
+
+static inline bool ticket_reached(const struct ticket *ticket, const uint64_t finished[CHANNELS]) {
+    for (int channel = 0; channel < CHANNELS; channel++)
+        if (finished[channel] < ticket->counts[channel]) return false;
+    return true;
+}
+
+static inline void ticket_merge(struct ticket *ticket, const struct ticket *other) {
+    for (int channel = 0; channel < CHANNELS; channel++)
+        ticket->counts[channel] = MAX(ticket->counts[channel], other->counts[channel]);
+}
 
 struct sample {
     uint32_t owner, percent;
@@ -112,8 +144,10 @@ void card_give(const struct card *card, uint64_t bytes);
 /* schedule.c */
 void schedule_read(const struct card *card, struct timeline *timeline);
 void schedule_advance(const struct card *card, struct timeline *timeline);
-uint64_t schedule_submit(const struct card *card, uint64_t length_ns);
-uint64_t schedule_predict(const struct card *card, struct timeline *timeline, uint64_t done);
+uint64_t schedule_submit(const struct card *card, int channel, struct piece piece);
+struct work *schedule_work(const struct card *card, int channel, uint64_t count);
+uint64_t schedule_predict(const struct card *card, struct timeline *timeline,
+                          const struct ticket *ticket);
 struct sample schedule_sample(const struct card *card, uint64_t tick);
 
 #endif

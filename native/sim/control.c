@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 struct record {
-    uint64_t at_ns, busy_ns, switching_ns, count;
+    uint64_t at_ns, busy_ns, switching_ns, event_calls, failed_kernel_queries, count;
     struct account accounts[MAX_CLIENTS + DEPARTED];
 };
 
@@ -29,6 +29,8 @@ EXPORT void sim_record(struct card *card, struct record *record) {
     record->at_ns = timeline.at_ns;
     record->busy_ns = timeline.busy_ns;
     record->switching_ns = timeline.switching_ns;
+    record->event_calls = file->event_calls;
+    record->failed_kernel_queries = file->failed_kernel_queries;
     record->count = 0;
     for (uint32_t index = 0; index < timeline.count; index++) {
         struct client *client = &file->clients[index];

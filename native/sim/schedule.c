@@ -1,4 +1,5 @@
 /* Time-slicing: processes with work take turns on the whole card, and each switch costs time.
+ * Within a turn, the process's channels run side by side for as long as they fit on the card.
  *
  * Nothing runs while a kernel "runs". Submitting only notes the work and the time. Whoever wants
  * to know what has finished replays the card from the latest timeline up to now, so the result
@@ -11,45 +12,98 @@
 
 #define REAP_EVERY_NS (50 * MS)
 #define HORIZON_NS (50 * MS)
-#define NEVER UINT64_MAX
 
 static size_t timeline_size(uint32_t count) {
     return offsetof(struct timeline, lanes) + MIN(count, MAX_CLIENTS) * sizeof(struct lane);
 }
 
-/* When the client's next piece of work was submitted. */
-static uint64_t ready_at(struct card_file *file, struct timeline *timeline, uint32_t index) {
+/* The pieces at the front of one client's channels. */
+struct front {
+    int count;
+    struct ready {
+        int channel;
+        struct work *work;
+        uint64_t order; /* Those that have begun come first, and then the oldest. */
+    } ready[CHANNELS];
+    uint64_t next_arrival_ns; /* When the first of the others was submitted, or NEVER. */
+};
+
+static void add_ready(struct front *front, struct ready ready) {
+    int place = front->count++;
+    for (; place && front->ready[place - 1].order > ready.order; place--)
+        front->ready[place] = front->ready[place - 1];
+    front->ready[place] = ready;
+}
+
+static void find_front(struct card_file *file, struct timeline *timeline, uint32_t index,
+                       struct front *front) {
     struct client *client = &file->clients[index];
     struct lane *lane = &timeline->lanes[index];
-    uint64_t first = client->first;
-    if (lane->head < first) {
-        lane->head = first;
-        lane->progress_ns = 0;
+    front->count = 0;
+    front->next_arrival_ns = NEVER;
+    if (!client->owner) return;
+    for (int channel = 0; channel < CHANNELS; channel++) {
+        uint64_t first = client->first[channel];
+        if (lane->head[channel] >= first) continue;
+        lane->head[channel] = first; /* Past what an earlier owner left unfinished. */
+        lane->progress_ns[channel] = 0;
     }
-    if (!client->owner || lane->head >= client->tail) return NEVER;
-    return file->queues[index][lane->head % QUEUE_DEPTH].submitted_ns;
+    for (int channel = 0; channel < CHANNELS; channel++) {
+        if (lane->head[channel] >= client->tail[channel]) continue;
+        struct work *work = &file->queues[index][channel][lane->head[channel] % QUEUE_DEPTH];
+        if (lane->head[work->after_channel] < work->after_count) continue;
+        uint64_t submitted_ns = work->submitted_ns;
+        if (submitted_ns > timeline->at_ns)
+            front->next_arrival_ns = MIN(front->next_arrival_ns, submitted_ns);
+        else
+            add_ready(front,
+                      (struct ready){channel, work, lane->progress_ns[channel] ? 0 : submitted_ns});
+    }
 }
 
 /* Gives the turn to the next client that has work. Returns when there is something to run. */
-static uint64_t next_turn(struct card_file *file, struct timeline *timeline) {
+static uint64_t next_turn(struct card_file *file, struct timeline *timeline, struct front *front) {
     uint64_t soonest_ns = NEVER;
     timeline->turn_left_ns = timeline->switch_left_ns = 0;
     for (uint32_t step = 1; step <= timeline->count; step++) {
         uint32_t index = (timeline->current + step) % timeline->count;
-        uint64_t ready_ns = ready_at(file, timeline, index);
-        if (ready_ns <= timeline->at_ns) {
+        find_front(file, timeline, index, front);
+        if (front->count) {
             if (index != timeline->current) timeline->switch_left_ns = file->spec.switch_ns;
             timeline->current = index;
             timeline->turn_left_ns = file->spec.slice_ns;
             return timeline->at_ns;
         }
-        soonest_ns = MIN(soonest_ns, ready_ns);
+        soonest_ns = MIN(soonest_ns, front->next_arrival_ns);
     }
     return soonest_ns;
 }
 
-/* Runs the current client until its piece of work, its turn or `limit_ns` ends. */
-static void run(struct card_file *file, struct timeline *timeline, uint64_t limit_ns, bool real) {
+/* Keeps the pieces that run now: each does if those ahead of it leave a multiprocessor free. */
+static void keep_what_fits(const struct spec *spec, struct front *front) {
+    uint64_t occupied = 0;
+    int kept = 0;
+    for (int index = 0; index < front->count; index++) {
+        uint32_t needed = front->ready[index].work->multiprocessors;
+        if (needed && occupied >= spec->multiprocessors) continue;
+        occupied += needed;
+        front->ready[kept++] = front->ready[index];
+    }
+    front->count = kept;
+}
+
+static uint64_t time_left_ns(const struct spec *spec, const struct timeline *timeline,
+                             struct ready piece) {
+    uint64_t length_ns = piece.work->length_ns * 100 / spec->speed_percent;
+    uint64_t progress_ns = timeline->lanes[timeline->current].progress_ns[piece.channel];
+    uint64_t released_ns = piece.work->released_ns;
+    uint64_t until_release_ns = released_ns - MIN(released_ns, timeline->at_ns);
+    return MIN(length_ns - MIN(length_ns, progress_ns), until_release_ns);
+}
+
+/* Runs the current client until a piece ends or arrives, its turn ends, or `limit_ns` comes. */
+static void run(struct card_file *file, struct timeline *timeline, struct front *front,
+                uint64_t limit_ns, bool real) {
     uint64_t span_ns = limit_ns - timeline->at_ns;
     if (timeline->switch_left_ns) {
         span_ns = MIN(span_ns, timeline->switch_left_ns);
@@ -58,21 +112,28 @@ static void run(struct card_file *file, struct timeline *timeline, uint64_t limi
         timeline->at_ns += span_ns;
         return;
     }
+    keep_what_fits(&file->spec, front);
+    span_ns = MIN(span_ns, MIN(timeline->turn_left_ns, front->next_arrival_ns - timeline->at_ns));
+    uint64_t left_ns[CHANNELS];
+    for (int index = 0; index < front->count; index++) {
+        left_ns[index] = time_left_ns(&file->spec, timeline, front->ready[index]);
+        span_ns = MIN(span_ns, left_ns[index]);
+    }
     struct lane *lane = &timeline->lanes[timeline->current];
-    struct work *work = &file->queues[timeline->current][lane->head % QUEUE_DEPTH];
-    uint64_t length_ns = work->length_ns * 100 / file->spec.speed_percent;
-    uint64_t left_ns = length_ns - MIN(length_ns, lane->progress_ns);
-    span_ns = MIN(span_ns, MIN(left_ns, timeline->turn_left_ns));
     timeline->at_ns += span_ns;
     timeline->busy_ns += span_ns;
     timeline->turn_left_ns -= span_ns;
     if (span_ns) timeline->last_ran = timeline->current;
-    lane->progress_ns += span_ns;
     lane->delivered_ns += span_ns;
-    if (span_ns < left_ns) return;
-    uint64_t pending = PENDING | lane->head++;
-    lane->progress_ns = 0;
-    if (real) atomic_compare_exchange_strong(&work->finished_ns, &pending, timeline->at_ns);
+    for (int index = 0; index < front->count; index++) {
+        struct ready piece = front->ready[index];
+        lane->progress_ns[piece.channel] += span_ns;
+        if (span_ns < left_ns[index]) continue;
+        uint64_t pending = PENDING | lane->head[piece.channel]++;
+        lane->progress_ns[piece.channel] = 0;
+        if (real)
+            atomic_compare_exchange_strong(&piece.work->finished_ns, &pending, timeline->at_ns);
+    }
 }
 
 /* As in the real driver, a sample gives the whole card's use to the one process that ran last. */
@@ -93,12 +154,14 @@ struct sample schedule_sample(const struct card *card, uint64_t tick) {
 
 static void step(struct card_file *file, struct timeline *timeline, uint64_t until_ns, bool real) {
     uint64_t tick = timeline->at_ns / SAMPLE_NS + 1, start_ns = timeline->at_ns;
-    if (!timeline->turn_left_ns || ready_at(file, timeline, timeline->current) > timeline->at_ns)
-        start_ns = next_turn(file, timeline);
+    struct front front;
+    front.count = 0;
+    if (timeline->turn_left_ns) find_front(file, timeline, timeline->current, &front);
+    if (!front.count) start_ns = next_turn(file, timeline, &front);
     if (start_ns > timeline->at_ns)
         timeline->at_ns = MIN(start_ns, until_ns);
     else
-        run(file, timeline, MIN(until_ns, tick * SAMPLE_NS), real);
+        run(file, timeline, &front, MIN(until_ns, tick * SAMPLE_NS), real);
     if (real && timeline->at_ns >= tick * SAMPLE_NS) take_sample(file, timeline, tick);
 }
 
@@ -139,22 +202,35 @@ void schedule_advance(const struct card *card, struct timeline *timeline) {
     }
 }
 
+/* The piece with which this process's channel comes to `count` pieces. */
+struct work *schedule_work(const struct card *card, int channel, uint64_t count) {
+    return &card->file->queues[card->client][channel][(count - 1) % QUEUE_DEPTH];
+}
+
 /* Queues work, for which the caller has made room. Returns the count that `head` must reach. */
-uint64_t schedule_submit(const struct card *card, uint64_t length_ns) {
-    struct client *client = &card->file->clients[card->client];
-    uint64_t number = client->tail;
-    struct work *work = &card->file->queues[card->client][number % QUEUE_DEPTH];
-    atomic_store_explicit(&work->finished_ns, PENDING | number, memory_order_relaxed);
-    atomic_store_explicit(&work->length_ns, MIN(length_ns, NEVER / 200), memory_order_relaxed);
-    atomic_store_explicit(&work->submitted_ns, now_ns(), memory_order_relaxed);
-    atomic_store_explicit(&client->tail, number + 1, memory_order_release);
+uint64_t schedule_submit(const struct card *card, int channel, struct piece piece) {
+    _Atomic uint64_t *tail = &card->file->clients[card->client].tail[channel];
+    uint64_t number = *tail;
+    struct work *work = schedule_work(card, channel, number + 1);
+#define SET(field, value) atomic_store_explicit(&work->field, value, memory_order_relaxed)
+    SET(finished_ns, PENDING | number);
+    SET(released_ns, NEVER);
+    SET(length_ns, MIN(piece.length_ns, NEVER / 200));
+    SET(after_count, piece.after_count);
+    SET(after_channel, piece.after_channel);
+    SET(multiprocessors, piece.multiprocessors);
+    SET(submitted_ns, now_ns());
+#undef SET
+    atomic_store_explicit(tail, number + 1, memory_order_release);
     return number + 1;
 }
 
-/* When to look again for `head` to reach `done`. It spoils the timeline. */
-uint64_t schedule_predict(const struct card *card, struct timeline *timeline, uint64_t done) {
+/* When to look again for the ticket to be reached. It spoils the timeline. */
+uint64_t schedule_predict(const struct card *card, struct timeline *timeline,
+                          const struct ticket *ticket) {
     uint64_t until_ns = timeline->at_ns + HORIZON_NS;
-    while (timeline->at_ns < until_ns && timeline->lanes[card->client].head < done)
+    const uint64_t *finished = timeline->lanes[card->client].head;
+    while (timeline->at_ns < until_ns && !ticket_reached(ticket, finished))
         step(card->file, timeline, until_ns, false);
     return timeline->at_ns;
 }

@@ -68,6 +68,62 @@ def test_a_kernel_takes_its_time_whatever_its_grid(bench):
     assert bench.card.record().delivered_s == {job.pid: approx(0.07)}
 
 
+@pytest.mark.parametrize(("blocks", "busy_s"), [(1, 0.3), (20, 0.6), (40, 1.2)])
+def test_streams_run_side_by_side_while_they_fit(bench, blocks, busy_s):
+    job = bench.job()
+    job.ask(f"[gpu.launch({300 * MS}, {blocks}, stream=gpu.stream()) for _ in range(4)]")
+    job.ask("gpu.synchronize()")
+    assert bench.card.record().busy_s == approx(busy_s, abs=0.1)
+
+
+@pytest.mark.parametrize("joined_by", ["an event", "the legacy stream"])
+def test_a_stream_waits_for_the_work_that_it_depends_on(bench, joined_by):
+    elapsed_ms = bench.run(
+        f"""
+        from ctypes import byref, c_float
+        from fracspawner.agent.driver import Driver
+        driver = Driver()
+        gpu = driver.open()
+        start, middle, end = (driver.create("cuEventCreate", 0) for _ in range(3))
+        first = driver.create("cuStreamCreate", 0)
+        second = gpu.stream() if {joined_by == "an event"} else None
+        driver.call("cuEventRecord", start, first)
+        gpu.launch({100 * MS}, stream=first)
+        if second:
+            driver.call("cuEventRecord", middle, first)
+            driver.call("cuStreamWaitEvent", second, middle, 0)
+        gpu.launch({50 * MS}, stream=second)
+        driver.call("cuEventRecord", end, second)
+        driver.call("cuEventSynchronize", end)
+        driver.call("cuEventElapsedTime", byref(elapsed := c_float()), start, end)
+        print(elapsed.value)
+        """
+    )
+    assert elapsed_ms >= 150
+    assert bench.card.record().busy_s == approx(0.15)
+
+
+@pytest.mark.parametrize(("written", "least_s", "most_s"), [(7, 0, 0.08), (8, 0.1, 0.1)])
+def test_a_kernel_waits_for_the_host_or_its_time_limit(bench, written, least_s, most_s):
+    bench.run(
+        f"""
+        from ctypes import addressof, c_size_t, c_uint32, c_void_p
+        from fracspawner.agent.driver import Driver
+        driver = Driver()
+        gpu = driver.open()
+        module = driver.create("cuModuleLoadData", b".version 6.0 .entry fracspawner_wait")
+        kernel = driver.create("cuModuleGetFunction", module, b"fracspawner_wait")
+        flag, value = driver.create("cuMemAllocHost_v2", c_size_t(4)), c_uint32(7)
+        parameters = (c_void_p * 2)(addressof(flag), addressof(value))
+        driver.call("cuLaunchKernel", kernel, 1, 1, 1, 1, 1, 1, 0, None, parameters, None)
+        c_uint32.from_address(flag.value).value = {written}
+        gpu.synchronize()
+        print(0)
+        """
+    )
+    assert least_s <= bench.card.record().busy_s <= most_s
+
+
 @pytest.mark.parametrize(("slice_us", "switch_us"), [(2000, 100), (1000, 250)])
 def test_processes_take_equal_turns_and_switches_cost(make, slice_us, switch_us):
     bench = make(Card(slice_us=slice_us, switch_us=switch_us))

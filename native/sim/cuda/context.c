@@ -249,15 +249,25 @@ API(cuCtxGetStreamPriorityRange, 5050, , int *least, int *greatest) {
     return SUCCESS;
 }
 
-API(cuCtxSetLimit, 3010, , unsigned limit, size_t value) {
-    ENTER_CONTEXT();
-    REQUIRE(limit < LIMITS, UNSUPPORTED_LIMIT);
-    REQUIRE(value <= (limit == STACK_LIMIT ? MIB / 2 : MAX_BYTES), INVALID_VALUE);
+static result set_limit(struct context *context, unsigned limit, uint64_t value) {
     uint64_t before = context->limits[limit];
     context->limits[limit] = value;
     result problem = resize(context);
     if (problem) context->limits[limit] = before;
     return problem;
+}
+
+/* A kernel that needs more stack gets it for every thread of the card, and it stays that large. */
+result context_grow_stack(struct context *context, uint64_t frame_bytes) {
+    if (frame_bytes <= context->limits[STACK_LIMIT]) return SUCCESS;
+    return set_limit(context, STACK_LIMIT, frame_bytes);
+}
+
+API(cuCtxSetLimit, 3010, , unsigned limit, size_t value) {
+    ENTER_CONTEXT();
+    REQUIRE(limit < LIMITS, UNSUPPORTED_LIMIT);
+    REQUIRE(value <= (limit == STACK_LIMIT ? MIB / 2 : MAX_BYTES), INVALID_VALUE);
+    return set_limit(context, limit, value);
 }
 
 API(cuCtxGetLimit, 3010, , size_t *out, unsigned limit) {

@@ -146,9 +146,11 @@ struct device {
     unsigned primary_flags;
     struct pool *default_pool, *pool;
     struct reserve graph_memory;
-    /* Work is counted from 1. A ticket is the count at which something will have finished. */
-    uint64_t submitted, finished;
+    struct ticket submitted, finished;
+    struct ticket awaited[CHANNELS]; /* What each channel's next piece is already queued behind. */
+    unsigned streams_made;
     struct event *unstamped;
+    struct waiting_kernel *waiting_kernels;
 };
 
 struct context {
@@ -158,15 +160,15 @@ struct context {
     unsigned flags;
     uint64_t own_bytes, limits[7];
     struct slab *slabs[12]; /* For each small size, the granules that have room. */
-    uint64_t ticket, blocking_ticket;
+    struct ticket ticket, blocking_ticket;
     struct stream *legacy;
 };
 
 struct stream {
     struct object object;
     unsigned flags;
-    int priority;
-    uint64_t ticket;
+    int priority, channel;
+    struct ticket ticket;
     struct graph *capture;
 };
 
@@ -174,13 +176,16 @@ struct event {
     struct object object;
     unsigned flags;
     bool recorded, listed;
-    uint64_t ticket, stamp_ns, capture_id;
+    struct ticket ticket;
+    uint64_t stamp_ns, capture_id;
     struct event *next_unstamped;
 };
 
 struct graph {
     struct object object;
     uint64_t length_ns;
+    uint64_t own_bytes; /* What the card keeps for an executable graph itself. */
+    struct device *device;
     struct node **nodes; /* An executable graph keeps only those that allocate or free. */
     size_t node_count;
     bool frees_on_launch;
@@ -208,8 +213,18 @@ struct block {
 struct function {
     struct object object;
     struct module *module;
-    bool spins;
+    enum { ORDINARY, SPINS, WAITS_FOR_HOST } behaviour;
+    bool is_kernel; /* A library's CUkernel, which some calls tell from a CUfunction. */
+    uint64_t frame_bytes;
     char name[128];
+};
+
+/* One kernel, copy or graph for a stream to run. */
+struct task {
+    uint64_t length_ns;
+    uint64_t blocks; /* Each occupies a multiprocessor. */
+    address flag;    /* If set, it ends early once the host has written `flag_value` there. */
+    uint32_t flag_value;
 };
 
 /* entry.c */
@@ -227,6 +242,7 @@ void object_free(void *object);
 bool device_join(struct device *device);
 result context_current(struct context **out);
 result context_check(struct context *context);
+result context_grow_stack(struct context *context, uint64_t frame_bytes);
 
 /* blocks.c */
 struct block *block_new(enum use use, uint64_t bytes, struct device *device);
@@ -250,15 +266,16 @@ void arrays_drop(struct context *context);
 void modules_drop(struct context *context);
 
 /* queue.c, stream.c */
-result queue_submit(struct stream *stream, uint64_t length_ns);
-bool queue_finished(struct device *device, uint64_t ticket);
-result queue_wait(struct device *device, uint64_t ticket);
+result queue_submit(struct stream *stream, struct task task);
+bool queue_finished(struct device *device, struct ticket ticket);
+result queue_wait(struct device *device, struct ticket ticket);
 result queue_stamp(struct event *event, struct stream *stream);
-void queue_stamp_after(struct event *event, uint64_t ticket);
+void queue_stamp_after(struct event *event, struct ticket ticket);
 void queue_forget(struct event *event);
 struct stream *stream_new(struct context *context, unsigned flags);
 result stream_find(struct stream *handle, bool per_thread, struct stream **out);
-uint64_t stream_ticket(const struct stream *stream);
+struct ticket stream_ticket(const struct stream *stream);
+result stream_run_task(struct stream *stream, struct function *function, struct task task);
 result stream_run(struct stream *stream, uint64_t length_ns);
 result stream_wait(struct stream *stream);
 void streams_drop(struct context *context);
@@ -270,10 +287,11 @@ result capture_forbids_context(struct context *context);
 result capture_forbids_stream(struct stream *stream);
 struct graph *capture_by_id(uint64_t id);
 void capture_close(struct graph *graph);
-void graph_run(struct graph *graph, uint64_t length_ns);
+void graph_run(struct graph *graph, struct function *function, uint64_t length_ns);
 result graph_allocate(struct graph *graph, struct device *device, uint64_t bytes, address *out);
 result graph_free(struct graph *graph, address pointer);
 void graph_destroy(struct graph *graph);
-result kernel_length(struct function *function, void **parameters, void **extra, uint64_t *out_ns);
+result kernel_task(struct function *function, void **parameters, void **extra, struct task *out);
+void occupy_host(uint64_t duration_ns);
 
 #endif

@@ -5,6 +5,8 @@
 
 enum { KERNEL_NODE = 0, EMPTY_NODE = 5, ALLOCATION_NODE = 10, FREE_NODE = 11 };
 enum { FREE_ON_LAUNCH = 1, UPLOAD = 2 };
+/* What an executable graph takes on the card, in whole granules. It is assumed, not measured. */
+enum { BYTES_PER_NODE = 4096 };
 
 struct kernel_node {
     struct function *function;
@@ -39,6 +41,7 @@ struct node {
     struct object object;
     int type;
     address pointer;
+    struct function *function; /* NULL for a copy or a fill, which pass for kernel nodes here. */
 };
 
 static void add_node(struct graph *graph, int type, address pointer) {
@@ -50,9 +53,10 @@ static void add_node(struct graph *graph, int type, address pointer) {
     node->pointer = pointer;
 }
 
-void graph_run(struct graph *graph, uint64_t length_ns) {
+void graph_run(struct graph *graph, struct function *function, uint64_t length_ns) {
     graph->length_ns += length_ns;
     add_node(graph, KERNEL_NODE, 0);
+    graph->nodes[graph->node_count - 1]->function = function;
 }
 
 result graph_allocate(struct graph *graph, struct device *device, uint64_t bytes, address *out) {
@@ -73,6 +77,7 @@ result graph_free(struct graph *graph, address pointer) {
 void graph_destroy(struct graph *graph) {
     for (size_t index = 0; index < graph->node_count; index++) object_free(graph->nodes[index]);
     free(graph->nodes);
+    if (graph->own_bytes) card_give(&graph->device->card, graph->own_bytes);
     object_free(graph);
 }
 
@@ -131,7 +136,7 @@ API(cuGraphAddNode, 12020, , struct node **out, struct graph *graph, UNUSED cons
     ENTER();
     REQUIRE(out && node && IS(graph, GRAPH), INVALID_VALUE);
     struct device *device;
-    uint64_t length_ns = 0;
+    struct task task;
     switch (node->type) {
     case ALLOCATION_NODE:
         TRY(device_at(node->allocation.properties.location, &device));
@@ -139,9 +144,8 @@ API(cuGraphAddNode, 12020, , struct node **out, struct graph *graph, UNUSED cons
         break;
     case FREE_NODE: TRY(graph_free(graph, node->freed)); break;
     case KERNEL_NODE:
-        TRY(kernel_length(node->kernel.function, node->kernel.parameters, node->kernel.extra,
-                          &length_ns));
-        graph_run(graph, length_ns);
+        TRY(kernel_task(node->kernel.function, node->kernel.parameters, node->kernel.extra, &task));
+        graph_run(graph, node->kernel.function, task.length_ns);
         break;
     case EMPTY_NODE: add_node(graph, EMPTY_NODE, 0); break;
     default: return NOT_SUPPORTED;
@@ -208,6 +212,14 @@ API(cuGraphNodeGetType, 10000, , struct node *node, int *out) {
     return SUCCESS;
 }
 
+/* Only the function is kept. */
+API(cuGraphKernelNodeGetParams, 10000, , struct node *node, struct kernel_node *out) {
+    ENTER();
+    REQUIRE(IS(node, NODE) && node->type == KERNEL_NODE && out, INVALID_VALUE);
+    *out = (struct kernel_node){.function = node->function};
+    return SUCCESS;
+}
+
 API(cuGraphMemAllocNodeGetParams, 11040, , struct node *node, struct allocation_node *out) {
     ENTER();
     REQUIRE(IS(node, NODE) && node->type == ALLOCATION_NODE && out, INVALID_VALUE);
@@ -222,7 +234,15 @@ API(cuGraphMemAllocNodeGetParams, 11040, , struct node *node, struct allocation_
 API(cuGraphInstantiateWithFlags, 11040, , struct graph **out, struct graph *graph, uint64_t flags) {
     ENTER_CONTEXT();
     REQUIRE(out && IS(graph, GRAPH) && !graph->origin, INVALID_VALUE);
+    for (size_t index = 0; index < graph->node_count; index++) {
+        struct function *function = graph->nodes[index]->function;
+        if (function) TRY(context_grow_stack(context, function->frame_bytes));
+    }
+    uint64_t own_bytes = graph->node_count * BYTES_PER_NODE / GRANULE * GRANULE;
+    REQUIRE(card_take(&context->device->card, own_bytes), OUT_OF_MEMORY);
     struct graph *copy = object_new(EXECUTABLE, sizeof *copy, NULL);
+    copy->own_bytes = own_bytes;
+    copy->device = context->device;
     for (size_t index = 0; index < graph->node_count; index++)
         if (graph->nodes[index]->pointer)
             add_node(copy, graph->nodes[index]->type, graph->nodes[index]->pointer);

@@ -1,25 +1,45 @@
-/* Launches. `fracspawner_spin` takes a nanosecond for each iteration, whatever its grid, and any
- * other kernel a fixed time.
+/* Launches. Two kernels are known by the start of their names, and any other takes a fixed time:
+ *
+ *   fracspawner_spin(uint64_t iterations)            a nanosecond each, whatever its grid
+ *   fracspawner_wait(uint32_t *flag, uint32_t value) until the host writes that value, or 100 ms
  */
 #include "driver.h"
 
 enum { OTHER_KERNEL_NS = 10000, SHORTEST_NS = 1000, PARAMETER_BUFFER = 1 };
+#define LONGEST_WAIT_NS (100 * MS)
 
 struct launch {
     unsigned grid[3], block[3], shared_bytes;
     struct stream *stream;
 };
 
-result kernel_length(struct function *function, void **parameters, void **extra, uint64_t *out_ns) {
-    REQUIRE(IS(function, FUNCTION), INVALID_HANDLE);
-    *out_ns = OTHER_KERNEL_NS;
-    if (!function->spins) return SUCCESS;
-    const void *iterations = parameters ? parameters[0] : NULL;
+void occupy_host(uint64_t duration_ns) {
+    if (!duration_ns) return;
+    for (uint64_t until_ns = now_ns() + duration_ns; now_ns() < until_ns;) {
+    }
+}
+
+/* The first parameter of both known kernels has eight bytes. */
+static result read_parameter(void **parameters, void **extra, size_t index, void *out, size_t size) {
+    const char *value = parameters ? parameters[index] : NULL;
     for (; extra && extra[0]; extra += 2)
-        if ((uintptr_t)extra[0] == PARAMETER_BUFFER) iterations = extra[1];
-    REQUIRE(iterations, INVALID_VALUE);
-    memcpy(out_ns, iterations, sizeof *out_ns);
-    *out_ns = MAX(*out_ns, SHORTEST_NS);
+        if ((uintptr_t)extra[0] == PARAMETER_BUFFER) value = (char *)extra[1] + 8 * index;
+    REQUIRE(value, INVALID_VALUE);
+    memcpy(out, value, size);
+    return SUCCESS;
+}
+
+result kernel_task(struct function *function, void **parameters, void **extra, struct task *out) {
+    REQUIRE(IS(function, FUNCTION), INVALID_HANDLE);
+    *out = (struct task){.length_ns = OTHER_KERNEL_NS};
+    if (function->behaviour == SPINS) {
+        TRY(read_parameter(parameters, extra, 0, &out->length_ns, sizeof out->length_ns));
+        out->length_ns = MAX(out->length_ns, SHORTEST_NS);
+    } else if (function->behaviour == WAITS_FOR_HOST) {
+        TRY(read_parameter(parameters, extra, 0, &out->flag, sizeof out->flag));
+        TRY(read_parameter(parameters, extra, 1, &out->flag_value, sizeof out->flag_value));
+        out->length_ns = LONGEST_WAIT_NS;
+    }
     return SUCCESS;
 }
 
@@ -36,9 +56,11 @@ TWINS(cuLaunchKernelEx, 11060, , _ptsz,
     TRY(check_shape(launch));
     if (initialized && devices[0].spec->instant && !capture_count) return SUCCESS;
     ENTER_STREAM(launch->stream);
-    uint64_t length_ns;
-    TRY(kernel_length(function, parameters, extra, &length_ns));
-    return stream_run(stream, length_ns);
+    occupy_host(stream->object.context->device->spec->launch_call_ns);
+    struct task task;
+    TRY(kernel_task(function, parameters, extra, &task));
+    task.blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+    return stream_run_task(stream, function, task);
 }
 
 #define SHAPE                                                                                      \

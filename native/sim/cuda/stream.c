@@ -8,6 +8,7 @@ enum { LEGACY = 1, PER_THREAD = 2, NON_BLOCKING = 1, DISABLE_TIMING = 2 };
 struct stream *stream_new(struct context *context, unsigned flags) {
     struct stream *stream = object_new(STREAM, sizeof *stream, context);
     stream->flags = flags;
+    stream->channel = (int)(context->device->streams_made++ % CHANNELS);
     return stream;
 }
 
@@ -39,17 +40,30 @@ result stream_find(struct stream *handle, bool per_thread, struct stream **out) 
 }
 
 /* The legacy stream and the blocking streams wait for each other. */
-uint64_t stream_ticket(const struct stream *stream) {
+struct ticket stream_ticket(const struct stream *stream) {
     const struct context *context = stream->object.context;
-    if (stream == context->legacy) return MAX(stream->ticket, context->blocking_ticket);
-    return stream->flags ? stream->ticket : MAX(stream->ticket, context->legacy->ticket);
+    struct ticket ticket = stream->ticket;
+    if (stream == context->legacy)
+        ticket_merge(&ticket, &context->blocking_ticket);
+    else if (!stream->flags)
+        ticket_merge(&ticket, &context->legacy->ticket);
+    return ticket;
 }
 
-result stream_run(struct stream *stream, uint64_t length_ns) {
+/* `function` is NULL for anything but a kernel. */
+result stream_run_task(struct stream *stream, struct function *function, struct task task) {
     TRY(capture_forbids_stream(stream));
-    if (!stream->capture) return queue_submit(stream, length_ns);
-    graph_run(stream->capture, length_ns);
-    return SUCCESS;
+    if (stream->capture) {
+        graph_run(stream->capture, function, task.length_ns);
+        return SUCCESS;
+    }
+    if (function) TRY(context_grow_stack(stream->object.context, function->frame_bytes));
+    return queue_submit(stream, task);
+}
+
+/* Work that occupies the whole card. */
+result stream_run(struct stream *stream, uint64_t length_ns) {
+    return stream_run_task(stream, NULL, (struct task){.length_ns = length_ns, .blocks = NEVER});
 }
 
 static result may_observe(struct stream *stream) {
@@ -149,7 +163,7 @@ TWINS(cuStreamWaitEvent, 3020, , _ptsz,
         REQUIRE(graph, CAPTURED_EVENT);
         stream->capture = graph;
     } else if (event->object.context->device == stream->object.context->device) {
-        stream->ticket = MAX(stream->ticket, event->ticket);
+        ticket_merge(&stream->ticket, &event->ticket);
     }
     return SUCCESS;
 }
@@ -172,9 +186,17 @@ API(cuEventDestroy, 4000, _v2, struct event *event) {
 
 API(cuEventDestroy, 2000, , struct event *event) { return cuEventDestroy_v2(event); }
 
+/* Recording an event and reading one cost the host time, and are counted. */
+static void pay_for_event_call(struct event *event) {
+    struct device *device = event->object.context->device;
+    if (!device->spec->instant) device->card.file->event_calls++;
+    occupy_host(device->spec->event_call_ns);
+}
+
 TWINS(cuEventRecord, 2000, , _ptsz, (struct event *event, struct stream *handle), (event, handle)) {
     ENTER_STREAM(handle);
     REQUIRE(IS(event, EVENT) && event->object.context == stream->object.context, INVALID_HANDLE);
+    pay_for_event_call(event);
     TRY(capture_forbids_stream(stream));
     if (!stream->capture) return queue_stamp(event, stream);
     event->capture_id = stream->capture->object.id;
@@ -208,6 +230,7 @@ API(cuEventQuery, 2000, , struct event *event) {
     ENTER();
     TRY(check_event(event));
     TRY(capture_forbids_unsafe_call());
+    pay_for_event_call(event);
     return queue_finished(event->object.context->device, event->ticket) ? SUCCESS : NOT_READY;
 }
 
@@ -225,10 +248,12 @@ API(cuEventElapsedTime, 12080, _v2, float *out_ms, struct event *start, struct e
     REQUIRE(out_ms, INVALID_VALUE);
     TRY(check_event(start));
     TRY(check_event(end));
+    pay_for_event_call(end);
     REQUIRE(start->recorded && end->recorded && start->object.context == end->object.context &&
                 !((start->flags | end->flags) & DISABLE_TIMING),
             INVALID_HANDLE);
-    REQUIRE(queue_finished(end->object.context->device, MAX(start->ticket, end->ticket)), NOT_READY);
+    struct device *device = end->object.context->device;
+    REQUIRE(queue_finished(device, start->ticket) && queue_finished(device, end->ticket), NOT_READY);
     *out_ms = (float)((double)(int64_t)(end->stamp_ns - start->stamp_ns) / 1e6);
     return SUCCESS;
 }
