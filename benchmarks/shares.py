@@ -14,6 +14,7 @@ import statistics
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.clients import Client, build, ending, in_slice, start_together
@@ -41,6 +42,12 @@ WORKLOADS = {
     "5 ms of work, 3 ms of CPU": ({"kernel_ns": 100 * US, "kernels": 50, "gap_ns": 3 * MS}, 1),
     "16 streams of 1 ms": ({"kernel_ns": MS, "kernels": 32, "streams": 16}, 1),
     "16 streams of 50 µs": ({"kernel_ns": 50 * US, "kernels": 320, "streams": 16}, 1),
+    "16 streams that each fill the card": (
+        {"kernel_ns": MS, "kernels": 32, "streams": 16, "blocks": 4096},
+        1,
+    ),
+    "4 threads of 2 ms": ({"kernel_ns": 2 * MS, "threads": 4}, 1),
+    "behind a kernel that waits": ({"kernel_ns": MS, "kernels": 2, "delayed": 1}, 1),
     "per-thread stream": ({"kernel_ns": 50 * US, "kernels": 200, "per_thread": 1}, 1),
     "4 processes of 2 ms": ({"kernel_ns": 2 * MS, "kernels": 10}, 4),
     "4 processes of 100 µs": ({"kernel_ns": 100 * US, "kernels": 100}, 4),
@@ -49,12 +56,34 @@ LIGHT = {
     "2 ms of work, 18 ms of CPU": {"kernel_ns": 100 * US, "kernels": 20, "gap_ns": 18 * MS},
     "50 µs, 400 µs of CPU": {"kernel_ns": 50 * US, "sync": 0, "gap_ns": 400 * US},
 }
+# Work that takes more of the card's time if its launches are held one by one.
+FRAGILE = {
+    "autotuning, 2 x 1 ms": {"kernel_ns": MS, "kernels": 2, "delayed": 1},
+    "autotuning, 40 x 50 µs": {"kernel_ns": 50 * US, "kernels": 40, "delayed": 1},
+    "4 streams of 2 ms": {"kernel_ns": 2 * MS, "kernels": 20, "streams": 4},
+    "4 streams of 100 µs": {"kernel_ns": 100 * US, "kernels": 200, "streams": 4},
+    "4 streams of 50 ms": {"kernel_ns": 50 * MS, "kernels": 4, "streams": 4},
+    "4 streams, filled one after another": {
+        "kernel_ns": 2 * MS,
+        "kernels": 40,
+        "streams": 4,
+        "by_stream": 1,
+    },
+    "4 threads, a stream each": {"kernel_ns": 2 * MS, "kernels": 5, "threads": 4},
+}
 BUSY = [
     {"kernel_ns": 5 * MS, "kernels": 10},
     {"kernel_ns": 100 * US, "kernels": 500},
     {"kernel_ns": MS, "kernels": 50, "graph": 1},
     {"kernel_ns": 20 * MS, "kernels": 2},
 ]
+# A kernel just over the hardware's turn waits out a neighbour's whole turn for its last moments.
+OVER_A_TURN = {"kernel_ns": 2150 * US, "kernels": 12}
+PAIRS = {
+    "5 ms and 5 ms": (BUSY[0], BUSY[0]),
+    "100 µs and graphs": (BUSY[1], BUSY[2]),
+    "just over a turn": (OVER_A_TURN, OVER_A_TURN),
+}
 CROWDED = {
     "50 µs, 50 µs of CPU": {"kernel_ns": 50 * US, "sync": 0, "gap_ns": 50 * US},
     **{name: WORKLOADS[name][0] for name in ("100 µs, a wait after each", "16 streams of 50 µs")},
@@ -85,14 +114,20 @@ class Bench:
         parts = [100 * sum(ran[client.pid] for client in group) / span_s for group in groups]
         return parts, 100 * (last.busy_s - first.busy_s) / span_s
 
-    def alone(self, options, processes=1, cap_percent=None, prefix=(), seconds=None):
-        """The percentage of a new card that a workload gets, with no agent."""
+    @contextmanager
+    def new_card(self, cap_percent=None):
+        """A card with no agent, and the environment of a slice of it, or with no cap of none."""
         with tempfile.TemporaryDirectory(dir=self.folder) as name:
             machine = simulator.create(Path(name) / "cards")
             card, environment = machine.cards[0], machine.environment(os.environ)
             if cap_percent:
                 limits = Limits(card.uuid, 4096, compute_bp=round(100 * cap_percent))
                 environment = in_slice(Path(name) / "slice", limits, environment)
+            yield card, environment
+
+    def alone(self, options, processes=1, cap_percent=None, prefix=(), seconds=None):
+        """The percentage of a new card that a workload gets, with no agent."""
+        with self.new_card(cap_percent) as (card, environment):
             clients = (
                 Client(self.program, environment, prefix, **options) for _ in range(processes)
             )
@@ -110,6 +145,31 @@ class Bench:
             if self.peer:
                 text += f"   peer {self.alone(options, processes, None, self.peer, seconds):5.1f}%"
             self.row(name, text, abs(got - CAP_PERCENT) <= 2)
+
+    def job(self, options, cap_percent=None):
+        """The seconds that a job takes on a new card, and those of them that the card is busy."""
+        with (
+            self.new_card(cap_percent) as (card, environment),
+            ending([Client(self.program, environment, **options)]) as [client],
+        ):
+            start_together([client])
+            began = time.monotonic()
+            if client.process.wait():
+                raise RuntimeError(f"a client ended with status {client.process.returncode}")
+            return time.monotonic() - began, card.record().busy_s
+
+    def fragile(self):
+        print("Jobs that holding can harm. Target: within 25% of what the cap alone explains")
+        for name, options in FRAGILE.items():
+            side_by_side = options.get("streams", 1)
+            rounds = 1000 * MS * side_by_side // (options["kernel_ns"] * options["kernels"])
+            _, busy_s = self.job(options | {"rounds": rounds})
+            ratios = [
+                self.job(options | {"rounds": rounds}, cap)[0] / (busy_s * 100 / cap)
+                for cap in (CAP_PERCENT, CAP_PERCENT / 2)
+            ]
+            text = f"{ratios[0]:.2f} times at {CAP_PERCENT}%, {ratios[1]:.2f} at half of that"
+            self.row(name, text, max(ratios) <= 1.25)
 
     def light(self):
         print("Jobs that need less than that cap. Target: within 5% of their speed in no slice")
@@ -136,8 +196,8 @@ class Bench:
 
     def pair(self):
         print("Two slices that fill the card. Target: within 2 points of the time delivered")
-        for name, first, second in [("5 ms and 5 ms", 0, 0), ("100 µs and graphs", 1, 2)]:
-            parts, busy = self.together([(30, BUSY[first]), (70, BUSY[second])])
+        for name, (first, second) in PAIRS.items():
+            parts, busy = self.together([(30, first), (70, second)])
             small, large = (100 * part / sum(parts) for part in parts)
             text = f"{small:.1f}% and {large:.1f}%, of a card {busy:.1f}% busy"
             self.row(f"caps of 30% and 70%, {name}", text, abs(small - 30) <= 2)
@@ -172,7 +232,7 @@ class Bench:
 
 
 def main():
-    parts = ["cap", "light", "pair", "crowded", "eight", "latency"]
+    parts = ["cap", "fragile", "light", "pair", "crowded", "eight", "latency"]
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
     parser.add_argument("--peer", metavar="PREFIX", help="runs another library with a cap of 25%%")

@@ -12,7 +12,7 @@
 
 #define CHECK(call) check(#call, call)
 
-static void *driver, *kernel;
+static void *driver, *context, *kernel;
 static char **options;
 static uint64_t packed;
 static int (*launch_kernel)(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
@@ -59,7 +59,7 @@ static void start(char **arguments)
     options = arguments + 2;
     packed = option("packed", 0);
     check("dlopen of libcuda.so.1", !(driver = dlopen("libcuda.so.1", RTLD_NOW)));
-    void *context, *module;
+    void *module;
     CALL(cuInit, 0);
     CALL(cuDevicePrimaryCtxRetain, OUT(context), 0);
     CALL(cuCtxSetCurrent, (uintptr_t)context);

@@ -32,6 +32,12 @@ static inline struct sum sum_seats(enum precision precision)
 uint64_t books_booked(void) { return sum_seats(EXACTLY).booked_bytes; }
 uint64_t books_used(void) { return sum_seats(EXACTLY).used_bytes; }
 
+uint64_t books_room(void)
+{
+    uint64_t used = books_used(), ceiling = slice.limits.vram_bytes;
+    return used < ceiling ? ceiling - used : 0;
+}
+
 uint64_t books_take_recent_peak(void)
 {
     uint64_t before = books_booked();

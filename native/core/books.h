@@ -20,6 +20,9 @@ struct claim {
 uint64_t books_used(void);
 uint64_t books_booked(void);
 
+/* What is left below the ceiling. */
+uint64_t books_room(void);
+
 /* The most that was booked since any process last asked. */
 uint64_t books_take_recent_peak(void);
 

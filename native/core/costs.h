@@ -13,7 +13,7 @@ struct cost {
     _Atomic int32_t expected_ns;
     _Atomic int32_t uses_left; /* Before it is timed again. */
     int32_t samples_ns[2];
-    int32_t interval;
+    _Atomic int32_t interval;
 };
 
 extern INTERNAL struct cost costs[COST_COUNT];
@@ -30,6 +30,9 @@ static inline struct cost *costs_find(uint64_t key)
 
 /* One thread at a time. */
 void costs_learn(uint64_t key, int64_t elapsed_ns);
+
+/* A piece is being timed. If it is steady work, later pieces need not wait for the result. */
+void costs_note_sample(struct cost *cost);
 
 /* Has the work timed at its next use, or treated as new. */
 void costs_doubt(uint64_t key);

@@ -17,10 +17,14 @@
 #define QUEUED_NS (300 * MICROSECOND)
 /* More than a round of every neighbour's turn. */
 #define SURPRISE_NS (40 * MILLISECOND)
+/* How streams overlapped this long ago, in their own time, counts for little. */
+#define SHARING_MEMORY_NS (200 * MILLISECOND)
+#define WHOLE 1024
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     struct batch *first, *last;
+    _Atomic uint64_t finished_number;
 } lanes[LANE_COUNT];
 static _Atomic uint64_t lanes_in_use;
 static struct batch *spares;
@@ -28,6 +32,8 @@ static _Atomic int64_t overdue_until;
 static int64_t crowded_until;
 /* When a pause gave up waiting for work, or 0. */
 static int64_t abandoned_at;
+/* Of WHOLE: what recent batches were billed, against the sum of their own lengths. */
+static _Atomic int64_t billed_part = WHOLE;
 
 /* The timer that was reached last, and when: it ties the card's clock to the host's. */
 static struct {
@@ -198,9 +204,25 @@ static void bill_untimed(struct batch *batch, int64_t now)
          batch->expected_ns - batch->billed_ns, now);
 }
 
+static void learn_sharing(const struct batch *batch)
+{
+    static double expected_ns, billed_ns;
+    if (batch->expected_ns <= 0)
+        return;
+    double kept = (double)SHARING_MEMORY_NS / (double)(SHARING_MEMORY_NS + batch->expected_ns);
+    expected_ns = expected_ns * kept + (double)batch->expected_ns;
+    billed_ns = billed_ns * kept + (double)batch->billed_ns;
+    int64_t part = (int64_t)(WHOLE * billed_ns / expected_ns);
+    poke(&billed_part, later(earlier(part, WHOLE), WHOLE / LANE_COUNT));
+}
+
+int64_t flight_shared_price(int64_t price_ns) { return price_ns * peek(&billed_part) / WHOLE; }
+
 static void retire_first(unsigned lane)
 {
     struct batch *batch = lanes[lane].first;
+    learn_sharing(batch);
+    poke(&lanes[lane].finished_number, batch->number);
     budget_refund(batch->prepaid_ns);
     if (!(lanes[lane].first = batch->next))
         poke(&lanes_in_use, peek(&lanes_in_use) & ~(UINT64_C(1) << lane));
@@ -250,6 +272,11 @@ void flight_collect(void)
 bool flight_is_empty(void) { return !peek(&lanes_in_use); }
 
 uint64_t flight_lanes(void) { return peek(&lanes_in_use); }
+
+bool flight_has_finished(unsigned lane, uint64_t batch_number)
+{
+    return batch_number <= peek(&lanes[lane].finished_number);
+}
 
 bool flight_is_overdue(int64_t now) { return now < peek(&overdue_until); }
 

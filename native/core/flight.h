@@ -18,6 +18,7 @@ struct batch {
     bool unfamiliar;     /* That piece has never been timed. */
     bool accompanied;    /* Another queue had work when it was closed. */
     bool timed;          /* Both timers are set. */
+    uint64_t number;     /* Counts its lane's batches from 1. */
     int64_t expected_ns; /* The sum of its pieces' known costs. */
     int64_t prepaid_ns;  /* Charged ahead, and not yet used up. */
     int64_t billed_ns;
@@ -36,6 +37,10 @@ void flight_collect(void);
 
 bool flight_is_empty(void);
 uint64_t flight_lanes(void); /* A bit for each lane with work. */
+bool flight_has_finished(unsigned lane, uint64_t batch_number);
+
+/* What work that runs beside other streams' has lately been billed, for this much of its own. */
+int64_t flight_shared_price(int64_t price_ns);
 
 /* These two leave out work that is a second old, which may be waiting for a later launch. */
 bool flight_is_overdue(int64_t now);

@@ -1,7 +1,9 @@
 #include "core/gate.h"
 
 #include "core/budget.h"
+#include "core/early.h"
 #include "core/flight.h"
+#include "core/interrupt.h"
 #include "core/meter.h"
 #include "core/observer.h"
 #include "core/slice.h"
@@ -9,10 +11,12 @@
 #define AT_CAP_FOR_NS (100 * MILLISECOND)
 #define SHORTEST_NAP_NS (20 * MICROSECOND)
 #define LONGEST_NAP_NS (10 * MILLISECOND)
-/* Each switch between processes wastes the card's time. So short work that is held at all is held
- * until a bunch of it can run, to fill about one of the hardware's turns. */
+/* Each switch between processes wastes the card's time, and the agent can tell a slice's own turns
+ * from its neighbours' only to within half a turn, about 1 ms. So work that is held at all is held
+ * until a bunch of it can run, over several turns. */
 #define BUNCH_PIECES 16
-#define TURN_NS (2 * MILLISECOND)
+#define LARGEST_BUNCH_NS (10 * MILLISECOND)
+#define LONGEST_BUNCH_WAIT_NS (50 * MILLISECOND)
 /* Work of unknown length that may be on the card at once, in a slice with time to spare. */
 #define MOST_UNFAMILIAR 4
 /* A short kernel can turn long with its data alone. If queueing few makes a slice fall behind, the
@@ -44,20 +48,34 @@ static bool must_see_work_end(bool unfamiliar, int64_t now)
     return at_cap && count.gathered >= 2 + later(budget_credit_ns(now), 0) / CREDIT_PER_BATCH_NS;
 }
 
-struct passage gate_pass(int64_t prepaid_ns, bool unfamiliar)
+/* The debt, which is for this piece and the one before it, shows how large the pieces are. */
+static int64_t bunch_wait_ns(int64_t now)
+{
+    int64_t debt_ns = later(-budget_credit_ns(now), 0);
+    int64_t bunch_ns = earlier(BUNCH_PIECES * debt_ns / 2, LARGEST_BUNCH_NS - debt_ns / 2);
+    return earlier(budget_time_to_earn(later(bunch_ns, 0), now), LONGEST_BUNCH_WAIT_NS);
+}
+
+struct passage gate_pass(const struct request *request)
 {
     flight_collect();
     if (!budget_is_capped())
-        return (struct passage){0};
+        return (struct passage){.credit_ns = INT64_MAX};
+    early_note_arrival(request);
+    int64_t prepaid_ns = request->prepaid_ns;
     int64_t arrived = now_ns(), now = arrived, ticket = budget_charge(prepaid_ns, now);
-    if (prepaid_ns < TURN_NS && budget_wait_ns(ticket, now) > 0) {
-        int64_t bunch_ns = earlier(BUNCH_PIECES * prepaid_ns, TURN_NS - prepaid_ns);
-        ticket += earlier(budget_time_to_earn(bunch_ns, now), LONGEST_NAP_NS);
-    }
+    if (budget_wait_ns(ticket, now) > 0)
+        ticket += bunch_wait_ns(now);
     for (;;) {
         int64_t wait_ns = budget_wait_ns(ticket, now);
-        if (wait_ns <= 0 && !must_see_work_end(unfamiliar, now))
-            return (struct passage){prepaid_ns, now < peek(&at_cap_until)};
+        bool in_turn = wait_ns <= 0 && !must_see_work_end(request->unfamiliar, now);
+        if (in_turn)
+            early_renew(request, now);
+        if (in_turn || early_take(request, now)) {
+            bool at_cap = wait_ns > 0 || now < peek(&at_cap_until);
+            return (struct passage){prepaid_ns, budget_credit_ns(now), at_cap};
+        }
+        interrupt_watch();
         if (now == arrived)
             meter_close_all();
         observer_note_work();
@@ -65,7 +83,7 @@ struct passage gate_pass(int64_t prepaid_ns, bool unfamiliar)
         int64_t nap_ns = flight_is_empty() ? wait_ns : later(wait_ns / 2, (now - arrived) / 4);
         if (wait_ns > 0)
             nap_ns = earlier(later(nap_ns, MILLISECOND), wait_ns);
-        sleep_ns(later(earlier(nap_ns, LONGEST_NAP_NS), SHORTEST_NAP_NS));
+        early_sleep(later(earlier(nap_ns, LONGEST_NAP_NS), SHORTEST_NAP_NS));
         flight_collect();
         now = now_ns();
         if (wait_ns > 0) {

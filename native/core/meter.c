@@ -3,15 +3,18 @@
 #include <sched.h>
 
 #include "core/budget.h"
+#include "core/early.h"
 #include "core/flight.h"
 #include "core/gate.h"
 #include "core/observer.h"
 #include "core/overlap.h"
 #include "core/slice.h"
 
-/* At its cap a slice has CPU time to spare, and small batches let little through unexamined. */
-#define PIECES 128
-#define PIECES_AT_CAP 8
+/* Each batch costs the host several microseconds of the driver's calls. So batches grow with the
+ * slice's credit, of which one takes at most half. */
+#define SMALL_BATCH_NS (2 * MILLISECOND)
+#define LARGEST_BATCH_NS (20 * MILLISECOND)
+#define PIECES_IN_SMALL_BATCH 256
 #define TIMER_CALL_NS (5 * MICROSECOND)
 /* The rest of a longer piece is charged as it runs, so a killed process leaves little debt. */
 #define MOST_PREPAID_NS (250 * MILLISECOND)
@@ -57,6 +60,13 @@ static int64_t price_of(uint64_t key)
     return earlier(overlap_discount(expected_ns), MOST_PREPAID_NS);
 }
 
+static unsigned index_of(const struct lane *lane) { return (unsigned)(lane - lanes); }
+
+static bool has_company(const struct lane *lane)
+{
+    return (peek(&open_lanes) | flight_lanes()) & ~(UINT64_C(1) << index_of(lane));
+}
+
 static void prepay(struct batch *batch, int64_t price_ns, int64_t now)
 {
     if (price_ns > batch->prepaid_ns) {
@@ -80,11 +90,11 @@ static void close_batch(struct lane *lane)
     batch->expected_ns = lane->expected_ns;
     batch->last_key = lane->last_key;
     /* A piece that was unfamiliar when it came to the gate may have been timed since. */
-    prepay(batch, batch->alone ? price_of(batch->first_key) : batch->expected_ns, batch->closed_at);
-    unsigned index = (unsigned)(lane - lanes);
-    batch->accompanied = (peek(&open_lanes) | flight_lanes()) & ~(UINT64_C(1) << index);
-    flight_add(index, batch);
-    atomic_fetch_and(&open_lanes, ~(UINT64_C(1) << index));
+    int64_t price_ns = batch->alone ? price_of(batch->first_key) : batch->expected_ns;
+    batch->accompanied = has_company(lane);
+    prepay(batch, batch->accompanied ? flight_shared_price(price_ns) : price_ns, batch->closed_at);
+    flight_add(index_of(lane), batch);
+    atomic_fetch_and(&open_lanes, ~(UINT64_C(1) << index_of(lane)));
     lane->batch = NULL;
     lane->room = 0;
 }
@@ -120,6 +130,19 @@ static struct lane *lock_lane_for(struct queue queue)
     return last_lane = chosen;
 }
 
+static void size_batch(struct lane *lane, struct passage passage)
+{
+    int64_t allowed_ns = passage.at_cap ? 0 : earlier(passage.credit_ns / 2, LARGEST_BATCH_NS);
+    lane->expected_ns = 0;
+    lane->longest_ns = later(allowed_ns, SMALL_BATCH_NS);
+    lane->room = passage.at_cap
+                     ? PIECES_AT_CAP
+                     : (unsigned)(PIECES_IN_SMALL_BATCH * lane->longest_ns / SMALL_BATCH_NS);
+    /* While a capture is open, any stream may join it, so no batch is left open. */
+    if (meter_may_be_capturing())
+        lane->room = 0;
+}
+
 static bool open_batch(struct lane *lane, uint64_t key, struct passage passage)
 {
     void *context = vendor_context_of(&lane->queue);
@@ -128,19 +151,20 @@ static bool open_batch(struct lane *lane, uint64_t key, struct passage passage)
     void *before = vendor_visit(context);
     struct batch *batch = lane->batch = flight_new_batch(context);
     if (batch) {
-        lane->expected_ns = 0;
-        /* While a capture is open, any stream may join it, so no batch is left open. */
-        lane->room = meter_may_be_capturing() ? 0 : passage.at_cap ? PIECES_AT_CAP : PIECES;
+        size_batch(lane, passage);
         batch->alone = !lane_join(lane, lane->queue, key);
         if (batch->alone) {
             struct cost *cost = costs_find(key);
             batch->unfamiliar = !cost;
             lane->expected_ns = cost ? peek(&cost->expected_ns) : 0;
             lane->room = 0;
+            if (cost)
+                costs_note_sample(cost);
         }
+        batch->number = ++lane->batches_opened;
         batch->first_key = key;
         batch->prepaid_ns = passage.prepaid_ns;
-        atomic_fetch_or(&open_lanes, UINT64_C(1) << (lane - lanes));
+        atomic_fetch_or(&open_lanes, UINT64_C(1) << index_of(lane));
         observer_note_work();
         batch->opened_at = now_ns();
         batch->timed = batch->start_timer && batch->end_timer &&
@@ -150,7 +174,7 @@ static bool open_batch(struct lane *lane, uint64_t key, struct passage passage)
     return batch != NULL;
 }
 
-struct lane *meter_begin_slowly(struct queue queue, uint64_t key)
+struct lane *meter_begin_slowly(struct queue queue, uint64_t key, bool single_thread)
 {
     if (meter_may_be_capturing() && vendor_is_capturing(&queue))
         return NULL;
@@ -160,7 +184,14 @@ struct lane *meter_begin_slowly(struct queue queue, uint64_t key)
     close_batch(lane);
     lane_unlock(lane);
 
-    struct passage passage = gate_pass(price_of(key), !costs_find(key));
+    int64_t price_ns = price_of(key);
+    struct passage passage = gate_pass(&(struct request){
+        .lane = index_of(lane),
+        .price_ns = price_ns,
+        .prepaid_ns = has_company(lane) ? flight_shared_price(price_ns) : price_ns,
+        .unfamiliar = !costs_find(key),
+        .single_thread = single_thread,
+    });
     lane = lock_lane_for(queue);
     close_batch(lane);
     if (open_batch(lane, key, passage))
@@ -168,6 +199,14 @@ struct lane *meter_begin_slowly(struct queue queue, uint64_t key)
     lane_unlock(lane);
     budget_refund(passage.prepaid_ns);
     return NULL;
+}
+
+struct lane *meter_begin_single_thread(struct queue queue, uint64_t key)
+{
+    struct lane *lane = meter_begin_slowly(queue, key, true);
+    if (lane)
+        early_note_single_thread(index_of(lane), lane->batches_opened);
+    return lane;
 }
 
 void meter_end_slowly(struct lane *lane, bool submitted)

@@ -11,25 +11,27 @@
 
 /* From this length on, a pair of timers is cheap beside the work. */
 #define SHORT_WORK_NS (250 * MICROSECOND)
-#define LONGEST_BATCH_NS (2 * MILLISECOND)
+/* At its cap a slice has CPU time to spare, and small batches let little through unexamined. */
+#define PIECES_AT_CAP 8
 
 /* One queue's open batch. It is locked from `meter_begin` to `meter_end`, so across the driver's
  * call, which holds up only work that would have been queued behind. */
 struct lane {
     _Alignas(64) atomic_bool locked;
     unsigned room; /* For more pieces. 0 when no batch is open. */
-    int64_t expected_ns;
+    int64_t expected_ns, longest_ns;
     uint64_t last_key;
     struct queue queue;
     _Atomic uint64_t queue_hash;
     struct batch *batch;
+    uint64_t batches_opened;
 };
 
 extern INTERNAL _Thread_local struct lane *last_lane;
 
 bool meter_wanted(void);
 
-struct lane *meter_begin_slowly(struct queue queue, uint64_t key);
+struct lane *meter_begin_slowly(struct queue queue, uint64_t key, bool single_thread);
 void meter_end_slowly(struct lane *lane, bool submitted);
 
 static inline bool lane_try_lock(struct lane *lane)
@@ -58,7 +60,7 @@ static inline bool lane_join(struct lane *lane, struct queue queue, uint64_t key
         return false;
     poke(&cost->uses_left, uses_left - 1);
     lane->expected_ns += expected_ns;
-    lane->room = lane->expected_ns < LONGEST_BATCH_NS ? lane->room - 1 : 0;
+    lane->room = lane->expected_ns < lane->longest_ns ? lane->room - 1 : 0;
     lane->last_key = key;
     return true;
 }
@@ -72,8 +74,11 @@ static inline struct lane *meter_begin(struct queue queue, uint64_t key)
             return lane;
         lane_unlock(lane);
     }
-    return meter_begin_slowly(queue, key);
+    return meter_begin_slowly(queue, key, false);
 }
+
+/* The same for a kernel of one thread, which may be there only to wait for the host. */
+struct lane *meter_begin_single_thread(struct queue queue, uint64_t key);
 
 static inline void meter_end(struct lane *lane, bool submitted)
 {

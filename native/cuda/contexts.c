@@ -5,6 +5,7 @@
 
 #include "core/meter.h"
 #include "core/slice.h"
+#include "cuda/layouts.h"
 #include "cuda/memory.h"
 #include "cuda/streams.h"
 
@@ -75,7 +76,7 @@ static void drop_contents(struct context *context)
     for (size_t limit = 0; limit < COUNT_OF(context->limits); limit++)
         books_refund(context->limits[limit].extra_bytes);
     memset(context->limits, 0, sizeof context->limits);
-    kernels_forget();
+    layouts_forget();
     memory_refresh();
 }
 
@@ -269,22 +270,28 @@ RELEASE_HOOK(cuDevicePrimaryCtxReset, RESET, CUdevice)
 RELEASE_HOOK(cuDevicePrimaryCtxReset_v2, RESET, CUdevice)
 RELEASE_HOOK(cuGreenCtxDestroy, GREEN, CUgreenCtx)
 
-/* The stack, the printf buffer and the heap. Their first sizes are part of the overhead. */
+/* The stack, the printf buffer and the heap. Their first sizes are part of the overhead, and this
+ * is what a new value takes beyond that. */
+static uint64_t extra_bytes(struct context_limit *state, CUlimit limit, size_t before, size_t value)
+{
+    uint64_t copies = limit == CU_LIMIT_STACK_SIZE ? resident_threads() : 1;
+    if (!state->known)
+        state->first_bytes = size_times(before, copies);
+    state->known = true;
+    uint64_t bytes = size_times(value, copies);
+    return bytes > state->first_bytes ? bytes - state->first_bytes : 0;
+}
+
 CUresult cuCtxSetLimit(CUlimit limit, size_t value)
 {
     ENTER(cuCtxSetLimit);
     size_t before;
     if (limit > CU_LIMIT_MALLOC_HEAP_SIZE || REAL(cuCtxGetLimit, &before, limit))
         return real.cuCtxSetLimit(limit, value);
-    uint64_t copies = limit == CU_LIMIT_STACK_SIZE ? resident_threads() : 1;
-    __typeof__(primary.limits[0]) *state = &context_current()->limits[limit];
+    struct context_limit *state = &context_current()->limits[limit];
 
     pthread_mutex_lock(&lock);
-    if (!state->known)
-        state->first_bytes = size_times(before, copies);
-    state->known = true;
-    uint64_t bytes = size_times(value, copies);
-    uint64_t extra = bytes > state->first_bytes ? bytes - state->first_bytes : 0;
+    uint64_t extra = extra_bytes(state, limit, before, value);
     uint64_t growth = extra > state->extra_bytes ? extra - state->extra_bytes : 0;
     struct claim claim;
     CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
@@ -295,7 +302,45 @@ CUresult cuCtxSetLimit(CUlimit limit, size_t value)
     if (result == CUDA_SUCCESS) {
         books_refund(state->extra_bytes + growth - extra);
         state->extra_bytes = extra;
+        layouts_forget();
     }
     pthread_mutex_unlock(&lock);
     return result;
+}
+
+bool context_claim_stack(struct stack_growth *growth, uint64_t frame_bytes)
+{
+    *growth = (struct stack_growth){0};
+    size_t before;
+    if (!frame_bytes || REAL(cuCtxGetLimit, &before, CU_LIMIT_STACK_SIZE) || frame_bytes <= before)
+        return true;
+    struct context *context = context_current();
+    struct context_limit *state = &context->limits[CU_LIMIT_STACK_SIZE];
+
+    pthread_mutex_lock(&lock);
+    uint64_t extra = extra_bytes(state, CU_LIMIT_STACK_SIZE, before, frame_bytes);
+    uint64_t bytes = extra > state->extra_bytes ? extra - state->extra_bytes : 0;
+    struct claim claim;
+    bool fits = memory_claim(&claim, bytes, bytes);
+    if (fits) {
+        books_settle(&claim, bytes);
+        state->extra_bytes += bytes;
+        *growth = (struct stack_growth){context, bytes};
+    }
+    pthread_mutex_unlock(&lock);
+    return fits;
+}
+
+void context_return_stack(struct stack_growth growth)
+{
+    if (!growth.bytes)
+        return;
+    pthread_mutex_lock(&lock);
+    uint64_t *extra = &growth.context->limits[CU_LIMIT_STACK_SIZE].extra_bytes;
+    uint64_t bytes = growth.bytes < *extra ? growth.bytes : *extra;
+    *extra -= bytes;
+    books_refund(bytes);
+    /* Another thread's kernel may have counted on it. */
+    layouts_forget();
+    pthread_mutex_unlock(&lock);
 }

@@ -8,6 +8,8 @@
 
 #include "core/costs.h"
 #include "core/map.h"
+#include "cuda/code.h"
+#include "cuda/graph_needs.h"
 #include "cuda/memory.h"
 #include "cuda/streams.h"
 
@@ -17,15 +19,6 @@ struct graph {
     uint64_t bytes;
     bool frees_on_launch;
     uint64_t launched_in; /* The era of its last launch, or 0. */
-};
-
-struct range {
-    uint64_t start, end;
-};
-
-struct ranges {
-    struct range *items;
-    size_t count;
 };
 
 atomic_bool graph_memory_used;
@@ -48,68 +41,6 @@ void graphs_note_free(void)
 {
     if (peek(&graph_memory_used))
         era++;
-}
-
-static void add_range(struct ranges *ranges, CUgraphNode node)
-{
-    CUDA_MEM_ALLOC_NODE_PARAMS block;
-    if (REAL(cuGraphMemAllocNodeGetParams, node, &block) ||
-        is_on_host(block.poolProps.allocType, &block.poolProps.location))
-        return;
-    struct range *items = realloc(ranges->items, (ranges->count + 1) * sizeof *items);
-    if (!items)
-        return;
-    uint64_t offset = block.dptr % GRANULE_BYTES, start = block.dptr - offset;
-    items[ranges->count++] =
-        (struct range){start, start + size_round(offset + block.bytesize, GRANULE_BYTES)};
-    ranges->items = items;
-}
-
-static void collect(struct ranges *ranges, CUgraph graph)
-{
-    size_t count = 0;
-    if (REAL(cuGraphGetNodes, graph, NULL, &count) || !count)
-        return;
-    CUgraphNode *nodes = calloc(count, sizeof *nodes);
-    if (!nodes || REAL(cuGraphGetNodes, graph, nodes, &count))
-        count = 0;
-    for (size_t index = 0; index < count; index++) {
-        CUgraphNodeType type;
-        CUgraph child;
-        if (REAL(cuGraphNodeGetType, nodes[index], &type))
-            continue;
-        if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
-            add_range(ranges, nodes[index]);
-        else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
-                 !REAL(cuGraphChildGraphNodeGetGraph, nodes[index], &child))
-            collect(ranges, child);
-    }
-    free(nodes);
-}
-
-static int by_start(const void *left, const void *right)
-{
-    const struct range *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
-}
-
-/* Blocks that are never alive together share addresses, so the union is what must be backed. */
-static uint64_t needed_bytes(CUgraph graph)
-{
-    struct ranges ranges = {0};
-    collect(&ranges, graph);
-    if (ranges.count)
-        qsort(ranges.items, ranges.count, sizeof *ranges.items, by_start);
-    uint64_t bytes = 0, reached = 0;
-    for (size_t index = 0; index < ranges.count; index++) {
-        struct range range = ranges.items[index];
-        if (range.end <= reached)
-            continue;
-        bytes += range.end - (range.start > reached ? range.start : reached);
-        reached = range.end;
-    }
-    free(ranges.items);
-    return bytes;
 }
 
 /* Books what the driver has let go of, and returns what it has added. */
@@ -232,34 +163,62 @@ static void remember(CUgraphExec executable, uint64_t bytes, uint64_t flags)
     pthread_mutex_unlock(&lock);
 }
 
-static CUresult instantiated(CUresult result, const CUgraphExec *executable, CUgraph graph,
-                             uint64_t flags)
+/* An executable graph that is being made or updated. Its kernels' stacks are claimed first. */
+struct making {
+    struct graph_needs needs;
+    struct stack_growth stack;
+};
+
+static bool begin_making(struct making *making, CUgraph graph)
 {
-    if (result == CUDA_SUCCESS) {
-        remember(*executable, needed_bytes(graph), flags);
-        costs_forget(work_key(*executable));
-    }
+    making->needs = graph_needs(graph);
+    return context_claim_stack(&making->stack, making->needs.frame_bytes);
+}
+
+static CUresult finish_making(const struct making *making, CUresult result,
+                              const CUgraphExec *executable, uint64_t flags)
+{
+    if (result == CUDA_SUCCESS)
+        remember(*executable, making->needs.allocated_bytes, flags);
+    else
+        context_return_stack(making->stack);
     return result;
 }
 
-#define INSTANTIATE_HOOK(name)                                                                     \
-    CUresult name(CUgraphExec *executable, CUgraph graph, CUgraphNode *culprit, char *log,         \
-                  size_t log_size)                                                                 \
+static CUresult finish_instantiating(const struct making *making, CUresult result,
+                                     const CUgraphExec *executable, uint64_t flags)
+{
+    if (result == CUDA_SUCCESS)
+        costs_forget(work_key(*executable));
+    return finish_making(making, result, executable, flags);
+}
+
+#define INSTANTIATE_HOOK(name, parameters, passed, flags)                                          \
+    static CUresult load_##name parameters                                                         \
+    {                                                                                              \
+        LOAD_IF_IT_FITS(real.name passed, REAL(cuGraphExecDestroy, *executable));                  \
+    }                                                                                              \
+    CUresult name parameters                                                                       \
     {                                                                                              \
         ENTER(name);                                                                               \
-        return instantiated(real.name(executable, graph, culprit, log, log_size), executable,      \
-                            graph, 0);                                                             \
+        struct making making;                                                                      \
+        if (!begin_making(&making, graph))                                                         \
+            return CUDA_ERROR_OUT_OF_MEMORY;                                                       \
+        return finish_instantiating(&making, load_##name passed, executable, flags);               \
     }
 
-INSTANTIATE_HOOK(cuGraphInstantiate)
-INSTANTIATE_HOOK(cuGraphInstantiate_v2)
+#define WITH_LOG                                                                                   \
+    (CUgraphExec * executable, CUgraph graph, CUgraphNode * culprit, char *log, size_t size)
+INSTANTIATE_HOOK(cuGraphInstantiate, WITH_LOG, (executable, graph, culprit, log, size), 0)
+INSTANTIATE_HOOK(cuGraphInstantiate_v2, WITH_LOG, (executable, graph, culprit, log, size), 0)
+INSTANTIATE_HOOK(cuGraphInstantiateWithFlags,
+                 (CUgraphExec * executable, CUgraph graph, unsigned long long flags),
+                 (executable, graph, flags), flags)
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
-                                     unsigned long long flags)
+static CUresult load_with(__typeof__(cuGraphInstantiateWithParams) *call, CUgraphExec *executable,
+                          CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *parameters)
 {
-    ENTER(cuGraphInstantiateWithFlags);
-    CUresult result = real.cuGraphInstantiateWithFlags(executable, graph, flags);
-    return instantiated(result, executable, graph, flags);
+    LOAD_IF_IT_FITS(call(executable, graph, parameters), REAL(cuGraphExecDestroy, *executable));
 }
 
 static CUresult instantiate_with(__typeof__(cuGraphInstantiateWithParams) *call,
@@ -267,32 +226,39 @@ static CUresult instantiate_with(__typeof__(cuGraphInstantiateWithParams) *call,
                                  CUDA_GRAPH_INSTANTIATE_PARAMS *parameters)
 {
     uint64_t flags = parameters ? parameters->flags : 0;
-    uint64_t bytes = flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD ? needed_bytes(graph) : 0;
-    struct backing backing;
-    if (bytes && !claim_bytes(&backing, bytes, NULL))
+    struct making making;
+    if (!begin_making(&making, graph))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    CUresult result = instantiated(call(executable, graph, parameters), executable, graph, flags);
-    return bytes ? settle(&backing, result, result ? NULL : *executable, false) : result;
+    uint64_t bytes = flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD ? making.needs.allocated_bytes : 0;
+    if (!bytes)
+        return finish_instantiating(&making, load_with(call, executable, graph, parameters),
+                                    executable, flags);
+    /* The upload takes memory too, so here the card cannot show what the graph itself takes. */
+    struct backing backing;
+    if (!claim_bytes(&backing, bytes, NULL))
+        return finish_making(&making, CUDA_ERROR_OUT_OF_MEMORY, executable, flags);
+    CUresult result =
+        finish_instantiating(&making, call(executable, graph, parameters), executable, flags);
+    return settle(&backing, result, result ? NULL : *executable, false);
 }
+
+#define UPDATE(name, ...)                                                                          \
+    ENTER(name);                                                                                   \
+    struct making making;                                                                          \
+    if (!begin_making(&making, graph))                                                             \
+        return CUDA_ERROR_OUT_OF_MEMORY;                                                           \
+    return finish_making(&making, real.name(executable, graph, __VA_ARGS__), &executable, 0)
 
 CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphNode *culprit,
                            CUgraphExecUpdateResult *outcome)
 {
-    ENTER(cuGraphExecUpdate);
-    CUresult result = real.cuGraphExecUpdate(executable, graph, culprit, outcome);
-    if (result == CUDA_SUCCESS && peek(&graph_memory_used))
-        remember(executable, needed_bytes(graph), 0);
-    return result;
+    UPDATE(cuGraphExecUpdate, culprit, outcome);
 }
 
 CUresult cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph,
                               CUgraphExecUpdateResultInfo *outcome)
 {
-    ENTER(cuGraphExecUpdate_v2);
-    CUresult result = real.cuGraphExecUpdate_v2(executable, graph, outcome);
-    if (result == CUDA_SUCCESS && peek(&graph_memory_used))
-        remember(executable, needed_bytes(graph), 0);
-    return result;
+    UPDATE(cuGraphExecUpdate_v2, outcome);
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec executable)

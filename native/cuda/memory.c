@@ -57,8 +57,7 @@ static uint64_t free_bytes(void)
 {
     context_current();
     memory_refresh();
-    uint64_t used = books_used(), total = slice.limits.vram_bytes;
-    return used < total ? total - used : 0;
+    return books_room();
 }
 
 static unsigned narrow(uint64_t bytes) { return bytes < UINT_MAX ? (unsigned)bytes : UINT_MAX; }

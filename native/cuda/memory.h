@@ -47,7 +47,7 @@ struct context {
     _Atomic uint64_t overhead_bytes;
     atomic_bool live;
     unsigned users;
-    struct {
+    struct context_limit {
         bool known;
         uint64_t first_bytes, extra_bytes;
     } limits[CU_LIMIT_MALLOC_HEAP_SIZE + 1];
@@ -63,6 +63,16 @@ static inline struct context *context_current(void)
 {
     return likely(peek(&primary.live) && !peek(&primary.next)) ? &primary : context_find_current();
 }
+
+struct stack_growth {
+    struct context *context;
+    uint64_t bytes;
+};
+
+/* Charges what the current context's stacks will grow by for a kernel with this frame. False if
+ * that does not fit. If the kernel then does not run, the growth must be returned. */
+bool context_claim_stack(struct stack_growth *growth, uint64_t frame_bytes);
+void context_return_stack(struct stack_growth growth);
 
 /* pools.c */
 extern INTERNAL atomic_bool pools_used;

@@ -1,8 +1,9 @@
 /* Stream-ordered memory. A pool is charged for what it holds from the card, in use or not.
  *
  * Whether an allocation will make its pool grow cannot be known, so each claims room as if it
- * would, and afterwards the driver's own figure for the pool replaces the claim. Threads take turns
- * from the driver's call to that reading, so that none is charged for another's growth.
+ * would, or failing that counts on the pool's idle memory. Afterwards the driver's own figure for
+ * the pool replaces the claim. Threads take turns from the driver's call to that reading, so that
+ * none is charged for another's growth.
  */
 #include <pthread.h>
 #include <stdlib.h>
@@ -92,12 +93,15 @@ static bool is_free_of_charge(CUmemoryPool handle)
     return on_host;
 }
 
-/* Whether a block smaller than a step fits in what the pool holds already. */
-static bool has_room(CUmemoryPool handle, uint64_t size)
+/* Claims only what a block needs beyond the memory that its pool holds idle. */
+static bool claim_beyond_idle(struct claim *claim, CUmemoryPool handle, uint64_t size)
 {
-    struct pool *pool = size < peek(&step_bytes) ? map_find(&pools, (uintptr_t)handle) : NULL;
-    return pool && attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, HUGE_BYTES) + size <=
-                       attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 0);
+    struct pool *pool = map_find(&pools, (uintptr_t)handle);
+    if (!pool || size >= HUGE_BYTES)
+        return false;
+    uint64_t needed = attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, HUGE_BYTES) + size;
+    uint64_t held = attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 0);
+    return books_claim(claim, needed > held ? size_round(needed - held, peek(&step_bytes)) : 0);
 }
 
 /* False if the pool grew by more than was claimed, and more than fits. */
@@ -125,6 +129,22 @@ static CUresult ask(const struct request *request, CUdeviceptr *address, size_t 
                               : request->from_current(address, size, request->stream);
 }
 
+/* Takes the block for a claim, and lets go of the lock. False if it was given back again. */
+static bool take(const struct request *request, struct claim *claim, CUdeviceptr *address,
+                 size_t size, CUresult *result)
+{
+    if ((*result = ask(request, address, size)))
+        books_settle(claim, 0);
+    bool fits = *result || settle(claim, request->pool);
+    pthread_mutex_unlock(&lock);
+    if (unlikely(!fits)) {
+        REAL(cuMemFreeAsync, *address, request->named_stream);
+        REAL(cuStreamSynchronize, request->named_stream);
+        pools_trim();
+    }
+    return fits;
+}
+
 static CUresult allocate(struct request request, CUdeviceptr *address, size_t size)
 {
     /* A captured allocation belongs to its graph, and is charged when that is launched. */
@@ -138,25 +158,19 @@ static CUresult allocate(struct request request, CUdeviceptr *address, size_t si
     poke(&pools_used, true);
     context_current();
     struct claim claim;
+    CUresult result;
     uint64_t bytes = size_round(size, peek(&step_bytes));
     pthread_mutex_lock(&lock);
-    if (!books_claim(&claim, bytes) && !has_room(request.pool, size)) {
+    if (!books_claim(&claim, bytes) && !claim_beyond_idle(&claim, request.pool, size))
         pthread_mutex_unlock(&lock);
-        if (!memory_claim_harder(&claim, bytes, size, request.named_stream))
-            return CUDA_ERROR_OUT_OF_MEMORY;
-        pthread_mutex_lock(&lock);
-    }
-    CUresult result = ask(&request, address, size);
-    if (result)
-        books_settle(&claim, 0);
-    bool fits = result || settle(&claim, request.pool);
-    pthread_mutex_unlock(&lock);
-    if (likely(fits))
+    else if (take(&request, &claim, address, size, &result))
         return result;
-    REAL(cuMemFreeAsync, *address, request.named_stream);
-    REAL(cuStreamSynchronize, request.named_stream);
-    pools_trim();
-    return memory_refuse(size);
+
+    /* There was no room, or the pool could not use what it had idle. Trimmed, it may fit. */
+    if (!memory_claim_harder(&claim, bytes, size, request.named_stream))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    pthread_mutex_lock(&lock);
+    return take(&request, &claim, address, size, &result) ? result : memory_refuse(size);
 }
 
 #define ALLOCATION_HOOKS(suffix, default_stream)                                                   \

@@ -42,6 +42,3 @@ static inline uint64_t rough_size(uint64_t size)
     } rough = {(double)(int64_t)size};
     return rough.bits >> 50;
 }
-
-/* kernels.c. For when kernels' handles may be reused. */
-void kernels_forget(void);

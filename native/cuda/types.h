@@ -35,7 +35,8 @@ typedef struct CUgraphExecUpdateResultInfo_st CUgraphExecUpdateResultInfo;
 /* Enumerations, of which only the values below matter here. */
 typedef unsigned CUlimit, CUdevice_attribute, CUmemPool_attribute, CUgraphMem_attribute,
     CUmemAllocationType, CUgraphNodeType, CUgraphExecUpdateResult, CUstreamCaptureMode,
-    CUstreamCaptureStatus, CUdriverProcAddressQueryResult, nvmlReturn_t;
+    CUstreamCaptureStatus, CUdriverProcAddressQueryResult, CUfunction_attribute, CUjit_option,
+    CUlibraryOption, nvmlReturn_t;
 
 enum {
     CUDA_SUCCESS = 0,
@@ -52,6 +53,7 @@ enum {
     CU_LIMIT_MALLOC_HEAP_SIZE = 2,
     CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
     CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR = 39,
+    CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES = 3,
     CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT = 5,
     CU_MEMPOOL_ATTR_USED_MEM_CURRENT = 7,
     CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT = 2,
@@ -60,6 +62,7 @@ enum {
     CU_MEM_LOCATION_TYPE_HOST = 2,
     CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT = 4,
     CU_MEM_OPERATION_TYPE_MAP = 1,
+    CU_GRAPH_NODE_TYPE_KERNEL = 0,
     CU_GRAPH_NODE_TYPE_GRAPH = 4,
     CU_GRAPH_NODE_TYPE_MEM_ALLOC = 10,
     CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH = 1,
@@ -157,6 +160,11 @@ typedef struct {
     CUstream hStream;
     void **kernelParams;
 } CUDA_LAUNCH_PARAMS;
+
+typedef struct {
+    CUfunction func;
+    uint64_t unread[6];
+} CUDA_KERNEL_NODE_PARAMS_v1;
 
 typedef struct nvmlDevice_st *nvmlDevice_t;
 typedef struct nvmlUUID_st nvmlUUID_t;

@@ -36,9 +36,9 @@ class Build:
 
 
 class Host:
-    def __init__(self, folder, build):
+    def __init__(self, folder, build, card=None):
         self.folder, self.build = folder, build
-        self.machine = simulator.create(folder / "cards")
+        self.machine = simulator.create(folder / "cards", [card or simulator.Card()])
         self.card = self.machine.cards[0]
         base = {k: v for k, v in os.environ.items() if not k.startswith(("CUDA_", "LD_"))}
         self.outside = self.machine.environment(base | SANITIZER_OPTIONS)

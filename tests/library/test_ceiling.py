@@ -14,6 +14,7 @@ ALONE = [
     "every_way",
     "small_blocks",
     "pools",
+    "pool_steps",
     "handles",
     "graphs",
     "costs_nothing",

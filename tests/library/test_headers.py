@@ -40,10 +40,8 @@ LEFT_ALONE = {
         cuMemPoolImportFromShareableHandle cuMemPoolImportPointer cuMulticastBindAddr
         cuMulticastBindMem cuMulticastCreate""",
     "the driver does not say what it takes, so the agent finds that out": """
-        cuFuncLoad cuLibraryLoadData cuLibraryLoadFromFile cuModuleLoad cuModuleLoadData
-        cuModuleLoadDataEx cuModuleLoadFatBinary cuEventCreate cuStreamCreate
-        cuStreamCreateWithPriority cuGreenCtxStreamCreate cuSurfObjectCreate cuTexObjectCreate
-        cuTexRefCreate cuCheckpointProcessRestore""",
+        cuFuncLoad cuEventCreate cuStreamCreate cuStreamCreateWithPriority cuGreenCtxStreamCreate
+        cuSurfObjectCreate cuTexObjectCreate cuTexRefCreate cuCheckpointProcessRestore""",
     "it takes none of the card's time, and waits for nothing": """
         cuEventRecord cuEventRecordWithFlags cuMemDiscardBatchAsync cuSignalExternalSemaphoresAsync
         cuStreamAttachMemAsync cuStreamWriteValue32 cuStreamWriteValue64""",

@@ -7,11 +7,13 @@ import time
 
 import pytest
 
-from benchmarks.shares import LIGHT, MS, US, WORKLOADS
+from benchmarks.shares import FRAGILE, LIGHT, MS, US, WORKLOADS
 from fracspawner.agent.driver import SPIN_PTX
 from tests.library.host import go, until
 
 SAVINGS_S = 0.05
+# What a process with several streams may borrow, so that they run side by side.
+GROUP_S = 0.05
 
 
 def start_load(host, own, load, **options):
@@ -34,7 +36,52 @@ def test_a_slice_never_outruns_its_cap(host, load, name):
     longest_s = max(options["kernel_ns"], options.get("then_ns", 0)) / 1e9
     until(lambda: delivered_s(host) > 0.3 + 3 * longest_s)
     record = host.card.record()
-    assert record.busy_s <= 0.27 * (record.at_s - began) + SAVINGS_S + 0.02 + 2 * longest_s
+    ahead_s = SAVINGS_S + 0.02 + 2 * longest_s
+    if "streams" in options or "threads" in options:
+        ahead_s += GROUP_S
+    assert record.busy_s <= 0.27 * (record.at_s - began) + ahead_s
+
+
+@pytest.mark.parametrize("name", [name for name in FRAGILE if "autotuning" in name])
+def test_a_kernel_that_waits_for_the_host_is_not_left_spinning(host, load, name):
+    """Each candidate is 2 ms of work, and one that is held spins for up to 100 ms."""
+    own = host.slice(compute_bp=2500)
+    assert start_load(host, own, load, rounds=100, **FRAGILE[name]).wait() == 0
+    assert own.usage().held_s > 0
+    assert delivered_s(host) < 0.6
+
+
+@pytest.mark.parametrize("name", [name for name in FRAGILE if "of 2 ms" in name or "50 ms" in name])
+def test_streams_run_side_by_side_under_a_cap(host, load, name):
+    options = FRAGILE[name]
+    rounds = 1600 * MS // (options["kernel_ns"] * options["kernels"])
+    own = host.slice(compute_bp=2500)
+    assert start_load(host, own, load, rounds=rounds, **options).wait() == 0
+    assert own.usage().held_s > 0
+    assert delivered_s(host) < 0.8  # 0.4 s side by side, and 1.6 s one at a time.
+
+
+def test_long_kernels_of_one_thread_are_held_like_any_others(host):
+    own, began = host.slice(compute_bp=2500), time.monotonic()
+    host.start(own, "work", "single_threads")
+    until(lambda: delivered_s(host) > 0.5)
+    record = host.card.record()
+    assert record.busy_s <= 0.27 * (record.at_s - began) + SAVINGS_S + 0.02 + 2 * 0.02
+
+
+def test_a_step_of_small_launches_below_the_cap_needs_few_events(host, load):
+    own, steps = host.slice(compute_bp=5000), 20
+    options = {"kernel_ns": 2 * US, "kernels": 2000, "gap_ns": 20 * MS, "timed": 1}
+    job = start_load(host, own, load, **options)
+
+    def event_calls_after(count):
+        for _ in range(count):
+            job.stdout.readline()
+        return host.card.record().event_calls, time.monotonic()
+
+    (before, began), (after, ended) = event_calls_after(10), event_calls_after(steps)
+    # The library's own thread looks 50 times a second, however slow a busy host makes the steps.
+    assert after - before <= 15 * steps + 6 * 50 * (ended - began)
 
 
 def test_with_no_cap_nothing_is_held(host, load):

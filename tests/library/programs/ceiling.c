@@ -4,11 +4,6 @@
 #include "ways.h"
 
 #define CONTEXT (100 * MIB)
-#define BOTH_ARE(bytes)                                                                            \
-    do {                                                                                           \
-        EXPECT(booked(), ==, bytes);                                                               \
-        EXPECT(taken(), ==, bytes);                                                                \
-    } while (0)
 
 static void every_way(void)
 {
@@ -96,6 +91,26 @@ static void pools(void)
     BOTH_ARE(CONTEXT + 512 * MIB);
     OK(cuMemFree(block));
     BOTH_ARE(CONTEXT);
+}
+
+/* Steps that nearly fill the slice must find their memory in the pool, and not empty it first. */
+static void pool_steps(void)
+{
+    CUmemoryPool pool = new_pool(THIS_CARD);
+    CUdeviceptr blocks[7];
+    for (int step = 0; step < 3; step++) {
+        for (size_t index = 0; index < COUNT_OF(blocks); index++) {
+            OK(cuMemAllocFromPoolAsync(&blocks[index], 128 * MIB, pool, NULL));
+            BOTH_ARE(CONTEXT + (step ? COUNT_OF(blocks) : index + 1) * 128 * MIB);
+        }
+        for (size_t index = 0; index < COUNT_OF(blocks); index++)
+            OK(cuMemFreeAsync(blocks[index], NULL));
+    }
+    /* One block, for which the idle memory and the slice's last room are enough only together. */
+    OK(cuMemPoolTrimTo(pool, 800 * MIB));
+    OK(cuMemAllocFromPoolAsync(&blocks[0], 896 * MIB, pool, NULL));
+    REFUSED(cuMemAllocFromPoolAsync(&blocks[1], 32 * MIB, pool, NULL));
+    BOTH_ARE(CONTEXT + 896 * MIB);
 }
 
 static void handles(void)
@@ -406,4 +421,4 @@ MAIN(SCENARIO(every_way), SCENARIO(model), SCENARIO(small_blocks), SCENARIO(pool
      SCENARIO(handles), SCENARIO(graphs), SCENARIO(costs_nothing), SCENARIO(contexts),
      SCENARIO(mistakes), SCENARIO(changed_variables), SCENARIO(racing_threads), SCENARIO(forks),
      SCENARIO(relaunch_during_trims), SCENARIO(endless), SCENARIO(grab), SCENARIO(orphan),
-     SCENARIO(replaced), SCENARIO(hold), SCENARIO(grow))
+     SCENARIO(replaced), SCENARIO(hold), SCENARIO(grow), SCENARIO(pool_steps))

@@ -47,6 +47,12 @@ static inline size_t taken(void)
     return total_bytes - free_bytes;
 }
 
+#define BOTH_ARE(bytes)                                                                            \
+    do {                                                                                           \
+        EXPECT(booked(), ==, bytes);                                                               \
+        EXPECT(taken(), ==, bytes);                                                                \
+    } while (0)
+
 static inline void start(void)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);

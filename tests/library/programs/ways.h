@@ -45,7 +45,7 @@ static inline CUresult take_physical(struct holding *held, CUmemLocation locatio
     return result;
 }
 
-static inline CUgraphExec allocating_graph(struct holding *held, unsigned long long flags)
+static inline CUresult allocating_graph(struct holding *held, unsigned long long flags)
 {
     CUgraph graph;
     if (held->way == CAPTURED) {
@@ -63,9 +63,9 @@ static inline CUgraphExec allocating_graph(struct holding *held, unsigned long l
         OK(cuGraphAddMemAllocNode(&(CUgraphNode){0}, graph, NULL, 0, &block));
         held->address = block.dptr;
     }
-    OK(cuGraphInstantiate(&held->executable, graph, flags));
+    CUresult result = cuGraphInstantiate(&held->executable, graph, flags);
     OK(cuGraphDestroy(graph));
-    return held->executable;
+    return result;
 }
 
 static inline CUresult take(struct holding *held, enum way way, size_t size)
@@ -98,7 +98,8 @@ static inline CUresult take(struct holding *held, enum way way, size_t size)
     case MIPMAP:
         return cuMipmappedArrayCreate((CUmipmappedArray *)&held->array, &volume, 4);
     default:
-        if ((result = cuGraphLaunch(allocating_graph(held, 0), NULL)))
+        if (!(result = allocating_graph(held, 0)) &&
+            (result = cuGraphLaunch(held->executable, NULL)))
             OK(cuGraphExecDestroy(held->executable));
         return result;
     }

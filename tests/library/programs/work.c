@@ -154,6 +154,17 @@ static void long_kernel(void)
     getchar();
 }
 
+/* As a first exercise does, or torch.cuda._sleep. None is waited for. */
+static void single_threads(void)
+{
+    kernel = load_kernel();
+    puts("ready");
+    for (;;) {
+        void *arguments[] = {&(uint64_t){20 * MS}};
+        OK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, arguments, NULL));
+    }
+}
+
 /* As a daemon does. Nothing may be written to the files that take the same numbers. */
 static void closes_everything(void)
 {
@@ -174,4 +185,5 @@ static void closes_everything(void)
 }
 
 MAIN(SCENARIO(captures), SCENARIO(captured_only), SCENARIO(crowd), SCENARIO(other_launches),
-     SCENARIO(ending_contexts), SCENARIO(long_kernel), SCENARIO(closes_everything))
+     SCENARIO(ending_contexts), SCENARIO(long_kernel), SCENARIO(closes_everything),
+     SCENARIO(single_threads))

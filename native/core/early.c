@@ -1,0 +1,125 @@
+#include "core/early.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/flight.h"
+#include "core/interrupt.h"
+#include "core/meter.h"
+
+/* A process counts as having several streams for this many arrivals after it changed stream. */
+#define STREAM_MEMORY 256
+/* The card's time that may follow, on any stream, a piece that passed in its turn. */
+#define GROUP_NS (50 * MILLISECOND)
+/* Beyond that, each further stream may still add one piece, up to this much in all. */
+#define LARGEST_GROUP_NS SECOND
+/* Enough for the thread that passed to make its launch, and for the others to wake. */
+#define GROUP_START_NS MILLISECOND
+
+#define BEHIND_WAITING_KERNEL_NS (250 * MILLISECOND)
+#define BEHIND_WAITING_KERNEL_PIECES 64
+
+#define AFTER_INTERRUPT_NS (2 * SECOND)
+/* What work of unknown length is taken for there. */
+#define UNFAMILIAR_NS (50 * MILLISECOND)
+
+static _Atomic unsigned last_lane_index = UINT_MAX;
+static _Atomic int several_streams_left;
+
+/* What has passed since a piece last did so in its turn. A race costs at most a piece too many. */
+static struct {
+    _Atomic uint32_t number;
+    _Atomic int sleepers;
+    _Atomic int64_t began_at, taken_ns;
+    _Atomic uint64_t lanes;
+} group;
+static _Atomic int64_t taken_after_interrupt_ns;
+
+static _Thread_local struct {
+    unsigned lane, taken_pieces;
+    uint64_t batch_number; /* 0 if this thread has launched no kernel of one thread. */
+    int64_t taken_ns;
+} waiting_kernel;
+
+void early_note_arrival(const struct request *request)
+{
+    unsigned before = atomic_exchange(&last_lane_index, request->lane);
+    if (before != request->lane && before != UINT_MAX)
+        poke(&several_streams_left, STREAM_MEMORY);
+    else if (peek(&several_streams_left) > 0)
+        poke(&several_streams_left, peek(&several_streams_left) - 1);
+}
+
+void early_note_single_thread(unsigned lane, uint64_t batch_number)
+{
+    waiting_kernel.lane = lane;
+    waiting_kernel.batch_number = batch_number;
+}
+
+static bool take_beside_other_streams(const struct request *request, int64_t now)
+{
+    bool under_way = !flight_is_empty() || meter_has_open_batch() ||
+                     now < peek(&group.began_at) + GROUP_START_NS;
+    if (!peek(&several_streams_left) || !under_way || request->unfamiliar || request->single_thread)
+        return false;
+    uint64_t lane = UINT64_C(1) << request->lane;
+    int64_t allowed_ns = peek(&group.lanes) & lane ? GROUP_NS : LARGEST_GROUP_NS;
+    if (peek(&group.taken_ns) + request->prepaid_ns > allowed_ns)
+        return false;
+    atomic_fetch_or(&group.lanes, lane);
+    /* A short piece opens a batch, which several more will join. */
+    bool gathers = request->price_ns < SHORT_WORK_NS;
+    group.taken_ns += later(request->prepaid_ns, MICROSECOND) * (gathers ? PIECES_AT_CAP : 1);
+    return true;
+}
+
+static bool take_behind_waiting_kernel(const struct request *request)
+{
+    /* A loop of long kernels of one thread, as a first exercise makes, is held like any other. */
+    bool may_be_long = request->unfamiliar || request->price_ns >= SHORT_WORK_NS;
+    if ((request->single_thread && may_be_long) ||
+        flight_has_finished(waiting_kernel.lane, waiting_kernel.batch_number) ||
+        waiting_kernel.taken_ns >= BEHIND_WAITING_KERNEL_NS ||
+        waiting_kernel.taken_pieces >= BEHIND_WAITING_KERNEL_PIECES)
+        return false;
+    waiting_kernel.taken_ns += request->unfamiliar ? UNFAMILIAR_NS / 4 : request->price_ns;
+    waiting_kernel.taken_pieces++;
+    return true;
+}
+
+static bool take_after_interrupt(const struct request *request, int64_t now)
+{
+    if (!interrupt_is_recent(now) || peek(&taken_after_interrupt_ns) >= AFTER_INTERRUPT_NS)
+        return false;
+    taken_after_interrupt_ns +=
+        request->unfamiliar ? UNFAMILIAR_NS : later(request->price_ns, SHORT_WORK_NS);
+    return true;
+}
+
+bool early_take(const struct request *request, int64_t now)
+{
+    return take_behind_waiting_kernel(request) || take_beside_other_streams(request, now) ||
+           take_after_interrupt(request, now);
+}
+
+void early_renew(const struct request *request, int64_t now)
+{
+    waiting_kernel.taken_ns = waiting_kernel.taken_pieces = 0;
+    poke(&taken_after_interrupt_ns, 0);
+    poke(&group.began_at, now);
+    poke(&group.taken_ns, request->prepaid_ns);
+    poke(&group.lanes, UINT64_C(1) << request->lane);
+    group.number++;
+    if (group.sleepers && peek(&several_streams_left))
+        syscall(SYS_futex, &group.number, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+void early_sleep(int64_t duration_ns)
+{
+    group.sleepers++;
+    syscall(SYS_futex, &group.number, FUTEX_WAIT_PRIVATE, peek(&group.number),
+            &(struct timespec){duration_ns / SECOND, duration_ns % SECOND}, NULL, 0);
+    group.sleepers--;
+}
