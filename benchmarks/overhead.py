@@ -18,14 +18,21 @@ from fracspawner.slice import Limits
 from fracspawner.slice.cards import visible_cards
 
 CALLS = ("launch", "pair", "query")
-# Live blocks in each process, and processes that all make the call at once.
-CASES = [(10, 1), (1000, 1), (10_000, 1), (100_000, 1), (10, 2), (10, 4), (10, 8)]
 VRAM_MIB = 8192
+# Once two processes have each held this much, every allocation reads the others' exact counts, as
+# it does near the ceiling.
+NEARLY_ALL_MIB = 5000
+# Live blocks in each process, processes that all make the call at once, and what each once held.
+CASES = [
+    *((live, 1, 0) for live in (10, 1000, 10_000, 100_000)),
+    *((10, processes, 0) for processes in (2, 4, 8)),
+    *((10, processes, NEARLY_ALL_MIB) for processes in (4, 8)),
+]
 
 
-def measure(program, environment, prefix, live, processes, args):
+def measure(program, environment, prefix, live, processes, once_mib, args):
     """Nanoseconds for each call: the mean over the processes."""
-    options = {"live": live, "for_ms": args.ms, "pair_kib": args.pair_kib}
+    options = {"live": live, "for_ms": args.ms, "pair_kib": args.pair_kib, "once_mib": once_mib}
     clients = (Client(program, environment, prefix, **options) for _ in range(processes))
     with ending(clients) as started:
         figures = []
@@ -96,6 +103,11 @@ def main():
         print("MiB seen:", ", ".join(sizes))
         print(f"\n{'blocks':>7} {'processes':>9}  {'':12}" + "".join(f"{c:>10}" for c in CALLS))
         for case in CASES:
+            # Eight real contexts may leave no room for that block.
+            if case[2] and args.hardware:
+                continue
+            if case[2]:
+                print("Near the ceiling:")
             figures = compare(program, chosen, case, args)
             bare = figures.pop("bare driver")
             print(f"{case[0]:7} {case[1]:9}  {'bare driver':12}", *(f"{ns:9.1f}" for ns in bare))

@@ -7,7 +7,7 @@
 
 #include "client.h"
 
-enum { STRETCH = 1024, MOST_STRETCHES = 2000, LIVE_BLOCK_BYTES = 4096 };
+enum { STRETCH = 1024, MOST_STRETCHES = 2000, LIVE_BLOCK_BYTES = 4096, OUT_OF_MEMORY = 2 };
 
 static size_t pair_bytes;
 static int (*allocate)(uint64_t *, size_t);
@@ -75,6 +75,13 @@ int main(int count, char **arguments)
     printf("%zu\n", total_bytes >> 20);
     for (uint64_t left = option("live", 10), block; left; left--)
         CHECK(allocate(&block, LIVE_BLOCK_BYTES));
+    /* Having once held this much, the process makes the others read its exact count. */
+    if (option("once_mib", 0)) {
+        uint64_t block;
+        while (allocate(&block, option("once_mib", 0) << 20) == OUT_OF_MEMORY)
+            nanosleep(&(struct timespec){0, 1000000}, NULL);
+        CHECK(release(block));
+    }
     void (*stretches[])(void) = {launches, pairs, queries};
     for (int index = 0; index < 3; index++) {
         await_start();
