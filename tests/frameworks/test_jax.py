@@ -1,0 +1,39 @@
+"""Real JAX does the same things in a slice as on a bare card, within the slice's limits."""
+
+import pytest
+
+from fracspawner.simulator import Card
+from tests.frameworks.places import PLACES, VRAM_MIB, running
+
+
+@pytest.fixture(scope="module", params=PLACES)
+def place(request, jax):
+    card = Card(vram_mib=VRAM_MIB) if request.param == "bare" else Card()
+    with running(jax, request.param, card) as place:
+        assert place.student.call("cards") == [place.rig.card.name]
+        yield place
+
+
+def test_only_in_a_slice_does_it_leave_room_for_a_second_notebook(place):
+    place.student.call("take", mib=16)
+    if place.lease:
+        assert place.used_mib() < VRAM_MIB / 4
+        place.assert_the_agent_sees_its_memory()
+    else:
+        assert place.used_mib() > VRAM_MIB * 3 / 4
+
+
+def test_a_compiled_gradient_trains_a_convnet(place):
+    assert place.call_on_the_card("train") == ["gpu:0"]
+
+
+def test_only_the_cap_limits_its_share(place):
+    place.assert_share()
+
+
+def test_it_runs_out_of_memory_and_recovers(place):
+    refusal = place.student.call("exhaust", piece_mib=64)
+    assert "RESOURCE_EXHAUSTED" in refusal["error"]
+    assert VRAM_MIB / 2 < refusal["taken"] < VRAM_MIB
+    assert place.used_mib() <= VRAM_MIB
+    assert place.call_on_the_card("train") == ["gpu:0"]
