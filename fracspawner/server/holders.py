@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -46,9 +46,14 @@ async def roots(app: Any) -> dict[int, Holder]:
     return found
 
 
-def holder_of(pid: int, known: Mapping[int, Holder]) -> Holder:
-    """A kernel's workers count as the kernel's. What has detached stands for itself."""
-    line = list(processes.lineage(pid))
+def holder_of(
+    pid: int, known: Mapping[int, Holder], lineage: Iterable[processes.Process] = ()
+) -> Holder:
+    """A kernel's workers count as the kernel's. What has detached stands for itself.
+
+    Give the `lineage` of a process that may have ended, since /proc no longer has it.
+    """
+    line = list(lineage or processes.lineage(pid))
     for process in line:
         if process.pid in known:
             return known[process.pid]

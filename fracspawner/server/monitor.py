@@ -127,13 +127,17 @@ class Monitor:
         self.read_gpu()
         if self.gpu is None or (usage := self.usage) is None:
             return None
-        known = await holders.roots(self.app) if usage.bytes_by_pid else {}
+        known = await holders.roots(self.app) if usage.bytes_by_pid or usage.refusals else {}
         refusal = None
         if last := usage.last_refusal:
+            # A script usually dies of its out-of-memory error before anyone asks who it was.
+            refused = holders.holder_of(last.pid, known, self._family.lineage(last.pid))
             refusal = {
                 "age_s": round(max(0.0, time.time() - last.at), 1),
                 "mib": -(-last.size_bytes // MIB),
-                "holder": holders.holder_of(last.pid, known).id,
+                "holder": refused.id,
+                "kind": refused.kind,
+                "name": refused.name,
             }
         return {
             "limit_mib": self.gpu.limits.vram_mib,

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 _TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 _MAX_DEPTH = 256
+_REMEMBERED_LINEAGES = 512
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ class Family:
         self._server_pid = server_pid
         self._members = {server_pid}
         self._seen: set[tuple[int, int]] = set()
+        self._lineages: dict[int, list[Process]] = {}
+
+    def lineage(self, pid: int) -> list[Process]:
+        """A member and its ancestors. For one that has ended, as a scan first found them."""
+        return list(lineage(pid)) or self._lineages.get(pid, [])
 
     def cpu_s(self) -> float:
         """Used so far. The server's own time is left out, since answering polls is not work."""
@@ -66,9 +72,14 @@ class Family:
             present = {(int(e.name), e.inode()) for e in entries if e.name.isdigit()}
         self._members &= {pid for pid, _ in present}
         for pid, _ in present - self._seen:
-            if any(p.pid in self._members or self._is_marked(p.pid) for p in lineage(pid)):
+            line = list(lineage(pid))
+            if any(p.pid in self._members or self._is_marked(p.pid) for p in line):
                 self._members.add(pid)
+                self._lineages[pid] = line
         self._seen = present
+        ended = [pid for pid in self._lineages if pid not in self._members]
+        for pid in ended[:-_REMEMBERED_LINEAGES]:
+            del self._lineages[pid]
 
     def _is_marked(self, pid: int) -> bool:
         return self._mark in _contents(pid, "environ").split(b"\0")

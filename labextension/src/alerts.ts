@@ -47,6 +47,10 @@ export function addAlerts(context: Context): void {
     const actions: Notification.IAction[] = [{ ...details, callback: show }];
     const [largest] = memory.holders;
     const blocked = inTheWay(memory);
+    if (!blockedByAnother(memory) && app.commands.isEnabled(Command.change)) {
+      const callback = () => void app.commands.execute(Command.change);
+      actions.unshift({ label: trans.__('Change slice…'), callback });
+    }
     if (blocked && largest.kind !== 'process') {
       const { kind, id } = largest;
       const callback = () => void app.commands.execute(Command.shutDown, { kind, id });
@@ -94,32 +98,47 @@ function inTheWay({ holders, last_refusal: refusal, used_mib, limit_mib }: Memor
   return holders.length > 0 && asked <= limit_mib && used_mib + asked >= 0.9 * limit_mib;
 }
 
+function blockedByAnother(memory: Memory): boolean {
+  return inTheWay(memory) && memory.holders[0].id !== memory.last_refusal?.holder;
+}
+
 function outOfMemoryText({ trans, words }: Context, memory: Memory): string {
   const { holders, last_refusal: refusal } = memory;
   const limit = words.size(memory.limit_mib);
-  if (!inTheWay(memory)) {
-    return trans.__(
-      'Out of GPU memory: %1 more did not fit in your %2. Use smaller batches or a larger slice.',
-      words.size(refusal?.mib ?? 0),
-      limit
-    );
+  if (inTheWay(memory)) {
+    const name = shortened(words.holder(holders[0]));
+    const held = words.size(holders[0].mib);
+    return blockedByAnother(memory)
+      ? trans.__(
+          'Out of GPU memory: %1 holds %2 of your %3. Shut it down if you are done with it.',
+          name,
+          held,
+          limit
+        )
+      : trans.__(
+          'Out of GPU memory: %1 holds %2 of your %3. Free some, or use smaller batches or a larger slice.',
+          name,
+          held,
+          limit
+        );
   }
-  const full = words.holder(holders[0]);
-  const name = full.length > NAME_LENGTH ? `…${full.slice(1 - NAME_LENGTH)}` : full;
-  const held = words.size(holders[0].mib);
-  return holders[0].id === refusal?.holder
+  const asked = words.size(refusal?.mib ?? 0);
+  return refusal?.name
     ? trans.__(
-        'Out of GPU memory: %1 holds %2 of your %3. Free some of it, or use smaller batches.',
-        name,
-        held,
+        'Out of GPU memory in %1: %2 more did not fit in your %3. Use smaller batches or a larger slice.',
+        shortened(words.holder({ ...refusal, id: refusal.holder })),
+        asked,
         limit
       )
     : trans.__(
-        'Out of GPU memory: %1 holds %2 of your %3. Shut it down if you are done with it.',
-        name,
-        held,
+        'Out of GPU memory: %1 more did not fit in your %2. Use smaller batches or a larger slice.',
+        asked,
         limit
       );
+}
+
+function shortened(name: string): string {
+  return name.length > NAME_LENGTH ? `…${name.slice(1 - NAME_LENGTH)}` : name;
 }
 
 let told = false;

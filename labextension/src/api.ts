@@ -93,7 +93,17 @@ export interface Memory {
   /** Largest first. */
   holders: Holder[];
   refusals: number;
-  last_refusal: { age_s: number; mib: number; holder: string } | null;
+  last_refusal: Refusal | null;
+}
+
+export interface Refusal {
+  age_s: number;
+  mib: number;
+  /** The `id` of whatever asked. It may hold no VRAM by now. */
+  holder: string;
+  kind: Holder['kind'];
+  /** Empty if the process ended before the server had seen it. */
+  name: string;
 }
 
 /** The share is null where there was no GPU work. */

@@ -81,7 +81,7 @@ export class Words {
     }[cause];
   }
 
-  holder({ kind, id, name }: Holder): string {
+  holder({ kind, id, name }: Pick<Holder, 'kind' | 'id' | 'name'>): string {
     if (kind === 'terminal') {
       return this.trans.__('Terminal %1', name);
     }

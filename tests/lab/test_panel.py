@@ -94,6 +94,7 @@ def test_memory_that_was_freed_since_the_error_is_not_blamed(page, hub):
     notice = toast(page, "300 MiB more did not fit in your 2 GiB")
     expect(notice).to_be_visible()
     expect(button(page, "Shut it down")).to_have_count(0)
+    expect(button(page.locator(".Toastify"), "Change slice…")).to_be_visible()
     # No freeing of memory can take this one back, so it goes by itself, unless it is pointed at.
     page.mouse.move(0, 0)
     expect(notice).to_have_count(0)

@@ -1,12 +1,11 @@
 """VRAM by notebook and terminal, from a real slice on a simulated card."""
 
-import json
 import shlex
 import sys
 
 import pytest
-import websocket
 
+from tests.server.terminal import Terminal
 from tests.support.hub import ok, wait_for
 from tests.support.kernel import KernelError
 
@@ -20,11 +19,8 @@ def held(server):
 def test_vram_is_listed_by_notebook_and_terminal_and_goes_with_them(server):
     hold = f"{OPEN_GPU}; gpu.allocate(50 << 20); input()"
     terminal = ok(server.request("POST", "api/terminals"))["name"]
-    socket = websocket.create_connection(
-        server.socket_url(f"terminals/websocket/{terminal}?token={server.token}"),
-        http_no_proxy=["*"],
-    )
-    socket.send(json.dumps(["stdin", shlex.join([sys.executable, "-c", hold]) + "\n"]))
+    with Terminal(server.socket_url(f"terminals/websocket/{terminal}"), server.token) as shell:
+        shell.run(shlex.join([sys.executable, "-c", hold]), until="input()")
     with server.notebook("week 1/tränä.ipynb") as kernel:
         kernel.run(f"""
             {OPEN_GPU}; gpu.allocate(200 << 20)
@@ -44,10 +40,26 @@ def test_vram_is_listed_by_notebook_and_terminal_and_goes_with_them(server):
         wait_for(lambda: server.view(since=0)["points"][-1][1] == 600, "the history")
         notebook, shell = (holder["key"] for holder in memory["holders"])
         assert server.view(since=0)["points"][-1][4] == {notebook: 450, shell: 150}
-    socket.close()
     ok(server.request("DELETE", f"api/terminals/{terminal}"))
     wait_for(lambda: held(server) == [], "the VRAM to be freed")
     assert server.view()["memory"]["peak_mib"] >= 600
+
+
+def test_a_script_that_died_of_its_refusal_is_traced_to_the_notebook_that_ran_it(server):
+    script = f"{OPEN_GPU}; input(); gpu.allocate(2 << 30)"
+    with server.notebook("runner.ipynb") as kernel:
+        kernel.run(f"""
+            import subprocess, sys
+            job = subprocess.Popen([sys.executable, "-c", {script!r}], stdin=subprocess.PIPE)
+        """)
+        wait_for(lambda: held(server), "the script to start")
+        started = server.view()["clock"]
+        wait_for(lambda: len(server.view(since=started)["points"]) > 1, "a whole sample")
+        assert kernel.run(r"job.communicate(b'\n'); print(job.returncode)") == "1"
+        memory = server.view()["memory"]
+    refusal = memory["last_refusal"]
+    assert memory["holders"] == []
+    assert (refusal["kind"], refusal["name"], refusal["mib"]) == ("kernel", "runner.ipynb", 2048)
 
 
 def test_a_poll_carries_only_what_is_new(server):

@@ -1,0 +1,29 @@
+"""Types into a terminal of a user's server, over the websocket that Lab uses."""
+
+import json
+
+import websocket
+
+
+class Terminal:
+    """The shell goes on running after the block, as when its tab is closed."""
+
+    def __init__(self, url, token):
+        self._socket = websocket.create_connection(
+            url, header={"Authorization": f"token {token}"}, timeout=240, http_no_proxy=["*"]
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._socket.close()
+
+    def run(self, line, until):
+        """What the terminal shows, the echo of `line` included, once that contains `until`."""
+        self._socket.send(json.dumps(["stdin", f"{line}\n"]))
+        shown = ""
+        while until not in shown:
+            kind, content = json.loads(self._socket.recv())
+            shown += content if kind == "stdout" else ""
+        return shown
