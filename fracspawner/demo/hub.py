@@ -6,7 +6,6 @@ import hmac
 import html
 import json
 import os
-import shutil
 import site
 import sys
 from pathlib import Path
@@ -23,7 +22,14 @@ from fracspawner.demo.plan import ADMIN, LOOPBACK, Plan
 from fracspawner.settings import Settings
 
 TOUR = Path(__file__).with_name("tour.ipynb")
-_NEWS_SETTINGS = ".jupyter/lab/user-settings/@jupyterlab/apputils-extension/notification"
+_NEWS_SETTINGS = (
+    ".jupyter/lab/user-settings/@jupyterlab/apputils-extension/notification.jupyterlab-settings"
+)
+_BIN_VARIABLE = "FRACSPAWNER_DEMO_BIN"
+_PROFILE = f"""\
+# A terminal is a login shell, which resets PATH. This brings back `python` and `fracspawner`.
+export PATH="${_BIN_VARIABLE}:$PATH"
+"""
 
 
 class DemoAuthenticator(Authenticator):
@@ -41,14 +47,21 @@ class DemoAuthenticator(Authenticator):
 
 class DemoSpawner(SimpleLocalProcessSpawner):
     async def start(self) -> Any:
-        home = Path(self.home_dir)
-        news = home / f"{_NEWS_SETTINGS}.jupyterlab-settings"
-        if not news.exists():
-            news.parent.mkdir(parents=True, exist_ok=True)
-            news.write_text(json.dumps({"fetchNews": "false", "checkForUpdates": False}))
-        if TOUR.exists() and not (home / TOUR.name).exists():
-            shutil.copyfile(TOUR, home / TOUR.name)
+        for name, text in _home_files().items():
+            path = Path(self.home_dir, name)
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(text)
         return await super().start()
+
+
+def _home_files() -> dict[str, str]:
+    """What a home starts with. A file that is there already is the user's, and is kept."""
+    return {
+        _NEWS_SETTINGS: json.dumps({"fetchNews": "false", "checkForUpdates": False}),
+        ".profile": _PROFILE,
+        **{path.name: path.read_text() for path in TOUR.parent.glob("*.ipynb")},
+    }
 
 
 def configure(c: Config, folder: str) -> None:
@@ -83,7 +96,11 @@ def configure_stock_hub(c: Config, plan: Plan) -> None:
     c.Spawner.args = ["--allow-root"] if os.geteuid() == 0 else []
     c.Spawner.default_url = f"/lab/tree/{TOUR.name}" if TOUR.exists() else "/lab"
     c.Spawner.http_timeout = 120
-    c.Spawner.environment = {**plan.driver_environment, "PYTHONUSERBASE": site.getuserbase()}
+    c.Spawner.environment = {
+        **plan.driver_environment,
+        "PYTHONUSERBASE": site.getuserbase(),
+        _BIN_VARIABLE: str(Path(sys.executable).parent),
+    }
 
 
 def logins(settings: Settings) -> dict[str, list[str]]:

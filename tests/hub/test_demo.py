@@ -8,25 +8,30 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
+from pathlib import Path
 
 import psutil
 import pytest
 import requests
 
-from fracspawner import settings
+from fracspawner import __version__, settings
 from fracspawner.demo import example
+from tests.server.terminal import Terminal
 from tests.support.hub import ok, running, use_cached_proxy, wait_for
+from tests.support.kernel import Kernel
 
 
-def command(folder, *options):
+def command(folder, *options, python=sys.executable):
     use_cached_proxy()
-    return [sys.executable, "-m", "fracspawner", "demo", f"--dir={folder}", "--port=0", *options]
+    return [python, "-m", "fracspawner", "demo", f"--dir={folder}", "--port=0", *options]
 
 
 @contextmanager
-def demo(folder, *options):
+def demo(folder, *options, python=sys.executable):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    process = psutil.Popen(command(folder, *options), start_new_session=True, **pipes)
+    process = psutil.Popen(
+        command(folder, *options, python=python), start_new_session=True, **pipes
+    )
     try:
         printed = "".join(iter(lambda: process.stdout.readline() or _END, _END))
         assert process.poll() is None, printed
@@ -47,6 +52,13 @@ def demo(folder, *options):
 _END = "Press Ctrl-C to stop it.\n"
 
 
+def start_server(process, user, profile):
+    """Gives the address under which its websockets are."""
+    process.call("POST", f"hub/api/users/{user}/server", json={"profile": profile})
+    wait_for(lambda: process.call("GET", f"hub/api/users/{user}")["server"])
+    return f"{process.ready['url']}user/{user}/".replace("http", "ws", 1)
+
+
 def refused(folder, *options):
     done = subprocess.run(command(folder, *options), capture_output=True, text=True, timeout=120)
     assert done.returncode != 0
@@ -60,8 +72,7 @@ def test_ctrl_c_leaves_nothing_and_the_folder_keeps_its_data(tmp_path):
         for told in (first.ready["url"], first.ready["password"], "student1", "(simulated)"):
             assert told in first.printed
         assert "a demo is running" in refused(folder)
-        first.call("POST", "hub/api/users/student1/server", json={"profile": "small"})
-        wait_for(lambda: first.call("GET", "hub/api/users/student1")["server"])
+        start_server(first, "student1", "small")
         first.call("POST", "user/student1/api/kernels")
         family = first.children(recursive=True)
         listening = {c.laddr.ip for p in family for c in p.net_connections() if not c.raddr}
@@ -86,6 +97,24 @@ def test_ctrl_c_leaves_nothing_and_the_folder_keeps_its_data(tmp_path):
         family = second.children(recursive=True)
         second.kill()
         wait_for(lambda: not any(map(running, family)), "the demo's processes to go with it")
+
+
+def test_its_commands_are_on_the_path_of_terminals_and_notebooks(tmp_path):
+    asked = (
+        "echo $(command -v python) $(command -v fracspawner) $(fracspawner --version) $((6 * 7))"
+    )
+    programs = Path(sys.executable).parent
+    expected = f"{programs}/python {programs}/fracspawner {__version__} 42"
+    with demo(tmp_path, "--simulate") as process:
+        server = start_server(process, "student1", "cpu")
+        name = process.call("POST", "user/student1/api/terminals")["name"]
+        with Terminal(f"{server}terminals/websocket/{name}", process.ready["token"]) as shell:
+            assert expected in shell.run(asked, until=" 42")
+            assert expected in shell.run(f"sh -lc '{asked}'", until=" 42")
+        kernel_id = process.call("POST", "user/student1/api/kernels")["id"]
+        url = f"{server}api/kernels/{kernel_id}/channels?session_id=test"
+        with Kernel(url, process.ready["token"]) as kernel:
+            assert kernel.run(f"get_ipython().system({asked!r})") == expected
 
 
 @pytest.mark.parametrize("presses", [1, 2])
