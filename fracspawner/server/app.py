@@ -19,7 +19,7 @@ from traitlets import Float
 from fracspawner import slice as slices
 from fracspawner.server import materials
 from fracspawner.server.check import Check
-from fracspawner.server.handlers import ROUTES
+from fracspawner.server.handlers import ROUTES, Extension
 from fracspawner.server.heart import Heart
 from fracspawner.server.link import LEASE_VARIABLE, Link
 from fracspawner.server.monitor import Monitor
@@ -60,7 +60,8 @@ class FracspawnerApp(ExtensionApp):
             self.heart = Heart(link, self.monitor, self.log, self._announce)
         self._materials = self._fetch_materials(Path(server.root_dir))
         server.event_logger.register_event_schema(_NEWS_SCHEMA)
-        self.settings["fracspawner_app"] = self
+        extension: Extension = self
+        self.settings["fracspawner_app"] = extension
         IOLoop.current().add_callback(self._begin)
 
     def initialize_handlers(self) -> None:

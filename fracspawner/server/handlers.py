@@ -14,18 +14,27 @@ from __future__ import annotations
 
 import json
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from jupyter_server.auth.decorator import authorized
 from jupyter_server.base.handlers import APIHandler
 from tornado import web
 
 from fracspawner.errors import Refused
+from fracspawner.server.check import Check
 from fracspawner.server.heart import Heart
 from fracspawner.server.link import ServiceAway
 
-if TYPE_CHECKING:
-    from fracspawner.server.app import FracspawnerApp
+
+class Extension(Protocol):
+    """What the routes need of `FracspawnerApp`."""
+
+    check: Check
+    heart: Heart | None
+
+    async def view(self, since: float | None) -> dict[str, Any]: ...
+
+    async def saw_input(self, age_s: float) -> None: ...
 
 
 class Handler(APIHandler):
@@ -33,8 +42,8 @@ class Handler(APIHandler):
     _track_activity = False
 
     @property
-    def extension(self) -> FracspawnerApp:
-        extension: FracspawnerApp = self.settings["fracspawner_app"]
+    def extension(self) -> Extension:
+        extension: Extension = self.settings["fracspawner_app"]
         return extension
 
     @property
