@@ -138,6 +138,7 @@ class Monitor:
                 "holder": refused.id,
                 "kind": refused.kind,
                 "name": refused.name,
+                "ended": last.pid not in usage.bytes_by_pid,
             }
         return {
             "limit_mib": self.gpu.limits.vram_mib,

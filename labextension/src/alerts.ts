@@ -10,6 +10,9 @@ import { standaloneText } from './panel';
 const TOLD_KEY = 'fracspawner:told-standalone';
 const FRESH_S = 60;
 const PASSING_MS = 30_000;
+/** A script that dies of its error has given its memory back within this time. */
+const DYING_S = 10;
+const NO_NOTICE = { id: '', message: '', blockingMib: 0, blockedItself: false };
 /** Lab cuts a notification at 140 characters. */
 const NAME_LENGTH = 32;
 
@@ -21,7 +24,7 @@ export function addAlerts(context: Context): void {
   };
   const standing = new Map<string, string>();
   let refusals: number | null = null;
-  let outOfMemory = { id: '', message: '', usedMib: 0 };
+  let outOfMemory = NO_NOTICE;
 
   function keep(messages: Map<string, string>): void {
     for (const [key, id] of standing) {
@@ -53,7 +56,10 @@ export function addAlerts(context: Context): void {
     }
     if (blocked && largest.kind !== 'process') {
       const { kind, id } = largest;
-      const callback = () => void app.commands.execute(Command.shutDown, { kind, id });
+      const callback = () => {
+        outOfMemory = NO_NOTICE;
+        void app.commands.execute(Command.shutDown, { kind, id });
+      };
       actions.unshift({ label: trans.__('Shut it down'), callback });
     }
     if (outOfMemory.id) {
@@ -62,7 +68,8 @@ export function addAlerts(context: Context): void {
     // With nothing in the way, no freeing of memory will take it back.
     const autoClose = !blocked && PASSING_MS;
     const id = Notification.warning(message, { autoClose, actions });
-    outOfMemory = { id, message, usedMib: memory.used_mib };
+    const blockedItself = blocked && !blockedByAnother(memory);
+    outOfMemory = { id, message, blockingMib: blocked ? memory.used_mib : 0, blockedItself };
   }
 
   model.changed.connect(() => {
@@ -85,9 +92,15 @@ export function addAlerts(context: Context): void {
       if (news && refusals && preferences.explainOutOfMemory) {
         explainRefusal(memory);
       }
-    } else if (memory && memory.used_mib < outOfMemory.usedMib / 2) {
-      Notification.dismiss(outOfMemory.id);
-      outOfMemory = { id: '', message: '', usedMib: 0 };
+    } else if (memory && memory.used_mib < outOfMemory.blockingMib / 2) {
+      // Nothing is in the way now, but a script that has just died still needs the advice.
+      const refusal = memory.last_refusal;
+      if (outOfMemory.blockedItself && refusal?.ended && refusal.age_s < DYING_S) {
+        explainRefusal(memory);
+      } else {
+        Notification.dismiss(outOfMemory.id);
+        outOfMemory = NO_NOTICE;
+      }
     }
   });
 }

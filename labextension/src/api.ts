@@ -104,6 +104,8 @@ export interface Refusal {
   kind: Holder['kind'];
   /** Empty if the process ended before the server had seen it. */
   name: string;
+  /** Whether the process that asked has left the GPU since. */
+  ended: boolean;
 }
 
 /** The share is null where there was no GPU work. */

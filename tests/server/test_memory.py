@@ -37,6 +37,7 @@ def test_vram_is_listed_by_notebook_and_terminal_and_goes_with_them(server):
         assert (memory["used_mib"], memory["limit_mib"]) == (600, 1024)
         assert memory["refusals"] == before + 1
         assert (memory["last_refusal"]["mib"], memory["last_refusal"]["holder"]) == (500, kernel.id)
+        assert memory["last_refusal"]["ended"] is False
         wait_for(lambda: server.view(since=0)["points"][-1][1] == 600, "the history")
         notebook, shell = (holder["key"] for holder in memory["holders"])
         assert server.view(since=0)["points"][-1][4] == {notebook: 450, shell: 150}
@@ -58,7 +59,7 @@ def test_a_script_that_died_of_its_refusal_is_traced_to_the_notebook_that_ran_it
         assert kernel.run(r"job.communicate(b'\n'); print(job.returncode)") == "1"
         memory = server.view()["memory"]
     refusal = memory["last_refusal"]
-    assert memory["holders"] == []
+    assert (memory["holders"], refusal["ended"]) == ([], True)
     assert (refusal["kind"], refusal["name"], refusal["mib"]) == ("kernel", "runner.ipynb", 2048)
 
 
