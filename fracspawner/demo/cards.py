@@ -49,5 +49,16 @@ def simulate(settings: Settings, folder: Path, identity: str) -> simulator.Machi
     return simulator.create(folder, cards)
 
 
+def framework_environment(folder: Path) -> dict[str, str]:
+    """What lets this Python's frameworks run on simulated cards. The demo starts without it too."""
+    try:
+        return simulator.build_runtime(sys.executable, folder).environment()
+    except simulator.NoFramework:
+        return {}
+    except simulator.SimulatorError as error:
+        print(f"Frameworks will find no GPU on the simulated cards: {error}", flush=True)
+        return {}
+
+
 def _count(pool: Pool) -> int:
     return _CARDS_IN_A_POOL if pool.max_cards is None else min(pool.max_cards, _MOST_IN_A_POOL)

@@ -98,6 +98,7 @@ def configure_stock_hub(c: Config, plan: Plan) -> None:
     c.Spawner.http_timeout = 120
     c.Spawner.environment = {
         **plan.driver_environment,
+        **plan.framework_environment,
         "PYTHONUSERBASE": site.getuserbase(),
         _BIN_VARIABLE: str(Path(sys.executable).parent),
     }

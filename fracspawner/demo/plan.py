@@ -52,6 +52,8 @@ class Plan:
     driver_environment: dict[str, str]
     """What finds the simulated cards. Empty on real ones."""
     login_hint: str
+    framework_environment: dict[str, str] = field(default_factory=dict)
+    """What lets PyTorch run on the simulated cards. Empty on real ones, or without it."""
 
     @classmethod
     def read(cls, folder: str | Path) -> Plan:
@@ -89,8 +91,12 @@ def prepare(
     base_url: str = "/",
     simulate: bool = False,
     login_hint: str | None = None,
+    frameworks: bool = False,
 ) -> Plan:
-    """`run_dir` is an empty folder with a short path. Port 0 is any free one."""
+    """`run_dir` is an empty folder with a short path. Port 0 is any free one.
+
+    With `frameworks`, those that this Python has are made to run on simulated cards too.
+    """
     if not re.fullmatch(r"[\w.~%@+/-]*", base_url, re.ASCII) or ".." in base_url.split("/"):
         raise UserError(f"--base-url: got {shown(base_url)}; expected a path such as /demo/")
     settings = settings or _example(folder)
@@ -98,10 +104,13 @@ def prepare(
     service = data.setdefault("service", {})
     proxy_command = proxy.command(default_cache=folder)
     names, driver_environment = [] if simulate else cards.real(settings), {}
+    framework_environment = {}
     if not names:
         machine = cards.simulate(settings, run_dir / "cards", identity=str(folder))
         names = [card.name for card in machine.cards]
         driver_environment = {_LOADER_PATH: machine.environment(os.environ)[_LOADER_PATH]}
+        if frameworks:
+            framework_environment = cards.framework_environment(run_dir / "runtime")
     port, hub_port, proxy_api_port, service_port = _free_ports(port, 0, 0, service.get("port", 0))
     service |= {"host": LOOPBACK, "port": service_port, "url": None, "run_dir": str(run_dir)}
     service |= {"state_dir": str(folder / "state")}
@@ -119,6 +128,7 @@ def prepare(
         settings=data,
         cards=names,
         driver_environment=driver_environment,
+        framework_environment=framework_environment,
         login_hint=login_hint or "This is a demo. Its terminal shows the logins and the password.",
     )
     write_private(folder / _PLAN_FILE, asdict(plan))

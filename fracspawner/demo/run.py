@@ -15,6 +15,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.client import HTTPException
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -38,7 +39,7 @@ def run(folder: Path, settings: Settings | None, **choices: Any) -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
     with _claimed(folder), _run_dir() as run_dir:
-        plan = prepare(folder, run_dir, settings, **choices)
+        plan = prepare(folder, run_dir, settings, frameworks=True, **choices)
         print("Starting the hub...", flush=True)
         hub = _start(plan)
         try:
@@ -184,7 +185,20 @@ def _welcome(plan: Plan) -> str:
             for role, names in people.items()
         },
         "Cards": ", ".join(f"{count} x {name}" for name, count in Counter(plan.cards).items()),
+        "PyTorch": _about_pytorch(plan),
         "Data, log": plan.folder,
     }
     table = "".join(f"  {label:<10} {value}\n" for label, value in rows.items() if value)
     return f"\nThe demo is ready.\n\n{table}\nPress Ctrl-C to stop it."
+
+
+def _about_pytorch(plan: Plan) -> str:
+    try:
+        version = metadata.version("torch")
+    except metadata.PackageNotFoundError:
+        return "Not installed. To train a model, run `make pytorch` and start the demo again."
+    if not plan.driver_environment:
+        return f"{version}. Open pytorch.ipynb."
+    if not plan.framework_environment:
+        return f"{version}, which cannot use the simulated cards. Run `make pytorch`."
+    return f"{version}. Open pytorch.ipynb. The cards are simulated, so its values are garbage."

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -71,6 +72,7 @@ def test_ctrl_c_leaves_nothing_and_the_folder_keeps_its_data(tmp_path):
     with demo(folder, "--simulate") as first:
         for told in (first.ready["url"], first.ready["password"], "student1", "(simulated)"):
             assert told in first.printed
+        assert ("run `make pytorch`" in first.printed) == (find_spec("torch") is None)
         assert "a demo is running" in refused(folder)
         start_server(first, "student1", "small")
         first.call("POST", "user/student1/api/kernels")
@@ -86,6 +88,7 @@ def test_ctrl_c_leaves_nothing_and_the_folder_keeps_its_data(tmp_path):
         assert not (folder / "demo.json").exists()
     assert "to reconciliation" not in (folder / "hub.log").read_text()
     assert (folder / "home/student1/tour.ipynb").exists()
+    assert (folder / "home/student1/pytorch.ipynb").exists()
 
     with demo(folder, "--simulate", "--base-url=/user/a-b/proxy") as second:
         assert second.ready["url"].endswith("/user/a-b/proxy/")
