@@ -55,8 +55,9 @@ TWINS(cuLaunchKernelEx, 11060, , _ptsz,
     REQUIRE(launch, INVALID_VALUE);
     TRY(check_shape(launch));
     if (initialized && devices[0].spec->instant && !capture_count) return SUCCESS;
+    /* Most of that time is the framework's own, so the driver's lock is not held for it. */
+    if (initialized) occupy_host(devices[0].spec->launch_call_ns);
     ENTER_STREAM(launch->stream);
-    occupy_host(stream->object.context->device->spec->launch_call_ns);
     struct task task;
     TRY(kernel_task(function, parameters, extra, &task));
     task.blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
