@@ -222,8 +222,11 @@ def _certain_until(span: Span, busy_until_ns: int) -> int:
         return span.end_ns
     if span.start_ns <= busy_until_ns + _JOINED_NS:
         return span.start_ns
+    if length_ns <= TURN_NS * 3 // 2:
+        # Too short to hold a neighbour's turn as well as its own first one.
+        return span.end_ns
     # It begins on a whole turn and ends, on average, halfway through one.
-    return span.end_ns if length_ns <= TURN_NS else span.start_ns + TURN_NS // 2
+    return span.start_ns + TURN_NS // 2
 
 
 def _waited(entries: dict[Source, _Entry]) -> dict[str, float]:

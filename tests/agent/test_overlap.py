@@ -47,6 +47,8 @@ def refunds(*processes):
         ([("a", span(0, 300)), ("a", span(0, 300, 0, 300)), ("b", span(0, 300))], [100, 0, 200]),
         # Work that fits in one turn was not interrupted, and cost its neighbour all of its time.
         ([("a", span(0, 400)), ("b", *(span(t, t + 1.5) for t in range(4, 400, 4)))], [148.5, 0]),
+        # The same for work that is measured at a little over a turn.
+        ([("a", span(0, 400)), ("b", *(span(t, t + 2.1) for t in range(8, 400, 8)))], [102.9, 0]),
         ([("a", span(0, 400)), ("b", span(0, 400, busy=40))], [40, 0]),
     ],
 )
