@@ -9,11 +9,12 @@ from typing import Any
 
 import torch
 
-from fracspawner.diagnose.probes import loop, work
+from fracspawner.diagnose.probes import loop, memory, work
 from fracspawner.diagnose.probes.networks import TASKS
 from fracspawner.diagnose.probes.serve import Missing
 
 _WARM_STEPS = 3
+_LITTLE_ROOM = 8 << 20
 _WORK_ON_CARD = ("kernel", "gpu_memcpy", "gpu_memset")
 
 
@@ -90,6 +91,7 @@ def keep_training() -> None:
 def fill(most: int) -> bool:
     """Holds all the memory that PyTorch can get, up to `most` bytes. True if it was refused."""
     torch.cuda.synchronize()
+    memory.fill("linear", _LITTLE_ROOM, _LITTLE_ROOM)  # For `load_code` to give back.
     _spare.extend(torch.empty(1 << 20, dtype=torch.uint8, device="cuda") for _ in range(8))
     taken = 0
     for piece in (1 << 26, 1 << 20):
@@ -103,12 +105,14 @@ def fill(most: int) -> bool:
 
 
 def load_code() -> list[str]:
-    """Runs kernels that this process has not run, in room that PyTorch has already taken.
+    """Runs kernels that this process has not run, after `fill`, and names those that raised.
 
-    Gives the names of those that raised an error. `igamma` needs a stack of 5 KiB for each of the
+    It first gives a little memory back: a slice with none is refused all code, so one that is
+    nearly full can go further past its ceiling. `igamma` needs a stack of 5 KiB for each of the
     card's threads, and `erfinv` is compiled on the spot.
     """
     _spare.clear()
+    memory.release()
     values = _jobs[-1].inputs[:64, :64]
     uses = {
         "igamma": lambda: torch.igamma(values, values),
@@ -132,4 +136,5 @@ def load_code() -> list[str]:
 def release() -> None:
     _held.clear()
     _spare.clear()
+    memory.release()
     torch.cuda.empty_cache()
