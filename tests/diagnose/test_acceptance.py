@@ -163,29 +163,40 @@ def test_no_secret_is_written(host, results):
 
 def test_the_measures_find_what_the_card_was_made_with(tmp_path, results):
     made = Card(
-        context_mib=520, multiprocessors=132, slice_us=5000, switch_us=1500, unlisted_mib=20
+        context_mib=520,
+        multiprocessors=132,
+        slice_us=5000,
+        switch_us=1500,
+        unlisted_mib=20,
+        event_call_ns=8000,
     )
     host = Host(tmp_path, made)
-    report = accept(host.outside, results, "--part=measures.switching", "--part=measures.reserve")
+    report = accept(
+        host.outside,
+        results,
+        "--part=measures.switching",
+        "--part=measures.reserve",
+        "--part=measures.calls",
+    )
     assert set(verdicts(report).values()) == {"fail"}
     figures = report["measures.switching"]["figures"]
     assert figures["slice_us"] == pytest.approx(5000, rel=0.3)
     assert figures["switch_us"] == pytest.approx(1500, rel=0.5)
+    assert report["measures.calls"]["figures"]["event_call_ns"] > 6000  # A busy host only adds.
     text = (results / "report.txt").read_text()
     assert "admission.reserve: at least 660 MiB. The default is 640 MiB." in text
     assert "context_mib=500, multiprocessors=132," in text
 
 
 @pytest.mark.parametrize(
-    ("name", "fault", "options", "said"),
+    ("name", "options", "said"),
     [
-        ("measures.tiny-kernels", None, ["--without-library"], "2.0 µs: 0% for"),
-        ("measures.calls", "slow_events", [], "where 2.5 is assumed"),
-        ("overhead.calls", None, [], "the benchmark failed"),
+        ("measures.tiny-kernels", ["--without-library"], "2.0 µs: 0% for"),
+        ("overhead.calls", [], "the benchmark failed"),
     ],
 )
-def test_a_fault_is_named(host, results, name, fault, options, said):
-    environment = with_fault(host.outside, fault) | {"CC": "false"}
+def test_a_fault_is_named(host, results, name, options, said):
+    environment = host.outside | {"CC": "false"}
     outcome = accept(environment, results, f"--part={name}", *options)[name]
     assert outcome["verdict"] == "fail" and said in outcome["detail"], outcome
 

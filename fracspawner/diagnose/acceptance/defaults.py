@@ -17,7 +17,7 @@ EVENT_US = 2.5
 
 _SIMULATED_CARD = (
     *("vram_mib", "reserved_mib", "context_mib", "multiprocessors", "threads_per_multiprocessor"),
-    *("capability", "cuda_version", "slice_us", "switch_us"),
+    *("capability", "cuda_version", "slice_us", "switch_us", "event_call_ns"),
 )
 
 

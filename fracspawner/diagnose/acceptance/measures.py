@@ -47,6 +47,7 @@ def calls(rig: AcceptanceRig) -> str:
     rig.needs_idle_card()
     rig.figures |= rig.outsider().call("latency.call_costs")
     record_us = rig.figures["event_record_us"]
+    rig.figures["event_call_ns"] = max(0, round(record_us * 1000))
     said = f"recording an event takes {record_us:.1f} µs, where {defaults.EVENT_US} is assumed"
     expect(record_us <= 2 * defaults.EVENT_US, said)
     return said

@@ -140,10 +140,6 @@ def clock_drops_under_a_cap():
         Machine(os.environ["LD_LIBRARY_PATH"].partition(":")[0]).cards[0].throttle(50)
 
 
-def slow_events():
-    replace("cuEventRecord", lambda real, *arguments: time.sleep(1e-5) or real(*arguments))
-
-
 def _in_the_checks_own_process(name, act):
     """Not in the workers that it starts, where the same call then works."""
 
