@@ -13,8 +13,13 @@ import pytest
 
 from tests.clients.host import ROOT, Host
 from tests.diagnose.commands import ACCEPTANCE
+from tests.library.building import _from_pip
 from tests.support import needs
 
+NVCC_PACKAGES = (
+    *("nvidia-cuda-nvcc==13.0.88", "nvidia-nvvm==13.0.88", "nvidia-cuda-crt==13.0.88"),
+    *("nvidia-cuda-runtime==13.0.96", "nvidia-cuda-cccl==13.0.85"),
+)
 # It finds what it is told to, since the real one needs a card.
 SANITIZER = """#!/bin/sh
 shift 2
@@ -32,6 +37,20 @@ def rehearse(framework, folder, *arguments, **variables):
     assert done.stdout, done.stderr
     assert "The card is simulated" in (folder / "results/report.txt").read_text()
     return {each["name"]: each for each in json.loads(done.stdout)["checks"]}
+
+
+def with_nvcc_and_sanitizer(folder):
+    """A PATH with NVIDIA's compiler, installed on first use, and the stand-in sanitizer."""
+    needs.program("g++")
+    toolkit = _from_pip(*NVCC_PACKAGES) / "nvidia/cu13"
+    folder.mkdir()
+    # The wheel has the runtime only under its versioned name, which the linker does not look for.
+    (folder / "libcudart.so").symlink_to(toolkit / "lib/libcudart.so.13")
+    nvcc = f'#!/bin/sh\nexec "{toolkit}/bin/nvcc" -L"{folder}" -L"{toolkit}/lib" "$@"\n'
+    for name, script in (("nvcc", nvcc), ("compute-sanitizer", SANITIZER)):
+        (folder / name).write_text(script)
+        (folder / name).chmod(0o755)
+    return f"{folder}:{os.environ['PATH']}"
 
 
 def passed(check):
@@ -108,12 +127,8 @@ def test_a_jax_convnet_runs_under_a_cap(jax, tmp_path):
 def test_a_cuda_program_on_pytorchs_runtime(
     pytorch, tmp_path, options, finds, nvcc_says, sanitizer_says
 ):
-    needs.program("nvcc")
-    (programs := tmp_path / "bin").mkdir()
-    (programs / "compute-sanitizer").write_text(SANITIZER)
-    (programs / "compute-sanitizer").chmod(0o755)
     parts = "--part=programs.nvcc", "--part=programs.sanitizer"
-    path = f"{programs}:{os.environ['PATH']}"
+    path = with_nvcc_and_sanitizer(tmp_path / "bin")
     report = rehearse(pytorch, tmp_path, *parts, *options, PATH=path, FINDS=finds)
     nvcc, sanitizer = (f"{each['verdict']}: {each['detail']}" for each in report.values())
     assert nvcc.startswith(nvcc_says) and sanitizer.startswith(sanitizer_says), report
