@@ -50,7 +50,7 @@ class Student:
 
     def result(self):
         line = self.process.stdout.readline()
-        assert line, f"the process ended with {self.process.wait()}\n{self.errors()[-5000:]}"
+        assert line, f"the process ended with {self.process.wait()}\n{self.errors()[-20000:]}"
         return json.loads(line)
 
     def errors(self):
@@ -68,5 +68,5 @@ class Student:
             self.process.communicate()
             errors = self.errors()
         if not failure:
-            assert self.process.returncode == 0, errors[-5000:]
-            assert "the simulator has no" not in errors, errors[-5000:]
+            assert self.process.returncode == 0, errors[-20000:]
+            assert "the simulator has no" not in errors, errors[-20000:]

@@ -37,3 +37,15 @@ def test_it_runs_out_of_memory_and_recovers(place):
     assert VRAM_MIB / 2 < refusal["taken"] < VRAM_MIB
     assert place.used_mib() <= VRAM_MIB
     assert place.call_on_the_card("train") == ["gpu:0"]
+
+
+def test_timing_its_candidates_costs_little_more_than_running_them(place):
+    """Each waits behind a kernel that spins until the host has queued it, or for 100 ms.
+
+    Holding the candidate back would leave that kernel spinning, at the slice's expense.
+    """
+    place.student.call("repeat", seconds=0.5)  # It starts with no time saved up.
+    before = place.rig.card.record().delivered_s[place.student.pid]
+    place.student.call("compile_convolution")
+    spent_s = place.rig.card.record().delivered_s[place.student.pid] - before
+    assert 8 * 0.0024 < spent_s < 8 * 0.1 / 2

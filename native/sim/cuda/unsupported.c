@@ -122,7 +122,7 @@ D(cuMemsetD2D16, 3020, _v2) Z(cuMemsetD2D16Async, 3020, ) D(cuMemsetD2D32, 3020,
 Z(cuMemsetD2D32Async, 3020, ) D(cuMemsetD2D8, 3020, _v2) Z(cuMemsetD2D8Async, 3020, )
 N(cuMemsetD32, 2000, ) N(cuMemsetD8, 2000, ) N(cuMipmappedArrayGetLevel, 5000, )
 N(cuMipmappedArrayGetSparseProperties, 11010, ) N(cuModuleEnumerateFunctions, 12040, )
-N(cuModuleGetFunctionCount, 12040, ) N(cuModuleGetGlobal, 3020, _v2) N(cuModuleGetSurfRef, 3000, )
+N(cuModuleGetFunctionCount, 12040, ) N(cuModuleGetSurfRef, 3000, )
 N(cuModuleGetTexRef, 2000, ) N(cuMulticastAddDevice, 12010, ) N(cuMulticastBindAddr, 12010, )
 N(cuMulticastBindAddr, 13010, _v2) N(cuMulticastBindMem, 12010, ) N(cuMulticastBindMem, 13010, _v2)
 N(cuMulticastCreate, 12010, ) N(cuMulticastGetGranularity, 12010, ) N(cuMulticastUnbind, 12010, )

@@ -50,6 +50,14 @@ def train(steps=3):
     return _devices(weights)
 
 
+def compile_convolution():
+    """XLA times each of cuDNN's engines, and each run of this one takes 2.4 ms."""
+    shapes = [
+        jax.ShapeDtypeStruct(shape, "float32") for shape in [(16, 256, 32, 32), (256, 256, 3, 3)]
+    ]
+    jax.jit(lambda *both: jax.lax.conv(*both, (1, 1), "SAME")).lower(*shapes).compile()
+
+
 _square = jax.jit(lambda matrix: matrix @ matrix)
 
 

@@ -171,6 +171,16 @@ def wait_across_streams(sleep_ms):
     return start.elapsed_time(end)
 
 
+def launch_until_interrupted():
+    """No wait for the card, so only a held launch can keep Python from seeing the interrupt."""
+    try:
+        while True:
+            torch.cuda._sleep(50_000_000)
+            time.sleep(0.06)
+    except KeyboardInterrupt:
+        return "interrupted"
+
+
 def profile():
     with torch.profiler.profile() as profiler:
         train(steps=1)
