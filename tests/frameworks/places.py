@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from fracspawner.units import MIB
-from tests.agent.rig import Rig, reading
+from tests.agent.rig import Rig, reading, wait_for
 from tests.frameworks.framework import Student
 
 PLACES = ["bare", "slice"]
@@ -31,18 +31,21 @@ class Place:
     def assert_share(self):
         """Work that would fill the card gets its slice's share, by the card's own record.
 
-        A loaded machine can leave the process without a CPU, so the lower bounds are wide.
+        A loaded machine can leave the process without a CPU, so a low share is measured again.
         """
+        least, most = (0.8 * SHARE, 1.2 * SHARE) if self.lease else (2 * SHARE, 1)
         self.student.call("repeat", seconds=1)
-        before = self.rig.card.record()
-        self.student.call("repeat", seconds=3)
-        after = self.rig.card.record()
-        given_s = (after.delivered_s - before.delivered_s)[self.student.pid]
-        share = given_s / (after.at_s - before.at_s)
-        if self.lease is None:
-            assert share > 2 * SHARE
-        else:
-            assert 0.6 * SHARE < share < 1.2 * SHARE
+
+        def is_reached():
+            before = self.rig.card.record()
+            self.student.call("repeat", seconds=3)
+            after = self.rig.card.record()
+            given_s = (after.delivered_s - before.delivered_s)[self.student.pid]
+            share = given_s / (after.at_s - before.at_s)
+            assert share < most, f"it had {share:.1%} of the card"
+            return share > least
+
+        wait_for(is_reached)
 
     def assert_the_agent_sees_its_memory(self):
         self.rig.until(lambda got: abs(reading(got, self.lease).vram_mib - self.used_mib()) <= 1)
