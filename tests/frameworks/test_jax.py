@@ -44,8 +44,8 @@ def test_timing_its_candidates_costs_little_more_than_running_them(place):
 
     Holding the candidate back would leave that kernel spinning, at the slice's expense.
     """
-    place.student.call("repeat", seconds=0.5)  # It starts with no time saved up.
     before = place.rig.card.record().delivered_s[place.student.pid]
     place.student.call("compile_convolution")
     spent_s = place.rig.card.record().delivered_s[place.student.pid] - before
-    assert 8 * 0.0024 < spent_s < 8 * 0.1 / 2
+    # Eight engines run twice each, which is more than a slice can have saved up.
+    assert 0 < spent_s - 16 * 0.0217 < 0.3

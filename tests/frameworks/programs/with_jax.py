@@ -51,9 +51,9 @@ def train(steps=3):
 
 
 def compile_convolution():
-    """XLA times each of cuDNN's engines, and each run of this one takes 2.4 ms."""
+    """XLA times each of cuDNN's engines, and each run of this one takes 22 ms."""
     shapes = [
-        jax.ShapeDtypeStruct(shape, "float32") for shape in [(16, 256, 32, 32), (256, 256, 3, 3)]
+        jax.ShapeDtypeStruct(shape, "float32") for shape in [(16, 256, 32, 32), (256, 256, 9, 9)]
     ]
     jax.jit(lambda *both: jax.lax.conv(*both, (1, 1), "SAME")).lower(*shapes).compile()
 
