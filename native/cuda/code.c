@@ -4,6 +4,10 @@
 #include "cuda/layouts.h"
 #include "cuda/memory.h"
 
+/* A neighbour's allocation can fall within one load and its free within the unload, by chance. */
+#define AGREEING_TRIALS 4
+#define STEADY_READINGS 6
+
 /* Of the whole card. -1 with no context, in which a library may be loaded and takes nothing. */
 static int64_t card_free_bytes(void)
 {
@@ -17,26 +21,40 @@ static int64_t card_free_bytes(void)
     return result ? -1 : (int64_t)free_bytes;
 }
 
+/* A neighbour that allocates and frees without a pause can keep in step with single readings. */
+static bool card_free_stays(int64_t free_bytes)
+{
+    for (int reading = 0; reading < STEADY_READINGS; reading++, sleep_ns(100 * MICROSECOND)) {
+        if (card_free_bytes() != free_bytes)
+            return false;
+    }
+    return true;
+}
+
 bool code_begin(struct loading *loading)
 {
     struct claim claim;
     if (!memory_claim(&claim, GRANULE_BYTES, GRANULE_BYTES))
         return false;
     books_settle(&claim, 0);
-    *loading = (struct loading){books_room(), card_free_bytes(), 0};
+    *loading = (struct loading){.room_bytes = books_room(), .card_free_bytes = card_free_bytes()};
     return true;
 }
 
 bool code_seems_too_large(struct loading *loading)
 {
-    int64_t free_bytes = loading->card_free_bytes < 0 ? -1 : card_free_bytes();
-    loading->taken_bytes = free_bytes < 0 ? 0 : loading->card_free_bytes - free_bytes;
-    return loading->taken_bytes > (int64_t)loading->room_bytes;
+    int64_t free_bytes = loading->accepted || loading->card_free_bytes < 0 ? -1 : card_free_bytes();
+    int64_t taken_bytes = free_bytes < 0 ? 0 : loading->card_free_bytes - free_bytes;
+    if (loading->agreeing_trials && taken_bytes != loading->taken_bytes)
+        return false;
+    loading->taken_bytes = taken_bytes;
+    return taken_bytes > (int64_t)loading->room_bytes && card_free_stays(free_bytes);
 }
 
-bool code_was_too_large(const struct loading *loading)
+bool code_was_too_large(struct loading *loading)
 {
-    if (card_free_bytes() != loading->card_free_bytes)
+    loading->accepted = !card_free_stays(loading->card_free_bytes);
+    if (loading->accepted || ++loading->agreeing_trials < AGREEING_TRIALS)
         return false;
     /* Pools may give back enough for it. */
     struct claim claim;
@@ -44,6 +62,7 @@ bool code_was_too_large(const struct loading *loading)
     if (!memory_claim(&claim, bytes, bytes))
         return true;
     books_settle(&claim, 0);
+    loading->accepted = true;
     return false;
 }
 

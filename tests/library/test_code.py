@@ -20,6 +20,13 @@ def test_code_is_refused_rather_than_let_past_the_ceiling(
     assert own.usage().refusals == refusals
 
 
+def test_a_neighbours_memory_is_not_taken_for_the_size_of_a_module(host):
+    host.start(host.slice(4096), "code", "restless_neighbour")
+    own = host.slice()
+    host.run(own, "code", "many_loads")
+    assert own.usage().refusals == 0
+
+
 def test_the_refusal_of_code_gives_the_size_that_was_seen(host):
     own = host.slice()
     host.run(own, "code", "larger_than_the_room")

@@ -121,6 +121,24 @@ static void larger_than_the_room(void)
     EXPECT(taken(), ==, ceiling);
 }
 
+static void restless_neighbour(void)
+{
+    puts("ready");
+    for (CUdeviceptr block;;) {
+        OK(cuMemAlloc(&block, 3000 * MIB));
+        OK(cuMemFree(block));
+    }
+}
+
+static void many_loads(void)
+{
+    for (int count = 0; count < 30000; count++) {
+        CUmodule module;
+        OK(cuModuleLoadData(&module, DEEP_PTX));
+        OK(cuModuleUnload(module));
+    }
+}
+
 /* The same kernel, short and then long, under either kind of handle. */
 static void short_then_long(CUfunction kernel)
 {
@@ -143,4 +161,5 @@ static void by_kernel(void)
 }
 
 MAIN(SCENARIO(stacks), SCENARIO(failed_launch), SCENARIO(full_slice),
-     SCENARIO(larger_than_the_room), SCENARIO(by_function), SCENARIO(by_kernel))
+     SCENARIO(larger_than_the_room), SCENARIO(by_function), SCENARIO(by_kernel),
+     SCENARIO(restless_neighbour), SCENARIO(many_loads))
