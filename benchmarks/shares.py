@@ -69,6 +69,12 @@ FRAGILE = {
         "streams": 4,
         "by_stream": 1,
     },
+    "4 streams, each filled with 100 ms": {
+        "kernel_ns": 10 * MS,
+        "kernels": 40,
+        "streams": 4,
+        "by_stream": 1,
+    },
     "4 threads, a stream each": {"kernel_ns": 2 * MS, "kernels": 5, "threads": 4},
 }
 BUSY = [
@@ -162,7 +168,7 @@ class Bench:
         print("Jobs that holding can harm. Target: within 25% of what the cap alone explains")
         for name, options in FRAGILE.items():
             side_by_side = options.get("streams", 1)
-            rounds = 1000 * MS * side_by_side // (options["kernel_ns"] * options["kernels"])
+            rounds = 2000 * MS * side_by_side // (options["kernel_ns"] * options["kernels"])
             _, busy_s = self.job(options | {"rounds": rounds})
             ratios = [
                 self.job(options | {"rounds": rounds}, cap)[0] / (busy_s * 100 / cap)

@@ -13,6 +13,8 @@
 #define STREAM_MEMORY 256
 /* The card's time that may follow, on any stream, a piece that passed in its turn. */
 #define GROUP_NS (50 * MILLISECOND)
+/* Where streams are filled one after another, so many of those fillings may follow as well. */
+#define GROUP_FILLINGS 3
 /* Beyond that, each further stream may still add one piece, up to this much in all. */
 #define LARGEST_GROUP_NS SECOND
 /* Enough for the thread that passed to make its launch, and for the others to wake. */
@@ -27,6 +29,9 @@
 
 static _Atomic unsigned last_lane_index = UINT_MAX;
 static _Atomic int several_streams_left;
+/* The work that has come without a change of stream: now, before that, and the lesser of the last
+ * two such fillings. A stream that only copies now and then keeps the last figure small. */
+static _Atomic int64_t filling_ns, previous_filling_ns, usual_filling_ns;
 
 /* What has passed since a piece last did so in its turn. A race costs at most a piece too many. */
 static struct {
@@ -43,13 +48,25 @@ static _Thread_local struct {
     int64_t taken_ns;
 } waiting_kernel;
 
+/* A short piece opens a batch, which several more will join. */
+static int64_t with_followers_ns(const struct request *request, int64_t own_ns)
+{
+    return later(own_ns, MICROSECOND) * (request->price_ns < SHORT_WORK_NS ? PIECES_AT_CAP : 1);
+}
+
 void early_note_arrival(const struct request *request)
 {
     unsigned before = atomic_exchange(&last_lane_index, request->lane);
-    if (before != request->lane && before != UINT_MAX)
+    if (before != request->lane && before != UINT_MAX) {
+        int64_t ended_ns = atomic_exchange(&filling_ns, 0);
+        poke(&usual_filling_ns, earlier(ended_ns, atomic_exchange(&previous_filling_ns, ended_ns)));
         poke(&several_streams_left, STREAM_MEMORY);
-    else if (peek(&several_streams_left) > 0)
+    } else if (peek(&several_streams_left) > 0) {
         poke(&several_streams_left, peek(&several_streams_left) - 1);
+    }
+    /* A filling of one piece needs no more than the allowance for each stream's first. */
+    if (before == request->lane)
+        filling_ns += with_followers_ns(request, request->price_ns);
 }
 
 void early_note_single_thread(unsigned lane, uint64_t batch_number)
@@ -65,13 +82,13 @@ static bool take_beside_other_streams(const struct request *request, int64_t now
     if (!peek(&several_streams_left) || !under_way || request->unfamiliar || request->single_thread)
         return false;
     uint64_t lane = UINT64_C(1) << request->lane;
-    int64_t allowed_ns = peek(&group.lanes) & lane ? GROUP_NS : LARGEST_GROUP_NS;
+    int64_t allowed_ns = LARGEST_GROUP_NS;
+    if (peek(&group.lanes) & lane)
+        allowed_ns = earlier(GROUP_NS + GROUP_FILLINGS * peek(&usual_filling_ns), allowed_ns);
     if (peek(&group.taken_ns) + request->prepaid_ns > allowed_ns)
         return false;
     atomic_fetch_or(&group.lanes, lane);
-    /* A short piece opens a batch, which several more will join. */
-    bool gathers = request->price_ns < SHORT_WORK_NS;
-    group.taken_ns += later(request->prepaid_ns, MICROSECOND) * (gathers ? PIECES_AT_CAP : 1);
+    group.taken_ns += with_followers_ns(request, request->prepaid_ns);
     return true;
 }
 

@@ -51,14 +51,16 @@ def test_a_kernel_that_waits_for_the_host_is_not_left_spinning(host, load, name)
     assert delivered_s(host) < 0.6
 
 
-@pytest.mark.parametrize("name", [name for name in FRAGILE if "of 2 ms" in name or "50 ms" in name])
+@pytest.mark.parametrize(
+    "name", ["4 streams of 2 ms", "4 streams of 50 ms", "4 streams, each filled with 100 ms"]
+)
 def test_streams_run_side_by_side_under_a_cap(host, load, name):
     options = FRAGILE[name]
-    rounds = 1600 * MS // (options["kernel_ns"] * options["kernels"])
-    own = host.slice(compute_bp=2500)
+    rounds = 4000 * MS // (options["kernel_ns"] * options["kernels"])
+    own = host.slice(compute_bp=4000)
     assert start_load(host, own, load, rounds=rounds, **options).wait() == 0
     assert own.usage().held_s > 0
-    assert delivered_s(host) < 0.8  # 0.4 s side by side, and 1.6 s one at a time.
+    assert delivered_s(host) < 2  # 1 s side by side, and 4 s one at a time.
 
 
 def test_long_kernels_of_one_thread_are_held_like_any_others(host):
