@@ -22,7 +22,7 @@ from benchmarks import verdict
 from benchmarks.campus import Campus, gather, names, term, timed
 from fracspawner import settings as settings_files
 from fracspawner.keys import Keys
-from fracspawner.service.books import Books
+from fracspawner.service.parts import make_runner
 from fracspawner.store.tables import Base
 
 USERS, LEASES, RUNNING = 5000, 500_000, 1000
@@ -59,7 +59,7 @@ class University(Campus):
         super().__init__(folder, university(self.users), len(self.running) // 8 + 1)
 
     def boot(self) -> None:
-        books = Books(settings_files.load(self.plan.settings))
+        books = make_runner(settings_files.load(self.plan.settings))
         books.write_now(term.write_history, round(LEASES * self.part))
         books.close()
         super().boot()

@@ -8,7 +8,7 @@ import logging
 
 from fracspawner import settings
 from fracspawner.errors import UserError
-from fracspawner.service import port
+from fracspawner.service.runtime import port
 
 
 def main() -> None:

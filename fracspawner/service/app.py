@@ -21,12 +21,12 @@ from tornado.log import access_log
 from fracspawner.errors import UserError
 from fracspawner.fleet.base import Fleet
 from fracspawner.keys import Keys
-from fracspawner.service import api, pages, port
-from fracspawner.service.books import Books
-from fracspawner.service.core import Service
-from fracspawner.service.hub import Hub
-from fracspawner.service.limits import MAX_UPLOAD_BYTES, Throttle
-from fracspawner.service.loops import Loops
+from fracspawner.service import api, pages
+from fracspawner.service.api.limits import MAX_UPLOAD_BYTES, Throttle
+from fracspawner.service.loops.background import Loops
+from fracspawner.service.parts import Service, make_runner
+from fracspawner.service.runtime import port
+from fracspawner.service.runtime.hub import Hub
 from fracspawner.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ def from_environment(settings: Settings, fleet: Fleet | None = None) -> Service:
         ) from None
     keys, page_url = Keys.load(settings.service.state_dir), os.environ.get("JUPYTERHUB_PUBLIC_URL")
     fleet = fleet or _fleet(settings, prefix)
-    return Service(settings, keys, Books(settings), hub, fleet, prefix, page_url or prefix)
+    return Service(settings, keys, make_runner(settings), hub, fleet, prefix, page_url or prefix)
 
 
 def application(service: Service) -> web.Application:

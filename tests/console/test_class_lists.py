@@ -4,7 +4,7 @@ import pytest
 
 from fracspawner.errors import Refused
 from fracspawner.messages.console import ClassList
-from fracspawner.service import class_lists, members
+from fracspawner.service.courses import class_lists, members
 from fracspawner.store.tables import Member
 from tests.support.world import HOUR
 

@@ -8,7 +8,8 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from fracspawner.service import alerts, metrics
+from fracspawner.service.reporting import metrics
+from fracspawner.service.runtime import alerts
 from tests.support import needs
 from tests.support.world import HOUR, STUDENTS, course
 

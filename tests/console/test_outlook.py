@@ -2,8 +2,9 @@
 
 from fracspawner.messages.common import moment
 from fracspawner.messages.public import NewGrant, NewWithdrawal
-from fracspawner.service import members, outlook, views
 from fracspawner.service.api import money
+from fracspawner.service.courses import members
+from fracspawner.service.reporting import outlook, views
 from fracspawner.store.tables import Member
 from tests.support.world import DAY, HOUR, at, course
 

@@ -11,9 +11,8 @@ from fracspawner.messages.console import UsageQuery
 from fracspawner.messages.public import NewGrant, NewRefund
 from fracspawner.rules.quota import day_end, day_start
 from fracspawner.rules.usage import time_saved
-from fracspawner.service import usage
 from fracspawner.service.api import money
-from fracspawner.store import savings
+from fracspawner.service.reporting import savings, usage
 from tests.support.world import DAY, HOUR, MINUTE, course
 
 COURSES = {

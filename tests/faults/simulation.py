@@ -19,7 +19,7 @@ from sqlalchemy import text
 
 from fracspawner import settings as settings_files
 from fracspawner.errors import Refused
-from fracspawner.service.hub import HubAway
+from fracspawner.service.runtime.hub import HubAway
 from fracspawner.store.database import Unavailable
 from tests.faults.checker import Checker
 from tests.faults.stage import Lost, Run, Stage, reading

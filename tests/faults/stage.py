@@ -12,12 +12,14 @@ from fracspawner.messages.agent import CardReading
 from fracspawner.messages.spawner import SpawnerState
 from fracspawner.service.api import ROUTES
 from fracspawner.service.api.routing import Call
-from fracspawner.service.books import Books
-from fracspawner.service.core import Service
-from fracspawner.service.hub import Answer, HubAway, Server
-from fracspawner.service.labs.usher import Usher
-from fracspawner.service.loops import Loops
-from fracspawner.service.rights import Caller
+from fracspawner.service.courses import catalog
+from fracspawner.service.courses.permissions import Caller
+from fracspawner.service.leases import lifecycle
+from fracspawner.service.loops.background import Loops
+from fracspawner.service.loops.labs import Usher
+from fracspawner.service.parts import Service
+from fracspawner.service.runtime.hub import Answer, HubAway, Server
+from fracspawner.service.runtime.transactions import Books
 from fracspawner.store.database import Unavailable
 
 BY_NAME = {f"{route.method} {route.path}": route for route in ROUTES}
@@ -36,7 +38,7 @@ class MortalBooks(Books):
     """Dies in a chosen write, just before its commit or just after. It uses no threads."""
 
     def __init__(self, stage):
-        super().__init__(stage.settings, lambda: stage.now)
+        super().__init__(stage.settings, lambda: stage.now, lifecycle.catch_up, catalog.seed)
         self.stage, self.dead, self.writes_left = stage, False, None
 
     async def read(self, work, *args, **kwargs):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from fracspawner.service.hub import Hub as HubClient
+from fracspawner.service.runtime.hub import Hub as HubClient
 from fracspawner.slice import Slice
 from tests.hub.classroom import STUDENTS, inside, wait_until_nothing_is_held
 from tests.support.hub import StartError, ok, running, wait_for

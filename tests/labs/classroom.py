@@ -7,9 +7,11 @@ from sqlalchemy import func, select
 from fracspawner.errors import Refused
 from fracspawner.messages.labs import LabChanges, NewLab, OwnWindow
 from fracspawner.messages.spawner import StartRequest
-from fracspawner.service import admission, leases, members
-from fracspawner.service.labs import clearing, review, rounds, schedule, views
-from fracspawner.service.rights import Caller
+from fracspawner.service.admission import starting
+from fracspawner.service.courses import members
+from fracspawner.service.courses.permissions import Caller
+from fracspawner.service.labs import lab_stops, review, rounds, schedule, views
+from fracspawner.service.leases import lifecycle
 from fracspawner.store.tables import LIVE, SERVING, Course, Entry, Lab, Lease, Role
 from fracspawner.units import MICRO
 from tests.support.world import STUDENTS, World
@@ -50,7 +52,7 @@ class Classroom(World):
             self.write(review.review, course_id, now == self._reviewed.get(course_id))
         self._reviewed = found
         for _ in range(100):
-            self.write(clearing.tell)
+            self.write(lab_stops.tell)
             stops, _ = super().tick()
             for claim in stops:
                 self.release(claim.id)
@@ -81,12 +83,12 @@ class Classroom(World):
         if start.user in self.unlucky:
             self.release(lease_id, "The image could not be pulled.")
         else:
-            self.on_lease(lease_id, leases.mark_ready)
+            self.on_lease(lease_id, lifecycle.mark_ready)
         self.write(rounds.note_answer, start, None)
 
     def spawner_asks(self, user, **options):
         request = StartRequest(user=user, lease_id=uuid.uuid4().hex, options=options)
-        return self.write(admission.admit, request)
+        return self.write(starting.admit, request)
 
     def at(self, time):
         self.go_to(today(time))

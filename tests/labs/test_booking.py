@@ -4,9 +4,10 @@ import pytest
 from pydantic import ValidationError
 
 from fracspawner.messages.labs import LabChanges, LabFilter, NewLab
-from fracspawner.service import cards, courses
+from fracspawner.service.cards import inventory
+from fracspawner.service.courses import catalog
+from fracspawner.service.courses.permissions import Caller
 from fracspawner.service.labs import schedule, views
-from fracspawner.service.rights import Caller
 from fracspawner.store.tables import Lab
 from tests.labs.classroom import ADMIN, INSTRUCTOR, dl101, refusal_of, today
 from tests.support.world import STUDENTS, at
@@ -228,11 +229,11 @@ def test_the_booking_follows_the_class_list(make_room):
 def test_a_cut_budget_or_a_drained_card_alerts_days_ahead(make_room):
     room = make_room(dl101=dl101(budget=10))
     first, second = room.schedule_all(start="2025-09-12T10:00", weekly_until="2025-09-19")
-    room.on_course(courses.edit, {"budget": 1.5})
+    room.on_course(catalog.edit, {"budget": 1.5})
     room.tick()
     assert room.lab(first).shortfall is None
     assert room.lab(second).shortfall.endswith("The budget is 0.58 credits short for it.")
-    room.on_card(room.cards()[0].id, cards.drain)
+    room.on_card(room.cards()[0].id, inventory.drain)
     room.tick()
     assert "has room for 0" in room.lab(first).shortfall
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fracspawner.service.labs import clearing, schedule
+from fracspawner.service.labs import lab_stops, schedule
 from tests.labs.classroom import dl101, today
 from tests.support.world import at
 
@@ -35,7 +35,7 @@ def test_a_cancelled_lab_moves_nobody_when_the_clock_steps_back(room):
     room.now -= 60
     room.on_lab(lab, schedule.cancel)
     room.now -= 60
-    room.write(clearing.tell)
+    room.write(lab_stops.tell)
     assert told(room, lease) is None
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from fracspawner.messages.public import NewGrant, NewRefund, NewWithdrawal
-from fracspawner.service import courses
 from fracspawner.service.api.money import grant, refund, withdraw
+from fracspawner.service.courses import catalog
 from fracspawner.service.labs import schedule
 from tests.labs.classroom import dl101, refusal_of, today
 
@@ -63,7 +63,7 @@ def test_with_credits_off_a_lab_is_free(make_room):
 
 def test_a_budget_that_was_cut_is_not_overdrawn_and_stops_no_seat(room):
     room.schedule()
-    room.on_course(courses.edit, {"budget": 0.5})
+    room.on_course(catalog.edit, {"budget": 0.5})
     room.through("09:55", "10:05", "12:00")
     assert (len(room.servers()), room.paid(), room.booked()) == (4, 0.5, 0)
 

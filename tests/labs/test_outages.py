@@ -5,8 +5,9 @@ import random
 import pytest
 
 from fracspawner.errors import Refused
-from fracspawner.service import leases, members
+from fracspawner.service.courses import members
 from fracspawner.service.labs import rounds, schedule
+from fracspawner.service.leases import lifecycle
 from fracspawner.store.tables import Alert, Lab
 from fracspawner.units import MICRO
 from tests.labs.classroom import dl101, today
@@ -34,7 +35,7 @@ def test_a_lab_runs_once_whatever_the_outage(room, gone, back, servers_survive):
     room.restart()
     if not servers_survive:
         for lease in room.servers().values():
-            room.on_lease(lease, leases.end_unseen)
+            room.on_lease(lease, lifecycle.end_unseen)
     for time in (time for time in TIMES if time >= back):
         room.at(time)
         room.wait(10)

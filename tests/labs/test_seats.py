@@ -4,8 +4,11 @@ from fracspawner.errors import Refused
 from fracspawner.messages.agent import SliceReading
 from fracspawner.messages.common import EndReason, Meter
 from fracspawner.messages.spawner import Person
-from fracspawner.service import admission, cards, leases, members
+from fracspawner.service.admission import starting
+from fracspawner.service.cards import inventory
+from fracspawner.service.courses import members
 from fracspawner.service.labs import rounds, schedule
+from fracspawner.service.leases import lifecycle
 from tests.labs.classroom import ADMIN, dl101, refusal_of, today
 from tests.labs.test_booking import CLUSTER
 from tests.support.world import SETTINGS, STUDENTS, at
@@ -14,7 +17,7 @@ FOUR = STUDENTS[:4]
 
 
 def grant(room, user):
-    return room.on_lease(room.servers()[user], admission.grant_of, room.keys)
+    return room.on_lease(room.servers()[user], starting.grant_of, room.keys)
 
 
 def test_a_lab_from_its_warm_up_to_its_end(make_room, database_url):
@@ -138,7 +141,7 @@ def test_a_crashed_server_is_started_again_and_a_stopped_one_is_not(make_room):
     servers = room.servers()
     room.release(servers["student1"], "It exited without being asked to.")
     room.release(servers["student2"])
-    room.on_lease(servers["student3"], leases.stop, EndReason.STAFF)
+    room.on_lease(servers["student3"], lifecycle.stop, EndReason.STAFF)
     room.at("11:01")
     assert [room.states(lab)[user] for user in FOUR] == ["ready", "stopped", "stopped", "ready"]
     assert room.place("outsider").position > 0
@@ -196,10 +199,10 @@ def test_seats_move_when_their_card_is_lost_or_drained(make_room):
     lab = room.schedule()
     room.through("09:55", "11:00")
     used = [room.seats(lab)["student1"].card]
-    room.on_card(used[0], lambda tx, card: cards.lose(tx, card, "It fell off the bus."))
+    room.on_card(used[0], lambda tx, card: inventory.lose(tx, card, "It fell off the bus."))
     room.through("11:01", "11:02")
     used.append(room.seats(lab)["student1"].card)
-    room.on_card(used[1], cards.drain)
+    room.on_card(used[1], inventory.drain)
     room.through("11:10", "11:11")
     assert set(room.states(lab).values()) == {"ready"}
     assert not {seat.card for seat in room.seats(lab).values()} & set(used)
@@ -239,7 +242,7 @@ def test_a_seat_cannot_be_swapped_for_another_profile(room):
     room.at("10:05")
 
     def swap(tx, lease):
-        admission.check_restart(tx, Person(user="student1"), {"profile": "half"}, lease)
+        starting.check_restart(tx, Person(user="student1"), {"profile": "half"}, lease)
 
     assert refusal_of(room.on_lease, room.servers()["student1"], swap).reason == "in_lab"
 

@@ -14,7 +14,7 @@ from schemathesis.specs.openapi.checks import (
 from tornado.simple_httpclient import SimpleAsyncHTTPClient
 
 from fracspawner.keys import Keys, token_digest
-from fracspawner.service import limits
+from fracspawner.service.api import limits
 from fracspawner.service.api.openapi import describe
 from tests.support.hub import Hub, ok, wait_for
 

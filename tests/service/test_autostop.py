@@ -1,8 +1,8 @@
 """Auto-stop, and what is billed after an outage."""
 
 from fracspawner.messages.spawner import SpawnerState, Started
-from fracspawner.service import reconcile
-from fracspawner.service.hub import Server
+from fracspawner.service.leases import reconcile
+from fracspawner.service.runtime.hub import Server
 from tests.support.world import DAY, HOUR, MINUTE, SETTINGS, STUDENTS, course
 
 LIMITS = {"autostop": {"idle": "30m", "notice": "5m", "max_runtime": "8h", "gpu_idle": "30m"}}

@@ -1,7 +1,7 @@
 """What the service does about its cards and what their agents report."""
 
 from fracspawner.fleet.base import CardNews
-from fracspawner.service import cards
+from fracspawner.service.cards import inventory
 from tests.support.world import MINUTE, STUDENTS
 
 
@@ -65,7 +65,7 @@ def test_a_lost_card_stops_its_slices_and_their_charge(make_world):
 def test_draining_gives_notice_and_leaves_the_card_cordoned(make_world):
     world = make_world()
     lease = world.start("student1")
-    world.on_card(world.lease(lease).card, cards.drain)
+    world.on_card(world.lease(lease).card, inventory.drain)
     assert world.status(lease).stop.warn
     world.wait(5 * MINUTE)
     world.release(lease)
@@ -111,7 +111,7 @@ def test_a_card_that_never_comes_sends_its_starts_to_the_line(make_world):
     world = cluster(make_world)
     lease = world.admit("student1")
     news = CardNews(world.lease(lease).card, waiting_for="No node is free.", unavailable=True)
-    world.write(cards.hear_fleet, [news])
+    world.write(inventory.hear_fleet, [news])
     assert (world.lease(lease).end_reason, world.place("student1").position) == ("start_failed", 1)
     world.wait(3 * MINUTE)
     world.bring_cards()

@@ -9,8 +9,10 @@ import pytest
 from fracspawner.errors import Refused
 from fracspawner.messages.public import NewGrant, NewRefund, NewWithdrawal, Page
 from fracspawner.messages.spawner import StartRequest
-from fracspawner.service import admission, courses, members, outlook
+from fracspawner.service.admission import starting
 from fracspawner.service.api import money
+from fracspawner.service.courses import catalog, members
+from fracspawner.service.reporting import outlook
 from fracspawner.store.tables import Role
 from tests.support.world import DAY, HOUR, MINUTE, STUDENTS, at, course
 
@@ -63,7 +65,7 @@ def test_courses_share_a_fund(make_world):
     world = make_world({"funds": {"cs": {"amount": 0.48}}, "courses": shared})
     both = [world.start("student1", course="a"), world.start("student2", course="b")]
     world.wait(HOUR)
-    world.write(courses.set_fund, "cs", 720_000)
+    world.write(catalog.set_fund, "cs", 720_000)
     world.wait(DAY)
     assert [(world.lease(each).charged, world.lease(each).end_reason) for each in both] == [
         (0.36, "budget")
@@ -231,7 +233,7 @@ def test_a_refund_for_a_period_that_has_lapsed_can_be_spent(make_world):
 def at_once(world, wishes):
     async def admit_all():
         requests = [StartRequest(lease_id=uuid.uuid4().hex, **wish) for wish in wishes]
-        starts = [world.books.write(admission.admit, request) for request in requests]
+        starts = [world.books.write(starting.admit, request) for request in requests]
         return await asyncio.gather(*starts, return_exceptions=True)
 
     return sorted(getattr(answer, "reason", "admitted") for answer in asyncio.run(admit_all()))
@@ -255,7 +257,7 @@ def test_simultaneous_named_servers_cannot_spend_one_credit(make_world):
 
 def test_settings_change_only_what_changed_in_them(make_world):
     world = make_world({"courses": {"dl101": course(name="Old", budget=1)}})
-    world.on_course(courses.edit, {"name": "Edited"})
+    world.on_course(catalog.edit, {"name": "Edited"})
     world.restart({"courses": {"dl101": course(name="Old", budget=2)}})
     terms = world.on_course(lambda tx, found: found.terms)
     assert (terms.name, terms.budget_micro) == ("Edited", 2_000_000)

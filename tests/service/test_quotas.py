@@ -1,7 +1,8 @@
 import pytest
 
 from fracspawner.errors import Refused
-from fracspawner.service import courses, views
+from fracspawner.service.courses import catalog
+from fracspawner.service.reporting import views
 from tests.support.world import DAY, HOUR, MINUTE, STUDENTS, at, course
 
 
@@ -124,7 +125,7 @@ def test_a_clock_that_steps_back_charges_no_second_twice(with_quota):
     world = with_quota(FIXED)
     lease = world.start("student1")
     world.wait(HOUR)
-    world.on_course(courses.edit, {"name": "Settled"})
+    world.on_course(catalog.edit, {"name": "Settled"})
     world.wait(-30 * MINUTE)
     assert world.lease(lease).charged == 0.12
     world.wait(90 * MINUTE)
@@ -147,7 +148,7 @@ def test_lowering_an_amount_below_what_was_spent_leaves_zero(with_quota):
     world = with_quota(FIXED)
     lease = world.start("student1")
     world.wait(5 * HOUR)
-    world.on_course(courses.edit, {"quota": rows((0.1, "09-15", True)) + FIXED[1:]})
+    world.on_course(catalog.edit, {"quota": rows((0.1, "09-15", True)) + FIXED[1:]})
     world.wait(1)
     assert (world.lease(lease).end_reason, world.lease(lease).charged) == ("credits", 0.6)
     assert world.balance("student1").remaining == world.statement("student1").balance == 0
@@ -158,7 +159,7 @@ def test_raising_an_amount_extends_a_running_lease(with_quota):
     world = with_quota(FIXED)
     lease = world.start("student1")
     world.wait(5 * HOUR)
-    world.on_course(courses.edit, {"quota": rows((2.4, "09-15", True)) + FIXED[1:]})
+    world.on_course(catalog.edit, {"quota": rows((2.4, "09-15", True)) + FIXED[1:]})
     assert world.lease(lease).paid_until.timestamp() == at("2025-09-11T05:00")
 
 
@@ -175,7 +176,7 @@ def test_raising_an_amount_extends_a_running_lease(with_quota):
 def test_bad_edits_are_refused(with_quota, quota, says):
     world = with_quota(FIXED, now="2025-09-18T09:00")
     with pytest.raises(Refused, match=says):
-        world.on_course(courses.edit, {"quota": quota})
+        world.on_course(catalog.edit, {"quota": quota})
     assert world.balance("student1").remaining == 1.2
 
 
@@ -198,11 +199,11 @@ def test_a_start_needs_credits_for_the_least_run_time(with_quota):
 def test_a_first_quota_may_have_begun_but_not_be_over(with_quota):
     world = with_quota([], now="2025-09-18T09:00")
     with pytest.raises(Refused, match="2024-12-15 is in the past"):
-        world.on_course(courses.edit, {"quota": [{"amount": 1, "until": "2024-12-15"}]})
-    world.on_course(courses.edit, {"quota": FIXED})
+        world.on_course(catalog.edit, {"quota": [{"amount": 1, "until": "2024-12-15"}]})
+    world.on_course(catalog.edit, {"quota": FIXED})
     assert world.balance("student1").remaining == 1.2
 
 
 def test_the_free_time_after_a_stop_is_bounded(with_quota):
     with pytest.raises(Refused, match="grace: got '100h'; expected at most 900s"):
-        with_quota(FIXED).on_course(courses.edit, {"autostop": {"grace": "100h"}})
+        with_quota(FIXED).on_course(catalog.edit, {"autostop": {"grace": "100h"}})

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from fracspawner.errors import Refused
-from fracspawner.service import limits
-from fracspawner.service.right_of_way import RightOfWay
+from fracspawner.service.api import limits
+from fracspawner.service.runtime.urgency import RightOfWay
 
 
 def test_patient_work_waits_for_the_last_holder_even_one_that_fails():

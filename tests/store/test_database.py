@@ -8,8 +8,8 @@ from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
 from fracspawner.errors import UserError
-from fracspawner.service import members
-from fracspawner.service.books import Books
+from fracspawner.service.courses import members
+from fracspawner.service.parts import make_runner
 from fracspawner.store.database import Unavailable, sole_writer, url_of
 from fracspawner.store.migrations import VERSION_TABLE
 from fracspawner.store.tables import Base, Role
@@ -39,7 +39,7 @@ def test_a_newer_schema_is_refused_untouched(make_world, database_url):
 def test_a_second_service_cannot_write(make_world):
     world = make_world()
     with pytest.raises(Unavailable, match="another service"):
-        Books(world.settings).write_now(lambda tx: None)
+        make_runner(world.settings).write_now(lambda tx: None)
     assert world.start("student1")
 
 

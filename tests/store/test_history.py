@@ -6,8 +6,9 @@ from datetime import datetime
 import pytest
 
 from benchmarks.campus import term
-from fracspawner.service import cards, reconcile
-from fracspawner.service.labs import clearing, rounds
+from fracspawner.service.cards import inventory
+from fracspawner.service.labs import lab_stops, rounds
+from fracspawner.service.leases import reconcile
 from tests.support.world import World, course
 
 STEPS = {
@@ -17,8 +18,8 @@ STEPS = {
     "status": lambda world: world.status(world.start("newcomer")),
     "report": lambda world: world.report(world.cards()[0].id),
     "reconcile": lambda world: world.write(reconcile.apply, [], {}, world.now),
-    "orders": lambda world: world.write(cards.orders, world.keys),
-    "labs": lambda world: (world.write(rounds.tick), world.write(clearing.tell)),
+    "orders": lambda world: world.write(inventory.orders, world.keys),
+    "labs": lambda world: (world.write(rounds.tick), world.write(lab_stops.tell)),
 }
 
 

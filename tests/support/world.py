@@ -10,20 +10,13 @@ from fracspawner.keys import Keys
 from fracspawner.messages.agent import AgentReport, CardReading
 from fracspawner.messages.server import Heartbeat
 from fracspawner.messages.spawner import Person, StartRequest
-from fracspawner.service import (
-    admission,
-    cards,
-    leases,
-    line,
-    loops,
-    offer,
-    reconcile,
-    reports,
-    status,
-    views,
-)
-from fracspawner.service.activity import Activity
-from fracspawner.service.books import Books
+from fracspawner.service.admission import offer, starting, status
+from fracspawner.service.cards import inventory, reports
+from fracspawner.service.leases import lifecycle, line, reconcile
+from fracspawner.service.leases.activity import Activity
+from fracspawner.service.loops import background
+from fracspawner.service.parts import make_runner
+from fracspawner.service.reporting import views
 from fracspawner.store.tables import Card, Course, Lease, Role
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -70,7 +63,7 @@ class World:
         service |= self.given.get("service", {})
         self.settings = settings_module.load({**self.given, "service": service})
         self.keys, self.activity = Keys.load(self.folder), Activity()
-        self.books, self.watching_since = Books(self.settings, lambda: self.now), self.now
+        self.books, self.watching_since = make_runner(self.settings, lambda: self.now), self.now
         self.write(lambda tx: None)
 
     def close(self):
@@ -86,7 +79,7 @@ class World:
     # Time
 
     def tick(self):
-        return self.write(loops.tick, self.activity)
+        return self.write(background.tick, self.activity)
 
     def wait(self, seconds):
         self.go_to(self.now + seconds)
@@ -101,14 +94,14 @@ class World:
         return CardReading(uuid=f"GPU-{number}", model="Tesla T4", vram_mib=vram_mib)
 
     def plug_in(self, count):
-        self.write(cards.take_inventory, [self.reading(number) for number in range(count)])
+        self.write(inventory.take_inventory, [self.reading(number) for number in range(count)])
         self.bring_cards()
 
     def bring_cards(self, vram_mib=16896):
         """Every card that was requested gets its agent."""
         for card in self.cards():
             if card.state == "requested":
-                self.write(cards.hear_fleet, [CardNews(card.id, agent_address="agent")])
+                self.write(inventory.hear_fleet, [CardNews(card.id, agent_address="agent")])
                 name = (card.uuid or card.id).removeprefix("GPU-")
                 self.report(card.id, card=self.reading(name, vram_mib))
 
@@ -131,7 +124,7 @@ class World:
             lease_id=lease_id or uuid.uuid4().hex,
             options={"profile": profile, **options},
         )
-        answer = self.write(admission.admit, request)
+        answer = self.write(starting.admit, request)
         if isinstance(answer, Refused):
             raise answer
         return answer.id
@@ -139,7 +132,7 @@ class World:
     def start(self, user, profile="small", **options):
         """Admitted, and ready at once."""
         lease_id = self.admit(user, profile, **options)
-        self.on_lease(lease_id, leases.mark_ready)
+        self.on_lease(lease_id, lifecycle.mark_ready)
         return lease_id
 
     def refusal(self, user, profile="small", **options):

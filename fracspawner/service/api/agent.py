@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from fracspawner.messages.agent import AgentOrders, AgentReport
-from fracspawner.service import reports
 from fracspawner.service.api.routing import Call, Haste, route
-from fracspawner.service.rights import Access
+from fracspawner.service.cards import reports
+from fracspawner.service.courses.permissions import Access
 
 
 @route(

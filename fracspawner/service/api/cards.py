@@ -7,9 +7,12 @@ from sqlalchemy import select
 from fracspawner.errors import Refused
 from fracspawner.messages import public
 from fracspawner.messages.common import CardState
-from fracspawner.service import alerts, cards, rights, views
 from fracspawner.service.api.routing import Call, route
-from fracspawner.service.rights import Access
+from fracspawner.service.cards import inventory
+from fracspawner.service.courses import permissions
+from fracspawner.service.courses.permissions import Access
+from fracspawner.service.reporting import views
+from fracspawner.service.runtime import alerts
 from fracspawner.store.tables import Alert, Card
 from fracspawner.store.transaction import Tx
 
@@ -32,7 +35,7 @@ async def list_slices(call: Call, card_id: str) -> list[public.LeaseView]:
     """The slices on a card."""
 
     def work(tx: Tx) -> list[public.LeaseView]:
-        slices = cards.leases_on(tx, _held(tx, card_id))
+        slices = inventory.leases_on(tx, _held(tx, card_id))
         return [views.lease_view(tx, lease, call.service.activity) for lease in slices]
 
     return await call.books.read(work)
@@ -54,7 +57,7 @@ async def uncordon(call: Call, card_id: str) -> None:
 @route("POST", "cards/{card_id}/drain", Access.ADMIN)
 async def drain(call: Call, card_id: str) -> None:
     """Cordon a card and stop its servers, with notice. A cluster's card is then given back."""
-    await call.books.write(lambda tx: cards.drain(tx, _held(tx, card_id)))
+    await call.books.write(lambda tx: inventory.drain(tx, _held(tx, card_id)))
 
 
 @route("GET", "alerts", Access.STAFF)
@@ -64,7 +67,7 @@ async def list_alerts(call: Call, query: public.AlertFilter) -> list[public.Aler
     def work(tx: Tx) -> list[public.AlertView]:
         rows = select(Alert).order_by(Alert.id.desc()).limit(query.limit).offset(query.offset)
         if not call.caller.admin:
-            rows = rows.where(Alert.course_id.in_(rights.staffed_courses(tx, call.caller)))
+            rows = rows.where(Alert.course_id.in_(permissions.staffed_courses(tx, call.caller)))
         if query.standing:
             rows = rows.where(alerts.STANDING)
         return [views.alert_view(alert) for alert in tx.db.scalars(rows)]

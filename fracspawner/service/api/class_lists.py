@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from fracspawner import roster
 from fracspawner.errors import Refused
 from fracspawner.messages.console import ClassList, ListChanges
-from fracspawner.service import class_lists
+from fracspawner.service.api.limits import MAX_UPLOAD_BYTES
 from fracspawner.service.api.routing import Call, route
-from fracspawner.service.hub import HubAway
-from fracspawner.service.limits import MAX_UPLOAD_BYTES
-from fracspawner.service.rights import Access
+from fracspawner.service.courses import class_lists
+from fracspawner.service.courses.permissions import Access
+from fracspawner.service.runtime.hub import HubAway
 from fracspawner.units import shown
 
 _READER = ThreadPoolExecutor(1, "class-lists")

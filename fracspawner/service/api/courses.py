@@ -8,9 +8,11 @@ from fracspawner.errors import Refused
 from fracspawner.messages import public
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.rules.quota import day_end
-from fracspawner.service import autostop, courses, leases, members, outlook, rights, views
 from fracspawner.service.api.routing import Call, route
-from fracspawner.service.rights import Access
+from fracspawner.service.courses import catalog, members, permissions
+from fracspawner.service.courses.permissions import Access
+from fracspawner.service.leases import autostop, lifecycle
+from fracspawner.service.reporting import outlook, views
 from fracspawner.settings import CourseRules, CourseTerms, dump
 from fracspawner.store.tables import LIVE, Course, Lease, Member, Role
 from fracspawner.store.transaction import Tx
@@ -28,7 +30,7 @@ async def list_courses(call: Call) -> list[public.CourseView]:
     """The courses that the caller is staff of; for an admin, all."""
 
     def work(tx: Tx) -> list[public.CourseView]:
-        ids = rights.staffed_courses(tx, call.caller)
+        ids = permissions.staffed_courses(tx, call.caller)
         return [views.course_view(tx, tx.need(Course, each), call.caller.name) for each in ids]
 
     return await call.books.report(work)
@@ -43,7 +45,7 @@ async def create_course(call: Call, body: public.NewCourse) -> public.CourseView
             raise Refused("exists", f"There is already a course {body.id}.", 409)
         course = tx.add(Course(id=body.id))
         terms = {k: v for k, v in dump(body).items() if k not in ("id", "instructors")}
-        courses.edit(tx, course, terms, new=True)
+        catalog.edit(tx, course, terms, new=True)
         for name in body.instructors:
             members.enrol(tx, course, tx.settings.login(name), Role.INSTRUCTOR, "staff")
         return views.course_view(tx, course, call.caller.name)
@@ -68,7 +70,7 @@ async def edit_course(call: Call, course_id: str, body: public.CourseChanges) ->
     def work(tx: Tx) -> public.CourseView:
         course = tx.need(Course, course_id)
         before = course.terms
-        courses.edit(tx, course, body.root)
+        catalog.edit(tx, course, body.root)
         if not call.caller.admin:
             _check_instructor_may(tx, before, course.terms)
         return views.course_view(tx, course, call.caller.name)
@@ -184,12 +186,12 @@ async def stop_lease(call: Call, course_id: str, lease_id: str, body: public.Sta
     """Stop a server that runs through this course."""
 
     def work(tx: Tx) -> None:
-        lease = courses.lease_in(tx, course_id, lease_id)
+        lease = catalog.lease_in(tx, course_id, lease_id)
         detail = f"{call.caller.name} said: {body.why}" if body.why else None
         if body.notice and lease.state == LeaseState.RUNNING:
             autostop.schedule(lease, tx.now + lease.notice_s, EndReason.STAFF, detail)
         else:
-            leases.stop(tx, lease, EndReason.STAFF, detail)
+            lifecycle.stop(tx, lease, EndReason.STAFF, detail)
 
     await call.books.write(work)
     call.service.wake.set()

@@ -17,12 +17,12 @@ from tornado.http1connection import HTTP1Connection
 from fracspawner.errors import Refused, UserError
 from fracspawner.keys import token_digest
 from fracspawner.messages.common import METRICS_SCOPE, Refusal
-from fracspawner.service import rights
+from fracspawner.service.api.limits import AT_ONCE, MAX_DRAINED_BYTES, REFUSAL_PAUSE_S, Throttle
 from fracspawner.service.api.routing import Call, File, Haste, Route
-from fracspawner.service.core import Service
-from fracspawner.service.limits import AT_ONCE, MAX_DRAINED_BYTES, REFUSAL_PAUSE_S, Throttle
-from fracspawner.service.login import KnowsSender
-from fracspawner.service.rights import Access, Caller
+from fracspawner.service.courses import permissions
+from fracspawner.service.courses.permissions import Access, Caller
+from fracspawner.service.parts import Service
+from fracspawner.service.runtime.login import KnowsSender
 from fracspawner.settings import explain
 from fracspawner.store.database import Unavailable
 
@@ -126,7 +126,7 @@ class ApiHandler(KnowsSender):
         caller = Caller.from_model(model)
         monitors = caller.admin or METRICS_SCOPE in model.get("scopes", ())
         if self.route.access == Access.MONITOR and not monitors:
-            raise rights.forbidden(f"an admin, or a token with the scope {METRICS_SCOPE},")
+            raise permissions.forbidden(f"an admin, or a token with the scope {METRICS_SCOPE},")
         return caller
 
     async def _serve(self, **path: str) -> None:
@@ -166,7 +166,7 @@ class ApiHandler(KnowsSender):
         route = self.route
         if route.access in _STAFF_ONLY:
             await self.service.books.read(
-                rights.check, self.caller, route.access, path.get("course_id")
+                permissions.check, self.caller, route.access, path.get("course_id")
             )
         self._check_size(self.size)
         arguments: dict[str, Any] = dict(path)

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from fracspawner.errors import Refused
 from fracspawner.messages import labs as messages
 from fracspawner.messages.common import LabView
-from fracspawner.service import members, rights
 from fracspawner.service.api.routing import Call, route
-from fracspawner.service.hub import HubAway
-from fracspawner.service.labs import entry, schedule, views
-from fracspawner.service.rights import Access
+from fracspawner.service.courses import members, permissions
+from fracspawner.service.courses.permissions import Access
+from fracspawner.service.labs import attendance, schedule, views
+from fracspawner.service.runtime.hub import HubAway
 from fracspawner.store.tables import Course, Lab
 from fracspawner.store.transaction import Tx
 
@@ -81,7 +81,7 @@ async def list_labs(
 async def list_all_labs(call: Call, query: messages.LabFilter) -> list[messages.LabDetail]:
     """The labs of the courses that the caller is staff of; for an admin, all."""
     return await call.books.report(
-        lambda tx: views.listing(tx, rights.staffed_courses(tx, call.caller), query)
+        lambda tx: views.listing(tx, permissions.staffed_courses(tx, call.caller), query)
     )
 
 
@@ -183,8 +183,12 @@ async def list_own_labs(call: Call, name: str) -> list[LabView]:
     """A user's labs that are on or to come, soonest first. Staff see those of their courses."""
 
     def work(tx: Tx) -> list[LabView]:
-        seen = rights.courses_seen(tx, call.caller, name)
-        tickets = entry.tickets(tx, name, call.caller.groups if call.caller.name == name else None)
-        return [entry.view(tx, name, t) for t in tickets if seen is None or t.lab.course_id in seen]
+        seen = permissions.courses_seen(tx, call.caller, name)
+        tickets = attendance.tickets(
+            tx, name, call.caller.groups if call.caller.name == name else None
+        )
+        return [
+            attendance.view(tx, name, t) for t in tickets if seen is None or t.lab.course_id in seen
+        ]
 
     return await call.books.read(work)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from fracspawner.messages.console import Me, ProfileView, Standing
-from fracspawner.service import cards, members
 from fracspawner.service.api.routing import Call, route
-from fracspawner.service.rights import Access, Caller
+from fracspawner.service.cards import inventory
+from fracspawner.service.courses import members
+from fracspawner.service.courses.permissions import Access, Caller
 from fracspawner.settings.resources import Profile
 from fracspawner.store.tables import Card, Course
 from fracspawner.store.transaction import Tx
@@ -37,7 +38,7 @@ def me_view(tx: Tx, caller: Caller) -> Me:
         name=caller.name,
         admin=caller.admin,
         courses=[Standing(id=each.id, name=each.name, role=roles.get(each.id)) for each in courses],
-        simulated=tx.first(Card, cards.HELD, Card.simulated.is_(True)) is not None,
+        simulated=tx.first(Card, inventory.HELD, Card.simulated.is_(True)) is not None,
         profiles=[
             ProfileView(
                 id=key,

@@ -11,12 +11,13 @@ from fracspawner.errors import Refused
 from fracspawner.messages import public
 from fracspawner.rules.quota import day_end
 from fracspawner.rules.wallet import NEVER
-from fracspawner.service import courses, members, outlook, views
 from fracspawner.service.api.routing import Call, route
-from fracspawner.service.rights import Access
+from fracspawner.service.billing import grants, ledger
+from fracspawner.service.courses import catalog, members
+from fracspawner.service.courses.permissions import Access
+from fracspawner.service.reporting import outlook, views
 from fracspawner.settings import Fund as FundSettings
 from fracspawner.settings.values import Id
-from fracspawner.store import grants, ledger
 from fracspawner.store.tables import Course, Entry, Fund, Kind, Role
 from fracspawner.store.transaction import Tx
 
@@ -68,7 +69,7 @@ def refund(tx: Tx, course_id: str, wish: public.NewRefund, by: str) -> public.En
     which: ColumnElement[bool] = true()
     user = None
     if wish.lease is not None:
-        lease = courses.lease_in(tx, course_id, wish.lease)
+        lease = catalog.lease_in(tx, course_id, wish.lease)
         which, user = Entry.lease_id == lease.id, lease.user
         if lease.seat_id is not None:
             which |= Entry.seat_id == lease.seat_id
@@ -133,5 +134,5 @@ async def put_fund(call: Call, fund_id: str, body: FundSettings) -> public.FundV
         message = "A fund's name has up to 63 letters, digits, dots, dashes or underscores."
         raise Refused("bad_request", message) from None
     return await call.books.write(
-        lambda tx: views.fund_view(tx, courses.set_fund(tx, fund_id, body.amount_micro))
+        lambda tx: views.fund_view(tx, catalog.set_fund(tx, fund_id, body.amount_micro))
     )

@@ -13,7 +13,7 @@ from fracspawner import __version__
 from fracspawner.messages.common import Refusal
 from fracspawner.messages.public import Document
 from fracspawner.service.api.routing import ROUTES, Call, File, Route, route
-from fracspawner.service.rights import Access
+from fracspawner.service.courses.permissions import Access
 
 _SECURITY = {
     "token": "A JupyterHub token, as `token TOKEN`.",

@@ -17,10 +17,10 @@ from typing import Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, TypeAdapter
 
-from fracspawner.service.books import Books
-from fracspawner.service.core import Service
-from fracspawner.service.limits import MAX_BODY_BYTES
-from fracspawner.service.rights import Access, Caller
+from fracspawner.service.api.limits import MAX_BODY_BYTES
+from fracspawner.service.courses.permissions import Access, Caller
+from fracspawner.service.parts import Service
+from fracspawner.service.runtime.transactions import Books
 
 Function = TypeVar("Function", bound=Callable[..., Awaitable[Any]])
 

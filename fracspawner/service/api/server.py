@@ -5,14 +5,16 @@ from __future__ import annotations
 from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.messages.server import Heartbeat, Status, StopRequest
-from fracspawner.service import admission, leases, line, rights, status
+from fracspawner.service.admission import starting, status
 from fracspawner.service.api.routing import Call, Haste, route
-from fracspawner.service.rights import Access
+from fracspawner.service.courses import permissions
+from fracspawner.service.courses.permissions import Access
+from fracspawner.service.leases import lifecycle, line
 from fracspawner.store.transaction import Tx
 
 
 def _status(tx: Tx, call: Call, lease_id: str, beat: Heartbeat | None) -> Status:
-    lease, service = rights.own_lease(tx, call.caller, lease_id), call.service
+    lease, service = permissions.own_lease(tx, call.caller, lease_id), call.service
     if beat is not None and lease.state != LeaseState.ENDED:
         service.activity.hear(lease.id, beat, service.now)
     return status.status_of(tx, lease, service.activity, service.page_url)
@@ -35,18 +37,18 @@ async def stop(call: Call, lease_id: str, body: StopRequest) -> None:
     """Stop a server, now or when its job ends, and perhaps start it again on another profile."""
 
     def work(tx: Tx) -> None:
-        lease = rights.own_lease(tx, call.caller, lease_id)
+        lease = permissions.own_lease(tx, call.caller, lease_id)
         if lease.state != LeaseState.RUNNING:
             raise Refused("not_running", f"This lease is {lease.state}, not running.", 409)
         if body.then is not None:
-            person = rights.as_person(call.caller, lease.user, lease.server_name)
-            admission.check_restart(tx, person, body.then, lease)
+            person = permissions.as_person(call.caller, lease.user, lease.server_name)
+            starting.check_restart(tx, person, body.then, lease)
         # An empty body would make the hub reuse the last options.
         lease.next_options = None if body.then is None else {"priority": False, **body.then}
         if body.when == "job_ends":
             lease.job_end_asked_at = tx.now
         else:
-            leases.stop(tx, lease, EndReason.USER)
+            lifecycle.stop(tx, lease, EndReason.USER)
 
     await call.books.write(work)
     call.service.wake.set()
@@ -57,7 +59,7 @@ async def keep_running(call: Call, lease_id: str) -> None:
     """Withdraw the request to stop when the job ends."""
 
     def work(tx: Tx) -> None:
-        lease = rights.own_lease(tx, call.caller, lease_id)
+        lease = permissions.own_lease(tx, call.caller, lease_id)
         if lease.state == LeaseState.RUNNING:
             lease.job_end_asked_at = lease.next_options = None
 
@@ -69,9 +71,9 @@ async def leave_line(call: Call, lease_id: str) -> None:
     """Give up a place in the line, or a slice that is being held."""
 
     def work(tx: Tx) -> None:
-        lease = rights.own_lease(tx, call.caller, lease_id)
+        lease = permissions.own_lease(tx, call.caller, lease_id)
         if lease is line.place_of(tx, lease.user):
-            leases.end(tx, lease, EndReason.USER)
+            lifecycle.end(tx, lease, EndReason.USER)
             line.serve(tx)
         elif lease.state != LeaseState.ENDED:
             raise Refused("not_in_line", "This lease is not in the line. Stop its server.", 409)

@@ -17,9 +17,10 @@ from fracspawner.messages.spawner import (
     Started,
     StartRequest,
 )
-from fracspawner.service import admission, leases, line, offer, reconcile
+from fracspawner.service.admission import offer, starting
 from fracspawner.service.api.routing import Call, Haste, route
-from fracspawner.service.rights import Access
+from fracspawner.service.courses.permissions import Access
+from fracspawner.service.leases import lifecycle, line, placing, reconcile
 from fracspawner.store.tables import Lease
 from fracspawner.store.transaction import Tx
 
@@ -58,7 +59,7 @@ async def try_out(call: Call, body: StartRequest) -> None:
     """Be refused as a start would be, with its place in the line. Otherwise nothing changes."""
 
     def work(tx: Tx) -> Refused:
-        if isinstance(answer := admission.admit(tx, body), Refused):
+        if isinstance(answer := starting.admit(tx, body), Refused):
             return answer
         raise _WouldStart
 
@@ -72,12 +73,12 @@ async def admit(call: Call, body: StartRequest) -> Grant:
     """Ask for a lease."""
 
     def work(tx: Tx) -> Grant | Refused:
-        lease = admission.admit(tx, body)
+        lease = starting.admit(tx, body)
         if isinstance(lease, Refused):
             return lease
         if body.token_digest:
             call.service.activity.servers[lease.id] = (body.token_digest, lease.user)
-        return admission.grant_of(tx, lease, call.service.keys)
+        return starting.grant_of(tx, lease, call.service.keys)
 
     await _stocked(call)
     return _granted(await call.books.write(work))
@@ -88,7 +89,7 @@ async def read_grant(call: Call, lease_id: str) -> Grant:
     """A lease, to be asked for until its place is ready."""
     keys = call.service.keys
     return _granted(
-        await call.books.greet(lambda tx: admission.grant_of(tx, tx.need(Lease, lease_id), keys))
+        await call.books.greet(lambda tx: starting.grant_of(tx, tx.need(Lease, lease_id), keys))
     )
 
 
@@ -98,8 +99,8 @@ async def relocate(call: Call, lease_id: str, body: Relocation) -> Grant:
 
     def work(tx: Tx) -> Grant | Refused:
         lease = tx.need(Lease, lease_id)
-        admission.relocate(tx, lease, body.why)
-        return admission.grant_of(tx, lease, call.service.keys)
+        placing.relocate(tx, lease, body.why)
+        return starting.grant_of(tx, lease, call.service.keys)
 
     return _granted(await call.books.write(work))
 
@@ -111,7 +112,7 @@ async def ready(call: Call, lease_id: str, body: Started) -> None:
     def work(tx: Tx) -> None:
         lease = tx.need(Lease, lease_id)
         lease.processes = body.model_dump(exclude_none=True)
-        leases.mark_ready(tx, lease)
+        lifecycle.mark_ready(tx, lease)
 
     await call.books.jot(work)
 

@@ -8,9 +8,10 @@ import io
 from contextlib import nullcontext, suppress
 
 from fracspawner.messages.console import Outlook, Usage, UsageQuery
-from fracspawner.service import metrics, outlook, rights, usage
 from fracspawner.service.api.routing import Call, File, route
-from fracspawner.service.rights import Access
+from fracspawner.service.courses import permissions
+from fracspawner.service.courses.permissions import Access
+from fracspawner.service.reporting import metrics, outlook, usage
 from fracspawner.store.database import Unavailable
 from fracspawner.store.tables import Course
 from fracspawner.store.transaction import Tx
@@ -25,9 +26,9 @@ async def read_usage(call: Call, query: UsageQuery) -> list[Usage] | File:
     """Usage by user, course, department or day, of the courses that the caller is staff of."""
 
     def work(tx: Tx) -> list[Usage] | File:
-        ids = None if call.caller.admin else rights.staffed_courses(tx, call.caller)
+        ids = None if call.caller.admin else permissions.staffed_courses(tx, call.caller)
         if query.course is not None:
-            rights.check(tx, call.caller, Access.STAFF, query.course)
+            permissions.check(tx, call.caller, Access.STAFF, query.course)
             ids = [query.course]
         rows = usage.report(tx, query, ids)
         if query.format == "json":

@@ -8,15 +8,18 @@ from fracspawner.errors import Refused
 from fracspawner.messages import public
 from fracspawner.messages.common import LineView
 from fracspawner.messages.spawner import Offer, Options
-from fracspawner.service import admission, line, members, offer, rights, views
+from fracspawner.service.admission import offer, starting
 from fracspawner.service.api.routing import Call, route
-from fracspawner.service.rights import Access
+from fracspawner.service.courses import members, permissions
+from fracspawner.service.courses.permissions import Access
+from fracspawner.service.leases import line
+from fracspawner.service.reporting import views
 from fracspawner.store.tables import Course, Lease, Member
 from fracspawner.store.transaction import Tx
 
 
 def user_view(tx: Tx, call: Call, name: str, page: public.Page) -> public.UserView:
-    seen = rights.courses_seen(tx, call.caller, name)
+    seen = permissions.courses_seen(tx, call.caller, name)
     groups = call.caller.groups if call.caller.name == name else None
     which = [Lease.user == name, *([] if seen is None else [Lease.course_id.in_(seen)])]
     newest = select(Lease).where(*which).order_by(Lease.number.desc())
@@ -47,9 +50,9 @@ async def read_statement(call: Call, name: str, course_id: str) -> public.Statem
     """All that added to a balance or took from it. The course's staff may read it too."""
 
     def work(tx: Tx) -> public.Statement:
-        seen = rights.courses_seen(tx, call.caller, name)
+        seen = permissions.courses_seen(tx, call.caller, name)
         if seen is not None and course_id not in seen:
-            raise rights.forbidden("the course's staff")
+            raise permissions.forbidden("the course's staff")
         groups = call.caller.groups if call.caller.name == name else None
         enrolled = any(course.id == course_id for course, _ in members.courses_of(tx, name, groups))
         if not enrolled and tx.db.get(Member, (course_id, name)) is None:
@@ -64,8 +67,8 @@ async def read_offer(call: Call, name: str, query: public.OfferQuery) -> Offer:
     """The profiles that a user can start, with their prices and what is free."""
 
     def work(tx: Tx) -> Offer:
-        person = rights.as_person(call.caller, name)
-        old = rights.own_lease(tx, call.caller, query.replacing) if query.replacing else None
+        person = permissions.as_person(call.caller, name)
+        old = permissions.own_lease(tx, call.caller, query.replacing) if query.replacing else None
         return offer.offer_for(tx, person, old)
 
     return await call.books.read(work)
@@ -74,4 +77,4 @@ async def read_offer(call: Call, name: str, query: public.OfferQuery) -> Offer:
 @route("POST", "users/{name}/line", Access.USER)
 async def join_line(call: Call, name: str, body: Options) -> LineView:
     """Take a place in the waiting line. It replaces any that the user has for another slice."""
-    return await call.books.write(admission.queue, rights.as_person(call.caller, name), body)
+    return await call.books.write(starting.queue, permissions.as_person(call.caller, name), body)

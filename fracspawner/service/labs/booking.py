@@ -13,10 +13,10 @@ from fracspawner.rules import labs as rules
 from fracspawner.rules.labs import Booking, Fit, written
 from fracspawner.rules.placement import UNLIMITED, Stock
 from fracspawner.rules.prices import Shape
-from fracspawner.service import stock
+from fracspawner.service.billing import balances
 from fracspawner.service.labs import money, places
 from fracspawner.service.labs.roll import UNCLOSED, Roll
-from fracspawner.store import balances
+from fracspawner.service.leases import capacity
 from fracspawner.store.tables import Lab
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_credits
@@ -48,8 +48,8 @@ class Demand:
 
 def _whole_pool(tx: Tx, pool_id: str) -> Stock:
     """With no slice in it, since on-demand ones make way."""
-    pool, now = tx.settings.pools[pool_id], stock.bare(tx, pool_id)
-    if pool.direct or not stock.is_elastic(tx):
+    pool, now = tx.settings.pools[pool_id], capacity.bare(tx, pool_id)
+    if pool.direct or not capacity.is_elastic(tx):
         return now
     return Stock([], now.blank, UNLIMITED if pool.max_cards is None else pool.max_cards)
 

@@ -11,8 +11,9 @@ from math import floor
 
 from fracspawner.rules.labs import Window
 from fracspawner.rules.prices import cost
-from fracspawner.service.labs.roll import Roll, is_open, window_of
-from fracspawner.store import balances, grants, ledger
+from fracspawner.service.billing import balances, grants, ledger
+from fracspawner.service.labs.roll import Roll
+from fracspawner.service.leases.seating import is_open, window_of
 from fracspawner.store.tables import Course, Entry, Kind, Payer, Seat
 from fracspawner.store.transaction import Tx
 

@@ -9,11 +9,10 @@ from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
 from fracspawner.rules.placement import Stock
 from fracspawner.rules.prices import Shape
-from fracspawner.service import choice as choices
-from fracspawner.service import stock
-from fracspawner.service.choice import Choice
-from fracspawner.service.labs.events import keep_for_seat
-from fracspawner.service.labs.roll import window_of
+from fracspawner.service.leases import capacity
+from fracspawner.service.leases import choice as choices
+from fracspawner.service.leases.choice import Choice
+from fracspawner.service.leases.seating import keep_for_seat, window_of
 from fracspawner.store.tables import Course, Lab, Lease, Seat
 from fracspawner.store.transaction import Tx
 
@@ -57,7 +56,7 @@ class Placer:
         if pool_id not in self._tx.settings.pools or (pool_id, shape) in self._full:
             return False
         if pool_id not in self._stocks:
-            self._stocks[pool_id] = stock.of_pool(self._tx, pool_id)
+            self._stocks[pool_id] = capacity.of_pool(self._tx, pool_id)
         if not self._stocks[pool_id].free(shape):
             self._full.add((pool_id, shape))
         return (pool_id, shape) not in self._full
@@ -66,5 +65,5 @@ class Placer:
         if lease.state != LeaseState.WAITING or not self.has_room(lease.pool, lease.shape):
             return
         if room := self._stocks[lease.pool or ""].take(lease.shape, lease.avoided):
-            stock.put(self._tx, lease, room)
+            capacity.put(self._tx, lease, room)
             lease.state = LeaseState.HELD

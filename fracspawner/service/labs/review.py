@@ -5,9 +5,9 @@ from __future__ import annotations
 from sqlalchemy import func, select
 
 from fracspawner.rules.labs import lead_s
-from fracspawner.service import stock
 from fracspawner.service.labs import money, places, shortfall
 from fracspawner.service.labs.roll import UNCLOSED, Roll
+from fracspawner.service.leases import capacity
 from fracspawner.store.tables import HELD_CARDS, Card, Course, Lab, Member
 from fracspawner.store.transaction import Tx
 
@@ -17,7 +17,7 @@ _SOON_S = 24 * 3600
 def set_warm_up(tx: Tx, roll: Roll) -> None:
     """By the size of the class, unless it has begun."""
     lab, size = roll.lab, places.slice_of(tx, roll.lab)
-    requests = bool(size) and stock.is_elastic(tx)
+    requests = bool(size) and capacity.is_elastic(tx)
     warm_at = lab.start_at - lead_s(len(roll.listed), requests)
     if warm_at > tx.now or lab.warm_at > tx.now:
         lab.warm_at = max(warm_at, tx.now)
@@ -30,7 +30,7 @@ def circumstances(tx: Tx) -> dict[str, tuple[object, ...]]:
     among it, so that any other change is noticed too."""
     sizes = select(Member.course_id, func.count()).where(~Member.dropped).group_by(Member.course_id)
     people = dict(tx.db.execute(sizes).all())
-    held = () if stock.is_elastic(tx) else tx.all(Card, Card.state.in_(HELD_CARDS))
+    held = () if capacity.is_elastic(tx) else tx.all(Card, Card.state.in_(HELD_CARDS))
     cards = sum(card.in_service for card in held)
     with_labs = Course.id.in_(select(Lab.course_id).where(UNCLOSED))
     return {

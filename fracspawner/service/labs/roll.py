@@ -5,30 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
-from fracspawner.rules.labs import LEAST_LEAD_S, Window
-from fracspawner.service import members
+from fracspawner.rules.labs import Window
+from fracspawner.service.courses import members
+from fracspawner.service.leases.seating import window_of
 from fracspawner.store.tables import Course, Lab, Member, Seat
 from fracspawner.store.transaction import Tx
 
 UNCLOSED = Lab.closed_at.is_(None)
 """Labs that are to come or under way, or whose servers or charges are not yet settled."""
-
-
-def window_of(lab: Lab, seat: Seat | None = None) -> Window:
-    """The seat's own, or else the class's. A cancelled one ends before it starts."""
-    warm, start, end = lab.warm_at, lab.start_at, lab.end_at
-    if seat is not None and seat.own_length_s is not None:
-        if seat.own_start_at is not None:
-            warm, start = seat.own_start_at - LEAST_LEAD_S, seat.own_start_at
-        end = start + seat.own_length_s
-    return Window(warm, start, end if lab.cancelled_at is None else min(end, lab.cancelled_at))
-
-
-def is_open(lab: Lab, seat: Seat, now: int) -> bool:
-    """Whether it has a right to a server. Leaving the list does not end work that has begun."""
-    window = window_of(lab, seat)
-    begun = seat.ready_at is not None and now >= window.start
-    return window.holds_place(now) and (seat.listed or begun)
 
 
 def title_of(lab: Lab, course: Course) -> str:

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.messages.labs import SeatState
-from fracspawner.service import admission, leases
-from fracspawner.service.labs import events, money, places, shortfall
-from fracspawner.service.labs.roll import UNCLOSED, Roll, window_of
+from fracspawner.service.labs import money, places, shortfall
+from fracspawner.service.labs.roll import UNCLOSED, Roll
 from fracspawner.service.labs.survey import Standing, Survey
+from fracspawner.service.leases import lifecycle, placing, seating
+from fracspawner.service.leases.seating import window_of
 from fracspawner.store.tables import SERVING, Lab, Lease, Seat
 from fracspawner.store.transaction import Tx
 
@@ -41,9 +42,9 @@ def tick(tx: Tx) -> Round:
     outcome = Round()
     for lease in tx.all(Lease, Lease.state.in_(_NOT_YET_RUNNING), Lease.lab_stop_at <= tx.now):
         if lease.state == LeaseState.HELD:
-            admission.send_to_line(tx, lease, lease.lab_stop_detail or "")
+            placing.send_to_line(tx, lease, lease.lab_stop_detail or "")
         else:
-            leases.stop(tx, lease, EndReason(lease.lab_stop_reason or ""), lease.lab_stop_detail)
+            lifecycle.stop(tx, lease, EndReason(lease.lab_stop_reason or ""), lease.lab_stop_detail)
     labs = tx.all(Lab, UNCLOSED, Lab.opens_at <= tx.now, order=Lab.start_at)
     if not labs:
         return outcome
@@ -129,10 +130,12 @@ class _Tending:
             if tx.now >= window.start and (seat.left_at or 0) < window.start:
                 seat.left_at = tx.now
             if lease is not None:
-                leases.stop(tx, tx.need(Lease, lease.id), EndReason.USER)
+                lifecycle.stop(tx, tx.need(Lease, lease.id), EndReason.USER)
         elif standing.state in _SHUT:
             if lease is not None and lease.state != LeaseState.STOPPING:
-                leases.stop(tx, tx.need(Lease, lease.id), EndReason.LAB_END, self._why_shut(seat))
+                lifecycle.stop(
+                    tx, tx.need(Lease, lease.id), EndReason.LAB_END, self._why_shut(seat)
+                )
         elif lease is None:
             return True
         elif lease.state == LeaseState.WAITING and self._placer.has_room(lease.pool, lease.shape):
@@ -183,7 +186,7 @@ def note_answer(tx: Tx, start: Start, problem: str | None, pause_s: int = 5) -> 
         if seat.failure and problem:
             seat.failure = problem
     elif problem:
-        events.fail(tx, seat, problem)
+        seating.fail(tx, seat, problem)
     else:
         seat.retry_at = tx.now + pause_s
     seat.asked_at, seat.absent = None, False

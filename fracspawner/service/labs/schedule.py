@@ -18,11 +18,13 @@ from fracspawner.messages.labs import (
     Sizes,
 )
 from fracspawner.rules import labs as rules
-from fracspawner.service import admission, members, rights, stock
-from fracspawner.service import choice as choices
-from fracspawner.service.labs import booking, clearing, events, money, places, review, rounds
-from fracspawner.service.labs.roll import UNCLOSED, Roll, window_of
-from fracspawner.service.rights import Caller
+from fracspawner.service.courses import members, permissions
+from fracspawner.service.courses.permissions import Caller
+from fracspawner.service.labs import booking, lab_stops, money, places, review, rounds
+from fracspawner.service.labs.roll import UNCLOSED, Roll
+from fracspawner.service.leases import capacity, placing, seating
+from fracspawner.service.leases import choice as choices
+from fracspawner.service.leases.seating import window_of
 from fracspawner.settings import dump
 from fracspawner.store.tables import Course, Lab, Lease, Role, Seat
 from fracspawner.store.transaction import Tx
@@ -46,7 +48,7 @@ def lab_in(tx: Tx, course_id: str, lab_id: str | int) -> Lab:
 def check_hub_wide(tx: Tx, course_id: str, caller: Caller) -> None:
     instructor = members.role_in(tx, course_id, caller.name) == Role.INSTRUCTOR
     if not (caller.admin or (instructor and tx.need(Course, course_id).terms.hub_wide_labs)):
-        raise rights.forbidden("admins, and the instructors of a course with hub_wide_labs,")
+        raise permissions.forbidden("admins, and the instructors of a course with hub_wide_labs,")
 
 
 def lab_to_change(tx: Tx, course_id: str, lab_id: str | int, caller: Caller) -> Lab:
@@ -96,7 +98,7 @@ def _price(tx: Tx, course: Course, lab: Lab) -> None:
         raise Refused("unknown_profile", message)
     choice = places.choice_of(tx, lab)
     if choice.pool is not None:
-        admission.check_possible(tx, choice.pool, choice.shape, stock.bare(tx, choice.pool))
+        placing.check_possible(tx, choice.pool, choice.shape, capacity.bare(tx, choice.pool))
     lab.rate = choice.rate
 
 
@@ -169,7 +171,7 @@ def _put_into_effect(tx: Tx, rolls: Sequence[Roll]) -> None:
     for roll in rolls:
         if roll.seats or roll.lab.opens_at <= tx.now:
             rounds.tend(tx, roll)
-    clearing.tell(tx)
+    lab_stops.tell(tx)
 
 
 # Changes.
@@ -346,7 +348,7 @@ def set_window(tx: Tx, lab: Lab, name: str, wish: OwnWindow | None) -> None:
         if not old.holds_place(tx.now):
             _start_afresh(seat)
         if lease := tx.first(Lease, Lease.seat_id == seat.id, Lease.state == LeaseState.RUNNING):
-            events.note_ready(tx, lease)
+            seating.note_ready(tx, lease)
 
     _change(tx, [lab], step)
 

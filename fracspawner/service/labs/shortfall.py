@@ -8,12 +8,12 @@ from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
 from fracspawner.messages.labs import SeatState
 from fracspawner.rules.labs import written
-from fracspawner.service import alerts
 from fracspawner.service.labs import booking, money, places
 from fracspawner.service.labs.booking import plural
-from fracspawner.service.labs.events import MOST_ATTEMPTS
-from fracspawner.service.labs.roll import Roll, window_of
+from fracspawner.service.labs.roll import Roll
 from fracspawner.service.labs.survey import Standing
+from fracspawner.service.leases.seating import MOST_ATTEMPTS, window_of
+from fracspawner.service.runtime import alerts
 from fracspawner.store.tables import Alert, Lab, Seat
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_credits

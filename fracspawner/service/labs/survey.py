@@ -10,8 +10,7 @@ from sqlalchemy import ColumnElement, select
 from fracspawner.messages.common import CardState, LeaseState
 from fracspawner.messages.labs import SeatState
 from fracspawner.rules.prices import Shape
-from fracspawner.service.labs.events import MOST_ATTEMPTS
-from fracspawner.service.labs.roll import is_open, window_of
+from fracspawner.service.leases.seating import MOST_ATTEMPTS, is_open, window_of
 from fracspawner.store.tables import LIVE, SERVING, Card, Lab, Lease, Seat
 from fracspawner.store.transaction import Tx
 

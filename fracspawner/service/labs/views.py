@@ -17,11 +17,11 @@ from fracspawner.messages.labs import (
     SeatView,
     WindowView,
 )
-from fracspawner.service.activity import FRESH_S, Activity
+from fracspawner.service.billing import balances
 from fracspawner.service.labs import shortfall
 from fracspawner.service.labs.roll import Roll
 from fracspawner.service.labs.survey import Standing, Survey
-from fracspawner.store import balances
+from fracspawner.service.leases.activity import FRESH_S, Activity
 from fracspawner.store.tables import Card, Entry, Kind, Lab, Lease, Seat
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO

@@ -19,7 +19,7 @@ from jupyterhub._data import DATA_FILES_PATH
 from tornado import web
 
 from fracspawner.errors import Refused
-from fracspawner.service.login import KnowsSender
+from fracspawner.service.runtime.login import KnowsSender
 
 _STATIC = Path(__file__).with_name("static")
 _PAGES = r"(?:|usage|(?:cards|courses)(?:/.*)?)"

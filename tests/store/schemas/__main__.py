@@ -8,8 +8,8 @@ from pathlib import Path
 from fracspawner.messages.labs import NewLab
 from fracspawner.messages.public import NewGrant, NewRefund
 from fracspawner.service.api import money
+from fracspawner.service.courses.permissions import Caller
 from fracspawner.service.labs import rounds, schedule
-from fracspawner.service.rights import Caller
 from fracspawner.store.migrations import VERSION_TABLE
 from tests.support.world import HOUR, MINUTE, STUDENTS, World, course
 

@@ -1,0 +1,1 @@
+"""Whether a server may start, what a user is offered, and what a server is told."""

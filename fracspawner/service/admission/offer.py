@@ -1,0 +1,234 @@
+"""What the spawn page shows a user."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import ceil
+
+from sqlalchemy import bindparam, select
+
+from fracspawner.errors import Refused
+from fracspawner.messages.common import EndReason, LeaseState, moment
+from fracspawner.messages.spawner import (
+    CourseOffer,
+    Dial,
+    LastRun,
+    Offer,
+    Options,
+    Person,
+    ProfileOffer,
+    Suggestion,
+)
+from fracspawner.rules import prices
+from fracspawner.rules.placement import UNLIMITED, Stock
+from fracspawner.service.admission import starting
+from fracspawner.service.courses import members
+from fracspawner.service.labs import attendance
+from fracspawner.service.leases import capacity, lifecycle, line, placing
+from fracspawner.service.leases import choice as choices
+from fracspawner.settings import Profile, Span
+from fracspawner.store.tables import Card, Course, Lease, Role
+from fracspawner.store.transaction import Tx
+from fracspawner.units import HOUR_S, MICRO, format_size
+
+_RUNS_CONSIDERED = 5
+_HEADROOM = 1.25
+_SIZE_STEP_MIB = 256
+_NEWEST = select(Lease).where(Lease.user == bindparam("user")).order_by(Lease.number.desc())
+_HAD_SERVER = Lease.expires_at.is_(None) & (Lease.server_name == bindparam("server"))
+_LAST_RUN = _NEWEST.where(
+    (Lease.end_reason == EndReason.EXPIRED) | _HAD_SERVER, Lease.stopped_at.is_not(None)
+).limit(1)
+_MEASURED_RUNS = _NEWEST.where(
+    Lease.course_id == bindparam("course"), Lease.vram_peak_mib > 0, Lease.pool.is_not(None)
+).limit(_RUNS_CONSIDERED)
+
+
+@dataclass(frozen=True)
+class _Pool:
+    whole: Stock
+    free: Stock
+    card: Card | None
+    waiting: int
+
+
+class _Shop:
+    def __init__(self, tx: Tx, person: Person, replacing: Lease | None) -> None:
+        self.tx, self.user, self.replacing = tx, person.user, replacing
+        self._pools: dict[str, _Pool] = {}
+        self._queued = line.place_of(tx, person.user)
+        self._too_many: Refused | None = None
+        try:
+            choices.check_slice_count(tx, person.user, replacing)
+        except Refused as refusal:
+            self._too_many = refusal
+
+    def pool(self, pool_id: str) -> _Pool:
+        if pool_id not in self._pools:
+            tx, queued = self.tx, self._queued
+            held = queued if queued and queued.state == LeaseState.HELD else None
+            given_up = held or self.replacing
+            whole = capacity.of_pool(tx, pool_id, given_up.id if given_up else None)
+            waiting, card = capacity.waiting_in(tx, pool_id), capacity.typical_card(tx, pool_id)
+            free = whole if held else capacity.after_line(whole, waiting, self.user, tx.now)
+            self._pools[pool_id] = _Pool(whole, free, card, len(waiting))
+        return self._pools[pool_id]
+
+    def course(self, course: Course | None, role: Role) -> CourseOffer:
+        tx = self.tx
+        means = choices.Means(tx, course, self.user, self.replacing) if course else None
+        profiles = [
+            self.profile(course, role, means, key, profile)
+            for key, profile in tx.settings.profiles.items()
+            if choices.offers(course, key, profile) or not profile.restricted
+        ]
+        left = means.left if means else None
+        limited = course is not None and role == Role.STUDENT and course.terms.credits
+        return CourseOffer(
+            course=course.id if course else None,
+            name=course.name if course else "No course",
+            remaining=None if left is None else left / MICRO,
+            next_reset=moment(course.schedule.next_reset(tx.now)) if course and limited else None,
+            profiles=profiles,
+            suggestion=_suggest(tx, self.user, course, profiles) if course else None,
+        )
+
+    def profile(
+        self,
+        course: Course | None,
+        role: Role,
+        means: choices.Means | None,
+        key: str,
+        profile: Profile,
+    ) -> ProfileOffer:
+        settings = self.tx.settings
+        offer = ProfileOffer(
+            profile=key,
+            name=profile.name or key,
+            description=profile.description,
+            included=profile.included,
+            has_slice=profile.has_slice,
+            burst=profile.burst,
+            dedicated=profile.dedicated,
+        )
+        pool_id = settings.pool_of(profile) if profile.has_slice else None
+        pool = self.pool(pool_id) if pool_id else None
+        card_mib = pool.whole.blank.size_mib if pool else 0
+        try:
+            choice = choices.priced(self.tx, key, course, Options(), card_mib)
+            offer.dials = _dials(self.tx, choice, card_mib)
+            offer.price = choice.rate / MICRO
+            if means and choice.rate and means.left is not None:
+                offer.lasts_s = means.left * HOUR_S // choice.rate
+            least = choices.priced(self.tx, key, course, _least(profile), card_mib)
+            if pool_id and pool:
+                offer.model = pool.card.model if pool.card else settings.pools[pool_id].model
+                offer.simulated = bool(pool.card and pool.card.simulated)
+                offer.card_mib, offer.waiting = card_mib, pool.waiting
+                offer.compute_follows_vram = profile.compute_bp is None
+                offer.priority_factor = (
+                    settings.prices.priority_factor if profile.priority else None
+                )
+                free = pool.free.free(choice.shape)
+                offer.free = free if free < UNLIMITED // 2 else None
+            choices.check_entitled(course, role, key, profile)
+            if means:
+                means.check(least.rate)
+            if pool_id and pool:
+                placing.check_possible(self.tx, pool_id, least.shape, pool.whole)
+                if self._too_many:
+                    raise self._too_many
+                if not (free or pool.free.free(least.shape)):
+                    offer.can_wait = True
+                    raise starting.nothing_free()
+        except Refused as refusal:
+            offer.refusal = refusal.message
+        return offer
+
+
+def offer_for(tx: Tx, person: Person, replacing: Lease | None = None) -> Offer:
+    """With `replacing`, as it will be once that lease has ended."""
+    replacing = replacing or next(
+        iter(lifecycle.serving(tx, person.user, person.server_name)), None
+    )
+    shop = _Shop(tx, person, replacing)
+    enrolled = members.courses_of(tx, person.user, person.groups)
+    return Offer(
+        courses=[shop.course(*pair) for pair in enrolled] or [shop.course(None, Role.STUDENT)],
+        last_run=_last_run(tx, person),
+        line=line.view_for(tx, person.user),
+        seat=attendance.seat_view(tx, person, replacing),
+        next_lab=attendance.next_view(tx, person.user),
+    )
+
+
+def _least(profile: Profile) -> Options:
+    """The smallest that a profile's ranges allow."""
+    vram = profile.vram if isinstance(profile.vram, Span) else None
+    spans = {"vram_mib": vram, "compute_bp": profile.compute_bp}
+    spans |= {"cpu_milli": profile.cpu_milli, "ram_mib": profile.ram_mib}
+    return Options().model_copy(update={name: s.low for name, s in spans.items() if s})
+
+
+def _dials(tx: Tx, choice: choices.Choice, card_mib: int) -> list[Dial]:
+    profile, share = choice.profile, choice.shape.compute_bp
+    each = prices.unit_prices(profile, tx.settings.prices)
+    spans = {
+        "vram": (prices.vram_span(profile, card_mib), 1),
+        "compute": (profile.compute_bp or (Span(share, share, share) if share else None), 100),
+        "cpu": (profile.cpu_milli, 1000),
+        "ram": (profile.ram_mib, 1),
+    }
+    return [
+        Dial.model_validate(
+            {
+                "option": option,
+                **{bound: number / scale for bound, number in vars(span).items()},
+                "price_each": float(each[option] / MICRO) if choice.rate else 0,
+            }
+        )
+        for option, (span, scale) in spans.items()
+        if span is not None
+    ]
+
+
+def _last_run(tx: Tx, person: Person) -> LastRun | None:
+    lease = tx.run_first(_LAST_RUN, user=person.user, server=person.server_name)
+    if lease is None or lease.stopped_at is None or lease.end_reason is None:
+        return None
+    return LastRun(
+        reason=EndReason(lease.end_reason),
+        message=lifecycle.what_happened(lease) or "",
+        ended=moment(lease.stopped_at),
+        ran_s=lease.stopped_at - (lease.ready_at or lease.stopped_at),
+        charged=lease.charged / MICRO,
+        profile=lease.profile,
+        course=lease.course_id,
+    )
+
+
+def _suggest(tx: Tx, user: str, course: Course, offers: list[ProfileOffer]) -> Suggestion | None:
+    runs = tx.run(_MEASURED_RUNS, user=user, course=course.id)
+    if not runs:
+        return None
+    last, peak = runs[0], max(run.vram_peak_mib or 0 for run in runs)
+    need = last.vram_mib + 1 if last.refusals else ceil(peak * _HEADROOM)
+    wish = ceil(max(need, last.vram_mib * 1.5 * bool(last.refusals)) / _SIZE_STEP_MIB)
+    sizes = [
+        (int(max(dial.low, min(dial.high, wish * _SIZE_STEP_MIB))), offer.price, index)
+        for index, offer in enumerate(offers)
+        if offer.refusal is None or offer.can_wait
+        for dial in offer.dials
+        if dial.option == "vram" and dial.high >= need
+    ]
+    if not sizes:
+        return None
+    size, _, index = min(sizes)
+    name, had = f"{offers[index].name} ({format_size(size)})", format_size(last.vram_mib)
+    if last.refusals:
+        message = f"Your last run ran out of memory in {had}. Try {name}."
+    elif size <= last.vram_mib * 0.75:
+        message = f"Your recent runs peaked at {format_size(peak)} of {had}. {name} should do."
+    else:
+        return None
+    return Suggestion(profile=offers[index].profile, vram_mib=size, message=message)

@@ -1,0 +1,180 @@
+"""Lets a server start: entitlement, credits and a place on a card, in one transaction."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import bindparam, select
+
+from fracspawner.errors import Refused
+from fracspawner.keys import Keys
+from fracspawner.messages.common import CardState, EndReason, LeaseState, LineView
+from fracspawner.messages.spawner import Grant, Options, Person, Place, StartRequest
+from fracspawner.rules.placement import Room
+from fracspawner.service.labs import attendance
+from fracspawner.service.leases import capacity, lifecycle, line, placing
+from fracspawner.service.leases import choice as choices
+from fracspawner.service.leases.choice import Choice
+from fracspawner.store.tables import Card, Lease
+from fracspawner.store.transaction import Tx
+
+_CLAIMED = select(Lease).where(Lease.user == bindparam("user"), Lease.claimed_by == bindparam("by"))
+
+
+def admit(tx: Tx, request: StartRequest) -> Lease | Refused:
+    """The lease to start under. A refusal that is returned, not raised, keeps a place in line."""
+    lease = tx.db.get(Lease, request.lease_id)
+    if lease := lease or tx.run_first(_CLAIMED, user=request.user, by=request.lease_id):
+        return lease
+    # The hub runs one server under a name at a time, so any earlier one is gone.
+    for earlier in lifecycle.serving(tx, request.user, request.server_name):
+        lifecycle.end_unseen(tx, earlier)
+    if seat := attendance.take_seat(tx, request):
+        return seat
+
+    options = choices.read_options(request.options)
+    choice = choices.resolve(tx, request, options)
+    attendance.check_no_exam(tx, request.user, choice)
+    if choice.pool is not None:
+        choices.check_slice_count(tx, request.user)
+    choices.check_affordable(tx, request.user, choice)
+    if choice.pool is None:
+        return _start(tx, request, choice, None)
+
+    queued = line.place_of(tx, request.user)
+    if queued and queued.state == LeaseState.HELD and line.is_for(queued, choice):
+        queued.state, queued.expires_at = LeaseState.STARTING, None
+        queued.server_name, queued.claimed_by = request.server_name, request.lease_id
+        queued.rate = min(queued.rate, choice.rate)
+        return queued
+    if room := _find_room(tx, request.user, choice, queued):
+        if queued and (queued.state == LeaseState.HELD or line.is_for(queued, choice)):
+            lifecycle.end(tx, queued, EndReason.USER)
+        return _start(tx, request, choice, room)
+    if not options.wait:
+        raise nothing_free()
+    meanwhile = _meanwhile(tx, request, choice)
+    place = line.join(tx, request.user, choice)
+    return _start(tx, request, meanwhile, None) if meanwhile else line.you_are_waiting(tx, place)
+
+
+def _start(tx: Tx, request: StartRequest, choice: Choice, room: Room | None) -> Lease:
+    lease = choices.new_lease(tx, request.lease_id, request.user, choice, LeaseState.STARTING)
+    lease.server_name = request.server_name
+    if room is not None:
+        capacity.put(tx, lease, room)
+    return lease
+
+
+def _find_room(
+    tx: Tx, user: str, choice: Choice, queued: Lease | None, without: Lease | None = None
+) -> Room | None:
+    assert choice.pool is not None
+    given_up = without or (queued if queued and queued.state == LeaseState.HELD else None)
+    whole = capacity.of_pool(tx, choice.pool, given_up.id if given_up else None)
+    placing.check_possible(tx, choice.pool, choice.shape, whole)
+    keeps_turn = queued is not None and line.is_for(queued, choice)
+    turn = queued.queued_at if queued and keeps_turn else None
+    waiting = capacity.waiting_in(tx, choice.pool)
+    free = capacity.after_line(whole, waiting, user, turn or line.order_for(tx, choice.shape))
+    return free.take(choice.shape)
+
+
+def nothing_free() -> Refused:
+    message = (
+        "No such slice is free now. Take a place in the line, or use a free profile meanwhile."
+    )
+    return Refused("nothing_free", message, 409)
+
+
+def _meanwhile(tx: Tx, person: Person, wanted: Choice) -> Choice | None:
+    if wanted.options.meanwhile is None:
+        return None
+    course_id = wanted.course.id if wanted.course else None
+    options = Options.model_validate({"profile": wanted.options.meanwhile, "course": course_id})
+    choice = choices.resolve(tx, person, options)
+    if not choice.profile.included:
+        raise Refused(
+            "bad_option", "The profile to use meanwhile must be a free one with no slice."
+        )
+    return choice
+
+
+def check_restart(tx: Tx, person: Person, options: Mapping[str, Any], current: Lease) -> None:
+    """Refuse now what would be refused once `current` has stopped, so that it need not stop."""
+    attendance.check_may_change(tx, person, current)
+    choice = choices.resolve(tx, person, choices.read_options(options))
+    choices.check_affordable(tx, person.user, choice, current)
+    if choice.pool is None:
+        return
+    choices.check_slice_count(tx, person.user, current)
+    queued = line.place_of(tx, person.user)
+    if queued and queued.state == LeaseState.HELD and line.is_for(queued, choice):
+        return
+    if _find_room(tx, person.user, choice, queued, current) is None and not (
+        choice.options.wait and _meanwhile(tx, person, choice)
+    ):
+        raise nothing_free()
+
+
+def queue(tx: Tx, person: Person, options: Options) -> LineView:
+    """Take a place in the line without starting anything."""
+    choice = choices.resolve(tx, person, options)
+    if choice.pool is None:
+        raise Refused("bad_option", "This profile has no slice, so there is nothing to wait for.")
+    placing.check_possible(tx, choice.pool, choice.shape, capacity.of_pool(tx, choice.pool))
+    choices.check_affordable(tx, person.user, choice)
+    lease = line.join(tx, person.user, choice)
+    line.serve(tx)
+    return line.view(tx, lease)
+
+
+def grant_of(tx: Tx, lease: Lease, keys: Keys) -> Grant | Refused:
+    if lease.state == LeaseState.ENDED and lease.end_reason == EndReason.START_FAILED:
+        if (place := line.place_of(tx, lease.user)) and place.profile == lease.profile:
+            waiting = line.you_are_waiting(tx, place)
+            return Refused("waiting", f"{lease.end_detail or ''} {waiting.message}".strip(), 409)
+        return Refused("start_failed", lifecycle.what_happened(lease) or "", 409)
+    course = tx.course(lease.course_id)
+    paced = tx.settings.sharing.pacing and lease.pool is not None and not lease.dedicated
+    return Grant(
+        lease_id=lease.id,
+        state=LeaseState(lease.state),
+        profile=lease.profile,
+        course=lease.course_id,
+        vram_mib=lease.vram_mib,
+        compute_bp=lease.compute_bp if paced else None,
+        burst=lease.burst,
+        priority=lease.priority,
+        cpu_milli=lease.cpu_milli,
+        ram_mib=lease.ram_mib,
+        image=lease.image,
+        grace_s=lease.grace_s,
+        place=_place(tx, lease, keys),
+        materials=course.terms.materials if course else None,
+        notebook=attendance.notebook_of(tx, lease),
+    )
+
+
+def _place(tx: Tx, lease: Lease, keys: Keys) -> Place | None:
+    if lease.pool is None:
+        return None
+    pool, context_mib = tx.settings.pools.get(lease.pool), tx.settings.sharing.context_mib
+    model = pool.model if pool else None
+    if lease.card_id is None:
+        return Place(pool=lease.pool, ready=True, model=model, context_mib=context_mib)
+    card = tx.need(Card, lease.card_id)
+    return Place(
+        pool=lease.pool,
+        card_id=card.id,
+        ready=card.state == CardState.READY,
+        waiting_for=card.waiting_for,
+        card_uuid=card.uuid,
+        model=card.model or model,
+        simulated=card.simulated,
+        context_mib=card.context_mib if context_mib is None else context_mib,
+        agent_address=card.agent_address,
+        agent_key=keys.lease(lease.id),
+        details=card.details,
+    )

@@ -1,0 +1,132 @@
+"""What a user's server is told about its lease."""
+
+from __future__ import annotations
+
+from sqlalchemy import bindparam, func, select
+
+from fracspawner.messages.common import EndReason, LeaseState, moment
+from fracspawner.messages.server import Notice, Sharers, Status, Stop
+from fracspawner.service.billing import balances
+from fracspawner.service.labs import attendance
+from fracspawner.service.leases import autostop, lifecycle, line
+from fracspawner.service.leases.activity import Activity, Pulse
+from fracspawner.service.leases.choice import free_profile
+from fracspawner.store.tables import PLACED, Card, Lease
+from fracspawner.store.transaction import Tx
+from fracspawner.units import MICRO, format_duration
+
+_QUICKEST_S = 3
+_SLOWEST_S = 40
+_BEATS_PER_S = 15
+"""With many servers, each is asked to report less often, to keep to about this many in all."""
+_ON_CARD = select(func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute_bp)).where(
+    Lease.state.in_(PLACED), Lease.card_id == bindparam("card")
+)
+
+
+def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status:
+    course, pulse = tx.course(lease.course_id), activity.of(lease.id, tx.now)
+    running = lease.state == LeaseState.RUNNING
+    paid_until = balances.paid_until(lease, course) if running else None
+    remaining = balances.spendable(tx, course, lease.user) if course else None
+    has_quota = course is not None and balances.has_quota(tx, course, lease.user)
+    stops = _stops(tx, lease, pulse, paid_until) if running else []
+    # A stop that is certain must not hide behind one that activity keeps putting off.
+    stop = next((each for each in stops if each.warn), stops[0] if stops else None)
+    servers = max(len(activity.leases), len(activity.servers))
+    pulse.expected_s = _next_heartbeat_s(tx, lease, servers, stop)
+    return Status(
+        now=moment(tx.now),
+        next_heartbeat_s=pulse.expected_s,
+        lease_id=lease.id,
+        state=LeaseState(lease.state),
+        end_reason=EndReason(lease.end_reason) if lease.end_reason else None,
+        end_message=lifecycle.what_happened(lease),
+        profile=lease.profile,
+        profile_name=lease.profile_name,
+        course=lease.course_id,
+        course_name=course.name if course else None,
+        vram_mib=lease.vram_mib,
+        compute_percent=lease.compute_bp / 100 if lease.pool else None,
+        paced=tx.settings.sharing.pacing and lease.pool is not None and not lease.dedicated,
+        burst=lease.burst,
+        priority=lease.priority,
+        price=lease.rate / MICRO,
+        charged=(lease.charged + balances.unbilled(lease, course, tx.now)) / MICRO,
+        remaining=None if remaining is None else remaining / MICRO,
+        paid_until=moment(paid_until[0]) if paid_until else None,
+        next_reset=moment(course.schedule.next_reset(tx.now)) if course and has_quota else None,
+        stop=stop,
+        stops=stops,
+        stop_when_job_ends=lease.job_end_asked_at is not None,
+        idle_limit_s=lease.idle_s,
+        notice_s=lease.notice_s,
+        grace_s=lease.grace_s,
+        notices=_notices(tx, lease, pulse) if running else [],
+        card=_sharers(tx, lease),
+        meter=pulse.meter(tx.now) if lease.pool else None,
+        line=line.view_for(tx, lease.user),
+        lab=attendance.lab_view(tx, lease),
+        next_lab=attendance.next_view(tx, lease.user),
+        restarts=attendance.moves_onto_seat(lease),
+        cpu_profile=free_profile(tx.settings),
+        page_url=page_url,
+    )
+
+
+def _stops(
+    tx: Tx, lease: Lease, pulse: Pulse, paid_until: tuple[int, EndReason] | None
+) -> list[Stop]:
+    return [
+        Stop(
+            at=moment(deadline.at),
+            reason=deadline.reason,
+            message=deadline.message,
+            # A job that runs keeps putting off the stop at its end, which needs no countdown.
+            warn=deadline.at - tx.now <= _notice_s(lease, deadline.reason),
+            can_keep_running=deadline.can_keep_running,
+            notice_s=_notice_s(lease, deadline.reason),
+        )
+        for deadline in autostop.foreseen(tx, lease, pulse, paid_until)
+    ]
+
+
+def _notice_s(lease: Lease, reason: EndReason) -> int:
+    if reason == EndReason.USER:
+        return min(lease.notice_s, 60) // 2
+    if reason == EndReason.IDLE and lease.idle_s:
+        return min(lease.notice_s, lease.idle_s * 2 // 3)
+    return lease.notice_s
+
+
+def _next_heartbeat_s(tx: Tx, lease: Lease, servers: int, stop: Stop | None) -> float:
+    seconds = min(_SLOWEST_S, max(_QUICKEST_S, servers / _BEATS_PER_S))
+    if stop is not None:
+        seconds = min(seconds, (stop.at.timestamp() - tx.now) / 2)
+    return max(1, min(seconds, (lease.idle_s or 4 * _SLOWEST_S) / 4))
+
+
+def _notices(tx: Tx, lease: Lease, pulse: Pulse) -> list[Notice]:
+    found = []
+    if autostop.gpu_unused(lease, pulse, tx.now):
+        unused = format_duration(lease.gpu_idle_s or 0)
+        message = f"Your GPU has been unused for over {unused}, and you are paying for it."
+        found.append(Notice(kind="gpu_unused", message=message))
+    if pulse.over_since is not None and pulse.overrun:
+        found.append(Notice(kind="overrun", message=pulse.overrun.warning))
+    return found
+
+
+def _sharers(tx: Tx, lease: Lease) -> Sharers | None:
+    if lease.card_id is None:
+        return None
+    card = tx.need(Card, lease.card_id)
+    count, vram_mib, compute_bp = tx.db.execute(_ON_CARD, {"card": card.id}).one()
+    return Sharers(
+        model=card.model,
+        vram_mib=card.vram_mib,
+        slices=count,
+        leased_mib=int(vram_mib or 0),
+        leased_percent=int(compute_bp or 0) / 100,
+        simulated=card.simulated,
+    )

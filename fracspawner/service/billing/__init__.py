@@ -1,0 +1,1 @@
+"""Credits: the ledger, balances, grants, refunds and statements."""

@@ -1,0 +1,1 @@
+"""The cards that the service holds, and what their agents report."""

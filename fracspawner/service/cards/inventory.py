@@ -1,0 +1,217 @@
+"""The life of a card: found or requested, ready, drained, given back or lost."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from fracspawner.errors import Refused
+from fracspawner.fleet.base import CardNews, CardOrder
+from fracspawner.keys import Keys
+from fracspawner.messages.agent import CardReading
+from fracspawner.messages.common import CardState, EndReason, LeaseState
+from fracspawner.service.leases import autostop, capacity, lifecycle, line, placing
+from fracspawner.service.leases import choice as choices
+from fracspawner.service.runtime import alerts
+from fracspawner.store.tables import HELD_CARDS, PLACED, Alert, Card, Lease
+from fracspawner.store.transaction import Tx
+
+log = logging.getLogger(__name__)
+HELD = Card.state.in_(HELD_CARDS)
+
+
+def leases_on(tx: Tx, card: Card) -> list[Lease]:
+    return tx.all(Lease, Lease.state.in_(PLACED), Lease.card_id == card.id, order=Lease.number)
+
+
+def take_inventory(tx: Tx, readings: Sequence[CardReading]) -> None:
+    """On one machine: give each card that is there to the first pool that names its model."""
+    wanted: dict[str, tuple[str, CardReading]] = {}
+    for pool_id, pool in sorted(tx.settings.pools.items(), key=lambda item: not item[1].model):
+        model = (pool.model or "").casefold()
+        matching = [r for r in readings if r.uuid not in wanted and model in r.model.casefold()]
+        wanted |= {reading.uuid: (pool_id, reading) for reading in matching[: pool.max_cards]}
+        if matching:
+            alerts.clear(tx, "no_cards", pool_id)
+        else:
+            found = ", ".join(sorted({reading.model for reading in readings})) or "none"
+            message = f"No card fits the pool {pool_id}. This machine's cards: {found}."
+            alerts.sound(tx, "no_cards", pool_id, message)
+    for card in tx.all(Card, HELD):
+        if card.uuid in wanted and wanted[card.uuid][0] == card.pool:
+            note_reading(tx, card, wanted.pop(card.uuid)[1])
+        else:
+            lose(tx, card, "It is no longer one of the pool's cards.")
+    for pool_id, reading in wanted.values():
+        before = tx.first(Card, Card.uuid == reading.uuid, order=Card.gone_at.desc())
+        card = capacity.request_card(tx, pool_id)
+        card.cordoned = bool(before and before.cordoned)
+        note_reading(tx, card, reading)
+
+
+def note_reading(tx: Tx, card: Card, reading: CardReading) -> None:
+    """A real size replaces the planned one, so what was planned on it is fitted again."""
+    if card.uuid not in (None, reading.uuid):
+        lose(tx, card, "Its agent now has another card.")
+        return
+    resized = card.vram_mib != reading.vram_mib
+    card.uuid, card.model, card.simulated = reading.uuid, reading.model, reading.simulated
+    card.vram_mib = reading.vram_mib
+    if resized:
+        _fit_again(tx, card, [lease for lease in leases_on(tx, card) if lease.ready_at is None])
+
+
+def note_context(tx: Tx, card: Card, context_mib: int) -> None:
+    """A large context makes the reserve grow, and so leaves less to lease than was planned."""
+    resized = tx.settings.reserve_mib(context_mib) != tx.settings.reserve_mib(card.context_mib)
+    card.context_mib = context_mib
+    if resized:
+        # Once its card is ready, a start may have been launched with the size that it has.
+        _fit_again(tx, card, leases_on(tx, card) if card.state == CardState.REQUESTED else [])
+
+
+def _fit_again(tx: Tx, card: Card, planned: list[Lease]) -> None:
+    if card.pool not in tx.settings.pools:
+        return
+    for lease in (*planned, *capacity.waiting_in(tx, card.pool)):
+        _resize(tx, lease)
+    for lease in planned:
+        lease.card_id = None
+    for lease in planned:
+        placing.move(tx, lease, "Its card has less memory than was planned.")
+
+
+def _resize(tx: Tx, lease: Lease) -> None:
+    if lease.profile not in tx.settings.profiles:
+        return
+    try:
+        options = choices.read_options(lease.options)
+        choice = choices.priced(tx, lease.profile, tx.course(lease.course_id), options)
+    except Refused:
+        return
+    lease.vram_mib, lease.compute_bp = choice.shape.vram_mib, choice.shape.compute_bp
+    lease.rate = min(lease.rate, choice.rate)
+
+
+def orders(tx: Tx, keys: Keys) -> list[CardOrder]:
+    return [
+        CardOrder(
+            card.id,
+            card.pool,
+            keys.card(card.id),
+            card.uuid,
+            dict(card.details),
+            avoid_nodes=_avoided_nodes(tx, card) if card.state == CardState.REQUESTED else (),
+        )
+        for card in tx.all(Card, HELD, order=Card.requested_at)
+    ]
+
+
+def _avoided_nodes(tx: Tx, card: Card) -> tuple[str, ...]:
+    """Where the leases that wait for this card could not run."""
+    avoided = {card_id for lease in leases_on(tx, card) for card_id in lease.avoided}
+    nodes = {tx.need(Card, card_id).details.get("node") for card_id in avoided}
+    return tuple(sorted(node for node in nodes if node))
+
+
+def hear_fleet(tx: Tx, news: Sequence[CardNews]) -> None:
+    held = {card.id: card for card in tx.all(Card, HELD)}
+    for item in news:
+        if (card := held.get(item.id)) is None:
+            continue
+        if item.unavailable:
+            card.never_came = True
+            _retire(tx, card, item.waiting_for or "No card could be had.")
+        elif item.lost:
+            lose(tx, card, item.waiting_for or "Its holder is gone.")
+        else:
+            card.details = item.details or card.details
+            card.agent_address = item.agent_address or card.agent_address
+            card.waiting_for = item.waiting_for
+
+
+def lose(tx: Tx, card: Card, why: str) -> None:
+    if card.state == CardState.GONE:
+        return
+    if card.state != CardState.REQUESTED:
+        ids = [lease.id for lease in leases_on(tx, card)]
+        message = f"The card {card.id} of the pool {card.pool} was lost. {why}"
+        alerts.sound(tx, "card_lost", card.id, message, card_id=card.id, lease_ids=ids)
+    _retire(tx, card, why)
+
+
+def _retire(tx: Tx, card: Card, why: str) -> None:
+    was_ready = card.state != CardState.REQUESTED
+    card.state, card.gone_at = CardState.GONE, tx.now
+    _evacuate(tx, card, why, was_ready)
+    for alert in tx.all(Alert, alerts.STANDING, Alert.card_id == card.id):
+        alert.cleared_at = tx.now
+
+
+def _evacuate(tx: Tx, card: Card, why: str, was_ready: bool) -> None:
+    for lease in leases_on(tx, card):
+        # Once its card was ready, a start may have been launched on it.
+        if lease.state == LeaseState.HELD or (lease.state == LeaseState.STARTING and not was_ready):
+            placing.move(tx, lease, why)
+        else:
+            lifecycle.stop(tx, lease, EndReason.CARD_LOST)
+
+
+def abandon(tx: Tx, card: Card) -> None:
+    """Its agent is leaving, and holds the card only until its slices have stopped."""
+    if card.state == CardState.REQUESTED:
+        lose(tx, card, "Its holder was told to leave.")
+    elif card.state != CardState.GONE:
+        card.state = CardState.DRAINING
+        _evacuate(tx, card, "Its holder was told to leave.", was_ready=True)
+
+
+def drain(tx: Tx, card: Card) -> None:
+    """Stop its servers, with notice. Then it goes back to the cluster, or stays cordoned."""
+    card.cordoned = True
+    if card.state == CardState.REQUESTED and capacity.is_elastic(tx):
+        _retire(tx, card, "Its card was drained.")
+    if card.state != CardState.READY:
+        return
+    card.state = CardState.DRAINING
+    for lease in leases_on(tx, card):
+        if lease.state == LeaseState.HELD:
+            placing.move(tx, lease, "Its card was drained.")
+        else:
+            autostop.schedule(
+                lease, tx.now + lease.notice_s, EndReason.STAFF, "Its card is being drained."
+            )
+
+
+def keep_stock(tx: Tx) -> None:
+    """Finish drains, give back cards that have stood empty, and keep the warm spares."""
+    in_use = set(tx.db.scalars(select(Lease.card_id).where(Lease.state.in_(PLACED)).distinct()))
+    elastic, wanted = capacity.is_elastic(tx), line.pools_with_a_line(tx)
+    spares: dict[str, list[Card]] = {pool_id: [] for pool_id in tx.settings.pools}
+    for card in tx.all(Card, HELD, order=Card.requested_at):
+        card.empty_since = None if card.id in in_use else card.empty_since or tx.now
+        if card.empty_since is None:
+            continue
+        if card.state == CardState.DRAINING and not elastic:
+            card.state = CardState.READY
+        elif elastic and (card.state == CardState.DRAINING or card.pool not in spares):
+            _retire(tx, card, "")
+        elif elastic and card.in_service:
+            spares[card.pool].append(card)
+        elif elastic and not card.cordoned and _stood_long(tx, card):
+            _retire(tx, card, "")
+    for pool_id, pool in tx.settings.pools.items():
+        if not elastic or pool.direct or pool_id in wanted:
+            continue
+        for card in spares[pool_id][pool.warm_cards :]:
+            if _stood_long(tx, card):
+                _retire(tx, card, "")
+        if (missing := pool.warm_cards - len(spares[pool_id])) > 0:
+            for _ in range(min(missing, capacity.of_pool(tx, pool_id).spare)):
+                capacity.request_card(tx, pool_id)
+
+
+def _stood_long(tx: Tx, card: Card) -> bool:
+    return tx.now - (card.empty_since or tx.now) >= tx.settings.pools[card.pool].release_after_s

@@ -1,0 +1,104 @@
+"""Compares a class list with a course, and makes the changes. Staff keep their roles."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import asdict, replace
+
+from sqlalchemy import insert, select, update
+
+from fracspawner import roster
+from fracspawner.errors import Refused
+from fracspawner.messages.console import ClassList, ListChanges, ListedStudent, SkippedRow
+from fracspawner.roster.model import FORMAT_NAMES
+from fracspawner.service.courses import members
+from fracspawner.settings import Settings
+from fracspawner.store.tables import Course, Member, Role
+from fracspawner.store.transaction import Tx
+
+
+def read(given: ClassList, settings: Settings) -> roster.Roster | roster.Question:
+    """A file or pasted text. It can take seconds."""
+    options = roster.Options(
+        login_column=given.login_column,
+        section_column=given.section_column,
+        ignore_sections=given.ignore_sections,
+        drop_domain=given.drop_domain,
+        lowercase=settings.service.lowercase_logins,
+        every_cell=given.every_cell,
+        heading_line=given.heading_line,
+        sheet=given.sheet,
+    )
+    return roster.read((given.text or "") if given.file is None else given.file, options)
+
+
+def ask(question: roster.Question) -> ListChanges:
+    fields = asdict(question) | {"format": FORMAT_NAMES[question.format]}
+    return ListChanges.model_validate({**fields, "question": question.message})
+
+
+def preview(tx: Tx, course_id: str, listed: roster.Roster, add_only: bool) -> ListChanges:
+    columns = (Member.user, Member.role, Member.sections, Member.source)
+    rows = tx.db.execute(select(*columns).where(Member.course_id == course_id, ~Member.dropped))
+    current, staff, from_hub = {}, set(), set()
+    for user, role, sections, source in rows:
+        if role != Role.STUDENT:
+            staff.add(user)
+            continue
+        current[user] = sections
+        if source == members.FROM_HUB:
+            from_hub.add(user)
+    skipped = [SkippedRow(**asdict(row)) for row in listed.skipped]
+    for login in sorted(staff.intersection(listed.logins)):
+        message = "they are on the course's staff, and stay so"
+        skipped.append(SkippedRow(line=None, who=login, reason="staff", message=message))
+    staying = set() if add_only else from_hub.difference(listed.logins)
+    for login in sorted(staying):
+        message = "they are not on the list, but stay in the course through the hub"
+        skipped.append(SkippedRow(line=None, who=login, reason="from_hub", message=message))
+        del current[login]
+    students = tuple(each for each in listed.students if each.login not in staff)
+    changes = roster.compare(current, replace(listed, students=students), add_only=add_only)
+    decided = (changes.added, changes.removed, changes.section_changed)
+    return ListChanges(
+        format=FORMAT_NAMES[listed.format],
+        columns=[asdict(column) for column in listed.columns],
+        sheets=listed.sheets,
+        login_column=listed.login_column and listed.login_column.number,
+        section_column=listed.section_column and listed.section_column.number,
+        added=[
+            ListedStudent(login=each.login, name=each.name, sections=each.sections)
+            for each in changes.added
+        ],
+        removed=[ListedStudent(login=login, sections=current[login]) for login in changes.removed],
+        moved=[
+            ListedStudent(login=each.login, sections=each.after, sections_before=each.before)
+            for each in changes.section_changed
+        ],
+        unchanged=len(changes.unchanged),
+        skipped=skipped,
+        notices=listed.notices,
+        warnings=changes.warnings,
+        digest=hashlib.sha256(ascii(decided).encode()).hexdigest()[:32],
+    )
+
+
+def apply(tx: Tx, course_id: str, listed: roster.Roster, given: ClassList) -> ListChanges:
+    """In bulk, since starts wait for it. Nobody's quota changes, so there is nothing to settle."""
+    tx.need(Course, course_id)
+    changes = preview(tx, course_id, listed, given.add_only)
+    if given.expect not in (None, changes.digest):
+        message = "The class has changed since the preview. Nothing was done: preview it again."
+        raise Refused("class_changed", message, 409)
+    known = set(tx.db.scalars(select(Member.user).where(Member.course_id == course_id)))
+    new: list[dict[str, object]] = []
+    edits: list[dict[str, object]] = []
+    for each in changes.added:
+        row = {"user": each.login, "sections": each.sections, "source": "staff", "dropped": False}
+        (edits if each.login in known else new).append({**row, "role": Role.STUDENT})
+    edits += [{"user": each.login, "sections": each.sections} for each in changes.moved]
+    edits += [{"user": each.login, "dropped": True} for each in changes.removed]
+    for statement, rows in ((insert(Member), new), (update(Member), edits)):
+        if rows:
+            tx.db.execute(statement, [{"course_id": course_id, **row} for row in rows])
+    return changes

@@ -1,0 +1,157 @@
+"""Gives servers the times at which labs will stop them, and takes back those that no longer hold.
+
+A seat's server stops at the seat's end. A student's other server stops to come back on the seat.
+Anyone's slice stops if the seats need its place.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.rules import labs as rules
+from fracspawner.rules.labs import Booking, Tenant, Window
+from fracspawner.rules.prices import Shape
+from fracspawner.service.labs import places
+from fracspawner.service.labs.roll import UNCLOSED, Roll
+from fracspawner.service.labs.survey import AT_WORK, Seen, Survey
+from fracspawner.service.leases import capacity
+from fracspawner.service.leases.seating import window_of
+from fracspawner.store.tables import PLACED, Lab, Lease
+from fracspawner.store.transaction import Tx
+
+AHEAD_S = 24 * 3600
+"""How long before a lab's warm-up the servers in its way are told."""
+ONTO_SEAT = "It starts again on your seat in the lab."
+_FOR_PLACE = "The lab needs its place on the card."
+
+_Stop = tuple[int, str, str | None]
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Those of a lab who share a window."""
+
+    roll: Roll
+    window: Window
+    users: set[str]
+    pool: str | None
+    shape: Shape
+
+
+def tell(tx: Tx) -> None:
+    rolls = [Roll.of(tx, lab) for lab in tx.all(Lab, UNCLOSED, Lab.opens_at <= tx.now + AHEAD_S)]
+    survey = Survey(tx) if rolls else Survey(tx, Lease.lab_stop_at.is_not(None))
+    stops = _Plan(tx, rolls, survey).stops
+    for seen in survey.leases:
+        stop = stops.get(seen.id, (None, None, None))
+        if stop != (seen.lab_stop_at, seen.lab_stop_reason, seen.lab_stop_detail):
+            lease = tx.need(Lease, seen.id)
+            lease.lab_stop_at, lease.lab_stop_reason, lease.lab_stop_detail = stop
+
+
+class _Plan:
+    def __init__(self, tx: Tx, rolls: list[Roll], survey: Survey) -> None:
+        self._tx, self._survey = tx, survey
+        self.stops: dict[str, _Stop] = {}
+        self._gone_by: dict[str, int] = {}
+        self._seats = {
+            seat.id: (roll, window_of(roll.lab, seat))
+            for roll in rolls
+            for seat in roll.seats.values()
+        }
+        self._groups = sorted(self._groups_of(rolls), key=lambda group: group.window)
+        for group in self._groups:
+            self._restart_onto_seats(group)
+        moments = {(max(tx.now, g.window.warm), g.pool) for g in self._groups if g.pool}
+        for moment, pool_id in sorted(moments):
+            self._make_room(moment, pool_id)
+        for lease in survey.leases:
+            if lease.seat_id in self._seats and lease.state in AT_WORK:
+                end = (self._seats[lease.seat_id][1].end, EndReason.LAB_END, None)
+                self.stops.setdefault(lease.id, end)
+
+    def _groups_of(self, rolls: list[Roll]) -> list[_Group]:
+        found, now = [], self._tx.now
+        for roll in rolls:
+            profile = self._tx.settings.profiles.get(roll.lab.profile)
+            size = places.slice_of(self._tx, roll.lab)
+            if profile is not None and (size or not profile.has_slice):
+                found += [
+                    _Group(roll, window, users, *(size or (None, Shape())))
+                    for window, users in roll.groups().items()
+                    if users and max(now, window.warm) < window.end and window.warm <= now + AHEAD_S
+                ]
+        return found
+
+    def _stop(self, lease: Seen, window: Window, detail: str) -> None:
+        if lease.id not in self.stops:
+            told = lease.lab_stop_at if lease.lab_stop_reason == EndReason.LAB_START else None
+            notice_s = 0 if lease.state == LeaseState.HELD else lease.notice_s
+            at = rules.stop_time(self._tx.now, window, notice_s, told)
+            self.stops[lease.id] = (at, EndReason.LAB_START, detail)
+            self._gone_by[lease.id] = window.warm
+
+    def _restart_onto_seats(self, group: _Group) -> None:
+        lab, window = group.roll.lab, group.window
+        for user in group.users & self._survey.by_user.keys():
+            if self._survey.own_slice(lab, user):
+                continue
+            theirs = self._survey.by_user[user]
+            placeless = any(e.seat_id and e.state == LeaseState.WAITING for e in theirs)
+            for lease in (each for each in theirs if each.state in AT_WORK):
+                if lease.seat_id is not None:
+                    # A seat gives way only while it is being warmed, and to an earlier one.
+                    _, other = self._seats.get(lease.seat_id, (None, window))
+                    if other.start > max(window.start, self._tx.now):
+                        self._stop(lease, window, ONTO_SEAT)
+                elif lease.server_name:
+                    if lease.is_own_slice(lab) and user not in lab.staff:
+                        self._stop(lease, window, "It is an exam, in which your seat is all.")
+                elif lease.pool is not None or not placeless or lease.created_at < window.warm:
+                    self._stop(lease, window, ONTO_SEAT)
+
+    def _make_room(self, moment: int, pool_id: str) -> None:
+        active = [g for g in self._groups if g.pool == pool_id and g.window.holds_place(moment)]
+        staying, tenants = [], []
+        for lease in self._survey.leases:
+            if lease.pool != pool_id or lease.state not in PLACED:
+                continue
+            if lease.seat_id is not None:
+                if lease.seat_id in self._seats and moment < self._seats[lease.seat_id][1].end:
+                    staying.append(lease)
+            elif self._will_be_gone(lease, moment):
+                continue
+            elif any(lease.user in g.users and lease.is_own_slice(g.roll.lab) for g in active):
+                staying.append(lease)
+            else:
+                tenants.append(lease)
+        if not tenants:
+            return
+        free = capacity.bare(self._tx, pool_id)
+        rooms = {room.card_id: room for room in free.rooms}
+        for lease in staying:
+            if lease.card_id in rooms:
+                rooms[lease.card_id].add(lease.shape)
+        seated = {lease.seat_id for lease in staying}
+        wanted = [Booking(g.window, g.shape, self._unplaced(g, seated)) for g in active]
+        movable = [Tenant(e.id, e.card_id, e.shape, e.number, bool(e.lab_stop_at)) for e in tenants]
+        leaving = set(rules.in_the_way(free, movable, wanted))
+        window = max(group.window for group in active)
+        for lease in tenants:
+            if lease.id in leaving:
+                self._stop(lease, window, _FOR_PLACE)
+
+    def _will_be_gone(self, lease: Seen, moment: int) -> bool:
+        if lease.state == LeaseState.STOPPING or self._gone_by.get(lease.id, moment + 1) <= moment:
+            return True
+        limit_s, ready_at = lease.max_runtime_s, lease.ready_at
+        return limit_s is not None and ready_at is not None and ready_at + limit_s <= moment
+
+    def _unplaced(self, group: _Group, seated: set[int | None]) -> int:
+        seats, lab = group.roll.seats, group.roll.lab
+        return sum(
+            not (user in seats and seats[user].id in seated)
+            and not self._survey.own_slice(lab, user)
+            for user in group.users
+        )

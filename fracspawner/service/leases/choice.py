@@ -1,0 +1,210 @@
+"""From untrusted options to what a user is entitled to and can pay for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+from sqlalchemy import func, select
+
+from fracspawner.errors import Refused
+from fracspawner.messages.common import LeaseState
+from fracspawner.messages.spawner import Options, Person
+from fracspawner.rules import prices
+from fracspawner.rules.quota import day_of
+from fracspawner.service.billing import balances
+from fracspawner.service.courses import members
+from fracspawner.service.leases import capacity, lifecycle
+from fracspawner.settings import Profile, Settings, dump, explain
+from fracspawner.store.tables import Course, Lease, Role
+from fracspawner.store.transaction import Tx
+from fracspawner.units import HOUR_S, MICRO, format_credits, format_duration
+
+_FILES = "A free profile still gives you your files."
+_LAST_NUMBER = select(func.max(Lease.number))
+
+
+@dataclass(frozen=True)
+class Choice:
+    key: str
+    profile: Profile
+    course: Course | None
+    options: Options
+    shape: prices.Shape
+    rate: int
+    pool: str | None
+
+
+def read_options(given: Mapping[str, Any]) -> Options:
+    try:
+        return Options.model_validate(given)
+    except ValidationError as error:
+        problems = "; ".join(explain(error, Options)[:3])
+        raise Refused("bad_option", f"Correct your options and start again: {problems}.") from None
+
+
+def free_profile(settings: Settings) -> str:
+    return next(key for key, profile in settings.profiles.items() if profile.open_to_all)
+
+
+def offers(course: Course | None, key: str, profile: Profile) -> bool:
+    if profile.open_to_all or course is None:
+        return profile.open_to_all
+    listed = course.terms.profiles
+    return not profile.restricted if listed is None else key in listed
+
+
+def check_entitled(course: Course | None, role: Role, key: str, profile: Profile) -> None:
+    if not offers(course, key, profile):
+        who = f"{course.name} does not offer" if course else "You are in no course that offers"
+        message = f"{who} {profile.name or key}. Pick another profile, or ask your instructor."
+        raise Refused("forbidden_profile", message, 403)
+    if course and course.terms.lab_only and profile.has_slice and role == Role.STUDENT:
+        message = f"{course.name} gives slices in its scheduled labs only. {_FILES}"
+        raise Refused("lab_only", message, 403)
+
+
+def resolve(tx: Tx, person: Person, options: Options) -> Choice:
+    """Check the profile, the course and the sizes, and work out the price."""
+    key = options.profile or free_profile(tx.settings)
+    enrolled = members.courses_of(tx, person.user, person.groups)
+    profile = tx.settings.profiles.get(key)
+    if profile is None:
+        theirs = [
+            known
+            for known, each in tx.settings.profiles.items()
+            if each.open_to_all or any(offers(course, known, each) for course, _ in enrolled)
+        ]
+        message = f"There is no profile {key}. Pick one of {', '.join(theirs)}."
+        raise Refused("unknown_profile", message)
+    course, role = _paying_course(enrolled, options.course, key, profile)
+    check_entitled(course, role, key, profile)
+    return priced(tx, key, course, options)
+
+
+def _paying_course(
+    enrolled: list[tuple[Course, Role]], asked: str | None, key: str, profile: Profile
+) -> tuple[Course | None, Role]:
+    if asked is not None:
+        if fitting := [pair for pair in enrolled if pair[0].id == asked]:
+            return fitting[0]
+        yours = ", ".join(course.id for course, _ in enrolled)
+        advice = f"Choose one of yours: {yours}." if yours else "Ask its instructor to add you."
+        raise Refused("not_enrolled", f"You are not in the course {asked}. {advice}", 403)
+    fitting = [(course, role) for course, role in enrolled if offers(course, key, profile)]
+    if profile.has_slice:
+        fitting = [p for p in fitting if not p[0].terms.lab_only or p[1] != Role.STUDENT] or fitting
+    if len(fitting) > 1 and not profile.included:
+        names = ", ".join(course.id for course, _ in fitting)
+        raise Refused("which_course", f"Say which course pays, with the option course: {names}.")
+    return fitting[0] if fitting else (None, Role.STUDENT)
+
+
+def priced(
+    tx: Tx, key: str, course: Course | None, options: Options, card_mib: int | None = None
+) -> Choice:
+    profile = tx.settings.profiles[key]
+    pool = tx.settings.pool_of(profile) if profile.has_slice else None
+    if card_mib is None:
+        card_mib = capacity.size_mib(tx, pool) if pool else 0
+    if pool and not card_mib:
+        raise no_cards(pool)
+    shape = prices.shape_of(profile, options, card_mib)
+    charged = course is not None and course.terms.credits
+    rate = prices.rate_of(profile, shape, tx.settings.prices) if charged else 0
+    return Choice(key, profile, course, options, shape, rate, pool)
+
+
+def no_cards(pool: str) -> Refused:
+    return Refused("no_cards", f"The pool {pool} has no cards. Tell an admin. {_FILES}", 409)
+
+
+def new_lease(
+    tx: Tx, lease_id: str, user: str, choice: Choice, state: LeaseState, seat_id: int | None = None
+) -> Lease:
+    """A lease, with its own copy of all that it was promised. It has no place yet."""
+    profile, course = choice.profile, choice.course
+    terms = course.terms if course else None
+    autostop = tx.settings.autostop.overridden_by(
+        terms.autostop if terms else None, profile.autostop
+    )
+    options = {k: v for k, v in dump(choice.options).items() if k not in ("wait", "meanwhile")}
+    lease = Lease(
+        number=(tx.run_first(_LAST_NUMBER) or 0) + 1,
+        id=lease_id,
+        state=state,
+        user=user,
+        seat_id=seat_id,
+        course_id=course.id if course else None,
+        options={**options, "profile": choice.key, **({"course": course.id} if course else {})},
+        profile=choice.key,
+        profile_name=profile.name or choice.key,
+        pool=choice.pool,
+        burst=profile.burst,
+        image=profile.image or (terms.image if terms else None),
+        rate=choice.rate,
+        created_at=tx.now,
+        **vars(choice.shape),
+        **dict(autostop),
+    )
+    if course is not None and seat_id is None:
+        members.note_arrival(tx, course, user)
+    return tx.add(lease)
+
+
+class Means:
+    """What one user can pay for in one course, beside all that they and others already run."""
+
+    def __init__(self, tx: Tx, course: Course, user: str, without: Lease | None = None) -> None:
+        self._tx, self._course = tx, course
+        self._wallet = balances.wallet_now(tx, course, user)
+        self._purses = balances.purses(tx, course)
+        own = [
+            lease
+            for lease in lifecycle.serving(tx, user)
+            if lease.course_id == course.id and lease.state != LeaseState.STOPPING
+        ]
+        self._freed_rate = without.rate if without is not None and without in own else 0
+        self._own_rate = sum(lease.rate for lease in own)
+
+    @property
+    def left(self) -> int | None:
+        limits = [purse.left for purse in self._purses]
+        return min([self._wallet.left, *limits] if self._wallet else limits, default=None)
+
+    def check(self, rate: int) -> None:
+        if not rate:
+            return
+        course, least_s = self._course, max(1, self._tx.settings.admission.min_runtime_s)
+        rate -= self._freed_rate
+        if self._wallet is not None:
+            left, need = self._wallet.left, (self._own_rate + rate) * least_s
+            if not left and course.schedule.at(self._tx.now) is None:
+                last = day_of(course.schedule.periods[-1].end - 1, course.terms.time_zone)
+                message = f"The quota of {course.name} ended on {last}. {_FILES}"
+                raise Refused("quota_ended", message, 403)
+            if left * HOUR_S < need:
+                have = f"You have {format_credits(left / MICRO)} credits left in {course.name}"
+                short = f"too few for {format_duration(least_s)} of this profile"
+                message = f"{have}, {short}. Pick a cheaper one, or ask your instructor. {_FILES}"
+                raise Refused("no_credits", message, 403)
+        for purse in self._purses:
+            if purse.left * HOUR_S < (purse.rate + purse.starting_rate + rate) * least_s:
+                message = f"The budget of {course.name} is used up. Tell your instructor. {_FILES}"
+                raise Refused("no_budget", message, 403)
+
+
+def check_slice_count(tx: Tx, user: str, without: Lease | None = None) -> None:
+    theirs = [lease for lease in lifecycle.serving(tx, user) if lease.pool is not None]
+    most = tx.settings.admission.slices_per_user
+    if sum(lease is not without for lease in theirs) >= most:
+        have = "a slice" if most == 1 else f"{most} slices"
+        message = f"You already have {have} on another server. Stop that first, or start with none."
+        raise Refused("too_many_slices", message, 409)
+
+
+def check_affordable(tx: Tx, user: str, choice: Choice, without: Lease | None = None) -> None:
+    if choice.rate and choice.course is not None:
+        Means(tx, choice.course, user, without).check(choice.rate)

@@ -1,0 +1,111 @@
+"""The waiting line. It is free, and a place in it is a lease, so it outlives a restart."""
+
+from __future__ import annotations
+
+import uuid
+
+from sqlalchemy import bindparam, select
+
+from fracspawner.errors import Refused
+from fracspawner.messages.common import EndReason, LeaseState, LineView, moment
+from fracspawner.rules.prices import Shape
+from fracspawner.service.leases import capacity, lifecycle
+from fracspawner.service.leases.choice import Choice, Means, new_lease
+from fracspawner.store.tables import QUEUED, Lease
+from fracspawner.store.transaction import Tx
+from fracspawner.units import MICRO, format_duration
+
+IN_LINE = Lease.state.in_(QUEUED) & Lease.seat_id.is_(None)
+_PLACE = select(Lease).where(IN_LINE, Lease.user == bindparam("user"))
+
+
+def place_of(tx: Tx, user: str) -> Lease | None:
+    return tx.run_first(_PLACE, user=user)
+
+
+def order_for(tx: Tx, shape: Shape) -> int:
+    return tx.now - tx.settings.admission.priority_head_start_s * shape.priority
+
+
+def is_for(lease: Lease, choice: Choice) -> bool:
+    course_id = choice.course.id if choice.course else None
+    same_kind = (lease.profile, lease.course_id) == (choice.key, course_id)
+    whole = lease.dedicated and lease.priority == choice.shape.priority
+    return same_kind and (whole or lease.shape == choice.shape)
+
+
+def join(tx: Tx, user: str, choice: Choice) -> Lease:
+    """One place for each person. Asking again for the same thing keeps it."""
+    if lease := place_of(tx, user):
+        if is_for(lease, choice):
+            return lease
+        lifecycle.end(tx, lease, EndReason.USER)
+    lease = new_lease(tx, uuid.uuid4().hex, user, choice, LeaseState.WAITING)
+    lease.queued_at = order_for(tx, choice.shape)
+    lease.expires_at = tx.now + tx.settings.admission.max_wait_s
+    return lease
+
+
+def view(tx: Tx, lease: Lease) -> LineView:
+    held = lease.state == LeaseState.HELD
+    return LineView(
+        lease_id=lease.id,
+        profile=lease.profile,
+        profile_name=lease.profile_name,
+        course=lease.course_id,
+        options=lease.options,
+        price=lease.rate / MICRO,
+        position=0 if held else capacity.waiting_in(tx, lease.pool or "").index(lease) + 1,
+        held_until=moment(lease.expires_at) if held else None,
+    )
+
+
+def view_for(tx: Tx, user: str) -> LineView | None:
+    lease = place_of(tx, user)
+    return view(tx, lease) if lease else None
+
+
+def you_are_waiting(tx: Tx, lease: Lease) -> Refused:
+    position, hold = view(tx, lease).position, format_duration(tx.settings.admission.hold_s)
+    message = (
+        f"Nothing is free now, so you are number {position} in the line. Waiting is free, and the "
+        f"slice is kept for {hold} when your turn comes."
+    )
+    return Refused("waiting", message, 409)
+
+
+def pools_with_a_line(tx: Tx) -> list[str]:
+    waiting = select(Lease.pool).where(Lease.state == LeaseState.WAITING).distinct()
+    return [pool for pool in tx.db.scalars(waiting) if pool is not None]
+
+
+def serve(tx: Tx) -> None:
+    """Let places lapse, and hold a slice for each whose turn has come."""
+    for lease in tx.all(Lease, IN_LINE, Lease.expires_at <= tx.now):
+        held = lease.state == LeaseState.HELD
+        lifecycle.end(
+            tx, lease, EndReason.EXPIRED, "Your slice was not taken in time." * held or None
+        )
+    for pool_id in pools_with_a_line(tx):
+        free = capacity.of_pool(tx, pool_id) if pool_id in tx.settings.pools else None
+        for lease in capacity.waiting_in(tx, pool_id):
+            if free is None:
+                lifecycle.end(tx, lease, EndReason.EXPIRED, "Its pool no longer exists.")
+            elif (room := free.take_or_keep(lease.shape)) is None:
+                continue
+            elif not room.ready:
+                room.card_id = room.card_id or capacity.request_card(tx, pool_id).id
+            elif _can_still_pay(tx, lease):
+                capacity.put(tx, lease, room)
+                lease.state = LeaseState.HELD
+                lease.expires_at = tx.now + tx.settings.admission.hold_s
+
+
+def _can_still_pay(tx: Tx, lease: Lease) -> bool:
+    try:
+        if course := tx.course(lease.course_id):
+            Means(tx, course, lease.user).check(lease.rate)
+    except Refused as refusal:
+        lifecycle.end(tx, lease, EndReason.EXPIRED, refusal.message)
+        return False
+    return True

@@ -1,0 +1,74 @@
+"""Checks that a slice can fit its pool at all, and moves a lease that has not started yet."""
+
+from __future__ import annotations
+
+from fracspawner.errors import Refused
+from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.rules.placement import Stock
+from fracspawner.rules.prices import Shape
+from fracspawner.service.leases import capacity, lifecycle, line
+from fracspawner.service.leases import choice as choices
+from fracspawner.store.tables import Card, Lease
+from fracspawner.store.transaction import Tx
+from fracspawner.units import format_size
+
+
+def check_possible(tx: Tx, pool_id: str, shape: Shape, whole: Stock) -> None:
+    """Refuse what no wait could bring."""
+    pool = tx.settings.pools[pool_id]
+    if not (whole.rooms or capacity.cards_of(tx, pool_id)) and (
+        not capacity.is_elastic(tx) or pool.max_cards == 0
+    ):
+        raise choices.no_cards(pool_id)
+    largest = max(room.size_mib for room in (whole.blank, *whole.rooms))
+    if shape.vram_mib > largest:
+        message = f"The largest slice here is {format_size(largest)}. Pick a smaller profile."
+        raise Refused("too_large", message, 409)
+    if not pool.direct and not capacity.empty_room(tx, pool, None, largest).holds(shape):
+        message = "That is more CPU or RAM than goes with a card. Ask for less."
+        raise Refused("too_large", message, 409)
+
+
+def relocate(tx: Tx, lease: Lease, why: str) -> None:
+    """Move a start away from a card beside which it cannot run, and from that card's node."""
+    if lease.state != LeaseState.STARTING or lease.pool is None:
+        return
+    if card := tx.db.get(Card, lease.card_id) if lease.card_id else None:
+        node = card.details.get("node")
+        beside = [
+            c.id
+            for c in capacity.cards_of(tx, lease.pool)
+            if node and c.details.get("node") == node
+        ]
+        lease.avoided = sorted({*lease.avoided, card.id, *beside})
+    if card is None:
+        send_to_line(tx, lease, why)
+    else:
+        move(tx, lease, why)
+
+
+def move(tx: Tx, lease: Lease, why: str) -> None:
+    """Find a lease that does not run yet another place, or else a place in the line."""
+    pool_id = lease.pool or ""
+    known = pool_id in tx.settings.pools
+    room = (
+        capacity.of_pool(tx, pool_id, lease.id).take(lease.shape, lease.avoided) if known else None
+    )
+    if room is not None:
+        capacity.put(tx, lease, room)
+    else:
+        send_to_line(tx, lease, why)
+
+
+def send_to_line(tx: Tx, lease: Lease, why: str) -> None:
+    """End a start that has no place, and keep its turn. The spawner learns it at its next call."""
+    lifecycle.end(tx, lease, EndReason.START_FAILED, why)
+    if lease.seat_id is not None or lease.profile not in tx.settings.profiles:
+        return
+    try:
+        options = choices.read_options(lease.options)
+        choice = choices.priced(tx, lease.profile, tx.course(lease.course_id), options)
+    except Refused:
+        return
+    place = line.join(tx, lease.user, choice)
+    place.queued_at = lease.queued_at or lease.created_at

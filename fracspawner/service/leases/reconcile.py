@@ -1,0 +1,142 @@
+"""Brings leases into line with the hub's servers, which are the truth."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, select, update
+
+from fracspawner.errors import Refused
+from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.messages.spawner import Options, Person
+from fracspawner.service.leases import choice as choices
+from fracspawner.service.leases import lifecycle
+from fracspawner.service.runtime.hub import Server
+from fracspawner.store.tables import SERVING, Lease
+from fracspawner.store.transaction import Tx
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A lease that had a server before the hub was asked. No later one can be called gone."""
+
+    id: str
+    user: str
+    server_name: str
+    state: str
+    claimed_by: str | None
+    """A start that took this lease from the line shows that id, until it has the answer."""
+
+    def is_gone(self, servers: Sequence[Server]) -> bool:
+        """Given all its user's servers. A start that is pending may not show its lease yet."""
+        return not any(
+            server.lease.lease_id in (self.id, self.claimed_by)
+            if server.lease
+            else server.pending and server.name == self.server_name
+            for server in servers
+        )
+
+
+def claims(tx: Tx, *where: ColumnElement[bool]) -> list[Claim]:
+    query = select(Lease.id, Lease.user, Lease.server_name, Lease.state, Lease.claimed_by)
+    return [Claim(*row) for row in tx.db.execute(query.where(Lease.state.in_(SERVING), *where))]
+
+
+def by_user(servers: Sequence[Server]) -> dict[str, list[Server]]:
+    found: dict[str, list[Server]] = {}
+    for server in servers:
+        found.setdefault(server.user, []).append(server)
+    return found
+
+
+def apply(
+    tx: Tx, before: Sequence[Claim], servers: Mapping[str, Sequence[Server]], seen_at: int
+) -> list[Server]:
+    """Gives the servers that run on a slice with no lease, and so must be stopped."""
+    states = {claim.id: claim.state for claim in claims(tx)}
+    seen, outlaws = {}, []
+    for server in (server for theirs in servers.values() for server in theirs):
+        if server.lease is None or not server.ready:
+            continue
+        lease_id = server.lease.lease_id
+        seen[lease_id] = server.lease.processes
+        if states.get(lease_id) == LeaseState.STARTING:
+            lifecycle.mark_ready(tx, tx.need(Lease, lease_id))
+        elif states.get(lease_id) == LeaseState.STOPPING:
+            tx.need(Lease, lease_id).hub_must_stop = True
+        elif lease_id not in states and not _adopt(tx, server):
+            outlaws.append(server)
+    tx.db.execute(
+        update(Lease).where(Lease.id.in_(seen), Lease.seen_at < seen_at).values(seen_at=seen_at)
+    )
+    for lease in tx.all(Lease, Lease.state == LeaseState.RUNNING, Lease.processes.is_(None)):
+        if processes := seen.get(lease.id):
+            lease.processes = processes.model_dump(exclude_none=True)
+    for claim in before:
+        if claim.id in states and claim.is_gone(servers.get(claim.user, ())):
+            lifecycle.end_unseen(tx, tx.need(Lease, claim.id))
+    return outlaws
+
+
+def _adopt(tx: Tx, server: Server) -> bool:
+    """Give a lease to a free server that started while the service was away."""
+    assert server.lease is not None
+    if tx.db.get(Lease, server.lease.lease_id) is not None:
+        return False
+    person = Person(user=server.user, groups=list(server.groups), server_name=server.name)
+    try:
+        choice = choices.resolve(
+            tx, person, Options.model_validate({"profile": server.lease.profile})
+        )
+    except (Refused, ValueError):
+        return False
+    if not choice.profile.included:
+        return False
+    log.info("Adopting the server of %s, on the profile %s", server.user, choice.key)
+    lease = choices.new_lease(tx, server.lease.lease_id, server.user, choice, LeaseState.STARTING)
+    lease.server_name = server.name
+    lifecycle.mark_ready(tx, lease)
+    return True
+
+
+def to_stop(tx: Tx) -> list[Claim]:
+    return claims(tx, Lease.state == LeaseState.STOPPING, Lease.hub_must_stop.is_(True))
+
+
+def note_seen(tx: Tx, lease_id: str) -> None:
+    lease = tx.need(Lease, lease_id)
+    lease.seen_at = max(tx.now, lease.stopped_at or 0)
+
+
+def note_stop(tx: Tx, lease_id: str, was_there: bool) -> None:
+    """The hub has been asked to stop a lease's server, or turned out not to have it."""
+    lease = tx.need(Lease, lease_id)
+    if was_there:
+        lease.hub_must_stop = False
+    elif lease.state == LeaseState.STOPPING:
+        lifecycle.end_unseen(tx, lease)
+
+
+def spawner_stopping(tx: Tx, lease: Lease, watching_since: int) -> None:
+    """The spawner's word. A server not seen since an outage may have gone at any time in it."""
+    if (lease.seen_at or 0) < watching_since:
+        lifecycle.charge_until_seen(tx, lease)
+    lifecycle.mark_stopping(tx, lease, EndReason.USER)
+    lease.hub_must_stop = False
+
+
+def spawner_released(tx: Tx, lease: Lease, failure: str | None, watching_since: int) -> None:
+    if lease.state == LeaseState.ENDED:
+        return
+    never_ran = lease.ready_at is None
+    if never_ran and failure and lease.end_reason in (None, EndReason.USER):
+        lifecycle.mark_stopping(tx, lease, EndReason.START_FAILED)
+        lease.end_reason, lease.end_detail = EndReason.START_FAILED, failure
+    spawner_stopping(tx, lease, watching_since)
+    if lease.end_reason == EndReason.USER and lease.end_detail is None:
+        lease.end_detail = failure
+    lifecycle.end(tx, lease, EndReason.USER)

@@ -1,0 +1,1 @@
+"""The work that the service repeats by itself, with no request to prompt it."""

@@ -1,0 +1,209 @@
+"""What the service does by itself. Each round starts from the database, so any may fail."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import select
+
+from fracspawner.messages.common import LeaseState
+from fracspawner.service.cards import inventory
+from fracspawner.service.courses import members
+from fracspawner.service.leases import autostop, line, reconcile
+from fracspawner.service.leases.activity import Activity
+from fracspawner.service.leases.reconcile import Claim
+from fracspawner.service.loops.labs import Usher
+from fracspawner.service.parts import Service
+from fracspawner.service.reporting import savings
+from fracspawner.service.runtime.hub import HubAway, Server
+from fracspawner.service.runtime.urgency import RightOfWay
+from fracspawner.store.database import Unavailable
+from fracspawner.store.tables import Card, Lease
+from fracspawner.store.transaction import Tx
+
+log = logging.getLogger(__name__)
+
+_OUTAGE_S = 30
+"""A gap this long between two ticks is an outage, or a jump of the clock."""
+_ROLL_UP_EVERY_S = 60
+_FOLLOW_HUB_EVERY_S = 120
+_LOOK_FOR_CARDS_EVERY_S = 30
+_BATCH = 100
+
+
+@dataclass(frozen=True)
+class Restart:
+    lease_id: str
+    user: str
+    server_name: str
+    options: dict[str, Any]
+
+
+def tick(tx: Tx, activity: Activity) -> tuple[list[Claim], list[Restart]]:
+    """All that follows from time passing. Gives the servers to stop, and those to start again."""
+    autostop.enforce(tx, activity)
+    line.serve(tx)
+    inventory.keep_stock(tx)
+    restarts = []
+    for lease in tx.all(Lease, Lease.restart_by > 0):
+        if (lease.restart_by or 0) < tx.now:
+            lease.restart_by = None
+        elif lease.state == LeaseState.ENDED:
+            restarts.append(
+                Restart(lease.id, lease.user, lease.server_name, lease.next_options or {})
+            )
+    return reconcile.to_stop(tx), restarts
+
+
+class Loops:
+    def __init__(self, service: Service) -> None:
+        self.service, self.books, self.hub = service, service.books, service.hub
+        self._ticked_at = float("-inf")
+        self._reconcile_now = asyncio.Event()
+        self._looked_at: float | None = None
+        self._ever_held: set[str] = set()
+
+    def start(self) -> None:
+        service = self.service
+        service.watching_since = int(service.now)
+        for step, every_s, wake in (
+            (self.tick, 1, service.wake),
+            (self.tend_cards, 1, None),
+            (self.reconcile, service.settings.service.reconcile_every_s, self._reconcile_now),
+            (self.roll_up, _ROLL_UP_EVERY_S, None),
+            (self.follow_hub, _FOLLOW_HUB_EVERY_S, service.courses_changed),
+            *Usher(service).loops(),
+        ):
+            service.once(
+                step.__name__, _repeat(step, every_s, wake or asyncio.Event(), service.way)
+            )
+
+    async def tick(self) -> None:
+        service = self.service
+        if not -2 <= service.now - self._ticked_at <= _OUTAGE_S:
+            service.activity.restart_clocks(service.now)
+            service.watching_since = int(service.now)
+            self._reconcile_now.set()
+        stops, restarts = await self.books.write(tick, service.activity)
+        self._ticked_at = service.now
+        for claim in stops:
+            service.once(f"stop {claim.id}", self._stop(claim))
+        for restart in restarts:
+            service.once(f"restart {restart.lease_id}", self._restart(restart))
+
+    async def _stop(self, claim: Claim) -> None:
+        async with self.service.hub_turns:
+            servers = await self.hub.servers_of(claim.user) or []
+            ours = [s for s in servers if s.lease and s.lease.lease_id == claim.id]
+            if claim.is_gone(servers):
+                await self.books.write(reconcile.note_stop, claim.id, False)
+                return
+            if ours:
+                await self.books.write(reconcile.note_seen, claim.id)
+        if ours and (ours[0].pending == "stop" or await self._ask_to_stop(ours[0])):
+            await self.books.write(reconcile.note_stop, claim.id, True)
+
+    async def _ask_to_stop(self, server: Server) -> bool:
+        """The hub answers when the server has gone, which takes none of its time, so the turn is
+        given up after a moment."""
+        async with self.service.hub_turns:
+            asking = asyncio.ensure_future(self.hub.stop(server.user, server.name))
+            await asyncio.wait([asking], timeout=1)
+        return (await asking).status in (202, 204)
+
+    async def _restart(self, restart: Restart) -> None:
+        async with self.service.hub_turns:
+            servers = await self.hub.servers_of(restart.user) or []
+            there = [server for server in servers if server.name == restart.server_name]
+            if there and there[0].pending == "stop":
+                return
+            if not there:
+                answer = await self.hub.start(restart.user, restart.server_name, restart.options)
+                if answer.status == 429:
+                    await asyncio.sleep(answer.retry_after_s or 5)
+                    return
+        await self.books.write(_forget_restart, restart.lease_id)
+
+    async def reconcile(self) -> None:
+        before, asked_at = await self.books.read(reconcile.claims), int(self.service.now)
+        servers = reconcile.by_user(await self.hub.servers())
+        for user in {claim.user for claim in before if claim.is_gone(servers.get(claim.user, ()))}:
+            servers[user] = await self.hub.servers_of(user) or []
+        for server in await self.books.write(reconcile.apply, before, servers, asked_at):
+            self.service.once(f"evict {server.user}/{server.name}", self._evict(server))
+
+    async def _evict(self, server: Server) -> None:
+        if server in (await self.hub.servers_of(server.user) or []):
+            log.warning("Stopping a server of %s that has no lease", server.user)
+            await self._ask_to_stop(server)
+
+    async def tend_cards(self) -> None:
+        fleet = self.service.fleet
+        if not fleet.elastic and await self._should_look():
+            self._looked_at = time.monotonic()
+            if (readings := await fleet.discover()) is not None:
+                await self.books.write(inventory.take_inventory, readings)
+        self.service.stocked.set()
+        news = await fleet.sync(await self.books.read(inventory.orders, self.service.keys))
+        await self.books.write(inventory.hear_fleet, news)
+
+    async def _should_look(self) -> bool:
+        """At the start, and then now and again while there are no cards or one is missing."""
+        held = await self.books.read(_held_uuids)
+        if self._looked_at is None:
+            return True
+        self._ever_held |= held
+        due = time.monotonic() - self._looked_at > _LOOK_FOR_CARDS_EVERY_S
+        return due and (held != self._ever_held or not held)
+
+    async def roll_up(self) -> None:
+        activity = self.service.activity
+        ids = list({*activity.leases, *activity.servers})
+        for start in range(0, len(ids), _BATCH):
+            await self.books.write(activity.roll_up_all, ids[start : start + _BATCH])
+        saved = await self.books.report(savings.of_ended)
+        for start in range(0, len(saved), _BATCH):
+            await self.books.write(savings.record, saved[start : start + _BATCH])
+
+    async def follow_hub(self) -> None:
+        names, takes_everyone = await self.books.read(members.wanted_from_hub)
+        groups = {name: await self.hub.group_members(name) or [] for name in names}
+        everyone = await self.hub.user_names() if takes_everyone else None
+        await self.books.write(members.follow_hub, groups, everyone)
+
+
+def _forget_restart(tx: Tx, lease_id: str) -> None:
+    tx.need(Lease, lease_id).restart_by = None
+
+
+def _held_uuids(tx: Tx) -> set[str]:
+    return {uuid for uuid in tx.db.scalars(select(Card.uuid).where(inventory.HELD)) if uuid}
+
+
+async def _repeat(
+    step: Callable[[], Awaitable[None]], every_s: float, wake: asyncio.Event, way: RightOfWay
+) -> None:
+    """A failure is logged once, and the step is tried again soon."""
+    last_problem = None
+    while True:
+        await way.give()
+        wake.clear()
+        try:
+            await step()
+            last_problem = None
+        except Exception as error:
+            if str(error) != last_problem:
+                expected = isinstance(error, HubAway | Unavailable)
+                log.warning("Could not %s: %s", step.__name__, error, exc_info=not expected)
+            last_problem = str(error)
+        await asyncio.sleep(0.2)
+        with suppress(TimeoutError):
+            pause_s = every_s if last_problem is None else min(every_s, 3)
+            async with asyncio.timeout(pause_s - 0.2):
+                await wake.wait()

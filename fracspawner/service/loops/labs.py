@@ -1,0 +1,104 @@
+"""Runs the labs' rounds, and has the hub start their servers a few at a time."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from math import ceil
+
+from fracspawner.service.labs import lab_stops, review, rounds
+from fracspawner.service.labs.roll import UNCLOSED
+from fracspawner.service.labs.rounds import Start
+from fracspawner.service.parts import Service
+from fracspawner.service.runtime.hub import HubAway
+from fracspawner.settings import Settings
+from fracspawner.store.tables import Lab
+from fracspawner.store.transaction import Tx
+
+_BUSY_PAUSE_S = 10
+
+
+def starts_at_once(settings: Settings) -> int:
+    """On one machine, too many Jupyter servers that start together outlast the hub's timeout."""
+    most = settings.service.starts_in_flight
+    if settings.fleet == "kubernetes" or "starts_in_flight" in settings.service.model_fields_set:
+        return most
+    return min(most, 2 * (os.cpu_count() or 1))
+
+
+class Usher:
+    def __init__(self, service: Service) -> None:
+        self.service, self.books, self.hub = service, service.books, service.hub
+        self._turns = asyncio.Semaphore(starts_at_once(service.settings))
+        self._reviewed: dict[str, tuple[object, ...]] = {}
+
+    def loops(self) -> list[tuple[Callable[[], Awaitable[None]], int, asyncio.Event | None]]:
+        """Each step, how often it runs in seconds, and what wakes it sooner."""
+        return [
+            (self.run_labs, 2, self.service.labs_changed),
+            (self.give_notice, 10, None),
+            (self.review_labs, 30, None),
+            (self.follow_hub_users, 300, None),
+        ]
+
+    async def run_labs(self) -> None:
+        await self.service.stocked.wait()
+        outcome = await self.books.write(rounds.tick)
+        for start in outcome.starts:
+            self.service.once(f"seat {start.seat_id}", self._start(start))
+        if outcome.unfinished:
+            self.service.labs_changed.set()
+
+    async def give_notice(self) -> None:
+        await self.service.stocked.wait()
+        await self.books.write(lab_stops.tell)
+
+    async def review_labs(self) -> None:
+        await self.service.stocked.wait()
+        found = await self.books.report(review.circumstances)
+        for course_id, now in found.items():
+            await self.books.write(review.review, course_id, now == self._reviewed.get(course_id))
+        self._reviewed = found
+
+    async def follow_hub_users(self) -> None:
+        if await self.books.read(lambda tx: bool(_hub_wide(tx))):
+            await self.books.write(note_hub_users, await self.hub.user_names())
+
+    async def _start(self, start: Start) -> None:
+        """A turn lasts until the server is ready, since that is the hub's work."""
+        async with self._turns:
+            if await self.books.write(rounds.begin_asking, start):
+                await self._ask(start)
+
+    async def _ask(self, start: Start) -> None:
+        # With no options, so that the student's next start still reuses their own.
+        answer = await self.hub.start(start.user, "", None)
+        if answer.status == 404 and self.service.settings.service.create_users:
+            made = await self.hub.create_users([start.user])
+            answer = made if made.status == 400 else await self.hub.start(start.user, "", None)
+        if answer.status == 404:
+            await self.books.write(rounds.note_absent, start)
+        elif answer.status == 429:
+            pause_s = ceil(answer.retry_after_s or _BUSY_PAUSE_S)
+            # Without a time, it is the hub's limit on running servers, which waiting may not cure.
+            problem = None if answer.retry_after_s else answer.message
+            await self.books.write(rounds.note_answer, start, problem, pause_s)
+            await asyncio.sleep(min(pause_s, _BUSY_PAUSE_S))
+        elif answer.status in (502, 503, 504):
+            raise HubAway(f"starting a server of {start.user}: {answer.status} {answer.message}")
+        elif answer.status < 300:
+            problem = await self.hub.start_problem(start.user, "")
+            await self.books.write(rounds.note_answer, start, problem)
+        else:
+            there = any(not each.name for each in await self.hub.servers_of(start.user) or [])
+            await self.books.write(rounds.note_answer, start, None if there else answer.message)
+
+
+def _hub_wide(tx: Tx) -> list[Lab]:
+    return tx.all(Lab, UNCLOSED, Lab.hub_wide.is_(True), Lab.opens_at <= tx.now + lab_stops.AHEAD_S)
+
+
+def note_hub_users(tx: Tx, names: list[str]) -> None:
+    for lab in _hub_wide(tx):
+        lab.hub_users = sorted(names)

@@ -1,0 +1,75 @@
+"""The running service's parts, as handlers and loops see them."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Any
+
+from fracspawner.fleet.base import Fleet
+from fracspawner.keys import Keys
+from fracspawner.service.courses import catalog
+from fracspawner.service.leases import lifecycle
+from fracspawner.service.leases.activity import Activity
+from fracspawner.service.runtime.hub import Hub, HubAway
+from fracspawner.service.runtime.transactions import Books
+from fracspawner.service.runtime.urgency import RightOfWay
+from fracspawner.settings import Settings
+from fracspawner.store.database import Unavailable
+
+log = logging.getLogger(__name__)
+
+
+def make_runner(settings: Settings, clock: Callable[[], float] = time.time) -> Books:
+    """Its writes first charge and stop what has fallen due. Its database follows the settings."""
+    return Books(settings, clock, before_write=lifecycle.catch_up, on_open=catalog.seed)
+
+
+@dataclass
+class Service:
+    settings: Settings
+    keys: Keys
+    books: Books
+    hub: Hub
+    fleet: Fleet
+    prefix: str = "/services/fracspawner/"
+    page_url: str = "/services/fracspawner/"
+    """Where a browser finds the pages: the prefix, or a whole URL with `subdomain_host`."""
+    activity: Activity = field(default_factory=Activity)
+    way: RightOfWay = field(default_factory=RightOfWay)
+    watching_since: int = 0
+    """When the last outage ended."""
+    stocked: asyncio.Event = field(default_factory=asyncio.Event)
+    """The machine's cards have been looked for."""
+    wake: asyncio.Event = field(default_factory=asyncio.Event)
+    """Something has changed that the next tick should not wait to act on."""
+    courses_changed: asyncio.Event = field(default_factory=asyncio.Event)
+    labs_changed: asyncio.Event = field(default_factory=asyncio.Event)
+    tasks: dict[str, asyncio.Task[None]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.hub_turns = asyncio.Semaphore(self.settings.service.starts_in_flight)
+        """Held for each start or stop that the service asks of the hub."""
+
+    @property
+    def now(self) -> float:
+        return self.books.clock()
+
+    def once(self, name: str, work: Coroutine[Any, Any, None]) -> None:
+        """Run this in the background, unless something of its name is still running."""
+        if name in self.tasks:
+            work.close()
+            return
+        task = self.tasks[name] = asyncio.create_task(work, name=name)
+        task.add_done_callback(self._finished)
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        del self.tasks[task.get_name()]
+        error = None if task.cancelled() else task.exception()
+        if isinstance(error, HubAway | Unavailable):
+            log.warning("%s: %s", task.get_name(), error)
+        elif error is not None:
+            log.error("%s failed", task.get_name(), exc_info=error)

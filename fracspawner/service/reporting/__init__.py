@@ -1,0 +1,1 @@
+"""Read-only answers for the REST API: views of rows, usage, forecasts and metrics."""

@@ -1,0 +1,124 @@
+"""Prometheus metrics. They are read from the books at each scrape, so a restart loses none."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+
+from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.service.billing import balances
+from fracspawner.service.leases.activity import Activity
+from fracspawner.service.reporting import views
+from fracspawner.service.runtime import alerts
+from fracspawner.store.tables import HELD_CARDS, LIVE, Alert, Course, Fund, Lease
+from fracspawner.store.transaction import Tx
+from fracspawner.units import HOUR_S, MIB, MICRO
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+Samples = Iterable[tuple[tuple[str, ...], float | None]]
+
+
+def _gauge(name: str, meaning: str, labels: str, samples: Samples) -> Metric:
+    """What is unknown is left out."""
+    family = GaugeMetricFamily(f"fracspawner_{name}", meaning, labels=labels.split())
+    for values, number in samples:
+        if number is not None:
+            family.add_metric(values, number)
+    return family
+
+
+def gather(tx: Tx, activity: Activity) -> list[Metric]:
+    kinds = Counter(tx.db.scalars(select(Alert.kind).where(alerts.STANDING)))
+    standing = (((kind,), count) for kind, count in kinds.items())
+    return [
+        *_cards(tx, activity),
+        *_leases(tx),
+        *_money(tx),
+        _gauge("alerts", "Alerts that have not cleared.", "kind", standing),
+    ]
+
+
+def _cards(tx: Tx, activity: Activity) -> Iterator[Metric]:
+    cards = views.card_views(tx, activity)
+    counts = Counter((card.pool, card.state.value) for card in cards)
+    keys = [(pool, state.value) for pool in tx.settings.pools for state in HELD_CARDS]
+    yield _gauge("cards", "Cards, by state.", "pool state", ((key, counts[key]) for key in keys))
+    ready = [card for card in cards if card.state != "requested"]
+    for name, meaning, field, factor in (
+        ("simulated", "1 if the card is simulated.", "simulated", 1),
+        ("in_service", "1 if the card takes new slices.", "in_service", 1),
+        ("slices", "Slices on the card.", "slices", 1),
+        ("vram_leasable_bytes", "VRAM that slices may have.", "leasable_mib", MIB),
+        ("vram_leased_bytes", "VRAM that slices have.", "leased_mib", MIB),
+        ("vram_used_bytes", "VRAM in use, while its agent reports.", "used_mib", MIB),
+        ("compute_leased_ratio", "The share of its time that is leased.", "leased_percent", 0.01),
+        ("busy_ratio", "The share of its time that is in use.", "busy_percent", 0.01),
+        ("slowdown_ratio", "How much its slices slow each other.", "interference_percent", 0.01),
+    ):
+        found = (((card.pool, card.id), getattr(card, field)) for card in ready)
+        samples = ((key, None if value is None else value * factor) for key, value in found)
+        yield _gauge(f"card_{name}", meaning, "pool card", samples)
+
+
+def _leases(tx: Tx) -> Iterator[Metric]:
+    columns = (Lease.pool, Lease.state, func.count(), func.min(Lease.created_at))
+    rows = select(*columns).where(Lease.state.in_(LIVE)).group_by(Lease.pool, Lease.state)
+    counts = {(pool, state.value): 0 for pool in ("", *tx.settings.pools) for state in LIVE}
+    waits = {(pool,): 0 for pool in tx.settings.pools}
+    for pool, state, count, oldest in tx.db.execute(rows):
+        counts[pool or "", state] = count
+        if state == LeaseState.WAITING:
+            waits[(pool or "",)] = tx.now - oldest
+    meaning = "Leases, by state. Those with no slice have no pool."
+    yield _gauge("leases", meaning, "pool state", counts.items())
+    yield _gauge("longest_wait_seconds", "The longest wait in the line.", "pool", waits.items())
+    ends = Counter(
+        tx.db.scalars(select(Lease.end_reason).where(Lease.stopped_at > tx.now - HOUR_S))
+    )
+    recent = (((reason.value,), ends[reason.value]) for reason in EndReason)
+    yield _gauge("leases_ended_last_hour", "Leases that ended, by reason.", "reason", recent)
+
+
+def _money(tx: Tx) -> Iterator[Metric]:
+    """In one query, however many courses there are."""
+    owed = Counter[str | None]()
+    running = select(Lease.course_id, Lease.rate, Lease.billed_until).where(balances.PAYING)
+    for course_id, rate, billed_until in tx.db.execute(running):
+        owed[course_id] += rate * max(0, tx.now - (billed_until or tx.now)) // HOUR_S
+    courses, funds = tx.all(Course), tx.all(Fund)
+    for course in courses:
+        owed[f"fund/{course.fund_id}"] += owed[course.id]
+    for name, meaning, amounts in (
+        ("spent", "What the course has spent.", [c.spent + owed[c.id] for c in courses]),
+        ("booked", "What it keeps for labs.", [c.booked for c in courses]),
+        ("budget", "The most that it may spend.", [c.terms.budget_micro for c in courses]),
+    ):
+        keys = ((course.id, course.terms.department) for course in courses)
+        samples = zip(keys, map(views.credits, amounts), strict=True)
+        yield _gauge(f"course_{name}_credits", meaning, "course department", samples)
+    spent = (((f.id,), (f.spent + owed[f"fund/{f.id}"]) / MICRO) for f in funds)
+    yield _gauge("fund_spent_credits", "What the fund's courses have spent.", "fund", spent)
+    limits = (((fund.id,), fund.amount / MICRO) for fund in funds)
+    yield _gauge("fund_amount_credits", "The most that they may spend.", "fund", limits)
+
+
+@dataclass(eq=False)
+class _Gathered(Collector):
+    families: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.families
+
+
+def render(found: list[Metric] | None) -> bytes:
+    """None stands for a database that could not be read."""
+    up = _gauge("database_up", "1 if the database can be read.", "", [((), found is not None)])
+    registry = CollectorRegistry()
+    registry.register(_Gathered([up, *(found or ())]))
+    return generate_latest(registry)

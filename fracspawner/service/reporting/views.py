@@ -1,0 +1,211 @@
+"""Rows, as the REST API and the pages show them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+from itertools import accumulate
+
+from sqlalchemy import func, select
+
+from fracspawner.messages import public
+from fracspawner.messages.common import moment
+from fracspawner.service.billing import balances, statement
+from fracspawner.service.cards import inventory
+from fracspawner.service.courses import catalog, members
+from fracspawner.service.leases import lifecycle
+from fracspawner.service.leases.activity import FRESH_S, Activity
+from fracspawner.service.runtime import alerts
+from fracspawner.store.tables import PLACED, Alert, Card, Course, Entry, Fund, Lease, Member, Role
+from fracspawner.store.transaction import Tx
+from fracspawner.units import MICRO
+
+
+def credits(micro: int | None) -> float | None:
+    return None if micro is None else micro / MICRO
+
+
+def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
+    course, pulse = tx.course(lease.course_id), activity.leases.get(lease.id)
+    paid_until = None if lease.stopped_at else balances.paid_until(lease, course)
+    peaks = (lease.vram_peak_mib, pulse.vram_peak_mib if pulse else None)
+    seat = balances.total(tx, Entry.seat_id == lease.seat_id) if lease.seat_id else None
+    return public.LeaseView(
+        id=lease.id,
+        state=lease.state,
+        user=lease.user,
+        server_name=lease.server_name,
+        course=lease.course_id,
+        profile=lease.profile,
+        card=lease.card_id,
+        vram_mib=lease.vram_mib,
+        compute_percent=lease.compute_bp / 100,
+        priority=lease.priority,
+        price=lease.rate / MICRO,
+        charged=(lease.charged + balances.unbilled(lease, course, tx.now)) / MICRO,
+        seat_charged=credits(seat),
+        created=moment(lease.created_at),
+        ready=moment(lease.ready_at),
+        stopped=moment(lease.stopped_at),
+        paid_until=moment(paid_until[0]) if paid_until else None,
+        end_reason=lease.end_reason,
+        end_message=lifecycle.what_happened(lease),
+        vram_peak_mib=max((peak for peak in peaks if peak is not None), default=None),
+        refusals=max(lease.refusals, pulse.refusals if pulse else 0),
+    )
+
+
+def balance(tx: Tx, course: Course, user: str, role: Role) -> public.Balance:
+    wallet, shared = balances.wallet_now(tx, course, user), balances.course_left(tx, course)
+    remaining = wallet.left if wallet else shared
+    return public.Balance(
+        remaining=credits(remaining),
+        spent=balances.spent(tx, course, user) / MICRO,
+        available=credits(
+            remaining if remaining is None or shared is None else min(remaining, shared)
+        ),
+        role=role.value,
+        next_reset=moment(course.schedule.next_reset(tx.now)) if wallet else None,
+    )
+
+
+def statement_of(tx: Tx, course: Course, user: str) -> public.Statement:
+    lines = statement.lines(tx, course, user)
+    totals = list(accumulate(line.amount for line in lines))
+    return public.Statement(
+        user=user,
+        course=course.id,
+        balance=totals[-1] / MICRO if totals else 0,
+        lines=[
+            public.StatementLine(
+                at=moment(line.at),
+                kind=line.kind,
+                amount=line.amount / MICRO,
+                balance=total / MICRO,
+                text=line.text,
+                lease=line.lease_id,
+                by=line.by,
+                why=line.why,
+            )
+            for line, total in zip(lines, totals, strict=True)
+        ],
+    )
+
+
+def course_view(tx: Tx, course: Course, viewer: str) -> public.CourseView:
+    students, role = len(members.students(tx, course)), members.role_in(tx, course.id, viewer)
+    accrued = balances.purse(tx, 0, [course.id], tx.now).accrued
+    return public.CourseView(
+        id=course.id,
+        name=course.name,
+        role=role.value if role else None,
+        students=students,
+        spent=round(course.spent + accrued) / MICRO,
+        booked=course.booked / MICRO,
+        remaining=credits(balances.course_left(tx, course)),
+        exposure=course.schedule.allowance() * students / MICRO if course.schedule else None,
+        settings=course.terms,
+    )
+
+
+def member_view(tx: Tx, course: Course, member: Member) -> public.MemberView:
+    wallet = balances.wallet_now(tx, course, member.user)
+    return public.MemberView(
+        name=member.user,
+        role=member.role,
+        sections=member.sections,
+        dropped=member.dropped,
+        remaining=wallet.left / MICRO if wallet else None,
+        spent=balances.spent(tx, course, member.user) / MICRO,
+    )
+
+
+def entries_view(entries: Collection[Entry]) -> public.Entries:
+    return public.Entries(
+        total=sum(entry.amount for entry in entries) / MICRO,
+        entries=[
+            public.EntryView(
+                id=entry.id,
+                at=moment(entry.written_at),
+                user=entry.user,
+                kind=entry.kind,
+                amount=entry.amount / MICRO,
+                payer=entry.payer,
+                lease=entry.lease_id,
+                corrects=entry.corrects_id,
+                expires=moment(entry.expires_at),
+                by=entry.by,
+                why=entry.why,
+            )
+            for entry in entries
+        ],
+    )
+
+
+def fund_view(tx: Tx, fund: Fund) -> public.FundView:
+    sharers = tx.db.scalars(select(Course.id).where(Course.fund_id == fund.id).order_by(Course.id))
+    ids = list(sharers)
+    return public.FundView(
+        id=fund.id,
+        amount=fund.amount / MICRO,
+        spent=round(fund.spent + balances.purse(tx, 0, ids, tx.now).accrued) / MICRO,
+        courses=ids,
+        remaining=catalog.fund_left(tx, fund) / MICRO,
+    )
+
+
+def alert_view(alert: Alert) -> public.AlertView:
+    return public.AlertView(
+        id=alert.id,
+        kind=alert.kind,
+        message=alert.message,
+        card=alert.card_id,
+        course=alert.course_id,
+        leases=alert.lease_ids,
+        raised=moment(alert.raised_at),
+        cleared=moment(alert.cleared_at),
+    )
+
+
+def card_views(tx: Tx, activity: Activity) -> list[public.CardView]:
+    sums = (func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute_bp))
+    placed = select(Lease.card_id, *sums).where(Lease.state.in_(PLACED)).group_by(Lease.card_id)
+    loads = {card_id: [int(n) for n in load] for card_id, *load in tx.db.execute(placed)}
+    standing = defaultdict(list)
+    for alert in tx.all(Alert, alerts.STANDING, order=Alert.id):
+        standing[alert.card_id].append(alert_view(alert))
+    views = []
+    for card in sorted(
+        tx.all(Card, inventory.HELD), key=lambda c: (c.pool, c.requested_at, c.uuid or "")
+    ):
+        pool, watch = tx.settings.pools.get(card.pool), activity.cards.get(card.id)
+        report = watch.report if watch and tx.now - watch.read_at < FRESH_S else None
+        vram_mib = card.vram_mib or (pool.vram_mib if pool else None) or 0
+        slices, leased_mib, leased_bp = loads.get(card.id, (0, 0, 0))
+        views.append(
+            public.CardView(
+                id=card.id,
+                pool=card.pool,
+                state=card.state,
+                model=card.model,
+                uuid=card.uuid,
+                node=card.details.get("node"),
+                simulated=card.simulated,
+                vram_mib=vram_mib,
+                leasable_mib=max(
+                    0, vram_mib - tx.settings.reserve_mib(card.context_mib) - card.outside_mib
+                ),
+                leased_mib=leased_mib,
+                leased_percent=leased_bp / 100,
+                slices=slices,
+                used_mib=report.used_mib if report else None,
+                busy_percent=report.busy_percent if report else None,
+                interference_percent=report.interference_percent if report else None,
+                in_service=card.in_service,
+                cordoned=card.cordoned,
+                error=card.error,
+                waiting_for=card.waiting_for if card.state == "requested" else None,
+                alerts=standing[card.id],
+            )
+        )
+    return views
