@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fracspawner import settings
-from fracspawner.fleet.base import CardNews, CardOrder, Fleet
+from fracspawner.backends.base import CardNews, CardOrder, Fleet
 from fracspawner.messages.agent import CardReading
 from fracspawner.service.app import serve
 

@@ -21,11 +21,11 @@ from typing import Any
 from urllib.parse import quote
 
 from fracspawner import settings as settings_files
+from fracspawner.backends.local.keeper import built_keeper
 from fracspawner.demo.hub import logins
 from fracspawner.demo.plan import Plan, prepare, write_private
 from fracspawner.errors import UserError
 from fracspawner.settings import Settings
-from fracspawner.spawner.keeper import built_keeper
 
 _READY_WITHIN_S = 300
 _SERVERS_STOP_WITHIN_S = 45

@@ -18,8 +18,8 @@ from tornado import web
 from tornado.httpserver import HTTPServer
 from tornado.log import access_log
 
+from fracspawner.backends.base import Fleet
 from fracspawner.errors import UserError
-from fracspawner.fleet.base import Fleet
 from fracspawner.keys import Keys
 from fracspawner.service import api, pages
 from fracspawner.service.api.limits import MAX_UPLOAD_BYTES, Throttle
@@ -34,10 +34,10 @@ log = logging.getLogger(__name__)
 
 def _fleet(settings: Settings, prefix: str) -> Fleet:
     if settings.fleet == "kubernetes":
-        from fracspawner.fleet.kubernetes import KubernetesFleet
+        from fracspawner.backends.kubernetes.fleet import KubernetesFleet
 
         return KubernetesFleet(settings, f"{settings.service.users_url}{prefix}api/")
-    from fracspawner.fleet.local import LocalFleet
+    from fracspawner.backends.local.fleet import LocalFleet
 
     run_dir = settings.service.run_dir or settings.service.state_dir
     return LocalFleet(run_dir / "agents", f"{settings.service.own_url}{prefix}api/")

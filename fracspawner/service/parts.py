@@ -9,7 +9,7 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
-from fracspawner.fleet.base import Fleet
+from fracspawner.backends.base import Fleet
 from fracspawner.keys import Keys
 from fracspawner.service.courses import catalog
 from fracspawner.service.leases import lifecycle

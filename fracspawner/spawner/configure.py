@@ -19,13 +19,14 @@ import jupyterhub
 from traitlets.config import Application, Config
 
 from fracspawner import settings as settings_files
+from fracspawner.backends.local import wiring as local
 from fracspawner.errors import UserError
 from fracspawner.keys import SECRET_VARIABLE, Keys
 from fracspawner.messages.common import SERVICE_NAME, STAFF_SCOPE
 from fracspawner.settings import Settings
-from fracspawner.spawner import machine, roles
+from fracspawner.spawner.config import roles
+from fracspawner.spawner.config.reading import descends_from, setting, spawner_class
 from fracspawner.spawner.deployment import Deployment, with_service
-from fracspawner.spawner.hub_config import descends_from, setting, spawner_class
 from fracspawner.spawner.mixin import FracMixin
 
 # The hub gives a service next to nothing of its own environment.
@@ -54,12 +55,12 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     environment = {k: v for k, v in os.environ.items() if k.startswith(_SERVICE_VARIABLES)}
     ours: type
     if descends_from(base, "KubeSpawner"):
-        from fracspawner.spawner.kube import FracKubeSpawner, wire
+        from fracspawner.backends.kubernetes.spawner import FracKubeSpawner, wire
 
         settings, more = wire(c, settings)
         ours, environment = FracKubeSpawner, environment | more
     else:
-        ours, settings = machine.spawner_for(c, base), machine.wire(settings)
+        ours, settings = local.spawner_for(c, base), local.wire(settings)
     state_dir = settings.service.state_dir.absolute()
     settings = with_service(settings, state_dir=state_dir)
     try:

@@ -28,7 +28,7 @@ from fracspawner.settings import Settings
 from fracspawner.spawner import offline, options
 from fracspawner.spawner.client import ServiceAway, ServiceClient
 from fracspawner.spawner.deployment import Deployment
-from fracspawner.spawner.form import FormMixin
+from fracspawner.spawner.form.mixin import FormMixin
 from fracspawner.spawner.refusal import StartFailed, refuse, with_way_back
 from fracspawner.units import MIB, format_duration, format_size
 

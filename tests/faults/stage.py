@@ -5,8 +5,8 @@ import uuid
 from collections import Counter
 from dataclasses import dataclass, field
 
+from fracspawner.backends.base import CardNews, Fleet
 from fracspawner.errors import Refused, UserError
-from fracspawner.fleet.base import CardNews, Fleet
 from fracspawner.keys import Keys
 from fracspawner.messages.agent import CardReading
 from fracspawner.messages.spawner import SpawnerState

@@ -8,8 +8,8 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
+from fracspawner.backends.kubernetes import HOLDER_COMPONENT
 from fracspawner.cli import main
-from fracspawner.cluster import HOLDER_COMPONENT
 from fracspawner.settings import helm, load, read_yaml, schema
 
 FOLDER = Path(__file__).parents[2] / "helm-values"

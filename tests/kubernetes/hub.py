@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from fracspawner.cluster import HOLDER_COMPONENT
+from fracspawner.backends.kubernetes import HOLDER_COMPONENT
 from tests.kubernetes import install
 from tests.kubernetes.cluster.control_plane import NAMESPACE
 from tests.kubernetes.cluster.tools import until

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from fracspawner.cluster import HOLDER_LABEL
+from fracspawner.backends.kubernetes import HOLDER_LABEL
 from tests.kubernetes import install
 from tests.kubernetes.cluster.tools import until
 

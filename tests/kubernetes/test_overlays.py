@@ -4,14 +4,14 @@ from typing import get_args
 
 import pytest
 
-from fracspawner.cluster.image import OurImage
-from fracspawner.cluster.inherited import UserPods
-from fracspawner.fleet.base import CardOrder
-from fracspawner.fleet.kubernetes_holder import make_holder
+from fracspawner.backends.base import CardOrder
+from fracspawner.backends.kubernetes.holder import make_holder
+from fracspawner.backends.kubernetes.image import OurImage
+from fracspawner.backends.kubernetes.inherited import UserPods
+from fracspawner.backends.kubernetes.pod import add_lease
 from fracspawner.messages.spawner import Grant, Place
 from fracspawner.settings import helm, load
 from fracspawner.settings.kubernetes import CardAccess
-from fracspawner.spawner.pod import add_lease
 from tests.kubernetes.cluster.control_plane import NAMESPACE
 from tests.kubernetes.cluster.tools import CHECKOUT
 

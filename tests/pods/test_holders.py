@@ -3,13 +3,13 @@
 import pytest
 from traitlets.config import Config
 
-from fracspawner.cluster import inherited
-from fracspawner.cluster.image import OurImage
-from fracspawner.fleet.base import CardOrder
-from fracspawner.fleet.kubernetes_holder import holder_name, make_holder
-from fracspawner.fleet.kubernetes_news import news_of
+from fracspawner.backends.base import CardOrder
+from fracspawner.backends.kubernetes import inherited
+from fracspawner.backends.kubernetes.holder import holder_name, make_holder
+from fracspawner.backends.kubernetes.holder_status import news_of
+from fracspawner.backends.kubernetes.image import OurImage
+from fracspawner.backends.kubernetes.spawner import wire
 from fracspawner.settings import load
-from fracspawner.spawner.kube import wire
 from tests.pods.samples import START, event, pod_with, stamp, unscheduled
 
 POOLS = {"t4": {"vram": "15GiB", "kubernetes": {"node_selector": {"model": "t4"}}}}

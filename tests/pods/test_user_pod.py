@@ -5,12 +5,12 @@ import json
 
 import pytest
 
-from fracspawner.cluster.image import OurImage
+from fracspawner.backends.kubernetes.image import OurImage
+from fracspawner.backends.kubernetes.pod import add_lease
+from fracspawner.backends.kubernetes.pod_watch import judge
 from fracspawner.errors import UserError
 from fracspawner.messages.spawner import Grant, Place
 from fracspawner.settings import load
-from fracspawner.spawner.pod import add_lease
-from fracspawner.spawner.pod_watch import judge
 from tests.pods.samples import START, event, pod_with, unscheduled
 
 UUID = "GPU-11111111-2222-3333-4444-555555555555"

@@ -1,6 +1,6 @@
 """What the service does about its cards and what their agents report."""
 
-from fracspawner.fleet.base import CardNews
+from fracspawner.backends.base import CardNews
 from fracspawner.service.cards import inventory
 from tests.support.world import MINUTE, STUDENTS
 

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 
-from fracspawner.spawner.kept import _accepts
+from fracspawner.backends.local.under_keeper import _accepts
 
 
 def test_no_look_at_the_port_swallows_a_cancellation():

@@ -15,10 +15,10 @@ from traitlets.config import Config
 
 import fracspawner
 from fracspawner import settings
+from fracspawner.backends.local.spawner import FracSpawner
 from fracspawner.errors import UserError
 from fracspawner.messages.common import METRICS_SCOPE, STAFF_SCOPE
-from fracspawner.spawner.local import FracSpawner
-from fracspawner.spawner.roles import ACCESS_SCOPE
+from fracspawner.spawner.config.roles import ACCESS_SCOPE
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from fracspawner import slice as slices
-from fracspawner.spawner import keeper
+from fracspawner.backends.local import keeper
 from tests.support.hub import running, wait_for
 
 HELPERS = """

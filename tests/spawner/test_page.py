@@ -8,7 +8,7 @@ from jupyterhub._data import DATA_FILES_PATH
 from playwright.sync_api import expect
 
 from fracspawner.spawner import options
-from fracspawner.spawner.page import Visit, render
+from fracspawner.spawner.form.page import Visit, render
 from tests.spawner.offers import WHEN, line, offer
 from tests.support.browser import card, chromium, start_button
 

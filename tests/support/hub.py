@@ -26,9 +26,9 @@ import psutil
 import requests
 
 from fracspawner import settings as settings_files
+from fracspawner.backends.local.keeper import built_keeper
 from fracspawner.demo import plan, proxy
 from fracspawner.simulator import Machine
-from fracspawner.spawner.keeper import built_keeper
 from tests.support import needs
 from tests.support.kernel import Kernel
 

@@ -4,8 +4,8 @@ import uuid
 from datetime import UTC, datetime
 
 from fracspawner import settings as settings_module
+from fracspawner.backends.base import CardNews
 from fracspawner.errors import Refused
-from fracspawner.fleet.base import CardNews
 from fracspawner.keys import Keys
 from fracspawner.messages.agent import AgentReport, CardReading
 from fracspawner.messages.server import Heartbeat

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
+from fracspawner.backends.base import CardNews, CardOrder
 from fracspawner.errors import Refused
-from fracspawner.fleet.base import CardNews, CardOrder
 from fracspawner.keys import Keys
 from fracspawner.messages.agent import CardReading
 from fracspawner.messages.common import CardState, EndReason, LeaseState

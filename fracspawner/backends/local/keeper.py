@@ -16,7 +16,7 @@ _KEEPER, _REPORT = "keeper", "keeper.report"
 
 
 def built_keeper() -> Path:
-    path = Path(__file__).resolve().parent.parent / "_native" / _KEEPER
+    path = Path(__file__).resolve().parents[2] / "_native" / _KEEPER
     if not path.is_file():
         raise UserError(f"{path} is missing: reinstall fracspawner, or run `make -C native`")
     return path

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from fracspawner.fleet.base import CardNews, CardOrder, Fleet
+from fracspawner.backends.base import CardNews, CardOrder, Fleet
 from fracspawner.keys import SECRET_VARIABLE
 from fracspawner.messages.agent import CardReading
 

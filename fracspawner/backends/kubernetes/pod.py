@@ -11,16 +11,23 @@ import json
 from dataclasses import asdict, replace
 from typing import Any
 
-from fracspawner.cluster import HOLDER_LABEL, LEASE_LABEL, NOBODY_UID, Manifest, access, keys
-from fracspawner.cluster.image import OurImage
-from fracspawner.cluster.inherited import tolerations
+from fracspawner.backends.kubernetes import (
+    HOLDER_LABEL,
+    LEASE_LABEL,
+    NOBODY_UID,
+    Manifest,
+    access,
+    keys,
+)
+from fracspawner.backends.kubernetes.image import OurImage
+from fracspawner.backends.kubernetes.inherited import tolerations
+from fracspawner.backends.limits import limits_of
 from fracspawner.errors import UserError
 from fracspawner.messages.spawner import Grant, Place
 from fracspawner.settings import Pool, Settings
 from fracspawner.slice.environment import FRAMEWORK_VARIABLES
 from fracspawner.slice.folder import PRELOAD_NAME
 from fracspawner.slice.limits import Limits
-from fracspawner.spawner.limits import limits_of
 from fracspawner.spawner.pod_init import COUNTERS_DIR, KEY_VARIABLE, LIMITS_VARIABLE, ROOT
 
 NOTEBOOK = "notebook"

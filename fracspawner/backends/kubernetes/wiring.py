@@ -11,11 +11,11 @@ from kubespawner import KubeSpawner
 from kubespawner.utils import get_k8s_model
 from traitlets.config import Config
 
-from fracspawner.cluster import inherited
+from fracspawner.backends.kubernetes import inherited
 from fracspawner.errors import UserError
 from fracspawner.settings import Settings
+from fracspawner.spawner.config.reading import setting, spawner_class, spawner_setting
 from fracspawner.spawner.deployment import with_service
-from fracspawner.spawner.hub_config import setting, spawner_class, spawner_setting
 
 POD_IP_VARIABLE = "FRACSPAWNER_POD_IP"
 

@@ -14,12 +14,12 @@ from typing import Any, TypeVar
 
 from kubernetes_asyncio import client, config
 
-from fracspawner.cluster import HOLDER_LABEL, HUB_LABEL, Manifest, image, status
-from fracspawner.cluster.api import ClusterError, Pods
-from fracspawner.cluster.inherited import UserPods
-from fracspawner.fleet.base import CardNews, CardOrder, Fleet
-from fracspawner.fleet.kubernetes_holder import holder_name, make_holder, make_holders_secret
-from fracspawner.fleet.kubernetes_news import is_beyond_reach, news_of, was_held
+from fracspawner.backends.base import CardNews, CardOrder, Fleet
+from fracspawner.backends.kubernetes import HOLDER_LABEL, HUB_LABEL, Manifest, image, status
+from fracspawner.backends.kubernetes.api import ClusterError, Pods
+from fracspawner.backends.kubernetes.holder import holder_name, make_holder, make_holders_secret
+from fracspawner.backends.kubernetes.holder_status import is_beyond_reach, news_of, was_held
+from fracspawner.backends.kubernetes.inherited import UserPods
 from fracspawner.settings import Settings
 
 log = logging.getLogger(__name__)

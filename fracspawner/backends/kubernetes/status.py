@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 
-from fracspawner.cluster import Manifest
+from fracspawner.backends.kubernetes import Manifest
 
 SCALE_UP_REASONS = ("TriggeredScaleUp", "Nominated")
 """What the cluster autoscaler and Karpenter say of a pod that they are adding a node for."""

@@ -5,10 +5,17 @@ from __future__ import annotations
 import hashlib
 import re
 
-from fracspawner.cluster import HOLDER_COMPONENT, HUB_LABEL, POOL_LABEL, Manifest, access, keys
-from fracspawner.cluster.image import OurImage
-from fracspawner.cluster.inherited import UserPods, tolerations
-from fracspawner.fleet.base import CardOrder
+from fracspawner.backends.base import CardOrder
+from fracspawner.backends.kubernetes import (
+    HOLDER_COMPONENT,
+    HUB_LABEL,
+    POOL_LABEL,
+    Manifest,
+    access,
+    keys,
+)
+from fracspawner.backends.kubernetes.image import OurImage
+from fracspawner.backends.kubernetes.inherited import UserPods, tolerations
 from fracspawner.settings import Settings
 
 CONTAINER = "agent"

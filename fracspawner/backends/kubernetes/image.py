@@ -6,8 +6,8 @@ import os
 import socket
 from dataclasses import dataclass
 
-from fracspawner.cluster import NOBODY_UID, Manifest
-from fracspawner.cluster.api import ClusterError, Pods
+from fracspawner.backends.kubernetes import NOBODY_UID, Manifest
+from fracspawner.backends.kubernetes.api import ClusterError, Pods
 
 POD_NAME_VARIABLE = "FRACSPAWNER_POD_NAME"
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fracspawner.cluster import Manifest, status
+from fracspawner.backends.kubernetes import Manifest, status
+from fracspawner.backends.kubernetes.pod import INIT, NOTEBOOK
 from fracspawner.settings import Pool, Settings
-from fracspawner.spawner.pod import INIT, NOTEBOOK
 
 _NO_NODE_WOULD_DO = ("unbound immediate PersistentVolumeClaims", "persistentvolumeclaim ")
 

@@ -17,12 +17,12 @@ from urllib.parse import urlsplit
 from traitlets import default
 
 from fracspawner import slice as slices
+from fracspawner.backends.limits import limits_of
+from fracspawner.backends.local import keeper, ports, processes
+from fracspawner.backends.local.processes import Process
 from fracspawner.errors import UserError
 from fracspawner.messages.spawner import Grant, SpawnerState, Started
-from fracspawner.spawner import keeper, ports, processes
-from fracspawner.spawner.limits import limits_of
 from fracspawner.spawner.mixin import LEASE_VARIABLE, FracMixin
-from fracspawner.spawner.processes import Process
 from fracspawner.spawner.refusal import StartFailed
 
 AFTER_GRACE_S = 15

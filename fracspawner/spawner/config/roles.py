@@ -15,7 +15,7 @@ from traitlets.config import Config
 
 from fracspawner.messages.common import METRICS_SCOPE, SERVICE_NAME, STAFF_SCOPE
 from fracspawner.settings import Settings
-from fracspawner.spawner.hub_config import setting
+from fracspawner.spawner.config.reading import setting
 
 ACCESS_SCOPE = f"access:services!service={SERVICE_NAME}"
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from systemdspawner import SystemdSpawner, systemd
 
+from fracspawner.backends.local.spawner import account
+from fracspawner.backends.local.under_keeper import AFTER_GRACE_S, KeptMixin, check_report, failed
 from fracspawner.messages.spawner import Grant, SpawnerState, Started
-from fracspawner.spawner.kept import AFTER_GRACE_S, KeptMixin, check_report, failed
-from fracspawner.spawner.local import account
 
 
 class FracSystemdSpawner(KeptMixin, SystemdSpawner):

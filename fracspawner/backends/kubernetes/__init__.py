@@ -1,4 +1,4 @@
-"""What the spawner and the fleet both need of Kubernetes. Objects are dicts, as in its API."""
+"""Servers in pods, on cards that holder pods request. Objects are dicts, as in the API."""
 
 from typing import Any
 

@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fracspawner import units
 from fracspawner.messages.spawner import Offer
 from fracspawner.spawner import offline, options
-from fracspawner.spawner.cards import Card, cards_of
+from fracspawner.spawner.form.tiles import Card, cards_of
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def _in_utc(when: datetime) -> str:
 
 
 _templates = Environment(
-    loader=PackageLoader("fracspawner.spawner", "assets"),
+    loader=PackageLoader("fracspawner.spawner.form", "assets"),
     autoescape=True,
     undefined=StrictUndefined,
     auto_reload=False,

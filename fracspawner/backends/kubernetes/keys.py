@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fracspawner.cluster import Manifest
+from fracspawner.backends.kubernetes import Manifest
 
 _FIELD = "key"
 

@@ -10,7 +10,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
-from fracspawner.cluster import Manifest
+from fracspawner.backends.kubernetes import Manifest
 from fracspawner.settings import Pool
 
 VARIABLE = "FRACSPAWNER_USER_PODS"

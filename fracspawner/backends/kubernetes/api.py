@@ -8,7 +8,7 @@ from typing import Any
 
 from aiohttp import ClientError
 
-from fracspawner.cluster import Manifest
+from fracspawner.backends.kubernetes import Manifest
 
 _TIMEOUT_S = 20
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fracspawner.cluster import Manifest, status
-from fracspawner.fleet.base import CardNews, CardOrder
-from fracspawner.fleet.kubernetes_holder import CONTAINER
+from fracspawner.backends.base import CardNews, CardOrder
+from fracspawner.backends.kubernetes import Manifest, status
+from fracspawner.backends.kubernetes.holder import CONTAINER
 from fracspawner.settings import Settings
 
 _FIRST_READING_S = 180

@@ -11,8 +11,9 @@ from tornado.web import HTTPError
 
 from fracspawner.errors import Refused
 from fracspawner.messages.spawner import Person, StartRequest
-from fracspawner.spawner import offline, options, page
+from fracspawner.spawner import offline, options
 from fracspawner.spawner.client import ServiceAway
+from fracspawner.spawner.form import page
 from fracspawner.spawner.refusal import on_the_page
 
 # Spawner refuses a subclass that cannot start a server, so only the type checker sees it as a base.

@@ -11,13 +11,13 @@ from pathlib import Path
 from jupyterhub.spawner import LocalProcessSpawner
 from traitlets.config import Config
 
+from fracspawner.backends.local.keeper import built_keeper
+from fracspawner.backends.local.spawner import FracSpawner
 from fracspawner.errors import UserError
 from fracspawner.settings import Settings
 from fracspawner.slice import built_library
+from fracspawner.spawner.config.reading import descends_from, spawner_setting
 from fracspawner.spawner.deployment import with_service
-from fracspawner.spawner.hub_config import descends_from, spawner_setting
-from fracspawner.spawner.keeper import built_keeper
-from fracspawner.spawner.local import FracSpawner
 from fracspawner.spawner.mixin import FracMixin
 
 # An agent's socket goes inside, and a socket's whole path may have 107 bytes.
@@ -39,7 +39,7 @@ def spawner_for(c: Config, base: type) -> type:
             "c.SystemdSpawner.dynamic_users: got True; expected False, since a slice's files "
             "must belong to an account that exists before the server starts"
         )
-    from fracspawner.spawner.systemd import FracSystemdSpawner
+    from fracspawner.backends.local.systemd import FracSystemdSpawner
 
     return FracSystemdSpawner
 

@@ -1,0 +1,204 @@
+"""KubeSpawner under a lease. The class only connects parts; `pod.py` changes the manifest."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
+from typing import Any, ClassVar
+
+from jupyterhub.utils import maybe_future
+from kubernetes_asyncio.client import ApiException, V1Pod
+
+from fracspawner.backends.kubernetes import LEASE_LABEL, Manifest, image, keys, status
+from fracspawner.backends.kubernetes.api import ClusterError, Pods, reason_in
+from fracspawner.backends.kubernetes.pod import add_lease
+from fracspawner.backends.kubernetes.pod_watch import Trouble, judge
+from fracspawner.backends.kubernetes.profiles import PrefixedProfiles, with_prefixes
+from fracspawner.backends.kubernetes.wiring import hub_namespace, plain, wire
+from fracspawner.errors import Refused, UserError
+from fracspawner.messages.spawner import Grant, SpawnerState, Started
+from fracspawner.spawner import options
+from fracspawner.spawner.mixin import FracMixin
+from fracspawner.spawner.refusal import StartFailed
+from fracspawner.units import MIB
+
+__all__ = ["FracKubeSpawner", "wire"]
+
+_MOST_PLACES = 5
+_LOOK_EVERY_S = 0.5
+_CLEAN_UP_S = 15
+
+
+class FracKubeSpawner(FracMixin, PrefixedProfiles):
+    """Runs each server in a pod beside its card. Every trait of KubeSpawner keeps working."""
+
+    _our_image: ClassVar[image.OurImage | None] = None
+    _admins_pod_hook: Any = None
+    _attempt_timeout_s = 0
+    _pod_uid: str | None = None
+
+    async def run_options_from_form(self, form_data: options.FormData) -> dict[str, Any] | None:
+        if f"{options.FIELD_PREFIX}choice" in form_data:
+            form_data = with_prefixes(form_data)
+        return await super().run_options_from_form(form_data)
+
+    # Starting.
+
+    async def apply_grant(self, grant: Grant) -> None:
+        await super().apply_grant(grant)
+        # Placement counted these beside the card, so the scheduler must count them too.
+        if grant.cpu_milli:
+            self.override(cpu_guarantee=grant.cpu_milli / 1000)
+        if grant.ram_mib:
+            self.override(mem_guarantee=grant.ram_mib * MIB)
+        if grant.image:
+            self.override(image=grant.image)
+        # The hub's own limit must leave time to wait for another card. KubeSpawner keeps to the
+        # admin's for each pod.
+        self._attempt_timeout_s = self.start_timeout
+        if grant.place:
+            self.override(start_timeout=2 * self.start_timeout + self.place_timeout)
+
+    async def load_user_options(self) -> None:
+        await super().load_user_options()
+        if self.modify_pod_hook != self._finish_pod:
+            self._admins_pod_hook = self.modify_pod_hook
+            self.override(modify_pod_hook=self._finish_pod)
+
+    async def _finish_pod(self, _: object, pod: V1Pod) -> V1Pod:
+        """After the admin's hook, so that containers that it adds see no card either."""
+        assert self.grant is not None
+        if self._admins_pod_hook:
+            pod = await maybe_future(self._admins_pod_hook(self, pod))
+        try:
+            settings, ours = self.frac_settings, await self._image()
+            leased = add_lease(plain(pod), self.grant, settings, ours, self.namespace, self.port)
+            await self._store_key(self.grant, leased)
+        except (UserError, ClusterError) as error:
+            raise StartFailed(f"The server's pod could not be prepared. {error}") from None
+        pod.metadata.labels = leased["metadata"]["labels"]
+        pod.metadata.annotations = leased["metadata"].get("annotations")
+        pod.metadata.owner_references = leased["metadata"].get("ownerReferences")
+        pod.spec = leased["spec"]
+        return pod
+
+    async def _store_key(self, grant: Grant, pod: Manifest) -> None:
+        if grant.place and grant.place.agent_key:
+            name, owners = (
+                keys.lease_secret_name(grant.lease_id),
+                pod["metadata"].get("ownerReferences"),
+            )
+            secret = keys.make_secret(name, grant.place.agent_key, owners or [])
+            await Pods(self.api, self.namespace).create_secret(secret)
+
+    async def _image(self) -> image.OurImage:
+        if FracKubeSpawner._our_image is None:
+            pods = Pods(self.api, hub_namespace(self.config))
+            FracKubeSpawner._our_image = await image.find(pods, self.frac_settings.kubernetes.image)
+        return FracKubeSpawner._our_image
+
+    async def launch(self) -> Any:
+        for tried in range(1, _MOST_PLACES + 1):
+            assert self.grant is not None and self.lease is not None
+            if self.grant.place:
+                direct = self.frac_settings.pools[self.grant.place.pool].direct
+                scale_up_s = self.place_timeout if direct else 0
+                self.override(start_timeout=self._attempt_timeout_s + scale_up_s)
+            outcome = await self._try_place()
+            if not isinstance(outcome, Trouble):
+                return outcome
+            told = outcome.output or outcome.why
+            self.log.warning("fracspawner: %s did not start: %s", self._log_name, told)
+            if not outcome.elsewhere:
+                raise StartFailed(f"The server could not start: {outcome.why}.")
+            if tried == _MOST_PLACES or not await self.clean_up(self.lease):
+                break
+            self.say(f"The server cannot run beside that card ({outcome.why}). Trying another.")
+            await self.relocate(outcome.why)
+        message = f"The server fits beside none of the cards ({outcome.why}). Try again later."
+        raise Refused("no_room", message, 503)
+
+    async def _try_place(self) -> Any:
+        """The server's URL, or the trouble that it ran into."""
+        assert self.grant is not None
+        place, settings = self.grant.place, self.frac_settings
+        pool = settings.pools[place.pool] if place else None
+        self._pod_uid = None
+        start = asyncio.ensure_future(super().launch())
+        try:
+            while not (await asyncio.wait([start], timeout=_LOOK_EVERY_S))[0]:
+                if (pod := self._watched_pod()) is not None:
+                    self._pod_uid = pod["metadata"]["uid"]
+                if self._pod_uid is not None:
+                    events = self.events if pod and status.unschedulable(pod) else []
+                    if trouble := judge(pod, events, pool, settings, time.time()):
+                        return trouble
+            return start.result()
+        except ApiException as error:
+            raise StartFailed(f"The cluster refused the server: {reason_in(error.body)}") from None
+        finally:
+            start.cancel()
+            await asyncio.wait([start])
+
+    def _watched_pod(self) -> Manifest | None:
+        """This lease's pod as KubeSpawner last saw it, and not an earlier one of its name."""
+        seen = self.pod_reflector.pods if self.pod_reflector else {}
+        pod: Manifest | None = seen.get(f"{self.namespace}/{self.pod_name}")
+        return pod if self.lease and _belongs_to(pod, self.lease) else None
+
+    async def progress(self) -> AsyncIterator[dict[str, Any]]:
+        """Without the warnings of our own probe, which fails until the server listens."""
+        async with aclosing(super().progress()) as events:  # type: ignore[type-var]
+            async for event in events:
+                if "Startup probe failed: dial" not in event.get("message", ""):
+                    yield event
+
+    async def describe_processes(self) -> Started:
+        return Started(pod_uid=self.pod_id)
+
+    # Stopping.
+
+    async def stop(self, now: bool = False) -> None:
+        if self._start_future is not None and not self._start_future.done():
+            # KubeSpawner is clearing an earlier pod out of the way, and the lease is not ending.
+            await self.terminate(now)
+        else:
+            await super().stop(now)
+
+    async def terminate(self, now: bool) -> None:
+        """Never with a grace period of 0, which drops the pod before its VRAM is free."""
+        await self._start_watching_pods()
+        pod = self._watched_pod()
+        ours_s = pod["spec"].get("terminationGracePeriodSeconds", 1) if pod else 1
+        self.override(delete_grace_period=1 if now else max(self.delete_grace_period, ours_s))
+        await super().terminate(now=False)
+
+    async def clean_up(self, lease: SpawnerState) -> bool:
+        """KubeSpawner leaves a pod that failed, and one that it had not yet seen."""
+        pods = Pods(self.api, self.namespace)
+        deadline = time.monotonic() + _CLEAN_UP_S
+        with suppress(ClusterError):
+            await pods.delete_secret(keys.lease_secret_name(lease.lease_id))
+            while (pod := await pods.get(self.pod_name)) and _belongs_to(pod, lease):
+                if status.has_ended(pod) and not self.delete_stopped_pods:
+                    return True
+                grace_s = pod["spec"].get("terminationGracePeriodSeconds", 0)
+                if time.monotonic() > deadline + grace_s:
+                    return False
+                if not status.is_terminating(pod):
+                    await pods.delete(pod)
+                await asyncio.sleep(_LOOK_EVERY_S)
+            return await self._forgotten_by_watcher(deadline)
+        return False
+
+    async def _forgotten_by_watcher(self, deadline: float) -> bool:
+        """The next attempt must not mistake the pod that has gone for its own."""
+        while self._watched_pod() is not None and time.monotonic() < deadline:
+            await asyncio.sleep(0.1)
+        return True
+
+
+def _belongs_to(pod: Manifest | None, lease: SpawnerState) -> bool:
+    return pod is not None and pod["metadata"].get("labels", {}).get(LEASE_LABEL) == lease.lease_id

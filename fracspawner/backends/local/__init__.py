@@ -1,0 +1,1 @@
+"""Servers on the hub's own machine and its cards, as plain processes or as systemd units."""

@@ -1,1 +1,0 @@
-"""Where cards come from."""

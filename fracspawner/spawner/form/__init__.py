@@ -1,0 +1,1 @@
+"""The spawn page, on which a user picks a profile."""
