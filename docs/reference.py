@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel, TypeAdapter
 from pydantic.fields import FieldInfo
 
+from fracspawner.messages.reasons import Reason
 from fracspawner.service.api.openapi import describe
 from fracspawner.settings import Settings, Span
 from fracspawner.settings.courses import WeeklyQuota
@@ -43,7 +44,8 @@ curl -H "Authorization: token $TOKEN" https://hub.example.org/services/fracspawn
 
 Make the token on the hub's Token page. A server's own token works only for routes about its owner.
 A refusal is `{"reason": "no_credits", "message": "..."}`, with a 4xx status, or 503 while the
-database is away. Amounts are credits, and times are ISO 8601.
+database or the hub is unavailable. Programs should read the [reason](#reasons-for-a-refusal), and
+show the message. Amounts are credits, and times are ISO 8601.
 [Request limits](operating.md#limits-on-requests) apply.
 """
 
@@ -138,6 +140,8 @@ def api_page() -> str:
         f"## {who.rstrip('.')}\n\n{_table(['Route', 'Does', 'Takes (**required**)'], rows)}"
         for who, rows in groups.items()
     ]
+    reasons = [[f"`{reason}`", reason.meaning] for reason in sorted(Reason)]
+    parts.append(f"## Reasons for a refusal\n\n{_table(['Reason', 'Means'], reasons)}")
     return "\n".join([_MADE, _API_INTRO, *parts])
 
 

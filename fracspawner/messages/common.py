@@ -8,6 +8,8 @@ from typing import Annotated, Literal, overload
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from fracspawner.messages.reasons import Reason
+
 SERVICE_NAME = "fracspawner"
 STAFF_SCOPE = "custom:fracspawner:staff"
 """Every person has this scope and no server's token does. Staff routes need it, and a role."""
@@ -62,8 +64,8 @@ class CardState(StrEnum):
 
 
 class Refusal(Message):
-    reason: str
-    """A name for programs, such as `no_credits`."""
+    reason: str = Field(examples=[reason.value for reason in Reason])
+    """A name for programs, such as `no_credits`. A later release may add others."""
     message: str
     """A sentence that says what to do."""
 

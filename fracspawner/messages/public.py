@@ -34,7 +34,7 @@ def _check_year(time: datetime) -> datetime:
     return time
 
 
-def _check_reason(text: str) -> str:
+def _check_why(text: str) -> str:
     if not text:
         raise ValueError("expected a few words that say why")
     return text
@@ -52,7 +52,7 @@ def _read_expiry(value: object, read: Callable[[object], object]) -> object:
 
 Instant = Annotated[AwareDatetime, AfterValidator(_check_year)]
 Expiry = Annotated[Day | Instant, WrapValidator(_read_expiry)]
-Reason = Annotated[Text, AfterValidator(_check_reason), Field(json_schema_extra={"minLength": 1})]
+Why = Annotated[Text, AfterValidator(_check_why), Field(json_schema_extra={"minLength": 1})]
 
 
 class LeaseView(Message):
@@ -208,7 +208,7 @@ class NewGrant(Section):
     expires: Expiry | None = None
     """A last day in the course's time zone, or a time. By default, the end of the last quota row;
     a later one lets the student work beyond it."""
-    why: Reason
+    why: Why
     key: Id | None = None
     """A request that repeats a key grants nothing more."""
 
@@ -218,7 +218,7 @@ class NewWithdrawal(Section):
     """The id of the grant's entry."""
     everyone: bool = False
     """Also the same grant of every other student who was given it at that moment."""
-    why: Reason
+    why: Why
 
 
 class NewRefund(Section):
@@ -226,7 +226,7 @@ class NewRefund(Section):
     """One lease. Without it, all that ran from `start` to `end`."""
     start: Instant | None = None
     end: Instant | None = None
-    why: Reason
+    why: Why
 
 
 class EntryView(Message):

@@ -8,6 +8,7 @@ from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from fracspawner.errors import Refused
+from fracspawner.messages.reasons import Reason
 from fracspawner.rules.placement import Room, Stock
 from fracspawner.rules.prices import Shape
 
@@ -48,7 +49,7 @@ def instant(time: datetime, zone: str) -> int:
     moment = int(time.replace(tzinfo=ZoneInfo(zone)).timestamp())
     if _wall(moment, zone) != time.replace(microsecond=0):
         message = f"The clocks in {zone} skip {time:%H:%M} on {time.date()}. Choose another time."
-        raise Refused("bad_time", message)
+        raise Refused(Reason.BAD_TIME, message)
     return moment
 
 
@@ -71,17 +72,17 @@ def starts(first: int, zone: str, until: date | None, skip: Collection[date]) ->
     """Of a lab that takes place once or, with `until`, each week."""
     day = _wall(first, zone).date()
     if until is None and skip:
-        raise Refused("bad_dates", "Only a weekly lab can skip dates. Give its last day too.")
+        raise Refused(Reason.BAD_DATES, "Only a weekly lab can skip dates. Give its last day too.")
     weeks = 1 if until is None else (until - day).days // 7 + 1
     if not 1 <= weeks <= MOST_WEEKS:
         message = f"A weekly lab's last day must be on or after its first, {day}, within a year."
-        raise Refused("bad_dates", message)
+        raise Refused(Reason.BAD_DATES, message)
     days = [day + timedelta(weeks=week) for week in range(weeks)]
     if strays := sorted(set(skip) - set(days)):
         message = f"{strays[0]} cannot be skipped: the lab is on {day:%A}s, {day} to {days[-1]}."
-        raise Refused("bad_dates", message)
+        raise Refused(Reason.BAD_DATES, message)
     if not (kept := [each for each in days if each not in skip]):
-        raise Refused("bad_dates", "Every date of this lab is skipped.")
+        raise Refused(Reason.BAD_DATES, "Every date of this lab is skipped.")
     return [_later(first, zone, each - day) for each in kept]
 
 

@@ -8,6 +8,7 @@ from fractions import Fraction
 from math import floor
 
 from fracspawner.errors import Refused
+from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import Options
 from fracspawner.settings import Prices, Profile, Span
 from fracspawner.units import HOUR_S, WHOLE_CARD_BP, format_cpu, format_size
@@ -45,7 +46,7 @@ def shape_of(profile: Profile, options: Options, card_mib: int) -> Shape:
         share_bp = min(WHOLE_CARD_BP, max(100, floor(WHOLE_CARD_BP * part)))
         compute = Span(share_bp, share_bp, share_bp)
     if options.priority and not (profile.has_slice and profile.priority):
-        raise Refused("bad_option", "This profile has no priority. Start it without.")
+        raise Refused(Reason.BAD_OPTION, "This profile has no priority. Start it without.")
     return Shape(
         vram_mib=vram_mib,
         compute_bp=_chosen("compute", options.compute_bp, compute, lambda n: f"{n / 100:g}%") or 0,
@@ -62,14 +63,16 @@ def _chosen(
     if asked is None:
         return span.default if span else None
     if span is None:
-        raise Refused("bad_option", f"This profile has no {option} to choose. Leave it out.")
+        raise Refused(Reason.BAD_OPTION, f"This profile has no {option} to choose. Leave it out.")
     if span.low <= asked <= span.high:
         return asked
     if span.fixed:
         offered = f"is fixed at {write(span.low)}. Leave it out, or pick another profile"
     else:
         offered = f"goes from {write(span.low)} to {write(span.high)}. Choose within that"
-    raise Refused("bad_option", f"You asked for {write(asked)}; this profile's {option} {offered}.")
+    raise Refused(
+        Reason.BAD_OPTION, f"You asked for {write(asked)}; this profile's {option} {offered}."
+    )
 
 
 def unit_prices(profile: Profile, prices: Prices) -> dict[str, Fraction]:

@@ -9,6 +9,7 @@ from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from fracspawner.errors import Refused
+from fracspawner.messages.reasons import Reason
 from fracspawner.settings import QuotaRow
 
 
@@ -81,10 +82,10 @@ def check_edit(old: Sequence[QuotaRow], new: Sequence[QuotaRow], today: date) ->
     if kept == ended or (not old and new[-1].until >= today):
         return
     if moved := sorted({day for day, _ in kept} - {day for day, _ in ended}):
-        raise Refused("bad_quota", f"{moved[0]} is in the past. Choose {today} or later.")
+        raise Refused(Reason.BAD_QUOTA, f"{moved[0]} is in the past. Choose {today} or later.")
     day = min(day for day, _ in set(ended) ^ set(kept))
     raise Refused(
-        "bad_quota",
+        Reason.BAD_QUOTA,
         f"The row that ended on {day} is history: keep its date and its reset. To give more time, "
         "add a row or grant credits.",
     )

@@ -23,6 +23,7 @@ from traitlets import Instance, Integer, default
 from fracspawner.errors import Refused
 from fracspawner.keys import token_digest
 from fracspawner.messages.common import SERVICE_NAME, LeaseState
+from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import STATE_KEY, Grant, SpawnerState, Started, StartRequest
 from fracspawner.settings import Settings
 from fracspawner.spawner import offline, options
@@ -174,7 +175,7 @@ class FracMixin(FormMixin, Spawner):
             self.orm_spawner.user_options = dict(self.user_options)
             self.user.db.commit()
         if given is None:
-            raise refuse(self, Refused("bad_option", options.NOT_AN_OBJECT))
+            raise refuse(self, Refused(Reason.BAD_OPTION, options.NOT_AN_OBJECT))
         await super()._run_apply_user_options(others)
 
     async def run_pre_spawn_hook(self) -> None:
@@ -259,7 +260,7 @@ class FracMixin(FormMixin, Spawner):
             if time.monotonic() > deadline:
                 waited = format_duration(self.place_timeout)
                 message = f"No card came in {waited}, and nothing was charged. Try again later."
-                raise Refused("no_card", f"{message} ({waiting_for})", 503)
+                raise Refused(Reason.NO_CARD, f"{message} ({waiting_for})", 503)
             self.say(waiting_for)
             await asyncio.sleep(0.5)
             try:
@@ -268,7 +269,7 @@ class FracMixin(FormMixin, Spawner):
                 await asyncio.sleep(2)
         if grant.state in (LeaseState.STOPPING, LeaseState.ENDED):
             raise Refused(
-                "lease_ended", "The slice was withdrawn before the start. Try again.", 409
+                Reason.LEASE_ENDED, "The slice was withdrawn before the start. Try again.", 409
             )
         return grant
 

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
+from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import (
     CourseOffer,
     Grant,
@@ -36,15 +37,17 @@ def admit(settings: Settings, request: StartRequest) -> Grant:
         options = Options.model_validate(request.options)
     except ValidationError as error:
         problems = "; ".join(explain(error, Options))
-        raise Refused("bad_options", f"Correct the options and start again: {problems}.") from None
+        raise Refused(
+            Reason.BAD_OPTIONS, f"Correct the options and start again: {problems}."
+        ) from None
     profiles = _open_profiles(settings)
     key = options.profile or next(iter(profiles))
     if key not in settings.profiles:
         message = f"There is no profile {shown(key)}. Choose one on the spawn page."
-        raise Refused("unknown_profile", message)
+        raise Refused(Reason.UNKNOWN_PROFILE, message)
     if key not in profiles:
         message = f"{AWAY} The profile {next(iter(profiles))} starts meanwhile, with your files."
-        raise Refused("service_away", message, 503)
+        raise Refused(Reason.SERVICE_AWAY, message, 503)
     profile = profiles[key]
     return Grant(
         lease_id=request.lease_id,
@@ -65,5 +68,7 @@ def _within(name: str, wanted: int | None, span: Span | None) -> int | None:
     if wanted is None:
         return span.default if span else None
     if span is None or not span.low <= wanted <= span.high:
-        raise Refused("bad_size", f"This profile does not offer that {name}. Leave {name} out.")
+        raise Refused(
+            Reason.BAD_SIZE, f"This profile does not offer that {name}. Leave {name} out."
+        )
     return wanted

@@ -18,6 +18,7 @@ from fracspawner.backends.kubernetes.pod_watch import Trouble, judge
 from fracspawner.backends.kubernetes.profiles import PrefixedProfiles, with_prefixes
 from fracspawner.backends.kubernetes.wiring import hub_namespace, plain, wire
 from fracspawner.errors import Refused, UserError
+from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import Grant, SpawnerState, Started
 from fracspawner.spawner import options
 from fracspawner.spawner.mixin import FracMixin
@@ -118,7 +119,7 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
             self.say(f"The server cannot run beside that card ({outcome.why}). Trying another.")
             await self.relocate(outcome.why)
         message = f"The server fits beside none of the cards ({outcome.why}). Try again later."
-        raise Refused("no_room", message, 503)
+        raise Refused(Reason.NO_ROOM, message, 503)
 
     async def _try_place(self) -> Any:
         """The server's URL, or the trouble that it ran into."""

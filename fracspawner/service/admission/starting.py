@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, select
 from fracspawner.errors import Refused
 from fracspawner.keys import Keys
 from fracspawner.messages.common import CardState, EndReason, LeaseState, LineView
+from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import Grant, Options, Person, Place, StartRequest
 from fracspawner.rules.placement import Room
 from fracspawner.service.labs import attendance
@@ -85,7 +86,7 @@ def nothing_free() -> Refused:
     message = (
         "No such slice is free now. Take a place in the line, or use a free profile meanwhile."
     )
-    return Refused("nothing_free", message, 409)
+    return Refused(Reason.NOTHING_FREE, message, 409)
 
 
 def _meanwhile(tx: Tx, person: Person, wanted: Choice) -> Choice | None:
@@ -96,7 +97,7 @@ def _meanwhile(tx: Tx, person: Person, wanted: Choice) -> Choice | None:
     choice = choices.resolve(tx, person, options)
     if not choice.profile.included:
         raise Refused(
-            "bad_option", "The profile to use meanwhile must be a free one with no slice."
+            Reason.BAD_OPTION, "The profile to use meanwhile must be a free one with no slice."
         )
     return choice
 
@@ -122,7 +123,9 @@ def queue(tx: Tx, person: Person, options: Options) -> LineView:
     """Take a place in the line without starting anything."""
     choice = choices.resolve(tx, person, options)
     if choice.pool is None:
-        raise Refused("bad_option", "This profile has no slice, so there is nothing to wait for.")
+        raise Refused(
+            Reason.BAD_OPTION, "This profile has no slice, so there is nothing to wait for."
+        )
     placing.check_possible(tx, choice.pool, choice.shape, capacity.of_pool(tx, choice.pool))
     choices.check_affordable(tx, person.user, choice)
     lease = line.join(tx, person.user, choice)
@@ -134,8 +137,10 @@ def grant_of(tx: Tx, lease: Lease, keys: Keys) -> Grant | Refused:
     if lease.state == LeaseState.ENDED and lease.end_reason == EndReason.START_FAILED:
         if (place := line.place_of(tx, lease.user)) and place.profile == lease.profile:
             waiting = line.you_are_waiting(tx, place)
-            return Refused("waiting", f"{lease.end_detail or ''} {waiting.message}".strip(), 409)
-        return Refused("start_failed", lifecycle.what_happened(lease) or "", 409)
+            return Refused(
+                Reason.WAITING, f"{lease.end_detail or ''} {waiting.message}".strip(), 409
+            )
+        return Refused(Reason.START_FAILED, lifecycle.what_happened(lease) or "", 409)
     course = tx.course(lease.course_id)
     paced = tx.settings.sharing.pacing and lease.pool is not None and not lease.dedicated
     return Grant(

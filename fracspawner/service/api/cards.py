@@ -7,6 +7,7 @@ from sqlalchemy import select
 from fracspawner.errors import Refused
 from fracspawner.messages import public
 from fracspawner.messages.common import CardState
+from fracspawner.messages.reasons import Reason
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.cards import inventory
 from fracspawner.service.courses import permissions
@@ -20,7 +21,7 @@ from fracspawner.store.transaction import Tx
 def _held(tx: Tx, card_id: str) -> Card:
     card = tx.need(Card, card_id)
     if card.state == CardState.GONE:
-        raise Refused("no_such_card", f"The card {card_id} is no longer held.", 404)
+        raise Refused(Reason.NO_SUCH_CARD, f"The card {card_id} is no longer held.", 404)
     return card
 
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from fracspawner import roster
 from fracspawner.errors import Refused
 from fracspawner.messages.console import ClassList, ListChanges
+from fracspawner.messages.reasons import Reason
 from fracspawner.service.api.limits import MAX_UPLOAD_BYTES
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses import class_lists
@@ -16,7 +17,7 @@ from fracspawner.service.runtime.hub import HubAway
 from fracspawner.units import shown
 
 _READER = ThreadPoolExecutor(1, "class-lists")
-_HUB_AWAY = ("hub_away", "The hub did not answer. Try again soon.", 503)
+_HUB_AWAY = (Reason.HUB_AWAY, "The hub did not answer. Try again soon.", 503)
 
 
 async def _read(call: Call, given: ClassList) -> roster.Roster | roster.Question:
@@ -29,9 +30,9 @@ async def _read(call: Call, given: ClassList) -> roster.Roster | roster.Question
     except HubAway:
         raise Refused(*_HUB_AWAY) from None
     if logins is None:
-        raise Refused("no_such_group", f"The hub has no group {shown(given.group)}.", 404)
+        raise Refused(Reason.NO_SUCH_GROUP, f"The hub has no group {shown(given.group)}.", 404)
     if not logins:
-        raise Refused("empty_group", f"The hub's group {shown(given.group)} has nobody in it.")
+        raise Refused(Reason.EMPTY_GROUP, f"The hub's group {shown(given.group)} has nobody in it.")
     return roster.Roster.from_group(sorted(logins))
 
 
@@ -51,7 +52,7 @@ async def apply_list(call: Call, course_id: str, body: ClassList) -> ListChanges
     """Make the changes that the preview shows. Dropped students keep their history."""
     listed = await _read(call, body)
     if isinstance(listed, roster.Question):
-        raise Refused("which_column", f"{listed.message} Give `login_column`.", 409)
+        raise Refused(Reason.WHICH_COLUMN, f"{listed.message} Give `login_column`.", 409)
     changes = await call.books.write(class_lists.apply, course_id, listed, body)
     call.service.wake.set()
     return changes

@@ -7,6 +7,7 @@ from sqlalchemy import select
 from fracspawner.errors import Refused
 from fracspawner.messages import public
 from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.messages.reasons import Reason
 from fracspawner.rules.quota import day_end
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses import catalog, members, permissions
@@ -42,7 +43,7 @@ async def create_course(call: Call, body: public.NewCourse) -> public.CourseView
 
     def work(tx: Tx) -> public.CourseView:
         if tx.db.get(Course, body.id) is not None:
-            raise Refused("exists", f"There is already a course {body.id}.", 409)
+            raise Refused(Reason.EXISTS, f"There is already a course {body.id}.", 409)
         course = tx.add(Course(id=body.id))
         terms = {k: v for k, v in dump(body).items() if k not in ("id", "instructors")}
         catalog.edit(tx, course, terms, new=True)
@@ -83,10 +84,12 @@ async def edit_course(call: Call, course_id: str, body: public.CourseChanges) ->
 def _check_instructor_may(tx: Tx, before: CourseTerms, after: CourseTerms) -> None:
     old, new = before.model_dump(), after.model_dump()
     if changed := sorted(key for key in _ADMINS_KEYS if old[key] != new[key]):
-        raise Refused("forbidden", f"Only an admin may change {', '.join(changed)}.", 403)
+        raise Refused(Reason.FORBIDDEN, f"Only an admin may change {', '.join(changed)}.", 403)
     for key in set(after.profiles or ()) - set(before.profiles or ()):
         if tx.settings.profiles[key].restricted:
-            raise Refused("forbidden", f"Only an admin may give a course the profile {key}.", 403)
+            raise Refused(
+                Reason.FORBIDDEN, f"Only an admin may give a course the profile {key}.", 403
+            )
 
 
 @route("GET", "courses/{course_id}/exposure", Access.STAFF)
@@ -132,7 +135,7 @@ async def put_member(
     def work(tx: Tx) -> public.MemberView:
         course, login = tx.need(Course, course_id), tx.settings.login(name.strip())
         if not login or "/" in login:
-            raise Refused("bad_request", "A login cannot be empty or have a slash.")
+            raise Refused(Reason.BAD_REQUEST, "A login cannot be empty or have a slash.")
         _check_not_self(call, login, body.role)
         member = members.enrol(tx, course, login, Role(body.role), "staff", body.sections)
         return views.member_view(tx, course, member)
@@ -148,10 +151,10 @@ async def drop_member(call: Call, course_id: str, name: str) -> None:
         course = tx.need(Course, course_id)
         member = tx.db.get(Member, (course_id, tx.settings.login(name)))
         if member is None:
-            raise Refused("not_enrolled", f"{name} is not in this course.", 404)
+            raise Refused(Reason.NOT_ENROLLED, f"{name} is not in this course.", 404)
         if member.source == members.FROM_HUB and not member.dropped:
             message = f"{name} is in this course through the hub. Take them out of its group there."
-            raise Refused("from_hub", message, 409)
+            raise Refused(Reason.FROM_HUB, message, 409)
         _check_not_self(call, member.user, None)
         members.drop(tx, course, member.user)
 
@@ -160,7 +163,9 @@ async def drop_member(call: Call, course_id: str, name: str) -> None:
 
 def _check_not_self(call: Call, login: str, role: str | None) -> None:
     if login == call.caller.name and role != Role.INSTRUCTOR and not call.caller.admin:
-        raise Refused("own_role", "Ask another instructor or an admin to change your role.", 409)
+        raise Refused(
+            Reason.OWN_ROLE, "Ask another instructor or an admin to change your role.", 409
+        )
 
 
 @route("GET", "courses/{course_id}/leases", Access.STAFF)

@@ -17,6 +17,7 @@ from tornado.http1connection import HTTP1Connection
 from fracspawner.errors import Refused, UserError
 from fracspawner.keys import token_digest
 from fracspawner.messages.common import METRICS_SCOPE, Refusal
+from fracspawner.messages.reasons import Reason
 from fracspawner.service.api.limits import AT_ONCE, MAX_DRAINED_BYTES, REFUSAL_PAUSE_S, Throttle
 from fracspawner.service.api.routing import Call, File, Haste, Route
 from fracspawner.service.courses import permissions
@@ -35,8 +36,8 @@ _MAX_NAME = 255
 def refusal_for(error: UserError) -> Refused:
     if isinstance(error, Unavailable):
         message = "The service cannot reach its database. Running servers go on; try again soon."
-        return Refused("unavailable", message, 503)
-    return error if isinstance(error, Refused) else Refused("bad_request", str(error))
+        return Refused(Reason.UNAVAILABLE, message, 503)
+    return error if isinstance(error, Refused) else Refused(Reason.BAD_REQUEST, str(error))
 
 
 @web.stream_request_body
@@ -70,7 +71,9 @@ class ApiHandler(KnowsSender):
             connection.set_max_body_size(MAX_DRAINED_BYTES)
         try:
             if not self.routes:
-                raise Refused("no_such_route", "There is no such route. See openapi.json.", 404)
+                raise Refused(
+                    Reason.NO_SUCH_ROUTE, "There is no such route. See openapi.json.", 404
+                )
             if self.request.method not in self.routes:
                 raise web.HTTPError(405)
             self.route = self.routes[self.request.method]
@@ -78,7 +81,9 @@ class ApiHandler(KnowsSender):
             self._check_size(length)
             for text in self.path_kwargs.values():
                 if len(text) > _MAX_NAME or not text.isprintable():
-                    raise Refused("bad_request", "A name in the path is too long, or is not text.")
+                    raise Refused(
+                        Reason.BAD_REQUEST, "A name in the path is too long, or is not text."
+                    )
         except Refused as refusal:
             if refusal.status == 429:
                 await asyncio.sleep(REFUSAL_PAUSE_S)
@@ -97,7 +102,7 @@ class ApiHandler(KnowsSender):
     def _check_size(self, size: int) -> None:
         if size > self.route.max_body:
             message = f"The request may have at most {self.route.max_body:,} bytes."
-            raise Refused("too_large", message, 413)
+            raise Refused(Reason.TOO_LARGE, message, 413)
 
     async def _identify(self) -> Caller:
         access, keys = self.route.access, self.service.keys
@@ -105,7 +110,7 @@ class ApiHandler(KnowsSender):
             key = keys.card(self.path_kwargs["card_id"]) if access == Access.AGENT else keys.spawner
             given = self.request.headers.get("Authorization", "").encode(errors="replace")
             if not hmac.compare_digest(given, f"key {key}".encode()):
-                raise Refused("bad_key", "This route needs a key that you do not have.", 401)
+                raise Refused(Reason.BAD_KEY, "This route needs a key that you do not have.", 401)
             return Caller(access.name.lower())
         caller = self._known_server() or await self._ask_hub()
         if not caller.admin:
@@ -122,7 +127,7 @@ class ApiHandler(KnowsSender):
     async def _ask_hub(self) -> Caller:
         model = await self.sender()
         if model is None:
-            raise Refused("no_token", "Send a hub token, as `Authorization: token ...`.", 401)
+            raise Refused(Reason.NO_TOKEN, "Send a hub token, as `Authorization: token ...`.", 401)
         caller = Caller.from_model(model)
         monitors = caller.admin or METRICS_SCOPE in model.get("scopes", ())
         if self.route.access == Access.MONITOR and not monitors:
@@ -199,11 +204,13 @@ def _parse(body: bytes) -> Any:
             raise ValueError("it holds a NUL character")
         return data
     except (ValueError, RecursionError) as error:
-        raise Refused("bad_request", f"The body is not JSON that can be read: {error}.") from None
+        raise Refused(
+            Reason.BAD_REQUEST, f"The body is not JSON that can be read: {error}."
+        ) from None
 
 
 def _read(model: type[BaseModel], data: Any) -> BaseModel:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        raise Refused("bad_request", "; ".join(explain(error, model))) from None
+        raise Refused(Reason.BAD_REQUEST, "; ".join(explain(error, model))) from None

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from fracspawner.errors import Refused
 from fracspawner.messages import labs as messages
 from fracspawner.messages.common import LabView
+from fracspawner.messages.reasons import Reason
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses import members, permissions
 from fracspawner.service.courses.permissions import Access
@@ -34,7 +35,7 @@ async def _ask_hub(call: Call, course_id: str, wish: messages.NewLab) -> list[st
             everyone = await hub.user_names() if terms.everyone else None
             await call.books.write(members.follow_hub, groups, everyone)
     except HubAway:
-        raise Refused("hub_away", "The hub did not list its users. Try again.", 503) from None
+        raise Refused(Reason.HUB_AWAY, "The hub did not list its users. Try again.", 503) from None
     return []
 
 

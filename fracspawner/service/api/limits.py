@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from fracspawner.errors import Refused
+from fracspawner.messages.reasons import Reason
 
 MAX_BODY_BYTES = 256 * 1024
 MAX_UPLOAD_BYTES = 15 * 1024 * 1024
@@ -39,5 +40,5 @@ class Throttle:
             del self._buckets[next(iter(self._buckets))]
         if tokens < 1:
             message = f"Too many requests. Keep to {REQUESTS_PER_S} a second."
-            raise Refused("too_many_requests", message, 429)
+            raise Refused(Reason.TOO_MANY_REQUESTS, message, 429)
         return tokens < BURST - _USUAL_BURST

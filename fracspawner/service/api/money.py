@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, select, true
 
 from fracspawner.errors import Refused
 from fracspawner.messages import public
+from fracspawner.messages.reasons import Reason
 from fracspawner.rules.quota import day_end
 from fracspawner.rules.wallet import NEVER
 from fracspawner.service.api.routing import Call, route
@@ -26,19 +27,19 @@ def _course_with_quota(tx: Tx, course_id: str) -> Course:
     course = tx.need(Course, course_id)
     if not (course.schedule and course.terms.credits):
         message = "This course has no quota, so grants have no effect: only its budget limits."
-        raise Refused("no_quota", message, 409)
+        raise Refused(Reason.NO_QUOTA, message, 409)
     return course
 
 
 def grant(tx: Tx, course_id: str, wish: public.NewGrant, by: str) -> public.Entries:
     course = _course_with_quota(tx, course_id)
     if wish.everyone == (wish.user is not None):
-        raise Refused("bad_request", "Name one student as `user`, or give `everyone: true`.")
+        raise Refused(Reason.BAD_REQUEST, "Name one student as `user`, or give `everyone: true`.")
     users = members.students(tx, course)
     if wish.user is not None:
         users = [tx.settings.login(wish.user)]
         if (course, Role.STUDENT) not in members.courses_of(tx, users[0]):
-            raise Refused("not_enrolled", f"{wish.user} is not a student of this course.", 404)
+            raise Refused(Reason.NOT_ENROLLED, f"{wish.user} is not a student of this course.", 404)
     expires_at = None
     if isinstance(wish.expires, datetime):
         expires_at = int(wish.expires.timestamp())
@@ -46,7 +47,7 @@ def grant(tx: Tx, course_id: str, wish: public.NewGrant, by: str) -> public.Entr
         expires_at = day_end(wish.expires, course.terms.time_zone)
     if (expires_at or course.schedule.periods[-1].end) <= tx.now:
         raise Refused(
-            "bad_request", "The grant would have expired already. Give a later `expires`."
+            Reason.BAD_REQUEST, "The grant would have expired already. Give a later `expires`."
         )
     entries = grants.grant(tx, course, users, wish.amount_micro, expires_at, by, wish.why, wish.key)
     return views.entries_view(entries)
@@ -55,7 +56,7 @@ def grant(tx: Tx, course_id: str, wish: public.NewGrant, by: str) -> public.Entr
 def withdraw(tx: Tx, course_id: str, wish: public.NewWithdrawal, by: str) -> public.Entries:
     is_grant = (Entry.course_id == course_id) & (Entry.kind == Kind.GRANT) & (Entry.amount > 0)
     if not (named := tx.first(Entry, is_grant, Entry.id == wish.grant)):
-        raise Refused("not_found", f"This course has no grant with the id {wish.grant}.", 404)
+        raise Refused(Reason.NOT_FOUND, f"This course has no grant with the id {wish.grant}.", 404)
     course, given = _course_with_quota(tx, course_id), [named]
     if wish.everyone:
         columns = (Entry.written_at, Entry.amount, Entry.expires_at, Entry.by, Entry.why)
@@ -74,11 +75,11 @@ def refund(tx: Tx, course_id: str, wish: public.NewRefund, by: str) -> public.En
         if lease.seat_id is not None:
             which |= Entry.seat_id == lease.seat_id
     elif wish.start is None or wish.end is None:
-        raise Refused("bad_request", "Name a `lease`, or give an outage's `start` and `end`.")
+        raise Refused(Reason.BAD_REQUEST, "Name a `lease`, or give an outage's `start` and `end`.")
     start = int(wish.start.timestamp()) if wish.start else 0
     end = int(wish.end.timestamp()) if wish.end else NEVER
     if end <= start:
-        raise Refused("bad_request", "The `end` must be after the `start`.")
+        raise Refused(Reason.BAD_REQUEST, "The `end` must be after the `start`.")
     ledger.settle(tx, course, user)
     return views.entries_view(grants.give_back(tx, course, which, (start, end), by, wish.why))
 
@@ -132,7 +133,7 @@ async def put_fund(call: Call, fund_id: str, body: FundSettings) -> public.FundV
         TypeAdapter(Id).validate_python(fund_id)
     except ValidationError:
         message = "A fund's name has up to 63 letters, digits, dots, dashes or underscores."
-        raise Refused("bad_request", message) from None
+        raise Refused(Reason.BAD_REQUEST, message) from None
     return await call.books.write(
         lambda tx: views.fund_view(tx, catalog.set_fund(tx, fund_id, body.amount_micro))
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.messages.reasons import Reason
 from fracspawner.messages.server import Heartbeat, Status, StopRequest
 from fracspawner.service.admission import starting, status
 from fracspawner.service.api.routing import Call, Haste, route
@@ -39,7 +40,7 @@ async def stop(call: Call, lease_id: str, body: StopRequest) -> None:
     def work(tx: Tx) -> None:
         lease = permissions.own_lease(tx, call.caller, lease_id)
         if lease.state != LeaseState.RUNNING:
-            raise Refused("not_running", f"This lease is {lease.state}, not running.", 409)
+            raise Refused(Reason.NOT_RUNNING, f"This lease is {lease.state}, not running.", 409)
         if body.then is not None:
             person = permissions.as_person(call.caller, lease.user, lease.server_name)
             starting.check_restart(tx, person, body.then, lease)
@@ -76,6 +77,8 @@ async def leave_line(call: Call, lease_id: str) -> None:
             lifecycle.end(tx, lease, EndReason.USER)
             line.serve(tx)
         elif lease.state != LeaseState.ENDED:
-            raise Refused("not_in_line", "This lease is not in the line. Stop its server.", 409)
+            raise Refused(
+                Reason.NOT_IN_LINE, "This lease is not in the line. Stop its server.", 409
+            )
 
     await call.books.write(work)

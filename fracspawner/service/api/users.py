@@ -7,6 +7,7 @@ from sqlalchemy import select
 from fracspawner.errors import Refused
 from fracspawner.messages import public
 from fracspawner.messages.common import LineView
+from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import Offer, Options
 from fracspawner.service.admission import offer, starting
 from fracspawner.service.api.routing import Call, route
@@ -56,7 +57,7 @@ async def read_statement(call: Call, name: str, course_id: str) -> public.Statem
         groups = call.caller.groups if call.caller.name == name else None
         enrolled = any(course.id == course_id for course, _ in members.courses_of(tx, name, groups))
         if not enrolled and tx.db.get(Member, (course_id, name)) is None:
-            raise Refused("not_enrolled", f"{name} is not in the course {course_id}.", 404)
+            raise Refused(Reason.NOT_ENROLLED, f"{name} is not in the course {course_id}.", 404)
         return views.statement_of(tx, tx.need(Course, course_id), name)
 
     return await call.books.read(work)

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from fracspawner.errors import Refused
+from fracspawner.messages.reasons import Reason
 from fracspawner.rules import quota
 from fracspawner.service.billing import balances, ledger
 from fracspawner.service.courses import members
@@ -65,9 +66,9 @@ def edit(tx: Tx, course: Course, changes: Mapping[str, Any], *, new: bool = Fals
         if "profiles" in changes:
             tx.settings.check_profiles(terms)
     except ValidationError as error:
-        raise Refused("bad_course", "; ".join(explain(error, CourseTerms))) from None
+        raise Refused(Reason.BAD_COURSE, "; ".join(explain(error, CourseTerms))) from None
     except ValueError as error:
-        raise Refused("bad_course", str(error)) from None
+        raise Refused(Reason.BAD_COURSE, str(error)) from None
     if terms.fund is not None:
         tx.need(Fund, terms.fund)
     if not new:
@@ -114,5 +115,5 @@ def fund_left(tx: Tx, fund: Fund) -> int:
 def lease_in(tx: Tx, course_id: str, lease_id: str) -> Lease:
     lease = tx.db.get(Lease, lease_id)
     if lease is None or lease.course_id != course_id:
-        raise Refused("no_such_lease", f"The course {course_id} has no lease {lease_id}.", 404)
+        raise Refused(Reason.NO_SUCH_LEASE, f"The course {course_id} has no lease {lease_id}.", 404)
     return lease

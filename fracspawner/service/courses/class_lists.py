@@ -10,6 +10,7 @@ from sqlalchemy import insert, select, update
 from fracspawner import roster
 from fracspawner.errors import Refused
 from fracspawner.messages.console import ClassList, ListChanges, ListedStudent, SkippedRow
+from fracspawner.messages.reasons import Reason
 from fracspawner.roster.model import FORMAT_NAMES
 from fracspawner.service.courses import members
 from fracspawner.settings import Settings
@@ -89,7 +90,7 @@ def apply(tx: Tx, course_id: str, listed: roster.Roster, given: ClassList) -> Li
     changes = preview(tx, course_id, listed, given.add_only)
     if given.expect not in (None, changes.digest):
         message = "The class has changed since the preview. Nothing was done: preview it again."
-        raise Refused("class_changed", message, 409)
+        raise Refused(Reason.CLASS_CHANGED, message, 409)
     known = set(tx.db.scalars(select(Member.user).where(Member.course_id == course_id)))
     new: list[dict[str, object]] = []
     edits: list[dict[str, object]] = []

@@ -11,6 +11,7 @@ from sqlalchemy import select
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import METRICS_SCOPE, STAFF_SCOPE
+from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import Person
 from fracspawner.service.courses import members
 from fracspawner.store.tables import Course, Lease, Member, Role
@@ -49,7 +50,7 @@ class Caller:
 
 
 def forbidden(who: str) -> Refused:
-    return Refused("forbidden", f"Only {who} may do this.", 403)
+    return Refused(Reason.FORBIDDEN, f"Only {who} may do this.", 403)
 
 
 def staffed_courses(tx: Tx, caller: Caller) -> list[str]:
@@ -64,7 +65,7 @@ def check(tx: Tx, caller: Caller, access: Access, course_id: str | None) -> None
     """For a staff route: about one course or, with none, about any of the caller's."""
     if not caller.in_person:
         message = "A server's token cannot do this. Use the pages, or a token from the hub's page."
-        raise Refused("forbidden", message, 403)
+        raise Refused(Reason.FORBIDDEN, message, 403)
     if caller.admin:
         tx.course(course_id)
     elif access == Access.ADMIN:

@@ -9,6 +9,7 @@ from sqlalchemy import bindparam, func, select
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LabView, LeaseState, moment
+from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import Person, StartRequest
 from fracspawner.rules.labs import Window
 from fracspawner.service.courses import members
@@ -96,7 +97,9 @@ def take_seat(tx: Tx, request: StartRequest) -> Lease | Refused | None:
         seat.asked_at = None
     if lease is None and ours:
         # It would go on with the options of the student's last start, and at their cost.
-        return Refused("no_seat", "The lab's seat was withdrawn. Start your server again.", 409)
+        return Refused(
+            Reason.NO_SEAT, "The lab's seat was withdrawn. Start your server again.", 409
+        )
     return lease
 
 
@@ -128,14 +131,14 @@ def check_no_exam(tx: Tx, user: str, choice: Choice) -> None:
             lab = ticket.lab
             if lab.exam and lab.course_id == choice.course.id and user not in lab.staff:
                 message = f"{title_of(lab, choice.course)} is an exam. Use your seat in it."
-                raise Refused("exam", message, 403)
+                raise Refused(Reason.EXAM, message, 403)
 
 
 def check_may_change(tx: Tx, person: Person, current: Lease) -> None:
     """Refuse to restart a server on another profile when it would come back on a seat."""
     if view := seat_view(tx, person, current):
         message = f"{view.title} is on, so your server would start on its seat. Change after it."
-        raise Refused("in_lab", message, 409)
+        raise Refused(Reason.IN_LAB, message, 409)
 
 
 def moves_onto_seat(lease: Lease) -> bool:

@@ -9,6 +9,7 @@ from itertools import accumulate
 from fracspawner.errors import Refused
 from fracspawner.messages.common import Refusal, moment
 from fracspawner.messages.labs import Preview, Shortage, Sitting
+from fracspawner.messages.reasons import Reason
 from fracspawner.rules import labs as rules
 from fracspawner.rules.labs import Booking, Fit, written
 from fracspawner.rules.placement import UNLIMITED, Stock
@@ -139,11 +140,11 @@ def refusal(tx: Tx, demands: Sequence[Demand], before: Sequence[Demand] = ()) ->
     for demand in demands:
         earlier = was.get(demand.roll.lab.id)
         if demand.short > (earlier.short if earlier else 0):
-            return Refused("no_room", lack_of_places(demand), 409)
+            return Refused(Reason.NO_ROOM, lack_of_places(demand), 409)
     rolls, cost = [demand.roll for demand in demands], sum(demand.cost for demand in demands)
     available = money.available(tx, rolls[0].course, rolls)
     if available is not None and cost > max(available, sum(demand.cost for demand in before)):
-        return Refused("no_budget", _lack_of_money(demands, available), 409)
+        return Refused(Reason.NO_BUDGET, _lack_of_money(demands, available), 409)
     for demand in demands:
         roll, earlier = demand.roll, was.get(demand.roll.lab.id)
         students = roll.listed - set(roll.lab.staff)
@@ -154,7 +155,7 @@ def refusal(tx: Tx, demands: Sequence[Demand], before: Sequence[Demand] = ()) ->
         ):
             when = written(roll.lab.start_at, roll.course.terms.time_zone)
             message = f"All its students have another lab during this one, of {when}."
-            return Refused("clash", message, 409)
+            return Refused(Reason.CLASH, message, 409)
     return None
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
+from fracspawner.messages.reasons import Reason
 from fracspawner.rules.placement import Stock
 from fracspawner.rules.prices import Shape
 from fracspawner.service.leases import capacity
@@ -20,7 +21,7 @@ from fracspawner.store.transaction import Tx
 def choice_of(tx: Tx, lab: Lab) -> Choice:
     """What each seat is, on the cards as they are now."""
     if lab.profile not in tx.settings.profiles:
-        raise Refused("unknown_profile", f"The profile {lab.profile} no longer exists.", 409)
+        raise Refused(Reason.UNKNOWN_PROFILE, f"The profile {lab.profile} no longer exists.", 409)
     options = choices.read_options(lab.sizes)
     return choices.priced(tx, lab.profile, tx.need(Course, lab.course_id), options)
 

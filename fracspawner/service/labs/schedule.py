@@ -17,6 +17,7 @@ from fracspawner.messages.labs import (
     Preview,
     Sizes,
 )
+from fracspawner.messages.reasons import Reason
 from fracspawner.rules import labs as rules
 from fracspawner.service.courses import members, permissions
 from fracspawner.service.courses.permissions import Caller
@@ -41,7 +42,9 @@ def lab_in(tx: Tx, course_id: str, lab_id: str | int) -> Lab:
     known = number.isascii() and number.isdigit() and len(number) < 16
     lab = tx.db.get(Lab, int(number)) if known else None
     if lab is None or lab.course_id != course_id:
-        raise Refused("no_such_lab", f"The course {course_id} has no lab {shown(lab_id)}.", 404)
+        raise Refused(
+            Reason.NO_SUCH_LAB, f"The course {course_id} has no lab {shown(lab_id)}.", 404
+        )
     return lab
 
 
@@ -56,7 +59,7 @@ def lab_to_change(tx: Tx, course_id: str, lab_id: str | int, caller: Caller) -> 
     if lab.hub_wide:
         check_hub_wide(tx, course_id, caller)
     if lab.cancelled_at is not None:
-        raise Refused("cancelled", "This lab was cancelled. Schedule a new one.", 409)
+        raise Refused(Reason.CANCELLED, "This lab was cancelled. Schedule a new one.", 409)
     return lab
 
 
@@ -68,9 +71,9 @@ def _start_at(tx: Tx, course: Course, start: datetime | Literal["now"]) -> int:
     at = tx.now if start == "now" else rules.instant(start, zone)
     if at < tx.now - _LATE_S:
         message = f"{rules.written(at, zone)} is in the past. Choose a later start, or `now`."
-        raise Refused("bad_time", message)
+        raise Refused(Reason.BAD_TIME, message)
     if at > tx.now + _AHEAD_S:
-        raise Refused("bad_time", "A lab can be scheduled up to two years ahead.")
+        raise Refused(Reason.BAD_TIME, "A lab can be scheduled up to two years ahead.")
     return at
 
 
@@ -82,7 +85,7 @@ def _staff(tx: Tx, course: Course, names: Sequence[str], caller: Caller) -> list
     logins = sorted({tx.settings.login(name) for name in names})
     for login in logins:
         if login != caller.name and members.role_in(tx, course.id, login) in (None, Role.STUDENT):
-            raise Refused("bad_request", f"{login} is not one of the staff of {course.name}.")
+            raise Refused(Reason.BAD_REQUEST, f"{login} is not one of the staff of {course.name}.")
     return logins
 
 
@@ -95,7 +98,7 @@ def _price(tx: Tx, course: Course, lab: Lab) -> None:
         message = (
             f"{course.name} offers no profile {lab.profile}. Pick one of {', '.join(offered)}."
         )
-        raise Refused("unknown_profile", message)
+        raise Refused(Reason.UNKNOWN_PROFILE, message)
     choice = places.choice_of(tx, lab)
     if choice.pool is not None:
         placing.check_possible(tx, choice.pool, choice.shape, capacity.bare(tx, choice.pool))
@@ -104,10 +107,10 @@ def _price(tx: Tx, course: Course, lab: Lab) -> None:
 
 def _check_section(tx: Tx, course: Course, lab: Lab) -> None:
     if lab.section and lab.hub_wide:
-        raise Refused("bad_request", "A hub-wide lab is for everyone, so it has no section.")
+        raise Refused(Reason.BAD_REQUEST, "A hub-wide lab is for everyone, so it has no section.")
     if lab.section and not members.students(tx, course, lab.section):
         message = f"No student of {course.name} is in the section {shown(lab.section)}."
-        raise Refused("no_students", message)
+        raise Refused(Reason.NO_STUDENTS, message)
 
 
 # New labs.
@@ -142,7 +145,7 @@ def _drafts(
     _check_section(tx, course, rolls[0].lab)
     if not (rolls[0].listed or course.self_enrolling):
         raise Refused(
-            "no_students", f"{course.name} has no students yet. Add its class list first."
+            Reason.NO_STUDENTS, f"{course.name} has no students yet. Add its class list first."
         )
     return rolls
 
@@ -208,7 +211,7 @@ def _change(tx: Tx, labs: Sequence[Lab], step: Callable[[Roll], None]) -> None:
 
 def _check_not_over(tx: Tx, lab: Lab) -> None:
     if tx.now >= lab.end_at:
-        raise Refused("ended", "This lab has ended. Schedule a new one.", 409)
+        raise Refused(Reason.ENDED, "This lab has ended. Schedule a new one.", 409)
 
 
 def _editor(tx: Tx, lab: Lab, wish: LabChanges, caller: Caller) -> Callable[[Roll], None]:
@@ -242,7 +245,7 @@ def _edit(tx: Tx, wish: LabChanges, caller: Caller, old: int, new: int, roll: Ro
         setattr(lab, key, values[key])
     lab.end_at = lab.start_at + length_s
     if lab.end_at <= tx.now:
-        raise Refused("bad_time", "That end is in the past. To stop now, end the lab.")
+        raise Refused(Reason.BAD_TIME, "That end is in the past. To stop now, end the lab.")
     if changed & {"profile", "sizes"}:
         _price(tx, course, lab)
     if "section" in changed:
@@ -260,10 +263,10 @@ def _check_not_too_late(tx: Tx, lab: Lab, changed: set[str]) -> None:
             f"Its servers have begun to start, so its {' and '.join(sorted(fixed))} cannot change. "
             "Cancel or end it, and schedule another."
         )
-        raise Refused("too_late", message, 409)
+        raise Refused(Reason.TOO_LATE, message, 409)
     if lab.start_at <= tx.now and (fixed := changed & {"start_at", "section", "course_pays"}):
         names = " and ".join(sorted(key.removesuffix("_at") for key in fixed))
-        raise Refused("too_late", f"This lab has started, so its {names} cannot change.", 409)
+        raise Refused(Reason.TOO_LATE, f"This lab has started, so its {names} cannot change.", 409)
 
 
 def preview_edit(tx: Tx, lab: Lab, wish: LabChanges, caller: Caller) -> Preview:
@@ -280,7 +283,7 @@ def extend(tx: Tx, lab: Lab, minutes: int) -> None:
     _check_not_over(tx, lab)
     if (left := LONGEST_MIN - (lab.end_at - lab.start_at) // 60) < minutes:
         message = f"A lab lasts at most {LONGEST_MIN} minutes, so this one can have {left} more."
-        raise Refused("bad_time", message)
+        raise Refused(Reason.BAD_TIME, message)
 
     def step(roll: Roll) -> None:
         for seat in roll.seats.values():
@@ -296,7 +299,7 @@ def extend(tx: Tx, lab: Lab, minutes: int) -> None:
 def end(tx: Tx, lab: Lab, keep_windows: bool = False) -> None:
     """Windows that have not begun stay. Ending again changes nothing."""
     if tx.now < lab.start_at:
-        raise Refused("not_started", "This lab has not started. Cancel it instead.", 409)
+        raise Refused(Reason.NOT_STARTED, "This lab has not started. Cancel it instead.", 409)
     if lab.closed_at is not None:
         return
     roll, lab.end_at = Roll.of(tx, lab), min(lab.end_at, tx.now)
@@ -311,7 +314,7 @@ def end(tx: Tx, lab: Lab, keep_windows: bool = False) -> None:
 def cancel(tx: Tx, lab: Lab, following: bool = False) -> None:
     labs = [each for each in _with_following(tx, lab, following) if tx.now < each.start_at]
     if not labs:
-        raise Refused("started", "This lab has started, so it can only be ended.", 409)
+        raise Refused(Reason.STARTED, "This lab has started, so it can only be ended.", 409)
     rolls = [Roll.of(tx, each) for each in labs]
     for roll in rolls:
         roll.lab.cancelled_at = tx.now
@@ -330,7 +333,7 @@ def set_window(tx: Tx, lab: Lab, name: str, wish: OwnWindow | None) -> None:
 
     def step(roll: Roll) -> None:
         if user not in roll.listed:
-            raise Refused("not_enrolled", f"{name} is not on this lab's list.", 404)
+            raise Refused(Reason.NOT_ENROLLED, f"{name} is not on this lab's list.", 404)
         seat = roll.seats[user] = roll.seats.get(user) or tx.add(Seat(lab_id=lab.id, user=user))
         old, start_at = window_of(lab, seat), None
         if wish is not None and wish.start is not None:
@@ -340,7 +343,7 @@ def set_window(tx: Tx, lab: Lab, name: str, wish: OwnWindow | None) -> None:
         new = window_of(lab, Seat(own_start_at=start_at, own_length_s=length_s))
         if new.end <= tx.now and (wish is not None or old.start <= tx.now):
             message = "That window would be over already. Give a later start, or more minutes."
-            raise Refused("bad_time", message)
+            raise Refused(Reason.BAD_TIME, message)
         if new.start != old.start and old.start <= tx.now:
             _close_window(tx, roll, seat, old)
         seat.own_start_at, seat.own_length_s = start_at, length_s
@@ -373,6 +376,6 @@ def retry(tx: Tx, lab: Lab, names: Sequence[str] | None) -> None:
     for user in users if names is None else map(tx.settings.login, names):
         if user not in seats or not window_of(lab, seats[user]).holds_place(tx.now):
             if names is not None:
-                raise Refused("no_seat", f"{user} has no seat in this lab now.", 409)
+                raise Refused(Reason.NO_SEAT, f"{user} has no seat in this lab now.", 409)
         else:
             _start_afresh(seats[user])

@@ -11,6 +11,7 @@ from sqlalchemy import func, select
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
+from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import Options, Person
 from fracspawner.rules import prices
 from fracspawner.rules.quota import day_of
@@ -42,7 +43,9 @@ def read_options(given: Mapping[str, Any]) -> Options:
         return Options.model_validate(given)
     except ValidationError as error:
         problems = "; ".join(explain(error, Options)[:3])
-        raise Refused("bad_option", f"Correct your options and start again: {problems}.") from None
+        raise Refused(
+            Reason.BAD_OPTION, f"Correct your options and start again: {problems}."
+        ) from None
 
 
 def free_profile(settings: Settings) -> str:
@@ -60,10 +63,10 @@ def check_entitled(course: Course | None, role: Role, key: str, profile: Profile
     if not offers(course, key, profile):
         who = f"{course.name} does not offer" if course else "You are in no course that offers"
         message = f"{who} {profile.name or key}. Pick another profile, or ask your instructor."
-        raise Refused("forbidden_profile", message, 403)
+        raise Refused(Reason.FORBIDDEN_PROFILE, message, 403)
     if course and course.terms.lab_only and profile.has_slice and role == Role.STUDENT:
         message = f"{course.name} gives slices in its scheduled labs only. {_FILES}"
-        raise Refused("lab_only", message, 403)
+        raise Refused(Reason.LAB_ONLY, message, 403)
 
 
 def resolve(tx: Tx, person: Person, options: Options) -> Choice:
@@ -78,7 +81,7 @@ def resolve(tx: Tx, person: Person, options: Options) -> Choice:
             if each.open_to_all or any(offers(course, known, each) for course, _ in enrolled)
         ]
         message = f"There is no profile {key}. Pick one of {', '.join(theirs)}."
-        raise Refused("unknown_profile", message)
+        raise Refused(Reason.UNKNOWN_PROFILE, message)
     course, role = _paying_course(enrolled, options.course, key, profile)
     check_entitled(course, role, key, profile)
     return priced(tx, key, course, options)
@@ -92,13 +95,15 @@ def _paying_course(
             return fitting[0]
         yours = ", ".join(course.id for course, _ in enrolled)
         advice = f"Choose one of yours: {yours}." if yours else "Ask its instructor to add you."
-        raise Refused("not_enrolled", f"You are not in the course {asked}. {advice}", 403)
+        raise Refused(Reason.NOT_ENROLLED, f"You are not in the course {asked}. {advice}", 403)
     fitting = [(course, role) for course, role in enrolled if offers(course, key, profile)]
     if profile.has_slice:
         fitting = [p for p in fitting if not p[0].terms.lab_only or p[1] != Role.STUDENT] or fitting
     if len(fitting) > 1 and not profile.included:
         names = ", ".join(course.id for course, _ in fitting)
-        raise Refused("which_course", f"Say which course pays, with the option course: {names}.")
+        raise Refused(
+            Reason.WHICH_COURSE, f"Say which course pays, with the option course: {names}."
+        )
     return fitting[0] if fitting else (None, Role.STUDENT)
 
 
@@ -118,7 +123,7 @@ def priced(
 
 
 def no_cards(pool: str) -> Refused:
-    return Refused("no_cards", f"The pool {pool} has no cards. Tell an admin. {_FILES}", 409)
+    return Refused(Reason.NO_CARDS, f"The pool {pool} has no cards. Tell an admin. {_FILES}", 409)
 
 
 def new_lease(
@@ -184,16 +189,16 @@ class Means:
             if not left and course.schedule.at(self._tx.now) is None:
                 last = day_of(course.schedule.periods[-1].end - 1, course.terms.time_zone)
                 message = f"The quota of {course.name} ended on {last}. {_FILES}"
-                raise Refused("quota_ended", message, 403)
+                raise Refused(Reason.QUOTA_ENDED, message, 403)
             if left * HOUR_S < need:
                 have = f"You have {format_credits(left / MICRO)} credits left in {course.name}"
                 short = f"too few for {format_duration(least_s)} of this profile"
                 message = f"{have}, {short}. Pick a cheaper one, or ask your instructor. {_FILES}"
-                raise Refused("no_credits", message, 403)
+                raise Refused(Reason.NO_CREDITS, message, 403)
         for purse in self._purses:
             if purse.left * HOUR_S < (purse.rate + purse.starting_rate + rate) * least_s:
                 message = f"The budget of {course.name} is used up. Tell your instructor. {_FILES}"
-                raise Refused("no_budget", message, 403)
+                raise Refused(Reason.NO_BUDGET, message, 403)
 
 
 def check_slice_count(tx: Tx, user: str, without: Lease | None = None) -> None:
@@ -202,7 +207,7 @@ def check_slice_count(tx: Tx, user: str, without: Lease | None = None) -> None:
     if sum(lease is not without for lease in theirs) >= most:
         have = "a slice" if most == 1 else f"{most} slices"
         message = f"You already have {have} on another server. Stop that first, or start with none."
-        raise Refused("too_many_slices", message, 409)
+        raise Refused(Reason.TOO_MANY_SLICES, message, 409)
 
 
 def check_affordable(tx: Tx, user: str, choice: Choice, without: Lease | None = None) -> None:

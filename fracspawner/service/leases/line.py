@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, select
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LeaseState, LineView, moment
+from fracspawner.messages.reasons import Reason
 from fracspawner.rules.prices import Shape
 from fracspawner.service.leases import capacity, lifecycle
 from fracspawner.service.leases.choice import Choice, Means, new_lease
@@ -71,7 +72,7 @@ def you_are_waiting(tx: Tx, lease: Lease) -> Refused:
         f"Nothing is free now, so you are number {position} in the line. Waiting is free, and the "
         f"slice is kept for {hold} when your turn comes."
     )
-    return Refused("waiting", message, 409)
+    return Refused(Reason.WAITING, message, 409)
 
 
 def pools_with_a_line(tx: Tx) -> list[str]:

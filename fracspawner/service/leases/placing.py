@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.messages.reasons import Reason
 from fracspawner.rules.placement import Stock
 from fracspawner.rules.prices import Shape
 from fracspawner.service.leases import capacity, lifecycle, line
@@ -23,10 +24,10 @@ def check_possible(tx: Tx, pool_id: str, shape: Shape, whole: Stock) -> None:
     largest = max(room.size_mib for room in (whole.blank, *whole.rooms))
     if shape.vram_mib > largest:
         message = f"The largest slice here is {format_size(largest)}. Pick a smaller profile."
-        raise Refused("too_large", message, 409)
+        raise Refused(Reason.TOO_LARGE, message, 409)
     if not pool.direct and not capacity.empty_room(tx, pool, None, largest).holds(shape):
         message = "That is more CPU or RAM than goes with a card. Ask for less."
-        raise Refused("too_large", message, 409)
+        raise Refused(Reason.TOO_LARGE, message, 409)
 
 
 def relocate(tx: Tx, lease: Lease, why: str) -> None:

@@ -19,6 +19,7 @@ from sqlalchemy import Float, case, cast, func, literal, select
 
 from fracspawner.errors import Refused
 from fracspawner.messages.console import MAX_DAYS, Usage, UsageQuery
+from fracspawner.messages.reasons import Reason
 from fracspawner.rules.quota import day_end, day_of, day_start
 from fracspawner.service.billing import balances
 from fracspawner.service.reporting import savings
@@ -154,7 +155,7 @@ def _days(tx: Tx, sources: list[_Source], query: UsageQuery, zone: str) -> list[
         starts = (tx.db.scalar(select(func.min(each.start)).where(*each.where)) for each in sources)
         first = min([last, *(day_of(at, zone) for at in starts if at is not None)])
     if (last - first).days >= MAX_DAYS:
-        raise Refused("bad_request", f"A report by day covers at most {MAX_DAYS:,} days.")
+        raise Refused(Reason.BAD_REQUEST, f"A report by day covers at most {MAX_DAYS:,} days.")
     return [first + timedelta(days) for days in range((last - first).days + 1)]
 
 

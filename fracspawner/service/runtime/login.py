@@ -8,6 +8,7 @@ from jupyterhub.services.auth import HubOAuthenticated
 from tornado import web
 
 from fracspawner.errors import Refused
+from fracspawner.messages.reasons import Reason
 
 
 class KnowsSender(HubOAuthenticated, web.RequestHandler):
@@ -21,9 +22,9 @@ class KnowsSender(HubOAuthenticated, web.RequestHandler):
             if error.status_code < 500:
                 raise
             message = "The hub could not say who you are. Try again soon."
-            raise Refused("hub_away", message, 503) from None
+            raise Refused(Reason.HUB_AWAY, message, 503) from None
         if model and not self.hub_auth.check_scopes(self.hub_auth.access_scopes, model):
-            raise Refused("forbidden", "This token may not use the fracspawner service.", 403)
+            raise Refused(Reason.FORBIDDEN, "This token may not use the fracspawner service.", 403)
         self._sender = model
         return model
 

@@ -10,6 +10,7 @@ from jupyterhub.utils import maybe_future
 from tornado.web import HTTPError
 
 from fracspawner.errors import Refused
+from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import Person, StartRequest
 from fracspawner.spawner import offline, options
 from fracspawner.spawner.client import ServiceAway
@@ -21,9 +22,6 @@ if TYPE_CHECKING:
     _Base = Spawner
 else:
     _Base = object
-
-
-IN_LINE = "waiting"
 
 
 class ShowPageAgain(HTTPError):
@@ -60,7 +58,7 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
             default_server=not self.name,
             away=away,
             refused=refusal is not None,
-            joined_line=refusal is not None and refusal.reason == IN_LINE,
+            joined_line=refusal is not None and refusal.reason == Reason.WAITING,
         )
         ours = page.render(offer, visit)
         return ours if page.takes_seat(offer, visit) else ours + await self.wrapped_form()
