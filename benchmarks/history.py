@@ -59,9 +59,9 @@ class University(Campus):
         super().__init__(folder, university(self.users), len(self.running) // 8 + 1)
 
     def boot(self) -> None:
-        books = make_runner(settings_files.load(self.plan.settings))
-        books.write_now(term.write_history, round(LEASES * self.part))
-        books.close()
+        runner = make_runner(settings_files.load(self.plan.settings))
+        runner.write_now(term.write_history, round(LEASES * self.part))
+        runner.close()
         super().boot()
         self.key = f"key {Keys.load(self.folder / 'state').spawner}"
         self.tokens = {name: f"token {self.token_of(name)}" for name in (TIMED, FLOODER)}

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fracspawner import settings
-from fracspawner.backends.base import CardNews, CardOrder, Fleet
+from fracspawner.backends.base import CardOrder, CardStatus, Fleet
 from fracspawner.messages.agent import CardReading
 from fracspawner.service.app import serve
 
@@ -24,8 +24,8 @@ class StubFleet(Fleet):
             for number in range(self.count)
         ]
 
-    async def sync(self, orders: Sequence[CardOrder]) -> list[CardNews]:
-        return [CardNews(order.id, agent_address="stub") for order in orders]
+    async def sync(self, orders: Sequence[CardOrder]) -> list[CardStatus]:
+        return [CardStatus(order.id, agent_address="stub") for order in orders]
 
     async def close(self) -> None:
         pass

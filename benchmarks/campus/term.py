@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import insert
 
-from fracspawner.store.tables import Course, Entry, Fund, Kind, Lease, Payer
+from fracspawner.store.tables import Course, Entry, EntryKind, Fund, Lease, Payer
 from fracspawner.store.transaction import Tx
 
 WEEKS = 14
@@ -41,7 +41,7 @@ def write_history(tx: Tx, count: int) -> None:
             lease |= dict.fromkeys(("created_at", "ready_at"), ready)
             lease |= dict.fromkeys(("seen_at", "stopped_at", "ended_at", "billed_until"), end)
             leases.append({**lease, "saved_ms": 875 * seconds})
-            entry = {"kind": Kind.CHARGE, "payer": Payer.USER, "amount": amount, **whose}
+            entry = {"kind": EntryKind.CHARGE, "payer": Payer.USER, "amount": amount, **whose}
             entry |= {"start_at": ready, "end_at": end, "counts_at": end - 1, "written_at": end}
             entries.append({**entry, "lease_id": lease["id"]})
         tx.db.execute(insert(Lease.__table__), leases)

@@ -28,7 +28,7 @@ class CardOrder:
 
 
 @dataclass(frozen=True)
-class CardNews:
+class CardStatus:
     id: str
     agent_address: str | None = None
     """Where slices reach its agent. A card is ready once it has this and its agent's reading."""
@@ -51,7 +51,7 @@ class Fleet(ABC):
         return None
 
     @abstractmethod
-    async def sync(self, orders: Sequence[CardOrder]) -> list[CardNews]:
+    async def sync(self, orders: Sequence[CardOrder]) -> list[CardStatus]:
         """Give each of these cards an agent, and give back every other. Called every second or
         two. If the truth cannot be had it raises, and nothing is concluded."""
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from fracspawner.messages.spawner import Grant
+from fracspawner.messages.spawner import LeaseGrant
 from fracspawner.slice.limits import Limits
 
 
-def limits_of(grant: Grant, unnamed_card: str | None = None) -> Limits:
+def limits_of(grant: LeaseGrant, unnamed_card: str | None = None) -> Limits:
     """`unnamed_card` stands for the card in a pool that does not know which it will be."""
     if (place := grant.place) is None:
         return Limits(lease_id=grant.lease_id)

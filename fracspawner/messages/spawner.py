@@ -86,7 +86,7 @@ class Place(Message):
     """What the fleet knows of the card, such as its node and its holder."""
 
 
-class Grant(Message):
+class LeaseGrant(Message):
     """A lease, as the spawner must apply it."""
 
     lease_id: str
@@ -108,6 +108,10 @@ class Grant(Message):
     materials: Materials | None = None
     notebook: str | None = None
     """The file that a lab opens, from the materials' folder or else from the home."""
+
+
+Grant = LeaseGrant
+"""The name that subclasses of the spawners were first written against."""
 
 
 class Relocation(Message):

@@ -43,7 +43,7 @@ class Deadline:
     reason: EndReason
     message: str
     """Why, as it is said beforehand."""
-    epitaph: str | None = None
+    end_detail: str | None = None
     """What to add afterwards, where the reason alone does not say enough."""
     can_keep_running: bool = False
     from_heartbeats: bool = False
@@ -88,6 +88,6 @@ def deadlines(clocks: Clocks) -> list[Deadline]:
         found.append(Deadline(at, EndReason.USER, message, message, from_heartbeats=True))
     if clocks.reclaim_at is not None:
         message = "Its GPU is unused and others are waiting. Run GPU work to keep it."
-        epitaph = "Its GPU was unused, and others were waiting for one."
-        found.append(Deadline(clocks.reclaim_at, EndReason.IDLE, message, epitaph))
+        end_detail = "Its GPU was unused, and others were waiting for one."
+        found.append(Deadline(clocks.reclaim_at, EndReason.IDLE, message, end_detail))
     return sorted(found, key=lambda deadline: deadline.at)

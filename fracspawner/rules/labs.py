@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from fracspawner.errors import Refused
 from fracspawner.messages.reasons import Reason
-from fracspawner.rules.placement import Room, Stock
+from fracspawner.rules.placement import CardCapacity, PoolCapacity
 from fracspawner.rules.prices import Shape
 
 LEAST_LEAD_S = 600
@@ -86,7 +86,7 @@ def starts(first: int, zone: str, until: date | None, skip: Collection[date]) ->
     return [_later(first, zone, each - day) for each in kept]
 
 
-def written(moment: int, zone: str) -> str:
+def format_time(moment: int, zone: str) -> str:
     return f"{datetime.fromtimestamp(moment, ZoneInfo(zone)):%Y-%m-%d %H:%M %Z}"
 
 
@@ -132,40 +132,42 @@ def _largest_first(bookings: Iterable[Booking]) -> list[Booking]:
     return sorted(bookings, key=lambda b: (-b.shape.vram_mib, -b.shape.compute_bp))
 
 
-def _put(room: Room, shape: Shape, most: int) -> int:
+def _put(room: CardCapacity, shape: Shape, most: int) -> int:
     count = min(most, room.holds(shape))
     for _ in range(count):
         room.add(shape)
     return count
 
 
-def fill(stock: Stock, shape: Shape, count: int) -> int:
+def fill(pool: PoolCapacity, shape: Shape, count: int) -> int:
     """Place many, as `Stock.take` would one by one. Gives how many are left without a place."""
-    for room in sorted(stock.rooms, key=lambda r: (not r.ready, r.vram_mib, r.compute_bp)):
+    for room in sorted(pool.cards, key=lambda r: (not r.ready, r.vram_mib, r.compute_bp)):
         count -= _put(room, shape, count)
-    while count and stock.spare > 0 and stock.blank.holds(shape):
-        stock.spare -= 1
-        stock.rooms.append(replace(stock.blank))
-        count -= _put(stock.rooms[-1], shape, count)
+    while count and pool.can_request > 0 and pool.new_card.holds(shape):
+        pool.can_request -= 1
+        pool.cards.append(replace(pool.new_card))
+        count -= _put(pool.cards[-1], shape, count)
     return count
 
 
-def fit(empty: Stock, mine: Sequence[Booking], others: Sequence[Booking], now: int) -> Fit | None:
+def fit(
+    empty: PoolCapacity, mine: Sequence[Booking], others: Sequence[Booking], now: int
+) -> Fit | None:
     """How one lab's bookings fit a pool beside other labs'. None if they are over."""
     fits = []
     for moment in sorted({max(now, booking.window.warm) for booking in (*mine, *others)}):
         if own := [booking for booking in mine if booking.window.holds_place(moment)]:
-            stock, beside = empty.copy(), [b for b in others if b.window.holds_place(moment)]
+            pool, beside = empty.copy(), [b for b in others if b.window.holds_place(moment)]
             for booking in _largest_first(beside):
-                fill(stock, booking.shape, booking.count)
+                fill(pool, booking.shape, booking.count)
             seats, taken = (sum(booking.count for booking in each) for each in (own, beside))
             end = max((booking.window.end for booking in beside), default=None)
-            fits.append(Fit(seats, stock.free(own[0].shape), taken, end))
+            fits.append(Fit(seats, pool.free(own[0].shape), taken, end))
     return max(fits, key=lambda each: (each.seats - each.places, each.others), default=None)
 
 
 @dataclass(frozen=True)
-class Tenant:
+class Occupant:
     """An on-demand slice, which a lab may have stopped."""
 
     id: str
@@ -176,46 +178,50 @@ class Tenant:
     """It has already been given a time to stop."""
 
 
-def in_the_way(stock: Stock, tenants: Iterable[Tenant], wanted: Iterable[Booking]) -> list[str]:
+def in_the_way(
+    pool: PoolCapacity, occupants: Iterable[Occupant], wanted: Iterable[Booking]
+) -> list[str]:
     """Which tenants must go for the seats to fit: as few as will do, those who were already told
     before others, and then the newest. `stock` has none of them in it, and is used up."""
-    rooms = {room.card_id: room for room in stock.rooms}
-    on: dict[str | None, list[Tenant]] = {}
-    for tenant in sorted(tenants, key=lambda each: (not each.told, -each.number)):
-        if tenant.card_id in rooms:
-            rooms[tenant.card_id].add(tenant.shape)
-            on.setdefault(tenant.card_id, []).append(tenant)
+    cards = {room.card_id: room for room in pool.cards}
+    on: dict[str | None, list[Occupant]] = {}
+    for occupant in sorted(occupants, key=lambda each: (not each.told, -each.number)):
+        if occupant.card_id in cards:
+            cards[occupant.card_id].add(occupant.shape)
+            on.setdefault(occupant.card_id, []).append(occupant)
     gone = []
     for booking in _largest_first(wanted):
-        shape, slots = booking.shape, stock.blank.slots
-        short = fill(stock, shape, booking.count)
-        ways = {card: _way(rooms[card], on[card], shape, slots) for card in on if short}
+        shape, slots = booking.shape, pool.new_card.slots
+        short = fill(pool, shape, booking.count)
+        ways = {card: _fewest_to_stop(cards[card], on[card], shape, slots) for card in on if short}
         while short and (open_ways := [way for way in ways.values() if way]):
             way = min(open_ways, key=lambda w: (sum(not t.told for t in w), -w[0].number))
             card = way[0].card_id
-            gone += [tenant.id for tenant in way]
-            on[card] = [tenant for tenant in on[card] if tenant not in way]
-            _vacate(rooms[card], way, slots)
-            short -= _put(rooms[card], shape, short)
-            ways[card] = _way(rooms[card], on[card], shape, slots)
+            gone += [occupant.id for occupant in way]
+            on[card] = [occupant for occupant in on[card] if occupant not in way]
+            _vacate(cards[card], way, slots)
+            short -= _put(cards[card], shape, short)
+            ways[card] = _fewest_to_stop(cards[card], on[card], shape, slots)
     return gone
 
 
-def _way(room: Room, tenants: list[Tenant], shape: Shape, slots: int) -> list[Tenant]:
+def _fewest_to_stop(
+    room: CardCapacity, occupants: list[Occupant], shape: Shape, slots: int
+) -> list[Occupant]:
     """The first tenants whose going lets one more seat in, less any that need not go."""
 
-    def enough(leaving: list[Tenant]) -> bool:
+    def enough(leaving: list[Occupant]) -> bool:
         return _vacate(replace(room), leaving, slots).holds(shape) > 0
 
-    way = next((tenants[:n] for n in range(1, len(tenants) + 1) if enough(tenants[:n])), [])
-    for tenant in reversed(way[:-1]):
-        if enough(fewer := [each for each in way if each is not tenant]):
+    way = next((occupants[:n] for n in range(1, len(occupants) + 1) if enough(occupants[:n])), [])
+    for occupant in reversed(way[:-1]):
+        if enough(fewer := [each for each in way if each is not occupant]):
             way = fewer
     return way
 
 
-def _vacate(room: Room, tenants: list[Tenant], slots: int) -> Room:
-    for shape in (tenant.shape for tenant in tenants):
+def _vacate(room: CardCapacity, occupants: list[Occupant], slots: int) -> CardCapacity:
+    for shape in (occupant.shape for occupant in occupants):
         room.slots = slots if shape.dedicated and room.shared else room.slots + 1
         room.vram_mib += shape.vram_mib
         room.compute_bp += shape.compute_bp

@@ -11,7 +11,7 @@ UNLIMITED = 2**40
 
 
 @dataclass
-class Room:
+class CardCapacity:
     """What is free on one card."""
 
     card_id: str | None
@@ -57,37 +57,40 @@ class Room:
 
 
 @dataclass
-class Stock:
+class PoolCapacity:
     """A pool: its cards that are in service, and how many more like `blank` it may request."""
 
-    rooms: list[Room]
-    blank: Room
-    spare: int = 0
+    cards: list[CardCapacity]
+    new_card: CardCapacity
+    can_request: int = 0
 
-    def copy(self) -> Stock:
-        return Stock([Room(**vars(room)) for room in self.rooms], self.blank, self.spare)
+    def copy(self) -> PoolCapacity:
+        return PoolCapacity(
+            [CardCapacity(**vars(room)) for room in self.cards], self.new_card, self.can_request
+        )
 
     def free(self, shape: Shape) -> int:
-        return sum(room.holds(shape) for room in self.rooms) + self.spare * self.blank.holds(shape)
+        on_new_cards = self.can_request * self.new_card.holds(shape)
+        return sum(room.holds(shape) for room in self.cards) + on_new_cards
 
-    def take(self, shape: Shape, avoid: Collection[str] = ()) -> Room | None:
+    def take(self, shape: Shape, avoid: Collection[str] = ()) -> CardCapacity | None:
         """Best fit: of the cards that are ready, and else of those on their way, the fullest."""
-        fitting = [room for room in self.rooms if room.card_id not in avoid and room.holds(shape)]
-        if not fitting and self.spare > 0 and self.blank.holds(shape):
-            self.spare -= 1
-            self.rooms.append(replace(self.blank))
-            fitting = self.rooms[-1:]
+        fitting = [room for room in self.cards if room.card_id not in avoid and room.holds(shape)]
+        if not fitting and self.can_request > 0 and self.new_card.holds(shape):
+            self.can_request -= 1
+            self.cards.append(replace(self.new_card))
+            fitting = self.cards[-1:]
         if not fitting:
             return None
         best = min(fitting, key=lambda room: (not room.ready, room.vram_mib, room.compute_bp))
         best.add(shape)
         return best
 
-    def take_or_keep(self, shape: Shape) -> Room | None:
+    def take_or_keep(self, shape: Shape) -> CardCapacity | None:
         """For someone in the line. If nothing fits, the card nearest to fitting takes no newcomer,
         so that a stream of small requests cannot starve a large one."""
         if room := self.take(shape):
             return room
-        if rooms := [r for r in self.rooms if not r.kept and shape.vram_mib <= r.size_mib]:
-            max(rooms, key=lambda room: (room.vram_mib, room.compute_bp)).kept = True
+        if cards := [r for r in self.cards if not r.kept and shape.vram_mib <= r.size_mib]:
+            max(cards, key=lambda room: (room.vram_mib, room.compute_bp)).kept = True
         return None

@@ -13,7 +13,7 @@ NEVER = 2**62
 
 
 @dataclass(frozen=True)
-class Gift:
+class CreditGrant:
     """What is left of a grant."""
 
     id: int
@@ -27,7 +27,7 @@ class Wallet:
     now: int
     spent: int = 0
     """Of the quota, since the last reset."""
-    gifts: list[Gift] = field(default_factory=list)
+    grants: list[CreditGrant] = field(default_factory=list)
 
     @property
     def left(self) -> int:
@@ -35,7 +35,7 @@ class Wallet:
 
     def _sources(self) -> list[tuple[int, int, int]]:
         """(when it lapses, the grant's id or 0 for the quota, what is left), soonest first."""
-        sources = [(gift.expires, gift.id, gift.left) for gift in self.gifts]
+        sources = [(grant.expires, grant.id, grant.left) for grant in self.grants]
         if period := self.schedule.at(self.now):
             sources.append((period.lapses, 0, period.amount - self.spent))
         return sorted(source for source in sources if source[0] > self.now and source[2] > 0)
@@ -48,12 +48,14 @@ class Wallet:
                 parts[source] = min(left, amount)
                 amount -= parts[source]
         self.spent += parts.get(0, 0)
-        self.gifts = [replace(gift, left=gift.left - parts.get(gift.id, 0)) for gift in self.gifts]
+        self.grants = [
+            replace(grant, left=grant.left - parts.get(grant.id, 0)) for grant in self.grants
+        ]
         return [(source or None, part) for source, part in parts.items()]
 
     def next_change(self) -> int:
         period = self.schedule.at(self.now)
-        expiries = (gift.expires for gift in self.gifts if gift.expires > self.now)
+        expiries = (grant.expires for grant in self.grants if grant.expires > self.now)
         return min([period.end if period else NEVER, *expiries])
 
     def runs_out(self, rate: int, through_reset: bool) -> tuple[int, EndReason]:

@@ -98,4 +98,4 @@ async def serve(
     for task in list(service.tasks.values()):
         task.cancel()
     await service.fleet.close()
-    await service.books.finish()
+    await service.runner.finish()

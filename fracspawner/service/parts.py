@@ -14,35 +14,35 @@ from fracspawner.keys import Keys
 from fracspawner.service.courses import catalog
 from fracspawner.service.leases import lifecycle
 from fracspawner.service.leases.activity import Activity
-from fracspawner.service.runtime.hub import Hub, HubAway
-from fracspawner.service.runtime.transactions import Books
-from fracspawner.service.runtime.urgency import RightOfWay
+from fracspawner.service.runtime.hub import Hub, HubUnavailable
+from fracspawner.service.runtime.transactions import TransactionRunner
+from fracspawner.service.runtime.urgency import UrgentWork
 from fracspawner.settings import Settings
 from fracspawner.store.database import Unavailable
 
 log = logging.getLogger(__name__)
 
 
-def make_runner(settings: Settings, clock: Callable[[], float] = time.time) -> Books:
+def make_runner(settings: Settings, clock: Callable[[], float] = time.time) -> TransactionRunner:
     """Its writes first charge and stop what has fallen due. Its database follows the settings."""
-    return Books(settings, clock, before_write=lifecycle.catch_up, on_open=catalog.seed)
+    return TransactionRunner(settings, clock, before_write=lifecycle.catch_up, on_open=catalog.seed)
 
 
 @dataclass
 class Service:
     settings: Settings
     keys: Keys
-    books: Books
+    runner: TransactionRunner
     hub: Hub
     fleet: Fleet
     prefix: str = "/services/fracspawner/"
     page_url: str = "/services/fracspawner/"
     """Where a browser finds the pages: the prefix, or a whole URL with `subdomain_host`."""
     activity: Activity = field(default_factory=Activity)
-    way: RightOfWay = field(default_factory=RightOfWay)
+    urgent_work: UrgentWork = field(default_factory=UrgentWork)
     watching_since: int = 0
     """When the last outage ended."""
-    stocked: asyncio.Event = field(default_factory=asyncio.Event)
+    cards_found: asyncio.Event = field(default_factory=asyncio.Event)
     """The machine's cards have been looked for."""
     wake: asyncio.Event = field(default_factory=asyncio.Event)
     """Something has changed that the next tick should not wait to act on."""
@@ -56,7 +56,7 @@ class Service:
 
     @property
     def now(self) -> float:
-        return self.books.clock()
+        return self.runner.clock()
 
     def once(self, name: str, work: Coroutine[Any, Any, None]) -> None:
         """Run this in the background, unless something of its name is still running."""
@@ -69,7 +69,7 @@ class Service:
     def _finished(self, task: asyncio.Task[None]) -> None:
         del self.tasks[task.get_name()]
         error = None if task.cancelled() else task.exception()
-        if isinstance(error, HubAway | Unavailable):
+        if isinstance(error, HubUnavailable | Unavailable):
             log.warning("%s: %s", task.get_name(), error)
         elif error is not None:
             log.error("%s failed", task.get_name(), exc_info=error)

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from fracspawner.errors import Refused
 from fracspawner.messages.common import Message, Refusal
 from fracspawner.messages.spawner import (
-    Grant,
+    LeaseGrant,
     Offer,
     Person,
     Release,
@@ -31,8 +31,12 @@ the service works on it meanwhile."""
 _Answer = TypeVar("_Answer", bound=Message)
 
 
-class ServiceAway(Exception):
+class ServiceUnavailable(Exception):
     """The service gave no answer that can be acted on."""
+
+
+ServiceAway = ServiceUnavailable
+"""The name that subclasses of the spawners were first written against."""
 
 
 class ServiceClient:
@@ -46,15 +50,15 @@ class ServiceClient:
     async def try_out(self, request: StartRequest) -> None:
         await self._call("try", request, timeout_s=10, retry_for_s=0)
 
-    async def admit(self, request: StartRequest) -> Grant:
-        return _read(Grant, await self._call("admit", request, timeout_s=30))
+    async def admit(self, request: StartRequest) -> LeaseGrant:
+        return _read(LeaseGrant, await self._call("admit", request, timeout_s=30))
 
-    async def lease(self, lease_id: str) -> Grant:
-        return _read(Grant, await self._call(f"leases/{lease_id}", None))
+    async def lease(self, lease_id: str) -> LeaseGrant:
+        return _read(LeaseGrant, await self._call(f"leases/{lease_id}", None))
 
-    async def relocate(self, lease_id: str, why: str) -> Grant:
+    async def relocate(self, lease_id: str, why: str) -> LeaseGrant:
         relocation = Relocation(why=why[:2000])
-        return _read(Grant, await self._call(f"leases/{lease_id}/relocate", relocation))
+        return _read(LeaseGrant, await self._call(f"leases/{lease_id}/relocate", relocation))
 
     async def ready(self, lease_id: str, processes: Started) -> None:
         await self._call(f"leases/{lease_id}/ready", processes)
@@ -79,7 +83,7 @@ class ServiceClient:
                 return await asyncio.wrap_future(
                     _SENDERS.submit(self._fetch, path, body, timeout_s)
                 )
-            except ServiceAway:
+            except ServiceUnavailable:
                 deadline = deadline or time.monotonic() + retry_for_s
                 if time.monotonic() >= deadline:
                     raise
@@ -96,17 +100,17 @@ class ServiceClient:
                 response = connection.getresponse()
                 status, answer = response.status, response.read()
         except (OSError, HTTPException) as error:
-            raise ServiceAway(f"{url.geturl()}: {error}") from None
+            raise ServiceUnavailable(f"{url.geturl()}: {error}") from None
         if 200 <= status < 300:
             return answer
         if 400 <= status < 500 and status != 401:
             refusal = _read(Refusal, answer)
             raise Refused(refusal.reason, refusal.message, status)
-        raise ServiceAway(f"{url.geturl()}: {status} {answer[:200]!r}")
+        raise ServiceUnavailable(f"{url.geturl()}: {status} {answer[:200]!r}")
 
 
 def _read(kind: type[_Answer], body: bytes) -> _Answer:
     try:
         return kind.model_validate_json(body)
     except ValidationError:
-        raise ServiceAway(f"expected a {kind.__name__}, got {body[:200]!r}") from None
+        raise ServiceUnavailable(f"expected a {kind.__name__}, got {body[:200]!r}") from None

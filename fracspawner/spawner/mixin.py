@@ -24,10 +24,10 @@ from fracspawner.errors import Refused
 from fracspawner.keys import token_digest
 from fracspawner.messages.common import SERVICE_NAME, LeaseState
 from fracspawner.messages.reasons import Reason
-from fracspawner.messages.spawner import STATE_KEY, Grant, SpawnerState, Started, StartRequest
+from fracspawner.messages.spawner import STATE_KEY, LeaseGrant, SpawnerState, Started, StartRequest
 from fracspawner.settings import Settings
 from fracspawner.spawner import offline, options
-from fracspawner.spawner.client import ServiceAway, ServiceClient
+from fracspawner.spawner.client import ServiceClient, ServiceUnavailable
 from fracspawner.spawner.deployment import Deployment
 from fracspawner.spawner.form.mixin import FormMixin
 from fracspawner.spawner.refusal import StartFailed, refuse, with_way_back
@@ -60,7 +60,7 @@ class FracMixin(FormMixin, Spawner):
     def __init__(self, **kwargs: Any) -> None:
         self.lease: SpawnerState | None = None
         """Outlives a restart of the hub, unlike `grant`."""
-        self.grant: Grant | None = None
+        self.grant: LeaseGrant | None = None
         self._originals: dict[str, Any] = {}
         self._telling: asyncio.Task[None] | None = None
         self._reset_run()
@@ -75,7 +75,7 @@ class FracMixin(FormMixin, Spawner):
 
     # For subclasses to override.
 
-    async def apply_grant(self, grant: Grant) -> None:
+    async def apply_grant(self, grant: LeaseGrant) -> None:
         """Prepare the launch. The admin's hooks have run, and the place, if any, is ready."""
         if grant.cpu_milli:
             self._limit("cpu", grant.cpu_milli / 1000)
@@ -129,7 +129,7 @@ class FracMixin(FormMixin, Spawner):
             self.user.db.flush()  # Any request that ends meanwhile rolls back what is not flushed.
             asyncio.get_running_loop().call_soon(self.user.db.commit)
 
-    async def relocate(self, why: str) -> Grant:
+    async def relocate(self, why: str) -> LeaseGrant:
         """Ask for another place and wait for it. The caller applies the grant again."""
         assert self.lease is not None
         self.grant = await self._when_ready(await self.service.relocate(self.lease.lease_id, why))
@@ -162,7 +162,7 @@ class FracMixin(FormMixin, Spawner):
         """Tell the service what reconciliation would find out anyway."""
         try:
             await call
-        except (ServiceAway, Refused) as error:
+        except (ServiceUnavailable, Refused) as error:
             self.log.warning("fracspawner: left %s to reconciliation: %s", self._log_name, error)
 
     # Starting.
@@ -231,7 +231,7 @@ class FracMixin(FormMixin, Spawner):
             self.say(f"Your slice is ready: {format_size(self.grant.vram_mib)} of a {card}.")
         await self.apply_grant(self.grant)
 
-    async def _admit(self) -> Grant:
+    async def _admit(self) -> LeaseGrant:
         ours, others = options.split(self.user_options)
         if not (self.apply_user_options or self.options_form):
             # Nobody else asked for these, so let the service say what was meant.
@@ -246,14 +246,14 @@ class FracMixin(FormMixin, Spawner):
         self.lease = SpawnerState(lease_id=request.lease_id, profile=str(ours.get("profile", "")))
         try:
             return await self.service.admit(request)
-        except ServiceAway as error:
+        except ServiceUnavailable as error:
             self.log.warning("fracspawner: the service is away: %s", error)
             return offline.admit(self.frac_settings, request)
         except Refused:
             self.lease = None  # Its id may now be a place in the line, which must not be released.
             raise
 
-    async def _when_ready(self, grant: Grant) -> Grant:
+    async def _when_ready(self, grant: LeaseGrant) -> LeaseGrant:
         deadline = time.monotonic() + self.place_timeout
         while grant.state == LeaseState.STARTING and grant.place and not grant.place.ready:
             waiting_for = grant.place.waiting_for or "Waiting for a card."
@@ -265,7 +265,7 @@ class FracMixin(FormMixin, Spawner):
             await asyncio.sleep(0.5)
             try:
                 grant = await self.service.lease(grant.lease_id)
-            except ServiceAway:
+            except ServiceUnavailable:
                 await asyncio.sleep(2)
         if grant.state in (LeaseState.STOPPING, LeaseState.ENDED):
             raise Refused(
@@ -361,7 +361,7 @@ class FracMixin(FormMixin, Spawner):
             self.lease = SpawnerState.model_validate(saved)
 
 
-def notebook_url(grant: Grant, default_url: str) -> str:
+def notebook_url(grant: LeaseGrant, default_url: str) -> str:
     """Where a lab's notebook opens, in the interface that the admin chose."""
     folder = ""
     if materials := grant.materials:

@@ -9,7 +9,7 @@ from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import (
     CourseOffer,
-    Grant,
+    LeaseGrant,
     Offer,
     Options,
     ProfileOffer,
@@ -18,7 +18,7 @@ from fracspawner.messages.spawner import (
 from fracspawner.settings import Profile, Settings, Span, explain
 from fracspawner.units import shown
 
-AWAY = "GPU slices and credits cannot be reached just now. Try again in a minute."
+UNAVAILABLE = "GPU slices and credits cannot be reached just now. Try again in a minute."
 
 
 def offer(settings: Settings) -> Offer:
@@ -31,7 +31,7 @@ def offer(settings: Settings) -> Offer:
     return Offer(courses=[CourseOffer(course=None, name="", profiles=profiles)])
 
 
-def admit(settings: Settings, request: StartRequest) -> Grant:
+def admit(settings: Settings, request: StartRequest) -> LeaseGrant:
     """A lease that the service has not seen. Its reconciliation adopts it."""
     try:
         options = Options.model_validate(request.options)
@@ -46,10 +46,12 @@ def admit(settings: Settings, request: StartRequest) -> Grant:
         message = f"There is no profile {shown(key)}. Choose one on the spawn page."
         raise Refused(Reason.UNKNOWN_PROFILE, message)
     if key not in profiles:
-        message = f"{AWAY} The profile {next(iter(profiles))} starts meanwhile, with your files."
+        message = (
+            f"{UNAVAILABLE} The profile {next(iter(profiles))} starts meanwhile, with your files."
+        )
         raise Refused(Reason.SERVICE_AWAY, message, 503)
     profile = profiles[key]
-    return Grant(
+    return LeaseGrant(
         lease_id=request.lease_id,
         state=LeaseState.STARTING,
         profile=key,

@@ -13,8 +13,8 @@ from sqlalchemy.exc import DBAPIError
 
 from fracspawner.errors import UserError
 from fracspawner.store import migrations
-from fracspawner.store.bookmark import Bookmark
 from fracspawner.store.database import URL_VARIABLE, connect, sole_writer
+from fracspawner.store.known_databases import KnownDatabases
 
 _BATCH = 2000
 
@@ -24,7 +24,7 @@ def back_up(url: URL, file: Path, state_dir: Path) -> int:
     if file.exists():
         raise UserError(f"{file} exists; name a new file")
     with _explained(f"cannot read {state_dir}"):
-        if other := Bookmark(state_dir, url).in_use_instead():
+        if other := KnownDatabases(state_dir, url).in_use_instead():
             raise UserError(
                 f"the books are in {other}, not in {url}; "
                 f"give the hub's settings, and its ${URL_VARIABLE} if it has one"
@@ -58,7 +58,7 @@ def restore(file: Path, url: URL, state_dir: Path) -> int:
                 f"the database {url} is not empty; move it aside, or name a new one in the settings"
             )
         rows = _copy(source, target)
-        Bookmark(state_dir, url).set_restored()
+        KnownDatabases(state_dir, url).set_restored()
         return rows
 
 

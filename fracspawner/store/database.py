@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 from fracspawner.errors import UserError
 from fracspawner.settings import Settings
 from fracspawner.store import migrations
-from fracspawner.store.bookmark import Bookmark
+from fracspawner.store.known_databases import KnownDatabases
 
 URL_VARIABLE = "FRACSPAWNER_DATABASE_URL"
 _JOURNAL_BYTES = 16 * 2**20
@@ -77,19 +77,19 @@ class Database:
     """Locked and migrated. Writes go through one connection, which the caller takes in turn."""
 
     def __init__(self, url: URL, state_dir: Path) -> None:
-        bookmark = Bookmark(state_dir, url)
+        known = KnownDatabases(state_dir, url)
         self._file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
         if self._file and not self._file.exists():
-            bookmark.refuse_empty()  # Before SQLite makes a new one and deletes the old log.
+            known.refuse_empty()  # Before SQLite makes a new one and deletes the old log.
         with ExitStack() as stack:
             self._writer = stack.enter_context(sole_writer(url))
             self.engine = self._writer.engine
             with self._writer.begin():
                 if migrations.version_of(self._writer) is None:
-                    bookmark.refuse_empty()
-                bookmark.refuse_old()
+                    known.refuse_empty()
+                known.refuse_old()
                 migrations.upgrade(self._writer)
-            bookmark.set_in_use()
+            known.set_in_use()
             self._inode = self._inode_now()
             if self._file:
                 self._writer.connection.cursor().execute("PRAGMA journal_mode = WAL")

@@ -319,7 +319,7 @@ class Seat(Base):
     retry_at: Mapped[int] = mapped_column(default=0)
 
 
-class Kind(StrEnum):
+class EntryKind(StrEnum):
     CHARGE = "charge"
     SEAT = "seat"
     WARM_UP = "warm_up"

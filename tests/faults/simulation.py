@@ -19,7 +19,7 @@ from sqlalchemy import text
 
 from fracspawner import settings as settings_files
 from fracspawner.errors import Refused
-from fracspawner.service.runtime.hub import HubAway
+from fracspawner.service.runtime.hub import HubUnavailable
 from fracspawner.store.database import Unavailable
 from tests.faults.checker import Checker
 from tests.faults.stage import Lost, Run, Stage, reading
@@ -85,7 +85,7 @@ class History(Stage):
         self.ids = random.Random(seed)
 
     def rows(self, query):
-        return self.service.books.read_now(lambda tx: tx.db.execute(text(query)).all())
+        return self.service.runner.read_now(lambda tx: tx.db.execute(text(query)).all())
 
     def pick(self, query):
         if not (rows := self.rows(query)):
@@ -135,9 +135,9 @@ class History(Stage):
 
     async def all_go_on(self):
         steps = [self.loops.tick, self.loops.tend_cards, self.loops.reconcile, self.agents_report]
-        steps += [step for step, _, _ in self.usher.loops()[:3]]
+        steps += [step for step, _, _ in self.lab_loops.loops()[:3]]
         for step in self.chance.sample(steps, len(steps)):
-            with suppress(Lost, HubAway, Unavailable):
+            with suppress(Lost, HubUnavailable, Unavailable):
                 await step()
         await self.quiet()
         for run in list(self.hub.runs.values()) * 2:
@@ -226,7 +226,7 @@ class History(Stage):
         crashes = self.chance.random() < self.crash_rate
         if crashes:
             many = step.__name__ in ("time_passes", "all_go_on")
-            self.service.books.writes_left = self.chance.randrange(20 if many else 2)
+            self.service.runner.writes_left = self.chance.randrange(20 if many else 2)
         with suppress(Lost, Refused):
             await step(self)
         await self.quiet()
@@ -235,7 +235,7 @@ class History(Stage):
         self.audit()
 
     def audit(self):
-        self.service.books.read_now(lambda tx: self.check(tx.db.connection()))
+        self.service.runner.read_now(lambda tx: self.check(tx.db.connection()))
         for run in self.hub.runs.values():
             if run.launched:
                 state = self.check.leases[run.lease.lease_id].state

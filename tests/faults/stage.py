@@ -5,7 +5,7 @@ import uuid
 from collections import Counter
 from dataclasses import dataclass, field
 
-from fracspawner.backends.base import CardNews, Fleet
+from fracspawner.backends.base import CardStatus, Fleet
 from fracspawner.errors import Refused, UserError
 from fracspawner.keys import Keys
 from fracspawner.messages.agent import CardReading
@@ -16,10 +16,10 @@ from fracspawner.service.courses import catalog
 from fracspawner.service.courses.permissions import Caller
 from fracspawner.service.leases import lifecycle
 from fracspawner.service.loops.background import Loops
-from fracspawner.service.loops.labs import Usher
+from fracspawner.service.loops.labs import LabLoops
 from fracspawner.service.parts import Service
-from fracspawner.service.runtime.hub import Answer, HubAway, Server
-from fracspawner.service.runtime.transactions import Books
+from fracspawner.service.runtime.hub import HubAnswer, HubServer, HubUnavailable
+from fracspawner.service.runtime.transactions import TransactionRunner
 from fracspawner.store.database import Unavailable
 
 BY_NAME = {f"{route.method} {route.path}": route for route in ROUTES}
@@ -34,7 +34,7 @@ def reading(name):
     return CardReading(uuid=name, model="Tesla T4", vram_mib=15360)
 
 
-class MortalBooks(Books):
+class CrashingRunner(TransactionRunner):
     """Dies in a chosen write, just before its commit or just after. It uses no threads."""
 
     def __init__(self, stage):
@@ -45,7 +45,7 @@ class MortalBooks(Books):
         await self._take_turn()
         return self.read_now(work, *args, **kwargs)
 
-    greet = report = read
+    read_for_spawner = read_slow = read
 
     async def write(self, work, *args, **kwargs):
         await self._take_turn()
@@ -65,7 +65,7 @@ class MortalBooks(Books):
         self.write_now(last_work)
         raise Unavailable("killed")
 
-    jot = write
+    write_unsynced = write
 
     async def _take_turn(self):
         await asyncio.sleep(0)
@@ -82,7 +82,7 @@ class Cards(Fleet):
         return [reading(f"GPU-{number}") for number in range(2)]
 
     async def sync(self, orders):
-        return [CardNews(order.id, agent_address="agent") for order in orders]
+        return [CardStatus(order.id, agent_address="agent") for order in orders]
 
     async def close(self):
         pass
@@ -108,13 +108,13 @@ class Hub:
         self.stage, self.runs = stage, {}
 
     def _asked(self):
-        if self.stage.service.books.dead or self.stage.unlucky():
-            raise HubAway("no answer")
+        if self.stage.service.runner.dead or self.stage.unlucky():
+            raise HubUnavailable("no answer")
 
     async def servers(self):
         self._asked()
         return [
-            Server(run.user, run.name, run.pending is None, run.pending, run.lease)
+            HubServer(run.user, run.name, run.pending is None, run.pending, run.lease)
             for run in self.runs.values()
         ]
 
@@ -124,17 +124,17 @@ class Hub:
     async def start(self, user, name, options):
         self._asked()
         if (user, name) in self.runs:
-            return Answer(400, "It is already running.")
+            return HubAnswer(400, "It is already running.")
         self.runs[user, name] = Run(user, name, dict(options or {}))
         self._asked()
-        return Answer(202, "")
+        return HubAnswer(202, "")
 
     async def stop(self, user, name):
         self._asked()
         if run := self.runs.get((user, name)):
             await self.begin_stop(run)
         self._asked()
-        return Answer(202, "")
+        return HubAnswer(202, "")
 
     async def start_problem(self, user, name):
         if run := self.runs.get((user, name)):
@@ -216,20 +216,20 @@ class Stage:
     async def boot(self):
         await self.halt()
         fleet = Cards(elastic=self.settings.fleet == "kubernetes")
-        self.service = Service(self.settings, Keys("secret"), MortalBooks(self), self.hub, fleet)
+        self.service = Service(self.settings, Keys("secret"), CrashingRunner(self), self.hub, fleet)
         self.service.watching_since = self.now
-        self.service.stocked.set()
-        self.loops, self.usher = Loops(self.service), Usher(self.service)
+        self.service.cards_found.set()
+        self.loops, self.lab_loops = Loops(self.service), LabLoops(self.service)
 
     async def halt(self):
         if self.service:
-            self.service.books.dead = True
+            self.service.runner.dead = True
             tasks = list(self.service.tasks.values())
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             await self.quiet()
-            self.service.books.close()
+            self.service.runner.close()
 
     async def quiet(self):
         """Let the service's own tasks run until all wait for something."""

@@ -9,7 +9,7 @@ from fracspawner.backends.kubernetes.holder import make_holder
 from fracspawner.backends.kubernetes.image import OurImage
 from fracspawner.backends.kubernetes.inherited import UserPods
 from fracspawner.backends.kubernetes.pod import add_lease
-from fracspawner.messages.spawner import Grant, Place
+from fracspawner.messages.spawner import LeaseGrant, Place
 from fracspawner.settings import helm, load
 from fracspawner.settings.kubernetes import CardAccess
 from tests.kubernetes.cluster.control_plane import NAMESPACE
@@ -38,7 +38,9 @@ def pods_of(values):
         if not pool.direct:
             yield make_holder(CardOrder("c1", name, "key"), settings, users, OURS, "http://hub/")
             place = Place(pool=name, card_uuid="GPU-1", details=BESIDE)
-        grant = Grant(lease_id="a" * 32, state="starting", profile="p", vram_mib=1024, place=place)
+        grant = LeaseGrant(
+            lease_id="a" * 32, state="starting", profile="p", vram_mib=1024, place=place
+        )
         spec = {"containers": [{"name": "notebook", "image": "stock"}]}
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "slice"}, "spec": spec}
         yield add_lease(pod, grant, settings, OURS, NAMESPACE, 8888)

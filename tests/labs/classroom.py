@@ -52,7 +52,7 @@ class Classroom(World):
             self.write(review.review, course_id, now == self._reviewed.get(course_id))
         self._reviewed = found
         for _ in range(100):
-            self.write(lab_stops.tell)
+            self.write(lab_stops.schedule_stops)
             stops, _ = super().tick()
             for claim in stops:
                 self.release(claim.id)

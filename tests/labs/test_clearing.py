@@ -35,7 +35,7 @@ def test_a_cancelled_lab_moves_nobody_when_the_clock_steps_back(room):
     room.now -= 60
     room.on_lab(lab, schedule.cancel)
     room.now -= 60
-    room.write(lab_stops.tell)
+    room.write(lab_stops.schedule_stops)
     assert told(room, lease) is None
 
 

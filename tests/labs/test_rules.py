@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from fracspawner.errors import Refused
 from fracspawner.rules import labs
-from fracspawner.rules.labs import Booking, Tenant, Window
-from fracspawner.rules.placement import Room, Stock
+from fracspawner.rules.labs import Booking, Occupant, Window
+from fracspawner.rules.placement import CardCapacity, PoolCapacity
 from fracspawner.rules.prices import Shape
 from tests.support.world import at
 
@@ -19,11 +19,11 @@ def size(gib):
     return Shape(gib * 1024, 100)
 
 
-def cards(count, spare=0):
+def cards(count, can_request=0):
     def card(name):
-        return Room(name, 16384, 16384, 10_000, 8)
+        return CardCapacity(name, 16384, 16384, 10_000, 8)
 
-    return Stock([card(str(number)) for number in range(count)], card(None), spare)
+    return PoolCapacity([card(str(number)) for number in range(count)], card(None), can_request)
 
 
 @pytest.mark.parametrize(
@@ -113,45 +113,45 @@ def test_what_is_left_on_several_cards_does_not_add_up_to_a_seat():
     assert (fit.places, fit.sittings) == (0, None)
 
 
-def tenants(*placed):
-    return [Tenant(f"t{n}", card, size(gib), n) for n, (card, gib) in enumerate(placed)]
+def occupants(*placed):
+    return [Occupant(f"t{n}", card, size(gib), n) for n, (card, gib) in enumerate(placed)]
 
 
 @pytest.mark.parametrize(
-    ("there", "stock", "gib", "seats", "gone"),
+    ("there", "pool", "gib", "seats", "gone"),
     [
-        (tenants(("0", 2), ("0", 2)), cards(1), 2, 6, []),
-        (tenants(("0", 2), ("0", 2)), cards(1), 2, 7, ["t1"]),
-        (tenants(("0", 8), ("0", 8)), cards(1, spare=1), 2, 8, []),
-        (tenants(("0", 14), ("0", 1)), cards(1), 8, 1, ["t0"]),
-        (tenants(("0", 9), ("1", 6), ("1", 6)), cards(2), 16, 1, ["t0"]),
-        (tenants(("0", 2), ("elsewhere", 2)), cards(1), 2, 9, ["t0"]),
+        (occupants(("0", 2), ("0", 2)), cards(1), 2, 6, []),
+        (occupants(("0", 2), ("0", 2)), cards(1), 2, 7, ["t1"]),
+        (occupants(("0", 8), ("0", 8)), cards(1, can_request=1), 2, 8, []),
+        (occupants(("0", 14), ("0", 1)), cards(1), 8, 1, ["t0"]),
+        (occupants(("0", 9), ("1", 6), ("1", 6)), cards(2), 16, 1, ["t0"]),
+        (occupants(("0", 2), ("elsewhere", 2)), cards(1), 2, 9, ["t0"]),
     ],
 )
-def test_who_must_make_way(there, stock, gib, seats, gone):
-    assert labs.in_the_way(stock, there, [Booking(HOUR, size(gib), seats)]) == gone
+def test_who_must_make_way(there, pool, gib, seats, gone):
+    assert labs.in_the_way(pool, there, [Booking(HOUR, size(gib), seats)]) == gone
 
 
 def test_one_who_was_told_goes_before_a_newer_one():
-    there = [Tenant("told", "0", size(2), 1, told=True), Tenant("new", "0", size(2), 2)]
+    there = [Occupant("told", "0", size(2), 1, told=True), Occupant("new", "0", size(2), 2)]
     assert labs.in_the_way(cards(1), there, [Booking(HOUR, size(2), 7)]) == ["told"]
 
 
 def test_a_dedicated_card_is_whole_again_when_its_tenant_goes():
-    there = [Tenant("whole", "0", Shape(16384, 10_000, dedicated=True), 1)]
-    stock = cards(1)
-    assert labs.in_the_way(stock, there, [Booking(HOUR, size(2), 3)]) == ["whole"]
-    assert stock.free(size(2)) == 5
+    there = [Occupant("whole", "0", Shape(16384, 10_000, dedicated=True), 1)]
+    pool = cards(1)
+    assert labs.in_the_way(pool, there, [Booking(HOUR, size(2), 3)]) == ["whole"]
+    assert pool.free(size(2)) == 5
 
 
 @given(st.lists(st.integers(1, 12), max_size=20), st.integers(1, 16), st.integers(1, 24))
 def test_the_seats_fit_once_those_in_the_way_have_gone(sizes, gib, seats):
-    stock = cards(3)
-    there = tenants(*((room.card_id, n) for n in sizes if (room := stock.take(size(n)))))
+    pool = cards(3)
+    there = occupants(*((room.card_id, n) for n in sizes if (room := pool.take(size(n)))))
     gone = labs.in_the_way(cards(3), there, [Booking(HOUR, size(gib), seats)])
     after = cards(3)
-    for tenant in there:
-        if tenant.id not in gone:
-            after.rooms[int(tenant.card_id)].add(tenant.shape)
+    for occupant in there:
+        if occupant.id not in gone:
+            after.cards[int(occupant.card_id)].add(occupant.shape)
     assert after.free(size(gib)) >= min(seats, cards(3).free(size(gib)))
-    assert not gone or stock.free(size(gib)) < seats
+    assert not gone or pool.free(size(gib)) < seats

@@ -6,7 +6,7 @@ from traitlets.config import Config
 from fracspawner.backends.base import CardOrder
 from fracspawner.backends.kubernetes import inherited
 from fracspawner.backends.kubernetes.holder import holder_name, make_holder
-from fracspawner.backends.kubernetes.holder_status import news_of
+from fracspawner.backends.kubernetes.holder_status import card_status
 from fracspawner.backends.kubernetes.image import OurImage
 from fracspawner.backends.kubernetes.spawner import wire
 from fracspawner.settings import load
@@ -113,7 +113,7 @@ DELETED = pod_with(podIP="10.0.0.9", metadata={"deletionTimestamp": stamp(120)})
     ],
 )
 def test_news(order, pod, events, after_s, verdict, words):
-    news = news_of(order, pod, events, load({"pools": POOLS}), START + after_s)
+    news = card_status(order, pod, events, load({"pools": POOLS}), START + after_s)
     assert (news.lost, news.unavailable) == (verdict == "lost", verdict == "unavailable")
     assert words in (news.waiting_for or "")
     if verdict == "held":

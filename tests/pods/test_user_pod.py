@@ -9,7 +9,7 @@ from fracspawner.backends.kubernetes.image import OurImage
 from fracspawner.backends.kubernetes.pod import add_lease
 from fracspawner.backends.kubernetes.pod_watch import judge
 from fracspawner.errors import UserError
-from fracspawner.messages.spawner import Grant, Place
+from fracspawner.messages.spawner import LeaseGrant, Place
 from fracspawner.settings import load
 from tests.pods.samples import START, event, pod_with, unscheduled
 
@@ -35,7 +35,7 @@ ON_CARD = Place(
 
 def leased(place=ON_CARD, spec=None, notebook=None, namespace="hub", **kubernetes):
     settings = load({"pools": POOLS, "kubernetes": kubernetes})
-    grant = Grant(
+    grant = LeaseGrant(
         lease_id="a" * 32, state="starting", profile="p", vram_mib=2048 * bool(place), place=place
     )
     containers = [{"name": "notebook", **(notebook or {})}, *(spec or {}).get("containers", [])]

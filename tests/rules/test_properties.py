@@ -4,10 +4,10 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fracspawner.rules.placement import Room, Stock
+from fracspawner.rules.placement import CardCapacity, PoolCapacity
 from fracspawner.rules.prices import Shape, cost, seconds_to_spend
 from fracspawner.rules.quota import Schedule, day_end, day_of, day_start
-from fracspawner.rules.wallet import Gift, Wallet
+from fracspawner.rules.wallet import CreditGrant, Wallet
 from fracspawner.settings import QuotaRow
 
 rates = st.integers(1, 10**9)
@@ -40,11 +40,11 @@ def test_days_meet_without_a_gap(day, zone):
     st.lists(st.tuples(st.integers(0, 10**7), st.integers(1, 2 * 10**9)), max_size=4),
     st.lists(st.integers(0, 10**7)),
 )
-def test_a_wallet_gives_what_it_has_and_no_more(amount, gifts, draws):
+def test_a_wallet_gives_what_it_has_and_no_more(amount, grants, draws):
     row = QuotaRow.model_validate({"amount": f"{amount}e-6", "until": "2025-09-15"})
-    gifts = [Gift(number, *gift) for number, gift in enumerate(gifts, 1)]
-    wallet = Wallet(Schedule([row], "UTC"), 10**9, gifts=gifts)
-    left = amount + sum(gift.left for gift in gifts if gift.expires > 10**9)
+    grants = [CreditGrant(number, *grant) for number, grant in enumerate(grants, 1)]
+    wallet = Wallet(Schedule([row], "UTC"), 10**9, grants=grants)
+    left = amount + sum(grant.left for grant in grants if grant.expires > 10**9)
     for wanted in draws:
         assert sum(part for _, part in wallet.draw(wanted)) == min(wanted, left)
         left -= min(wanted, left)
@@ -53,11 +53,11 @@ def test_a_wallet_gives_what_it_has_and_no_more(amount, gifts, draws):
 
 @given(st.lists(st.builds(Shape, st.integers(1, 16000), st.integers(100, 10000)), max_size=40))
 def test_packing_promises_no_more_than_a_card_has(shapes):
-    stock = Stock([], Room(None, 16000, 16000, 10000, 8), spare=3)
+    pool = PoolCapacity([], CardCapacity(None, 16000, 16000, 10000, 8), can_request=3)
     placed = {}
     for shape in shapes:
-        fits = stock.free(shape) > 0
-        room = stock.take(shape)
+        fits = pool.free(shape) > 0
+        room = pool.take(shape)
         assert (room is not None) == fits
         if room:
             placed.setdefault(id(room), []).append(shape)

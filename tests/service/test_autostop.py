@@ -2,7 +2,7 @@
 
 from fracspawner.messages.spawner import SpawnerState, Started
 from fracspawner.service.leases import reconcile
-from fracspawner.service.runtime.hub import Server
+from fracspawner.service.runtime.hub import HubServer
 from tests.support.world import DAY, HOUR, MINUTE, SETTINGS, STUDENTS, course
 
 LIMITS = {"autostop": {"idle": "30m", "notice": "5m", "max_runtime": "8h", "gpu_idle": "30m"}}
@@ -89,11 +89,13 @@ def test_a_server_can_stop_when_its_job_ends(make_world):
 
 def server(world, lease_id, ready=True, profile="small", user=None, processes=None):
     state = SpawnerState(lease_id=lease_id, profile=profile, processes=processes)
-    return Server(user or world.lease(lease_id).user, "", ready, None if ready else "spawn", state)
+    return HubServer(
+        user or world.lease(lease_id).user, "", ready, None if ready else "spawn", state
+    )
 
 
 def reconcile_with(world, *servers):
-    claims = world.read(reconcile.claims)
+    claims = world.read(reconcile.server_leases)
     return world.write(reconcile.apply, claims, reconcile.by_user(servers), world.now)
 
 
@@ -150,7 +152,7 @@ def test_a_pending_start_is_not_ended_and_is_billed_from_ready(make_world):
     world = make_world()
     lease = world.admit("student1")
     world.wait(HOUR)
-    reconcile_with(world, Server("student1", "", False, "spawn", None))
+    reconcile_with(world, HubServer("student1", "", False, "spawn", None))
     assert world.lease(lease).state == "starting"
     reconcile_with(world, server(world, lease))
     world.wait(HOUR)

@@ -1,6 +1,6 @@
 """What the service does about its cards and what their agents report."""
 
-from fracspawner.backends.base import CardNews
+from fracspawner.backends.base import CardStatus
 from fracspawner.service.cards import inventory
 from tests.support.world import MINUTE, STUDENTS
 
@@ -110,8 +110,8 @@ def test_a_card_smaller_than_planned_is_not_overpromised(make_world):
 def test_a_card_that_never_comes_sends_its_starts_to_the_line(make_world):
     world = cluster(make_world)
     lease = world.admit("student1")
-    news = CardNews(world.lease(lease).card, waiting_for="No node is free.", unavailable=True)
-    world.write(inventory.hear_fleet, [news])
+    news = CardStatus(world.lease(lease).card, waiting_for="No node is free.", unavailable=True)
+    world.write(inventory.note_statuses, [news])
     assert (world.lease(lease).end_reason, world.place("student1").position) == ("start_failed", 1)
     world.wait(3 * MINUTE)
     world.bring_cards()

@@ -233,7 +233,7 @@ def test_a_refund_for_a_period_that_has_lapsed_can_be_spent(make_world):
 def at_once(world, wishes):
     async def admit_all():
         requests = [StartRequest(lease_id=uuid.uuid4().hex, **wish) for wish in wishes]
-        starts = [world.books.write(starting.admit, request) for request in requests]
+        starts = [world.runner.write(starting.admit, request) for request in requests]
         return await asyncio.gather(*starts, return_exceptions=True)
 
     return sorted(getattr(answer, "reason", "admitted") for answer in asyncio.run(admit_all()))

@@ -6,16 +6,16 @@ import pytest
 
 from fracspawner.errors import Refused
 from fracspawner.service.api import limits
-from fracspawner.service.runtime.urgency import RightOfWay
+from fracspawner.service.runtime.urgency import UrgentWork
 
 
 def test_patient_work_waits_for_the_last_holder_even_one_that_fails():
     async def run():
-        way = RightOfWay(longest_wait_s=3600)
-        await way.give()
-        with pytest.raises(Refused), way.take():
-            with way.take():
-                waiting = asyncio.create_task(way.give())
+        urgent_work = UrgentWork(longest_wait_s=3600)
+        await urgent_work.wait()
+        with pytest.raises(Refused), urgent_work.running():
+            with urgent_work.running():
+                waiting = asyncio.create_task(urgent_work.wait())
                 await asyncio.sleep(0.01)
             await asyncio.sleep(0.01)
             assert not waiting.done()
@@ -27,9 +27,9 @@ def test_patient_work_waits_for_the_last_holder_even_one_that_fails():
 
 def test_a_holder_that_never_lets_go_starves_nobody():
     async def run():
-        way = RightOfWay(longest_wait_s=0.01)
-        with way.take():
-            done, _ = await asyncio.wait([asyncio.create_task(way.give())], timeout=30)
+        urgent_work = UrgentWork(longest_wait_s=0.01)
+        with urgent_work.running():
+            done, _ = await asyncio.wait([asyncio.create_task(urgent_work.wait())], timeout=30)
         assert done
 
     asyncio.run(run())

@@ -4,8 +4,8 @@ import pytest
 from sqlalchemy import make_url
 
 from fracspawner.cli import main
-from fracspawner.store.bookmark import Bookmark
 from fracspawner.store.database import URL_VARIABLE, Unavailable
+from fracspawner.store.known_databases import KnownDatabases
 from tests.store.contents import contents
 from tests.support.world import HOUR, World
 
@@ -105,8 +105,8 @@ def test_a_restored_database_is_old_once_the_service_has_gone_on_without_it(
     ],
 )
 def test_a_database_is_known_however_its_url_is_written(tmp_path, url, same):
-    Bookmark(tmp_path, make_url("postgresql://localhost/books")).set_in_use()
-    assert (Bookmark(tmp_path, make_url(url)).in_use_instead() is None) == same
+    KnownDatabases(tmp_path, make_url("postgresql://localhost/books")).set_in_use()
+    assert (KnownDatabases(tmp_path, make_url(url)).in_use_instead() is None) == same
 
 
 def test_the_state_folder_can_be_moved_and_moved_back(tmp_path):

@@ -99,7 +99,7 @@ def test_only_a_jotting_does_not_wait_for_the_disk(make_world):
         return tx.db.scalar(text("SHOW synchronous_commit")) == "on"
 
     world = make_world()
-    assert not asyncio.run(world.books.jot(waits))
+    assert not asyncio.run(world.runner.write_unsynced(waits))
     assert world.write(waits)
 
 

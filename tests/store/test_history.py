@@ -19,7 +19,7 @@ STEPS = {
     "report": lambda world: world.report(world.cards()[0].id),
     "reconcile": lambda world: world.write(reconcile.apply, [], {}, world.now),
     "orders": lambda world: world.write(inventory.orders, world.keys),
-    "labs": lambda world: (world.write(rounds.tick), world.write(lab_stops.tell)),
+    "labs": lambda world: (world.write(rounds.tick), world.write(lab_stops.schedule_stops)),
 }
 
 

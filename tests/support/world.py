@@ -4,7 +4,7 @@ import uuid
 from datetime import UTC, datetime
 
 from fracspawner import settings as settings_module
-from fracspawner.backends.base import CardNews
+from fracspawner.backends.base import CardStatus
 from fracspawner.errors import Refused
 from fracspawner.keys import Keys
 from fracspawner.messages.agent import AgentReport, CardReading
@@ -50,7 +50,7 @@ class World:
 
     def __init__(self, folder, given=None, now="2025-09-10T09:00", card_count=1, url=None):
         self.folder, self.url, self.now = folder, url, at(now)
-        self.books = None
+        self.runner = None
         self.restart({"courses": {"dl101": course()}, **(given or {})})
         if self.settings.fleet != "kubernetes":
             self.plug_in(card_count)
@@ -63,18 +63,18 @@ class World:
         service |= self.given.get("service", {})
         self.settings = settings_module.load({**self.given, "service": service})
         self.keys, self.activity = Keys.load(self.folder), Activity()
-        self.books, self.watching_since = make_runner(self.settings, lambda: self.now), self.now
+        self.runner, self.watching_since = make_runner(self.settings, lambda: self.now), self.now
         self.write(lambda tx: None)
 
     def close(self):
-        if self.books is not None:
-            self.books.close()
+        if self.runner is not None:
+            self.runner.close()
 
     def write(self, work, *args, **kwargs):
-        return self.books.write_now(work, *args, **kwargs)
+        return self.runner.write_now(work, *args, **kwargs)
 
     def read(self, work, *args, **kwargs):
-        return self.books.read_now(work, *args, **kwargs)
+        return self.runner.read_now(work, *args, **kwargs)
 
     # Time
 
@@ -94,14 +94,14 @@ class World:
         return CardReading(uuid=f"GPU-{number}", model="Tesla T4", vram_mib=vram_mib)
 
     def plug_in(self, count):
-        self.write(inventory.take_inventory, [self.reading(number) for number in range(count)])
+        self.write(inventory.note_machines_cards, [self.reading(number) for number in range(count)])
         self.bring_cards()
 
     def bring_cards(self, vram_mib=16896):
         """Every card that was requested gets its agent."""
         for card in self.cards():
             if card.state == "requested":
-                self.write(inventory.hear_fleet, [CardNews(card.id, agent_address="agent")])
+                self.write(inventory.note_statuses, [CardStatus(card.id, agent_address="agent")])
                 name = (card.uuid or card.id).removeprefix("GPU-")
                 self.report(card.id, card=self.reading(name, vram_mib))
 
@@ -161,7 +161,7 @@ class World:
         return self.on_lease(lease_id, views.lease_view, self.activity)
 
     def beat(self, lease_id, idle_s=0, **fields):
-        self.activity.hear(lease_id, Heartbeat(idle_s=idle_s, **fields), self.now)
+        self.activity.note_heartbeat(lease_id, Heartbeat(idle_s=idle_s, **fields), self.now)
         return self.status(lease_id)
 
     def status(self, lease_id):

@@ -14,11 +14,11 @@ from typing import Any, TypeVar
 
 from kubernetes_asyncio import client, config
 
-from fracspawner.backends.base import CardNews, CardOrder, Fleet
+from fracspawner.backends.base import CardOrder, CardStatus, Fleet
 from fracspawner.backends.kubernetes import HOLDER_LABEL, HUB_LABEL, Manifest, image, status
 from fracspawner.backends.kubernetes.api import ClusterError, Pods
 from fracspawner.backends.kubernetes.holder import holder_name, make_holder, make_holders_secret
-from fracspawner.backends.kubernetes.holder_status import is_beyond_reach, news_of, was_held
+from fracspawner.backends.kubernetes.holder_status import card_status, is_beyond_reach, was_held
 from fracspawner.backends.kubernetes.inherited import UserPods
 from fracspawner.settings import Settings
 
@@ -43,19 +43,19 @@ class KubernetesFleet(Fleet):
         self._events_read = -float("inf")
         self._turns = asyncio.Semaphore(_CALLS_AT_ONCE)
 
-    async def sync(self, orders: Sequence[CardOrder]) -> list[CardNews]:
+    async def sync(self, orders: Sequence[CardOrder]) -> list[CardStatus]:
         pods = await self._connected()
         listed = await pods.labelled(HUB_LABEL, self._users.hub)
         holders = {pod["metadata"]["name"]: pod for pod in listed}
         if any(map(status.unschedulable, listed)):
             await self._read_events(pods)
-        news = await asyncio.gather(
+        statuses = await asyncio.gather(
             *(self._serve(pods, order, holders.get(holder_name(order))) for order in orders)
         )
-        kept = {holder_name(o) for o, said in zip(orders, news, strict=True) if not said.lost}
+        kept = {holder_name(o) for o, said in zip(orders, statuses, strict=True) if not said.lost}
         unwanted = [pod for name, pod in holders.items() if name not in kept]
         await asyncio.gather(*(self._in_turn(self._give_back(pods, pod)) for pod in unwanted))
-        return news
+        return statuses
 
     async def close(self) -> None:
         if self._client is not None:
@@ -82,11 +82,11 @@ class KubernetesFleet(Fleet):
             self._events = [event for reason in reasons for event in await pods.events(reason)]
             self._events_read = time.monotonic()
 
-    async def _serve(self, pods: Pods, order: CardOrder, holder: Manifest | None) -> CardNews:
+    async def _serve(self, pods: Pods, order: CardOrder, holder: Manifest | None) -> CardStatus:
         if holder is None and was_held(order):
-            return CardNews(order.id, details=order.details, lost=True)
+            return CardStatus(order.id, details=order.details, lost=True)
         if order.pool not in self._settings.pools and (holder is None or order.uuid is None):
-            return CardNews(order.id, waiting_for="The pool no longer exists.", unavailable=True)
+            return CardStatus(order.id, waiting_for="The pool no longer exists.", unavailable=True)
         try:
             holder = holder or await self._in_turn(self._create(pods, order))
             # Until it runs: the Secret of an earlier holder of its name may be on its way out.
@@ -95,10 +95,10 @@ class KubernetesFleet(Fleet):
         except ClusterError as error:
             log.warning("No holder could be made for card %s: %s", order.id, error)
             message = f"The cluster did not take our request for a GPU: {error}."
-            return CardNews(order.id, waiting_for=message, unavailable=not error.passing)
+            return CardStatus(order.id, waiting_for=message, unavailable=not error.passing)
         if holder is None:
-            return CardNews(order.id, waiting_for="Asking the cluster for a GPU.")
-        return news_of(order, holder, self._events, self._settings, time.time())
+            return CardStatus(order.id, waiting_for="Asking the cluster for a GPU.")
+        return card_status(order, holder, self._events, self._settings, time.time())
 
     async def _create(self, pods: Pods, order: CardOrder) -> Manifest | None:
         self._image = self._image or await image.find(pods, self._settings.kubernetes.image)

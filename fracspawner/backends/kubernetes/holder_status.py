@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fracspawner.backends.base import CardNews, CardOrder
+from fracspawner.backends.base import CardOrder, CardStatus
 from fracspawner.backends.kubernetes import Manifest, status
 from fracspawner.backends.kubernetes.holder import CONTAINER
 from fracspawner.settings import Settings
@@ -20,12 +20,12 @@ def was_held(order: CardOrder) -> bool:
     return order.uuid is not None or "node" in order.details
 
 
-def news_of(
+def card_status(
     order: CardOrder, pod: Manifest, events: Sequence[Manifest], settings: Settings, now: float
-) -> CardNews:
+) -> CardStatus:
     metadata = pod["metadata"]
     if was_held(order) and order.details.get("holder_uid", metadata["uid"]) != metadata["uid"]:
-        return CardNews(order.id, details=order.details, lost=True)
+        return CardStatus(order.id, details=order.details, lost=True)
     details = {
         "holder": metadata["name"],
         "holder_uid": metadata["uid"],
@@ -33,22 +33,22 @@ def news_of(
     }
     if node := pod["spec"].get("nodeName"):
         details["node"] = node
-    news = CardNews(order.id, details=details)
+    found = CardStatus(order.id, details=details)
     gone = status.has_ended(pod) or is_beyond_reach(pod, settings, now)
     if gone and order.uuid is not None:
-        return replace(news, lost=True)
+        return replace(found, lost=True)
     if gone:
         why = pod["status"].get("message") or "its holder ended"
-        return replace(news, unavailable=True, waiting_for=f"A card could not be taken: {why}.")
+        return replace(found, unavailable=True, waiting_for=f"A card could not be taken: {why}.")
     if not node:
-        return _unscheduled(news, order, pod, events, settings, now)
+        return _unscheduled(found, order, pod, events, settings, now)
     if address := pod["status"].get("podIP"):
         host = f"[{address}]" if ":" in address else address
-        news = replace(news, agent_address=f"tcp:{host}:{settings.kubernetes.agent_port}")
+        found = replace(found, agent_address=f"tcp:{host}:{settings.kubernetes.agent_port}")
     if order.uuid is None:
-        return _starting(news, order, pod, settings, now)
+        return _starting(found, order, pod, settings, now)
     # An agent can report before the kubelet has told the pod's address.
-    return news if address else replace(news, waiting_for=_CHECKING)
+    return found if address else replace(found, waiting_for=_CHECKING)
 
 
 def is_beyond_reach(pod: Manifest, settings: Settings, now: float) -> bool:
@@ -58,13 +58,13 @@ def is_beyond_reach(pod: Manifest, settings: Settings, now: float) -> bool:
 
 
 def _unscheduled(
-    news: CardNews,
+    found: CardStatus,
     order: CardOrder,
     pod: Manifest,
     events: Sequence[Manifest],
     settings: Settings,
     now: float,
-) -> CardNews:
+) -> CardStatus:
     options = settings.pools[order.pool].kubernetes
     patience_s = options.wait_for_scale_up_s
     if status.scaling_up(pod, events):
@@ -73,12 +73,12 @@ def _unscheduled(
         message, patience_s = f"Waiting for a free GPU ({why}).", options.wait_for_node_s
     else:
         message = "Asking the cluster for a GPU."
-    return replace(news, waiting_for=message, unavailable=status.age_s(pod, now) > patience_s)
+    return replace(found, waiting_for=message, unavailable=status.age_s(pod, now) > patience_s)
 
 
 def _starting(
-    news: CardNews, order: CardOrder, pod: Manifest, settings: Settings, now: float
-) -> CardNews:
+    found: CardStatus, order: CardOrder, pod: Manifest, settings: Settings, now: float
+) -> CardStatus:
     """It has a node, and its agent has not yet reported a card."""
     options = settings.pools[order.pool].kubernetes
     placed = status.condition(pod, "PodScheduled").get("lastTransitionTime")
@@ -97,4 +97,4 @@ def _starting(
     else:
         message = "A GPU was found. Its machine is fetching our image and starting it."
         too_long = placed_s > options.wait_for_scale_up_s
-    return replace(news, waiting_for=message, unavailable=too_long)
+    return replace(found, waiting_for=message, unavailable=too_long)

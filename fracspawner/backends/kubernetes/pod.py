@@ -23,7 +23,8 @@ from fracspawner.backends.kubernetes.image import OurImage
 from fracspawner.backends.kubernetes.inherited import tolerations
 from fracspawner.backends.limits import limits_of
 from fracspawner.errors import UserError
-from fracspawner.messages.spawner import Grant, Place
+from fracspawner.messages.spawner import LeaseGrant as Grant
+from fracspawner.messages.spawner import Place
 from fracspawner.settings import Pool, Settings
 from fracspawner.slice.environment import FRAMEWORK_VARIABLES
 from fracspawner.slice.folder import PRELOAD_NAME

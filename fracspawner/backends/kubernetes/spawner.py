@@ -19,7 +19,7 @@ from fracspawner.backends.kubernetes.profiles import PrefixedProfiles, with_pref
 from fracspawner.backends.kubernetes.wiring import hub_namespace, plain, wire
 from fracspawner.errors import Refused, UserError
 from fracspawner.messages.reasons import Reason
-from fracspawner.messages.spawner import Grant, SpawnerState, Started
+from fracspawner.messages.spawner import LeaseGrant, SpawnerState, Started
 from fracspawner.spawner import options
 from fracspawner.spawner.mixin import FracMixin
 from fracspawner.spawner.refusal import StartFailed
@@ -47,7 +47,7 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
 
     # Starting.
 
-    async def apply_grant(self, grant: Grant) -> None:
+    async def apply_grant(self, grant: LeaseGrant) -> None:
         await super().apply_grant(grant)
         # Placement counted these beside the card, so the scheduler must count them too.
         if grant.cpu_milli:
@@ -85,7 +85,7 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
         pod.spec = leased["spec"]
         return pod
 
-    async def _store_key(self, grant: Grant, pod: Manifest) -> None:
+    async def _store_key(self, grant: LeaseGrant, pod: Manifest) -> None:
         if grant.place and grant.place.agent_key:
             name, owners = (
                 keys.lease_secret_name(grant.lease_id),

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from fracspawner.backends.base import CardNews, CardOrder, Fleet
+from fracspawner.backends.base import CardOrder, CardStatus, Fleet
 from fracspawner.keys import SECRET_VARIABLE
 from fracspawner.messages.agent import CardReading
 
@@ -52,7 +52,7 @@ class LocalFleet(Fleet):
             await _end(lister)
         return None
 
-    async def sync(self, orders: Sequence[CardOrder]) -> list[CardNews]:
+    async def sync(self, orders: Sequence[CardOrder]) -> list[CardStatus]:
         for card_id in self._agents.keys() - {order.id for order in orders}:
             await _end(self._agents.pop(card_id)[0])
         for order in orders:
@@ -61,7 +61,7 @@ class LocalFleet(Fleet):
             if dead and time.monotonic() - started > _RESTART_AFTER_S:
                 self._agents[order.id] = await self._launch(order), time.monotonic()
         return [
-            CardNews(order.id, self._address(order), waiting_for="Waiting for the card's agent.")
+            CardStatus(order.id, self._address(order), waiting_for="Waiting for the card's agent.")
             for order in orders
         ]
 

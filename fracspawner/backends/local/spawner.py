@@ -8,12 +8,12 @@ import subprocess
 
 from jupyterhub.spawner import LocalProcessSpawner
 
-from fracspawner.backends.local.under_keeper import KeptMixin
-from fracspawner.messages.spawner import Grant
+from fracspawner.backends.local.under_keeper import KeeperMixin
+from fracspawner.messages.spawner import LeaseGrant
 from fracspawner.spawner.refusal import StartFailed
 
 
-class FracSpawner(KeptMixin, LocalProcessSpawner):
+class FracSpawner(KeeperMixin, LocalProcessSpawner):
     def unix_owner(self) -> tuple[int, int] | None:
         if type(self).make_preexec_fn is LocalProcessSpawner.make_preexec_fn:
             return account(self.user.name)
@@ -26,7 +26,7 @@ class FracSpawner(KeptMixin, LocalProcessSpawner):
         uid, gid = map(int, printed.split()[-2:])
         return None if uid == os.geteuid() else (uid, gid)
 
-    def run_under(self, keeper_command: list[str], grant: Grant) -> None:
+    def run_under(self, keeper_command: list[str], grant: LeaseGrant) -> None:
         name = "shell_cmd" if self.shell_cmd else "cmd"
         self.override(**{name: [*keeper_command, *getattr(self, name)]})
 

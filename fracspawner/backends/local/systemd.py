@@ -11,8 +11,10 @@ from typing import Any
 from systemdspawner import SystemdSpawner, systemd
 
 from fracspawner.backends.local.spawner import account
-from fracspawner.backends.local.under_keeper import AFTER_GRACE_S, KeptMixin, check_report, failed
-from fracspawner.messages.spawner import Grant, SpawnerState, Started
+from fracspawner.backends.local.under_keeper import AFTER_GRACE_S, check_report, failed
+from fracspawner.backends.local.under_keeper import KeeperMixin as KeptMixin
+from fracspawner.messages.spawner import LeaseGrant as Grant
+from fracspawner.messages.spawner import SpawnerState, Started
 
 
 class FracSystemdSpawner(KeptMixin, SystemdSpawner):

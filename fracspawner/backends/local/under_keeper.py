@@ -21,7 +21,8 @@ from fracspawner.backends.limits import limits_of
 from fracspawner.backends.local import keeper, ports, processes
 from fracspawner.backends.local.processes import Process
 from fracspawner.errors import UserError
-from fracspawner.messages.spawner import Grant, SpawnerState, Started
+from fracspawner.messages.spawner import LeaseGrant as Grant
+from fracspawner.messages.spawner import SpawnerState, Started
 from fracspawner.spawner.mixin import LEASE_VARIABLE, FracMixin
 from fracspawner.spawner.refusal import StartFailed
 
@@ -30,7 +31,7 @@ AFTER_GRACE_S = 15
 _STATE_KEY = "fracspawner_keeper"
 
 
-class KeptMixin(FracMixin):
+class KeeperMixin(FracMixin):
     def __init__(self, **kwargs: Any) -> None:
         self.keeper: Process | None = None
         self._grace_s = self._admins_port = 0

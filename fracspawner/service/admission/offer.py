@@ -20,7 +20,7 @@ from fracspawner.messages.spawner import (
     Suggestion,
 )
 from fracspawner.rules import prices
-from fracspawner.rules.placement import UNLIMITED, Stock
+from fracspawner.rules.placement import UNLIMITED, PoolCapacity
 from fracspawner.service.admission import starting
 from fracspawner.service.courses import members
 from fracspawner.service.labs import attendance
@@ -46,17 +46,17 @@ _MEASURED_RUNS = _NEWEST.where(
 
 @dataclass(frozen=True)
 class _Pool:
-    whole: Stock
-    free: Stock
+    whole: PoolCapacity
+    free: PoolCapacity
     card: Card | None
     waiting: int
 
 
-class _Shop:
+class _OfferBuilder:
     def __init__(self, tx: Tx, person: Person, replacing: Lease | None) -> None:
         self.tx, self.user, self.replacing = tx, person.user, replacing
         self._pools: dict[str, _Pool] = {}
-        self._queued = line.place_of(tx, person.user)
+        self._queued = line.ticket_of(tx, person.user)
         self._too_many: Refused | None = None
         try:
             choices.check_slice_count(tx, person.user, replacing)
@@ -76,13 +76,13 @@ class _Shop:
 
     def course(self, course: Course | None, role: Role) -> CourseOffer:
         tx = self.tx
-        means = choices.Means(tx, course, self.user, self.replacing) if course else None
+        credit = choices.CreditCheck(tx, course, self.user, self.replacing) if course else None
         profiles = [
-            self.profile(course, role, means, key, profile)
+            self.profile(course, role, credit, key, profile)
             for key, profile in tx.settings.profiles.items()
             if choices.offers(course, key, profile) or not profile.restricted
         ]
-        left = means.left if means else None
+        left = credit.left if credit else None
         limited = course is not None and role == Role.STUDENT and course.terms.credits
         return CourseOffer(
             course=course.id if course else None,
@@ -97,7 +97,7 @@ class _Shop:
         self,
         course: Course | None,
         role: Role,
-        means: choices.Means | None,
+        credit: choices.CreditCheck | None,
         key: str,
         profile: Profile,
     ) -> ProfileOffer:
@@ -113,13 +113,13 @@ class _Shop:
         )
         pool_id = settings.pool_of(profile) if profile.has_slice else None
         pool = self.pool(pool_id) if pool_id else None
-        card_mib = pool.whole.blank.size_mib if pool else 0
+        card_mib = pool.whole.new_card.size_mib if pool else 0
         try:
             choice = choices.priced(self.tx, key, course, Options(), card_mib)
             offer.dials = _dials(self.tx, choice, card_mib)
             offer.price = choice.rate / MICRO
-            if means and choice.rate and means.left is not None:
-                offer.lasts_s = means.left * HOUR_S // choice.rate
+            if credit and choice.rate and credit.left is not None:
+                offer.lasts_s = credit.left * HOUR_S // choice.rate
             least = choices.priced(self.tx, key, course, _least(profile), card_mib)
             if pool_id and pool:
                 offer.model = pool.card.model if pool.card else settings.pools[pool_id].model
@@ -132,8 +132,8 @@ class _Shop:
                 free = pool.free.free(choice.shape)
                 offer.free = free if free < UNLIMITED // 2 else None
             choices.check_entitled(course, role, key, profile)
-            if means:
-                means.check(least.rate)
+            if credit:
+                credit.check(least.rate)
             if pool_id and pool:
                 placing.check_possible(self.tx, pool_id, least.shape, pool.whole)
                 if self._too_many:
@@ -151,7 +151,7 @@ def offer_for(tx: Tx, person: Person, replacing: Lease | None = None) -> Offer:
     replacing = replacing or next(
         iter(lifecycle.serving(tx, person.user, person.server_name)), None
     )
-    shop = _Shop(tx, person, replacing)
+    shop = _OfferBuilder(tx, person, replacing)
     enrolled = members.courses_of(tx, person.user, person.groups)
     return Offer(
         courses=[shop.course(*pair) for pair in enrolled] or [shop.course(None, Role.STUDENT)],
@@ -198,7 +198,7 @@ def _last_run(tx: Tx, person: Person) -> LastRun | None:
         return None
     return LastRun(
         reason=EndReason(lease.end_reason),
-        message=lifecycle.what_happened(lease) or "",
+        message=lifecycle.end_message(lease) or "",
         ended=moment(lease.stopped_at),
         ran_s=lease.stopped_at - (lease.ready_at or lease.stopped_at),
         charged=lease.charged / MICRO,

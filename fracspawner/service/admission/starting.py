@@ -11,8 +11,8 @@ from fracspawner.errors import Refused
 from fracspawner.keys import Keys
 from fracspawner.messages.common import CardState, EndReason, LeaseState, LineView
 from fracspawner.messages.reasons import Reason
-from fracspawner.messages.spawner import Grant, Options, Person, Place, StartRequest
-from fracspawner.rules.placement import Room
+from fracspawner.messages.spawner import LeaseGrant, Options, Person, Place, StartRequest
+from fracspawner.rules.placement import CardCapacity
 from fracspawner.service.labs import attendance
 from fracspawner.service.leases import capacity, lifecycle, line, placing
 from fracspawner.service.leases import choice as choices
@@ -43,7 +43,7 @@ def admit(tx: Tx, request: StartRequest) -> Lease | Refused:
     if choice.pool is None:
         return _start(tx, request, choice, None)
 
-    queued = line.place_of(tx, request.user)
+    queued = line.ticket_of(tx, request.user)
     if queued and queued.state == LeaseState.HELD and line.is_for(queued, choice):
         queued.state, queued.expires_at = LeaseState.STARTING, None
         queued.server_name, queued.claimed_by = request.server_name, request.lease_id
@@ -57,20 +57,20 @@ def admit(tx: Tx, request: StartRequest) -> Lease | Refused:
         raise nothing_free()
     meanwhile = _meanwhile(tx, request, choice)
     place = line.join(tx, request.user, choice)
-    return _start(tx, request, meanwhile, None) if meanwhile else line.you_are_waiting(tx, place)
+    return _start(tx, request, meanwhile, None) if meanwhile else line.waiting_refusal(tx, place)
 
 
-def _start(tx: Tx, request: StartRequest, choice: Choice, room: Room | None) -> Lease:
+def _start(tx: Tx, request: StartRequest, choice: Choice, room: CardCapacity | None) -> Lease:
     lease = choices.new_lease(tx, request.lease_id, request.user, choice, LeaseState.STARTING)
     lease.server_name = request.server_name
     if room is not None:
-        capacity.put(tx, lease, room)
+        capacity.assign(tx, lease, room)
     return lease
 
 
 def _find_room(
     tx: Tx, user: str, choice: Choice, queued: Lease | None, without: Lease | None = None
-) -> Room | None:
+) -> CardCapacity | None:
     assert choice.pool is not None
     given_up = without or (queued if queued and queued.state == LeaseState.HELD else None)
     whole = capacity.of_pool(tx, choice.pool, given_up.id if given_up else None)
@@ -110,7 +110,7 @@ def check_restart(tx: Tx, person: Person, options: Mapping[str, Any], current: L
     if choice.pool is None:
         return
     choices.check_slice_count(tx, person.user, current)
-    queued = line.place_of(tx, person.user)
+    queued = line.ticket_of(tx, person.user)
     if queued and queued.state == LeaseState.HELD and line.is_for(queued, choice):
         return
     if _find_room(tx, person.user, choice, queued, current) is None and not (
@@ -133,17 +133,17 @@ def queue(tx: Tx, person: Person, options: Options) -> LineView:
     return line.view(tx, lease)
 
 
-def grant_of(tx: Tx, lease: Lease, keys: Keys) -> Grant | Refused:
+def grant_of(tx: Tx, lease: Lease, keys: Keys) -> LeaseGrant | Refused:
     if lease.state == LeaseState.ENDED and lease.end_reason == EndReason.START_FAILED:
-        if (place := line.place_of(tx, lease.user)) and place.profile == lease.profile:
-            waiting = line.you_are_waiting(tx, place)
+        if (place := line.ticket_of(tx, lease.user)) and place.profile == lease.profile:
+            waiting = line.waiting_refusal(tx, place)
             return Refused(
                 Reason.WAITING, f"{lease.end_detail or ''} {waiting.message}".strip(), 409
             )
-        return Refused(Reason.START_FAILED, lifecycle.what_happened(lease) or "", 409)
+        return Refused(Reason.START_FAILED, lifecycle.end_message(lease) or "", 409)
     course = tx.course(lease.course_id)
     paced = tx.settings.sharing.pacing and lease.pool is not None and not lease.dedicated
-    return Grant(
+    return LeaseGrant(
         lease_id=lease.id,
         state=LeaseState(lease.state),
         profile=lease.profile,

@@ -9,7 +9,7 @@ from fracspawner.messages.server import Notice, Sharers, Status, Stop
 from fracspawner.service.billing import balances
 from fracspawner.service.labs import attendance
 from fracspawner.service.leases import autostop, lifecycle, line
-from fracspawner.service.leases.activity import Activity, Pulse
+from fracspawner.service.leases.activity import Activity, LeaseActivity
 from fracspawner.service.leases.choice import free_profile
 from fracspawner.store.tables import PLACED, Card, Lease
 from fracspawner.store.transaction import Tx
@@ -25,23 +25,23 @@ _ON_CARD = select(func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute
 
 
 def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status:
-    course, pulse = tx.course(lease.course_id), activity.of(lease.id, tx.now)
+    course, recent = tx.course(lease.course_id), activity.of(lease.id, tx.now)
     running = lease.state == LeaseState.RUNNING
     paid_until = balances.paid_until(lease, course) if running else None
     remaining = balances.spendable(tx, course, lease.user) if course else None
     has_quota = course is not None and balances.has_quota(tx, course, lease.user)
-    stops = _stops(tx, lease, pulse, paid_until) if running else []
+    stops = _stops(tx, lease, recent, paid_until) if running else []
     # A stop that is certain must not hide behind one that activity keeps putting off.
     stop = next((each for each in stops if each.warn), stops[0] if stops else None)
     servers = max(len(activity.leases), len(activity.servers))
-    pulse.expected_s = _next_heartbeat_s(tx, lease, servers, stop)
+    recent.expected_s = _next_heartbeat_s(tx, lease, servers, stop)
     return Status(
         now=moment(tx.now),
-        next_heartbeat_s=pulse.expected_s,
+        next_heartbeat_s=recent.expected_s,
         lease_id=lease.id,
         state=LeaseState(lease.state),
         end_reason=EndReason(lease.end_reason) if lease.end_reason else None,
-        end_message=lifecycle.what_happened(lease),
+        end_message=lifecycle.end_message(lease),
         profile=lease.profile,
         profile_name=lease.profile_name,
         course=lease.course_id,
@@ -62,9 +62,9 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         idle_limit_s=lease.idle_s,
         notice_s=lease.notice_s,
         grace_s=lease.grace_s,
-        notices=_notices(tx, lease, pulse) if running else [],
+        notices=_notices(tx, lease, recent) if running else [],
         card=_sharers(tx, lease),
-        meter=pulse.meter(tx.now) if lease.pool else None,
+        meter=recent.meter(tx.now) if lease.pool else None,
         line=line.view_for(tx, lease.user),
         lab=attendance.lab_view(tx, lease),
         next_lab=attendance.next_view(tx, lease.user),
@@ -75,7 +75,7 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
 
 
 def _stops(
-    tx: Tx, lease: Lease, pulse: Pulse, paid_until: tuple[int, EndReason] | None
+    tx: Tx, lease: Lease, recent: LeaseActivity, paid_until: tuple[int, EndReason] | None
 ) -> list[Stop]:
     return [
         Stop(
@@ -87,7 +87,7 @@ def _stops(
             can_keep_running=deadline.can_keep_running,
             notice_s=_notice_s(lease, deadline.reason),
         )
-        for deadline in autostop.foreseen(tx, lease, pulse, paid_until)
+        for deadline in autostop.foreseen(tx, lease, recent, paid_until)
     ]
 
 
@@ -106,14 +106,14 @@ def _next_heartbeat_s(tx: Tx, lease: Lease, servers: int, stop: Stop | None) -> 
     return max(1, min(seconds, (lease.idle_s or 4 * _SLOWEST_S) / 4))
 
 
-def _notices(tx: Tx, lease: Lease, pulse: Pulse) -> list[Notice]:
+def _notices(tx: Tx, lease: Lease, recent: LeaseActivity) -> list[Notice]:
     found = []
-    if autostop.gpu_unused(lease, pulse, tx.now):
+    if autostop.gpu_unused(lease, recent, tx.now):
         unused = format_duration(lease.gpu_idle_s or 0)
         message = f"Your GPU has been unused for over {unused}, and you are paying for it."
         found.append(Notice(kind="gpu_unused", message=message))
-    if pulse.over_since is not None and pulse.overrun:
-        found.append(Notice(kind="overrun", message=pulse.overrun.warning))
+    if recent.over_since is not None and recent.overrun:
+        found.append(Notice(kind="overrun", message=recent.overrun.warning))
     return found
 
 

@@ -28,7 +28,7 @@ def _held(tx: Tx, card_id: str) -> Card:
 @route("GET", "cards", Access.ADMIN)
 async def list_cards(call: Call) -> list[public.CardView]:
     """The cards that are held or requested, with what is leased and used of each."""
-    return await call.books.read(views.card_views, call.service.activity)
+    return await call.runner.read(views.card_views, call.service.activity)
 
 
 @route("GET", "cards/{card_id}/leases", Access.ADMIN)
@@ -39,26 +39,26 @@ async def list_slices(call: Call, card_id: str) -> list[public.LeaseView]:
         slices = inventory.leases_on(tx, _held(tx, card_id))
         return [views.lease_view(tx, lease, call.service.activity) for lease in slices]
 
-    return await call.books.read(work)
+    return await call.runner.read(work)
 
 
 @route("POST", "cards/{card_id}/cordon", Access.ADMIN)
 async def cordon(call: Call, card_id: str) -> None:
     """Place nothing new on a card. What runs there goes on."""
-    await call.books.write(lambda tx: setattr(_held(tx, card_id), "cordoned", True))
+    await call.runner.write(lambda tx: setattr(_held(tx, card_id), "cordoned", True))
 
 
 @route("DELETE", "cards/{card_id}/cordon", Access.ADMIN)
 async def uncordon(call: Call, card_id: str) -> None:
     """Let a card take slices again. A drain that has begun is finished first."""
-    await call.books.write(lambda tx: setattr(_held(tx, card_id), "cordoned", False))
+    await call.runner.write(lambda tx: setattr(_held(tx, card_id), "cordoned", False))
     call.service.wake.set()
 
 
 @route("POST", "cards/{card_id}/drain", Access.ADMIN)
 async def drain(call: Call, card_id: str) -> None:
     """Cordon a card and stop its servers, with notice. A cluster's card is then given back."""
-    await call.books.write(lambda tx: inventory.drain(tx, _held(tx, card_id)))
+    await call.runner.write(lambda tx: inventory.drain(tx, _held(tx, card_id)))
 
 
 @route("GET", "alerts", Access.STAFF)
@@ -73,4 +73,4 @@ async def list_alerts(call: Call, query: public.AlertFilter) -> list[public.Aler
             rows = rows.where(alerts.STANDING)
         return [views.alert_view(alert) for alert in tx.db.scalars(rows)]
 
-    return await call.books.read(work)
+    return await call.runner.read(work)

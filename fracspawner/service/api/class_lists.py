@@ -13,7 +13,7 @@ from fracspawner.service.api.limits import MAX_UPLOAD_BYTES
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses import class_lists
 from fracspawner.service.courses.permissions import Access
-from fracspawner.service.runtime.hub import HubAway
+from fracspawner.service.runtime.hub import HubUnavailable
 from fracspawner.units import shown
 
 _READER = ThreadPoolExecutor(1, "class-lists")
@@ -27,7 +27,7 @@ async def _read(call: Call, given: ClassList) -> roster.Roster | roster.Question
         )
     try:
         logins = await call.service.hub.group_members(given.group) if given.group else None
-    except HubAway:
+    except HubUnavailable:
         raise Refused(*_HUB_AWAY) from None
     if logins is None:
         raise Refused(Reason.NO_SUCH_GROUP, f"The hub has no group {shown(given.group)}.", 404)
@@ -44,7 +44,7 @@ async def preview_list(call: Call, course_id: str, body: ClassList) -> ListChang
     listed = await _read(call, body)
     if isinstance(listed, roster.Question):
         return class_lists.ask(listed)
-    return await call.books.report(class_lists.preview, course_id, listed, body.add_only)
+    return await call.runner.read_slow(class_lists.preview, course_id, listed, body.add_only)
 
 
 @route("PUT", "courses/{course_id}/class-list", Access.INSTRUCTOR, max_body=MAX_UPLOAD_BYTES)
@@ -53,7 +53,7 @@ async def apply_list(call: Call, course_id: str, body: ClassList) -> ListChanges
     listed = await _read(call, body)
     if isinstance(listed, roster.Question):
         raise Refused(Reason.WHICH_COLUMN, f"{listed.message} Give `login_column`.", 409)
-    changes = await call.books.write(class_lists.apply, course_id, listed, body)
+    changes = await call.runner.write(class_lists.apply, course_id, listed, body)
     call.service.wake.set()
     return changes
 
@@ -63,5 +63,5 @@ async def list_groups(call: Call, course_id: str) -> list[str]:
     """The names of the hub's groups, any of which can be a class list."""
     try:
         return sorted(await call.service.hub.group_names())
-    except HubAway:
+    except HubUnavailable:
         raise Refused(*_HUB_AWAY) from None

@@ -34,7 +34,7 @@ async def list_courses(call: Call) -> list[public.CourseView]:
         ids = permissions.staffed_courses(tx, call.caller)
         return [views.course_view(tx, tx.need(Course, each), call.caller.name) for each in ids]
 
-    return await call.books.report(work)
+    return await call.runner.read_slow(work)
 
 
 @route("POST", "courses", Access.ADMIN, status=201)
@@ -51,7 +51,7 @@ async def create_course(call: Call, body: public.NewCourse) -> public.CourseView
             members.enrol(tx, course, tx.settings.login(name), Role.INSTRUCTOR, "staff")
         return views.course_view(tx, course, call.caller.name)
 
-    view = await call.books.write(work)
+    view = await call.runner.write(work)
     call.service.courses_changed.set()
     return view
 
@@ -60,7 +60,9 @@ async def create_course(call: Call, body: public.NewCourse) -> public.CourseView
 async def read_course(call: Call, course_id: str) -> public.CourseView:
     """A course's settings and totals."""
     name = call.caller.name
-    return await call.books.read(lambda tx: views.course_view(tx, tx.need(Course, course_id), name))
+    return await call.runner.read(
+        lambda tx: views.course_view(tx, tx.need(Course, course_id), name)
+    )
 
 
 @route("PATCH", "courses/{course_id}", Access.INSTRUCTOR)
@@ -76,7 +78,7 @@ async def edit_course(call: Call, course_id: str, body: public.CourseChanges) ->
             _check_instructor_may(tx, before, course.terms)
         return views.course_view(tx, course, call.caller.name)
 
-    view = await call.books.write(work)
+    view = await call.runner.write(work)
     call.service.courses_changed.set()
     return view
 
@@ -110,7 +112,7 @@ async def read_exposure(call: Call, course_id: str, query: public.ExposureQuery)
             exposure=None if each is None else each * students / MICRO,
         )
 
-    return await call.books.read(work)
+    return await call.runner.read(work)
 
 
 @route("GET", "courses/{course_id}/members", Access.STAFF)
@@ -123,7 +125,7 @@ async def list_members(call: Call, course_id: str, query: public.Page) -> list[p
         page = tx.db.scalars(rows.limit(query.limit).offset(query.offset)).all()
         return outlook.member_views(tx, course, page)
 
-    return await call.books.report(work)
+    return await call.runner.read_slow(work)
 
 
 @route("PUT", "courses/{course_id}/members/{name}", Access.INSTRUCTOR)
@@ -140,7 +142,7 @@ async def put_member(
         member = members.enrol(tx, course, login, Role(body.role), "staff", body.sections)
         return views.member_view(tx, course, member)
 
-    return await call.books.write(work)
+    return await call.runner.write(work)
 
 
 @route("DELETE", "courses/{course_id}/members/{name}", Access.INSTRUCTOR)
@@ -158,7 +160,7 @@ async def drop_member(call: Call, course_id: str, name: str) -> None:
         _check_not_self(call, member.user, None)
         members.drop(tx, course, member.user)
 
-    await call.books.write(work)
+    await call.runner.write(work)
 
 
 def _check_not_self(call: Call, login: str, role: str | None) -> None:
@@ -183,7 +185,7 @@ async def list_leases(
         page = tx.db.scalars(rows.limit(query.limit).offset(query.offset)).all()
         return [views.lease_view(tx, lease, call.service.activity) for lease in page]
 
-    return await call.books.report(work)
+    return await call.runner.read_slow(work)
 
 
 @route("POST", "courses/{course_id}/leases/{lease_id}/stop", Access.STAFF)
@@ -198,5 +200,5 @@ async def stop_lease(call: Call, course_id: str, lease_id: str, body: public.Sta
         else:
             lifecycle.stop(tx, lease, EndReason.STAFF, detail)
 
-    await call.books.write(work)
+    await call.runner.write(work)
     call.service.wake.set()

@@ -19,11 +19,11 @@ from fracspawner.keys import token_digest
 from fracspawner.messages.common import METRICS_SCOPE, Refusal
 from fracspawner.messages.reasons import Reason
 from fracspawner.service.api.limits import AT_ONCE, MAX_DRAINED_BYTES, REFUSAL_PAUSE_S, Throttle
-from fracspawner.service.api.routing import Call, File, Haste, Route
+from fracspawner.service.api.routing import Call, File, Route, Urgency
 from fracspawner.service.courses import permissions
 from fracspawner.service.courses.permissions import Access, Caller
 from fracspawner.service.parts import Service
-from fracspawner.service.runtime.login import KnowsSender
+from fracspawner.service.runtime.login import AuthenticatedHandler
 from fracspawner.settings import explain
 from fracspawner.store.database import Unavailable
 
@@ -41,7 +41,7 @@ def refusal_for(error: UserError) -> Refused:
 
 
 @web.stream_request_body
-class ApiHandler(KnowsSender):
+class ApiHandler(AuthenticatedHandler):
     """One path, with a route for each of its methods."""
 
     _turns: WeakValueDictionary[tuple[str, bool], asyncio.Semaphore] = WeakValueDictionary()
@@ -161,16 +161,16 @@ class ApiHandler(KnowsSender):
     get = post = put = patch = delete = _serve
 
     async def _answer_in_turn(self, path: dict[str, str]) -> Any:
-        haste = Haste.PATIENT if self.floods else self.route.haste
-        if haste == Haste.PATIENT:
-            await self.service.way.give()
-        with self.service.way.take() if haste == Haste.URGENT else nullcontext():
+        urgency = Urgency.BACKGROUND if self.floods else self.route.urgency
+        if urgency == Urgency.BACKGROUND:
+            await self.service.urgent_work.wait()
+        with self.service.urgent_work.running() if urgency == Urgency.URGENT else nullcontext():
             return await self._answer(path)
 
     async def _answer(self, path: dict[str, str]) -> Any:
         route = self.route
         if route.access in _STAFF_ONLY:
-            await self.service.books.read(
+            await self.service.runner.read(
                 permissions.check, self.caller, route.access, path.get("course_id")
             )
         self._check_size(self.size)

@@ -12,7 +12,7 @@ from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses import members, permissions
 from fracspawner.service.courses.permissions import Access
 from fracspawner.service.labs import attendance, schedule, views
-from fracspawner.service.runtime.hub import HubAway
+from fracspawner.service.runtime.hub import HubUnavailable
 from fracspawner.store.tables import Course, Lab
 from fracspawner.store.transaction import Tx
 
@@ -24,17 +24,17 @@ async def _ask_hub(call: Call, course_id: str, wish: messages.NewLab) -> list[st
     """Bring up to date a list that comes from the hub. Gives the users of a hub-wide lab."""
     hub, terms = (
         call.service.hub,
-        await call.books.read(lambda tx: tx.need(Course, course_id).terms),
+        await call.runner.read(lambda tx: tx.need(Course, course_id).terms),
     )
     try:
         if wish.hub_wide:
-            await call.books.read(schedule.check_hub_wide, course_id, call.caller)
+            await call.runner.read(schedule.check_hub_wide, course_id, call.caller)
             return await hub.user_names()
         if terms.everyone or terms.groups:
             groups = {name: await hub.group_members(name) or [] for name in terms.groups}
             everyone = await hub.user_names() if terms.everyone else None
-            await call.books.write(members.follow_hub, groups, everyone)
-    except HubAway:
+            await call.runner.write(members.follow_hub, groups, everyone)
+    except HubUnavailable:
         raise Refused(Reason.HUB_AWAY, "The hub did not list its users. Try again.", 503) from None
     return []
 
@@ -47,7 +47,7 @@ async def _change(
         step(tx, lab)
         return views.detail(tx, lab)
 
-    detail = await call.books.write(work)
+    detail = await call.runner.write(work)
     call.service.labs_changed.set()
     call.service.wake.set()
     return detail
@@ -57,15 +57,15 @@ async def _change(
 async def preview_lab(call: Call, course_id: str, body: messages.NewLab) -> messages.Preview:
     """What a lab would cost and take, and why it would be refused. Nothing is booked."""
     users = await _ask_hub(call, course_id, body)
-    return await call.books.report(schedule.preview, course_id, body, call.caller, users)
+    return await call.runner.read_slow(schedule.preview, course_id, body, call.caller, users)
 
 
 @route("POST", _LABS, Access.STAFF, status=201)
 async def schedule_lab(call: Call, course_id: str, body: messages.NewLab) -> messages.Scheduled:
     """Schedule a lab, once or weekly, and keep its credits and places. All dates fit, or none."""
     asked = (course_id, body, call.caller, await _ask_hub(call, course_id, body))
-    preview = await call.books.report(schedule.preview, *asked)
-    ids = await call.books.write(schedule.create, *asked)
+    preview = await call.runner.read_slow(schedule.preview, *asked)
+    ids = await call.runner.write(schedule.create, *asked)
     call.service.labs_changed.set()
     return messages.Scheduled(**{**dict(preview), "refusal": None}, id=ids[0], ids=ids)
 
@@ -75,13 +75,13 @@ async def list_labs(
     call: Call, course_id: str, query: messages.LabFilter
 ) -> list[messages.LabDetail]:
     """The labs that a course pays for."""
-    return await call.books.report(views.listing, [course_id], query)
+    return await call.runner.read_slow(views.listing, [course_id], query)
 
 
 @route("GET", "labs", Access.STAFF)
 async def list_all_labs(call: Call, query: messages.LabFilter) -> list[messages.LabDetail]:
     """The labs of the courses that the caller is staff of; for an admin, all."""
-    return await call.books.report(
+    return await call.runner.read_slow(
         lambda tx: views.listing(tx, permissions.staffed_courses(tx, call.caller), query)
     )
 
@@ -89,7 +89,7 @@ async def list_all_labs(call: Call, query: messages.LabFilter) -> list[messages.
 @route("GET", _LAB, Access.STAFF)
 async def read_lab(call: Call, course_id: str, lab_id: str) -> messages.LabDetail:
     """One date of a lab."""
-    return await call.books.read(
+    return await call.runner.read(
         lambda tx: views.detail(tx, schedule.lab_in(tx, course_id, lab_id))
     )
 
@@ -104,7 +104,7 @@ async def preview_changes(
         lab = schedule.lab_to_change(tx, course_id, lab_id, call.caller)
         return schedule.preview_edit(tx, lab, body, call.caller)
 
-    return await call.books.report(work)
+    return await call.runner.read_slow(work)
 
 
 @route("PATCH", _LAB, Access.STAFF)
@@ -149,7 +149,7 @@ async def end_lab(
 @route("GET", f"{_LAB}/seats", Access.STAFF)
 async def read_seats(call: Call, course_id: str, lab_id: str) -> messages.LiveLab:
     """How each seat stands, with its VRAM, GPU use, out-of-memory errors and meter."""
-    return await call.books.report(
+    return await call.runner.read_slow(
         lambda tx: views.live(tx, schedule.lab_in(tx, course_id, lab_id), call.service.activity)
     )
 
@@ -157,7 +157,7 @@ async def read_seats(call: Call, course_id: str, lab_id: str) -> messages.LiveLa
 @route("POST", f"{_LAB}/retry", Access.STAFF)
 async def retry_seats(call: Call, course_id: str, lab_id: str, body: messages.Retry) -> None:
     """Start the servers of seats that failed, or of those named."""
-    await call.books.write(
+    await call.runner.write(
         lambda tx: schedule.retry(tx, schedule.lab_in(tx, course_id, lab_id), body.users)
     )
     call.service.labs_changed.set()
@@ -185,11 +185,13 @@ async def list_own_labs(call: Call, name: str) -> list[LabView]:
 
     def work(tx: Tx) -> list[LabView]:
         seen = permissions.courses_seen(tx, call.caller, name)
-        tickets = attendance.tickets(
+        attended = attendance.labs_of(
             tx, name, call.caller.groups if call.caller.name == name else None
         )
         return [
-            attendance.view(tx, name, t) for t in tickets if seen is None or t.lab.course_id in seen
+            attendance.view(tx, name, t)
+            for t in attended
+            if seen is None or t.lab.course_id in seen
         ]
 
-    return await call.books.read(work)
+    return await call.runner.read(work)

@@ -57,4 +57,4 @@ def me_view(tx: Tx, caller: Caller) -> Me:
 @route("GET", "me", Access.USER)
 async def read_me(call: Call) -> Me:
     """The caller's name and courses, and the hub's profiles."""
-    return await call.books.read(me_view, call.caller)
+    return await call.runner.read(me_view, call.caller)

@@ -19,7 +19,7 @@ from fracspawner.service.courses.permissions import Access
 from fracspawner.service.reporting import outlook, views
 from fracspawner.settings import Fund as FundSettings
 from fracspawner.settings.values import Id
-from fracspawner.store.tables import Course, Entry, Fund, Kind, Role
+from fracspawner.store.tables import Course, Entry, EntryKind, Fund, Role
 from fracspawner.store.transaction import Tx
 
 
@@ -54,7 +54,7 @@ def grant(tx: Tx, course_id: str, wish: public.NewGrant, by: str) -> public.Entr
 
 
 def withdraw(tx: Tx, course_id: str, wish: public.NewWithdrawal, by: str) -> public.Entries:
-    is_grant = (Entry.course_id == course_id) & (Entry.kind == Kind.GRANT) & (Entry.amount > 0)
+    is_grant = (Entry.course_id == course_id) & (Entry.kind == EntryKind.GRANT) & (Entry.amount > 0)
     if not (named := tx.first(Entry, is_grant, Entry.id == wish.grant)):
         raise Refused(Reason.NOT_FOUND, f"This course has no grant with the id {wish.grant}.", 404)
     course, given = _course_with_quota(tx, course_id), [named]
@@ -87,13 +87,13 @@ def refund(tx: Tx, course_id: str, wish: public.NewRefund, by: str) -> public.En
 @route("POST", "courses/{course_id}/grants", Access.STAFF, status=201)
 async def add_grant(call: Call, course_id: str, body: public.NewGrant) -> public.Entries:
     """Give credits to one student or to all. The budget still caps what they spend."""
-    return await call.books.write(grant, course_id, body, call.caller.name)
+    return await call.runner.write(grant, course_id, body, call.caller.name)
 
 
 @route("GET", "courses/{course_id}/grants", Access.STAFF)
 async def list_grants(call: Call, course_id: str, query: public.Page) -> list[public.GrantView]:
     """The grants that are neither expired nor withdrawn, with what is left. Newest first."""
-    return await call.books.report(
+    return await call.runner.read_slow(
         lambda tx: outlook.grant_views(tx, tx.need(Course, course_id), query)
     )
 
@@ -101,13 +101,13 @@ async def list_grants(call: Call, course_id: str, query: public.Page) -> list[pu
 @route("POST", "courses/{course_id}/withdrawals", Access.STAFF, status=201)
 async def add_withdrawal(call: Call, course_id: str, body: public.NewWithdrawal) -> public.Entries:
     """Take back what is left of a grant. What was spent of it stays spent."""
-    return await call.books.write(withdraw, course_id, body, call.caller.name)
+    return await call.runner.write(withdraw, course_id, body, call.caller.name)
 
 
 @route("POST", "courses/{course_id}/refunds", Access.STAFF, status=201)
 async def add_refund(call: Call, course_id: str, body: public.NewRefund) -> public.Entries:
     """Refund a lease, or all that ran during an outage. No second is refunded twice."""
-    return await call.books.write(refund, course_id, body, call.caller.name)
+    return await call.runner.write(refund, course_id, body, call.caller.name)
 
 
 @route("GET", "courses/{course_id}/entries", Access.STAFF)
@@ -115,13 +115,13 @@ async def list_entries(call: Call, course_id: str, query: public.Page) -> public
     """A course's ledger, newest first."""
     rows = select(Entry).where(Entry.course_id == course_id).order_by(Entry.id.desc())
     page = rows.limit(query.limit).offset(query.offset)
-    return await call.books.report(lambda tx: views.entries_view(tx.db.scalars(page).all()))
+    return await call.runner.read_slow(lambda tx: views.entries_view(tx.db.scalars(page).all()))
 
 
 @route("GET", "funds", Access.ADMIN)
 async def list_funds(call: Call) -> list[public.FundView]:
     """The funds that courses share."""
-    return await call.books.read(
+    return await call.runner.read(
         lambda tx: [views.fund_view(tx, fund) for fund in tx.all(Fund, order=Fund.id)]
     )
 
@@ -134,6 +134,6 @@ async def put_fund(call: Call, fund_id: str, body: FundSettings) -> public.FundV
     except ValidationError:
         message = "A fund's name has up to 63 letters, digits, dots, dashes or underscores."
         raise Refused(Reason.BAD_REQUEST, message) from None
-    return await call.books.write(
+    return await call.runner.write(
         lambda tx: views.fund_view(tx, catalog.set_fund(tx, fund_id, body.amount_micro))
     )

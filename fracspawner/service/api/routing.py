@@ -20,7 +20,7 @@ from pydantic import BaseModel, TypeAdapter
 from fracspawner.service.api.limits import MAX_BODY_BYTES
 from fracspawner.service.courses.permissions import Access, Caller
 from fracspawner.service.parts import Service
-from fracspawner.service.runtime.transactions import Books
+from fracspawner.service.runtime.transactions import TransactionRunner
 
 Function = TypeVar("Function", bound=Callable[..., Awaitable[Any]])
 
@@ -31,8 +31,8 @@ class Call:
     caller: Caller
 
     @property
-    def books(self) -> Books:
-        return self.service.books
+    def runner(self) -> TransactionRunner:
+        return self.service.runner
 
 
 class File(BaseModel):
@@ -43,12 +43,12 @@ class File(BaseModel):
     name: str | None = None
 
 
-class Haste(Enum):
+class Urgency(Enum):
     """How a route's work stands to the right of way."""
 
     URGENT = auto()
-    USUAL = auto()
-    PATIENT = auto()
+    NORMAL = auto()
+    BACKGROUND = auto()
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Route:
     function: Callable[..., Awaitable[Any]]
     status: int
     max_body: int
-    haste: Haste
+    urgency: Urgency
     body: type[BaseModel] | None
     query: type[BaseModel] | None
     returns: Any
@@ -83,14 +83,14 @@ def route(
     access: Access,
     status: int = 200,
     max_body: int = MAX_BODY_BYTES,
-    haste: Haste = Haste.USUAL,
+    urgency: Urgency = Urgency.NORMAL,
 ) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         hints = get_type_hints(function)
         returns = hints["return"]
         code = 204 if returns is type(None) else status
         models = (hints.get("body"), hints.get("query"), returns, TypeAdapter(returns))
-        ROUTES.append(Route(method, path, access, function, code, max_body, haste, *models))
+        ROUTES.append(Route(method, path, access, function, code, max_body, urgency, *models))
         return function
 
     return register

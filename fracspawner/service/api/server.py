@@ -7,7 +7,7 @@ from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.server import Heartbeat, Status, StopRequest
 from fracspawner.service.admission import starting, status
-from fracspawner.service.api.routing import Call, Haste, route
+from fracspawner.service.api.routing import Call, Urgency, route
 from fracspawner.service.courses import permissions
 from fracspawner.service.courses.permissions import Access
 from fracspawner.service.leases import lifecycle, line
@@ -17,20 +17,20 @@ from fracspawner.store.transaction import Tx
 def _status(tx: Tx, call: Call, lease_id: str, beat: Heartbeat | None) -> Status:
     lease, service = permissions.own_lease(tx, call.caller, lease_id), call.service
     if beat is not None and lease.state != LeaseState.ENDED:
-        service.activity.hear(lease.id, beat, service.now)
+        service.activity.note_heartbeat(lease.id, beat, service.now)
     return status.status_of(tx, lease, service.activity, service.page_url)
 
 
-@route("GET", "leases/{lease_id}", Access.USER, haste=Haste.URGENT)
+@route("GET", "leases/{lease_id}", Access.USER, urgency=Urgency.URGENT)
 async def read_status(call: Call, lease_id: str) -> Status:
     """A lease's credits, card, meter and next stop. Asking is not activity."""
-    return await call.books.read(_status, call, lease_id, None)
+    return await call.runner.read(_status, call, lease_id, None)
 
 
-@route("POST", "leases/{lease_id}/heartbeat", Access.SERVER, haste=Haste.PATIENT)
+@route("POST", "leases/{lease_id}/heartbeat", Access.SERVER, urgency=Urgency.BACKGROUND)
 async def heartbeat(call: Call, lease_id: str, body: Heartbeat) -> Status:
     """Report a server's activity, and get its status."""
-    return await call.books.read(_status, call, lease_id, body)
+    return await call.runner.read(_status, call, lease_id, body)
 
 
 @route("POST", "leases/{lease_id}/stop", Access.USER)
@@ -51,7 +51,7 @@ async def stop(call: Call, lease_id: str, body: StopRequest) -> None:
         else:
             lifecycle.stop(tx, lease, EndReason.USER)
 
-    await call.books.write(work)
+    await call.runner.write(work)
     call.service.wake.set()
 
 
@@ -64,7 +64,7 @@ async def keep_running(call: Call, lease_id: str) -> None:
         if lease.state == LeaseState.RUNNING:
             lease.job_end_asked_at = lease.next_options = None
 
-    await call.books.write(work)
+    await call.runner.write(work)
 
 
 @route("DELETE", "leases/{lease_id}", Access.USER)
@@ -73,7 +73,7 @@ async def leave_line(call: Call, lease_id: str) -> None:
 
     def work(tx: Tx) -> None:
         lease = permissions.own_lease(tx, call.caller, lease_id)
-        if lease is line.place_of(tx, lease.user):
+        if lease is line.ticket_of(tx, lease.user):
             lifecycle.end(tx, lease, EndReason.USER)
             line.serve(tx)
         elif lease.state != LeaseState.ENDED:
@@ -81,4 +81,4 @@ async def leave_line(call: Call, lease_id: str) -> None:
                 Reason.NOT_IN_LINE, "This lease is not in the line. Stop its server.", 409
             )
 
-    await call.books.write(work)
+    await call.runner.write(work)

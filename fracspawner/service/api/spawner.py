@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from fracspawner.errors import Refused
 from fracspawner.messages.spawner import (
-    Grant,
+    LeaseGrant,
     Offer,
     Person,
     Release,
@@ -18,7 +18,7 @@ from fracspawner.messages.spawner import (
     StartRequest,
 )
 from fracspawner.service.admission import offer, starting
-from fracspawner.service.api.routing import Call, Haste, route
+from fracspawner.service.api.routing import Call, Urgency, route
 from fracspawner.service.courses.permissions import Access
 from fracspawner.service.leases import lifecycle, line, placing, reconcile
 from fracspawner.store.tables import Lease
@@ -28,33 +28,33 @@ T = TypeVar("T")
 _WAIT_FOR_CARDS_S = 8
 
 
-async def _stocked(call: Call) -> None:
+async def _wait_for_cards(call: Call) -> None:
     """Just after a start, the machine's cards may not have been found yet."""
-    if not call.service.stocked.is_set():
-        await call.books.read(lambda tx: None)
+    if not call.service.cards_found.is_set():
+        await call.runner.read(lambda tx: None)
         with suppress(TimeoutError):
             async with asyncio.timeout(_WAIT_FOR_CARDS_S):
-                await call.service.stocked.wait()
+                await call.service.cards_found.wait()
 
 
-def _granted(answer: Grant | Refused) -> Grant:
+def _granted(answer: LeaseGrant | Refused) -> LeaseGrant:
     if isinstance(answer, Refused):
         raise answer
     return answer
 
 
-@route("POST", "spawner/offer", Access.SPAWNER, haste=Haste.URGENT)
+@route("POST", "spawner/offer", Access.SPAWNER, urgency=Urgency.URGENT)
 async def make_offer(call: Call, body: Person) -> Offer:
     """What the spawn page shows."""
-    await _stocked(call)
-    return await call.books.greet(offer.offer_for, body)
+    await _wait_for_cards(call)
+    return await call.runner.read_for_spawner(offer.offer_for, body)
 
 
 class _WouldStart(Exception):
     """Undoes an admission that was only tried."""
 
 
-@route("POST", "spawner/try", Access.SPAWNER, haste=Haste.URGENT)
+@route("POST", "spawner/try", Access.SPAWNER, urgency=Urgency.URGENT)
 async def try_out(call: Call, body: StartRequest) -> None:
     """Be refused as a start would be, with its place in the line. Otherwise nothing changes."""
 
@@ -63,16 +63,16 @@ async def try_out(call: Call, body: StartRequest) -> None:
             return answer
         raise _WouldStart
 
-    await _stocked(call)
+    await _wait_for_cards(call)
     with suppress(_WouldStart):
-        raise await call.books.write(work)
+        raise await call.runner.write(work)
 
 
-@route("POST", "spawner/admit", Access.SPAWNER, haste=Haste.URGENT)
-async def admit(call: Call, body: StartRequest) -> Grant:
+@route("POST", "spawner/admit", Access.SPAWNER, urgency=Urgency.URGENT)
+async def admit(call: Call, body: StartRequest) -> LeaseGrant:
     """Ask for a lease."""
 
-    def work(tx: Tx) -> Grant | Refused:
+    def work(tx: Tx) -> LeaseGrant | Refused:
         lease = starting.admit(tx, body)
         if isinstance(lease, Refused):
             return lease
@@ -80,29 +80,31 @@ async def admit(call: Call, body: StartRequest) -> Grant:
             call.service.activity.servers[lease.id] = (body.token_digest, lease.user)
         return starting.grant_of(tx, lease, call.service.keys)
 
-    await _stocked(call)
-    return _granted(await call.books.write(work))
+    await _wait_for_cards(call)
+    return _granted(await call.runner.write(work))
 
 
 @route("GET", "spawner/leases/{lease_id}", Access.SPAWNER)
-async def read_grant(call: Call, lease_id: str) -> Grant:
+async def read_grant(call: Call, lease_id: str) -> LeaseGrant:
     """A lease, to be asked for until its place is ready."""
     keys = call.service.keys
     return _granted(
-        await call.books.greet(lambda tx: starting.grant_of(tx, tx.need(Lease, lease_id), keys))
+        await call.runner.read_for_spawner(
+            lambda tx: starting.grant_of(tx, tx.need(Lease, lease_id), keys)
+        )
     )
 
 
 @route("POST", "spawner/leases/{lease_id}/relocate", Access.SPAWNER)
-async def relocate(call: Call, lease_id: str, body: Relocation) -> Grant:
+async def relocate(call: Call, lease_id: str, body: Relocation) -> LeaseGrant:
     """Ask for another place, since the server cannot run beside its card."""
 
-    def work(tx: Tx) -> Grant | Refused:
+    def work(tx: Tx) -> LeaseGrant | Refused:
         lease = tx.need(Lease, lease_id)
         placing.relocate(tx, lease, body.why)
         return starting.grant_of(tx, lease, call.service.keys)
 
-    return _granted(await call.books.write(work))
+    return _granted(await call.runner.write(work))
 
 
 @route("POST", "spawner/leases/{lease_id}/ready", Access.SPAWNER)
@@ -114,7 +116,7 @@ async def ready(call: Call, lease_id: str, body: Started) -> None:
         lease.processes = body.model_dump(exclude_none=True)
         lifecycle.mark_ready(tx, lease)
 
-    await call.books.jot(work)
+    await call.runner.write_unsynced(work)
 
 
 async def _if_known(call: Call, lease_id: str, step: Callable[[Tx, Lease], T]) -> T | None:
@@ -122,7 +124,7 @@ async def _if_known(call: Call, lease_id: str, step: Callable[[Tx, Lease], T]) -
         lease = tx.db.get(Lease, lease_id)
         return None if lease is None else step(tx, lease)
 
-    return await call.books.write(work)
+    return await call.runner.write(work)
 
 
 @route("POST", "spawner/leases/{lease_id}/stopping", Access.SPAWNER)

@@ -38,7 +38,7 @@ async def read_usage(call: Call, query: UsageQuery) -> list[Usage] | File:
         return File(content=_csv(rows), content_type="text/csv; charset=utf-8", name=f"{name}.csv")
 
     async with nullcontext() if query.course else _ACROSS_COURSES:
-        return await call.books.report(work)
+        return await call.runner.read_slow(work)
 
 
 def _csv(rows: list[Usage]) -> bytes:
@@ -65,7 +65,7 @@ def _as_text(name: str) -> str:
 @route("GET", "courses/{course_id}/outlook", Access.STAFF)
 async def read_outlook(call: Call, course_id: str) -> Outlook:
     """Who will run out of credits at their present pace, and when the budget will."""
-    return await call.books.report(lambda tx: outlook.outlook(tx, tx.need(Course, course_id)))
+    return await call.runner.read_slow(lambda tx: outlook.outlook(tx, tx.need(Course, course_id)))
 
 
 @route("GET", "metrics", Access.MONITOR)
@@ -73,5 +73,5 @@ async def read_metrics(call: Call) -> File:
     """For Prometheus. They name no user."""
     found = None
     with suppress(Unavailable):
-        found = await call.books.read(metrics.gather, call.service.activity)
+        found = await call.runner.read(metrics.gather, call.service.activity)
     return File(content=metrics.render(found), content_type=metrics.CONTENT_TYPE)

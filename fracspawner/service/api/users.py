@@ -43,7 +43,7 @@ def user_view(tx: Tx, call: Call, name: str, page: public.Page) -> public.UserVi
 @route("GET", "users/{name}", Access.USER)
 async def read_user(call: Call, name: str, query: public.Page) -> public.UserView:
     """A user's balances and leases. Staff see the part that is in their own courses."""
-    return await call.books.read(user_view, call, name, query)
+    return await call.runner.read(user_view, call, name, query)
 
 
 @route("GET", "users/{name}/statements/{course_id}", Access.USER)
@@ -60,7 +60,7 @@ async def read_statement(call: Call, name: str, course_id: str) -> public.Statem
             raise Refused(Reason.NOT_ENROLLED, f"{name} is not in the course {course_id}.", 404)
         return views.statement_of(tx, tx.need(Course, course_id), name)
 
-    return await call.books.read(work)
+    return await call.runner.read(work)
 
 
 @route("GET", "users/{name}/offer", Access.USER)
@@ -72,10 +72,10 @@ async def read_offer(call: Call, name: str, query: public.OfferQuery) -> Offer:
         old = permissions.own_lease(tx, call.caller, query.replacing) if query.replacing else None
         return offer.offer_for(tx, person, old)
 
-    return await call.books.read(work)
+    return await call.runner.read(work)
 
 
 @route("POST", "users/{name}/line", Access.USER)
 async def join_line(call: Call, name: str, body: Options) -> LineView:
     """Take a place in the waiting line. It replaces any that the user has for another slice."""
-    return await call.books.write(starting.queue, permissions.as_person(call.caller, name), body)
+    return await call.runner.write(starting.queue, permissions.as_person(call.caller, name), body)

@@ -10,8 +10,8 @@ from sqlalchemy import BigInteger, ColumnElement, Float, Text, bindparam, case, 
 
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.rules.prices import cost
-from fracspawner.rules.wallet import Gift, Wallet
-from fracspawner.store.tables import Course, Entry, Fund, Kind, Lease, Member, Payer, Role
+from fracspawner.rules.wallet import CreditGrant, Wallet
+from fracspawner.store.tables import Course, Entry, EntryKind, Fund, Lease, Member, Payer, Role
 from fracspawner.store.transaction import Tx
 from fracspawner.units import HOUR_S
 
@@ -20,7 +20,7 @@ PAYING = (Lease.state == LeaseState.RUNNING) & (Lease.rate > 0)
 _COURSE, _USER = bindparam("course", type_=Text), bindparam("user", type_=Text)
 _AT = bindparam("at", type_=BigInteger)
 _THEIRS = (Entry.course_id == _COURSE) & (Entry.user == _USER)
-_GRANTS = select(Entry).where(_THEIRS, Entry.kind == Kind.GRANT)
+_GRANTS = select(Entry).where(_THEIRS, Entry.kind == EntryKind.GRANT)
 _QUOTA_SPENT = select(func.sum(Entry.amount)).where(
     _THEIRS,
     Entry.counts_at >= bindparam("since"),
@@ -58,7 +58,7 @@ def expiry_of(course: Course, grant: Entry) -> int:
 
 def granted(entries: Sequence[Entry]) -> list[tuple[Entry, int]]:
     """Each grant among these entries, with its amount less what was withdrawn of it."""
-    grants, amounts = [entry for entry in entries if entry.kind == Kind.GRANT], Counter[int]()
+    grants, amounts = [entry for entry in entries if entry.kind == EntryKind.GRANT], Counter[int]()
     for entry in grants:
         amounts[entry.corrects_id or entry.id] += entry.amount
     return [(grant, amounts[grant.id]) for grant in grants if grant.corrects_id is None]
@@ -75,7 +75,7 @@ def wallet(tx: Tx, course: Course, user: str, at: int) -> Wallet | None:
     for grant, amount in granted(tx.run(_GRANTS, course=course.id, user=user)):
         if (expires := expiry_of(course, grant)) > at:
             left = amount - total(tx, Entry.grant_id == grant.id)
-            found.gifts.append(Gift(grant.id, left, expires))
+            found.grants.append(CreditGrant(grant.id, left, expires))
     return found
 
 
@@ -113,7 +113,7 @@ def wallet_now(tx: Tx, course: Course, user: str) -> Wallet | None:
 
 
 @dataclass(frozen=True)
-class Purse:
+class SharedBalance:
     """A budget or a fund."""
 
     unspent: int
@@ -142,20 +142,20 @@ def caps(tx: Tx, course: Course) -> list[tuple[int, list[str]]]:
     return found
 
 
-def purse(tx: Tx, unspent: int, course_ids: list[str], at: int) -> Purse:
+def shared_balance(tx: Tx, unspent: int, course_ids: list[str], at: int) -> SharedBalance:
     accrued, rate, starting_rate = tx.db.execute(_DRAWING, {"courses": course_ids, "at": at}).one()
-    return Purse(unspent, (accrued or 0) / HOUR_S, int(rate or 0), int(starting_rate or 0))
+    return SharedBalance(unspent, (accrued or 0) / HOUR_S, int(rate or 0), int(starting_rate or 0))
 
 
-def purses(tx: Tx, course: Course) -> list[Purse]:
+def shared_balances(tx: Tx, course: Course) -> list[SharedBalance]:
     if not course.terms.credits:
         return []
-    return [purse(tx, unspent, ids, tx.now) for unspent, ids in caps(tx, course)]
+    return [shared_balance(tx, unspent, ids, tx.now) for unspent, ids in caps(tx, course)]
 
 
 def course_left(tx: Tx, course: Course) -> int | None:
     """What the course can still spend or book. None for no limit."""
-    return min((each.left for each in purses(tx, course)), default=None)
+    return min((each.left for each in shared_balances(tx, course)), default=None)
 
 
 def spendable(tx: Tx, course: Course, user: str) -> int | None:

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import ColumnElement
 
 from fracspawner.service.billing import balances, ledger
-from fracspawner.store.tables import Course, Entry, Kind
+from fracspawner.store.tables import Course, Entry, EntryKind
 from fracspawner.store.transaction import Tx
 
-_COSTS = (Kind.CHARGE, Kind.SEAT, Kind.WARM_UP)
+_COSTS = (EntryKind.CHARGE, EntryKind.SEAT, EntryKind.WARM_UP)
 
 
 def grant(
@@ -30,7 +30,7 @@ def grant(
         if not (entry := tx.first(Entry, Entry.key == own_key) if own_key else None):
             ledger.settle(tx, course, user)
             fields = {"user": user, "amount": amount, "expires_at": expires_at, "key": own_key}
-            entry = ledger.write(tx, course, kind=Kind.GRANT, by=by, why=why, **fields)
+            entry = ledger.write(tx, course, kind=EntryKind.GRANT, by=by, why=why, **fields)
         entries.append(entry)
     ledger.forecast(tx, course, users)
     return entries
@@ -61,7 +61,7 @@ def _take_back(
     tx: Tx, course: Course, grant: Entry, amount: int, by: str | None, why: str | None
 ) -> Entry:
     fields = {"user": grant.user, "amount": -amount, "corrects_id": grant.id}
-    return ledger.write(tx, course, kind=Kind.GRANT, by=by, why=why, **fields)
+    return ledger.write(tx, course, kind=EntryKind.GRANT, by=by, why=why, **fields)
 
 
 def _keep_withdrawn(tx: Tx, course: Course, charge: Entry, returned: int) -> None:
@@ -79,7 +79,7 @@ def give_back(
     span: tuple[int, int],
     by: str | None,
     why: str,
-    kind: Kind = Kind.REFUND,
+    kind: EntryKind = EntryKind.REFUND,
 ) -> list[Entry]:
     """Undo what these entries charged for a span of time. No second is given back twice."""
     overlaps = (Entry.start_at < span[1]) & (Entry.end_at > span[0])
@@ -93,7 +93,7 @@ def give_back(
             written.append(
                 ledger.write(tx, course, kind=kind, amount=-amount, by=by, why=why, **fields)
             )
-            if kind == Kind.CORRECTION:
+            if kind == EntryKind.CORRECTION:
                 _keep_withdrawn(tx, course, charge, amount)
             elif charge.user and _has_lapsed(tx, course, charge):
                 grant(tx, course, [charge.user], amount, None, by or "", f"Refund: {why}")

@@ -15,7 +15,7 @@ from fracspawner.messages.common import LeaseState
 from fracspawner.rules.prices import seconds_to_spend
 from fracspawner.service.billing import balances
 from fracspawner.service.billing.balances import PAYING
-from fracspawner.store.tables import Course, Entry, Fund, Kind, Lease, Payer
+from fracspawner.store.tables import Course, Entry, EntryKind, Fund, Lease, Payer
 from fracspawner.store.transaction import Tx
 
 _DUE = select(Course).where(Course.due_at <= bindparam("now")).order_by(Course.due_at)
@@ -29,7 +29,7 @@ _FIRST_EXPIRY = select(func.min(Entry.expires_at)).where(
 
 def write(tx: Tx, course: Course, **fields: Any) -> Entry:
     entry = Entry(course_id=course.id, written_at=tx.now, **{"counts_at": tx.now, **fields})
-    if entry.kind != Kind.GRANT:
+    if entry.kind != EntryKind.GRANT:
         course.spent += entry.amount
         if course.fund_id is not None:
             tx.need(Fund, course.fund_id).spent += entry.amount
@@ -57,7 +57,12 @@ def bill(tx: Tx, lease: Lease, until: int) -> None:
         return
     if course is not None and (owed := balances.unbilled(lease, course, until)):
         owed = min([owed, *(max(0, unspent) for unspent, _ in balances.caps(tx, course))])
-        fields = {"kind": Kind.CHARGE, "lease_id": lease.id, "start_at": start, "end_at": until}
+        fields = {
+            "kind": EntryKind.CHARGE,
+            "lease_id": lease.id,
+            "start_at": start,
+            "end_at": until,
+        }
         spend(tx, course, lease.user, owed, until - 1, **fields)
     lease.billed_until = until
 
@@ -98,8 +103,8 @@ def _forecast_quota(tx: Tx, course: Course, user: str) -> None:
 
 
 def _run_out(tx: Tx, unspent: int, course_ids: tuple[str, ...]) -> int | None:
-    purse = balances.purse(tx, unspent, list(course_ids), tx.now)
-    return tx.now + seconds_to_spend(purse.left, purse.rate) if purse.rate else None
+    shared = balances.shared_balance(tx, unspent, list(course_ids), tx.now)
+    return tx.now + seconds_to_spend(shared.left, shared.rate) if shared.rate else None
 
 
 def _due_at(tx: Tx, course: Course) -> int | None:

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 from fracspawner.rules.quota import Period, day_of
 from fracspawner.service.billing import balances
-from fracspawner.store.tables import Course, Entry, Kind, Lease, Payer
+from fracspawner.store.tables import Course, Entry, EntryKind, Lease, Payer
 from fracspawner.store.transaction import Tx
 
 _TITLES = {
-    Kind.SEAT: "Lab seat",
-    Kind.REFUND: "Refund",
-    Kind.CORRECTION: "Correction",
-    Kind.GRANT: "Grant",
+    EntryKind.SEAT: "Lab seat",
+    EntryKind.REFUND: "Refund",
+    EntryKind.CORRECTION: "Correction",
+    EntryKind.GRANT: "Grant",
 }
 
 
@@ -41,12 +41,12 @@ def lines(tx: Tx, course: Course, user: str) -> list[Line]:
     profiles = {lease.id: lease.profile_name for lease in leases}
     found = []
     for entry in entries:
-        if entry.kind != Kind.GRANT or wallet:
-            text = _TITLES.get(Kind(entry.kind)) or profiles.get(entry.lease_id or "", "")
-            if entry.kind == Kind.GRANT and entry.corrects_id is not None:
+        if entry.kind != EntryKind.GRANT or wallet:
+            text = _TITLES.get(EntryKind(entry.kind)) or profiles.get(entry.lease_id or "", "")
+            if entry.kind == EntryKind.GRANT and entry.corrects_id is not None:
                 text = "Grant withdrawn"
-            amount = entry.amount if entry.kind == Kind.GRANT else -entry.amount
-            at = entry.counts_at if entry.kind == Kind.CHARGE else entry.written_at
+            amount = entry.amount if entry.kind == EntryKind.GRANT else -entry.amount
+            at = entry.counts_at if entry.kind == EntryKind.CHARGE else entry.written_at
             found.append(Line(at, entry.kind, amount, text, entry.lease_id, entry.by, entry.why))
     if wallet:
         found += [*_allowances(tx, course, entries), *_expiries(tx, course, entries)]

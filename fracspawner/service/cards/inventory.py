@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
-from fracspawner.backends.base import CardNews, CardOrder
+from fracspawner.backends.base import CardOrder, CardStatus
 from fracspawner.errors import Refused
 from fracspawner.keys import Keys
 from fracspawner.messages.agent import CardReading
@@ -26,7 +26,7 @@ def leases_on(tx: Tx, card: Card) -> list[Lease]:
     return tx.all(Lease, Lease.state.in_(PLACED), Lease.card_id == card.id, order=Lease.number)
 
 
-def take_inventory(tx: Tx, readings: Sequence[CardReading]) -> None:
+def note_machines_cards(tx: Tx, readings: Sequence[CardReading]) -> None:
     """On one machine: give each card that is there to the first pool that names its model."""
     wanted: dict[str, tuple[str, CardReading]] = {}
     for pool_id, pool in sorted(tx.settings.pools.items(), key=lambda item: not item[1].model):
@@ -116,9 +116,9 @@ def _avoided_nodes(tx: Tx, card: Card) -> tuple[str, ...]:
     return tuple(sorted(node for node in nodes if node))
 
 
-def hear_fleet(tx: Tx, news: Sequence[CardNews]) -> None:
+def note_statuses(tx: Tx, statuses: Sequence[CardStatus]) -> None:
     held = {card.id: card for card in tx.all(Card, HELD)}
-    for item in news:
+    for item in statuses:
         if (card := held.get(item.id)) is None:
             continue
         if item.unavailable:
@@ -185,7 +185,7 @@ def drain(tx: Tx, card: Card) -> None:
             )
 
 
-def keep_stock(tx: Tx) -> None:
+def tidy_pools(tx: Tx) -> None:
     """Finish drains, give back cards that have stood empty, and keep the warm spares."""
     in_use = set(tx.db.scalars(select(Lease.card_id).where(Lease.state.in_(PLACED)).distinct()))
     elastic, wanted = capacity.is_elastic(tx), line.pools_with_a_line(tx)
@@ -209,7 +209,7 @@ def keep_stock(tx: Tx) -> None:
             if _stood_long(tx, card):
                 _retire(tx, card, "")
         if (missing := pool.warm_cards - len(spares[pool_id])) > 0:
-            for _ in range(min(missing, capacity.of_pool(tx, pool_id).spare)):
+            for _ in range(min(missing, capacity.of_pool(tx, pool_id).can_request)):
                 capacity.request_card(tx, pool_id)
 
 

@@ -11,7 +11,9 @@ from fracspawner.rules import overrun
 from fracspawner.rules.overrun import SliceUse
 from fracspawner.service.cards import inventory as cards
 from fracspawner.service.leases import capacity as stock
-from fracspawner.service.leases.activity import FRESH_S, Activity, CardPulse, Pulse
+from fracspawner.service.leases.activity import FRESH_S, Activity
+from fracspawner.service.leases.activity import CardActivity as CardPulse
+from fracspawner.service.leases.activity import LeaseActivity as Pulse
 from fracspawner.service.runtime import alerts
 from fracspawner.settings.hub import DRIVER_MIB
 from fracspawner.store.tables import SERVING, Alert, Card, Lease
@@ -105,7 +107,7 @@ def _order_to_name(lease: Lease) -> SliceOrder:
 
 def _use(lease: Lease, reading: SliceReading | None, pulse: Pulse, now: int) -> SliceUse:
     use = SliceUse.of(lease.vram_mib, reading, warned=pulse.over_since is not None)
-    if use.counted_mib == 0 and pulse.vram_used_mib and now - (pulse.heard or 0) < FRESH_S:
+    if use.counted_mib == 0 and pulse.vram_used_mib and now - (pulse.heartbeat_at or 0) < FRESH_S:
         # Its server sees the library at work, and the agent hears nothing: a firewall is between
         # them, say. So a process with no connection may well have the library.
         return replace(

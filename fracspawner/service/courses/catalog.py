@@ -109,7 +109,7 @@ def set_fund(tx: Tx, fund_id: str, amount: int) -> Fund:
 def fund_left(tx: Tx, fund: Fund) -> int:
     sharers = tx.all(Course, Course.fund_id == fund.id)
     unspent = fund.amount - fund.spent - sum(course.booked for course in sharers)
-    return balances.purse(tx, unspent, [course.id for course in sharers], tx.now).left
+    return balances.shared_balance(tx, unspent, [course.id for course in sharers], tx.now).left
 
 
 def lease_in(tx: Tx, course_id: str, lease_id: str) -> Lease:

@@ -15,8 +15,8 @@ from fracspawner.rules.labs import Window
 from fracspawner.service.courses import members
 from fracspawner.service.labs import money, places
 from fracspawner.service.labs.lab_stops import ONTO_SEAT
+from fracspawner.service.labs.live_leases import LiveLeases
 from fracspawner.service.labs.roll import UNCLOSED, rate_of, title_of
-from fracspawner.service.labs.survey import Survey
 from fracspawner.service.leases import lifecycle, line
 from fracspawner.service.leases.choice import Choice
 from fracspawner.service.leases.seating import is_open, window_of
@@ -31,15 +31,15 @@ _ANY_TIMELY = select(Lab.id).where(_TIMELY).limit(1)
 _EVER = 2**62
 
 
-class Ticket(NamedTuple):
+class Attendance(NamedTuple):
     window: Window
     lab: Lab
     seat: Seat | None
 
 
-def tickets(
+def labs_of(
     tx: Tx, user: str, groups: Collection[str] | None = None, on_now: bool = False
-) -> list[Ticket]:
+) -> list[Attendance]:
     """The user's labs that are not over, soonest first."""
     when = {"now": tx.now, "opened_by": tx.now if on_now else _EVER}
     if tx.run_first(_ANY_TIMELY, **when) is None:
@@ -59,8 +59,8 @@ def tickets(
         begun = seat is not None and seat.ready_at is not None and is_open(lab, seat, tx.now)
         timely = window.holds_place(tx.now) if on_now else tx.now < window.end
         if timely and (begun or _is_listed(tx, lab, user, roles.get(lab.course_id))):
-            found.append(Ticket(window, lab, seat))
-    return sorted(found, key=lambda ticket: (ticket.window.start, ticket.lab.id))
+            found.append(Attendance(window, lab, seat))
+    return sorted(found, key=lambda attending: (attending.window.start, attending.lab.id))
 
 
 def _is_listed(tx: Tx, lab: Lab, user: str, role: Role | None) -> bool:
@@ -72,12 +72,14 @@ def _is_listed(tx: Tx, lab: Lab, user: str, role: Role | None) -> bool:
     return role == Role.STUDENT and member is not None and lab.section in member.sections
 
 
-def _to_take(tx: Tx, person: Person, replacing: Lease | None = None) -> Ticket | None:
+def _to_take(tx: Tx, person: Person, replacing: Lease | None = None) -> Attendance | None:
     """The seat that a start of the default server would take."""
-    if person.server_name or not (found := tickets(tx, person.user, person.groups, on_now=True)):
+    if person.server_name or not (found := labs_of(tx, person.user, person.groups, on_now=True)):
         return None
-    survey = Survey(tx, Lease.user == person.user, Lease.id != (replacing.id if replacing else ""))
-    found = [ticket for ticket in found if not survey.own_slice(ticket.lab, person.user)]
+    live = LiveLeases(
+        tx, Lease.user == person.user, Lease.id != (replacing.id if replacing else "")
+    )
+    found = [attending for attending in found if not live.own_slice(attending.lab, person.user)]
     return min(found, key=lambda t: not (t.seat and t.seat.asked_at), default=None)
 
 
@@ -89,8 +91,8 @@ def take_seat(tx: Tx, request: StartRequest) -> Lease | Refused | None:
     """The seat's lease, whatever the options. None if the start is no matter for a lab."""
     if request.server_name:
         return None
-    ticket = _to_take(tx, request)
-    lease = _start_seat(tx, request, ticket) if ticket else None
+    attending = _to_take(tx, request)
+    lease = _start_seat(tx, request, attending) if attending else None
     asked = tx.run(_ASKED, user=request.user)
     ours = any((seat.asked_at or 0) > tx.now - _ASKED_LASTS_S for seat in asked)
     for seat in asked:
@@ -103,8 +105,8 @@ def take_seat(tx: Tx, request: StartRequest) -> Lease | Refused | None:
     return lease
 
 
-def _start_seat(tx: Tx, request: StartRequest, ticket: Ticket) -> Lease | None:
-    window, lab, seat = ticket
+def _start_seat(tx: Tx, request: StartRequest, attending: Attendance) -> Lease | None:
+    window, lab, seat = attending
     if not lab.hub_wide and request.user not in lab.staff:
         members.note_arrival(tx, tx.need(Course, lab.course_id), request.user)
     seat = seat or tx.add(Seat(lab_id=lab.id, user=request.user))
@@ -115,7 +117,7 @@ def _start_seat(tx: Tx, request: StartRequest, ticket: Ticket) -> Lease | None:
     places.Placer(tx).place(lease)
     if lease.state != LeaseState.HELD:
         return None
-    if waiting := line.place_of(tx, seat.user):
+    if waiting := line.ticket_of(tx, seat.user):
         lifecycle.end(tx, waiting, EndReason.LAB_START)
     lease.state, lease.expires_at, lease.claimed_by = LeaseState.STARTING, None, request.lease_id
     lease.lab_stop_at, lease.lab_stop_reason = window.end, EndReason.LAB_END
@@ -127,8 +129,8 @@ def _start_seat(tx: Tx, request: StartRequest, ticket: Ticket) -> Lease | None:
 def check_no_exam(tx: Tx, user: str, choice: Choice) -> None:
     """During an exam, its course gives a student no slice but the seat."""
     if choice.pool is not None and choice.course is not None:
-        for ticket in tickets(tx, user, on_now=True):
-            lab = ticket.lab
+        for attending in labs_of(tx, user, on_now=True):
+            lab = attending.lab
             if lab.exam and lab.course_id == choice.course.id and user not in lab.staff:
                 message = f"{title_of(lab, choice.course)} is an exam. Use your seat in it."
                 raise Refused(Reason.EXAM, message, 403)
@@ -146,20 +148,20 @@ def moves_onto_seat(lease: Lease) -> bool:
 
 
 def notebook_of(tx: Tx, lease: Lease) -> str | None:
-    ticket = _ticket_of(tx, lease)
-    return (ticket.lab.notebook or None) if ticket else None
+    attending = _attendance_of(tx, lease)
+    return (attending.lab.notebook or None) if attending else None
 
 
-def _ticket_of(tx: Tx, lease: Lease) -> Ticket | None:
+def _attendance_of(tx: Tx, lease: Lease) -> Attendance | None:
     if lease.seat_id is None:
         return None
     seat = tx.need(Seat, lease.seat_id)
     lab = tx.need(Lab, seat.lab_id)
-    return Ticket(window_of(lab, seat), lab, seat)
+    return Attendance(window_of(lab, seat), lab, seat)
 
 
-def view(tx: Tx, user: str, ticket: Ticket) -> LabView:
-    window, lab, _ = ticket
+def view(tx: Tx, user: str, attending: Attendance) -> LabView:
+    window, lab, _ = attending
     course = tx.need(Course, lab.course_id)
     rate = 0 if lab.course_pays or user in lab.staff else rate_of(lab, course)
     return LabView(
@@ -176,17 +178,17 @@ def view(tx: Tx, user: str, ticket: Ticket) -> LabView:
 
 def lab_view(tx: Tx, lease: Lease) -> LabView | None:
     """The lab that a lease is a seat of."""
-    ticket = _ticket_of(tx, lease)
-    return view(tx, lease.user, ticket) if ticket else None
+    attending = _attendance_of(tx, lease)
+    return view(tx, lease.user, attending) if attending else None
 
 
 def seat_view(tx: Tx, person: Person, replacing: Lease | None = None) -> LabView | None:
     """The lab whose seat a start would take. One that has no place for it is left out."""
-    ticket = _to_take(tx, person, replacing)
-    queued = _queued(tx, ticket.seat) if ticket else None
-    if ticket is None or (queued is not None and queued.state == LeaseState.WAITING):
+    attending = _to_take(tx, person, replacing)
+    queued = _queued(tx, attending.seat) if attending else None
+    if attending is None or (queued is not None and queued.state == LeaseState.WAITING):
         return None
-    return view(tx, person.user, ticket)
+    return view(tx, person.user, attending)
 
 
 _START = func.coalesce(Seat.own_start_at, Lab.start_at)
@@ -208,5 +210,5 @@ def next_view(tx: Tx, user: str) -> LabView | None:
     ).all():
         if hub_wide or user in staff or (role == Role.STUDENT and section in ("", *sections)):
             lab, seat = tx.need(Lab, lab_id), tx.need(Seat, seat_id) if seat_id else None
-            return view(tx, user, Ticket(window_of(lab, seat), lab, seat))
+            return view(tx, user, Attendance(window_of(lab, seat), lab, seat))
     return None

@@ -11,8 +11,8 @@ from fracspawner.messages.common import Refusal, moment
 from fracspawner.messages.labs import Preview, Shortage, Sitting
 from fracspawner.messages.reasons import Reason
 from fracspawner.rules import labs as rules
-from fracspawner.rules.labs import Booking, Fit, written
-from fracspawner.rules.placement import UNLIMITED, Stock
+from fracspawner.rules.labs import Booking, Fit, format_time
+from fracspawner.rules.placement import UNLIMITED, PoolCapacity
 from fracspawner.rules.prices import Shape
 from fracspawner.service.billing import balances
 from fracspawner.service.labs import money, places
@@ -47,12 +47,12 @@ class Demand:
         return -(-seats // self.per_card) if self.per_card else None
 
 
-def _whole_pool(tx: Tx, pool_id: str) -> Stock:
+def _whole_pool(tx: Tx, pool_id: str) -> PoolCapacity:
     """With no slice in it, since on-demand ones make way."""
-    pool, now = tx.settings.pools[pool_id], capacity.bare(tx, pool_id)
+    pool, now = tx.settings.pools[pool_id], capacity.without_leases(tx, pool_id)
     if pool.direct or not capacity.is_elastic(tx):
         return now
-    return Stock([], now.blank, UNLIMITED if pool.max_cards is None else pool.max_cards)
+    return PoolCapacity([], now.new_card, UNLIMITED if pool.max_cards is None else pool.max_cards)
 
 
 def _bookings(roll: Roll, shape: Shape) -> list[Booking]:
@@ -81,7 +81,7 @@ def demand_of(tx: Tx, roll: Roll, ignoring: Sequence[Roll] = ()) -> Demand:
         if (theirs := places.slice_of(tx, other.lab)) and theirs[0] == pool_id:
             beside += _bookings(other, theirs[1])
     empty = _whole_pool(tx, pool_id)
-    per_card = None if tx.settings.pools[pool_id].direct else empty.blank.holds(shape)
+    per_card = None if tx.settings.pools[pool_id].direct else empty.new_card.holds(shape)
     fit = rules.fit(empty, _bookings(roll, shape), beside, tx.now)
     return Demand(roll, *costs, pool_id, per_card, fit, clashes)
 
@@ -100,13 +100,13 @@ def lack_of_places(demand: Demand) -> str:
     cards = demand.cards_for(fit.seats)
     needs = plural(fit.seats, "seat") + (f" on {plural(cards, 'card')}" if cards else "")
     text = (
-        f"The lab of {written(lab.start_at, zone)} needs {needs}, but the pool {demand.pool} has "
-        f"room for {fit.places:,}"
+        f"The lab of {format_time(lab.start_at, zone)} needs {needs}, but the pool {demand.pool} "
+        f"has room for {fit.places:,}"
     )
     if fit.others and fit.others_end is not None:
         text += (
             f" beside the {plural(fit.others, 'seat')} that other labs have until "
-            f"{written(fit.others_end, zone)} (warm-up counts too)"
+            f"{format_time(fit.others_end, zone)} (warm-up counts too)"
         )
     if fit.sittings is None:
         return f"{text}. No sitting fits then."
@@ -153,7 +153,7 @@ def refusal(tx: Tx, demands: Sequence[Demand], before: Sequence[Demand] = ()) ->
             and students <= demand.clashes
             and not (earlier and students <= earlier.clashes)
         ):
-            when = written(roll.lab.start_at, roll.course.terms.time_zone)
+            when = format_time(roll.lab.start_at, roll.course.terms.time_zone)
             message = f"All its students have another lab during this one, of {when}."
             return Refused(Reason.CLASH, message, 409)
     return None

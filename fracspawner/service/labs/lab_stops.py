@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.rules import labs as rules
-from fracspawner.rules.labs import Booking, Tenant, Window
+from fracspawner.rules.labs import Booking, Occupant, Window
 from fracspawner.rules.prices import Shape
 from fracspawner.service.labs import places
+from fracspawner.service.labs.live_leases import AT_WORK, LeaseSummary, LiveLeases
 from fracspawner.service.labs.roll import UNCLOSED, Roll
-from fracspawner.service.labs.survey import AT_WORK, Seen, Survey
 from fracspawner.service.leases import capacity
 from fracspawner.service.leases.seating import window_of
 from fracspawner.store.tables import PLACED, Lab, Lease
@@ -39,11 +39,11 @@ class _Group:
     shape: Shape
 
 
-def tell(tx: Tx) -> None:
+def schedule_stops(tx: Tx) -> None:
     rolls = [Roll.of(tx, lab) for lab in tx.all(Lab, UNCLOSED, Lab.opens_at <= tx.now + AHEAD_S)]
-    survey = Survey(tx) if rolls else Survey(tx, Lease.lab_stop_at.is_not(None))
-    stops = _Plan(tx, rolls, survey).stops
-    for seen in survey.leases:
+    live = LiveLeases(tx) if rolls else LiveLeases(tx, Lease.lab_stop_at.is_not(None))
+    stops = _Plan(tx, rolls, live).stops
+    for seen in live.leases:
         stop = stops.get(seen.id, (None, None, None))
         if stop != (seen.lab_stop_at, seen.lab_stop_reason, seen.lab_stop_detail):
             lease = tx.need(Lease, seen.id)
@@ -51,8 +51,8 @@ def tell(tx: Tx) -> None:
 
 
 class _Plan:
-    def __init__(self, tx: Tx, rolls: list[Roll], survey: Survey) -> None:
-        self._tx, self._survey = tx, survey
+    def __init__(self, tx: Tx, rolls: list[Roll], live: LiveLeases) -> None:
+        self._tx, self._live = tx, live
         self.stops: dict[str, _Stop] = {}
         self._gone_by: dict[str, int] = {}
         self._seats = {
@@ -66,7 +66,7 @@ class _Plan:
         moments = {(max(tx.now, g.window.warm), g.pool) for g in self._groups if g.pool}
         for moment, pool_id in sorted(moments):
             self._make_room(moment, pool_id)
-        for lease in survey.leases:
+        for lease in live.leases:
             if lease.seat_id in self._seats and lease.state in AT_WORK:
                 end = (self._seats[lease.seat_id][1].end, EndReason.LAB_END, None)
                 self.stops.setdefault(lease.id, end)
@@ -84,7 +84,7 @@ class _Plan:
                 ]
         return found
 
-    def _stop(self, lease: Seen, window: Window, detail: str) -> None:
+    def _stop(self, lease: LeaseSummary, window: Window, detail: str) -> None:
         if lease.id not in self.stops:
             told = lease.lab_stop_at if lease.lab_stop_reason == EndReason.LAB_START else None
             notice_s = 0 if lease.state == LeaseState.HELD else lease.notice_s
@@ -94,10 +94,10 @@ class _Plan:
 
     def _restart_onto_seats(self, group: _Group) -> None:
         lab, window = group.roll.lab, group.window
-        for user in group.users & self._survey.by_user.keys():
-            if self._survey.own_slice(lab, user):
+        for user in group.users & self._live.by_user.keys():
+            if self._live.own_slice(lab, user):
                 continue
-            theirs = self._survey.by_user[user]
+            theirs = self._live.by_user[user]
             placeless = any(e.seat_id and e.state == LeaseState.WAITING for e in theirs)
             for lease in (each for each in theirs if each.state in AT_WORK):
                 if lease.seat_id is not None:
@@ -113,8 +113,8 @@ class _Plan:
 
     def _make_room(self, moment: int, pool_id: str) -> None:
         active = [g for g in self._groups if g.pool == pool_id and g.window.holds_place(moment)]
-        staying, tenants = [], []
-        for lease in self._survey.leases:
+        staying, occupants = [], []
+        for lease in self._live.leases:
             if lease.pool != pool_id or lease.state not in PLACED:
                 continue
             if lease.seat_id is not None:
@@ -125,24 +125,26 @@ class _Plan:
             elif any(lease.user in g.users and lease.is_own_slice(g.roll.lab) for g in active):
                 staying.append(lease)
             else:
-                tenants.append(lease)
-        if not tenants:
+                occupants.append(lease)
+        if not occupants:
             return
-        free = capacity.bare(self._tx, pool_id)
-        rooms = {room.card_id: room for room in free.rooms}
+        free = capacity.without_leases(self._tx, pool_id)
+        cards = {room.card_id: room for room in free.cards}
         for lease in staying:
-            if lease.card_id in rooms:
-                rooms[lease.card_id].add(lease.shape)
+            if lease.card_id in cards:
+                cards[lease.card_id].add(lease.shape)
         seated = {lease.seat_id for lease in staying}
         wanted = [Booking(g.window, g.shape, self._unplaced(g, seated)) for g in active]
-        movable = [Tenant(e.id, e.card_id, e.shape, e.number, bool(e.lab_stop_at)) for e in tenants]
+        movable = [
+            Occupant(e.id, e.card_id, e.shape, e.number, bool(e.lab_stop_at)) for e in occupants
+        ]
         leaving = set(rules.in_the_way(free, movable, wanted))
         window = max(group.window for group in active)
-        for lease in tenants:
+        for lease in occupants:
             if lease.id in leaving:
                 self._stop(lease, window, _FOR_PLACE)
 
-    def _will_be_gone(self, lease: Seen, moment: int) -> bool:
+    def _will_be_gone(self, lease: LeaseSummary, moment: int) -> bool:
         if lease.state == LeaseState.STOPPING or self._gone_by.get(lease.id, moment + 1) <= moment:
             return True
         limit_s, ready_at = lease.max_runtime_s, lease.ready_at
@@ -151,7 +153,6 @@ class _Plan:
     def _unplaced(self, group: _Group, seated: set[int | None]) -> int:
         seats, lab = group.roll.seats, group.roll.lab
         return sum(
-            not (user in seats and seats[user].id in seated)
-            and not self._survey.own_slice(lab, user)
+            not (user in seats and seats[user].id in seated) and not self._live.own_slice(lab, user)
             for user in group.users
         )

@@ -14,7 +14,7 @@ from fracspawner.rules.prices import cost
 from fracspawner.service.billing import balances, grants, ledger
 from fracspawner.service.labs.roll import Roll
 from fracspawner.service.leases.seating import is_open, window_of
-from fracspawner.store.tables import Course, Entry, Kind, Payer, Seat
+from fracspawner.store.tables import Course, Entry, EntryKind, Payer, Seat
 from fracspawner.store.transaction import Tx
 
 
@@ -49,10 +49,10 @@ def needed(roll: Roll, now: int) -> tuple[int, int]:
 def available(tx: Tx, course: Course, rolls: Iterable[Roll]) -> int | None:
     """What these labs can have: what they keep, and what is free. None for no limit."""
     notice_s, free = tx.settings.autostop.overridden_by(course.terms.autostop).notice_s, []
-    for purse in balances.purses(tx, course):
+    for shared in balances.shared_balances(tx, course):
         # Servers that run keep enough to be given notice.
-        unspent = floor(purse.unspent - purse.accrued)
-        free.append(min(unspent, max(0, unspent - price(purse.rate, 0, notice_s))))
+        unspent = floor(shared.unspent - shared.accrued)
+        free.append(min(unspent, max(0, unspent - price(shared.rate, 0, notice_s))))
     return max(0, min(free) + sum(roll.lab.booked for roll in rolls)) if free else None
 
 
@@ -83,28 +83,30 @@ def is_unsettled(roll: Roll, seat: Seat, now: int) -> bool:
 def settle(tx: Tx, roll: Roll, seats: Sequence[Seat]) -> None:
     """Bring the charges of seats that are unsettled up to date. What nobody can pay for, because
     the budget was cut or the class grew, is written off."""
-    till = _Till(tx, roll)
+    charger = _Charger(tx, roll)
     for seat in seats:
         window = window_of(roll.lab, seat)
         if seat.warm_since is not None:
-            till.charge_warm_up(seat, seat.warm_since, min(window.start, window.end, tx.now))
+            charger.charge_warm_up(seat, seat.warm_since, min(window.start, window.end, tx.now))
             seat.warm_since = None
         if tx.now < window.start:
             seat.ready_at = None
             continue
         paid_to, end = seat.charged_until or window.start, max(window.start, window.end)
         if end > paid_to:
-            till.charge_seat(seat, window, paid_to)
+            charger.charge_seat(seat, window, paid_to)
         elif end < paid_to:
-            theirs = (Entry.seat_id == seat.id) & (Entry.kind == Kind.SEAT)
+            theirs = (Entry.seat_id == seat.id) & (Entry.kind == EntryKind.SEAT)
             why = "The lab ended early."
-            grants.give_back(tx, roll.course, theirs, (end, paid_to), None, why, Kind.CORRECTION)
+            grants.give_back(
+                tx, roll.course, theirs, (end, paid_to), None, why, EntryKind.CORRECTION
+            )
         seat.charged_until = end
-    ledger.forecast(tx, roll.course, till.payers)
+    ledger.forecast(tx, roll.course, charger.payers)
     book(tx, [roll])
 
 
-class _Till:
+class _Charger:
     def __init__(self, tx: Tx, roll: Roll) -> None:
         self._tx, self._roll = tx, roll
         self._left = available(tx, roll.course, [roll])
@@ -126,12 +128,17 @@ class _Till:
     def charge_warm_up(self, seat: Seat, start: int, end: int) -> None:
         amount = self._draw(price(self._roll.rate, start, end))
         span = {"start_at": start, "end_at": end, "counts_at": start}
-        self._charge_course(amount, kind=Kind.WARM_UP, seat_id=seat.id, **span)
+        self._charge_course(amount, kind=EntryKind.WARM_UP, seat_id=seat.id, **span)
 
     def charge_seat(self, seat: Seat, window: Window, paid_to: int) -> None:
         tx, roll, course = self._tx, self._roll, self._roll.course
         due_at = max(window.start, seat.ready_at or 0) if paid_to == window.start else tx.now
-        fields = {"kind": Kind.SEAT, "seat_id": seat.id, "start_at": paid_to, "end_at": window.end}
+        fields = {
+            "kind": EntryKind.SEAT,
+            "seat_id": seat.id,
+            "start_at": paid_to,
+            "end_at": window.end,
+        }
         running = balances.paying_leases(tx, course, seat.user)
         for lease in running:
             ledger.bill(tx, lease, tx.now)

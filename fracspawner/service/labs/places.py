@@ -8,7 +8,7 @@ from dataclasses import replace
 from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
-from fracspawner.rules.placement import Stock
+from fracspawner.rules.placement import PoolCapacity
 from fracspawner.rules.prices import Shape
 from fracspawner.service.leases import capacity
 from fracspawner.service.leases import choice as choices
@@ -50,21 +50,21 @@ class Placer:
 
     def __init__(self, tx: Tx) -> None:
         self._tx = tx
-        self._stocks: dict[str, Stock] = {}
+        self._pools: dict[str, PoolCapacity] = {}
         self._full: set[tuple[str, Shape]] = set()
 
     def has_room(self, pool_id: str | None, shape: Shape) -> bool:
         if pool_id not in self._tx.settings.pools or (pool_id, shape) in self._full:
             return False
-        if pool_id not in self._stocks:
-            self._stocks[pool_id] = capacity.of_pool(self._tx, pool_id)
-        if not self._stocks[pool_id].free(shape):
+        if pool_id not in self._pools:
+            self._pools[pool_id] = capacity.of_pool(self._tx, pool_id)
+        if not self._pools[pool_id].free(shape):
             self._full.add((pool_id, shape))
         return (pool_id, shape) not in self._full
 
     def place(self, lease: Lease) -> None:
         if lease.state != LeaseState.WAITING or not self.has_room(lease.pool, lease.shape):
             return
-        if room := self._stocks[lease.pool or ""].take(lease.shape, lease.avoided):
-            capacity.put(self._tx, lease, room)
+        if room := self._pools[lease.pool or ""].take(lease.shape, lease.avoided):
+            capacity.assign(self._tx, lease, room)
             lease.state = LeaseState.HELD

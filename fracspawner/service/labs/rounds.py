@@ -9,8 +9,8 @@ from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.messages.labs import SeatState
 from fracspawner.service.labs import money, places, shortfall
+from fracspawner.service.labs.live_leases import LiveLeases, SeatStatus
 from fracspawner.service.labs.roll import UNCLOSED, Roll
-from fracspawner.service.labs.survey import Standing, Survey
 from fracspawner.service.leases import lifecycle, placing, seating
 from fracspawner.service.leases.seating import window_of
 from fracspawner.store.tables import SERVING, Lab, Lease, Seat
@@ -21,7 +21,7 @@ BATCH = 50
 _LOOK_AGAIN_S = 60
 """For a student whom the hub does not know."""
 _NOT_YET_RUNNING = (LeaseState.HELD, LeaseState.STARTING)
-_SHUT = (SeatState.BOOKED, SeatState.ENDED)
+_CLOSED = (SeatState.BOOKED, SeatState.ENDED)
 
 
 @dataclass(frozen=True)
@@ -48,40 +48,40 @@ def tick(tx: Tx) -> Round:
     labs = tx.all(Lab, UNCLOSED, Lab.opens_at <= tx.now, order=Lab.start_at)
     if not labs:
         return outcome
-    survey, placer = Survey(tx), places.Placer(tx)
-    wanted: list[tuple[int, Seat, Standing]] = []
+    live, placer = LiveLeases(tx), places.Placer(tx)
+    wanted: list[tuple[int, Seat, SeatStatus]] = []
     for lab in labs:
-        tending = _Tending(tx, Roll.of(tx, lab), survey, placer)
-        outcome.unfinished |= tending.run()
-        wanted += [(window_of(lab, s).start, s, st) for s, st in tending.standings if st.wanted]
-    outcome.starts = _in_turn(wanted, survey)
+        update = _LabUpdate(tx, Roll.of(tx, lab), live, placer)
+        outcome.unfinished |= update.run()
+        wanted += [(window_of(lab, s).start, s, st) for s, st in update.statuses if st.wanted]
+    outcome.starts = _in_turn(wanted, live)
     return outcome
 
 
-def tend(tx: Tx, roll: Roll) -> None:
+def update_lab(tx: Tx, roll: Roll) -> None:
     """One lab that has just been changed."""
-    _Tending(tx, roll, Survey(tx), places.Placer(tx)).run()
+    _LabUpdate(tx, roll, LiveLeases(tx), places.Placer(tx)).run()
 
 
-def _in_turn(wanted: list[tuple[int, Seat, Standing]], survey: Survey) -> list[Start]:
+def _in_turn(wanted: list[tuple[int, Seat, SeatStatus]], live: LiveLeases) -> list[Start]:
     """A user has one default server, for their earliest seat. Each card gets its first server
     before any gets a second, so that every node begins to fetch the image."""
-    first: dict[str, tuple[int, Seat, Standing]] = {}
+    first: dict[str, tuple[int, Seat, SeatStatus]] = {}
     for item in sorted(wanted, key=lambda item: (item[0], item[1].lab_id)):
         first.setdefault(item[1].user, item)
-    on_card = Counter(lease.card_id for lease in survey.leases if lease.state in SERVING)
+    on_card = Counter(lease.card_id for lease in live.leases if lease.state in SERVING)
     turns = []
-    for start, seat, standing in first.values():
-        if standing.startable and standing.lease is not None:
-            on_card[standing.lease.card_id] += 1
-            turns.append((seat.absent, start, on_card[standing.lease.card_id], seat.id, seat.user))
+    for start, seat, status in first.values():
+        if status.startable and status.lease is not None:
+            on_card[status.lease.card_id] += 1
+            turns.append((seat.absent, start, on_card[status.lease.card_id], seat.id, seat.user))
     return [Start(*turn[-2:]) for turn in sorted(turns)]
 
 
-class _Tending:
-    def __init__(self, tx: Tx, roll: Roll, survey: Survey, placer: places.Placer) -> None:
-        self._tx, self._roll, self._survey, self._placer = tx, roll, survey, placer
-        self.standings: list[tuple[Seat, Standing]] = []
+class _LabUpdate:
+    def __init__(self, tx: Tx, roll: Roll, live: LiveLeases, placer: places.Placer) -> None:
+        self._tx, self._roll, self._live, self._placer = tx, roll, live, placer
+        self.statuses: list[tuple[Seat, SeatStatus]] = []
 
     def run(self) -> bool:
         """Says whether a batch was left for the next round."""
@@ -89,8 +89,8 @@ class _Tending:
         if self._follow_list():
             money.book(tx, [roll])
         seats = list(roll.seats.values())
-        self.standings = [(seat, self._survey.standing(lab, seat)) for seat in seats]
-        unleased = [seat for seat, standing in self.standings if self._see_to(seat, standing)]
+        self.statuses = [(seat, self._live.status(lab, seat)) for seat in seats]
+        unleased = [seat for seat, status in self.statuses if self._update_seat(seat, status)]
         problems = self._give_leases(unleased[:BATCH])
         unsettled = [seat for seat in seats if money.is_unsettled(roll, seat, tx.now)]
         if unsettled:
@@ -102,10 +102,10 @@ class _Tending:
             if roll.listed and not seats and lab.cancelled_at is None:
                 shortfall.report(tx, roll, ["It did not take place, since the hub was down."])
             shortfall.report(tx, roll, [])
-            if not unfinished and not any(standing.lease for _, standing in self.standings):
+            if not unfinished and not any(status.lease for _, status in self.statuses):
                 lab.closed_at = tx.now
         elif tx.now >= lab.opens_at:
-            shortfall.report(tx, roll, problems or shortfall.seen(roll, self.standings, tx.now))
+            shortfall.report(tx, roll, problems or shortfall.seen(roll, self.statuses, tx.now))
         return unfinished
 
     def _follow_list(self) -> bool:
@@ -122,19 +122,19 @@ class _Tending:
             changed |= bool(new)
         return changed
 
-    def _see_to(self, seat: Seat, standing: Standing) -> bool:
+    def _update_seat(self, seat: Seat, status: SeatStatus) -> bool:
         """Says whether the seat needs a lease."""
-        tx, lease, window = self._tx, standing.lease, window_of(self._roll.lab, seat)
-        if standing.state == SeatState.OWN_SLICE:
+        tx, lease, window = self._tx, status.lease, window_of(self._roll.lab, seat)
+        if status.state == SeatState.OWN_SLICE:
             # When that slice ends, they are not charged for a seat that they did not ask for.
             if tx.now >= window.start and (seat.left_at or 0) < window.start:
                 seat.left_at = tx.now
             if lease is not None:
                 lifecycle.stop(tx, tx.need(Lease, lease.id), EndReason.USER)
-        elif standing.state in _SHUT:
+        elif status.state in _CLOSED:
             if lease is not None and lease.state != LeaseState.STOPPING:
                 lifecycle.stop(
-                    tx, tx.need(Lease, lease.id), EndReason.LAB_END, self._why_shut(seat)
+                    tx, tx.need(Lease, lease.id), EndReason.LAB_END, self._why_closed(seat)
                 )
         elif lease is None:
             return True
@@ -142,7 +142,7 @@ class _Tending:
             self._placer.place(tx.need(Lease, lease.id))
         return False
 
-    def _why_shut(self, seat: Seat) -> str | None:
+    def _why_closed(self, seat: Seat) -> str | None:
         window, now = window_of(self._roll.lab, seat), self._tx.now
         if self._roll.lab.cancelled_at is not None:
             return "It was cancelled."
@@ -166,9 +166,9 @@ class _Tending:
 def begin_asking(tx: Tx, start: Start) -> bool:
     """Note that the hub is about to be asked for a start, if that is still to be done."""
     seat = tx.need(Seat, start.seat_id)
-    survey = Survey(tx, Lease.user == seat.user)
-    standing = survey.standing(tx.need(Lab, seat.lab_id), seat)
-    if standing.wanted and standing.startable:
+    live = LiveLeases(tx, Lease.user == seat.user)
+    status = live.status(tx.need(Lab, seat.lab_id), seat)
+    if status.wanted and status.startable:
         seat.asked_at = tx.now
         return True
     return False

@@ -70,7 +70,7 @@ def _start_at(tx: Tx, course: Course, start: datetime | Literal["now"]) -> int:
     zone = course.terms.time_zone
     at = tx.now if start == "now" else rules.instant(start, zone)
     if at < tx.now - _LATE_S:
-        message = f"{rules.written(at, zone)} is in the past. Choose a later start, or `now`."
+        message = f"{rules.format_time(at, zone)} is in the past. Choose a later start, or `now`."
         raise Refused(Reason.BAD_TIME, message)
     if at > tx.now + _AHEAD_S:
         raise Refused(Reason.BAD_TIME, "A lab can be scheduled up to two years ahead.")
@@ -101,7 +101,9 @@ def _price(tx: Tx, course: Course, lab: Lab) -> None:
         raise Refused(Reason.UNKNOWN_PROFILE, message)
     choice = places.choice_of(tx, lab)
     if choice.pool is not None:
-        placing.check_possible(tx, choice.pool, choice.shape, capacity.bare(tx, choice.pool))
+        placing.check_possible(
+            tx, choice.pool, choice.shape, capacity.without_leases(tx, choice.pool)
+        )
     lab.rate = choice.rate
 
 
@@ -173,8 +175,8 @@ def _put_into_effect(tx: Tx, rolls: Sequence[Roll]) -> None:
     money.book(tx, rolls)
     for roll in rolls:
         if roll.seats or roll.lab.opens_at <= tx.now:
-            rounds.tend(tx, roll)
-    lab_stops.tell(tx)
+            rounds.update_lab(tx, roll)
+    lab_stops.schedule_stops(tx)
 
 
 # Changes.

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
 from fracspawner.messages.labs import SeatState
-from fracspawner.rules.labs import written
+from fracspawner.rules.labs import format_time
 from fracspawner.service.labs import booking, money, places
 from fracspawner.service.labs.booking import plural
+from fracspawner.service.labs.live_leases import SeatStatus
 from fracspawner.service.labs.roll import Roll
-from fracspawner.service.labs.survey import Standing
 from fracspawner.service.leases.seating import MOST_ATTEMPTS, window_of
 from fracspawner.service.runtime import alerts
 from fracspawner.store.tables import Alert, Lab, Seat
@@ -31,7 +31,9 @@ def standing_alert(tx: Tx, lab: Lab) -> Alert | None:
 def report(tx: Tx, roll: Roll, problems: list[str]) -> None:
     """With no problems, the alert is cleared."""
     alert, when = standing_alert(tx, roll.lab), roll.lab.start_at
-    message = f"{roll.title}, {written(when, roll.course.terms.time_zone)}: {' '.join(problems)}"
+    message = (
+        f"{roll.title}, {format_time(when, roll.course.terms.time_zone)}: {' '.join(problems)}"
+    )
     if alert is None and problems:
         alerts.sound(tx, KIND, str(roll.lab.id), message, course_id=roll.course.id)
     elif alert is not None and problems:
@@ -54,20 +56,20 @@ def foreseen(tx: Tx, roll: Roll) -> list[str]:
     return problems
 
 
-def seen(roll: Roll, standings: Iterable[tuple[Seat, Standing]], now: int) -> list[str]:
+def seen(roll: Roll, statuses: Iterable[tuple[Seat, SeatStatus]], now: int) -> list[str]:
     """Of a lab that is being warmed, or is on."""
     failures, placeless, late = [], 0, 0
-    for seat, standing in standings:
-        lease, start = standing.lease, window_of(roll.lab, seat).start
+    for seat, status in statuses:
+        lease, start = status.lease, window_of(roll.lab, seat).start
         waited_s = now - lease.created_at if lease else 0
-        if standing.state not in (SeatState.FAILED, *_ON_ITS_WAY):
+        if status.state not in (SeatState.FAILED, *_ON_ITS_WAY):
             continue
         if seat.failure and (seat.ready_at is None or seat.attempts >= MOST_ATTEMPTS):
             failures.append(seat.failure)
         elif lease and lease.state == LeaseState.WAITING and waited_s >= _PLACE_WITHIN_S:
             placeless += 1
         elif seat.ready_at is None and waited_s >= _READY_BEFORE_S:
-            waits = standing.state == SeatState.WAITING or now < start + _READY_BEFORE_S
+            waits = status.state == SeatState.WAITING or now < start + _READY_BEFORE_S
             late += waits and now >= start - _READY_BEFORE_S
     problems = []
     if placeless:

@@ -19,10 +19,10 @@ from fracspawner.messages.labs import (
 )
 from fracspawner.service.billing import balances
 from fracspawner.service.labs import shortfall
+from fracspawner.service.labs.live_leases import LiveLeases, SeatStatus
 from fracspawner.service.labs.roll import Roll
-from fracspawner.service.labs.survey import Standing, Survey
 from fracspawner.service.leases.activity import FRESH_S, Activity
-from fracspawner.store.tables import Card, Entry, Kind, Lab, Lease, Seat
+from fracspawner.store.tables import Card, Entry, EntryKind, Lab, Lease, Seat
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO
 
@@ -93,27 +93,27 @@ def listing(tx: Tx, course_ids: Sequence[str], query: LabFilter) -> list[LabDeta
 
 
 def live(tx: Tx, lab: Lab, activity: Activity) -> LiveLab:
-    roll, survey = Roll.of(tx, lab), Survey(tx)
+    roll, live_leases = Roll.of(tx, lab), LiveLeases(tx)
     ours = select(Seat.id).where(Seat.lab_id == lab.id)
-    warm_up = select(Entry.id).where(Entry.seat_id.in_(ours), Entry.kind == Kind.WARM_UP)
+    warm_up = select(Entry.id).where(Entry.seat_id.in_(ours), Entry.kind == EntryKind.WARM_UP)
     for_seats = Entry.seat_id.in_(ours) & func.coalesce(Entry.corrects_id, Entry.id).not_in(warm_up)
     sums = select(Entry.seat_id, func.sum(Entry.amount)).where(for_seats).group_by(Entry.seat_id)
     charged = {seat_id: int(amount) for seat_id, amount in tx.db.execute(sums)}
     past = select(Lease.seat_id, func.max(Lease.vram_peak_mib), func.sum(Lease.refusals))
     past = past.where(Lease.seat_id.in_(ours), Lease.state == LeaseState.ENDED)
     measured = {seat_id: rest for seat_id, *rest in tx.db.execute(past.group_by(Lease.seat_id))}
-    card_ids = {lease.card_id for lease in survey.leases}
+    card_ids = {lease.card_id for lease in live_leases.leases}
     cards = {card.id: card for card in tx.all(Card, Card.id.in_(card_ids - {None}))}
     seats = []
     for user in sorted(roll.listed | {u for u, seat in roll.seats.items() if seat.ready_at}):
         seat = roll.seats.get(user) or _unopened(lab, user)
-        standing, window = survey.standing(lab, seat), roll.window(user)
+        status, window = live_leases.status(lab, seat), roll.window(user)
         peak_mib, refusals = measured.get(seat.id, (None, 0))
         view = SeatView(
             user=user,
-            state=standing.state,
-            reason=_reason(seat, standing, cards),
-            can_retry=standing.state in (SeatState.FAILED, SeatState.STOPPED),
+            state=status.state,
+            reason=_reason(seat, status, cards),
+            can_retry=status.state in (SeatState.FAILED, SeatState.STOPPED),
             start=moment(window.start),
             end=moment(window.end),
             own_window=seat.own_length_s is not None,
@@ -121,7 +121,7 @@ def live(tx: Tx, lab: Lab, activity: Activity) -> LiveLab:
             vram_peak_mib=peak_mib,
             refusals=int(refusals or 0),
         )
-        _add_readings(view, standing, activity, tx.now)
+        _add_readings(view, status, activity, tx.now)
         seats.append(view)
     return LiveLab(
         now=moment(tx.now),
@@ -137,30 +137,30 @@ def _unopened(lab: Lab, user: str) -> Seat:
     return Seat(id=0, lab_id=lab.id, user=user, listed=True, attempts=0, retry_at=0, absent=False)
 
 
-def _reason(seat: Seat, standing: Standing, cards: dict[str, Card]) -> str | None:
-    if standing.state == SeatState.FAILED:
-        return f"{seat.failure} It will be tried again." if standing.wanted else seat.failure
-    if standing.state == SeatState.WAITING:
-        card = cards.get(standing.lease.card_id or "") if standing.lease else None
+def _reason(seat: Seat, status: SeatStatus, cards: dict[str, Card]) -> str | None:
+    if status.state == SeatState.FAILED:
+        return f"{seat.failure} It will be tried again." if status.wanted else seat.failure
+    if status.state == SeatState.WAITING:
+        card = cards.get(status.lease.card_id or "") if status.lease else None
         return (card.waiting_for or "Waiting for its card.") if card else "Waiting for a place."
-    if standing.state == SeatState.ENDED and seat.ready_at is None:
+    if status.state == SeatState.ENDED and seat.ready_at is None:
         return seat.failure or "No server ran on this seat."
-    return _REASONS.get(standing.state)
+    return _REASONS.get(status.state)
 
 
-def _add_readings(view: SeatView, standing: Standing, activity: Activity, now: int) -> None:
-    lease = standing.other if standing.state == SeatState.OWN_SLICE else standing.lease
+def _add_readings(view: SeatView, status: SeatStatus, activity: Activity, now: int) -> None:
+    lease = status.other if status.state == SeatState.OWN_SLICE else status.lease
     if lease is None:
         return
     view.lease, view.card, view.vram_mib = lease.id, lease.card_id, lease.vram_mib
-    if (pulse := activity.leases.get(lease.id)) is None:
+    if (recent := activity.leases.get(lease.id)) is None:
         return
-    if pulse.heard is not None and now - pulse.heard < FRESH_S:
-        view.vram_used_mib = pulse.vram_used_mib
-    if reading := pulse.fresh_reading(now):
+    if recent.heartbeat_at is not None and now - recent.heartbeat_at < FRESH_S:
+        view.vram_used_mib = recent.vram_used_mib
+    if reading := recent.fresh_reading(now):
         # The agent's word, which a student cannot forge.
         view.gpu_percent, view.meter = reading.gpu_percent, reading.meter
         view.vram_used_mib = view.vram_used_mib if reading.vram_mib is None else reading.vram_mib
-    peaks = [peak for peak in (view.vram_peak_mib, pulse.vram_peak_mib) if peak is not None]
+    peaks = [peak for peak in (view.vram_peak_mib, recent.vram_peak_mib) if peak is not None]
     view.vram_peak_mib = max(peaks, default=None)
-    view.refusals += pulse.refusals
+    view.refusals += recent.refusals

@@ -18,14 +18,14 @@ _PAUSE_S = 30
 
 
 @dataclass
-class Pulse:
+class LeaseActivity:
     """One lease. Times are by the service's clock."""
 
     active: float
     job_active: float
     gpu_active: float
     gpu_began: float | None = None
-    heard: float | None = None
+    heartbeat_at: float | None = None
     """Its last heartbeat."""
     expected_s: float = 5
     """When the next was asked for."""
@@ -38,7 +38,7 @@ class Pulse:
     overrun: Overrun | None = None
     """As last found. It stands while `over_since` is set."""
     reclaim_at: int | None = None
-    safe: tuple[object, float] = (None, 0)
+    nothing_due: tuple[object, float] = (None, 0)
     """While all but its activity is as the first part says, no stop is due before the second."""
     sampled_s: float = 0
     vram_used_mib_s: float = 0
@@ -59,7 +59,7 @@ class Pulse:
 
 
 @dataclass
-class CardPulse:
+class CardActivity:
     report: AgentReport
     read_at: float
     noisy_since: float | None = None
@@ -68,57 +68,57 @@ class CardPulse:
 
 @dataclass
 class Activity:
-    leases: dict[str, Pulse] = field(default_factory=dict)
-    cards: dict[str, CardPulse] = field(default_factory=dict)
+    leases: dict[str, LeaseActivity] = field(default_factory=dict)
+    cards: dict[str, CardActivity] = field(default_factory=dict)
     servers: dict[str, tuple[str, str]] = field(default_factory=dict)
     """By lease, its server's token digest and its user, if this run of the service admitted it."""
 
-    def of(self, lease_id: str, now: float) -> Pulse:
+    def of(self, lease_id: str, now: float) -> LeaseActivity:
         """Clocks start when a lease is first asked about, so they restart with the service."""
         if lease_id not in self.leases:
-            self.leases.setdefault(lease_id, Pulse(now, now, now))
+            self.leases.setdefault(lease_id, LeaseActivity(now, now, now))
         return self.leases[lease_id]
 
     def restart_clocks(self, now: float) -> None:
         """After an outage or a jump of the clock, silence says nothing about idleness."""
-        for pulse in list(self.leases.values()):
-            pulse.active = pulse.job_active = pulse.gpu_active = now
-            pulse.heard = pulse.over_since = pulse.reclaim_at = None
-            pulse.safe = (None, 0)
+        for recent in list(self.leases.values()):
+            recent.active = recent.job_active = recent.gpu_active = now
+            recent.heartbeat_at = recent.over_since = recent.reclaim_at = None
+            recent.nothing_due = (None, 0)
 
-    def hear(self, lease_id: str, beat: Heartbeat, now: float) -> Pulse:
-        pulse = self.of(lease_id, now)
-        pulse.active = max(pulse.active, now - beat.idle_s)
+    def note_heartbeat(self, lease_id: str, beat: Heartbeat, now: float) -> LeaseActivity:
+        recent = self.of(lease_id, now)
+        recent.active = max(recent.active, now - beat.idle_s)
         job_idle_s = beat.idle_s if beat.job_idle_s is None else beat.job_idle_s
-        pulse.job_active = max(pulse.job_active, now - job_idle_s)
+        recent.job_active = max(recent.job_active, now - job_idle_s)
         if beat.gpu_idle_s is not None:
-            pulse.gpu_worked(now - beat.gpu_idle_s)
-        if beat.vram_used_mib is not None and pulse.heard is not None:
-            elapsed_s = min(FRESH_S, max(0, now - pulse.heard))
-            pulse.sampled_s += elapsed_s
-            pulse.vram_used_mib_s += elapsed_s * beat.vram_used_mib
-        pulse.heard, pulse.vram_used_mib = now, beat.vram_used_mib
+            recent.gpu_worked(now - beat.gpu_idle_s)
+        if beat.vram_used_mib is not None and recent.heartbeat_at is not None:
+            elapsed_s = min(FRESH_S, max(0, now - recent.heartbeat_at))
+            recent.sampled_s += elapsed_s
+            recent.vram_used_mib_s += elapsed_s * beat.vram_used_mib
+        recent.heartbeat_at, recent.vram_used_mib = now, beat.vram_used_mib
         if beat.vram_peak_mib is not None:
-            pulse.vram_peak_mib = max(pulse.vram_peak_mib or 0, beat.vram_peak_mib)
-        pulse.refusals = max(pulse.refusals, beat.refusals or 0)
-        return pulse
+            recent.vram_peak_mib = max(recent.vram_peak_mib or 0, beat.vram_peak_mib)
+        recent.refusals = max(recent.refusals, beat.refusals or 0)
+        return recent
 
-    def read(self, reading: SliceReading, now: float) -> Pulse:
-        pulse = self.of(reading.lease_id, now)
-        pulse.reading, pulse.read_at = reading, now
+    def read(self, reading: SliceReading, now: float) -> LeaseActivity:
+        recent = self.of(reading.lease_id, now)
+        recent.reading, recent.read_at = reading, now
         if reading.gpu_idle_s is not None:
-            pulse.gpu_worked(now - max(0, reading.gpu_idle_s))
-        return pulse
+            recent.gpu_worked(now - max(0, reading.gpu_idle_s))
+        return recent
 
     def roll_up(self, lease: Lease) -> None:
         """Move a lease's measurements into its row. A server may claim no more than its slice."""
-        if pulse := self.leases.get(lease.id):
-            if pulse.vram_peak_mib is not None:
-                peak_mib = min(lease.vram_mib, pulse.vram_peak_mib)
+        if recent := self.leases.get(lease.id):
+            if recent.vram_peak_mib is not None:
+                peak_mib = min(lease.vram_mib, recent.vram_peak_mib)
                 lease.vram_peak_mib = max(lease.vram_peak_mib or 0, peak_mib)
-            lease.refusals = max(lease.refusals, pulse.refusals)
-            sampled_s, used = round(pulse.sampled_s), round(pulse.vram_used_mib_s)
-            pulse.sampled_s = pulse.vram_used_mib_s = 0
+            lease.refusals = max(lease.refusals, recent.refusals)
+            sampled_s, used = round(recent.sampled_s), round(recent.vram_used_mib_s)
+            recent.sampled_s = recent.vram_used_mib_s = 0
             lease.sampled_s += sampled_s
             lease.vram_used_mib_s += min(used, sampled_s * lease.vram_mib)
 

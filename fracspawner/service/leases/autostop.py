@@ -11,7 +11,7 @@ from sqlalchemy import select
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.rules.autostop import Clocks, Deadline, deadlines
 from fracspawner.service.leases import lifecycle
-from fracspawner.service.leases.activity import Activity, Pulse
+from fracspawner.service.leases.activity import Activity, LeaseActivity
 from fracspawner.service.runtime import alerts
 from fracspawner.store.tables import SERVING, Alert, Lease
 from fracspawner.store.transaction import Tx
@@ -27,7 +27,7 @@ _COLUMNS = (
 
 
 def foreseen(
-    tx: Tx, lease: Any, pulse: Pulse, paid_until: tuple[int, EndReason] | None = None
+    tx: Tx, lease: Any, recent: LeaseActivity, paid_until: tuple[int, EndReason] | None = None
 ) -> list[Deadline]:
     """For a running lease, or a row of its `_COLUMNS`."""
     fixed = [Deadline.fixed(*paid_until)] if paid_until else []
@@ -36,25 +36,25 @@ def foreseen(
     if lease.lab_stop_at is not None:
         reason = EndReason(lease.lab_stop_reason)
         fixed.append(Deadline.fixed(lease.lab_stop_at, reason, lease.lab_stop_detail))
-    if pulse.over_since is not None and (overrun := pulse.overrun):
-        at = int(pulse.over_since) + tx.settings.sharing.overrun_grace_s
+    if recent.over_since is not None and (overrun := recent.overrun):
+        at = int(recent.over_since) + tx.settings.sharing.overrun_grace_s
         fixed.append(Deadline(at, EndReason.OVERRUN, overrun.warning, overrun.explanation))
     clocks = Clocks(
         ready=lease.ready_at,
-        active=round(pulse.active),
-        job_active=round(pulse.job_active),
+        active=round(recent.active),
+        job_active=round(recent.job_active),
         notice_s=lease.notice_s,
         idle_s=lease.idle_s,
         max_runtime_s=lease.max_runtime_s,
         job_end_asked=lease.job_end_asked_at,
-        reclaim_at=pulse.reclaim_at,
+        reclaim_at=recent.reclaim_at,
         fixed=tuple(fixed),
     )
     return deadlines(clocks)
 
 
-def gpu_unused(lease: Any, pulse: Pulse, now: int) -> bool:
-    limit_s, since = lease.gpu_idle_s, max(pulse.gpu_active, lease.ready_at or now)
+def gpu_unused(lease: Any, recent: LeaseActivity, now: int) -> bool:
+    limit_s, since = lease.gpu_idle_s, max(recent.gpu_active, lease.ready_at or now)
     return bool(lease.pool and lease.rate and limit_s and now - since >= limit_s)
 
 
@@ -67,17 +67,17 @@ def schedule(lease: Lease, at: int, reason: EndReason, detail: str | None = None
 def enforce(tx: Tx, activity: Activity) -> None:
     """Stop what is due. Money that runs out is the ledger's to notice."""
     running = tx.db.execute(select(*_COLUMNS).where(Lease.state == LeaseState.RUNNING)).all()
-    pulses = [(row, activity.of(row[0], tx.now)) for row in running]
-    _reclaim(tx, pulses)
-    for row, pulse in pulses:
-        facts = (tuple(row), pulse.over_since, pulse.reclaim_at)
-        if pulse.safe[0] == facts and tx.now < pulse.safe[1]:
+    activities = [(row, activity.of(row[0], tx.now)) for row in running]
+    _reclaim(tx, activities)
+    for row, recent in activities:
+        facts = (tuple(row), recent.over_since, recent.reclaim_at)
+        if recent.nothing_due[0] == facts and tx.now < recent.nothing_due[1]:
             continue
-        coming = foreseen(tx, row, pulse)
-        pulse.safe = (facts, coming[0].at if coming else inf)
+        coming = foreseen(tx, row, recent)
+        recent.nothing_due = (facts, coming[0].at if coming else inf)
         for deadline in coming:
-            if deadline.at <= tx.now and _is_certain(deadline, pulse, tx.now):
-                lifecycle.stop(tx, tx.need(Lease, row.id), deadline.reason, deadline.epitaph)
+            if deadline.at <= tx.now and _is_certain(deadline, recent, tx.now):
+                lifecycle.stop(tx, tx.need(Lease, row.id), deadline.reason, deadline.end_detail)
                 break
     serving = select(Lease.id).where(Lease.state.in_(SERVING))
     for alert in tx.all(
@@ -86,19 +86,23 @@ def enforce(tx: Tx, activity: Activity) -> None:
         alert.cleared_at = tx.now
 
 
-def _is_certain(deadline: Deadline, pulse: Pulse, now: int) -> bool:
+def _is_certain(deadline: Deadline, recent: LeaseActivity, now: int) -> bool:
     """A server that reports is given its next report, which may tell of activity."""
-    if not deadline.from_heartbeats or pulse.heard is None or pulse.heard >= deadline.at:
+    if (
+        not deadline.from_heartbeats
+        or recent.heartbeat_at is None
+        or recent.heartbeat_at >= deadline.at
+    ):
         return True
-    return now - pulse.heard > max(_LEAST_SILENCE_S, _MISSED_BEATS * pulse.expected_s)
+    return now - recent.heartbeat_at > max(_LEAST_SILENCE_S, _MISSED_BEATS * recent.expected_s)
 
 
-def _reclaim(tx: Tx, pulses: list[tuple[Any, Pulse]]) -> None:
+def _reclaim(tx: Tx, activities: list[tuple[Any, LeaseActivity]]) -> None:
     """For each who waits, give notice to one paid slice whose GPU is unused, longest first."""
     wanted = Counter(tx.db.scalars(select(Lease.pool).where(Lease.state == LeaseState.WAITING)))
-    for row, pulse in sorted(pulses, key=lambda pair: pair[1].gpu_active):
-        if wanted and wanted[row.pool] > 0 and gpu_unused(row, pulse, tx.now):
+    for row, recent in sorted(activities, key=lambda pair: pair[1].gpu_active):
+        if wanted and wanted[row.pool] > 0 and gpu_unused(row, recent, tx.now):
             wanted[row.pool] -= 1
-            pulse.reclaim_at = pulse.reclaim_at or tx.now + row.notice_s
+            recent.reclaim_at = recent.reclaim_at or tx.now + row.notice_s
         else:
-            pulse.reclaim_at = None
+            recent.reclaim_at = None

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Integer, bindparam, cast, func, select
 
 from fracspawner.messages.common import CardState, LeaseState
-from fracspawner.rules.placement import UNLIMITED, Room, Stock
+from fracspawner.rules.placement import UNLIMITED, CardCapacity, PoolCapacity
 from fracspawner.settings import Pool
 from fracspawner.store.tables import HELD_CARDS, PLACED, Card, Lease, takes_slices
 from fracspawner.store.transaction import Tx
@@ -59,8 +59,8 @@ def size_mib(tx: Tx, pool_id: str) -> int:
     return tx.settings.leasable_mib(pool, card.vram_mib or 0, card.context_mib)
 
 
-def empty_room(tx: Tx, pool: Pool, card_id: str | None, leasable_mib: int) -> Room:
-    return Room(
+def empty_card(tx: Tx, pool: Pool, card_id: str | None, leasable_mib: int) -> CardCapacity:
+    return CardCapacity(
         card_id,
         size_mib=leasable_mib,
         vram_mib=leasable_mib,
@@ -72,40 +72,42 @@ def empty_room(tx: Tx, pool: Pool, card_id: str | None, leasable_mib: int) -> Ro
     )
 
 
-def of_pool(tx: Tx, pool_id: str, without: str | None = None) -> Stock:
+def of_pool(tx: Tx, pool_id: str, without: str | None = None) -> PoolCapacity:
     """The pool as it stands, or as it would without one lease."""
     values = {"pool": pool_id, "without": without or ""}
     if not tx.settings.pools[pool_id].direct:
         return _of_cards(tx, pool_id, tx.db.execute(_CARDS_LOADED, values).all())
-    stock = bare(tx, pool_id)
-    _take_load(stock.rooms[0], tx.db.execute(_PLACES_LOAD, values).one())
-    return stock
+    capacity = without_leases(tx, pool_id)
+    _take_load(capacity.cards[0], tx.db.execute(_PLACES_LOAD, values).one())
+    return capacity
 
 
-def bare(tx: Tx, pool_id: str) -> Stock:
+def without_leases(tx: Tx, pool_id: str) -> PoolCapacity:
     """The pool as it would be with no lease on it."""
     pool = tx.settings.pools[pool_id]
     if not pool.direct:
         return _of_cards(tx, pool_id, tx.db.execute(_CARDS, {"pool": pool_id}).all())
-    blank = empty_room(tx, pool, None, size_mib(tx, pool_id))
-    return Stock([Room(None, blank.size_mib, 0, 0, pool.places or 0, shared=False)], blank)
+    new_card = empty_card(tx, pool, None, size_mib(tx, pool_id))
+    return PoolCapacity(
+        [CardCapacity(None, new_card.size_mib, 0, 0, pool.places or 0, shared=False)], new_card
+    )
 
 
-def _of_cards(tx: Tx, pool_id: str, cards: Sequence[Any]) -> Stock:
-    pool, rooms = tx.settings.pools[pool_id], []
-    blank = empty_room(tx, pool, None, size_mib(tx, pool_id))
-    for card_id, vram_mib, context_mib, outside_mib, state, error, noisy, cordoned, *load in cards:
+def _of_cards(tx: Tx, pool_id: str, rows: Sequence[Any]) -> PoolCapacity:
+    pool, cards = tx.settings.pools[pool_id], []
+    new_card = empty_card(tx, pool, None, size_mib(tx, pool_id))
+    for card_id, vram_mib, context_mib, outside_mib, state, error, noisy, cordoned, *load in rows:
         if takes_slices(state, error, noisy, cordoned):
             leasable = tx.settings.leasable_mib(pool, vram_mib, context_mib) if vram_mib else None
-            rooms.append(room := empty_room(tx, pool, card_id, leasable or blank.size_mib))
+            cards.append(room := empty_card(tx, pool, card_id, leasable or new_card.size_mib))
             room.vram_mib -= outside_mib
             room.ready = state == CardState.READY
             if load:
                 _take_load(room, load)
-    return Stock(rooms, blank, _spare(tx, pool_id, len(cards)))
+    return PoolCapacity(cards, new_card, _can_request(tx, pool_id, len(rows)))
 
 
-def _take_load(room: Room, load: Sequence[Any]) -> None:
+def _take_load(room: CardCapacity, load: Sequence[Any]) -> None:
     """Given a row of `_LOAD`, whose sums are NULL where there is nothing to add up."""
     count, dedicated, vram, compute, cpu, ram = load
     room.slices = count or 0
@@ -116,7 +118,7 @@ def _take_load(room: Room, load: Sequence[Any]) -> None:
     room.ram_mib -= ram or 0
 
 
-def _spare(tx: Tx, pool_id: str, held: int) -> int:
+def _can_request(tx: Tx, pool_id: str, held: int) -> int:
     if not is_elastic(tx):
         return 0
     lately = Card.gone_at > tx.now - RETRY_GROWTH_S
@@ -132,10 +134,12 @@ def waiting_in(tx: Tx, pool_id: str) -> list[Lease]:
     return sorted(line, key=lambda lease: (lease.queued_at or 0, lease.number))
 
 
-def after_line(stock: Stock, line: Sequence[Lease], user: str, queued_at: int) -> Stock:
+def after_line(
+    capacity: PoolCapacity, line: Sequence[Lease], user: str, queued_at: int
+) -> PoolCapacity:
     """What is left for a request once those who are ahead of it have been seen to. With nobody
     in the line, that is `stock` itself."""
-    left = stock.copy() if line else stock
+    left = capacity.copy() if line else capacity
     for lease in line:
         if lease.user == user or (lease.queued_at or 0) > queued_at:
             break
@@ -147,7 +151,7 @@ def request_card(tx: Tx, pool_id: str) -> Card:
     return tx.add(Card(id=secrets.token_hex(6), pool=pool_id, requested_at=tx.now))
 
 
-def put(tx: Tx, lease: Lease, room: Room) -> None:
+def assign(tx: Tx, lease: Lease, room: CardCapacity) -> None:
     """Give a lease the place that was just taken in a room, requesting its card if need be."""
     if room.shared and room.card_id is None:
         room.card_id = request_card(tx, lease.pool or "").id

@@ -159,13 +159,13 @@ def new_lease(
     return tx.add(lease)
 
 
-class Means:
+class CreditCheck:
     """What one user can pay for in one course, beside all that they and others already run."""
 
     def __init__(self, tx: Tx, course: Course, user: str, without: Lease | None = None) -> None:
         self._tx, self._course = tx, course
         self._wallet = balances.wallet_now(tx, course, user)
-        self._purses = balances.purses(tx, course)
+        self._shared = balances.shared_balances(tx, course)
         own = [
             lease
             for lease in lifecycle.serving(tx, user)
@@ -176,7 +176,7 @@ class Means:
 
     @property
     def left(self) -> int | None:
-        limits = [purse.left for purse in self._purses]
+        limits = [shared.left for shared in self._shared]
         return min([self._wallet.left, *limits] if self._wallet else limits, default=None)
 
     def check(self, rate: int) -> None:
@@ -195,8 +195,8 @@ class Means:
                 short = f"too few for {format_duration(least_s)} of this profile"
                 message = f"{have}, {short}. Pick a cheaper one, or ask your instructor. {_FILES}"
                 raise Refused(Reason.NO_CREDITS, message, 403)
-        for purse in self._purses:
-            if purse.left * HOUR_S < (purse.rate + purse.starting_rate + rate) * least_s:
+        for shared in self._shared:
+            if shared.left * HOUR_S < (shared.rate + shared.starting_rate + rate) * least_s:
                 message = f"The budget of {course.name} is used up. Tell your instructor. {_FILES}"
                 raise Refused(Reason.NO_BUDGET, message, 403)
 
@@ -212,4 +212,4 @@ def check_slice_count(tx: Tx, user: str, without: Lease | None = None) -> None:
 
 def check_affordable(tx: Tx, user: str, choice: Choice, without: Lease | None = None) -> None:
     if choice.rate and choice.course is not None:
-        Means(tx, choice.course, user, without).check(choice.rate)
+        CreditCheck(tx, choice.course, user, without).check(choice.rate)

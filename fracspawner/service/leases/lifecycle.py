@@ -9,7 +9,7 @@ from fracspawner.rules.autostop import WHY_IT_ENDED
 from fracspawner.service.billing import balances, grants, ledger
 from fracspawner.service.billing.balances import PAYING
 from fracspawner.service.leases import seating
-from fracspawner.store.tables import QUEUED, SERVING, Entry, Kind, Lease
+from fracspawner.store.tables import QUEUED, SERVING, Entry, EntryKind, Lease
 from fracspawner.store.transaction import Tx
 
 RESTART_WITHIN_S = 600
@@ -79,7 +79,9 @@ def charge_until_seen(tx: Tx, lease: Lease) -> None:
     billed_until, course = lease.billed_until or 0, tx.course(lease.course_id)
     if course and billed_until > seen_at:
         which, why = Entry.lease_id == lease.id, "The server was last seen before this."
-        grants.give_back(tx, course, which, (seen_at, billed_until), None, why, Kind.CORRECTION)
+        grants.give_back(
+            tx, course, which, (seen_at, billed_until), None, why, EntryKind.CORRECTION
+        )
         lease.stopped_at = seen_at
 
 
@@ -106,7 +108,7 @@ def catch_up(tx: Tx) -> None:
         ledger.forecast(then, course, [lease.user for lease in leases])
 
 
-def what_happened(lease: Lease) -> str | None:
+def end_message(lease: Lease) -> str | None:
     if lease.end_reason is None:
         return None
     reason = EndReason(lease.end_reason)

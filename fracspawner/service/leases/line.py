@@ -11,7 +11,7 @@ from fracspawner.messages.common import EndReason, LeaseState, LineView, moment
 from fracspawner.messages.reasons import Reason
 from fracspawner.rules.prices import Shape
 from fracspawner.service.leases import capacity, lifecycle
-from fracspawner.service.leases.choice import Choice, Means, new_lease
+from fracspawner.service.leases.choice import Choice, CreditCheck, new_lease
 from fracspawner.store.tables import QUEUED, Lease
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_duration
@@ -20,7 +20,7 @@ IN_LINE = Lease.state.in_(QUEUED) & Lease.seat_id.is_(None)
 _PLACE = select(Lease).where(IN_LINE, Lease.user == bindparam("user"))
 
 
-def place_of(tx: Tx, user: str) -> Lease | None:
+def ticket_of(tx: Tx, user: str) -> Lease | None:
     return tx.run_first(_PLACE, user=user)
 
 
@@ -37,7 +37,7 @@ def is_for(lease: Lease, choice: Choice) -> bool:
 
 def join(tx: Tx, user: str, choice: Choice) -> Lease:
     """One place for each person. Asking again for the same thing keeps it."""
-    if lease := place_of(tx, user):
+    if lease := ticket_of(tx, user):
         if is_for(lease, choice):
             return lease
         lifecycle.end(tx, lease, EndReason.USER)
@@ -62,11 +62,11 @@ def view(tx: Tx, lease: Lease) -> LineView:
 
 
 def view_for(tx: Tx, user: str) -> LineView | None:
-    lease = place_of(tx, user)
+    lease = ticket_of(tx, user)
     return view(tx, lease) if lease else None
 
 
-def you_are_waiting(tx: Tx, lease: Lease) -> Refused:
+def waiting_refusal(tx: Tx, lease: Lease) -> Refused:
     position, hold = view(tx, lease).position, format_duration(tx.settings.admission.hold_s)
     message = (
         f"Nothing is free now, so you are number {position} in the line. Waiting is free, and the "
@@ -97,7 +97,7 @@ def serve(tx: Tx) -> None:
             elif not room.ready:
                 room.card_id = room.card_id or capacity.request_card(tx, pool_id).id
             elif _can_still_pay(tx, lease):
-                capacity.put(tx, lease, room)
+                capacity.assign(tx, lease, room)
                 lease.state = LeaseState.HELD
                 lease.expires_at = tx.now + tx.settings.admission.hold_s
 
@@ -105,7 +105,7 @@ def serve(tx: Tx) -> None:
 def _can_still_pay(tx: Tx, lease: Lease) -> bool:
     try:
         if course := tx.course(lease.course_id):
-            Means(tx, course, lease.user).check(lease.rate)
+            CreditCheck(tx, course, lease.user).check(lease.rate)
     except Refused as refusal:
         lifecycle.end(tx, lease, EndReason.EXPIRED, refusal.message)
         return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.messages.reasons import Reason
-from fracspawner.rules.placement import Stock
+from fracspawner.rules.placement import PoolCapacity
 from fracspawner.rules.prices import Shape
 from fracspawner.service.leases import capacity, lifecycle, line
 from fracspawner.service.leases import choice as choices
@@ -14,18 +14,18 @@ from fracspawner.store.transaction import Tx
 from fracspawner.units import format_size
 
 
-def check_possible(tx: Tx, pool_id: str, shape: Shape, whole: Stock) -> None:
+def check_possible(tx: Tx, pool_id: str, shape: Shape, whole: PoolCapacity) -> None:
     """Refuse what no wait could bring."""
     pool = tx.settings.pools[pool_id]
-    if not (whole.rooms or capacity.cards_of(tx, pool_id)) and (
+    if not (whole.cards or capacity.cards_of(tx, pool_id)) and (
         not capacity.is_elastic(tx) or pool.max_cards == 0
     ):
         raise choices.no_cards(pool_id)
-    largest = max(room.size_mib for room in (whole.blank, *whole.rooms))
+    largest = max(room.size_mib for room in (whole.new_card, *whole.cards))
     if shape.vram_mib > largest:
         message = f"The largest slice here is {format_size(largest)}. Pick a smaller profile."
         raise Refused(Reason.TOO_LARGE, message, 409)
-    if not pool.direct and not capacity.empty_room(tx, pool, None, largest).holds(shape):
+    if not pool.direct and not capacity.empty_card(tx, pool, None, largest).holds(shape):
         message = "That is more CPU or RAM than goes with a card. Ask for less."
         raise Refused(Reason.TOO_LARGE, message, 409)
 
@@ -56,7 +56,7 @@ def move(tx: Tx, lease: Lease, why: str) -> None:
         capacity.of_pool(tx, pool_id, lease.id).take(lease.shape, lease.avoided) if known else None
     )
     if room is not None:
-        capacity.put(tx, lease, room)
+        capacity.assign(tx, lease, room)
     else:
         send_to_line(tx, lease, why)
 

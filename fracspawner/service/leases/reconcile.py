@@ -13,7 +13,7 @@ from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.messages.spawner import Options, Person
 from fracspawner.service.leases import choice as choices
 from fracspawner.service.leases import lifecycle
-from fracspawner.service.runtime.hub import Server
+from fracspawner.service.runtime.hub import HubServer
 from fracspawner.store.tables import SERVING, Lease
 from fracspawner.store.transaction import Tx
 
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Claim:
+class ServerLease:
     """A lease that had a server before the hub was asked. No later one can be called gone."""
 
     id: str
@@ -31,7 +31,7 @@ class Claim:
     claimed_by: str | None
     """A start that took this lease from the line shows that id, until it has the answer."""
 
-    def is_gone(self, servers: Sequence[Server]) -> bool:
+    def is_gone(self, servers: Sequence[HubServer]) -> bool:
         """Given all its user's servers. A start that is pending may not show its lease yet."""
         return not any(
             server.lease.lease_id in (self.id, self.claimed_by)
@@ -41,24 +41,26 @@ class Claim:
         )
 
 
-def claims(tx: Tx, *where: ColumnElement[bool]) -> list[Claim]:
+def server_leases(tx: Tx, *where: ColumnElement[bool]) -> list[ServerLease]:
     query = select(Lease.id, Lease.user, Lease.server_name, Lease.state, Lease.claimed_by)
-    return [Claim(*row) for row in tx.db.execute(query.where(Lease.state.in_(SERVING), *where))]
+    return [
+        ServerLease(*row) for row in tx.db.execute(query.where(Lease.state.in_(SERVING), *where))
+    ]
 
 
-def by_user(servers: Sequence[Server]) -> dict[str, list[Server]]:
-    found: dict[str, list[Server]] = {}
+def by_user(servers: Sequence[HubServer]) -> dict[str, list[HubServer]]:
+    found: dict[str, list[HubServer]] = {}
     for server in servers:
         found.setdefault(server.user, []).append(server)
     return found
 
 
 def apply(
-    tx: Tx, before: Sequence[Claim], servers: Mapping[str, Sequence[Server]], seen_at: int
-) -> list[Server]:
+    tx: Tx, before: Sequence[ServerLease], servers: Mapping[str, Sequence[HubServer]], seen_at: int
+) -> list[HubServer]:
     """Gives the servers that run on a slice with no lease, and so must be stopped."""
-    states = {claim.id: claim.state for claim in claims(tx)}
-    seen, outlaws = {}, []
+    states = {known.id: known.state for known in server_leases(tx)}
+    seen, unleased = {}, []
     for server in (server for theirs in servers.values() for server in theirs):
         if server.lease is None or not server.ready:
             continue
@@ -69,20 +71,20 @@ def apply(
         elif states.get(lease_id) == LeaseState.STOPPING:
             tx.need(Lease, lease_id).hub_must_stop = True
         elif lease_id not in states and not _adopt(tx, server):
-            outlaws.append(server)
+            unleased.append(server)
     tx.db.execute(
         update(Lease).where(Lease.id.in_(seen), Lease.seen_at < seen_at).values(seen_at=seen_at)
     )
     for lease in tx.all(Lease, Lease.state == LeaseState.RUNNING, Lease.processes.is_(None)):
         if processes := seen.get(lease.id):
             lease.processes = processes.model_dump(exclude_none=True)
-    for claim in before:
-        if claim.id in states and claim.is_gone(servers.get(claim.user, ())):
-            lifecycle.end_unseen(tx, tx.need(Lease, claim.id))
-    return outlaws
+    for known in before:
+        if known.id in states and known.is_gone(servers.get(known.user, ())):
+            lifecycle.end_unseen(tx, tx.need(Lease, known.id))
+    return unleased
 
 
-def _adopt(tx: Tx, server: Server) -> bool:
+def _adopt(tx: Tx, server: HubServer) -> bool:
     """Give a lease to a free server that started while the service was away."""
     assert server.lease is not None
     if tx.db.get(Lease, server.lease.lease_id) is not None:
@@ -103,8 +105,8 @@ def _adopt(tx: Tx, server: Server) -> bool:
     return True
 
 
-def to_stop(tx: Tx) -> list[Claim]:
-    return claims(tx, Lease.state == LeaseState.STOPPING, Lease.hub_must_stop.is_(True))
+def to_stop(tx: Tx) -> list[ServerLease]:
+    return server_leases(tx, Lease.state == LeaseState.STOPPING, Lease.hub_must_stop.is_(True))
 
 
 def note_seen(tx: Tx, lease_id: str) -> None:

@@ -17,12 +17,12 @@ from fracspawner.service.cards import inventory
 from fracspawner.service.courses import members
 from fracspawner.service.leases import autostop, line, reconcile
 from fracspawner.service.leases.activity import Activity
-from fracspawner.service.leases.reconcile import Claim
-from fracspawner.service.loops.labs import Usher
+from fracspawner.service.leases.reconcile import ServerLease
+from fracspawner.service.loops.labs import LabLoops
 from fracspawner.service.parts import Service
 from fracspawner.service.reporting import savings
-from fracspawner.service.runtime.hub import HubAway, Server
-from fracspawner.service.runtime.urgency import RightOfWay
+from fracspawner.service.runtime.hub import HubServer, HubUnavailable
+from fracspawner.service.runtime.urgency import UrgentWork
 from fracspawner.store.database import Unavailable
 from fracspawner.store.tables import Card, Lease
 from fracspawner.store.transaction import Tx
@@ -45,11 +45,11 @@ class Restart:
     options: dict[str, Any]
 
 
-def tick(tx: Tx, activity: Activity) -> tuple[list[Claim], list[Restart]]:
+def tick(tx: Tx, activity: Activity) -> tuple[list[ServerLease], list[Restart]]:
     """All that follows from time passing. Gives the servers to stop, and those to start again."""
     autostop.enforce(tx, activity)
     line.serve(tx)
-    inventory.keep_stock(tx)
+    inventory.tidy_pools(tx)
     restarts = []
     for lease in tx.all(Lease, Lease.restart_by > 0):
         if (lease.restart_by or 0) < tx.now:
@@ -63,7 +63,7 @@ def tick(tx: Tx, activity: Activity) -> tuple[list[Claim], list[Restart]]:
 
 class Loops:
     def __init__(self, service: Service) -> None:
-        self.service, self.books, self.hub = service, service.books, service.hub
+        self.service, self.runner, self.hub = service, service.runner, service.hub
         self._ticked_at = float("-inf")
         self._reconcile_now = asyncio.Event()
         self._looked_at: float | None = None
@@ -78,10 +78,10 @@ class Loops:
             (self.reconcile, service.settings.service.reconcile_every_s, self._reconcile_now),
             (self.roll_up, _ROLL_UP_EVERY_S, None),
             (self.follow_hub, _FOLLOW_HUB_EVERY_S, service.courses_changed),
-            *Usher(service).loops(),
+            *LabLoops(service).loops(),
         ):
             service.once(
-                step.__name__, _repeat(step, every_s, wake or asyncio.Event(), service.way)
+                step.__name__, _repeat(step, every_s, wake or asyncio.Event(), service.urgent_work)
             )
 
     async def tick(self) -> None:
@@ -90,26 +90,26 @@ class Loops:
             service.activity.restart_clocks(service.now)
             service.watching_since = int(service.now)
             self._reconcile_now.set()
-        stops, restarts = await self.books.write(tick, service.activity)
+        stops, restarts = await self.runner.write(tick, service.activity)
         self._ticked_at = service.now
-        for claim in stops:
-            service.once(f"stop {claim.id}", self._stop(claim))
+        for known in stops:
+            service.once(f"stop {known.id}", self._stop(known))
         for restart in restarts:
             service.once(f"restart {restart.lease_id}", self._restart(restart))
 
-    async def _stop(self, claim: Claim) -> None:
+    async def _stop(self, known: ServerLease) -> None:
         async with self.service.hub_turns:
-            servers = await self.hub.servers_of(claim.user) or []
-            ours = [s for s in servers if s.lease and s.lease.lease_id == claim.id]
-            if claim.is_gone(servers):
-                await self.books.write(reconcile.note_stop, claim.id, False)
+            servers = await self.hub.servers_of(known.user) or []
+            ours = [s for s in servers if s.lease and s.lease.lease_id == known.id]
+            if known.is_gone(servers):
+                await self.runner.write(reconcile.note_stop, known.id, False)
                 return
             if ours:
-                await self.books.write(reconcile.note_seen, claim.id)
+                await self.runner.write(reconcile.note_seen, known.id)
         if ours and (ours[0].pending == "stop" or await self._ask_to_stop(ours[0])):
-            await self.books.write(reconcile.note_stop, claim.id, True)
+            await self.runner.write(reconcile.note_stop, known.id, True)
 
-    async def _ask_to_stop(self, server: Server) -> bool:
+    async def _ask_to_stop(self, server: HubServer) -> bool:
         """The hub answers when the server has gone, which takes none of its time, so the turn is
         given up after a moment."""
         async with self.service.hub_turns:
@@ -128,17 +128,17 @@ class Loops:
                 if answer.status == 429:
                     await asyncio.sleep(answer.retry_after_s or 5)
                     return
-        await self.books.write(_forget_restart, restart.lease_id)
+        await self.runner.write(_forget_restart, restart.lease_id)
 
     async def reconcile(self) -> None:
-        before, asked_at = await self.books.read(reconcile.claims), int(self.service.now)
+        before, asked_at = await self.runner.read(reconcile.server_leases), int(self.service.now)
         servers = reconcile.by_user(await self.hub.servers())
-        for user in {claim.user for claim in before if claim.is_gone(servers.get(claim.user, ()))}:
+        for user in {known.user for known in before if known.is_gone(servers.get(known.user, ()))}:
             servers[user] = await self.hub.servers_of(user) or []
-        for server in await self.books.write(reconcile.apply, before, servers, asked_at):
+        for server in await self.runner.write(reconcile.apply, before, servers, asked_at):
             self.service.once(f"evict {server.user}/{server.name}", self._evict(server))
 
-    async def _evict(self, server: Server) -> None:
+    async def _evict(self, server: HubServer) -> None:
         if server in (await self.hub.servers_of(server.user) or []):
             log.warning("Stopping a server of %s that has no lease", server.user)
             await self._ask_to_stop(server)
@@ -148,14 +148,14 @@ class Loops:
         if not fleet.elastic and await self._should_look():
             self._looked_at = time.monotonic()
             if (readings := await fleet.discover()) is not None:
-                await self.books.write(inventory.take_inventory, readings)
-        self.service.stocked.set()
-        news = await fleet.sync(await self.books.read(inventory.orders, self.service.keys))
-        await self.books.write(inventory.hear_fleet, news)
+                await self.runner.write(inventory.note_machines_cards, readings)
+        self.service.cards_found.set()
+        statuses = await fleet.sync(await self.runner.read(inventory.orders, self.service.keys))
+        await self.runner.write(inventory.note_statuses, statuses)
 
     async def _should_look(self) -> bool:
         """At the start, and then now and again while there are no cards or one is missing."""
-        held = await self.books.read(_held_uuids)
+        held = await self.runner.read(_held_uuids)
         if self._looked_at is None:
             return True
         self._ever_held |= held
@@ -166,16 +166,16 @@ class Loops:
         activity = self.service.activity
         ids = list({*activity.leases, *activity.servers})
         for start in range(0, len(ids), _BATCH):
-            await self.books.write(activity.roll_up_all, ids[start : start + _BATCH])
-        saved = await self.books.report(savings.of_ended)
+            await self.runner.write(activity.roll_up_all, ids[start : start + _BATCH])
+        saved = await self.runner.read_slow(savings.of_ended)
         for start in range(0, len(saved), _BATCH):
-            await self.books.write(savings.record, saved[start : start + _BATCH])
+            await self.runner.write(savings.record, saved[start : start + _BATCH])
 
     async def follow_hub(self) -> None:
-        names, takes_everyone = await self.books.read(members.wanted_from_hub)
+        names, takes_everyone = await self.runner.read(members.wanted_from_hub)
         groups = {name: await self.hub.group_members(name) or [] for name in names}
         everyone = await self.hub.user_names() if takes_everyone else None
-        await self.books.write(members.follow_hub, groups, everyone)
+        await self.runner.write(members.follow_hub, groups, everyone)
 
 
 def _forget_restart(tx: Tx, lease_id: str) -> None:
@@ -187,19 +187,22 @@ def _held_uuids(tx: Tx) -> set[str]:
 
 
 async def _repeat(
-    step: Callable[[], Awaitable[None]], every_s: float, wake: asyncio.Event, way: RightOfWay
+    step: Callable[[], Awaitable[None]],
+    every_s: float,
+    wake: asyncio.Event,
+    urgent_work: UrgentWork,
 ) -> None:
     """A failure is logged once, and the step is tried again soon."""
     last_problem = None
     while True:
-        await way.give()
+        await urgent_work.wait()
         wake.clear()
         try:
             await step()
             last_problem = None
         except Exception as error:
             if str(error) != last_problem:
-                expected = isinstance(error, HubAway | Unavailable)
+                expected = isinstance(error, HubUnavailable | Unavailable)
                 log.warning("Could not %s: %s", step.__name__, error, exc_info=not expected)
             last_problem = str(error)
         await asyncio.sleep(0.2)

@@ -11,7 +11,7 @@ from fracspawner.service.labs import lab_stops, review, rounds
 from fracspawner.service.labs.roll import UNCLOSED
 from fracspawner.service.labs.rounds import Start
 from fracspawner.service.parts import Service
-from fracspawner.service.runtime.hub import HubAway
+from fracspawner.service.runtime.hub import HubUnavailable
 from fracspawner.settings import Settings
 from fracspawner.store.tables import Lab
 from fracspawner.store.transaction import Tx
@@ -27,9 +27,9 @@ def starts_at_once(settings: Settings) -> int:
     return min(most, 2 * (os.cpu_count() or 1))
 
 
-class Usher:
+class LabLoops:
     def __init__(self, service: Service) -> None:
-        self.service, self.books, self.hub = service, service.books, service.hub
+        self.service, self.runner, self.hub = service, service.runner, service.hub
         self._turns = asyncio.Semaphore(starts_at_once(service.settings))
         self._reviewed: dict[str, tuple[object, ...]] = {}
 
@@ -43,32 +43,32 @@ class Usher:
         ]
 
     async def run_labs(self) -> None:
-        await self.service.stocked.wait()
-        outcome = await self.books.write(rounds.tick)
+        await self.service.cards_found.wait()
+        outcome = await self.runner.write(rounds.tick)
         for start in outcome.starts:
             self.service.once(f"seat {start.seat_id}", self._start(start))
         if outcome.unfinished:
             self.service.labs_changed.set()
 
     async def give_notice(self) -> None:
-        await self.service.stocked.wait()
-        await self.books.write(lab_stops.tell)
+        await self.service.cards_found.wait()
+        await self.runner.write(lab_stops.schedule_stops)
 
     async def review_labs(self) -> None:
-        await self.service.stocked.wait()
-        found = await self.books.report(review.circumstances)
+        await self.service.cards_found.wait()
+        found = await self.runner.read_slow(review.circumstances)
         for course_id, now in found.items():
-            await self.books.write(review.review, course_id, now == self._reviewed.get(course_id))
+            await self.runner.write(review.review, course_id, now == self._reviewed.get(course_id))
         self._reviewed = found
 
     async def follow_hub_users(self) -> None:
-        if await self.books.read(lambda tx: bool(_hub_wide(tx))):
-            await self.books.write(note_hub_users, await self.hub.user_names())
+        if await self.runner.read(lambda tx: bool(_hub_wide(tx))):
+            await self.runner.write(note_hub_users, await self.hub.user_names())
 
     async def _start(self, start: Start) -> None:
         """A turn lasts until the server is ready, since that is the hub's work."""
         async with self._turns:
-            if await self.books.write(rounds.begin_asking, start):
+            if await self.runner.write(rounds.begin_asking, start):
                 await self._ask(start)
 
     async def _ask(self, start: Start) -> None:
@@ -78,21 +78,23 @@ class Usher:
             made = await self.hub.create_users([start.user])
             answer = made if made.status == 400 else await self.hub.start(start.user, "", None)
         if answer.status == 404:
-            await self.books.write(rounds.note_absent, start)
+            await self.runner.write(rounds.note_absent, start)
         elif answer.status == 429:
             pause_s = ceil(answer.retry_after_s or _BUSY_PAUSE_S)
             # Without a time, it is the hub's limit on running servers, which waiting may not cure.
             problem = None if answer.retry_after_s else answer.message
-            await self.books.write(rounds.note_answer, start, problem, pause_s)
+            await self.runner.write(rounds.note_answer, start, problem, pause_s)
             await asyncio.sleep(min(pause_s, _BUSY_PAUSE_S))
         elif answer.status in (502, 503, 504):
-            raise HubAway(f"starting a server of {start.user}: {answer.status} {answer.message}")
+            raise HubUnavailable(
+                f"starting a server of {start.user}: {answer.status} {answer.message}"
+            )
         elif answer.status < 300:
             problem = await self.hub.start_problem(start.user, "")
-            await self.books.write(rounds.note_answer, start, problem)
+            await self.runner.write(rounds.note_answer, start, problem)
         else:
             there = any(not each.name for each in await self.hub.servers_of(start.user) or [])
-            await self.books.write(rounds.note_answer, start, None if there else answer.message)
+            await self.runner.write(rounds.note_answer, start, None if there else answer.message)
 
 
 def _hub_wide(tx: Tx) -> list[Lab]:

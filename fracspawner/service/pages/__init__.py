@@ -19,7 +19,7 @@ from jupyterhub._data import DATA_FILES_PATH
 from tornado import web
 
 from fracspawner.errors import Refused
-from fracspawner.service.runtime.login import KnowsSender
+from fracspawner.service.runtime.login import AuthenticatedHandler
 
 _STATIC = Path(__file__).with_name("static")
 _PAGES = r"(?:|usage|(?:cards|courses)(?:/.*)?)"
@@ -47,7 +47,7 @@ def _version() -> str:
     return digest.hexdigest()[:12]
 
 
-class PageHandler(KnowsSender):
+class PageHandler(AuthenticatedHandler):
     def initialize(self, prefix: str, status: int = 200) -> None:
         self.prefix, self.status = prefix, status
 

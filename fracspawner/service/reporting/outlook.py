@@ -11,10 +11,10 @@ from sqlalchemy import Float, case, cast, func, select
 from fracspawner.messages.common import EndReason, moment
 from fracspawner.messages.console import Forecast, Outlook
 from fracspawner.messages.public import GrantView, MemberView, Page
-from fracspawner.rules.wallet import Gift, Wallet
+from fracspawner.rules.wallet import CreditGrant, Wallet
 from fracspawner.service.billing import balances
 from fracspawner.service.courses import members
-from fracspawner.store.tables import Course, Entry, Kind, Lease, Member, Payer, Role
+from fracspawner.store.tables import Course, Entry, EntryKind, Lease, Member, Payer, Role
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO
 
@@ -73,23 +73,23 @@ def grant_views(tx: Tx, course: Course, page: Page) -> list[GrantView]:
     """The grants in force, newest first."""
     if not (course.schedule and course.terms.credits):
         return []
-    found = list(_gifts(tx, course))[::-1][page.offset : page.offset + page.limit]
+    found = list(_grants_in_force(tx, course))[::-1][page.offset : page.offset + page.limit]
     owed = _owed(tx, course)
     drawing = [user for user in owed if balances.has_quota(tx, course, user)]
     wallets = _wallets(tx, course, drawing, owed).values()
-    left = {gift.id: gift.left for wallet in wallets for gift in wallet.gifts}
+    left = {unspent.id: unspent.left for wallet in wallets for unspent in wallet.grants}
     return [
         GrantView(
             id=grant.id,
             at=moment(grant.written_at),
             user=grant.user or "",
             amount=grant.amount / MICRO,
-            left=left.get(gift.id, gift.left) / MICRO,
-            expires=moment(gift.expires),
+            left=left.get(unspent.id, unspent.left) / MICRO,
+            expires=moment(unspent.expires),
             by=grant.by,
             why=grant.why,
         )
-        for grant, gift in found
+        for grant, unspent in found
     ]
 
 
@@ -105,15 +105,17 @@ def _owed(tx: Tx, course: Course) -> Counter[str]:
     return owed
 
 
-def _gifts(tx: Tx, course: Course) -> Iterator[tuple[Entry, Gift]]:
+def _grants_in_force(tx: Tx, course: Course) -> Iterator[tuple[Entry, CreditGrant]]:
     """The grants that have not expired, and were not withdrawn or have been refunded since."""
     used = _sums(tx, course, Entry.grant_id, Entry.grant_id > 0)
-    entries = tx.all(Entry, Entry.course_id == course.id, Entry.kind == Kind.GRANT, order=Entry.id)
+    entries = tx.all(
+        Entry, Entry.course_id == course.id, Entry.kind == EntryKind.GRANT, order=Entry.id
+    )
     withdrawn = {entry.corrects_id for entry in entries}
     for grant, amount in balances.granted(entries):
-        gift = Gift(grant.id, amount - used[grant.id], balances.expiry_of(course, grant))
-        if gift.expires > tx.now and (gift.left or grant.id not in withdrawn):
-            yield grant, gift
+        unspent = CreditGrant(grant.id, amount - used[grant.id], balances.expiry_of(course, grant))
+        if unspent.expires > tx.now and (unspent.left or grant.id not in withdrawn):
+            yield grant, unspent
 
 
 def _wallets(tx: Tx, course: Course, users: list[str], owed: Counter[str]) -> dict[str, Wallet]:
@@ -124,10 +126,10 @@ def _wallets(tx: Tx, course: Course, users: list[str], owed: Counter[str]) -> di
     if period := course.schedule.at(tx.now):
         within = (Entry.counts_at >= period.since) & (Entry.counts_at < period.lapses)
         spent = _sums(tx, course, Entry.user, within, Entry.payer == Payer.USER)
-    gifts = defaultdict(list)
-    for grant, gift in _gifts(tx, course):
-        gifts[grant.user].append(gift)
-    wallets = {user: Wallet(course.schedule, tx.now, spent[user], gifts[user]) for user in users}
+    grants = defaultdict(list)
+    for grant, unspent in _grants_in_force(tx, course):
+        grants[grant.user].append(unspent)
+    wallets = {user: Wallet(course.schedule, tx.now, spent[user], grants[user]) for user in users}
     for user in wallets.keys() & owed.keys():
         wallets[user].draw(owed[user])
     return wallets
@@ -142,7 +144,7 @@ def _daily(tx: Tx, course: Course, owed: Counter[str]) -> tuple[dict[str, float]
     straddles = (Entry.start_at < since) & (Entry.end_at > since)
     amount = func.sum(Entry.amount * case((straddles, part), else_=1.0))
     rows = select(Entry.user, Entry.payer, amount).group_by(Entry.user, Entry.payer)
-    recent = (Entry.course_id == course.id, Entry.counts_at >= since, Entry.kind != Kind.GRANT)
+    recent = (Entry.course_id == course.id, Entry.counts_at >= since, Entry.kind != EntryKind.GRANT)
     own = defaultdict[str, float](float, {user: micro / days for user, micro in owed.items()})
     all_told = sum(own.values())
     for user, payer, micro in tx.db.execute(rows.where(*recent)):

@@ -23,7 +23,7 @@ from fracspawner.messages.reasons import Reason
 from fracspawner.rules.quota import day_end, day_of, day_start
 from fracspawner.service.billing import balances
 from fracspawner.service.reporting import savings
-from fracspawner.store.tables import Course, Entry, Kind, Lease
+from fracspawner.store.tables import Course, Entry, EntryKind, Lease
 from fracspawner.store.transaction import Tx
 from fracspawner.units import HOUR_S, MICRO
 
@@ -43,7 +43,7 @@ class _Source:
 
 
 @dataclass(frozen=True)
-class _Loose:
+class _Unrecorded:
     """An amount that no row holds yet."""
 
     user: str
@@ -67,12 +67,12 @@ def report(tx: Tx, query: UsageQuery, course_ids: list[str] | None) -> list[Usag
     start = day_start(query.start, zone) if query.start else 0
     end = day_end(query.end, zone) if query.end else tx.now + 2 * 86400
     sources = _sources(tx, course_ids)
-    loose = list(_loose(tx, {course.id: course for course in courses}))
+    unrecorded = list(_unrecorded(tx, {course.id: course for course in courses}))
     if query.by == "day":
-        sums = _by_day(tx, sources, loose, _days(tx, sources, query, zone), zone)
+        sums = _by_day(tx, sources, unrecorded, _days(tx, sources, query, zone), zone)
     else:
         sums = _by_name(
-            tx, sources, loose, "user" if query.by == "user" else "course_id", start, end
+            tx, sources, unrecorded, "user" if query.by == "user" else "course_id", start, end
         )
     if query.by == "department":
         departments = {course.id: course.terms.department for course in courses}
@@ -104,7 +104,7 @@ def _sources(tx: Tx, course_ids: list[str] | None) -> list[_Source]:
     cost = {"micro": Entry.amount / cast(end - start, Float)}
     sources = [
         _Source(Lease, Lease.ready_at, stopped, rates, ran),
-        _Source(Entry, start, end, cost, [Entry.kind != Kind.GRANT]),
+        _Source(Entry, start, end, cost, [Entry.kind != EntryKind.GRANT]),
     ]
     if course_ids is not None:
         for source in sources:
@@ -112,16 +112,16 @@ def _sources(tx: Tx, course_ids: list[str] | None) -> list[_Source]:
     return sources
 
 
-def _loose(tx: Tx, courses: dict[str, Course]) -> Iterator[_Loose]:
+def _unrecorded(tx: Tx, courses: dict[str, Course]) -> Iterator[_Unrecorded]:
     for lease in tx.all(Lease, balances.PAYING):
         if course := courses.get(lease.course_id or ""):
             owed = balances.unbilled(lease, course, tx.now)
-            yield _Loose(lease.user, course.id, lease.billed_until or 0, tx.now, "micro", owed)
+            yield _Unrecorded(lease.user, course.id, lease.billed_until or 0, tx.now, "micro", owed)
     rows = [row for row in savings.unrecorded(tx) if row.course_id in courses]
     saved = savings.work_out(tx, rows)
     for row in rows:
         if seconds := saved.get(row.id):
-            yield _Loose(row.user, row.course_id, row.ready_at, row.end, "saved_s", seconds)
+            yield _Unrecorded(row.user, row.course_id, row.ready_at, row.end, "saved_s", seconds)
 
 
 def _clipped(source: _Source, start: int, end: int) -> tuple[Any, Any, list[Any]]:
@@ -133,7 +133,7 @@ def _clipped(source: _Source, start: int, end: int) -> tuple[Any, Any, list[Any]
 
 
 def _by_name(
-    tx: Tx, sources: list[_Source], loose: list[_Loose], key: str, start: int, end: int
+    tx: Tx, sources: list[_Source], unrecorded: list[_Unrecorded], key: str, start: int, end: int
 ) -> Sums:
     sums = _no_sums()
     for source in sources:
@@ -143,7 +143,7 @@ def _by_name(
         totals = (func.sum(rate * (last - first)) for rate in source.rates.values())
         for found, *amounts in tx.db.execute(select(name, *totals).where(*where).group_by("name")):
             sums[found].update(zip(source.rates, (x or 0 for x in amounts), strict=True))
-    for each in loose:
+    for each in unrecorded:
         if amount := each.within(start, end):
             sums[getattr(each, key)][each.measure] += amount
     return sums
@@ -160,7 +160,7 @@ def _days(tx: Tx, sources: list[_Source], query: UsageQuery, zone: str) -> list[
 
 
 def _by_day(
-    tx: Tx, sources: list[_Source], loose: list[_Loose], days: list[date], zone: str
+    tx: Tx, sources: list[_Source], unrecorded: list[_Unrecorded], days: list[date], zone: str
 ) -> Sums:
     """Days differ in length, so the database sums by slots: the longest that fit every day."""
     sums, names = _no_sums(), [day.isoformat() for day in days]
@@ -192,7 +192,7 @@ def _by_day(
             for day, name in enumerate(names):
                 rate += steps[day][index]
                 sums[name][measure] += rate * (edges[day + 1] - edges[day])
-    for each in loose:
+    for each in unrecorded:
         day = max(0, bisect_right(edges, each.start) - 1)
         while day < len(days) and edges[day] < each.end:
             sums[names[day]][each.measure] += each.within(edges[day], edges[day + 1])

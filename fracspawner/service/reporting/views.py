@@ -26,9 +26,9 @@ def credits(micro: int | None) -> float | None:
 
 
 def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
-    course, pulse = tx.course(lease.course_id), activity.leases.get(lease.id)
+    course, recent = tx.course(lease.course_id), activity.leases.get(lease.id)
     paid_until = None if lease.stopped_at else balances.paid_until(lease, course)
-    peaks = (lease.vram_peak_mib, pulse.vram_peak_mib if pulse else None)
+    peaks = (lease.vram_peak_mib, recent.vram_peak_mib if recent else None)
     seat = balances.total(tx, Entry.seat_id == lease.seat_id) if lease.seat_id else None
     return public.LeaseView(
         id=lease.id,
@@ -49,9 +49,9 @@ def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
         stopped=moment(lease.stopped_at),
         paid_until=moment(paid_until[0]) if paid_until else None,
         end_reason=lease.end_reason,
-        end_message=lifecycle.what_happened(lease),
+        end_message=lifecycle.end_message(lease),
         vram_peak_mib=max((peak for peak in peaks if peak is not None), default=None),
-        refusals=max(lease.refusals, pulse.refusals if pulse else 0),
+        refusals=max(lease.refusals, recent.refusals if recent else 0),
     )
 
 
@@ -94,7 +94,7 @@ def statement_of(tx: Tx, course: Course, user: str) -> public.Statement:
 
 def course_view(tx: Tx, course: Course, viewer: str) -> public.CourseView:
     students, role = len(members.students(tx, course)), members.role_in(tx, course.id, viewer)
-    accrued = balances.purse(tx, 0, [course.id], tx.now).accrued
+    accrued = balances.shared_balance(tx, 0, [course.id], tx.now).accrued
     return public.CourseView(
         id=course.id,
         name=course.name,
@@ -148,7 +148,7 @@ def fund_view(tx: Tx, fund: Fund) -> public.FundView:
     return public.FundView(
         id=fund.id,
         amount=fund.amount / MICRO,
-        spent=round(fund.spent + balances.purse(tx, 0, ids, tx.now).accrued) / MICRO,
+        spent=round(fund.spent + balances.shared_balance(tx, 0, ids, tx.now).accrued) / MICRO,
         courses=ids,
         remaining=catalog.fund_left(tx, fund) / MICRO,
     )

@@ -22,12 +22,12 @@ _PAGE = 50
 _PAGED = {"Accept": "application/jupyterhub-pagination+json"}
 
 
-class HubAway(Exception):
+class HubUnavailable(Exception):
     """The hub gave no answer that can be acted on."""
 
 
 @dataclass(frozen=True)
-class Server:
+class HubServer:
     user: str
     name: str
     ready: bool
@@ -37,7 +37,7 @@ class Server:
 
 
 @dataclass(frozen=True)
-class Answer:
+class HubAnswer:
     """To a request to start or stop a server."""
 
     status: int
@@ -54,11 +54,11 @@ class Hub:
             self._ssl = ssl.create_default_context(cafile=os.environ["JUPYTERHUB_SSL_CLIENT_CA"])
             self._ssl.load_cert_chain(certificate, os.environ["JUPYTERHUB_SSL_KEYFILE"])
 
-    async def servers(self) -> list[Server]:
+    async def servers(self) -> list[HubServer]:
         """All that run or are pending. One may be missed if others stop meanwhile."""
         return [s for user in await self._list("users?state=active&") for s in _servers_of(user)]
 
-    async def servers_of(self, user: str) -> list[Server] | None:
+    async def servers_of(self, user: str) -> list[HubServer] | None:
         """None if the hub has no such user."""
         response = await self._call("GET", f"users/{_part(user)}")
         return None if response.code == 404 else _servers_of(_body(response))
@@ -73,14 +73,14 @@ class Hub:
         response = await self._call("GET", f"groups/{_part(group)}")
         return None if response.code == 404 else list(_body(response)["users"])
 
-    async def create_users(self, names: list[str]) -> Answer:
+    async def create_users(self, names: list[str]) -> HubAnswer:
         return _answer(await self._call("POST", "users", {"usernames": names}))
 
-    async def start(self, user: str, name: str, options: Mapping[str, Any] | None) -> Answer:
+    async def start(self, user: str, name: str, options: Mapping[str, Any] | None) -> HubAnswer:
         """With no options, the hub keeps the user's last ones. Success does not prove ready."""
         return _answer(await self._call("POST", _server_path(user, name), options or {}))
 
-    async def stop(self, user: str, name: str) -> Answer:
+    async def stop(self, user: str, name: str) -> HubAnswer:
         return _answer(await self._call("DELETE", _server_path(user, name)))
 
     async def start_problem(self, user: str, name: str) -> str | None:
@@ -123,7 +123,7 @@ class Hub:
                 raise_error=False,
             )
         except (OSError, HTTPClientError) as error:
-            raise HubAway(f"{method} {path}: {error}") from None
+            raise HubUnavailable(f"{method} {path}: {error}") from None
 
 
 def _part(name: str) -> str:
@@ -136,22 +136,24 @@ def _server_path(user: str, name: str) -> str:
 
 def _body(response: HTTPResponse) -> Any:
     if response.code != 200:
-        raise HubAway(f"{response.effective_url}: {response.code} {response.body[:200]!r}")
+        raise HubUnavailable(f"{response.effective_url}: {response.code} {response.body[:200]!r}")
     return json.loads(response.body)
 
 
-def _answer(response: HTTPResponse) -> Answer:
+def _answer(response: HTTPResponse) -> HubAnswer:
     try:
         message = str(json.loads(response.body)["message"])
     except (ValueError, LookupError, TypeError):
         message = response.reason
     wait = response.headers.get("Retry-After", "")
-    return Answer(response.code, message, int(wait) if wait.isdigit() else None)
+    return HubAnswer(response.code, message, int(wait) if wait.isdigit() else None)
 
 
-def _servers_of(user: Mapping[str, Any]) -> list[Server]:
+def _servers_of(user: Mapping[str, Any]) -> list[HubServer]:
     if "servers" not in user or any("state" not in s for s in user["servers"].values()):
-        raise HubAway("the service's role lacks the scopes read:servers and admin:server_state")
+        raise HubUnavailable(
+            "the service's role lacks the scopes read:servers and admin:server_state"
+        )
     found = []
     for name, model in user["servers"].items():
         try:
@@ -160,5 +162,5 @@ def _servers_of(user: Mapping[str, Any]) -> list[Server]:
             lease = None
         groups = tuple(user.get("groups", ()))
         ready = model["ready"] and not (lease and lease.cancelled)
-        found.append(Server(user["name"], name, ready, model["pending"], lease, groups))
+        found.append(HubServer(user["name"], name, ready, model["pending"], lease, groups))
     return found

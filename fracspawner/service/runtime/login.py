@@ -11,7 +11,7 @@ from fracspawner.errors import Refused
 from fracspawner.messages.reasons import Reason
 
 
-class KnowsSender(HubOAuthenticated, web.RequestHandler):
+class AuthenticatedHandler(HubOAuthenticated, web.RequestHandler):
     _sender: dict[str, Any] | None = None
 
     async def sender(self) -> dict[str, Any] | None:

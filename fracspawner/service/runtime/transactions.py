@@ -24,7 +24,7 @@ _REOPEN_AFTER_S = 2
 _LOG_AGAIN_S = 60
 
 
-class Books:
+class TransactionRunner:
     """`before_write` runs first in every write. `on_open` runs after it, each time that the
     database is opened."""
 
@@ -43,13 +43,13 @@ class Books:
         self._logged = ("", 0.0)
         self._writer = ThreadPoolExecutor(1, "writer")
         self._reader = ThreadPoolExecutor(1, "reader")
-        self._greeter = ThreadPoolExecutor(1, "greeter")
-        self._reporter = ThreadPoolExecutor(2, "reporter")
+        self._spawner_reader = ThreadPoolExecutor(1, "greeter")
+        self._slow_readers = ThreadPoolExecutor(2, "reporter")
 
     async def write(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         return await asyncio.wrap_future(self._writer.submit(lambda: self.write_now(work, *a, **k)))
 
-    async def jot(self, work: Callable[[Tx], T]) -> T:
+    async def write_unsynced(self, work: Callable[[Tx], T]) -> T:
         """A write that does not wait for the disk, for what the hub would tell us again. Only the
         machine's failure can lose it, and only until the next ordinary write."""
         return await asyncio.wrap_future(self._writer.submit(self._write, work, False))
@@ -57,13 +57,17 @@ class Books:
     async def read(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         return await self._read_on(self._reader, lambda: self.read_now(work, *a, **k))
 
-    async def greet(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
+    async def read_for_spawner(
+        self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs
+    ) -> T:
         """A read for someone who is starting. Only the spawner asks, so no user can crowd it."""
-        return await self._read_on(self._greeter, lambda: self.read_now(work, *a, **k))
+        return await self._read_on(self._spawner_reader, lambda: self.read_now(work, *a, **k))
 
-    async def report(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
+    async def read_slow(
+        self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs
+    ) -> T:
         """A read that may take long, and must hold up no other."""
-        return await self._read_on(self._reporter, lambda: self.read_now(work, *a, **k))
+        return await self._read_on(self._slow_readers, lambda: self.read_now(work, *a, **k))
 
     def write_now(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         """In one transaction, after all that has fallen due. An exception undoes it whole."""

@@ -13,27 +13,27 @@ LONGEST_WAIT_S = 2.0
 """After this, work that gives way goes on anyway, so that a rush of starts cannot starve it."""
 
 
-class RightOfWay:
+class UrgentWork:
     def __init__(self, longest_wait_s: float = LONGEST_WAIT_S) -> None:
         self._longest_wait_s = longest_wait_s
-        self._holders = 0
-        self._clear = asyncio.Event()
-        self._clear.set()
+        self._count = 0
+        self._none_running = asyncio.Event()
+        self._none_running.set()
 
     @contextmanager
-    def take(self) -> Iterator[None]:
+    def running(self) -> Iterator[None]:
         """For short work only. Any number may hold it together."""
-        self._holders += 1
-        self._clear.clear()
+        self._count += 1
+        self._none_running.clear()
         try:
             yield
         finally:
-            self._holders -= 1
-            if not self._holders:
-                self._clear.set()
+            self._count -= 1
+            if not self._count:
+                self._none_running.set()
 
-    async def give(self) -> None:
-        if self._holders:
+    async def wait(self) -> None:
+        if self._count:
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._longest_wait_s):
-                    await self._clear.wait()
+                    await self._none_running.wait()

@@ -13,7 +13,7 @@ from fracspawner.errors import Refused
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import Person, StartRequest
 from fracspawner.spawner import offline, options
-from fracspawner.spawner.client import ServiceAway
+from fracspawner.spawner.client import ServiceUnavailable
 from fracspawner.spawner.form import page
 from fracspawner.spawner.refusal import on_the_page
 
@@ -46,17 +46,17 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
 
     async def get_options_form(self) -> str:
         try:
-            offer, away = await self.service.offer(self.person), False
-        except (ServiceAway, Refused) as error:
+            offer, unavailable = await self.service.offer(self.person), False
+        except (ServiceUnavailable, Refused) as error:
             self.log.warning("fracspawner: the service is away: %s", error)
-            offer, away = offline.offer(self.frac_settings), True
+            offer, unavailable = offline.offer(self.frac_settings), True
         saved = self.user_options if isinstance(self.user_options, dict) else {}
         refusal, self.last_refusal = self.last_refusal, None
         visit = page.Visit(
             saved=options.split(saved)[0],
             service_url=self.service_page,
             default_server=not self.name,
-            away=away,
+            unavailable=unavailable,
             refused=refusal is not None,
             joined_line=refusal is not None and refusal.reason == Reason.WAITING,
         )
@@ -87,7 +87,7 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
         request = StartRequest(**dict(self.person), lease_id=uuid.uuid4().hex, options=ours)
         try:
             await self.service.try_out(request)
-        except ServiceAway as error:
+        except ServiceUnavailable as error:
             self.log.warning("fracspawner: the service is away: %s", error)
         except Refused as refusal:
             self.user_options, self.last_refusal = {**others, **ours}, refusal
@@ -98,9 +98,9 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
         try:
             if line := (await self.service.offer(self.person)).line:
                 await self.service.release(line.lease_id, None)
-        except (ServiceAway, Refused) as error:
+        except (ServiceUnavailable, Refused) as error:
             self.log.warning("fracspawner: the service is away: %s", error)
-            raise HTTPError(503, offline.AWAY) from None
+            raise HTTPError(503, offline.UNAVAILABLE) from None
 
     async def options_from_query(self, query_data: options.FormData) -> dict[str, Any]:
         ours, others = options.split(query_data)

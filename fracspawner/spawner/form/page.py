@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fracspawner import units
 from fracspawner.messages.spawner import Offer
 from fracspawner.spawner import offline, options
-from fracspawner.spawner.form.tiles import Card, cards_of
+from fracspawner.spawner.form.tiles import Tile, tiles_of
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Visit:
     """The options of the last start."""
     service_url: str = ""
     default_server: bool = True
-    away: bool = False
+    unavailable: bool = False
     refused: bool = False
     """The hub is showing why a start was just refused."""
     joined_line: bool = False
@@ -58,23 +58,23 @@ def takes_seat(offer: Offer, visit: Visit) -> bool:
 
 
 def render(offer: Offer, visit: Visit) -> str:
-    courses = [(course, cards_of(course, visit.saved)) for course in offer.courses]
+    courses = [(course, tiles_of(course, visit.saved)) for course in offer.courses]
     held = offer.line is not None and offer.line.held_until is not None
-    every_card = [card for _, cards in courses for card in cards]
+    every_tile = [tile for _, tiles in courses for tile in tiles]
     return _templates.get_template("spawn.html").render(
         offer=offer,
         visit=visit,
         courses=courses,
         seat=offer.seat if takes_seat(offer, visit) else None,
-        chosen=options.HELD_CHOICE if held else _chosen(every_card, offer.line is not None),
+        chosen=options.HELD_CHOICE if held else _chosen(every_tile, offer.line is not None),
         held_choice=options.HELD_CHOICE,
-        away=offline.AWAY,
-        simulated=any(card.offer.simulated for card in every_card),
+        unavailable=offline.UNAVAILABLE,
+        simulated=any(tile.offer.simulated for tile in every_tile),
     )
 
 
-def _chosen(cards: list[Card], in_line: bool) -> str | None:
+def _chosen(tiles: list[Tile], in_line: bool) -> str | None:
     """The last choice if it can still be made, and otherwise one that costs nothing."""
-    usable = [card for card in cards if card.usable and not (in_line and card.waits)]
-    usable.sort(key=lambda card: (not card.used_last, not card.offer.included))
+    usable = [tile for tile in tiles if tile.usable and not (in_line and tile.waits)]
+    usable.sort(key=lambda tile: (not tile.used_last, not tile.offer.included))
     return usable[0].key if usable else None

@@ -51,7 +51,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Card:
+class Tile:
     key: str
     offer: ProfileOffer
     settings: list[Setting]
@@ -92,9 +92,9 @@ class Card:
         return round(min(100, 100 * vram_mib / self.offer.card_mib), 1)
 
 
-def cards_of(course: CourseOffer, saved: Mapping[str, Any]) -> list[Card]:
+def tiles_of(course: CourseOffer, saved: Mapping[str, Any]) -> list[Tile]:
     meanwhile = next((p for p in course.profiles if p.included and p.refusal is None), None)
-    cards = []
+    tiles = []
     for offer in course.profiles:
         same_course = saved.get("course") in (None, course.course)
         used_last = same_course and saved.get("profile") == offer.profile
@@ -111,8 +111,8 @@ def cards_of(course: CourseOffer, saved: Mapping[str, Any]) -> list[Card]:
         # It costs more, so it is asked for anew unless the wait that it was for goes on.
         priority = offer.can_wait and bool(offer.priority_factor) and last.get("priority") is True
         key = f"{course.course or ''}/{offer.profile}"
-        cards.append(Card(key, offer, settings, used_last, priority, meanwhile))
-    return cards
+        tiles.append(Tile(key, offer, settings, used_last, priority, meanwhile))
+    return tiles
 
 
 def _setting(dial: Dial, last: object, suggested: list[int]) -> Setting:

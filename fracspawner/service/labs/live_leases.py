@@ -18,7 +18,7 @@ AT_WORK = (LeaseState.STARTING, LeaseState.RUNNING)
 
 
 @dataclass(slots=True)
-class Seen:
+class LeaseSummary:
     """The columns of a lease that labs look at, which are far quicker to read than its row."""
 
     id: str
@@ -53,15 +53,15 @@ class Seen:
         return through_course and self.pool is not None and self.state in AT_WORK
 
 
-_COLUMNS = [getattr(Lease, field.name) for field in fields(Seen)]
+_COLUMNS = [getattr(Lease, field.name) for field in fields(LeaseSummary)]
 
 
 @dataclass(slots=True)
-class Standing:
+class SeatStatus:
     state: SeatState
-    lease: Seen | None
+    lease: LeaseSummary | None
     """The seat's."""
-    other: Seen | None = None
+    other: LeaseSummary | None = None
     """The student's own slice, or the default server that is not on this seat."""
     wanted: bool = False
     """The lab is to start its server."""
@@ -69,38 +69,38 @@ class Standing:
     """Nothing keeps it from that now."""
 
 
-class Survey:
+class LiveLeases:
     def __init__(self, tx: Tx, *where: ColumnElement[bool]) -> None:
         self._now = tx.now
         rows = tx.db.execute(select(*_COLUMNS).where(Lease.state.in_(LIVE), *where))
-        self.leases = [Seen(*row) for row in rows]
-        self.by_user = defaultdict[str, list[Seen]](list)
+        self.leases = [LeaseSummary(*row) for row in rows]
+        self.by_user = defaultdict[str, list[LeaseSummary]](list)
         for lease in self.leases:
             self.by_user[lease.user].append(lease)
         self.ready_cards = set(tx.db.scalars(select(Card.id).where(Card.state == CardState.READY)))
 
-    def own_slice(self, lab: Lab, user: str) -> Seen | None:
+    def own_slice(self, lab: Lab, user: str) -> LeaseSummary | None:
         """One that goes on in place of a seat."""
         theirs = () if lab.exam else self.by_user.get(user, ())
         return next((lease for lease in theirs if lease.is_own_slice(lab)), None)
 
-    def standing(self, lab: Lab, seat: Seat) -> Standing:
+    def status(self, lab: Lab, seat: Seat) -> SeatStatus:
         theirs, window = self.by_user.get(seat.user, ()), window_of(lab, seat)
         lease = next((each for each in theirs if each.seat_id == seat.id), None)
         if not is_open(lab, seat, self._now):
             coming = seat.listed and self._now < window.end
-            return Standing(SeatState.BOOKED if coming else SeatState.ENDED, lease)
+            return SeatStatus(SeatState.BOOKED if coming else SeatState.ENDED, lease)
         if lease is not None and lease.state in SERVING:
-            return Standing(_WITH_A_SERVER[LeaseState(lease.state)], lease)
+            return SeatStatus(_WITH_A_SERVER[LeaseState(lease.state)], lease)
         if own := self.own_slice(lab, seat.user):
-            return Standing(SeatState.OWN_SLICE, lease, own)
+            return SeatStatus(SeatState.OWN_SLICE, lease, own)
         # One who stopped it during the warm-up still finds it running at the start.
         left = seat.left_at is not None and not seat.left_at < window.start <= self._now
         wanted = not left and seat.attempts < MOST_ATTEMPTS
         for other in theirs:
             if not other.server_name and other.state in SERVING:
                 state = SeatState.RESTARTING if other.seat_id is None else SeatState.OTHER_LAB
-                return Standing(state, lease, other, wanted)
+                return SeatStatus(state, lease, other, wanted)
         held = lease is not None and lease.state == LeaseState.HELD
         placed = held and lease is not None and self._is_ready(lease.card_id)
         if left:
@@ -111,7 +111,7 @@ class Survey:
             state = SeatState.WAITING
         else:
             state = SeatState.ABSENT if seat.absent else SeatState.STARTING
-        return Standing(state, lease, None, wanted, placed and seat.retry_at <= self._now)
+        return SeatStatus(state, lease, None, wanted, placed and seat.retry_at <= self._now)
 
     def _is_ready(self, card_id: str | None) -> bool:
         return card_id is None or card_id in self.ready_cards

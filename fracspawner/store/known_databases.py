@@ -16,7 +16,7 @@ _IN_USE, _RESTORED, _OLD = "in use", "restored", "old"
 _THIS_HOST = ("127.0.0.1", "::1")
 
 
-class Bookmark:
+class KnownDatabases:
     """Its file has a line for each database, such as `in use: fracspawner.sqlite`."""
 
     def __init__(self, state_dir: Path, url: URL) -> None:
