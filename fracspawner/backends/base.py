@@ -15,7 +15,7 @@ from fracspawner.messages.agent import CardReading
 
 @dataclass(frozen=True)
 class CardOrder:
-    """A card that should have an agent."""
+    """A card that the service wants held, with an agent running for it."""
 
     id: str
     pool: str
@@ -29,6 +29,8 @@ class CardOrder:
 
 @dataclass(frozen=True)
 class CardStatus:
+    """What a fleet knows of one ordered card."""
+
     id: str
     agent_address: str | None = None
     """Where slices reach its agent. A card is ready once it has this and its agent's reading."""
@@ -37,9 +39,9 @@ class CardStatus:
     waiting_for: str | None = None
     """Why it is not there yet, as a sentence for the progress page."""
     unavailable: bool = False
-    """It is not going to come: the pool cannot grow for now."""
+    """The card will not come, since the pool cannot grow for now."""
     lost: bool = False
-    """We held it and no longer do."""
+    """The card was held and no longer is."""
 
 
 class Fleet(ABC):
@@ -52,8 +54,8 @@ class Fleet(ABC):
 
     @abstractmethod
     async def sync(self, orders: Sequence[CardOrder]) -> list[CardStatus]:
-        """Give each of these cards an agent, and give back every other. Called every second or
-        two. If the truth cannot be had it raises, and nothing is concluded."""
+        """Give each of these cards an agent, and give back every other. Called every second or two.
+        If the cards' state cannot be read, it raises rather than guess."""
 
     @abstractmethod
     async def close(self) -> None:

@@ -156,7 +156,7 @@ class Shortage(Message):
 
 
 class Sitting(Message):
-    """One date of a lab."""
+    """One date of a lab, in a preview."""
 
     warm_up: datetime
     start: datetime
@@ -246,10 +246,10 @@ class LabDetail(Message):
     booked: float
     """Kept from the budget, and not yet charged."""
     cost: float
-    """Those two together."""
+    """`charged` plus `booked`."""
     windows: list[WindowView]
     shortfall: str | None
-    """What stands in the way of a seat for everyone."""
+    """Why the lab may not have a seat for everyone."""
     scheduled_by: str
 
 

@@ -70,7 +70,7 @@ class Notice(Message):
 
 
 class Sharers(Message):
-    """The card, with nothing about who else is on it."""
+    """The slice's card and how full it is. It names nobody."""
 
     model: str | None
     vram_mib: int | None
@@ -104,9 +104,9 @@ class Status(Message):
     paid_until: datetime | None
     next_reset: datetime | None
     stop: Stop | None
-    """The one to count down to."""
+    """The stop to count down to."""
     stops: list[Stop] = []
-    """All of them, soonest first."""
+    """Every stop that can be foreseen, soonest first."""
     stop_when_job_ends: bool
     idle_limit_s: int | None
     notice_s: int

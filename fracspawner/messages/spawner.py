@@ -35,7 +35,7 @@ STATE_KEY = "fracspawner"
 
 
 class Options(Section):
-    """`user_options`, which anyone can forge: they choose, and never assert."""
+    """`user_options`. Anyone can forge them, so they only pick among what the service allows."""
 
     profile: Id | None = None
     """By default, the first included profile."""
@@ -90,7 +90,7 @@ class LeaseGrant(Message):
     """A lease, as the spawner must apply it."""
 
     lease_id: str
-    """The one to keep: taking a held slice gives that lease's id, not the one asked for."""
+    """Use this id from now on. For a held slice it differs from the one in the request."""
     state: LeaseState
     profile: str
     course: str | None = None
@@ -135,9 +135,9 @@ class SpawnerState(Message):
     lease_id: LeaseId
     profile: str
     cancelled: bool = False
-    """The start was. Between that and the stop, the hub calls the server ready."""
+    """True if the start was cancelled. The hub still calls such a server ready until it stops."""
     processes: Started | None = None
-    """For a service that misses the news that the server is ready."""
+    """Saved here too, in case the service misses the call to `ready`."""
 
 
 class Dial(Message):

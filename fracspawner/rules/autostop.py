@@ -44,7 +44,7 @@ class Deadline:
     message: str
     """Why, as it is said beforehand."""
     end_detail: str | None = None
-    """What to add afterwards, where the reason alone does not say enough."""
+    """What is added to the reason's message once the server has stopped."""
     can_keep_running: bool = False
     from_heartbeats: bool = False
     """Activity that is not yet reported would put it off."""
@@ -56,7 +56,7 @@ class Deadline:
 
 @dataclass(frozen=True)
 class Clocks:
-    """What is known of one running lease. A limit that does not apply is None."""
+    """The times and limits of one running lease. A limit that does not apply is None."""
 
     ready: int
     active: int

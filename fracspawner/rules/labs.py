@@ -32,7 +32,7 @@ class Window:
         return self.warm <= moment < self.end
 
     def overlaps(self, other: Window) -> bool:
-        """Warm-up aside."""
+        """Whether the two share any time, not counting their warm-ups."""
         return max(self.start, other.start) < min(self.end, other.end)
 
 
@@ -69,7 +69,7 @@ def moved_alike(moment: int, zone: str, old: int, new: int) -> int:
 
 
 def starts(first: int, zone: str, until: date | None, skip: Collection[date]) -> list[int]:
-    """Of a lab that takes place once or, with `until`, each week."""
+    """The start times of a lab that takes place once or, with `until`, each week."""
     day = _wall(first, zone).date()
     if until is None and skip:
         raise Refused(Reason.BAD_DATES, "Only a weekly lab can skip dates. Give its last day too.")
@@ -91,8 +91,11 @@ def format_time(moment: int, zone: str) -> str:
 
 
 def stop_time(now: int, window: Window, notice_s: int, told: int | None = None) -> int:
-    """When a server that is in a lab's way stops: at the warm-up, but with notice. For a lab that
-    is sooner, the notice shrinks to a minute. A time that was `told` stands if it still serves."""
+    """When a server that a lab displaces stops: at the warm-up, or after its notice if later.
+
+    If the lab starts too soon, the notice shrinks, to a minute at least. A time that the user was
+    already `told` is kept if it is still early enough.
+    """
     latest = max(now + min(notice_s, _LEAST_NOTICE_S), window.start - _RESTART_S)
     at = max(window.warm, min(now + notice_s, latest))
     return told if told is not None and window.warm <= told <= at else at
@@ -109,7 +112,7 @@ class Booking:
 
 @dataclass(frozen=True)
 class Fit:
-    """A lab at its tightest moment."""
+    """How a lab fits its pool at the moment when places are scarcest."""
 
     seats: int
     places: int
@@ -140,7 +143,7 @@ def _put(room: CardCapacity, shape: Shape, most: int) -> int:
 
 
 def fill(pool: PoolCapacity, shape: Shape, count: int) -> int:
-    """Place many, as `Stock.take` would one by one. Gives how many are left without a place."""
+    """Place `count` slices as `PoolCapacity.take` would. Gives how many found no place."""
     for room in sorted(pool.cards, key=lambda r: (not r.ready, r.vram_mib, r.compute_bp)):
         count -= _put(room, shape, count)
     while count and pool.can_request > 0 and pool.new_card.holds(shape):
@@ -168,7 +171,7 @@ def fit(
 
 @dataclass(frozen=True)
 class Occupant:
-    """An on-demand slice, which a lab may have stopped."""
+    """A slice that is not a seat, and so may be stopped to make room for a lab."""
 
     id: str
     card_id: str | None
@@ -181,8 +184,8 @@ class Occupant:
 def in_the_way(
     pool: PoolCapacity, occupants: Iterable[Occupant], wanted: Iterable[Booking]
 ) -> list[str]:
-    """Which tenants must go for the seats to fit: as few as will do, those who were already told
-    before others, and then the newest. `stock` has none of them in it, and is used up."""
+    """The fewest occupants that must stop for the seats to fit: those already told first, then the
+    newest. `pool` must not include the occupants, and is modified."""
     cards = {room.card_id: room for room in pool.cards}
     on: dict[str | None, list[Occupant]] = {}
     for occupant in sorted(occupants, key=lambda each: (not each.told, -each.number)):
@@ -208,7 +211,7 @@ def in_the_way(
 def _fewest_to_stop(
     room: CardCapacity, occupants: list[Occupant], shape: Shape, slots: int
 ) -> list[Occupant]:
-    """The first tenants whose going lets one more seat in, less any that need not go."""
+    """The first occupants whose stop makes room for one more seat, less any that can stay."""
 
     def enough(leaving: list[Occupant]) -> bool:
         return _vacate(replace(room), leaving, slots).holds(shape) > 0

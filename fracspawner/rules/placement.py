@@ -28,7 +28,7 @@ class CardCapacity:
     shared: bool = True
     """Whether its slices are each other's neighbours. Counted places are not."""
     kept: bool = False
-    """Someone earlier in the line waits for it to clear."""
+    """It takes nothing new, because someone earlier in the line waits for room on it."""
 
     def holds(self, shape: Shape) -> int:
         """How many more of these it can take."""
@@ -58,7 +58,7 @@ class CardCapacity:
 
 @dataclass
 class PoolCapacity:
-    """A pool: its cards that are in service, and how many more like `blank` it may request."""
+    """What a pool's cards in service have free, and how many like `new_card` it can request."""
 
     cards: list[CardCapacity]
     new_card: CardCapacity
@@ -87,8 +87,8 @@ class PoolCapacity:
         return best
 
     def take_or_keep(self, shape: Shape) -> CardCapacity | None:
-        """For someone in the line. If nothing fits, the card nearest to fitting takes no newcomer,
-        so that a stream of small requests cannot starve a large one."""
+        """`take`, for someone in the line. If nothing fits, mark the emptiest card as `kept`, so
+        that a stream of small requests cannot starve a large one."""
         if room := self.take(shape):
             return room
         if cards := [r for r in self.cards if not r.kept and shape.vram_mib <= r.size_mib]:

@@ -15,7 +15,7 @@ from fracspawner.settings import QuotaRow
 
 @dataclass(frozen=True)
 class Period:
-    """One row. Until `end`, what was spent from `since` on may not pass `amount`."""
+    """One quota row. Until `end`, what was spent from `since` on may not pass `amount`."""
 
     amount: int
     since: int
@@ -75,7 +75,7 @@ class Schedule:
 
 
 def check_edit(old: Sequence[QuotaRow], new: Sequence[QuotaRow], today: date) -> None:
-    """Rows that have ended are history: spending was counted against them."""
+    """Refuse to change rows that have ended, since spending was counted against them."""
     ended = [(row.until, row.reset) for row in old if row.until < today]
     kept = [(row.until, row.reset) for row in new if row.until < today]
     # A first quota may join a term that has begun. One that is over would stop the whole class.

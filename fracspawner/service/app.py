@@ -81,7 +81,7 @@ def _log_request(handler: web.RequestHandler) -> None:
 async def serve(
     settings: Settings, fleet: Fleet | None = None, sockets: Sequence[socket] = ()
 ) -> None:
-    # Each query hands the interpreter over, and behind a report would wait 5 ms to get it back.
+    # A thread gives up the GIL at each query. Beside a slow read, it would wait 5 ms to regain it.
     sys.setswitchinterval(0.0002)
     parent, leave = os.getppid(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -41,11 +41,11 @@ class Service:
     activity: Activity = field(default_factory=Activity)
     urgent_work: UrgentWork = field(default_factory=UrgentWork)
     watching_since: int = 0
-    """When the last outage ended."""
+    """When the service last started or came out of an outage. It saw nothing just before."""
     cards_found: asyncio.Event = field(default_factory=asyncio.Event)
-    """The machine's cards have been looked for."""
+    """Set once the first search for the machine's cards has finished."""
     wake: asyncio.Event = field(default_factory=asyncio.Event)
-    """Something has changed that the next tick should not wait to act on."""
+    """Set it to run the next tick now."""
     courses_changed: asyncio.Event = field(default_factory=asyncio.Event)
     labs_changed: asyncio.Event = field(default_factory=asyncio.Event)
     tasks: dict[str, asyncio.Task[None]] = field(default_factory=dict)
@@ -59,7 +59,7 @@ class Service:
         return self.runner.clock()
 
     def once(self, name: str, work: Coroutine[Any, Any, None]) -> None:
-        """Run this in the background, unless something of its name is still running."""
+        """Run `work` in the background, unless a task of this name is still running."""
         if name in self.tasks:
             work.close()
             return

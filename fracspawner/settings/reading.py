@@ -155,7 +155,9 @@ def load(source: str | PathLike[str] | Mapping[str, Any] | None = None) -> Setti
         return Settings.model_validate(data)
     except ValidationError as error:
         lines = "".join(f"\n  {problem}" for problem in explain(error, Settings))
-        raise SettingsError(f"wrong settings{f' in {source}' * from_file}:{lines}") from None
+        raise SettingsError(
+            f"wrong settings{f' in {source}' if from_file else ''}:{lines}"
+        ) from None
 
 
 def dump(section: BaseModel) -> dict[str, Any]:

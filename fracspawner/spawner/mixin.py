@@ -159,7 +159,7 @@ class FracMixin(FormMixin, Spawner):
         return ServiceClient(url, self._deployment.keys.spawner)
 
     async def _hint(self, call: Awaitable[None]) -> None:
-        """Tell the service what reconciliation would find out anyway."""
+        """Make a call that may fail: reconciliation learns the same from the hub later."""
         try:
             await call
         except (ServiceUnavailable, Refused) as error:
@@ -179,7 +179,7 @@ class FracMixin(FormMixin, Spawner):
         await super()._run_apply_user_options(others)
 
     async def run_pre_spawn_hook(self) -> None:
-        """The last step before `start`, and outside its timeout."""
+        """Take the lease here: it is the last step before `start`, and outside its timeout."""
         if self.lease is not None:  # Its server ended while the hub was down.
             await self._finish_lease()
             self.save_state()
@@ -226,7 +226,7 @@ class FracMixin(FormMixin, Spawner):
         self.save_state(at_once=False)
         self.grant = await self._when_ready(grant)
         if place := self.grant.place:
-            label = " (simulated)" * place.simulated
+            label = " (simulated)" if place.simulated else ""
             card = (place.model or "card").removesuffix(label) + label
             self.say(f"Your slice is ready: {format_size(self.grant.vram_mib)} of a {card}.")
         await self.apply_grant(self.grant)

@@ -1,4 +1,4 @@
-"""What can start while the service is away: included profiles that are open to everyone."""
+"""What can start while the service is unavailable: free profiles that are open to everyone."""
 
 from __future__ import annotations
 

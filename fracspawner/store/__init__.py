@@ -1,1 +1,1 @@
-"""The service's database: its tables, its transactions and the ledger."""
+"""The service's database: its tables, transactions, migrations and backups."""

@@ -26,7 +26,7 @@ def back_up(url: URL, file: Path, state_dir: Path) -> int:
     with _explained(f"cannot read {state_dir}"):
         if other := KnownDatabases(state_dir, url).in_use_instead():
             raise UserError(
-                f"the books are in {other}, not in {url}; "
+                f"the data is in {other}, not in {url}; "
                 f"give the hub's settings, and its ${URL_VARIABLE} if it has one"
             )
     with _explained(f"cannot back up to {file}"), _reading(url) as source:
@@ -104,7 +104,7 @@ def _engine(url: URL) -> Iterator[Engine]:
 
 @contextmanager
 def _reading(url: URL) -> Iterator[Connection]:
-    """One instant's view, which holds up no writer."""
+    """A connection that sees one consistent snapshot, and does not block the writer."""
     if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
         raise UserError(f"there is no database at {Path(url.database or '').absolute()}")
     with _engine(url) as engine, engine.connect() as connection:

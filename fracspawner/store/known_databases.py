@@ -1,6 +1,6 @@
-"""Remembers which databases have held the books, so that the wrong one is not taken for them.
+"""Remembers which databases the service has used, so that it refuses an empty or an old one.
 
-With empty or old books the service would stop paid servers, and give credits out a second time.
+With such a database it would stop paid servers, and give credits out a second time.
 """
 
 from __future__ import annotations
@@ -23,34 +23,34 @@ class KnownDatabases:
         self._file, self._name = state_dir / "database-in-use", _name_of(url, state_dir)
 
     def set_in_use(self) -> None:
-        """Every other is old from now on, even a restored one that was never used."""
+        """Mark this database as in use and every other as old, even an unused restored one."""
         self._write(dict.fromkeys(self._read(), _OLD) | {self._name: _IN_USE})
 
     def set_restored(self) -> None:
-        """A restore may be only a trial, so the database in use stays so."""
+        """Allow this database to be used. The one in use stays so: a restore may be only a
+        trial."""
         if self._in_use() not in (None, self._name):
             self._write(self._read() | {self._name: _RESTORED})
 
     def refuse_empty(self) -> None:
-        """For a database that is missing or empty."""
+        """This database is missing or empty. Raise, unless the service has never had one."""
         if (in_use := self._in_use()) is None:
             return
-        fault = f"the books were in {self._name}, which is now missing or empty; put it back"
+        fault = f"the data was in {self._name}, which is now missing or empty; put it back"
         if in_use != self._name:
-            fault = f"the books are in {in_use}, and {self._name} is empty; name the former"
-        raise UserError(
-            f"{fault}, restore a backup, or delete {self._file} to begin with empty books"
-        )
+            fault = f"the data is in {in_use}, and {self._name} is empty; name the former"
+        raise UserError(f"{fault}, restore a backup, or delete {self._file} to begin with no data")
 
     def refuse_old(self) -> None:
         if self._read().get(self._name) == _OLD:
             raise UserError(
-                f"the books are in {self._in_use()}, and those in {self._name} are older; name "
+                f"the data is in {self._in_use()}, and {self._name} is older; name "
                 f"the former, or to use the latter all the same, delete its line in {self._file}"
             )
 
     def in_use_instead(self) -> str | None:
-        """The database in use, unless this one is, or has been restored to take its place."""
+        """The name of another database that is in use, unless this one was restored to replace
+        it."""
         return None if self._read().get(self._name) in (_IN_USE, _RESTORED) else self._in_use()
 
     def _in_use(self) -> str | None:

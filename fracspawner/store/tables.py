@@ -80,7 +80,7 @@ class Course(Base):
     budget_until: Mapped[int | None]
     """When its budget or its fund runs out at the present rate."""
     due_at: Mapped[int | None] = mapped_column(index=True)
-    """When its books next need attention: a period ends, or money runs out."""
+    """When `catch_up` must next act on it: a period or a grant ends, or money runs out."""
 
     @property
     def terms(self) -> CourseTerms:
@@ -300,18 +300,18 @@ class Seat(Base):
     listed: Mapped[bool] = mapped_column(default=True)
     own_length_s: Mapped[int | None]
     own_start_at: Mapped[int | None]
-    """A window of its own has a length, and may have a start."""
+    """With `own_length_s`, the student's own window. None means the class's start."""
 
     ready_at: Mapped[int | None]
-    """When its first server was. Without one it costs nothing."""
+    """When its first server became ready. A seat that never had one costs nothing."""
     warm_since: Mapped[int | None]
-    """From then, its warm-up is still to be charged."""
+    """The start of the warm-up time that is still to be charged."""
     charged_until: Mapped[int | None]
 
     asked_at: Mapped[int | None]
-    """The hub was asked to start it, and the spawner has yet to ask for the lease."""
+    """Set from when the lab asks the hub for a start until the spawner asks for the lease."""
     left_at: Mapped[int | None]
-    """Its server was stopped on purpose, so the lab does not start it again."""
+    """When its server was stopped on purpose. The lab does not start it again."""
     absent: Mapped[bool] = mapped_column(default=False)
     """The hub does not know the user."""
     failure: Mapped[str | None]

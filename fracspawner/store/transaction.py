@@ -32,8 +32,8 @@ class Tx:
         return self.db.scalar(select(table).where(*where).order_by(order).limit(1))
 
     def run(self, query: Select[Any], **values: object) -> list[Any]:
-        """The first column of a query that was built once. Building one costs more than running
-        it, so those that every heartbeat or start needs are kept."""
+        """The first column of a query's rows. Hot paths keep their queries in constants and pass
+        `values`, since building a query costs more than running it."""
         return list(self.db.scalars(query, values))
 
     def run_first(self, query: Select[T], **values: object) -> T | None:

@@ -139,7 +139,7 @@ def test_ctrl_c_while_it_starts_leaves_nothing(tmp_path, presses):
 def test_lost_books_are_named_as_the_reason_that_it_cannot_start(tmp_path):
     (tmp_path / "state").mkdir(mode=0o700)
     (tmp_path / "state" / "database-in-use").write_text("in use: fracspawner.sqlite\n")
-    assert "cannot use the database: the books were in" in refused(tmp_path, "--simulate")
+    assert "cannot use the database: the data was in" in refused(tmp_path, "--simulate")
 
 
 def test_mistakes_are_told_in_a_sentence(tmp_path):

@@ -66,15 +66,15 @@ def test_after_a_move_the_wrong_database_is_refused(command, tmp_path, postgres,
     assert spent_on(old, hours=1) == 0.12
     assert command("backup", file, old) == (0, "")
     for empty in (new, f"sqlite:///{tmp_path}/misspelt"):
-        with pytest.raises(Unavailable, match=r"the books are in .*books, and .* is empty"):
+        with pytest.raises(Unavailable, match=r"the data is in .*books, and .* is empty"):
             spent_on(empty)
     assert command("restore", file, new) == (0, "")
     assert spent_on(new, hours=1) == 0.24
 
     file.unlink()
-    with pytest.raises(Unavailable, match="/books are older"):
+    with pytest.raises(Unavailable, match="/books is older"):
         spent_on(old)
-    assert "the books are in" in command("backup", file, old)[1]
+    assert "the data is in" in command("backup", file, old)[1]
     assert command("backup", file, new) == (0, "")
     (tmp_path / "books").unlink()
     assert command("restore", file, old) == (0, "")
@@ -91,7 +91,7 @@ def test_a_restored_database_is_old_once_the_service_has_gone_on_without_it(
     assert command("backup", "first", live) == command("restore", "first", trial) == (0, "")
     assert command("backup", "second", live) == command("backup", "third", trial) == (0, "")
     World(tmp_path, settings, url=live).close()
-    with pytest.raises(Unavailable, match="trial are older"):
+    with pytest.raises(Unavailable, match="trial is older"):
         World(tmp_path, settings, url=trial)
 
 

@@ -113,7 +113,7 @@ class KubernetesFleet(Fleet):
         at_once = is_beyond_reach(holder, self._settings, time.time())
         if status.is_terminating(holder) and not at_once:
             return
-        log.info("Deleting the holder %s%s", name, ", whose node is silent" * at_once)
+        log.info("Deleting the holder %s%s", name, ", whose node is silent" if at_once else "")
         try:
             for pod in [*await pods.labelled(HOLDER_LABEL, name), holder]:
                 await pods.delete(pod, at_once=at_once)

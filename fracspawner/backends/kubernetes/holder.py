@@ -23,8 +23,8 @@ _TIME_TO_STOP_SLICES_S = 90
 
 
 def holder_name(order: CardOrder) -> str:
-    """The same for every attempt, so that a retry cannot take a second card. It follows from the
-    key, so that a holder whose key no longer works is never mistaken for the card's."""
+    """The same for every attempt, so that a retry cannot take a second card. It is made from the
+    card's key, so that a holder with an outdated key is never taken for the card's."""
     pool = re.sub(r"[^a-z0-9]+", "-", order.pool.lower())[:30].strip("-")
     return f"fracspawner-{pool}-{hashlib.sha256(order.key.encode()).hexdigest()[:10]}"
 

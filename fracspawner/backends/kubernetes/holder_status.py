@@ -1,4 +1,4 @@
-"""What a holder's pod says about its card. No I/O, given the time."""
+"""Works out a card's status from its holder's pod. It does no I/O, and is given the time."""
 
 from __future__ import annotations
 

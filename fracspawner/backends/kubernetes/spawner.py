@@ -122,7 +122,7 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
         raise Refused(Reason.NO_ROOM, message, 503)
 
     async def _try_place(self) -> Any:
-        """The server's URL, or the trouble that it ran into."""
+        """Start the pod on the present card. Gives the server's URL, or a `Trouble`."""
         assert self.grant is not None
         place, settings = self.grant.place, self.frac_settings
         pool = settings.pools[place.pool] if place else None

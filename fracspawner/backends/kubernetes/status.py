@@ -1,4 +1,4 @@
-"""Reads how a pod stands. The hub may not look at nodes, so all is told from pods and events."""
+"""Reads a pod's state from its status and events alone, since the hub may not read nodes."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ def unschedulable(pod: Manifest) -> str | None:
 
 
 def scaling_up(pod: Manifest, events: Iterable[Manifest]) -> bool:
-    """Whether an autoscaler's last word on the pod was that a node is coming."""
+    """Whether an autoscaler's latest event about the pod says that a node is coming."""
     words = [
         (epoch_s(_last_seen(event)), event["reason"] in SCALE_UP_REASONS)
         for event in events

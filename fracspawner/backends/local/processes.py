@@ -87,7 +87,7 @@ def stranger_listens(root: Process, port: int) -> bool:
 
 
 def marked(variable: str, value: str) -> list[psutil.Process]:
-    """Those that were started with this in their environment."""
+    """The processes that were started with this variable and value in their environment."""
     mark, found = f"{variable}={value}".encode(), []
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):

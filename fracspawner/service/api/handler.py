@@ -1,4 +1,4 @@
-"""Serves the routes: knows the caller, reads the request within its limits, and words refusals."""
+"""Serves the routes: identifies the caller, enforces the limits and turns errors into JSON."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ _USUAL_BURST = 20
 REFUSAL_PAUSE_S = 0.25
 """Before a 429, so that a program that asks again at once cannot keep the service busy."""
 AT_ONCE = 2
-"""Requests of one caller that are worked on together, or just one of a flood. More wait."""
+"""How many requests of one caller are worked on together. A flooding caller gets only one."""
 _MOST_CALLERS = 50_000
 
 
@@ -31,7 +31,7 @@ class Throttle:
         self._buckets: dict[str, tuple[float, float]] = {}
 
     def spend(self, caller: str) -> bool:
-        """Says whether the caller asks far more often than any page or server does."""
+        """Count one request. True if the caller is flooding; raises if they are over the limit."""
         now = self._clock()
         tokens, then = self._buckets.pop(caller, (BURST, now))
         tokens = min(BURST, tokens + (now - then) * REQUESTS_PER_S)

@@ -44,7 +44,7 @@ class File(BaseModel):
 
 
 class Urgency(Enum):
-    """How a route's work stands to the right of way."""
+    """BACKGROUND requests pause while URGENT ones run. NORMAL ones do neither."""
 
     URGENT = auto()
     NORMAL = auto()

@@ -29,7 +29,7 @@ _WAIT_FOR_CARDS_S = 8
 
 
 async def _wait_for_cards(call: Call) -> None:
-    """Just after a start, the machine's cards may not have been found yet."""
+    """Just after the service starts, wait a little for it to find the machine's cards."""
     if not call.service.cards_found.is_set():
         await call.runner.read(lambda tx: None)
         with suppress(TimeoutError):
@@ -51,12 +51,12 @@ async def make_offer(call: Call, body: Person) -> Offer:
 
 
 class _WouldStart(Exception):
-    """Undoes an admission that was only tried."""
+    """Rolls back a trial admission that succeeded."""
 
 
 @route("POST", "spawner/try", Access.SPAWNER, urgency=Urgency.URGENT)
 async def try_out(call: Call, body: StartRequest) -> None:
-    """Be refused as a start would be, with its place in the line. Otherwise nothing changes."""
+    """Check a start without making it. With `wait`, a refusal still takes a place in the line."""
 
     def work(tx: Tx) -> Refused:
         if isinstance(answer := starting.admit(tx, body), Refused):
@@ -86,7 +86,7 @@ async def admit(call: Call, body: StartRequest) -> LeaseGrant:
 
 @route("GET", "spawner/leases/{lease_id}", Access.SPAWNER)
 async def read_grant(call: Call, lease_id: str) -> LeaseGrant:
-    """A lease, to be asked for until its place is ready."""
+    """A lease. The spawner polls it until its place is ready."""
     keys = call.service.keys
     return _granted(
         await call.runner.read_for_spawner(

@@ -65,7 +65,7 @@ def granted(entries: Sequence[Entry]) -> list[tuple[Entry, int]]:
 
 
 def wallet(tx: Tx, course: Course, user: str, at: int) -> Wallet | None:
-    """By the entries written so far. None for someone whom no quota limits."""
+    """A user's wallet by the ledger alone, without running leases. None if they have no quota."""
     if not has_quota(tx, course, user):
         return None
     found = Wallet(course.schedule, at)
@@ -104,6 +104,7 @@ def paying_leases(tx: Tx, course: Course, user: str) -> list[Lease]:
 
 
 def wallet_now(tx: Tx, course: Course, user: str) -> Wallet | None:
+    """A user's wallet, less what their running leases have cost since their last entries."""
     found = wallet(tx, course, user, tx.now)
     if found is not None:
         found.draw(
@@ -114,15 +115,15 @@ def wallet_now(tx: Tx, course: Course, user: str) -> Wallet | None:
 
 @dataclass(frozen=True)
 class SharedBalance:
-    """A budget or a fund."""
+    """What is left of a course's budget or of a fund, and how fast it is being spent."""
 
     unspent: int
-    """By the entries written so far, after bookings."""
+    """The limit, less the ledger's entries and what is booked for labs."""
     accrued: float
-    """By running leases, since their last entries."""
+    """What running leases have cost since their last entries."""
     rate: int
     starting_rate: int
-    """Of leases that do not cost yet, but will."""
+    """The hourly rate of leases that are still starting, and so are not charged yet."""
 
     @property
     def left(self) -> int:
@@ -130,7 +131,7 @@ class SharedBalance:
 
 
 def caps(tx: Tx, course: Course) -> list[tuple[int, list[str]]]:
-    """For the budget and the fund: what is unspent and unbooked, and who draws on it."""
+    """For the budget and the fund: what is neither spent nor booked, and the courses using it."""
     found = []
     if (budget := course.terms.budget_micro) is not None:
         found.append((budget - course.spent - course.booked, [course.id]))

@@ -1,4 +1,4 @@
-"""The exceptions that staff make: grants and refunds."""
+"""Grants, their withdrawal, and refunds."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def _take_back(
 
 
 def _keep_withdrawn(tx: Tx, course: Course, charge: Entry, returned: int) -> None:
-    """A grant that was withdrawn after it paid a charge does not come back with a correction."""
+    """If the grant that paid a charge was withdrawn since, withdraw what is returned too."""
     if charge.grant_id is not None and not _has_lapsed(tx, course, charge):
         grant = tx.need(Entry, charge.grant_id)
         if since := [entry for entry in _withdrawals(tx, grant) if entry.id > charge.id]:
@@ -124,7 +124,7 @@ def _still_charged(tx: Tx, charge: Entry, span: tuple[int, int]) -> Iterator[tup
 
 
 def _has_lapsed(tx: Tx, course: Course, charge: Entry) -> bool:
-    """Whether what paid for a charge is over, so that a refund to it would be of no use."""
+    """Whether the period or grant that paid a charge is over, so that a refund to it is useless."""
     if charge.payer == "course" or not balances.has_quota(tx, course, charge.user or ""):
         return False
     if charge.grant_id is not None:

@@ -1,6 +1,6 @@
-"""Writes entries, and keeps what follows from them: totals, and until when each lease is paid.
+"""Writes the ledger's entries, and keeps the totals and the times at which money runs out.
 
-Whoever changes what can be spent, or how fast, calls `settle` before and `forecast` after.
+Call `settle` before changing what can be spent, or how fast, and `forecast` afterwards.
 """
 
 from __future__ import annotations
@@ -97,7 +97,7 @@ def _forecast_quota(tx: Tx, course: Course, user: str) -> None:
     rate = sum(lease.rate for lease in leases)
     limit = wallet.runs_out(rate, course.terms.run_through_reset) if wallet else (None, None)
     for lease in leases:
-        # A limit that has just been reached stands, though the next period may have begun.
+        # Keep a limit that has just been reached, even if the next period has begun.
         if lease.quota_until is None or lease.quota_until > tx.now:
             lease.quota_until, lease.quota_reason = limit
 
@@ -121,13 +121,13 @@ def _earliest(*times: int | None) -> int | None:
 
 
 def next_due(tx: Tx) -> tuple[Tx, Course] | None:
-    """The course whose books fell due first, with a transaction set back to that instant."""
+    """The course whose `due_at` passed first, and a `Tx` whose `now` is that moment."""
     due = tx.run(_DUE, now=tx.now)
     return (replace(tx, now=due[0].due_at), due[0]) if due else None
 
 
 def close_periods(tx: Tx, course: Course) -> None:
-    """If a row or a grant ends at this instant, charge what was run up under it."""
+    """If a quota period or a grant ends at `tx.now`, charge the running leases up to then."""
     period = course.schedule.at(tx.now - 1)
     if period and period.end == tx.now:
         settle(tx, course)

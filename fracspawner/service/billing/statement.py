@@ -94,7 +94,7 @@ def _expiries(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:
 
 
 def _spent_by(lapses: int, paid: list[Entry]) -> tuple[int, list[Line]]:
-    """What had been spent of credits when they lapsed, and a line for each later return."""
+    """What had been spent when the credits lapsed, and a line for each amount returned later."""
     late = [entry for entry in paid if entry.amount < 0 and entry.written_at >= lapses]
     lapsed = [Line(e.written_at, "lapse", e.amount, "Those credits had lapsed") for e in late]
     return sum(entry.amount for entry in paid) - sum(entry.amount for entry in late), lapsed

@@ -52,7 +52,7 @@ def note_machines_cards(tx: Tx, readings: Sequence[CardReading]) -> None:
 
 
 def note_reading(tx: Tx, card: Card, reading: CardReading) -> None:
-    """A real size replaces the planned one, so what was planned on it is fitted again."""
+    """Record an agent's reading. If the card's size is not as planned, place its leases again."""
     if card.uuid not in (None, reading.uuid):
         lose(tx, card, "Its agent now has another card.")
         return
@@ -160,7 +160,7 @@ def _evacuate(tx: Tx, card: Card, why: str, was_ready: bool) -> None:
 
 
 def abandon(tx: Tx, card: Card) -> None:
-    """Its agent is leaving, and holds the card only until its slices have stopped."""
+    """The card's agent was told to exit: move or stop the card's leases."""
     if card.state == CardState.REQUESTED:
         lose(tx, card, "Its holder was told to leave.")
     elif card.state != CardState.GONE:

@@ -27,7 +27,7 @@ def seed(tx: Tx) -> None:
         if fund is None or fund.seed != given_fund.amount_micro:
             set_fund(tx, fund_id, given_fund.amount_micro).seed = given_fund.amount_micro
     for course in tx.all(Course, Course.seed.is_not(None), Course.id.not_in(tx.settings.courses)):
-        # A course that left the settings keeps its books, but no longer takes all comers.
+        # A course that left the settings keeps its ledger, but is no longer open to everyone.
         if course.seed and course.seed.get("everyone"):
             _seed_course(tx, course, {**course.seed, "everyone": False})
     for course_id, given in tx.settings.courses.items():

@@ -85,7 +85,7 @@ def preview(tx: Tx, course_id: str, listed: roster.Roster, add_only: bool) -> Li
 
 
 def apply(tx: Tx, course_id: str, listed: roster.Roster, given: ClassList) -> ListChanges:
-    """In bulk, since starts wait for it. Nobody's quota changes, so there is nothing to settle."""
+    """Make the changes in bulk, since starts wait meanwhile. No quota changes, so no billing."""
     tx.need(Course, course_id)
     changes = preview(tx, course_id, listed, given.add_only)
     if given.expect not in (None, changes.digest):

@@ -20,7 +20,7 @@ _SELF_ENROLLING = select(Course).where(Course.self_enrolling.is_(True))
 def courses_of(
     tx: Tx, user: str, groups: Collection[str] | None = None
 ) -> list[tuple[Course, Role]]:
-    """With `groups`, by the hub's word of this moment; without, as it was last seen."""
+    """The user's courses. `groups` are their hub groups now; with None, the last known are used."""
     rows = tx.db.execute(_LISTED, {"user": user})
     found = {
         course.id: (course, Role(member.role))
@@ -80,7 +80,7 @@ def drop(tx: Tx, course: Course, user: str, only_from: str | None = None) -> Non
 
 
 def note_arrival(tx: Tx, course: Course, user: str) -> None:
-    """Someone who is in through a group or `everyone` has started a server."""
+    """Give a member's row to a user who is in the course through a group or `everyone`."""
     if role_in(tx, course.id, user) is None:
         enrol(tx, course, user, Role.STUDENT, FROM_HUB)
 

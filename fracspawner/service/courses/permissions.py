@@ -36,7 +36,7 @@ class Caller:
     name: str
     groups: tuple[str, ...] | None = None
     in_person: bool = False
-    """Not a server's token, which any notebook that its owner runs can read."""
+    """False for a server's token, which any notebook that its owner runs can read."""
     admin: bool = False
 
     @classmethod
@@ -62,7 +62,7 @@ def staffed_courses(tx: Tx, caller: Caller) -> list[str]:
 
 
 def check(tx: Tx, caller: Caller, access: Access, course_id: str | None) -> None:
-    """For a staff route: about one course or, with none, about any of the caller's."""
+    """Refuse a caller who lacks `access` in the course or, with no course, in all courses."""
     if not caller.in_person:
         message = "A server's token cannot do this. Use the pages, or a token from the hub's page."
         raise Refused(Reason.FORBIDDEN, message, 403)
@@ -92,7 +92,7 @@ def courses_seen(tx: Tx, caller: Caller, user: str) -> list[str] | None:
 
 
 def as_person(caller: Caller, user: str, server_name: str = "") -> Person:
-    """For what users do for themselves, and admins for them."""
+    """The user to act for. Refused unless the caller is that user or an admin."""
     if caller.name != user and not caller.admin:
         raise forbidden("that user")
     groups = caller.groups if caller.name == user else None

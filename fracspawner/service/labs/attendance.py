@@ -88,7 +88,7 @@ def _queued(tx: Tx, seat: Seat | None) -> Lease | None:
 
 
 def take_seat(tx: Tx, request: StartRequest) -> Lease | Refused | None:
-    """The seat's lease, whatever the options. None if the start is no matter for a lab."""
+    """The lease of the user's seat, whatever the options. None if this start takes no seat."""
     if request.server_name:
         return None
     attending = _to_take(tx, request)
@@ -98,7 +98,7 @@ def take_seat(tx: Tx, request: StartRequest) -> Lease | Refused | None:
     for seat in asked:
         seat.asked_at = None
     if lease is None and ours:
-        # It would go on with the options of the student's last start, and at their cost.
+        # The lab asked for this start, which would now run on the student's options and credits.
         return Refused(
             Reason.NO_SEAT, "The lab's seat was withdrawn. Start your server again.", 409
         )

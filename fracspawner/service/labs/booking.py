@@ -25,7 +25,7 @@ from fracspawner.units import MICRO, format_credits
 
 @dataclass(frozen=True)
 class Demand:
-    """One date of a lab, beside the labs that overlap it."""
+    """The credits and places that one date of a lab needs, beside the labs that overlap it."""
 
     roll: Roll
     seats_cost: int
@@ -48,7 +48,7 @@ class Demand:
 
 
 def _whole_pool(tx: Tx, pool_id: str) -> PoolCapacity:
-    """With no slice in it, since on-demand ones make way."""
+    """The pool with no slices in it, since ordinary slices are stopped to make room for labs."""
     pool, now = tx.settings.pools[pool_id], capacity.without_leases(tx, pool_id)
     if pool.direct or not capacity.is_elastic(tx):
         return now
@@ -135,7 +135,7 @@ def _lack_of_money(demands: Sequence[Demand], available: int) -> str:
 
 
 def refusal(tx: Tx, demands: Sequence[Demand], before: Sequence[Demand] = ()) -> Refused | None:
-    """Given how the labs stood `before` an edit, only what it makes worse is refused."""
+    """Why these labs cannot be booked. With `before`, only what an edit makes worse counts."""
     was = {demand.roll.lab.id: demand for demand in before}
     for demand in demands:
         earlier = was.get(demand.roll.lab.id)

@@ -1,6 +1,6 @@
-"""Gives servers the times at which labs will stop them, and takes back those that no longer hold.
+"""Sets the times at which labs will stop servers, and clears those that no longer apply.
 
-A seat's server stops at the seat's end. A student's other server stops to come back on the seat.
+A seat's server stops at the seat's end. A student's other server stops to restart on the seat.
 Anyone's slice stops if the seats need its place.
 """
 
@@ -21,7 +21,7 @@ from fracspawner.store.tables import PLACED, Lab, Lease
 from fracspawner.store.transaction import Tx
 
 AHEAD_S = 24 * 3600
-"""How long before a lab's warm-up the servers in its way are told."""
+"""How long before a lab's warm-up the servers that it will stop are told."""
 ONTO_SEAT = "It starts again on your seat in the lab."
 _FOR_PLACE = "The lab needs its place on the card."
 
@@ -30,7 +30,7 @@ _Stop = tuple[int, str, str | None]
 
 @dataclass(frozen=True)
 class _Group:
-    """Those of a lab who share a window."""
+    """The people of one lab who have the same window."""
 
     roll: Roll
     window: Window

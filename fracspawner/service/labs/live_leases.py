@@ -1,4 +1,4 @@
-"""One look at every live lease, and how a seat stands by it."""
+"""A snapshot of the leases that have not ended, and each seat's status according to it."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ class LeaseSummary:
         return Shape(self.vram_mib, self.compute_bp, self.cpu_milli, self.ram_mib, self.dedicated)
 
     def is_own_slice(self, lab: Lab) -> bool:
-        """Whether its user started it through the lab's course."""
+        """Whether this is a slice that its user started themself, paid through the lab's course."""
         through_course = self.seat_id is None and self.course_id == lab.course_id
         return through_course and self.pool is not None and self.state in AT_WORK
 
@@ -60,13 +60,13 @@ _COLUMNS = [getattr(Lease, field.name) for field in fields(LeaseSummary)]
 class SeatStatus:
     state: SeatState
     lease: LeaseSummary | None
-    """The seat's."""
+    """The seat's own lease."""
     other: LeaseSummary | None = None
     """The student's own slice, or the default server that is not on this seat."""
     wanted: bool = False
     """The lab is to start its server."""
     startable: bool = False
-    """Nothing keeps it from that now."""
+    """The seat has its place, and no pause after a failure is running."""
 
 
 class LiveLeases:
@@ -80,7 +80,7 @@ class LiveLeases:
         self.ready_cards = set(tx.db.scalars(select(Card.id).where(Card.state == CardState.READY)))
 
     def own_slice(self, lab: Lab, user: str) -> LeaseSummary | None:
-        """One that goes on in place of a seat."""
+        """The user's own slice, if it goes on instead of their seat. Never in an exam."""
         theirs = () if lab.exam else self.by_user.get(user, ())
         return next((lease for lease in theirs if lease.is_own_slice(lab)), None)
 
@@ -94,7 +94,7 @@ class LiveLeases:
             return SeatStatus(_WITH_A_SERVER[LeaseState(lease.state)], lease)
         if own := self.own_slice(lab, seat.user):
             return SeatStatus(SeatState.OWN_SLICE, lease, own)
-        # One who stopped it during the warm-up still finds it running at the start.
+        # A server that was stopped during the warm-up is started again at the lab's start.
         left = seat.left_at is not None and not seat.left_at < window.start <= self._now
         wanted = not left and seat.attempts < MOST_ATTEMPTS
         for other in theirs:

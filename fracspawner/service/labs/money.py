@@ -36,7 +36,7 @@ def to_come(rate: int, window: Window, seat: Seat | None, now: int) -> tuple[int
 
 
 def needed(roll: Roll, now: int) -> tuple[int, int]:
-    """`to_come`, for a whole lab."""
+    """The sums of `to_come` over all of a lab's seats."""
     rowless, rate = len(roll.listed - roll.seats.keys()), roll.rate
     seats, warm_up = (rowless * part for part in to_come(rate, window_of(roll.lab), None, now))
     for user, seat in roll.seats.items():
@@ -47,7 +47,7 @@ def needed(roll: Roll, now: int) -> tuple[int, int]:
 
 
 def available(tx: Tx, course: Course, rolls: Iterable[Roll]) -> int | None:
-    """What these labs can have: what they keep, and what is free. None for no limit."""
+    """The most that these labs can cost: what they have booked, plus what is free, or None."""
     notice_s, free = tx.settings.autostop.overridden_by(course.terms.autostop).notice_s, []
     for shared in balances.shared_balances(tx, course):
         # Servers that run keep enough to be given notice.
@@ -57,7 +57,7 @@ def available(tx: Tx, course: Course, rolls: Iterable[Roll]) -> int | None:
 
 
 def book(tx: Tx, rolls: Sequence[Roll]) -> None:
-    """Keep what these labs of one course need, earliest first and as far as the money goes."""
+    """Set aside what these labs of one course need, earliest first, as far as the money goes."""
     course = rolls[0].course
     left, before = available(tx, course, rolls), course.booked
     for roll in sorted(rolls, key=lambda roll: roll.lab.start_at):
@@ -145,5 +145,5 @@ class _Charger:
         amount = self._draw(cost(roll.rate, window.start, paid_to, window.end))
         if amount and roll.counts_against_quota(seat.user):
             amount -= ledger.spend(tx, course, seat.user, amount, due_at, why=roll.title, **fields)
-            self.payers += [seat.user] * bool(running)
+            self.payers += [seat.user] if running else []
         self._charge_course(amount, user=seat.user, counts_at=due_at, why=roll.title, **fields)

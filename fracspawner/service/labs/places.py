@@ -36,7 +36,7 @@ def slice_of(tx: Tx, lab: Lab) -> tuple[str, Shape] | None:
 
 
 def new_lease(tx: Tx, lab: Lab, seat: Seat, choice: Choice) -> Lease:
-    """It is free, and nothing but the seat's end stops it."""
+    """A seat's lease. It has no rate, since the seat is charged, and no auto-stop."""
     free = replace(choice, rate=0)
     lease = choices.new_lease(tx, uuid.uuid4().hex, seat.user, free, LeaseState.WAITING, seat.id)
     lease.idle_s = lease.max_runtime_s = lease.gpu_idle_s = None

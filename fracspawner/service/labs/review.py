@@ -15,7 +15,7 @@ _SOON_S = 24 * 3600
 
 
 def set_warm_up(tx: Tx, roll: Roll) -> None:
-    """By the size of the class, unless it has begun."""
+    """Set when the warm-up begins, by the size of the class, unless it has begun already."""
     lab, size = roll.lab, places.slice_of(tx, roll.lab)
     requests = bool(size) and capacity.is_elastic(tx)
     warm_at = lab.start_at - lead_s(len(roll.listed), requests)
@@ -26,8 +26,8 @@ def set_warm_up(tx: Tx, roll: Roll) -> None:
 
 
 def circumstances(tx: Tx) -> dict[str, tuple[object, ...]]:
-    """For each course with labs, what is quick to read of all that they depend on. The day is
-    among it, so that any other change is noticed too."""
+    """For each course with labs, a fingerprint of what they depend on. It includes the day, so that
+    a change which it misses is noticed within a day."""
     sizes = select(Member.course_id, func.count()).where(~Member.dropped).group_by(Member.course_id)
     people = dict(tx.db.execute(sizes).all())
     held = () if capacity.is_elastic(tx) else tx.all(Card, Card.state.in_(HELD_CARDS))
@@ -40,7 +40,7 @@ def circumstances(tx: Tx) -> dict[str, tuple[object, ...]]:
 
 
 def review(tx: Tx, course_id: str, soon_only: bool = False) -> None:
-    soon = [Lab.opens_at <= tx.now + _SOON_S] * soon_only
+    soon = [Lab.opens_at <= tx.now + _SOON_S] if soon_only else []
     labs = tx.all(Lab, UNCLOSED, Lab.course_id == course_id, *soon, order=Lab.start_at)
     if not (rolls := [Roll.of(tx, lab) for lab in labs]):
         return

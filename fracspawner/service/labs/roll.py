@@ -25,8 +25,8 @@ def rate_of(lab: Lab, course: Course) -> int:
 
 @dataclass
 class Roll:
-    """A lab with its list as it stands. Seats have rows from their warm-up, or if they have a
-    window of their own."""
+    """A lab with the people who are on its list now. A `Seat` row exists only from the warm-up, or
+    for a student with a window of their own."""
 
     lab: Lab
     course: Course
@@ -68,7 +68,7 @@ class Roll:
         return not (self.lab.course_pays or user in self.lab.staff)
 
     def note_span(self) -> None:
-        """Call after any change of times, so that the lab is found by them."""
+        """Update the lab's `opens_at` and `closes_at`. Call it after any change of its times."""
         windows = [window_of(self.lab), *(window_of(self.lab, s) for s in self.seats.values())]
         self.lab.opens_at = min(min(window.warm, window.end) for window in windows)
         self.lab.closes_at = max(window.end for window in windows)

@@ -1,4 +1,4 @@
-"""All that follows for labs from time passing. It is worked out afresh each time."""
+"""Does what is due for labs under way: leases, charges, alerts and the list of servers to start."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from fracspawner.store.transaction import Tx
 BATCH = 50
 """Seats of one lab that are given leases, or charged, in one transaction."""
 _LOOK_AGAIN_S = 60
-"""For a student whom the hub does not know."""
+"""How long to wait before asking again for a student whom the hub does not know."""
 _NOT_YET_RUNNING = (LeaseState.HELD, LeaseState.STARTING)
 _CLOSED = (SeatState.BOOKED, SeatState.ENDED)
 
@@ -59,7 +59,7 @@ def tick(tx: Tx) -> Round:
 
 
 def update_lab(tx: Tx, roll: Roll) -> None:
-    """One lab that has just been changed."""
+    """Bring one lab up to date now, after an edit."""
     _LabUpdate(tx, roll, LiveLeases(tx), places.Placer(tx)).run()
 
 
@@ -84,7 +84,8 @@ class _LabUpdate:
         self.statuses: list[tuple[Seat, SeatStatus]] = []
 
     def run(self) -> bool:
-        """Says whether a batch was left for the next round."""
+        """True if there was more than one batch of work, so that another round is needed at
+        once."""
         tx, roll, lab = self._tx, self._roll, self._roll.lab
         if self._follow_list():
             money.book(tx, [roll])
@@ -123,7 +124,7 @@ class _LabUpdate:
         return changed
 
     def _update_seat(self, seat: Seat, status: SeatStatus) -> bool:
-        """Says whether the seat needs a lease."""
+        """Stop or place the seat's lease as needed. True if it has none and needs one."""
         tx, lease, window = self._tx, status.lease, window_of(self._roll.lab, seat)
         if status.state == SeatState.OWN_SLICE:
             # When that slice ends, they are not charged for a seat that they did not ask for.
@@ -151,7 +152,7 @@ class _LabUpdate:
         return "It was moved to a later time." if seat.listed else "You are no longer on its list."
 
     def _give_leases(self, seats: list[Seat]) -> list[str]:
-        """Gives what keeps it from that."""
+        """Give each seat a lease. Returns the problems that prevent it."""
         tx, lab = self._tx, self._roll.lab
         if seats:
             try:
@@ -180,7 +181,7 @@ def note_absent(tx: Tx, start: Start) -> None:
 
 
 def note_answer(tx: Tx, start: Start, problem: str | None, pause_s: int = 5) -> None:
-    """The hub is done with a start. If it came as far as admission, its lease tells the rest."""
+    """Record how a start ended. If it reached admission, its lease has updated the seat."""
     seat = tx.need(Seat, start.seat_id)
     if seat.asked_at is None:
         if seat.failure and problem:

@@ -217,6 +217,7 @@ def _check_not_over(tx: Tx, lab: Lab) -> None:
 
 
 def _editor(tx: Tx, lab: Lab, wish: LabChanges, caller: Caller) -> Callable[[Roll], None]:
+    """Check an edit, and give the function that applies it to one date."""
     course = tx.need(Course, lab.course_id)
     _check_not_over(tx, lab)
     old = new = lab.start_at
@@ -272,7 +273,7 @@ def _check_not_too_late(tx: Tx, lab: Lab, changed: set[str]) -> None:
 
 
 def preview_edit(tx: Tx, lab: Lab, wish: LabChanges, caller: Caller) -> Preview:
-    """For a transaction that is not kept."""
+    """It changes the rows, so call it only in a read, whose changes are thrown away."""
     labs = _with_following(tx, lab, wish.following)
     return booking.preview(tx, *_try(tx, labs, _editor(tx, lab, wish, caller)))
 

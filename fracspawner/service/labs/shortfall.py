@@ -57,7 +57,7 @@ def foreseen(tx: Tx, roll: Roll) -> list[str]:
 
 
 def seen(roll: Roll, statuses: Iterable[tuple[Seat, SeatStatus]], now: int) -> list[str]:
-    """Of a lab that is being warmed, or is on."""
+    """The problems of a lab that is warming up or running."""
     failures, placeless, late = [], 0, 0
     for seat, status in statuses:
         lease, start = status.lease, window_of(roll.lab, seat).start

@@ -19,7 +19,7 @@ _PAUSE_S = 30
 
 @dataclass
 class LeaseActivity:
-    """One lease. Times are by the service's clock."""
+    """What was lately reported of one lease. Times are by the service's clock."""
 
     active: float
     job_active: float
@@ -28,7 +28,7 @@ class LeaseActivity:
     heartbeat_at: float | None = None
     """Its last heartbeat."""
     expected_s: float = 5
-    """When the next was asked for."""
+    """How soon the server was told to send its next heartbeat."""
     vram_used_mib: int | None = None
     vram_peak_mib: int | None = None
     refusals: int = 0
@@ -39,7 +39,7 @@ class LeaseActivity:
     """As last found. It stands while `over_since` is set."""
     reclaim_at: int | None = None
     nothing_due: tuple[object, float] = (None, 0)
-    """While all but its activity is as the first part says, no stop is due before the second."""
+    """A cache, (facts, time): while the lease's facts are these, no stop is due before then."""
     sampled_s: float = 0
     vram_used_mib_s: float = 0
 
@@ -71,16 +71,17 @@ class Activity:
     leases: dict[str, LeaseActivity] = field(default_factory=dict)
     cards: dict[str, CardActivity] = field(default_factory=dict)
     servers: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """By lease, its server's token digest and its user, if this run of the service admitted it."""
+    """For leases admitted since the service started: the server's token digest, and its user."""
 
     def of(self, lease_id: str, now: float) -> LeaseActivity:
-        """Clocks start when a lease is first asked about, so they restart with the service."""
+        """A lease's record, made on first use. Its idle time therefore restarts with the
+        service."""
         if lease_id not in self.leases:
             self.leases.setdefault(lease_id, LeaseActivity(now, now, now))
         return self.leases[lease_id]
 
     def restart_clocks(self, now: float) -> None:
-        """After an outage or a jump of the clock, silence says nothing about idleness."""
+        """Count every lease as active now. After an outage, silence does not mean idleness."""
         for recent in list(self.leases.values()):
             recent.active = recent.job_active = recent.gpu_active = now
             recent.heartbeat_at = recent.over_since = recent.reclaim_at = None

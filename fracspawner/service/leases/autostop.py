@@ -29,7 +29,7 @@ _COLUMNS = (
 def foreseen(
     tx: Tx, lease: Any, recent: LeaseActivity, paid_until: tuple[int, EndReason] | None = None
 ) -> list[Deadline]:
-    """For a running lease, or a row of its `_COLUMNS`."""
+    """The deadlines of a running lease, soonest first. `lease` may be a row of `_COLUMNS`."""
     fixed = [Deadline.fixed(*paid_until)] if paid_until else []
     if lease.stop_at is not None:
         fixed.append(Deadline.fixed(lease.stop_at, EndReason(lease.stop_reason), lease.stop_detail))
@@ -59,13 +59,13 @@ def gpu_unused(lease: Any, recent: LeaseActivity, now: int) -> bool:
 
 
 def schedule(lease: Lease, at: int, reason: EndReason, detail: str | None = None) -> None:
-    """Set a stop in advance, so that its user is told. An earlier one stands."""
+    """Set a stop in advance, so that its user is warned. An earlier stop is kept."""
     if lease.stop_at is None or at < lease.stop_at:
         lease.stop_at, lease.stop_reason, lease.stop_detail = at, reason, detail
 
 
 def enforce(tx: Tx, activity: Activity) -> None:
-    """Stop what is due. Money that runs out is the ledger's to notice."""
+    """Stop the leases whose deadline has passed. `lifecycle.catch_up` does so for money."""
     running = tx.db.execute(select(*_COLUMNS).where(Lease.state == LeaseState.RUNNING)).all()
     activities = [(row, activity.of(row[0], tx.now)) for row in running]
     _reclaim(tx, activities)
@@ -87,7 +87,7 @@ def enforce(tx: Tx, activity: Activity) -> None:
 
 
 def _is_certain(deadline: Deadline, recent: LeaseActivity, now: int) -> bool:
-    """A server that reports is given its next report, which may tell of activity."""
+    """False while a heartbeat that could postpone the deadline may still be on its way."""
     if (
         not deadline.from_heartbeats
         or recent.heartbeat_at is None
@@ -98,7 +98,7 @@ def _is_certain(deadline: Deadline, recent: LeaseActivity, now: int) -> bool:
 
 
 def _reclaim(tx: Tx, activities: list[tuple[Any, LeaseActivity]]) -> None:
-    """For each who waits, give notice to one paid slice whose GPU is unused, longest first."""
+    """For each user in line, warn one paid slice whose GPU is unused, the longest unused first."""
     wanted = Counter(tx.db.scalars(select(Lease.pool).where(Lease.state == LeaseState.WAITING)))
     for row, recent in sorted(activities, key=lambda pair: pair[1].gpu_active):
         if wanted and wanted[row.pool] > 0 and gpu_unused(row, recent, tx.now):

@@ -16,7 +16,7 @@ from fracspawner.store.transaction import Tx
 from fracspawner.units import WHOLE_CARD_BP
 
 RETRY_GROWTH_S = 120
-"""How long a pool that could not get a card is taken to be unable to grow."""
+"""After a requested card never came, the pool requests no other for this long."""
 _CARDS = (
     select(Card.id, Card.vram_mib, Card.context_mib, Card.outside_mib, Card.state)
     .add_columns(Card.error, Card.noisy, Card.cordoned)
@@ -73,7 +73,7 @@ def empty_card(tx: Tx, pool: Pool, card_id: str | None, leasable_mib: int) -> Ca
 
 
 def of_pool(tx: Tx, pool_id: str, without: str | None = None) -> PoolCapacity:
-    """The pool as it stands, or as it would without one lease."""
+    """What the pool has free now, or would have if the lease `without` had ended."""
     values = {"pool": pool_id, "without": without or ""}
     if not tx.settings.pools[pool_id].direct:
         return _of_cards(tx, pool_id, tx.db.execute(_CARDS_LOADED, values).all())
@@ -152,7 +152,7 @@ def request_card(tx: Tx, pool_id: str) -> Card:
 
 
 def assign(tx: Tx, lease: Lease, room: CardCapacity) -> None:
-    """Give a lease the place that was just taken in a room, requesting its card if need be."""
+    """Put a lease on the card that `PoolCapacity.take` chose, requesting it if it is a new one."""
     if room.shared and room.card_id is None:
         room.card_id = request_card(tx, lease.pool or "").id
     if lease.dedicated and room.shared:

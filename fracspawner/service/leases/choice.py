@@ -129,7 +129,7 @@ def no_cards(pool: str) -> Refused:
 def new_lease(
     tx: Tx, lease_id: str, user: str, choice: Choice, state: LeaseState, seat_id: int | None = None
 ) -> Lease:
-    """A lease, with its own copy of all that it was promised. It has no place yet."""
+    """Make a lease, not yet on a card. It copies its sizes, price and limits, which then stay."""
     profile, course = choice.profile, choice.course
     terms = course.terms if course else None
     autostop = tx.settings.autostop.overridden_by(
@@ -160,7 +160,7 @@ def new_lease(
 
 
 class CreditCheck:
-    """What one user can pay for in one course, beside all that they and others already run."""
+    """What one user can pay for in one course, given the servers that already draw on it."""
 
     def __init__(self, tx: Tx, course: Course, user: str, without: Lease | None = None) -> None:
         self._tx, self._course = tx, course

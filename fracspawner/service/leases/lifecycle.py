@@ -1,4 +1,4 @@
-"""The life of a lease. Each step is safe to repeat, and does nothing to a lease that is past it."""
+"""A lease's states. Each step is safe to repeat, and does nothing to a lease that is past it."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def stop(tx: Tx, lease: Lease, reason: EndReason, detail: str | None = None) -> 
 def mark_stopping(
     tx: Tx, lease: Lease, reason: EndReason, detail: str | None = None, at: int | None = None
 ) -> None:
-    """The charge ends: now, or at an earlier time after which the server was not seen."""
+    """End the charge: now, or `at` the earlier time when the server was last seen."""
     if lease.state in (LeaseState.STOPPING, LeaseState.ENDED):
         return
     was_paying = lease.state == LeaseState.RUNNING and lease.rate > 0
@@ -60,7 +60,7 @@ def mark_stopping(
 
 
 def end(tx: Tx, lease: Lease, reason: EndReason, detail: str | None = None) -> None:
-    """Its processes are gone, and its place is free."""
+    """End a lease whose processes are gone, which frees its place."""
     if lease.state != LeaseState.ENDED:
         had_server = lease.state in SERVING
         mark_stopping(tx, lease, reason, detail)
@@ -70,7 +70,7 @@ def end(tx: Tx, lease: Lease, reason: EndReason, detail: str | None = None) -> N
 
 
 def charge_until_seen(tx: Tx, lease: Lease) -> None:
-    """Its server went and nobody said when, so it costs until it was last seen."""
+    """For a server that vanished at an unknown time: charge it only until it was last seen."""
     unwitnessed = lease.state == LeaseState.RUNNING or lease.hub_must_stop
     if lease.ready_at is None or not unwitnessed:
         return
@@ -91,7 +91,7 @@ def end_unseen(tx: Tx, lease: Lease) -> None:
 
 
 def catch_up(tx: Tx) -> None:
-    """Do what has fallen due in the books, in order and each at its own time."""
+    """Close quota periods and stop leases whose money ran out, each as of the time it was due."""
     while due := ledger.next_due(tx):
         then, course = due
         ledger.close_periods(then, course)

@@ -1,4 +1,4 @@
-"""The waiting line. It is free, and a place in it is a lease, so it outlives a restart."""
+"""The waiting line. A *ticket*, one user's place in it, is a lease that is waiting or held."""
 
 from __future__ import annotations
 
@@ -84,9 +84,8 @@ def serve(tx: Tx) -> None:
     """Let places lapse, and hold a slice for each whose turn has come."""
     for lease in tx.all(Lease, IN_LINE, Lease.expires_at <= tx.now):
         held = lease.state == LeaseState.HELD
-        lifecycle.end(
-            tx, lease, EndReason.EXPIRED, "Your slice was not taken in time." * held or None
-        )
+        detail = "Your slice was not taken in time." if held else None
+        lifecycle.end(tx, lease, EndReason.EXPIRED, detail)
     for pool_id in pools_with_a_line(tx):
         free = capacity.of_pool(tx, pool_id) if pool_id in tx.settings.pools else None
         for lease in capacity.waiting_in(tx, pool_id):

@@ -15,7 +15,7 @@ from fracspawner.units import format_size
 
 
 def check_possible(tx: Tx, pool_id: str, shape: Shape, whole: PoolCapacity) -> None:
-    """Refuse what no wait could bring."""
+    """Refuse a slice that the pool could not give even if it were empty."""
     pool = tx.settings.pools[pool_id]
     if not (whole.cards or capacity.cards_of(tx, pool_id)) and (
         not capacity.is_elastic(tx) or pool.max_cards == 0
@@ -62,7 +62,7 @@ def move(tx: Tx, lease: Lease, why: str) -> None:
 
 
 def send_to_line(tx: Tx, lease: Lease, why: str) -> None:
-    """End a start that has no place, and keep its turn. The spawner learns it at its next call."""
+    """End a lease that lost its place, and give its user a ticket dated from their request."""
     lifecycle.end(tx, lease, EndReason.START_FAILED, why)
     if lease.seat_id is not None or lease.profile not in tx.settings.profiles:
         return

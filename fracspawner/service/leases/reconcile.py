@@ -22,17 +22,21 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class ServerLease:
-    """A lease that had a server before the hub was asked. No later one can be called gone."""
+    """A lease that had a server before the hub was asked for its list of servers.
+
+    Only these may be ended for missing from that list: a newer lease could be too new to be on it.
+    """
 
     id: str
     user: str
     server_name: str
     state: str
     claimed_by: str | None
-    """A start that took this lease from the line shows that id, until it has the answer."""
+    """For a lease taken from the line: the id that the spawner shows until it is answered."""
 
     def is_gone(self, servers: Sequence[HubServer]) -> bool:
-        """Given all its user's servers. A start that is pending may not show its lease yet."""
+        """Whether none of the user's `servers` is this lease's. A pending start may show no
+        lease."""
         return not any(
             server.lease.lease_id in (self.id, self.claimed_by)
             if server.lease
@@ -115,7 +119,7 @@ def note_seen(tx: Tx, lease_id: str) -> None:
 
 
 def note_stop(tx: Tx, lease_id: str, was_there: bool) -> None:
-    """The hub has been asked to stop a lease's server, or turned out not to have it."""
+    """Record that the hub was asked to stop the server, or that it had no such server."""
     lease = tx.need(Lease, lease_id)
     if was_there:
         lease.hub_must_stop = False
@@ -124,7 +128,7 @@ def note_stop(tx: Tx, lease_id: str, was_there: bool) -> None:
 
 
 def spawner_stopping(tx: Tx, lease: Lease, watching_since: int) -> None:
-    """The spawner's word. A server not seen since an outage may have gone at any time in it."""
+    """The spawner reports a stop. If it was not seen since an outage, it may have gone sooner."""
     if (lease.seen_at or 0) < watching_since:
         lifecycle.charge_until_seen(tx, lease)
     lifecycle.mark_stopping(tx, lease, EndReason.USER)

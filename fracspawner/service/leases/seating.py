@@ -1,4 +1,4 @@
-"""What a seat learns from its leases, in the transaction in which it happens to them."""
+"""How lab seats and leases affect each other: a seat's window, and its leases' starts and ends."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _INHERITED = (
 
 
 def window_of(lab: Lab, seat: Seat | None = None) -> Window:
-    """The seat's own, or else the class's. A cancelled one ends before it starts."""
+    """The seat's own window, or else the class's. A cancelled lab's ends before it starts."""
     warm, start, end = lab.warm_at, lab.start_at, lab.end_at
     if seat is not None and seat.own_length_s is not None:
         if seat.own_start_at is not None:
@@ -32,14 +32,14 @@ def window_of(lab: Lab, seat: Seat | None = None) -> Window:
 
 
 def is_open(lab: Lab, seat: Seat, now: int) -> bool:
-    """Whether it has a right to a server. Leaving the list does not end work that has begun."""
+    """Whether the seat may have a server now. A student dropped in mid-lab keeps theirs."""
     window = window_of(lab, seat)
     begun = seat.ready_at is not None and now >= window.start
     return window.holds_place(now) and (seat.listed or begun)
 
 
 def keep_for_seat(lease: Lease, until: int) -> None:
-    """A seat with no place is at the front of the line, so nobody else takes what comes free."""
+    """Put a seat's new lease at the front of the line, so that it gets the next free place."""
     lease.state = LeaseState.HELD if lease.pool is None else LeaseState.WAITING
     lease.queued_at, lease.expires_at = 0, until
 
@@ -59,7 +59,7 @@ def note_ready(tx: Tx, lease: Lease) -> None:
 
 
 def note_end(tx: Tx, lease: Lease) -> None:
-    """A lease that had a server has ended. While the seat is open, another takes over its place."""
+    """A seat's server has ended. While the seat is open, a new lease keeps a place for it."""
     seat = tx.need(Seat, lease.seat_id)
     lab = tx.need(Lab, seat.lab_id)
     if not is_open(lab, seat, tx.now):
@@ -81,7 +81,7 @@ def note_end(tx: Tx, lease: Lease) -> None:
 
 
 def _was_meant(tx: Tx, lease: Lease) -> bool:
-    """Whether someone wanted this server stopped, so that the lab should not start it again."""
+    """Whether the server was stopped on purpose, so that the lab should not start it again."""
     if lease.end_reason == EndReason.USER:
         asked = lease.end_detail is None or lease.job_end_asked_at is not None
         return asked and lease.ready_at is not None

@@ -1,4 +1,5 @@
-"""What the service does by itself. Each round starts from the database, so any may fail."""
+"""The service's periodic work. Each round starts from the database, so a failed one loses
+nothing."""
 
 from __future__ import annotations
 
@@ -46,7 +47,7 @@ class Restart:
 
 
 def tick(tx: Tx, activity: Activity) -> tuple[list[ServerLease], list[Restart]]:
-    """All that follows from time passing. Gives the servers to stop, and those to start again."""
+    """Enforce deadlines and serve the line. Gives the servers to stop, and those to restart."""
     autostop.enforce(tx, activity)
     line.serve(tx)
     inventory.tidy_pools(tx)
@@ -110,8 +111,8 @@ class Loops:
             await self.runner.write(reconcile.note_stop, known.id, True)
 
     async def _ask_to_stop(self, server: HubServer) -> bool:
-        """The hub answers when the server has gone, which takes none of its time, so the turn is
-        given up after a moment."""
+        """The hub answers only when the server has gone, but is not busy meanwhile. So the request
+        counts against `hub_turns` for its first second alone."""
         async with self.service.hub_turns:
             asking = asyncio.ensure_future(self.hub.stop(server.user, server.name))
             await asyncio.wait([asking], timeout=1)

@@ -66,7 +66,7 @@ class LabLoops:
             await self.runner.write(note_hub_users, await self.hub.user_names())
 
     async def _start(self, start: Start) -> None:
-        """A turn lasts until the server is ready, since that is the hub's work."""
+        """The semaphore is held until the server is ready, since the hub is busy until then."""
         async with self._turns:
             if await self.runner.write(rounds.begin_asking, start):
                 await self._ask(start)

@@ -1,4 +1,4 @@
-"""Prometheus metrics. They are read from the books at each scrape, so a restart loses none."""
+"""Prometheus metrics. They are read from the database at each scrape, so a restart loses none."""
 
 from __future__ import annotations
 

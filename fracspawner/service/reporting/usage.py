@@ -44,7 +44,7 @@ class _Source:
 
 @dataclass(frozen=True)
 class _Unrecorded:
-    """An amount that no row holds yet."""
+    """Credits or card time that are not written to the database yet, as of a running lease."""
 
     user: str
     course_id: str

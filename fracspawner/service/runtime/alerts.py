@@ -1,4 +1,5 @@
-"""Things that staff should know of. An alert stands until its cause has gone."""
+"""Problems that staff should know of. An alert is *standing* from when it is raised until
+cleared."""
 
 from __future__ import annotations
 

@@ -55,7 +55,7 @@ class Hub:
             self._ssl.load_cert_chain(certificate, os.environ["JUPYTERHUB_SSL_KEYFILE"])
 
     async def servers(self) -> list[HubServer]:
-        """All that run or are pending. One may be missed if others stop meanwhile."""
+        """Every server that runs or is pending. The list is paged, so it may miss one."""
         return [s for user in await self._list("users?state=active&") for s in _servers_of(user)]
 
     async def servers_of(self, user: str) -> list[HubServer] | None:
@@ -84,7 +84,7 @@ class Hub:
         return _answer(await self._call("DELETE", _server_path(user, name)))
 
     async def start_problem(self, user: str, name: str) -> str | None:
-        """Follow a start to its end, and give why it failed."""
+        """Wait for a start to finish. Gives why it failed, or None if the server is ready."""
         path, clearing = f"{_server_path(user, name)}/progress", True
         # While the hub clears a failed start away it answers 400, and only then gives the reason.
         while (response := await self._call("GET", path, timeout_s=3600)).code == 400 and clearing:

@@ -1,4 +1,4 @@
-"""Knows a request's sender, by a hub token or by a browser's cookie and its XSRF token."""
+"""Identifies a request's sender, by a hub token or by a browser's cookie and its XSRF token."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ class AuthenticatedHandler(HubOAuthenticated, web.RequestHandler):
     _sender: dict[str, Any] | None = None
 
     async def sender(self) -> dict[str, Any] | None:
-        """The hub's model of them. A cookie counts only if the request passes the XSRF check."""
+        """The hub's model of the user or service. A cookie must also pass the XSRF check."""
         try:
             model: dict[str, Any] | None = await self.hub_auth.get_user(self, sync=False)
         except web.HTTPError as error:

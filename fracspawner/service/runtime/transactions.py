@@ -43,15 +43,15 @@ class TransactionRunner:
         self._logged = ("", 0.0)
         self._writer = ThreadPoolExecutor(1, "writer")
         self._reader = ThreadPoolExecutor(1, "reader")
-        self._spawner_reader = ThreadPoolExecutor(1, "greeter")
-        self._slow_readers = ThreadPoolExecutor(2, "reporter")
+        self._spawner_reader = ThreadPoolExecutor(1, "spawner-reader")
+        self._slow_readers = ThreadPoolExecutor(2, "slow-reader")
 
     async def write(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         return await asyncio.wrap_future(self._writer.submit(lambda: self.write_now(work, *a, **k)))
 
     async def write_unsynced(self, work: Callable[[Tx], T]) -> T:
-        """A write that does not wait for the disk, for what the hub would tell us again. Only the
-        machine's failure can lose it, and only until the next ordinary write."""
+        """A write that does not wait for the disk. A power cut can lose it, so use it only for what
+        reconciliation would learn from the hub again."""
         return await asyncio.wrap_future(self._writer.submit(self._write, work, False))
 
     async def read(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
@@ -60,17 +60,17 @@ class TransactionRunner:
     async def read_for_spawner(
         self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs
     ) -> T:
-        """A read for someone who is starting. Only the spawner asks, so no user can crowd it."""
+        """A read on a thread of its own, so that users' requests cannot delay a start."""
         return await self._read_on(self._spawner_reader, lambda: self.read_now(work, *a, **k))
 
     async def read_slow(
         self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs
     ) -> T:
-        """A read that may take long, and must hold up no other."""
+        """A read that may take seconds, such as a report. It does not delay quick reads."""
         return await self._read_on(self._slow_readers, lambda: self.read_now(work, *a, **k))
 
     def write_now(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
-        """In one transaction, after all that has fallen due. An exception undoes it whole."""
+        """Run `work` in one transaction on this thread. An exception rolls it back."""
         return self._write(lambda tx: work(tx, *a, **k), True)
 
     def _write(self, work: Callable[[Tx], T], durable: bool) -> T:
@@ -91,7 +91,7 @@ class TransactionRunner:
             raise self._unavailable(error) from error
 
     def _unavailable(self, error: Exception) -> Unavailable:
-        """A cause that lasts is logged again once a minute."""
+        """Log the error, at most once a minute for each cause, and give the exception to raise."""
         cause, (last_cause, logged_at) = _cause(error), self._logged
         if cause != last_cause or time.monotonic() > logged_at + _LOG_AGAIN_S:
             log.error("Cannot use the database: %s", cause)

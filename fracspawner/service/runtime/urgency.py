@@ -1,4 +1,4 @@
-"""Lets what a person waits for go ahead of what nobody waits for.
+"""Makes background work pause while a request that a person waits for is being served.
 
 The service's threads share one interpreter, so two pieces of work at once both take twice as long.
 """
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 LONGEST_WAIT_S = 2.0
-"""After this, work that gives way goes on anyway, so that a rush of starts cannot starve it."""
+"""Background work pauses no longer than this, so that a rush of starts cannot starve it."""
 
 
 class UrgentWork:
@@ -22,7 +22,7 @@ class UrgentWork:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """For short work only. Any number may hold it together."""
+        """Mark a short piece of work as urgent. Several may be at once."""
         self._count += 1
         self._none_running.clear()
         try:

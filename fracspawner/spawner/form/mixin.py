@@ -1,4 +1,4 @@
-"""The spawn page: our cards, and under them the wrapped spawner's own form if it has one."""
+"""The spawn form: a tile for each profile, and below them the wrapped spawner's own form."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ else:
 
 
 class ShowPageAgain(HTTPError):
-    """The hub starts a server after any form that raises nothing."""
+    """Redirects to the form. The hub would start a server after a form that raises nothing."""
 
     def __init__(self) -> None:
         super().__init__(303)

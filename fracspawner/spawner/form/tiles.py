@@ -1,4 +1,5 @@
-"""One profile as the spawn page shows it, set as the user last had it."""
+"""A *tile* is one profile as the spawn page shows it, with its sliders as the user last had
+them."""
 
 from __future__ import annotations
 
