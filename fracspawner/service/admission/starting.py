@@ -45,8 +45,7 @@ def admit(tx: Tx, request: StartRequest) -> Lease | Refused:
 
     queued = line.ticket_of(tx, request.user)
     if queued and queued.state == LeaseState.HELD and line.is_for(queued, choice):
-        queued.state, queued.expires_at = LeaseState.STARTING, None
-        queued.server_name, queued.claimed_by = request.server_name, request.lease_id
+        lifecycle.claim(queued, request)
         queued.rate = min(queued.rate, choice.rate)
         return queued
     if room := _find_room(tx, request.user, choice, queued):

@@ -119,7 +119,7 @@ def _start_seat(tx: Tx, request: StartRequest, attending: Attendance) -> Lease |
         return None
     if waiting := line.ticket_of(tx, seat.user):
         lifecycle.end(tx, waiting, EndReason.LAB_START)
-    lease.state, lease.expires_at, lease.claimed_by = LeaseState.STARTING, None, request.lease_id
+    lifecycle.claim(lease, request)
     lease.lab_stop_at, lease.lab_stop_reason = window.end, EndReason.LAB_END
     seat.listed = seat.listed or seat.ready_at is None
     seat.left_at, seat.absent = None, False

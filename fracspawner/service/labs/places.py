@@ -10,10 +10,9 @@ from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.rules.placement import PoolCapacity
 from fracspawner.rules.prices import Shape
-from fracspawner.service.leases import capacity
+from fracspawner.service.leases import capacity, lifecycle, seating
 from fracspawner.service.leases import choice as choices
 from fracspawner.service.leases.choice import Choice
-from fracspawner.service.leases.seating import keep_for_seat, window_of
 from fracspawner.store.tables import Course, Lab, Lease, Seat
 from fracspawner.store.transaction import Tx
 
@@ -37,11 +36,11 @@ def slice_of(tx: Tx, lab: Lab) -> tuple[str, Shape] | None:
 
 def new_lease(tx: Tx, lab: Lab, seat: Seat, choice: Choice) -> Lease:
     """A seat's lease. It has no rate, since the seat is charged, and no auto-stop."""
-    free = replace(choice, rate=0)
-    lease = choices.new_lease(tx, uuid.uuid4().hex, seat.user, free, LeaseState.WAITING, seat.id)
+    free, state = replace(choice, rate=0), seating.first_state(choice.pool)
+    lease = choices.new_lease(tx, uuid.uuid4().hex, seat.user, free, state, seat.id)
     lease.idle_s = lease.max_runtime_s = lease.gpu_idle_s = None
     lease.burst = lease.burst and not lab.exam
-    keep_for_seat(lease, window_of(lab, seat).end)
+    lease.queued_at, lease.expires_at = seating.FRONT_OF_LINE, seating.window_of(lab, seat).end
     return lease
 
 
@@ -67,4 +66,4 @@ class Placer:
             return
         if room := self._pools[lease.pool or ""].take(lease.shape, lease.avoided):
             capacity.assign(self._tx, lease, room)
-            lease.state = LeaseState.HELD
+            lifecycle.hold(lease, lease.expires_at)

@@ -1,10 +1,14 @@
-"""A lease's states. Each step is safe to repeat, and does nothing to a lease that is past it."""
+"""The only module that changes a lease's state.
+
+Each step is safe to repeat, and does nothing to a lease that is past it.
+"""
 
 from __future__ import annotations
 
 from sqlalchemy import bindparam, select
 
 from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.messages.spawner import StartRequest
 from fracspawner.rules.autostop import WHY_IT_ENDED
 from fracspawner.service.billing import balances, grants, ledger
 from fracspawner.service.billing.balances import PAYING
@@ -19,6 +23,19 @@ _SERVING = select(Lease).where(Lease.user == bindparam("user"), Lease.state.in_(
 def serving(tx: Tx, user: str, server_name: str | None = None) -> list[Lease]:
     """The user's leases that have a server: all, or those under one name."""
     return [each for each in tx.run(_SERVING, user=user) if server_name in (None, each.server_name)]
+
+
+def hold(lease: Lease, until: int | None) -> None:
+    """A waiting lease has been given a place, which is kept for it until then."""
+    if lease.state == LeaseState.WAITING:
+        lease.state, lease.expires_at = LeaseState.HELD, until
+
+
+def claim(lease: Lease, request: StartRequest) -> None:
+    """A start takes a held lease. A retry of that start finds it again by `claimed_by`."""
+    if lease.state == LeaseState.HELD:
+        lease.state, lease.expires_at = LeaseState.STARTING, None
+        lease.server_name, lease.claimed_by = request.server_name, request.lease_id
 
 
 def mark_ready(tx: Tx, lease: Lease) -> None:

@@ -97,8 +97,7 @@ def serve(tx: Tx) -> None:
                 room.card_id = room.card_id or capacity.request_card(tx, pool_id).id
             elif _can_still_pay(tx, lease):
                 capacity.assign(tx, lease, room)
-                lease.state = LeaseState.HELD
-                lease.expires_at = tx.now + tx.settings.admission.hold_s
+                lifecycle.hold(lease, tx.now + tx.settings.admission.hold_s)
 
 
 def _can_still_pay(tx: Tx, lease: Lease) -> bool:

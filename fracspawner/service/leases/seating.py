@@ -14,6 +14,8 @@ from fracspawner.store.transaction import Tx
 _PAUSES_S = (5, 20, 60)
 MOST_ATTEMPTS = len(_PAUSES_S) + 1
 """Failures after which the lab no longer starts a seat's server by itself."""
+FRONT_OF_LINE = 0
+"""The `queued_at` of a seat's lease, so that nobody else takes a place that comes free."""
 _INHERITED = (
     *("user", "course_id", "seat_id", "options", "profile", "profile_name", "pool", "image"),
     *("vram_mib", "compute_bp", "cpu_milli", "ram_mib", "dedicated", "burst", "avoided"),
@@ -32,16 +34,15 @@ def window_of(lab: Lab, seat: Seat | None = None) -> Window:
 
 
 def is_open(lab: Lab, seat: Seat, now: int) -> bool:
-    """Whether the seat may have a server now. A student dropped in mid-lab keeps theirs."""
+    """Whether the seat may have a server now. A student dropped in mid-lab keeps tsuccessors."""
     window = window_of(lab, seat)
     begun = seat.ready_at is not None and now >= window.start
     return window.holds_place(now) and (seat.listed or begun)
 
 
-def keep_for_seat(lease: Lease, until: int) -> None:
-    """Put a seat's new lease at the front of the line, so that it gets the next free place."""
-    lease.state = LeaseState.HELD if lease.pool is None else LeaseState.WAITING
-    lease.queued_at, lease.expires_at = 0, until
+def first_state(pool: str | None) -> LeaseState:
+    """Of a seat's new lease. With no slice, it has no place to wait for."""
+    return LeaseState.HELD if pool is None else LeaseState.WAITING
 
 
 def fail(tx: Tx, seat: Seat, why: str) -> None:
@@ -70,14 +71,16 @@ def note_end(tx: Tx, lease: Lease) -> None:
         fail(tx, seat, "Its card was lost.")
     elif lease.end_reason in (EndReason.USER, EndReason.START_FAILED):
         fail(tx, seat, lease.end_detail or "The server did not start.")
-    heir = Lease(
+    successor = Lease(
         id=uuid.uuid4().hex,
         number=(tx.db.scalar(select(func.max(Lease.number))) or 0) + 1,
+        state=first_state(lease.pool),
         created_at=tx.now,
+        queued_at=FRONT_OF_LINE,
+        expires_at=window_of(lab, seat).end,
         **{name: getattr(lease, name) for name in _INHERITED},
     )
-    keep_for_seat(heir, window_of(lab, seat).end)
-    tx.add(heir)
+    tx.add(successor)
 
 
 def _was_meant(tx: Tx, lease: Lease) -> bool:
