@@ -3,7 +3,7 @@
 import pytest
 
 from fracspawner.messages.spawner import Options, Person
-from fracspawner.service.admission import starting
+from fracspawner.service.admission import waiting
 from tests.support.world import HOUR, MINUTE, STUDENTS, course
 
 
@@ -13,7 +13,7 @@ def fill(world, count=8):
 
 def queue(world, user, profile="small", **options):
     options = Options.model_validate({"profile": profile, **options})
-    return world.write(starting.queue, Person(user=user), options)
+    return world.write(waiting.queue, Person(user=user), options)
 
 
 def offered(world, user, profile):

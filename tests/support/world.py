@@ -10,7 +10,7 @@ from fracspawner.keys import Keys
 from fracspawner.messages.agent import AgentReport, CardReading
 from fracspawner.messages.server import Heartbeat
 from fracspawner.messages.spawner import Person, StartRequest
-from fracspawner.service.admission import offer, starting, status
+from fracspawner.service.admission import offer, starting, status, waiting
 from fracspawner.service.cards import inventory, reports
 from fracspawner.service.leases import lifecycle, line, reconcile
 from fracspawner.service.leases.activity import Activity
@@ -146,7 +146,7 @@ class World:
         """Its server has gone."""
         self.on_lease(lease_id, reconcile.spawner_released, failure, self.watching_since)
         self.on_lease(lease_id, lambda tx, lease: self.activity.roll_up(lease))
-        self.write(line.serve)
+        self.write(waiting.serve)
 
     def run(self, user, seconds, profile="small", **options):
         lease_id = self.start(user, profile, **options)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from functools import cache, partial
 from math import ceil
 
 from sqlalchemy import bindparam, select
 
 from fracspawner.errors import Refused
-from fracspawner.messages.common import EndReason, LeaseState, moment
+from fracspawner.messages.common import EndReason, moment
 from fracspawner.messages.spawner import (
     CourseOffer,
     Dial,
@@ -20,14 +20,14 @@ from fracspawner.messages.spawner import (
     Suggestion,
 )
 from fracspawner.rules import prices
-from fracspawner.rules.placement import UNLIMITED, PoolCapacity
-from fracspawner.service.admission import starting
+from fracspawner.rules.placement import UNLIMITED
+from fracspawner.service.admission.evaluation import Decision, Evaluation, nothing_free
 from fracspawner.service.courses import members
 from fracspawner.service.labs import attendance
-from fracspawner.service.leases import capacity, lifecycle, line, placing
+from fracspawner.service.leases import capacity, lifecycle, line
 from fracspawner.service.leases import choice as choices
 from fracspawner.settings import Profile, Span
-from fracspawner.store.tables import Card, Course, Lease, Role
+from fracspawner.store.tables import Course, Lease, Role
 from fracspawner.store.transaction import Tx
 from fracspawner.units import HOUR_S, MICRO, format_size
 
@@ -44,45 +44,19 @@ _MEASURED_RUNS = _NEWEST.where(
 ).limit(_RUNS_CONSIDERED)
 
 
-@dataclass(frozen=True)
-class _Pool:
-    whole: PoolCapacity
-    free: PoolCapacity
-    card: Card | None
-    waiting: int
-
-
 class _OfferBuilder:
-    def __init__(self, tx: Tx, person: Person, replacing: Lease | None) -> None:
-        self.tx, self.user, self.replacing = tx, person.user, replacing
-        self._pools: dict[str, _Pool] = {}
-        self._queued = line.ticket_of(tx, person.user)
-        self._too_many: Refused | None = None
-        try:
-            choices.check_slice_count(tx, person.user, replacing)
-        except Refused as refusal:
-            self._too_many = refusal
-
-    def pool(self, pool_id: str) -> _Pool:
-        if pool_id not in self._pools:
-            tx, queued = self.tx, self._queued
-            held = queued if queued and queued.state == LeaseState.HELD else None
-            given_up = held or self.replacing
-            whole = capacity.of_pool(tx, pool_id, given_up.id if given_up else None)
-            waiting, card = capacity.waiting_in(tx, pool_id), capacity.typical_card(tx, pool_id)
-            free = whole if held else capacity.after_line(whole, waiting, self.user, tx.now)
-            self._pools[pool_id] = _Pool(whole, free, card, len(waiting))
-        return self._pools[pool_id]
+    def __init__(self, tx: Tx, user: str, replacing: Lease | None) -> None:
+        self.tx, self.user, self.evaluation = tx, user, Evaluation(tx, user, replacing)
+        self._typical_card = cache(partial(capacity.typical_card, tx))
 
     def course(self, course: Course | None, role: Role) -> CourseOffer:
         tx = self.tx
-        credit = choices.CreditCheck(tx, course, self.user, self.replacing) if course else None
+        left = self.evaluation.credit(course).left if course else None
         profiles = [
-            self.profile(course, role, credit, key, profile)
+            self.profile(course, role, left, key, profile)
             for key, profile in tx.settings.profiles.items()
             if choices.offers(course, key, profile) or not profile.restricted
         ]
-        left = credit.left if credit else None
         limited = course is not None and role == Role.STUDENT and course.terms.credits
         return CourseOffer(
             course=course.id if course else None,
@@ -94,12 +68,7 @@ class _OfferBuilder:
         )
 
     def profile(
-        self,
-        course: Course | None,
-        role: Role,
-        credit: choices.CreditCheck | None,
-        key: str,
-        profile: Profile,
+        self, course: Course | None, role: Role, left: int | None, key: str, profile: Profile
     ) -> ProfileOffer:
         settings = self.tx.settings
         offer = ProfileOffer(
@@ -112,38 +81,35 @@ class _OfferBuilder:
             dedicated=profile.dedicated,
         )
         pool_id = settings.pool_of(profile) if profile.has_slice else None
-        pool = self.pool(pool_id) if pool_id else None
-        card_mib = pool.whole.new_card.size_mib if pool else 0
+        card_mib = self.evaluation.pool(pool_id)[0].new_card.size_mib if pool_id else 0
         try:
             choice = choices.priced(self.tx, key, course, Options(), card_mib)
             offer.dials = _dials(self.tx, choice, card_mib)
             offer.price = choice.rate / MICRO
-            if credit and choice.rate and credit.left is not None:
-                offer.lasts_s = credit.left * HOUR_S // choice.rate
-            least = choices.priced(self.tx, key, course, _least(profile), card_mib)
-            if pool_id and pool:
-                offer.model = pool.card.model if pool.card else settings.pools[pool_id].model
-                offer.simulated = bool(pool.card and pool.card.simulated)
-                offer.card_mib, offer.waiting = card_mib, pool.waiting
-                offer.compute_follows_vram = profile.compute_bp is None
-                offer.priority_factor = (
-                    settings.prices.priority_factor if profile.priority else None
-                )
-                free = pool.free.free(choice.shape)
-                offer.free = free if free < UNLIMITED // 2 else None
+            if choice.rate and left is not None:
+                offer.lasts_s = left * HOUR_S // choice.rate
+            if pool_id:
+                self._describe_slice(offer, choice, pool_id, card_mib)
             choices.check_entitled(course, role, key, profile)
-            if credit:
-                credit.check(least.rate)
-            if pool_id and pool:
-                placing.check_possible(self.tx, pool_id, least.shape, pool.whole)
-                if self._too_many:
-                    raise self._too_many
-                if not (free or pool.free.free(least.shape)):
-                    offer.can_wait = True
-                    raise starting.nothing_free()
+            # It can be picked if its smallest sizes can start, even where its defaults cannot.
+            least = choices.priced(self.tx, key, course, _least(profile), card_mib)
+            if self.evaluation.decide(least) == Decision.WAIT and offer.free == 0:
+                offer.can_wait, offer.refusal = True, nothing_free().message
         except Refused as refusal:
             offer.refusal = refusal.message
         return offer
+
+    def _describe_slice(
+        self, offer: ProfileOffer, choice: choices.Choice, pool_id: str, card_mib: int
+    ) -> None:
+        settings, card = self.tx.settings, self._typical_card(pool_id)
+        offer.model = card.model if card else settings.pools[pool_id].model
+        offer.simulated = bool(card and card.simulated)
+        offer.card_mib, offer.waiting = card_mib, len(self.evaluation.pool(pool_id)[1])
+        offer.compute_follows_vram = choice.profile.compute_bp is None
+        offer.priority_factor = settings.prices.priority_factor if choice.profile.priority else None
+        free = self.evaluation.left_for(choice).free(choice.shape)
+        offer.free = free if free < UNLIMITED // 2 else None
 
 
 def offer_for(tx: Tx, person: Person, replacing: Lease | None = None) -> Offer:
@@ -151,10 +117,11 @@ def offer_for(tx: Tx, person: Person, replacing: Lease | None = None) -> Offer:
     replacing = replacing or next(
         iter(lifecycle.serving(tx, person.user, person.server_name)), None
     )
-    shop = _OfferBuilder(tx, person, replacing)
+    builder = _OfferBuilder(tx, person.user, replacing)
     enrolled = members.courses_of(tx, person.user, person.groups)
     return Offer(
-        courses=[shop.course(*pair) for pair in enrolled] or [shop.course(None, Role.STUDENT)],
+        courses=[builder.course(*pair) for pair in enrolled]
+        or [builder.course(None, Role.STUDENT)],
         last_run=_last_run(tx, person),
         line=line.view_for(tx, person.user),
         seat=attendance.seat_view(tx, person, replacing),

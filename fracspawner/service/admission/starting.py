@@ -9,12 +9,13 @@ from sqlalchemy import bindparam, select
 
 from fracspawner.errors import Refused
 from fracspawner.keys import Keys
-from fracspawner.messages.common import CardState, EndReason, LeaseState, LineView
+from fracspawner.messages.common import CardState, EndReason, LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import LeaseGrant, Options, Person, Place, StartRequest
 from fracspawner.rules.placement import CardCapacity
+from fracspawner.service.admission.evaluation import Decision, Evaluation, nothing_free
 from fracspawner.service.labs import attendance
-from fracspawner.service.leases import capacity, lifecycle, line, placing
+from fracspawner.service.leases import capacity, lifecycle, line
 from fracspawner.service.leases import choice as choices
 from fracspawner.service.leases.choice import Choice
 from fracspawner.store.tables import Card, Lease
@@ -34,32 +35,26 @@ def admit(tx: Tx, request: StartRequest) -> Lease | Refused:
     if seat := attendance.take_seat(tx, request):
         return seat
 
-    options = choices.read_options(request.options)
-    choice = choices.resolve(tx, request, options)
-    attendance.check_no_exam(tx, request.user, choice)
-    if choice.pool is not None:
-        choices.check_slice_count(tx, request.user)
-    choices.check_affordable(tx, request.user, choice)
+    choice = choices.resolve(tx, request, choices.read_options(request.options))
+    evaluation = Evaluation(tx, request.user)
+    decision = evaluation.decide(choice)
+    if decision == Decision.WAIT:
+        return _wait(tx, request, choice)
     if choice.pool is None:
-        return _start(tx, request, choice, None)
-
-    queued = line.ticket_of(tx, request.user)
-    if queued and queued.state == LeaseState.HELD and line.is_for(queued, choice):
-        lifecycle.claim(queued, request)
-        queued.rate = min(queued.rate, choice.rate)
-        return queued
-    if room := _find_room(tx, request.user, choice, queued):
-        if queued and (queued.state == LeaseState.HELD or line.is_for(queued, choice)):
-            lifecycle.end(tx, queued, EndReason.USER)
-        return _start(tx, request, choice, room)
-    if not options.wait:
-        raise nothing_free()
-    meanwhile = _meanwhile(tx, request, choice)
-    place = line.join(tx, request.user, choice)
-    return _start(tx, request, meanwhile, None) if meanwhile else line.waiting_refusal(tx, place)
+        return _start(tx, request, choice)
+    ticket = evaluation.ticket
+    if ticket and decision == Decision.TAKE_HELD:
+        lifecycle.claim(ticket, request)
+        ticket.rate = min(ticket.rate, choice.rate)
+        return ticket
+    if ticket and (ticket.state == LeaseState.HELD or line.is_for(ticket, choice)):
+        lifecycle.end(tx, ticket, EndReason.USER)
+    return _start(tx, request, choice, evaluation.left_for(choice).take(choice.shape))
 
 
-def _start(tx: Tx, request: StartRequest, choice: Choice, room: CardCapacity | None) -> Lease:
+def _start(
+    tx: Tx, request: StartRequest, choice: Choice, room: CardCapacity | None = None
+) -> Lease:
     lease = choices.new_lease(tx, request.lease_id, request.user, choice, LeaseState.STARTING)
     lease.server_name = request.server_name
     if room is not None:
@@ -67,25 +62,12 @@ def _start(tx: Tx, request: StartRequest, choice: Choice, room: CardCapacity | N
     return lease
 
 
-def _find_room(
-    tx: Tx, user: str, choice: Choice, queued: Lease | None, without: Lease | None = None
-) -> CardCapacity | None:
-    assert choice.pool is not None
-    given_up = without or (queued if queued and queued.state == LeaseState.HELD else None)
-    whole = capacity.of_pool(tx, choice.pool, given_up.id if given_up else None)
-    placing.check_possible(tx, choice.pool, choice.shape, whole)
-    keeps_turn = queued is not None and line.is_for(queued, choice)
-    turn = queued.queued_at if queued and keeps_turn else None
-    waiting = capacity.waiting_in(tx, choice.pool)
-    free = capacity.after_line(whole, waiting, user, turn or line.order_for(tx, choice.shape))
-    return free.take(choice.shape)
-
-
-def nothing_free() -> Refused:
-    message = (
-        "No such slice is free now. Take a place in the line, or use a free profile meanwhile."
-    )
-    return Refused(Reason.NOTHING_FREE, message, 409)
+def _wait(tx: Tx, request: StartRequest, choice: Choice) -> Lease | Refused:
+    if not choice.options.wait:
+        raise nothing_free()
+    meanwhile = _meanwhile(tx, request, choice)
+    ticket = line.join(tx, request.user, choice)
+    return _start(tx, request, meanwhile) if meanwhile else line.waiting_refusal(tx, ticket)
 
 
 def _meanwhile(tx: Tx, person: Person, wanted: Choice) -> Choice | None:
@@ -105,31 +87,9 @@ def check_restart(tx: Tx, person: Person, options: Mapping[str, Any], current: L
     """Refuse now what would be refused once `current` has stopped, so that it need not stop."""
     attendance.check_may_change(tx, person, current)
     choice = choices.resolve(tx, person, choices.read_options(options))
-    choices.check_affordable(tx, person.user, choice, current)
-    if choice.pool is None:
-        return
-    choices.check_slice_count(tx, person.user, current)
-    queued = line.ticket_of(tx, person.user)
-    if queued and queued.state == LeaseState.HELD and line.is_for(queued, choice):
-        return
-    if _find_room(tx, person.user, choice, queued, current) is None and not (
-        choice.options.wait and _meanwhile(tx, person, choice)
-    ):
+    must_wait = Evaluation(tx, person.user, current).decide(choice) == Decision.WAIT
+    if must_wait and not (choice.options.wait and _meanwhile(tx, person, choice)):
         raise nothing_free()
-
-
-def queue(tx: Tx, person: Person, options: Options) -> LineView:
-    """Take a place in the line without starting anything."""
-    choice = choices.resolve(tx, person, options)
-    if choice.pool is None:
-        raise Refused(
-            Reason.BAD_OPTION, "This profile has no slice, so there is nothing to wait for."
-        )
-    placing.check_possible(tx, choice.pool, choice.shape, capacity.of_pool(tx, choice.pool))
-    choices.check_affordable(tx, person.user, choice)
-    lease = line.join(tx, person.user, choice)
-    line.serve(tx)
-    return line.view(tx, lease)
 
 
 def grant_of(tx: Tx, lease: Lease, keys: Keys) -> LeaseGrant | Refused:

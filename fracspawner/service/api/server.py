@@ -6,7 +6,7 @@ from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.server import Heartbeat, Status, StopRequest
-from fracspawner.service.admission import starting, status
+from fracspawner.service.admission import starting, status, waiting
 from fracspawner.service.api.routing import Call, Urgency, route
 from fracspawner.service.courses import permissions
 from fracspawner.service.courses.permissions import Access
@@ -75,7 +75,7 @@ async def leave_line(call: Call, lease_id: str) -> None:
         lease = permissions.own_lease(tx, call.caller, lease_id)
         if lease is line.ticket_of(tx, lease.user):
             lifecycle.end(tx, lease, EndReason.USER)
-            line.serve(tx)
+            waiting.serve(tx)
         elif lease.state != LeaseState.ENDED:
             raise Refused(
                 Reason.NOT_IN_LINE, "This lease is not in the line. Stop its server.", 409

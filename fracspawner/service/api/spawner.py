@@ -17,10 +17,10 @@ from fracspawner.messages.spawner import (
     Started,
     StartRequest,
 )
-from fracspawner.service.admission import offer, starting
+from fracspawner.service.admission import offer, starting, waiting
 from fracspawner.service.api.routing import Call, Urgency, route
 from fracspawner.service.courses.permissions import Access
-from fracspawner.service.leases import lifecycle, line, placing, reconcile
+from fracspawner.service.leases import lifecycle, placing, reconcile
 from fracspawner.store.tables import Lease
 from fracspawner.store.transaction import Tx
 
@@ -143,7 +143,7 @@ async def release(call: Call, lease_id: str, body: Release) -> None:
         reconcile.spawner_released(tx, lease, body.failure, call.service.watching_since)
         call.service.activity.roll_up(lease)
         if lease.restart_by is None:
-            line.serve(tx)
+            waiting.serve(tx)
         return lease.restart_by is not None
 
     if await _if_known(call, lease_id, step):

@@ -9,7 +9,7 @@ from fracspawner.messages import public
 from fracspawner.messages.common import LineView
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import Offer, Options
-from fracspawner.service.admission import offer, starting
+from fracspawner.service.admission import offer, waiting
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses import members, permissions
 from fracspawner.service.courses.permissions import Access
@@ -78,4 +78,4 @@ async def read_offer(call: Call, name: str, query: public.OfferQuery) -> Offer:
 @route("POST", "users/{name}/line", Access.USER)
 async def join_line(call: Call, name: str, body: Options) -> LineView:
     """Take a place in the waiting line. It replaces any that the user has for another slice."""
-    return await call.runner.write(starting.queue, permissions.as_person(call.caller, name), body)
+    return await call.runner.write(waiting.queue, permissions.as_person(call.caller, name), body)

@@ -126,14 +126,17 @@ def _start_seat(tx: Tx, request: StartRequest, attending: Attendance) -> Lease |
     return lease
 
 
-def check_no_exam(tx: Tx, user: str, choice: Choice) -> None:
-    """During an exam, its course gives a student no slice but the seat."""
-    if choice.pool is not None and choice.course is not None:
-        for attending in labs_of(tx, user, on_now=True):
-            lab = attending.lab
-            if lab.exam and lab.course_id == choice.course.id and user not in lab.staff:
-                message = f"{title_of(lab, choice.course)} is an exam. Use your seat in it."
-                raise Refused(Reason.EXAM, message, 403)
+def check_no_exam(labs_now: list[Attendance], user: str, choice: Choice) -> None:
+    """For a choice with a slice. During an exam, its course gives a student only the seat."""
+    for _, lab, _ in labs_now:
+        if (
+            lab.exam
+            and choice.course
+            and lab.course_id == choice.course.id
+            and user not in lab.staff
+        ):
+            message = f"{title_of(lab, choice.course)} is an exam. Use your seat in it."
+            raise Refused(Reason.EXAM, message, 403)
 
 
 def check_may_change(tx: Tx, person: Person, current: Lease) -> None:

@@ -27,8 +27,9 @@ _READ = select(Card).where(Card.pool == bindparam("pool"), Card.vram_mib.is_not(
 _SMALLEST = _READ.where(Card.state.in_(HELD_CARDS)).order_by(Card.vram_mib).limit(1)
 _LATEST = _READ.order_by(Card.gone_at.desc()).limit(1)
 _TAKEN = (Lease.dedicated, Lease.vram_mib, Lease.compute_bp, Lease.cpu_milli, Lease.ram_mib)
+_NOT_WITHOUT = Lease.id.not_in([bindparam("without"), bindparam("also_without")])
 _LOAD = select(func.count(), *(func.sum(cast(column, Integer)) for column in _TAKEN)).where(
-    Lease.state.in_(PLACED), Lease.pool == bindparam("pool"), Lease.id != bindparam("without")
+    Lease.state.in_(PLACED), Lease.pool == bindparam("pool"), _NOT_WITHOUT
 )
 _PLACES_LOAD = _LOAD.where(Lease.card_id.is_(None))
 _LOADS = _LOAD.add_columns(Lease.card_id).group_by(Lease.card_id).subquery()
@@ -72,9 +73,9 @@ def empty_card(tx: Tx, pool: Pool, card_id: str | None, leasable_mib: int) -> Ca
     )
 
 
-def of_pool(tx: Tx, pool_id: str, without: str | None = None) -> PoolCapacity:
-    """What the pool has free now, or would have if the lease `without` had ended."""
-    values = {"pool": pool_id, "without": without or ""}
+def of_pool(tx: Tx, pool_id: str, without: str = "", also_without: str = "") -> PoolCapacity:
+    """What the pool has free now, or would have if the leases with these ids had ended."""
+    values = {"pool": pool_id, "without": without, "also_without": also_without}
     if not tx.settings.pools[pool_id].direct:
         return _of_cards(tx, pool_id, tx.db.execute(_CARDS_LOADED, values).all())
     capacity = without_leases(tx, pool_id)
@@ -132,19 +133,6 @@ def waiting_in(tx: Tx, pool_id: str) -> list[Lease]:
     """The pool's line, first to last."""
     line = tx.run(_WAITING, pool=pool_id)
     return sorted(line, key=lambda lease: (lease.queued_at or 0, lease.number))
-
-
-def after_line(
-    capacity: PoolCapacity, line: Sequence[Lease], user: str, queued_at: int
-) -> PoolCapacity:
-    """What is left for a request once those who are ahead of it have been seen to. With nobody
-    in the line, that is `stock` itself."""
-    left = capacity.copy() if line else capacity
-    for lease in line:
-        if lease.user == user or (lease.queued_at or 0) > queued_at:
-            break
-        left.take_or_keep(lease.shape)
-    return left
 
 
 def request_card(tx: Tx, pool_id: str) -> Card:

@@ -199,17 +199,3 @@ class CreditCheck:
             if shared.left * HOUR_S < (shared.rate + shared.starting_rate + rate) * least_s:
                 message = f"The budget of {course.name} is used up. Tell your instructor. {_FILES}"
                 raise Refused(Reason.NO_BUDGET, message, 403)
-
-
-def check_slice_count(tx: Tx, user: str, without: Lease | None = None) -> None:
-    theirs = [lease for lease in lifecycle.serving(tx, user) if lease.pool is not None]
-    most = tx.settings.admission.slices_per_user
-    if sum(lease is not without for lease in theirs) >= most:
-        have = "a slice" if most == 1 else f"{most} slices"
-        message = f"You already have {have} on another server. Stop that first, or start with none."
-        raise Refused(Reason.TOO_MANY_SLICES, message, 409)
-
-
-def check_affordable(tx: Tx, user: str, choice: Choice, without: Lease | None = None) -> None:
-    if choice.rate and choice.course is not None:
-        CreditCheck(tx, choice.course, user, without).check(choice.rate)

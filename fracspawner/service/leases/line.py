@@ -11,7 +11,7 @@ from fracspawner.messages.common import EndReason, LeaseState, LineView, moment
 from fracspawner.messages.reasons import Reason
 from fracspawner.rules.prices import Shape
 from fracspawner.service.leases import capacity, lifecycle
-from fracspawner.service.leases.choice import Choice, CreditCheck, new_lease
+from fracspawner.service.leases.choice import Choice, new_lease
 from fracspawner.store.tables import QUEUED, Lease
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_duration
@@ -78,33 +78,3 @@ def waiting_refusal(tx: Tx, lease: Lease) -> Refused:
 def pools_with_a_line(tx: Tx) -> list[str]:
     waiting = select(Lease.pool).where(Lease.state == LeaseState.WAITING).distinct()
     return [pool for pool in tx.db.scalars(waiting) if pool is not None]
-
-
-def serve(tx: Tx) -> None:
-    """Let places lapse, and hold a slice for each whose turn has come."""
-    for lease in tx.all(Lease, IN_LINE, Lease.expires_at <= tx.now):
-        held = lease.state == LeaseState.HELD
-        detail = "Your slice was not taken in time." if held else None
-        lifecycle.end(tx, lease, EndReason.EXPIRED, detail)
-    for pool_id in pools_with_a_line(tx):
-        free = capacity.of_pool(tx, pool_id) if pool_id in tx.settings.pools else None
-        for lease in capacity.waiting_in(tx, pool_id):
-            if free is None:
-                lifecycle.end(tx, lease, EndReason.EXPIRED, "Its pool no longer exists.")
-            elif (room := free.take_or_keep(lease.shape)) is None:
-                continue
-            elif not room.ready:
-                room.card_id = room.card_id or capacity.request_card(tx, pool_id).id
-            elif _can_still_pay(tx, lease):
-                capacity.assign(tx, lease, room)
-                lifecycle.hold(lease, tx.now + tx.settings.admission.hold_s)
-
-
-def _can_still_pay(tx: Tx, lease: Lease) -> bool:
-    try:
-        if course := tx.course(lease.course_id):
-            CreditCheck(tx, course, lease.user).check(lease.rate)
-    except Refused as refusal:
-        lifecycle.end(tx, lease, EndReason.EXPIRED, refusal.message)
-        return False
-    return True

@@ -14,9 +14,10 @@ from typing import Any
 from sqlalchemy import select
 
 from fracspawner.messages.common import LeaseState
+from fracspawner.service.admission import waiting
 from fracspawner.service.cards import inventory
 from fracspawner.service.courses import members
-from fracspawner.service.leases import autostop, line, reconcile
+from fracspawner.service.leases import autostop, reconcile
 from fracspawner.service.leases.activity import Activity
 from fracspawner.service.leases.reconcile import ServerLease
 from fracspawner.service.loops.labs import LabLoops
@@ -49,7 +50,7 @@ class Restart:
 def tick(tx: Tx, activity: Activity) -> tuple[list[ServerLease], list[Restart]]:
     """Enforce deadlines and serve the line. Gives the servers to stop, and those to restart."""
     autostop.enforce(tx, activity)
-    line.serve(tx)
+    waiting.serve(tx)
     inventory.tidy_pools(tx)
     restarts = []
     for lease in tx.all(Lease, Lease.restart_by > 0):

@@ -1,0 +1,41 @@
+"""Who gets a slice from the line, and that the form, a start and the line agree."""
+
+from fracspawner.service.courses import members
+from tests.service.test_admission import fill, offered, queue
+
+
+def test_a_ticket_for_one_slice_is_no_way_past_the_line_to_another(make_world):
+    world = make_world()
+    world.start("student3")
+    queue(world, "student1", "whole"), queue(world, "student2")
+    assert offered(world, "student1", "small").can_wait
+    assert world.refusal("student1").reason == "nothing_free"
+
+
+def test_someone_who_waits_alone_may_use_a_small_slice_meanwhile(make_world):
+    world = make_world()
+    world.start("student3")
+    queue(world, "student1", "whole")
+    assert offered(world, "student1", "small").refusal is None
+    assert world.start("student1")
+    assert world.place("student1").profile == "whole"
+
+
+def test_the_form_offers_nothing_that_a_held_slice_would_not_get(make_world):
+    world = make_world()
+    running = fill(world)
+    queue(world, "student9"), queue(world, "student10")
+    world.release(running[0])
+    assert offered(world, "student9", "small").refusal is None
+    assert offered(world, "student9", "custom").can_wait
+    assert world.refusal("student9", "custom").reason == "nothing_free"
+
+
+def test_no_slice_is_held_for_a_student_who_was_dropped(make_world):
+    world = make_world()
+    running = fill(world)
+    queue(world, "student9"), queue(world, "student10")
+    world.on_course(members.drop, "student9")
+    world.release(running[0])
+    world.tick()
+    assert world.place("student9") is None and world.place("student10").position == 0
