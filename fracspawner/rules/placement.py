@@ -86,11 +86,12 @@ class PoolCapacity:
         best.add(shape)
         return best
 
-    def take_or_keep(self, shape: Shape) -> CardCapacity | None:
+    def take_or_keep(self, shape: Shape, avoid: Collection[str] = ()) -> CardCapacity | None:
         """`take`, for someone in the line. If nothing fits, mark the emptiest card as `kept`, so
         that a stream of small requests cannot starve a large one."""
-        if room := self.take(shape):
+        if room := self.take(shape, avoid):
             return room
-        if cards := [r for r in self.cards if not r.kept and shape.vram_mib <= r.size_mib]:
+        usable = (room for room in self.cards if not room.kept and room.card_id not in avoid)
+        if cards := [room for room in usable if shape.vram_mib <= room.size_mib]:
             max(cards, key=lambda room: (room.vram_mib, room.compute_bp)).kept = True
         return None

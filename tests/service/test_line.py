@@ -1,7 +1,9 @@
 """Who gets a slice from the line, and that the form, a start and the line agree."""
 
 from fracspawner.service.courses import members
+from fracspawner.service.leases import placing
 from tests.service.test_admission import fill, offered, queue
+from tests.support.world import MINUTE
 
 
 def test_a_ticket_for_one_slice_is_no_way_past_the_line_to_another(make_world):
@@ -39,3 +41,15 @@ def test_no_slice_is_held_for_a_student_who_was_dropped(make_world):
     world.release(running[0])
     world.tick()
     assert world.place("student9") is None and world.place("student10").position == 0
+
+
+def test_the_line_does_not_offer_the_card_beside_which_a_start_failed(make_world):
+    world = make_world()
+    world.on_lease(world.admit("student1"), placing.relocate, "Its volume is in another zone.")
+    world.wait(MINUTE)
+    assert world.place("student1").position == 1
+    assert world.start("student2")
+    world.plug_in(2)
+    world.tick()
+    held = world.lease(world.place("student1").lease_id)
+    assert (held.state, held.card) == ("held", world.cards()[1].id)

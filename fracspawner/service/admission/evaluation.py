@@ -92,7 +92,7 @@ class Evaluation:
         if key not in self._left:
             self._left[key] = free.copy() if ahead else free
             for lease in waiting[:ahead]:
-                self._left[key].take_or_keep(lease.shape)
+                self._left[key].take_or_keep(lease.shape, lease.avoided)
         return self._left[key]
 
     @cached_property

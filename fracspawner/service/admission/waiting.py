@@ -38,7 +38,7 @@ def serve(tx: Tx) -> None:
         for lease in capacity.waiting_in(tx, pool_id):
             if free is None:
                 lifecycle.end(tx, lease, EndReason.EXPIRED, "Its pool no longer exists.")
-            elif (room := free.take_or_keep(lease.shape)) is None:
+            elif (room := free.take_or_keep(lease.shape, lease.avoided)) is None:
                 continue
             elif not room.ready:
                 room.card_id = room.card_id or capacity.request_card(tx, pool_id).id

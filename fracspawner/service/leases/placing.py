@@ -71,5 +71,5 @@ def send_to_line(tx: Tx, lease: Lease, why: str) -> None:
         choice = choices.priced(tx, lease.profile, tx.course(lease.course_id), options)
     except Refused:
         return
-    place = line.join(tx, lease.user, choice)
-    place.queued_at = lease.queued_at or lease.created_at
+    ticket = line.join(tx, lease.user, choice)
+    ticket.queued_at, ticket.avoided = lease.queued_at or lease.created_at, lease.avoided
