@@ -33,6 +33,8 @@ def serve(tx: Tx) -> None:
     for lease in tx.all(Lease, line.IN_LINE, Lease.expires_at <= tx.now):
         detail = "Your slice was not taken in time." if lease.state == LeaseState.HELD else None
         lifecycle.end(tx, lease, EndReason.EXPIRED, detail)
+    for lease in tx.all(Lease, line.IN_LINE, Lease.profile.not_in(tx.settings.profiles)):
+        lifecycle.end(tx, lease, EndReason.EXPIRED, "Its profile no longer exists.")
     for pool_id in line.pools_with_a_line(tx):
         free = capacity.of_pool(tx, pool_id) if pool_id in tx.settings.pools else None
         for lease in capacity.waiting_in(tx, pool_id):
@@ -47,6 +49,18 @@ def serve(tx: Tx) -> None:
             else:
                 capacity.assign(tx, lease, room)
                 lifecycle.hold(lease, tx.now + tx.settings.admission.hold_s)
+
+
+def held_tickets(tx: Tx) -> list[tuple[str, str]]:
+    """The id and the user of each ticket for which a slice is being kept."""
+    held = tx.all(Lease, line.IN_LINE, Lease.state == LeaseState.HELD)
+    return [(ticket.id, ticket.user) for ticket in held]
+
+
+def end_for_deleted_user(tx: Tx, ticket_id: str) -> None:
+    if (ticket := tx.need(Lease, ticket_id)).state == LeaseState.HELD:
+        lifecycle.end(tx, ticket, EndReason.EXPIRED, "The hub no longer had this user.")
+        serve(tx)
 
 
 def _refusal_now(tx: Tx, ticket: Lease) -> Refused | None:

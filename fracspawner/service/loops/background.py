@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 _OUTAGE_S = 30
 """A gap this long between two ticks is an outage, or a jump of the clock."""
+_CHECK_TICKETS_EVERY_S = 5
 _ROLL_UP_EVERY_S = 60
 _FOLLOW_HUB_EVERY_S = 120
 _LOOK_FOR_CARDS_EVERY_S = 30
@@ -70,6 +71,7 @@ class Loops:
         self._reconcile_now = asyncio.Event()
         self._looked_at: float | None = None
         self._ever_held: set[str] = set()
+        self._checked_tickets: set[str] = set()
 
     def start(self) -> None:
         service = self.service
@@ -78,6 +80,7 @@ class Loops:
             (self.tick, 1, service.wake),
             (self.tend_cards, 1, None),
             (self.reconcile, service.settings.service.reconcile_every_s, self._reconcile_now),
+            (self.check_tickets, _CHECK_TICKETS_EVERY_S, None),
             (self.roll_up, _ROLL_UP_EVERY_S, None),
             (self.follow_hub, _FOLLOW_HUB_EVERY_S, service.courses_changed),
             *LabLoops(service).loops(),
@@ -144,6 +147,14 @@ class Loops:
         if server in (await self.hub.servers_of(server.user) or []):
             log.warning("Stopping a server of %s that has no lease", server.user)
             await self._ask_to_stop(server)
+
+    async def check_tickets(self) -> None:
+        """The hub does not announce that a user was deleted, so ask once for each held slice."""
+        held = await self.runner.read(waiting.held_tickets)
+        for ticket_id, user in held:
+            if ticket_id not in self._checked_tickets and await self.hub.servers_of(user) is None:
+                await self.runner.write(waiting.end_for_deleted_user, ticket_id)
+        self._checked_tickets = {ticket_id for ticket_id, _ in held}
 
     async def tend_cards(self) -> None:
         fleet = self.service.fleet
