@@ -181,3 +181,9 @@ def with_names(case, real):
     for name in case.path_parameters.keys() & real.keys():
         case.path_parameters[name] = real[name]
     return case
+
+
+def test_a_class_list_of_a_million_keys_is_refused_unread(hub):
+    body = b"{" + b"".join(b'"k%d":0,' % number for number in range(10**6)) + b'"text":"a"}'
+    answer = hub.service("POST", "courses/dl101/class-list/preview", "instructor", data=body)
+    assert answer.status_code == 400 and "too many keys" in answer.json()["message"]

@@ -18,7 +18,14 @@ from fracspawner.errors import Refused, UserError
 from fracspawner.keys import token_digest
 from fracspawner.messages.common import METRICS_SCOPE, Refusal
 from fracspawner.messages.reasons import Reason
-from fracspawner.service.api.limits import AT_ONCE, MAX_DRAINED_BYTES, REFUSAL_PAUSE_S, Throttle
+from fracspawner.service.api.limits import (
+    AT_ONCE,
+    MAX_DRAINED_BYTES,
+    MAX_UPLOAD_BYTES,
+    REFUSAL_PAUSE_S,
+    Throttle,
+    check_upload,
+)
 from fracspawner.service.api.routing import Call, File, Route, Urgency
 from fracspawner.service.courses import permissions
 from fracspawner.service.courses.permissions import Access, Caller
@@ -179,7 +186,10 @@ class ApiHandler(AuthenticatedHandler):
             names = self.request.query_arguments.keys() - {"_xsrf"}
             arguments["query"] = _read(route.query, {n: self.get_query_argument(n) for n in names})
         if route.body is not None:
-            arguments["body"] = _read(route.body, _parse(b"".join(self.chunks)))
+            body = b"".join(self.chunks)
+            if route.max_body == MAX_UPLOAD_BYTES:
+                check_upload(body)
+            arguments["body"] = _read(route.body, _parse(body))
         return await route.function(Call(self.service, self.caller), **arguments)
 
     def _refuse(self, refusal: Refused) -> None:
