@@ -20,6 +20,8 @@ from fracspawner.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 HELD = Card.state.in_(HELD_CARDS)
+_LOSS = Alert.kind == "card_lost"
+_LOSS_STANDS_S = 24 * 3600
 
 
 def leases_on(tx: Tx, card: Card) -> list[Lease]:
@@ -146,7 +148,7 @@ def _retire(tx: Tx, card: Card, why: str) -> None:
     was_ready = card.state != CardState.REQUESTED
     card.state, card.gone_at = CardState.GONE, tx.now
     _evacuate(tx, card, why, was_ready)
-    for alert in tx.all(Alert, alerts.STANDING, Alert.card_id == card.id):
+    for alert in tx.all(Alert, alerts.STANDING, Alert.card_id == card.id, ~_LOSS):
         alert.cleared_at = tx.now
 
 
@@ -211,6 +213,15 @@ def tidy_pools(tx: Tx) -> None:
         if (missing := pool.warm_cards - len(spares[pool_id])) > 0:
             for _ in range(min(missing, capacity.of_pool(tx, pool_id).can_request)):
                 capacity.request_card(tx, pool_id)
+
+
+def clear_old_losses(tx: Tx) -> None:
+    """A lost card's alert stands until its pool has a new card that is ready, or for a day."""
+    for alert in tx.all(Alert, alerts.STANDING, _LOSS):
+        pool_id, since = tx.need(Card, alert.card_id).pool, Card.requested_at >= alert.raised_at
+        replaced = tx.first(Card, Card.state == CardState.READY, Card.pool == pool_id, since)
+        if replaced or tx.now >= alert.raised_at + _LOSS_STANDS_S:
+            alert.cleared_at = tx.now
 
 
 def _stood_long(tx: Tx, card: Card) -> bool:

@@ -53,6 +53,7 @@ def tick(tx: Tx, activity: Activity) -> tuple[list[ServerLease], list[Restart]]:
     autostop.enforce(tx, activity)
     waiting.serve(tx)
     inventory.tidy_pools(tx)
+    inventory.clear_old_losses(tx)
     restarts = []
     for lease in tx.all(Lease, Lease.restart_by > 0):
         if (lease.restart_by or 0) < tx.now:
