@@ -4,7 +4,7 @@ import subprocess
 import venv
 import zipfile
 
-from fracspawner.spawner import pod_entry
+from fracspawner.container import entry
 
 
 def test_pip_installs_in_the_home_even_if_the_image_is_writable(tmp_path):
@@ -22,8 +22,6 @@ def test_pip_installs_in_the_home_even_if_the_image_is_writable(tmp_path):
         command, env = [image / "bin" / "python", *arguments], {"HOME": home, "PATH": "/usr/bin"}
         return subprocess.check_output(command, env=env, cwd=tmp_path, text=True)
 
-    python(
-        "-c", f"import runpy; runpy.run_path({pod_entry.__file__!r})['install_packages_in_home']()"
-    )
+    python("-c", f"import runpy; runpy.run_path({entry.__file__!r})['install_packages_in_home']()")
     python("-m", "pip", "install", "--no-index", wheel)
     assert python("-c", "import mine; print(mine.__file__)").startswith(str(home))

@@ -22,6 +22,7 @@ from fracspawner.backends.kubernetes import (
 from fracspawner.backends.kubernetes.image import OurImage
 from fracspawner.backends.kubernetes.inherited import tolerations
 from fracspawner.backends.limits import limits_of
+from fracspawner.container.init import COUNTERS_DIR, KEY_VARIABLE, LIMITS_VARIABLE, ROOT
 from fracspawner.errors import UserError
 from fracspawner.messages.spawner import LeaseGrant as Grant
 from fracspawner.messages.spawner import Place
@@ -29,7 +30,6 @@ from fracspawner.settings import Pool, Settings
 from fracspawner.slice.environment import FRAMEWORK_VARIABLES
 from fracspawner.slice.folder import PRELOAD_NAME
 from fracspawner.slice.limits import Limits
-from fracspawner.spawner.pod_init import COUNTERS_DIR, KEY_VARIABLE, LIMITS_VARIABLE, ROOT
 
 NOTEBOOK = "notebook"
 INIT = "fracspawner"
