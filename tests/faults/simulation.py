@@ -134,7 +134,7 @@ class History(Stage):
         self.now -= self.chance.choice((1, 90, HOUR))
 
     async def all_go_on(self):
-        steps = [self.loops.tick, self.loops.tend_cards, self.loops.reconcile, self.agents_report]
+        steps = [self.loops.tick, self.loops.sync_cards, self.loops.reconcile, self.agents_report]
         steps += [step for step, _, _ in self.lab_loops.loops()[:3]]
         for step in self.chance.sample(steps, len(steps)):
             with suppress(Lost, HubUnavailable, Unavailable):

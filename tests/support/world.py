@@ -106,7 +106,9 @@ class World:
                 self.report(card.id, card=self.reading(name, vram_mib))
 
     def report(self, card_id, **fields):
-        return self.write(reports.hear, card_id, AgentReport(**fields), self.activity, self.keys)
+        return self.write(
+            reports.note_report, card_id, AgentReport(**fields), self.activity, self.keys
+        )
 
     def cards(self):
         return self.read(views.card_views, self.activity)

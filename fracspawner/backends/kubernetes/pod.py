@@ -24,8 +24,7 @@ from fracspawner.backends.kubernetes.inherited import tolerations
 from fracspawner.backends.limits import limits_of
 from fracspawner.container.init import COUNTERS_DIR, KEY_VARIABLE, LIMITS_VARIABLE, ROOT
 from fracspawner.errors import UserError
-from fracspawner.messages.spawner import LeaseGrant as Grant
-from fracspawner.messages.spawner import Place
+from fracspawner.messages.spawner import LeaseGrant, Place
 from fracspawner.settings import Pool, Settings
 from fracspawner.slice.environment import FRAMEWORK_VARIABLES
 from fracspawner.slice.folder import PRELOAD_NAME
@@ -38,7 +37,12 @@ _VISIBLE = "NVIDIA_VISIBLE_DEVICES"
 
 
 def add_lease(
-    given: Manifest, grant: Grant, settings: Settings, image: OurImage, namespace: str, port: int
+    given: Manifest,
+    grant: LeaseGrant,
+    settings: Settings,
+    image: OurImage,
+    namespace: str,
+    port: int,
 ) -> Manifest:
     pod = copy.deepcopy(given)
     spec = pod["spec"]
@@ -94,7 +98,7 @@ def _bring_files(
         _mount(spec, notebook, "fracspawner-counters", COUNTERS_DIR, counters)
 
 
-def _stop_gently(spec: Manifest, notebook: Manifest, grant: Grant, port: int) -> None:
+def _stop_gently(spec: Manifest, notebook: Manifest, grant: LeaseGrant, port: int) -> None:
     """A kubelet signals the first process alone, so a hook signals the others and waits."""
     theirs = spec.get("terminationGracePeriodSeconds") or 0
     spec["terminationGracePeriodSeconds"] = max(theirs, grant.grace_s, 1)
@@ -118,7 +122,7 @@ def _hide_cards(spec: Manifest, settings: Settings) -> None:
             _set(container, _VISIBLE, access.NO_DEVICES)
 
 
-def _add_slice(spec: Manifest, notebook: Manifest, grant: Grant, settings: Settings) -> None:
+def _add_slice(spec: Manifest, notebook: Manifest, grant: LeaseGrant, settings: Settings) -> None:
     for name, value in FRAMEWORK_VARIABLES.items():
         if not _variable(notebook, name):
             _set(notebook, name, value)

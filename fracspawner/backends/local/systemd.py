@@ -11,17 +11,15 @@ from typing import Any
 from systemdspawner import SystemdSpawner, systemd
 
 from fracspawner.backends.local.spawner import account
-from fracspawner.backends.local.under_keeper import AFTER_GRACE_S, check_report, failed
-from fracspawner.backends.local.under_keeper import KeeperMixin as KeptMixin
-from fracspawner.messages.spawner import LeaseGrant as Grant
-from fracspawner.messages.spawner import SpawnerState, Started
+from fracspawner.backends.local.under_keeper import AFTER_GRACE_S, KeeperMixin, check_report, failed
+from fracspawner.messages.spawner import LeaseGrant, SpawnerState, Started
 
 
-class FracSystemdSpawner(KeptMixin, SystemdSpawner):
+class FracSystemdSpawner(KeeperMixin, SystemdSpawner):
     def unix_owner(self) -> tuple[int, int]:
         return account(self._expand_user_vars(self.username_template))
 
-    def run_under(self, keeper_command: list[str], grant: Grant) -> None:
+    def run_under(self, keeper_command: list[str], grant: LeaseGrant) -> None:
         stopping = {"KillMode": "mixed", "TimeoutStopSec": str(grant.grace_s + AFTER_GRACE_S)}
         self.override(
             cmd=[*keeper_command, *self.cmd],

@@ -21,8 +21,7 @@ from fracspawner.backends.limits import limits_of
 from fracspawner.backends.local import keeper, ports, processes
 from fracspawner.backends.local.processes import Process
 from fracspawner.errors import UserError
-from fracspawner.messages.spawner import LeaseGrant as Grant
-from fracspawner.messages.spawner import SpawnerState, Started
+from fracspawner.messages.spawner import LeaseGrant, SpawnerState, Started
 from fracspawner.spawner.mixin import LEASE_VARIABLE, FracMixin
 from fracspawner.spawner.refusal import StartFailed
 
@@ -48,7 +47,7 @@ class KeeperMixin(FracMixin):
         """The uid and gid that the server will have, or None for the hub's own."""
         raise NotImplementedError
 
-    def run_under(self, keeper_command: list[str], grant: Grant) -> None:
+    def run_under(self, keeper_command: list[str], grant: LeaseGrant) -> None:
         """Have the launch put these words before its command."""
         raise NotImplementedError
 
@@ -64,7 +63,7 @@ class KeeperMixin(FracMixin):
     def folder_of(self, lease_id: str) -> Path:
         return self._deployment.run_dir / "leases" / lease_id
 
-    async def apply_grant(self, grant: Grant) -> None:
+    async def apply_grant(self, grant: LeaseGrant) -> None:
         await super().apply_grant(grant)
         self._grace_s, self._admins_port = grant.grace_s, self.port
         self.run_under(keeper.command(self.folder_of(grant.lease_id), grant.grace_s), grant)

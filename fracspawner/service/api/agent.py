@@ -18,4 +18,6 @@ from fracspawner.service.courses.permissions import Access
 async def report(call: Call, card_id: str, body: AgentReport) -> AgentOrders:
     """What is on the card, answered with what should be."""
     service = call.service
-    return await call.runner.write(reports.hear, card_id, body, service.activity, service.keys)
+    return await call.runner.write(
+        reports.note_report, card_id, body, service.activity, service.keys
+    )

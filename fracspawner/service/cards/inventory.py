@@ -40,7 +40,7 @@ def note_machines_cards(tx: Tx, readings: Sequence[CardReading]) -> None:
         else:
             found = ", ".join(sorted({reading.model for reading in readings})) or "none"
             message = f"No card fits the pool {pool_id}. This machine's cards: {found}."
-            alerts.sound(tx, "no_cards", pool_id, message)
+            alerts.raise_alert(tx, "no_cards", pool_id, message)
     for card in tx.all(Card, HELD):
         if card.uuid in wanted and wanted[card.uuid][0] == card.pool:
             note_reading(tx, card, wanted.pop(card.uuid)[1])
@@ -140,7 +140,7 @@ def lose(tx: Tx, card: Card, why: str) -> None:
     if card.state != CardState.REQUESTED:
         ids = [lease.id for lease in leases_on(tx, card)]
         message = f"The card {card.id} of the pool {card.pool} was lost. {why}"
-        alerts.sound(tx, "card_lost", card.id, message, card_id=card.id, lease_ids=ids)
+        alerts.raise_alert(tx, "card_lost", card.id, message, card_id=card.id, lease_ids=ids)
     _retire(tx, card, why)
 
 

@@ -9,11 +9,9 @@ from fracspawner.messages.agent import AgentOrders, AgentReport, SliceOrder, Sli
 from fracspawner.messages.common import CardState, LeaseState
 from fracspawner.rules import overrun
 from fracspawner.rules.overrun import SliceUse
-from fracspawner.service.cards import inventory as cards
-from fracspawner.service.leases import capacity as stock
-from fracspawner.service.leases.activity import FRESH_S, Activity
-from fracspawner.service.leases.activity import CardActivity as CardPulse
-from fracspawner.service.leases.activity import LeaseActivity as Pulse
+from fracspawner.service.cards import inventory
+from fracspawner.service.leases import capacity
+from fracspawner.service.leases.activity import FRESH_S, Activity, CardActivity, LeaseActivity
 from fracspawner.service.runtime import alerts
 from fracspawner.settings.hub import DRIVER_MIB
 from fracspawner.store.tables import SERVING, Alert, Card, Lease
@@ -25,19 +23,21 @@ _REPORTS_PER_S = 10
 _OUTSIDE_STEP_MIB = 32
 
 
-def hear(tx: Tx, card_id: str, report: AgentReport, activity: Activity, keys: Keys) -> AgentOrders:
+def note_report(
+    tx: Tx, card_id: str, report: AgentReport, activity: Activity, keys: Keys
+) -> AgentOrders:
     card = tx.db.get(Card, card_id)
     if card is not None and card.state != CardState.GONE:
         _update_card(tx, card, report)
     if card is None or card.state == CardState.GONE:
         activity.cards.pop(card_id, None)
         return AgentOrders(exit=True)
-    watch = activity.cards.setdefault(card.id, CardPulse(report, tx.now))
+    watch = activity.cards.setdefault(card.id, CardActivity(report, tx.now))
     watch.report, watch.read_at = report, tx.now
 
-    slices = [lease for lease in cards.leases_on(tx, card) if lease.state != LeaseState.HELD]
+    slices = [lease for lease in inventory.leases_on(tx, card) if lease.state != LeaseState.HELD]
     others = []
-    if not stock.is_elastic(tx):
+    if not capacity.is_elastic(tx):
         # On one machine, any server's process can find its way to this card.
         not_here = Lease.card_id.is_distinct_from(card.id) & Lease.processes.is_not(None)
         others = tx.all(Lease, Lease.state.in_(SERVING), not_here)
@@ -65,20 +65,20 @@ def hear(tx: Tx, card_id: str, report: AgentReport, activity: Activity, keys: Ke
 
 def _update_card(tx: Tx, card: Card, report: AgentReport) -> None:
     if report.lost:
-        cards.lose(tx, card, report.error or "Its agent can no longer find it.")
+        inventory.lose(tx, card, report.error or "Its agent can no longer find it.")
         return
     if report.card is not None:
-        cards.note_reading(tx, card, report.card)
-    if report.leaving and stock.is_elastic(tx):
-        cards.abandon(tx, card)
+        inventory.note_reading(tx, card, report.card)
+    if report.leaving and capacity.is_elastic(tx):
+        inventory.abandon(tx, card)
     if report.context_mib is not None:
-        cards.note_context(tx, card, report.context_mib)
+        inventory.note_context(tx, card, report.context_mib)
     if report.error != card.error:
         card.error = report.error
         alerts.clear(tx, "card_error", card.id)
         if report.error:
             message = f"The card {card.id} is out of service: {report.error}"
-            alerts.sound(tx, "card_error", card.id, message, card_id=card.id)
+            alerts.raise_alert(tx, "card_error", card.id, message, card_id=card.id)
     usable = report.card is not None and card.agent_address and not report.error
     if card.state == CardState.REQUESTED and usable:
         card.state, card.waiting_for, card.empty_since = CardState.READY, None, None
@@ -105,9 +105,9 @@ def _order_to_name(lease: Lease) -> SliceOrder:
     return SliceOrder(lease_id=lease.id, key="", vram_mib=0, **(lease.processes or {}))
 
 
-def _use(lease: Lease, reading: SliceReading | None, pulse: Pulse, now: int) -> SliceUse:
-    use = SliceUse.of(lease.vram_mib, reading, warned=pulse.over_since is not None)
-    if use.counted_mib == 0 and pulse.vram_used_mib and now - (pulse.heartbeat_at or 0) < FRESH_S:
+def _use(lease: Lease, reading: SliceReading | None, recent: LeaseActivity, now: int) -> SliceUse:
+    use = SliceUse.of(lease.vram_mib, reading, warned=recent.over_since is not None)
+    if use.counted_mib == 0 and recent.vram_used_mib and now - (recent.heartbeat_at or 0) < FRESH_S:
         # Its server sees the library at work, and the agent hears nothing: a firewall is between
         # them, say. So a process with no connection may well have the library.
         return replace(
@@ -130,16 +130,16 @@ def _watch_ceilings(
         if alert.subject not in found:
             alert.cleared_at = tx.now
     for lease in slices:
-        pulse, new = activity.of(lease.id, tx.now), found.get(lease.id)
-        old, pulse.overrun = pulse.overrun, new
+        recent, new = activity.of(lease.id, tx.now), found.get(lease.id)
+        old, recent.overrun = recent.overrun, new
         if new is None:
-            pulse.over_since = None
-        elif pulse.over_since is None or old is None or old.cause != new.cause:
-            pulse.over_since = pulse.over_since or tx.now
+            recent.over_since = None
+        elif recent.over_since is None or old is None or old.cause != new.cause:
+            recent.over_since = recent.over_since or tx.now
             message = f"{lease.user} holds VRAM beyond their slice. {new.explanation}"
             about = {"card_id": card.id, "course_id": lease.course_id, "lease_ids": [lease.id]}
             alerts.clear(tx, "overrun", lease.id)
-            alerts.sound(tx, "overrun", lease.id, message, **about)
+            alerts.raise_alert(tx, "overrun", lease.id, message, **about)
 
 
 def _withhold(tx: Tx, card: Card, outside_mib: int | None, uses: dict[str, SliceUse]) -> None:
@@ -166,11 +166,11 @@ def _watch_outside(tx: Tx, card: Card, outside_mib: int | None, strays: list[Lea
         f"{who or 'an unknown process'}. That much less of it can be leased."
     )
     ids = [lease.id for lease in strays]
-    alerts.sound(tx, "outside", card.id, message, card_id=card.id, lease_ids=ids)
+    alerts.raise_alert(tx, "outside", card.id, message, card_id=card.id, lease_ids=ids)
 
 
 def _watch_interference(
-    tx: Tx, card: Card, watch: CardPulse, slices: list[Lease], activity: Activity
+    tx: Tx, card: Card, watch: CardActivity, slices: list[Lease], activity: Activity
 ) -> None:
     sharing, percent = tx.settings.sharing, watch.report.interference_percent
     if percent is None or percent <= sharing.alert_slowdown:
@@ -189,10 +189,10 @@ def _watch_interference(
         f"there. Running together: {together}. {_what_began(watch, slices, activity, tx.now)}"
     )
     ids = [lease.id for lease in slices]
-    alerts.sound(tx, "interference", card.id, message.strip(), card_id=card.id, lease_ids=ids)
+    alerts.raise_alert(tx, "interference", card.id, message.strip(), card_id=card.id, lease_ids=ids)
 
 
-def _what_began(watch: CardPulse, slices: list[Lease], activity: Activity, now: int) -> str:
+def _what_began(watch: CardActivity, slices: list[Lease], activity: Activity, now: int) -> str:
     onset, found = watch.noisy_since or now, []
     began = [(activity.of(lease.id, now).gpu_began, lease.user) for lease in slices]
     if before := [(at, user) for at, user in began if at is not None and at <= onset]:

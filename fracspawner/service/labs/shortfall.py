@@ -35,7 +35,7 @@ def report(tx: Tx, roll: Roll, problems: list[str]) -> None:
         f"{roll.title}, {format_time(when, roll.course.terms.time_zone)}: {' '.join(problems)}"
     )
     if alert is None and problems:
-        alerts.sound(tx, KIND, str(roll.lab.id), message, course_id=roll.course.id)
+        alerts.raise_alert(tx, KIND, str(roll.lab.id), message, course_id=roll.course.id)
     elif alert is not None and problems:
         alert.message = message
     elif alert is not None:

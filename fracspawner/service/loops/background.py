@@ -79,7 +79,7 @@ class Loops:
         service.watching_since = int(service.now)
         for step, every_s, wake in (
             (self.tick, 1, service.wake),
-            (self.tend_cards, 1, None),
+            (self.sync_cards, 1, None),
             (self.reconcile, service.settings.service.reconcile_every_s, self._reconcile_now),
             (self.check_tickets, _CHECK_TICKETS_EVERY_S, None),
             (self.roll_up, _ROLL_UP_EVERY_S, None),
@@ -157,7 +157,7 @@ class Loops:
                 await self.runner.write(waiting.end_for_deleted_user, ticket_id)
         self._checked_tickets = {ticket_id for ticket_id, _ in held}
 
-    async def tend_cards(self) -> None:
+    async def sync_cards(self) -> None:
         fleet = self.service.fleet
         if not fleet.elastic and await self._should_look():
             self._looked_at = time.monotonic()

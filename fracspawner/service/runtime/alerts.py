@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 STANDING = Alert.cleared_at.is_(None)
 
 
-def sound(tx: Tx, kind: str, subject: str, message: str, **about: Any) -> None:
+def raise_alert(tx: Tx, kind: str, subject: str, message: str, **about: Any) -> None:
     """Raise an alert, unless the same one stands."""
     if tx.first(Alert, STANDING, Alert.kind == kind, Alert.subject == subject) is None:
         log.warning("%s", message)

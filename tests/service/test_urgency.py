@@ -9,7 +9,7 @@ from fracspawner.service.api import limits
 from fracspawner.service.runtime.urgency import UrgentWork
 
 
-def test_patient_work_waits_for_the_last_holder_even_one_that_fails():
+def test_background_work_waits_for_all_urgent_work_even_if_it_fails():
     async def run():
         urgent_work = UrgentWork(longest_wait_s=3600)
         await urgent_work.wait()
@@ -25,7 +25,7 @@ def test_patient_work_waits_for_the_last_holder_even_one_that_fails():
     asyncio.run(run())
 
 
-def test_a_holder_that_never_lets_go_starves_nobody():
+def test_urgent_work_that_never_ends_starves_nobody():
     async def run():
         urgent_work = UrgentWork(longest_wait_s=0.01)
         with urgent_work.running():
