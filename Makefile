@@ -68,6 +68,7 @@ lint: .venv/has-test lint-console
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 	cd labextension && npm run lint
 
 # The console's JavaScript, with the types of the API's answers made from the service's own routes.
