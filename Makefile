@@ -10,7 +10,7 @@ QUICK := $(addprefix test-,service library path)
 SLOW := $(addprefix test-,labs faults sharing hub api pages installs frameworks kubernetes)
 JOURNEYS := $(addprefix tests/,hub lab console labs packaging binder)
 NODE_BIN := labextension/node_modules/.bin
-CONSOLE := fracspawner/service/pages/static
+CONSOLE := fracspawner/service/console/static
 BENCHMARKS ?= overhead step shares meter starts lab history
 
 # An editable install builds the native files and the Lab extension, so it depends on their sources.

@@ -21,7 +21,7 @@ from tornado.log import access_log
 from fracspawner.backends.base import Fleet
 from fracspawner.errors import UserError
 from fracspawner.keys import Keys
-from fracspawner.service import api, pages
+from fracspawner.service import api, console
 from fracspawner.service.api.limits import MAX_UPLOAD_BYTES, Throttle
 from fracspawner.service.loops.background import Loops
 from fracspawner.service.parts import Service, make_runner
@@ -62,7 +62,7 @@ def application(service: Service) -> web.Application:
         [
             (f"{re.escape(service.prefix)}oauth_callback", HubOAuthCallbackHandler),
             *api.handlers(service.prefix),
-            *pages.handlers(service.prefix),
+            *console.handlers(service.prefix),
         ],
         service=service,
         throttle=Throttle(),

@@ -1,4 +1,4 @@
-"""The service's pages: one frame, in the hub's look, which scripts fill from the REST API.
+"""The console: one frame, in the hub's look, which scripts fill from the REST API.
 
 The frame holds no data and needs no database. Rights are the API's alone to check.
 """
