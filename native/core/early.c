@@ -23,7 +23,10 @@
 #define BEHIND_WAITING_KERNEL_NS (250 * MILLISECOND)
 #define BEHIND_WAITING_KERNEL_PIECES 64
 
-#define AFTER_INTERRUPT_NS (2 * SECOND)
+/* For this long, the program may still be on its way to its handler. */
+#define INTERRUPT_WINDOW_NS (500 * MILLISECOND)
+#define AFTER_EACH_INTERRUPT_NS (2 * SECOND)
+#define AFTER_ALL_INTERRUPTS_NS (10 * SECOND)
 /* What work of unknown length is taken for there. */
 #define UNFAMILIAR_NS (50 * MILLISECOND)
 
@@ -40,7 +43,10 @@ static struct {
     _Atomic int64_t began_at, taken_ns;
     _Atomic uint64_t lanes;
 } group;
-static _Atomic int64_t taken_after_interrupt_ns;
+
+static struct {
+    _Atomic int64_t latest_at, taken_after_latest_ns, taken_ns;
+} interrupts;
 
 static _Thread_local struct {
     unsigned lane, taken_pieces;
@@ -108,10 +114,17 @@ static bool take_behind_waiting_kernel(const struct request *request)
 
 static bool take_after_interrupt(const struct request *request, int64_t now)
 {
-    if (!interrupt_is_recent(now) || peek(&taken_after_interrupt_ns) >= AFTER_INTERRUPT_NS)
+    int64_t interrupted_at = interrupt_moment();
+    if (!interrupted_at || now > interrupted_at + INTERRUPT_WINDOW_NS)
         return false;
-    taken_after_interrupt_ns +=
-        request->unfamiliar ? UNFAMILIAR_NS : later(request->price_ns, SHORT_WORK_NS);
+    if (atomic_exchange(&interrupts.latest_at, interrupted_at) != interrupted_at)
+        poke(&interrupts.taken_after_latest_ns, 0);
+    if (peek(&interrupts.taken_after_latest_ns) >= AFTER_EACH_INTERRUPT_NS ||
+        peek(&interrupts.taken_ns) >= AFTER_ALL_INTERRUPTS_NS)
+        return false;
+    int64_t work_ns = request->unfamiliar ? UNFAMILIAR_NS : later(request->price_ns, SHORT_WORK_NS);
+    interrupts.taken_after_latest_ns += work_ns;
+    interrupts.taken_ns += work_ns;
     return true;
 }
 
@@ -124,7 +137,7 @@ bool early_take(const struct request *request, int64_t now)
 void early_renew(const struct request *request, int64_t now)
 {
     waiting_kernel.taken_ns = waiting_kernel.taken_pieces = 0;
-    poke(&taken_after_interrupt_ns, 0);
+    poke(&interrupts.taken_ns, 0);
     poke(&group.began_at, now);
     poke(&group.taken_ns, request->prepaid_ns);
     poke(&group.lanes, UINT64_C(1) << request->lane);

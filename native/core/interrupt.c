@@ -2,12 +2,10 @@
 
 #include <signal.h>
 
-#define RECENT_NS (500 * MILLISECOND)
-
 /* A handler without SA_SIGINFO takes the first of these arguments alone, and ignores the rest. */
 typedef void (*handler)(int, siginfo_t *, void *);
 
-static _Atomic int64_t recent_until;
+static _Atomic int64_t interrupted_at;
 
 /* Each of the program's handlers keeps a relay of its own for good. So a program that saves our
  * relay, and later restores or calls it, gets the handler that it meant. */
@@ -17,7 +15,7 @@ static _Atomic handler relayed_to[8];
 #define DEFINE_RELAY(index)                                                                        \
     static void relay_##index(int number, siginfo_t *details, void *context)                       \
     {                                                                                              \
-        poke(&recent_until, now_ns() + RECENT_NS);                                                 \
+        poke(&interrupted_at, now_ns());                                                           \
         relayed_to[index](number, details, context);                                               \
     }
 EACH_RELAY(DEFINE_RELAY)
@@ -54,4 +52,4 @@ void interrupt_watch(void)
         sigaction(SIGINT, &replaced, NULL);
 }
 
-bool interrupt_is_recent(int64_t now) { return now < peek(&recent_until); }
+int64_t interrupt_moment(void) { return peek(&interrupted_at); }

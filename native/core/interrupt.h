@@ -12,5 +12,5 @@
 /* Call it again now and then: the program may have set another handler since. */
 void interrupt_watch(void);
 
-/* Whether the program was interrupted a moment ago, and may still be on its way to the handler. */
-bool interrupt_is_recent(int64_t now);
+/* When the program was last interrupted, or 0. */
+int64_t interrupt_moment(void);

@@ -22,7 +22,7 @@ def wait_until_held(own):
     until(lambda: own.usage().held_s > before_s + 0.05)
 
 
-@pytest.mark.parametrize("scenario", ["main_thread", "other_thread"])
+@pytest.mark.parametrize("scenario", ["main_thread", "other_thread", "more_work_in_the_handler"])
 def test_a_held_launch_lets_python_handle_an_interrupt(host, scenario):
     """At 0.01% the launch would be held for 500 s, which outlasts the test's patience."""
     own = host.slice(compute_bp=1)
@@ -46,7 +46,7 @@ def test_a_handler_that_is_saved_and_restored_is_still_the_one_called(host):
         time.sleep(0.6)
 
 
-@pytest.mark.parametrize(("number", "most_s"), [(signal.SIGUSR1, 0.2), (signal.SIGINT, 2.4)])
+@pytest.mark.parametrize(("number", "most_s"), [(signal.SIGUSR1, 0.2), (signal.SIGINT, 10.4)])
 def test_a_storm_of_signals_lifts_no_cap(host, number, most_s):
     own = host.slice(compute_bp=1)
     process = start(host, own, "ignoring")

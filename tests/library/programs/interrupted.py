@@ -33,6 +33,18 @@ def main_thread():
             print("interrupted", flush=True)
 
 
+def more_work_in_the_handler():
+    """The work that follows an interrupt uses up that interrupt's allowance."""
+    gpu.time(KERNEL_NS)
+    print("ready", flush=True)
+    while True:
+        try:
+            while True:
+                gpu.launch(KERNEL_NS)
+        except KeyboardInterrupt:
+            print("interrupted", flush=True)
+
+
 def other_thread():
     """As in a backward pass: another thread launches, and the call ends only when it has."""
     for _ in cells():
