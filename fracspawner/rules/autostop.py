@@ -19,7 +19,7 @@ WHY_IT_ENDED = {
     EndReason.QUOTA_RESET: "Your server was stopped because the quota period ended.",
     EndReason.LAB_START: "Your server was stopped to make room for a lab.",
     EndReason.LAB_END: "Your server was stopped because the lab ended.",
-    EndReason.OVERRUN: "Your server was stopped because it held VRAM beyond its slice.",
+    EndReason.OVERRUN: "Your server was stopped because it used the GPU beyond its slice.",
     EndReason.CARD_LOST: "Your server was stopped because its card was lost.",
     EndReason.START_FAILED: "Your server did not start. Nothing was charged.",
     EndReason.EXPIRED: "Your place in the line lapsed. Nothing was charged.",

@@ -28,7 +28,8 @@ def test_an_older_agent_gives_only_the_size_and_a_slice_that_stays_over_is_stopp
     world.wait(30)
     read(4096, 2048)
     assert alerts(world) == [
-        "student1 holds VRAM beyond their slice. The slice is 2 GiB, and its processes took 4 GiB."
+        "student1 uses the GPU beyond their slice. "
+        "The slice is 2 GiB, and its processes took 4 GiB."
     ]
     world.wait(30)
     assert [world.lease(each).end_reason for each in (over, brief)] == ["overrun", None]

@@ -136,7 +136,7 @@ def _watch_ceilings(
             recent.over_since = None
         elif recent.over_since is None or old is None or old.cause != new.cause:
             recent.over_since = recent.over_since or tx.now
-            message = f"{lease.user} holds VRAM beyond their slice. {new.explanation}"
+            message = f"{lease.user} uses the GPU beyond their slice. {new.explanation}"
             about = {"card_id": card.id, "course_id": lease.course_id, "lease_ids": [lease.id]}
             alerts.clear(tx, "overrun", lease.id)
             alerts.raise_alert(tx, "overrun", lease.id, message, **about)
