@@ -48,6 +48,7 @@ class Service:
     """Set it to run the next tick now."""
     courses_changed: asyncio.Event = field(default_factory=asyncio.Event)
     labs_changed: asyncio.Event = field(default_factory=asyncio.Event)
+    review_wanted: asyncio.Event = field(default_factory=asyncio.Event)
     tasks: dict[str, asyncio.Task[None]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
