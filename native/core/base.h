@@ -1,11 +1,15 @@
 /* Units, clocks and compiler hints that every part of the library uses. */
 #pragma once
 
+#include <errno.h>
+#include <linux/futex.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 #define INTERNAL __attribute__((visibility("hidden")))
@@ -42,6 +46,24 @@ static inline void sleep_ns(int64_t duration_ns)
 {
     nanosleep(&(struct timespec){duration_ns / SECOND, duration_ns % SECOND}, NULL);
 }
+
+/* Sleeps while `word` is `expected`, until it is woken or `most_ns` have passed. */
+static inline void futex_wait(_Atomic uint32_t *word, uint32_t expected, int64_t most_ns)
+{
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected,
+            &(struct timespec){most_ns / SECOND, most_ns % SECOND}, NULL, 0);
+}
+
+static inline void futex_wake_all(_Atomic uint32_t *word)
+{
+    int error = errno;
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX, NULL, NULL, 0);
+    errno = error;
+}
+
+static inline uint64_t size_at_most(uint64_t a, uint64_t b) { return a < b ? a : b; }
+/* By how much `a` exceeds `b`, or 0. */
+static inline uint64_t size_beyond(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
 
 static inline uint64_t size_round(uint64_t size, uint64_t unit)
 {

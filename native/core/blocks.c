@@ -68,7 +68,7 @@ bool blocks_add(struct blocks *blocks, uint64_t address, uint64_t size, uint64_t
     return true;
 }
 
-bool blocks_take(struct blocks *blocks, uint64_t address, struct leaving *leaving)
+bool blocks_take(struct blocks *blocks, uint64_t address, struct removal *removal)
 {
     struct granule *first = granule_at(blocks, address / GRANULE_BYTES, false);
     if (!first || !peek(&first->blocks))
@@ -78,22 +78,22 @@ bool blocks_take(struct blocks *blocks, uint64_t address, struct leaving *leavin
         crossing = 0;
     else if (!atomic_compare_exchange_strong(&first->crossing, &crossing, 0))
         return false;
-    *leaving = (struct leaving){blocks, first, address, crossing};
+    *removal = (struct removal){blocks, first, address, crossing};
     return true;
 }
 
-void blocks_put_back(const struct leaving *leaving)
+void blocks_put_back(const struct removal *removal)
 {
-    if (leaving->crossing)
-        poke(&leaving->first->crossing, leaving->crossing);
+    if (removal->crossing)
+        poke(&removal->first->crossing, removal->crossing);
 }
 
-uint64_t blocks_drop(const struct leaving *leaving)
+uint64_t blocks_drop(const struct removal *removal)
 {
-    uint64_t granules = leave(leaving->first), reach = leaving->crossing / GRANULE_BYTES;
+    uint64_t granules = leave(removal->first), reach = removal->crossing / GRANULE_BYTES;
     if (reach) {
-        uint64_t number = leaving->address / GRANULE_BYTES + reach;
-        granules += reach - 1 + leave(granule_at(leaving->blocks, number, false));
+        uint64_t number = removal->address / GRANULE_BYTES + reach;
+        granules += reach - 1 + leave(granule_at(removal->blocks, number, false));
     }
     return granules * GRANULE_BYTES;
 }

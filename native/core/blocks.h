@@ -17,7 +17,7 @@ struct blocks {
 };
 
 /* A block on its way out. It is taken first, since its address may be reused at once. */
-struct leaving {
+struct removal {
     struct blocks *blocks;
     struct granule *first;
     uint64_t address;
@@ -28,9 +28,9 @@ struct leaving {
 bool blocks_add(struct blocks *blocks, uint64_t address, uint64_t size, uint64_t *new_bytes);
 
 /* False if no block is there. Otherwise follow with one of the next two. */
-bool blocks_take(struct blocks *blocks, uint64_t address, struct leaving *leaving);
-void blocks_put_back(const struct leaving *leaving);
+bool blocks_take(struct blocks *blocks, uint64_t address, struct removal *removal);
+void blocks_put_back(const struct removal *removal);
 
 /* These return the bytes that are no longer occupied. */
-uint64_t blocks_drop(const struct leaving *leaving);
+uint64_t blocks_drop(const struct removal *removal);
 uint64_t blocks_clear(struct blocks *blocks);

@@ -7,12 +7,12 @@
 
 #include "core/coverage.h"
 
-#define SEAT_COUNT 1024
+#define SLOT_COUNT 1024
 
-/* One process's place. It counts only while its owner has both a thread and a pid. */
-struct seat {
+/* One process's figures. It counts only while its owner has both a thread and a pid. */
+struct slot {
     /* Low half: a robust futex with a thread's id, which the kernel clears when the process exits
-     * or execs. High half: the pid, written once the seat is clean. */
+     * or execs. High half: the pid, written once the slot is clean. */
     _Atomic uint64_t owner;
     _Atomic uint64_t unseen_bytes;
     /* The most that `bytes` has been. It never falls. */
@@ -22,14 +22,14 @@ struct seat {
 };
 
 struct counters {
-    _Atomic uint64_t seats_used;
+    _Atomic uint64_t slots_used;
     _Atomic uint64_t peak_bytes;
     _Atomic uint64_t refusals;
     _Atomic uint64_t refused_unix_ns;
     _Atomic uint64_t refused_bytes;
     _Atomic uint64_t refused_pid;
     _Atomic uint64_t stop_unix_ns;
-    _Atomic uint64_t recent_peak_bytes; /* Of the books alone, since the agent was last told. */
+    _Atomic uint64_t recent_peak_bytes; /* Without unseen bytes, since the last report. */
 
     _Alignas(64) _Atomic uint64_t busy_ns;
     _Atomic uint64_t overlap_ns;
@@ -42,18 +42,18 @@ struct counters {
     _Atomic int64_t allowed_bp;
     _Atomic int64_t allowed_until_ns;
 
-    _Alignas(256) struct seat seats[SEAT_COUNT];
+    _Alignas(256) struct slot slots[SLOT_COUNT];
     struct coverage coverage;
 };
 
 _Static_assert(offsetof(struct counters, busy_ns) == 64, "counters.py has this offset");
-_Static_assert(offsetof(struct counters, seats) == 256, "counters.py has this offset");
-_Static_assert(sizeof(struct seat) == 128, "counters.py has this size");
+_Static_assert(offsetof(struct counters, slots) == 256, "counters.py has this offset");
+_Static_assert(sizeof(struct slot) == 128, "counters.py has this size");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the futex is the owner's low half");
 
-/* The pid of a seat's process, or 0 if the seat is free or not yet clean. */
-static inline uint32_t seat_pid(struct seat *seat)
+/* The pid of a slot's process, or 0 if the slot is free or not yet clean. */
+static inline uint32_t slot_pid(struct slot *slot)
 {
-    uint64_t owner = atomic_load(&seat->owner);
+    uint64_t owner = atomic_load(&slot->owner);
     return owner & 0x3fffffff ? (uint32_t)(owner >> 32) : 0;
 }

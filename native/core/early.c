@@ -1,13 +1,10 @@
 #include "core/early.h"
 
 #include <limits.h>
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "core/flight.h"
 #include "core/interrupt.h"
-#include "core/meter.h"
+#include "core/lanes.h"
 
 /* A process counts as having several streams for this many arrivals after it changed stream. */
 #define STREAM_MEMORY 256
@@ -83,7 +80,7 @@ void early_note_single_thread(unsigned lane, uint64_t batch_number)
 
 static bool take_beside_other_streams(const struct request *request, int64_t now)
 {
-    bool under_way = !flight_is_empty() || meter_has_open_batch() ||
+    bool under_way = !flight_is_empty() || lanes_have_open_batch() ||
                      now < peek(&group.began_at) + GROUP_START_NS;
     if (!peek(&several_streams_left) || !under_way || request->unfamiliar || request->single_thread)
         return false;
@@ -143,13 +140,12 @@ void early_renew(const struct request *request, int64_t now)
     poke(&group.lanes, UINT64_C(1) << request->lane);
     group.number++;
     if (group.sleepers && peek(&several_streams_left))
-        syscall(SYS_futex, &group.number, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+        futex_wake_all(&group.number);
 }
 
 void early_sleep(int64_t duration_ns)
 {
     group.sleepers++;
-    syscall(SYS_futex, &group.number, FUTEX_WAIT_PRIVATE, peek(&group.number),
-            &(struct timespec){duration_ns / SECOND, duration_ns % SECOND}, NULL, 0);
+    futex_wait(&group.number, peek(&group.number), duration_ns);
     group.sleepers--;
 }

@@ -10,7 +10,16 @@
  */
 #pragma once
 
-#include "core/gate.h"
+#include "core/base.h"
+
+/* A piece of work that has come to the gate. */
+struct request {
+    unsigned lane;
+    int64_t price_ns;   /* What the piece would be billed if it ran alone. */
+    int64_t prepaid_ns; /* What to charge ahead: less, if it will run beside other streams' work. */
+    bool unfamiliar;    /* It has never been timed. */
+    bool single_thread; /* A kernel of one thread, which may be waiting for the host. */
+};
 
 /* Every piece that comes to the gate is noted first. */
 void early_note_arrival(const struct request *request);

@@ -44,9 +44,9 @@ static struct {
 static void free_timer(void *context, void **timer)
 {
     if (*timer) {
-        void *before = vendor_visit(context);
+        void *before = vendor_enter_context(context);
         vendor_timer_free(*timer);
-        vendor_leave(context, before);
+        vendor_leave_context(context, before);
     }
     *timer = NULL;
 }
@@ -65,10 +65,10 @@ struct batch *flight_new_batch(void *context)
         return NULL;
     void *start = batch->start_timer, *end = batch->end_timer;
     if (unlikely(!start || !end)) {
-        unsigned manner = vendor_tread_lightly();
+        unsigned capture_mode = vendor_relax_capture_mode();
         start = start ? start : vendor_timer_new();
         end = end ? end : vendor_timer_new();
-        vendor_tread_as_before(manner);
+        vendor_restore_capture_mode(capture_mode);
     }
     *batch = (struct batch){.context = context, .start_timer = start, .end_timer = end};
     return batch;
@@ -94,7 +94,7 @@ static int64_t queued_ns(const struct batch *batch)
  * known cost is then the better guide, unless it takes far longer. */
 static int64_t busy_since(const struct batch *batch)
 {
-    bool unclear = batch->started_at < batch->closed_at || batch->accompanied;
+    bool unclear = batch->started_at < batch->closed_at || batch->concurrent;
     bool doubtful = unclear && !batch->alone && batch->closed_at < crowded_until;
     return later(batch->started_at, batch->closed_at) + (doubtful ? SURPRISE_NS : 0);
 }
@@ -176,7 +176,7 @@ static void bill_running(struct batch *batch, int64_t now)
 /* Work that ran beside another queue's may have waited for it, which says nothing of its cost. */
 static void learn(const struct batch *batch, int64_t sample_ns)
 {
-    struct cost *cost = batch->accompanied ? costs_find(batch->first_key) : NULL;
+    struct cost *cost = batch->concurrent ? costs_find(batch->first_key) : NULL;
     if (cost && sample_ns < SURPRISE_NS)
         sample_ns = earlier(sample_ns, peek(&cost->expected_ns));
     costs_learn(batch->first_key, sample_ns);
@@ -233,7 +233,7 @@ static void retire_first(unsigned lane)
 /* False if it is still on the card. */
 static bool collect(struct batch *batch, int64_t now)
 {
-    void *before = vendor_visit(batch->context);
+    void *before = vendor_enter_context(batch->context);
     enum timer_state state = batch->timed ? vendor_timer_state(batch->end_timer) : BROKEN;
     int64_t elapsed_ns;
     if (state == PENDING)
@@ -243,7 +243,7 @@ static bool collect(struct batch *batch, int64_t now)
         bill_finished(batch, later(elapsed_ns, 0));
     else
         bill_untimed(batch, now);
-    vendor_leave(batch->context, before);
+    vendor_leave_context(batch->context, before);
     return state != PENDING;
 }
 
@@ -263,9 +263,9 @@ void flight_collect(void)
     if (flight_is_empty())
         return;
     pthread_mutex_lock(&lock);
-    unsigned manner = vendor_tread_lightly();
+    unsigned capture_mode = vendor_relax_capture_mode();
     collect_all();
-    vendor_tread_as_before(manner);
+    vendor_restore_capture_mode(capture_mode);
     pthread_mutex_unlock(&lock);
 }
 
@@ -298,7 +298,7 @@ struct flight_count flight_count(int64_t now)
 void flight_pause(void)
 {
     pthread_mutex_lock(&lock);
-    unsigned manner = vendor_tread_lightly();
+    unsigned capture_mode = vendor_relax_capture_mode();
     int64_t deadline = now_ns() + PATIENCE_NS;
     for (collect_all(); !flight_is_empty() && now_ns() < deadline; collect_all())
         sleep_ns(MILLISECOND);
@@ -314,7 +314,7 @@ void flight_pause(void)
     }
     free_timer(anchor.context, &anchor.timer);
     poke(&overdue_until, 0);
-    vendor_tread_as_before(manner);
+    vendor_restore_capture_mode(capture_mode);
 }
 
 /* A context's end waits for its work, so that took as long as the pause. */

@@ -16,7 +16,7 @@ struct batch {
     uint64_t first_key, last_key;
     bool alone;          /* It is one piece, with the timers close around it. */
     bool unfamiliar;     /* That piece has never been timed. */
-    bool accompanied;    /* Another queue had work when it was closed. */
+    bool concurrent;    /* Another queue had work when it was closed. */
     bool timed;          /* Both timers are set. */
     uint64_t number;     /* Counts its lane's batches from 1. */
     int64_t expected_ns; /* The sum of its pieces' known costs. */
@@ -26,7 +26,7 @@ struct batch {
     int64_t opened_at, closed_at, started_at, billed_until;
 };
 
-/* A batch with timers of this context, which must be the one visited. NULL for lack of memory. */
+/* A batch with timers of this context, which must be the one entered. NULL for lack of memory. */
 struct batch *flight_new_batch(void *context);
 
 /* Hands over a closed batch. Those of one lane are taken to finish in order. */

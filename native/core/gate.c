@@ -1,11 +1,10 @@
 #include "core/gate.h"
 
+#include "core/activity.h"
 #include "core/budget.h"
-#include "core/early.h"
 #include "core/flight.h"
 #include "core/interrupt.h"
-#include "core/meter.h"
-#include "core/observer.h"
+#include "core/lanes.h"
 #include "core/slice.h"
 
 #define AT_CAP_FOR_NS (100 * MILLISECOND)
@@ -77,8 +76,8 @@ struct passage gate_pass(const struct request *request)
         }
         interrupt_watch();
         if (now == arrived)
-            meter_close_all();
-        observer_note_work();
+            lanes_close_all();
+        activity_note();
         /* While there is work on the card, its end may bring a refund or be what is awaited. */
         int64_t nap_ns = flight_is_empty() ? wait_ns : later(wait_ns / 2, (now - arrived) / 4);
         if (wait_ns > 0)

@@ -1,15 +1,7 @@
 /* The one place where a launch waits. It waits for the clock or the card, never for the agent. */
 #pragma once
 
-#include "core/base.h"
-
-struct request {
-    unsigned lane;
-    int64_t price_ns;   /* What the piece would be billed if it ran alone. */
-    int64_t prepaid_ns; /* What to charge ahead: less, if it will run beside other streams' work. */
-    bool unfamiliar;    /* It has never been timed. */
-    bool single_thread; /* A kernel of one thread, which may be waiting for the host. */
-};
+#include "core/early.h"
 
 struct passage {
     int64_t prepaid_ns;

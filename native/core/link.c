@@ -13,17 +13,17 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "core/books.h"
 #include "core/budget.h"
 #include "core/overlap.h"
 #include "core/slice.h"
+#include "core/vram.h"
 
 #define LINE_SIZE 512
 #define RETRY_NS SECOND
 #define STATE_EVERY_NS (200 * MILLISECOND)
 /* A socket that has taken nothing for this long is given up. */
 #define STUCK_NS (5 * SECOND)
-#define READS_PER_LOOK 8
+#define READS_PER_EXCHANGE 8
 #define LARGEST_NUMBER ((int64_t)HUGE_BYTES)
 #define LONGEST_NOTICE_S 86400
 
@@ -81,15 +81,15 @@ void link_drop_in_child(void)
     agent = -1;
 }
 
-static void hang_up(int64_t now)
+static void disconnect(int64_t now)
 {
     link_drop_in_child();
     retry_at = now + RETRY_NS;
-    poke(&slice.seat->unseen_bytes, 0);
+    poke(&slice.slot->unseen_bytes, 0);
 }
 
 /* A line that does not fit is dropped whole. */
-__attribute__((format(printf, 1, 2))) static void say(const char *format, ...)
+__attribute__((format(printf, 1, 2))) static void queue_line(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -100,7 +100,7 @@ __attribute__((format(printf, 1, 2))) static void say(const char *format, ...)
         output_length += (size_t)length;
 }
 
-static void dial(int64_t now)
+static void connect_to_agent(int64_t now)
 {
     retry_at = now + RETRY_NS;
     union address address;
@@ -121,8 +121,8 @@ static void dial(int64_t now)
     output_length = line_length = 0;
     state_at = 0;
     drained_at = now;
-    const struct limits *limits = &slice.limits;
-    say("hello 1 %s %s %d\n", limits->lease, limits->key[0] ? limits->key : "-", (int)getpid());
+    const char *key = slice.limits.key[0] ? slice.limits.key : "-";
+    queue_line("hello 1 %s %s %d\n", slice.limits.lease, key, (int)getpid());
 }
 
 /* Whether the line is this word and at least so many numbers. */
@@ -144,7 +144,7 @@ static bool is_message(const char *word, int64_t *numbers, size_t count)
     return *next == ' ' || *next == '\0';
 }
 
-static void obey(int64_t now)
+static void handle_line(int64_t now)
 {
     int64_t numbers[2];
     if (is_message("overlap", numbers, 2)) {
@@ -152,8 +152,8 @@ static void obey(int64_t now)
     } else if (is_message("allow", numbers, 1)) {
         budget_allow(numbers[0], now);
     } else if (is_message("unseen", numbers, 1)) {
-        poke(&slice.seat->unseen_bytes, (uint64_t)numbers[0]);
-        atomic_raise(&slice.counters->peak_bytes, books_used());
+        poke(&slice.slot->unseen_bytes, (uint64_t)numbers[0]);
+        atomic_raise(&slice.counters->peak_bytes, vram_used());
     } else if (is_message("overrun", numbers, 1)) {
         int64_t stop = clock_ns(CLOCK_REALTIME) + earlier(numbers[0], LONGEST_NOTICE_S) * SECOND;
         poke(&slice.counters->stop_unix_ns, numbers[0] ? (uint64_t)stop : 0);
@@ -164,7 +164,7 @@ static bool would_block(void) { return errno == EAGAIN || errno == EINTR; }
 
 static bool receive(int64_t now)
 {
-    for (int reads = 0; reads < READS_PER_LOOK; reads++) {
+    for (int reads = 0; reads < READS_PER_EXCHANGE; reads++) {
         char input[4096];
         ssize_t length = recv(agent, input, sizeof input, MSG_DONTWAIT);
         if (length <= 0)
@@ -177,7 +177,7 @@ static bool receive(int64_t now)
             }
             line[line_length] = '\0';
             if (line_length < LINE_SIZE)
-                obey(now);
+                handle_line(now);
             line_length = 0;
         }
     }
@@ -187,14 +187,14 @@ static bool receive(int64_t now)
 static bool report(const struct span *spans, size_t count, int64_t now)
 {
     for (const struct span *span = spans; span < spans + count; span++)
-        say("busy %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", span->from,
+        queue_line("busy %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", span->from,
             later(span->until, span->from + span->own_ns), span->busy_ns, span->own_ns,
             span->queued_ns);
     uint64_t held = peek(&slice.counters->held_ns);
     if (count || held != held_when_told || now >= state_at) {
-        uint64_t booked = books_booked(), peak = books_take_recent_peak();
-        say("state %" PRId64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", now, booked, held,
-            peak > booked ? peak : booked);
+        uint64_t counted = vram_counted(), peak = vram_take_recent_peak();
+        queue_line("state %" PRId64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", now, counted, held,
+            peak > counted ? peak : counted);
         held_when_told = held;
         state_at = now + STATE_EVERY_NS;
     }
@@ -215,8 +215,8 @@ void link_exchange(int64_t now)
     struct span spans[MOST_SPANS];
     size_t count = overlap_take_spans(spans);
     if (agent < 0 && now >= retry_at)
-        dial(now);
+        connect_to_agent(now);
     if (agent >= 0 && !(is_still_ours() && receive(now) && report(spans, count, now)))
-        hang_up(now);
+        disconnect(now);
     overlap_check_agent(agent >= 0, now);
 }

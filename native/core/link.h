@@ -3,7 +3,7 @@
 
 #include "core/base.h"
 
-/* Connects if need be, obeys what has come and sends what is new. One thread at a time. */
+/* Connects if need be, handles what has come and sends what is new. One thread at a time. */
 void link_exchange(int64_t now);
 
 /* So that the agent sees the connection end with the process that made it. */

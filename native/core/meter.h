@@ -7,25 +7,7 @@
 #pragma once
 
 #include "core/costs.h"
-#include "core/vendor.h"
-
-/* From this length on, a pair of timers is cheap beside the work. */
-#define SHORT_WORK_NS (250 * MICROSECOND)
-/* At its cap a slice has CPU time to spare, and small batches let little through unexamined. */
-#define PIECES_AT_CAP 8
-
-/* One queue's open batch. It is locked from `meter_begin` to `meter_end`, so across the driver's
- * call, which holds up only work that would have been queued behind. */
-struct lane {
-    _Alignas(64) atomic_bool locked;
-    unsigned room; /* For more pieces. 0 when no batch is open. */
-    int64_t expected_ns, longest_ns;
-    uint64_t last_key;
-    struct queue queue;
-    _Atomic uint64_t queue_hash;
-    struct batch *batch;
-    uint64_t batches_opened;
-};
+#include "core/lanes.h"
 
 extern INTERNAL _Thread_local struct lane *last_lane;
 
@@ -33,22 +15,6 @@ bool meter_wanted(void);
 
 struct lane *meter_begin_slowly(struct queue queue, uint64_t key, bool single_thread);
 void meter_end_slowly(struct lane *lane, bool submitted);
-
-static inline bool lane_try_lock(struct lane *lane)
-{
-    return !atomic_exchange_explicit(&lane->locked, true, memory_order_acquire);
-}
-
-static inline void lane_unlock(struct lane *lane)
-{
-    atomic_store_explicit(&lane->locked, false, memory_order_release);
-}
-
-static inline bool lane_serves(const struct lane *lane, struct queue queue)
-{
-    return lane->queue.stream == queue.stream && lane->queue.context == queue.context &&
-           lane->queue.thread == queue.thread;
-}
 
 static inline bool lane_join(struct lane *lane, struct queue queue, uint64_t key)
 {
@@ -87,18 +53,3 @@ static inline void meter_end(struct lane *lane, bool submitted)
     else if (lane)
         meter_end_slowly(lane, submitted);
 }
-
-/* Ends open batches, before whatever should not be timed with them. */
-void meter_close(struct queue queue);
-void meter_close_all(void);
-void meter_close_older_than(int64_t moment);
-bool meter_has_open_batch(void);
-
-/* Go around a call that may begin or end a capture. `change` is how many more are open after it. */
-void meter_before_capture(void);
-void meter_after_capture(int change);
-bool meter_may_be_capturing(void);
-
-/* Go around a call that may destroy a context, and with it the timers. */
-void meter_pause(void);
-void meter_resume(void);

@@ -1,17 +1,7 @@
-/* The thread that does what no launch should wait for: it bills work that nobody asks after, keeps
- * the counters fresh and talks to the agent. It looks 50 times a second while there is work.
+/* The thread that does what no launch should wait for: it bills work that no call waits for, keeps
+ * the counters fresh and talks to the agent. It runs 50 times a second while there is work.
  */
 #pragma once
 
-#include "core/base.h"
-
-extern INTERNAL atomic_bool work_noted;
-
-void observer_start(void);
-void observer_wake(void);
-
-static inline void observer_note_work(void)
-{
-    if (unlikely(!peek(&work_noted)))
-        observer_wake();
-}
+/* `refresh` is called five times a second, to refund memory that the driver released unasked. */
+void observer_start(void (*refresh)(void));

@@ -19,7 +19,7 @@ static pthread_once_t opened = PTHREAD_ONCE_INIT;
 static const char *_Atomic library_path;
 static char folder[PATH_SIZE];
 static char problem[PATH_SIZE + 256];
-static sem_t seated;
+static sem_t slot_claimed;
 
 static const char *map_counters(void)
 {
@@ -88,7 +88,7 @@ EXPORTED const char *fracspawner_problem(void)
     return problem;
 }
 
-static struct seat *claim_seat(void)
+static struct slot *claim_slot(void)
 {
     /* The kernel walks this list when the thread ends, however it ends. */
     static struct robust_list_head head;
@@ -99,46 +99,46 @@ static struct seat *claim_seat(void)
         return NULL;
 
     uint64_t thread = (uint64_t)syscall(SYS_gettid);
-    for (unsigned index = 0; index < SEAT_COUNT; index++) {
-        struct seat *seat = &slice.counters->seats[index];
-        uint64_t owner = atomic_load(&seat->owner);
+    for (unsigned index = 0; index < SLOT_COUNT; index++) {
+        struct slot *slot = &slice.counters->slots[index];
+        uint64_t owner = atomic_load(&slot->owner);
         if (owner & FUTEX_TID_MASK)
             continue;
-        head.futex_offset = (long)((uintptr_t)&seat->owner - (uintptr_t)&entry);
-        if (!atomic_compare_exchange_strong(&seat->owner, &owner, thread))
+        head.futex_offset = (long)((uintptr_t)&slot->owner - (uintptr_t)&entry);
+        if (!atomic_compare_exchange_strong(&slot->owner, &owner, thread))
             continue;
-        atomic_store(&seat->bytes, 0);
-        atomic_store(&seat->most_bytes, 0);
-        atomic_store(&seat->unseen_bytes, 0);
-        atomic_raise(&slice.counters->seats_used, index + 1);
-        atomic_store(&seat->owner, thread | (uint64_t)getpid() << 32);
-        return seat;
+        atomic_store(&slot->bytes, 0);
+        atomic_store(&slot->most_bytes, 0);
+        atomic_store(&slot->unseen_bytes, 0);
+        atomic_raise(&slice.counters->slots_used, index + 1);
+        atomic_store(&slot->owner, thread | (uint64_t)getpid() << 32);
+        return slot;
     }
     return NULL;
 }
 
 /* This thread gave up glibc's robust list for ours, so it must never call into the driver. */
-static void *keep_seat(void *unused)
+static void *keep_slot(void *unused)
 {
-    struct seat *seat = slice.seat = claim_seat();
-    sem_post(&seated);
-    while (seat)
+    struct slot *slot = slice.slot = claim_slot();
+    sem_post(&slot_claimed);
+    while (slot)
         pause();
     return unused;
 }
 
-bool slice_take_seat(void)
+bool slice_take_slot(void)
 {
-    sem_init(&seated, 0, 0);
-    if (start_thread(keep_seat, "fracspawn-seat")) {
-        while (sem_wait(&seated) != 0) {
+    sem_init(&slot_claimed, 0, 0);
+    if (start_thread(keep_slot, "fracspawn-slot")) {
+        while (sem_wait(&slot_claimed) != 0) {
         }
     }
-    if (!slice.seat)
+    if (!slice.slot)
         dprintf(STDERR_FILENO, "fracspawner: no GPU is available: this process cannot start a "
                                "thread or set a robust futex list, or too many in the slice use "
                                "the GPU already\n");
-    return slice.seat != NULL;
+    return slice.slot != NULL;
 }
 
 bool start_thread(void *(*body)(void *), const char *name)

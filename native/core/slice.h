@@ -8,7 +8,7 @@
 struct slice {
     struct limits limits;
     struct counters *counters;
-    struct seat *seat;
+    struct slot *slot;
 };
 
 extern INTERNAL struct slice slice;
@@ -17,8 +17,8 @@ extern INTERNAL struct slice slice;
  * that cannot be enforced shows no card, and says why on standard error, once. */
 bool slice_open(void);
 
-/* Takes a seat, which the kernel vacates when the process ends. Call it once, after slice_open. */
-bool slice_take_seat(void);
+/* Takes a slot, which the kernel vacates when the process ends. Call it once, after slice_open. */
+bool slice_take_slot(void);
 
 bool slice_has_any_card(void);
 

@@ -17,13 +17,13 @@ extern INTERNAL _Thread_local char this_thread;
 bool vendor_is_capturing(const struct queue *queue);
 void *vendor_context_of(const struct queue *queue);
 
-/* Timers are used only between these two. `vendor_visit` returns the context to go back to. */
-void *vendor_visit(void *context);
-void vendor_leave(void *context, void *before);
+/* Timers are used only between these two. Entering returns the context to go back to. */
+void *vendor_enter_context(void *context);
+void vendor_leave_context(void *context, void *before);
 
 /* Between these two, nothing that this thread asks the driver can spoil another's capture. */
-unsigned vendor_tread_lightly(void);
-void vendor_tread_as_before(unsigned manner);
+unsigned vendor_relax_capture_mode(void);
+void vendor_restore_capture_mode(unsigned capture_mode);
 
 /* A timer notes when its queue reaches it, on the card's clock. */
 enum timer_state { REACHED, PENDING, BROKEN };
@@ -32,6 +32,3 @@ void vendor_timer_free(void *timer);
 bool vendor_timer_set(void *timer, const struct queue *queue);
 enum timer_state vendor_timer_state(void *timer);
 bool vendor_time_between(void *first, void *second, int64_t *elapsed_ns);
-
-/* Books what the driver has let go of unasked. */
-void vendor_refresh_memory(void);

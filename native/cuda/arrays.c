@@ -1,9 +1,13 @@
 /* Arrays. The driver does not say what one takes, so that is estimated from its shape. */
+#include "cuda/arrays.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "core/map.h"
+#include "cuda/entry.h"
 #include "cuda/memory.h"
+#include "cuda/virtual.h"
 
 #define ROW_BYTES 512
 #define MOST_LEVELS 32
@@ -72,7 +76,7 @@ static struct array *begin(struct claim *claim, CUDA_ARRAY3D_DESCRIPTOR shape, u
 
 static CUresult finish(struct claim *claim, struct array *array, CUresult result, void *handle)
 {
-    books_settle(claim, result ? 0 : array->bytes);
+    vram_settle(claim, result ? 0 : array->bytes);
     if (result) {
         free(array);
         return result;
@@ -83,53 +87,36 @@ static CUresult finish(struct claim *claim, struct array *array, CUresult result
     return result;
 }
 
-#define CREATE(call, depth, flags, levels)                                                         \
-    if (!shape)                                                                                    \
-        return call;                                                                               \
-    struct claim claim;                                                                            \
-    CUDA_ARRAY3D_DESCRIPTOR full = {shape->Width,  shape->Height,      depth,                      \
-                                    shape->Format, shape->NumChannels, flags};                     \
-    struct array *array = begin(&claim, full, levels);                                             \
-    if (!array)                                                                                    \
-        return CUDA_ERROR_OUT_OF_MEMORY;                                                           \
-    CUresult result = call;                                                                        \
-    return finish(&claim, array, result, result ? NULL : *handle)
+#define CREATE_HOOK(name, parameters, passed, depth, flags, levels)                                \
+    CUresult name parameters                                                                       \
+    {                                                                                              \
+        ENTER(name);                                                                               \
+        if (!shape)                                                                                \
+            return real.name passed;                                                               \
+        struct claim claim;                                                                        \
+        CUDA_ARRAY3D_DESCRIPTOR full = {shape->Width,  shape->Height,      depth,                  \
+                                        shape->Format, shape->NumChannels, flags};                 \
+        struct array *array = begin(&claim, full, levels);                                         \
+        if (!array)                                                                                \
+            return CUDA_ERROR_OUT_OF_MEMORY;                                                       \
+        CUresult result = real.name passed;                                                        \
+        return finish(&claim, array, result, result ? NULL : *handle);                             \
+    }
+#define ARRAY_HOOK(name, shape_type, depth, flags)                                                 \
+    CREATE_HOOK(name, (CUarray * handle, const shape_type *shape), (handle, shape), depth, flags, 1)
 
-CUresult cuArrayCreate(CUarray *handle, const CUDA_ARRAY_DESCRIPTOR_v1 *shape)
-{
-    ENTER(cuArrayCreate);
-    CREATE(real.cuArrayCreate(handle, shape), 0, 0, 1);
-}
-
-CUresult cuArrayCreate_v2(CUarray *handle, const CUDA_ARRAY_DESCRIPTOR *shape)
-{
-    ENTER(cuArrayCreate_v2);
-    CREATE(real.cuArrayCreate_v2(handle, shape), 0, 0, 1);
-}
-
-CUresult cuArray3DCreate(CUarray *handle, const CUDA_ARRAY3D_DESCRIPTOR_v1 *shape)
-{
-    ENTER(cuArray3DCreate);
-    CREATE(real.cuArray3DCreate(handle, shape), shape->Depth, shape->Flags, 1);
-}
-
-CUresult cuArray3DCreate_v2(CUarray *handle, const CUDA_ARRAY3D_DESCRIPTOR *shape)
-{
-    ENTER(cuArray3DCreate_v2);
-    CREATE(real.cuArray3DCreate_v2(handle, shape), shape->Depth, shape->Flags, 1);
-}
-
-CUresult cuMipmappedArrayCreate(CUmipmappedArray *handle, const CUDA_ARRAY3D_DESCRIPTOR *shape,
-                                unsigned levels)
-{
-    ENTER(cuMipmappedArrayCreate);
-    CREATE(real.cuMipmappedArrayCreate(handle, shape, levels), shape->Depth, shape->Flags, levels);
-}
+ARRAY_HOOK(cuArrayCreate, CUDA_ARRAY_DESCRIPTOR_v1, 0, 0)
+ARRAY_HOOK(cuArrayCreate_v2, CUDA_ARRAY_DESCRIPTOR, 0, 0)
+ARRAY_HOOK(cuArray3DCreate, CUDA_ARRAY3D_DESCRIPTOR_v1, shape->Depth, shape->Flags)
+ARRAY_HOOK(cuArray3DCreate_v2, CUDA_ARRAY3D_DESCRIPTOR, shape->Depth, shape->Flags)
+CREATE_HOOK(cuMipmappedArrayCreate,
+            (CUmipmappedArray * handle, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels),
+            (handle, shape, levels), shape->Depth, shape->Flags, levels)
 
 static void drop(struct array *array)
 {
     virtual_drop_array((void *)array->entry.key);
-    books_refund(array->bytes);
+    vram_refund(array->bytes);
     map_remove(&arrays, &array->entry);
     free(array);
 }

@@ -1,6 +1,8 @@
 #include "cuda/code.h"
 
+#include "core/blocks.h"
 #include "core/vendor.h"
+#include "cuda/entry.h"
 #include "cuda/layouts.h"
 #include "cuda/memory.h"
 
@@ -15,9 +17,9 @@ static int64_t card_free_bytes(void)
     if (REAL(cuCtxGetCurrent, &context) || !context)
         return -1;
     size_t free_bytes, total_bytes;
-    unsigned manner = vendor_tread_lightly();
+    unsigned capture_mode = vendor_relax_capture_mode();
     CUresult result = REAL(cuMemGetInfo_v2, &free_bytes, &total_bytes);
-    vendor_tread_as_before(manner);
+    vendor_restore_capture_mode(capture_mode);
     return result ? -1 : (int64_t)free_bytes;
 }
 
@@ -36,8 +38,8 @@ bool code_begin(struct loading *loading)
     struct claim claim;
     if (!memory_claim(&claim, GRANULE_BYTES, GRANULE_BYTES))
         return false;
-    books_settle(&claim, 0);
-    *loading = (struct loading){.room_bytes = books_room(), .card_free_bytes = card_free_bytes()};
+    vram_settle(&claim, 0);
+    *loading = (struct loading){vram_available(), .card_free_bytes = card_free_bytes()};
     return true;
 }
 
@@ -61,7 +63,7 @@ bool code_was_too_large(struct loading *loading)
     uint64_t bytes = (uint64_t)loading->taken_bytes;
     if (!memory_claim(&claim, bytes, bytes))
         return true;
-    books_settle(&claim, 0);
+    vram_settle(&claim, 0);
     loading->accepted = true;
     return false;
 }

@@ -3,34 +3,26 @@
  * Instead the driver is loaded first, and this process's copy of its symbol table is pointed at the
  * hooks. Every later look-up then finds them, even one from a constructor.
  */
+#include "cuda/deepbind.h"
+
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "cuda/driver.h"
-#include "cuda/loader.h"
+#include "cuda/lookup.h"
 
-struct table {
-    struct link_map *object;
-    ElfW(Sym) *symbols;
-    const char *names;
-};
-
-static bool find_table(void *handle, struct table *table)
+/* What an entry of an object's dynamic section points at, or NULL if it has no such entry. */
+static void *dynamic_part(const struct link_map *object, ElfW(Sxword) wanted)
 {
-    if (dlinfo(handle, RTLD_DI_LINKMAP, &table->object) != 0)
-        return false;
-    for (const ElfW(Dyn) *tag = table->object->l_ld; tag->d_tag != DT_NULL; tag++) {
+    for (const ElfW(Dyn) *tag = object->l_ld; tag->d_tag != DT_NULL; tag++) {
         /* The loader relocates these in place, unless the section is read-only. */
-        uintptr_t base = table->object->l_addr;
-        uintptr_t address = tag->d_un.d_ptr + (tag->d_un.d_ptr < base ? base : 0);
-        if (tag->d_tag == DT_SYMTAB)
-            table->symbols = (ElfW(Sym) *)address;
-        else if (tag->d_tag == DT_STRTAB)
-            table->names = (const char *)address;
+        uintptr_t base = object->l_addr;
+        if (tag->d_tag == wanted)
+            return (void *)(tag->d_un.d_ptr + (tag->d_un.d_ptr < base ? base : 0));
     }
-    return table->symbols && table->names;
+    return NULL;
 }
 
 struct page {
@@ -67,41 +59,38 @@ static void overwrite(ElfW(Addr) *word, uintptr_t value)
 }
 
 /* The table does not state its length, but its hash table reaches every defined symbol. */
-static size_t count_symbols(const struct table *table)
+static size_t count_symbols(const struct link_map *object)
 {
-    for (const ElfW(Dyn) *tag = table->object->l_ld; tag->d_tag != DT_NULL; tag++) {
-        uintptr_t base = table->object->l_addr;
-        const uint32_t *hash =
-            (const uint32_t *)(tag->d_un.d_ptr + (tag->d_un.d_ptr < base ? base : 0));
-        if (tag->d_tag == DT_HASH)
-            return hash[1];
-        if (tag->d_tag != DT_GNU_HASH)
-            continue;
-        const uint32_t *buckets = hash + 4 + hash[2] * (sizeof(ElfW(Addr)) / sizeof *hash);
-        const uint32_t *chains = buckets + hash[0];
-        uint32_t last = 0;
-        for (uint32_t index = 0; index < hash[0]; index++)
-            last = buckets[index] > last ? buckets[index] : last;
-        while (last && !(chains[last - hash[1]] & 1))
-            last++;
-        return last + 1;
-    }
-    return 0;
+    const uint32_t *hash = dynamic_part(object, DT_HASH);
+    if (hash)
+        return hash[1];
+    if (!(hash = dynamic_part(object, DT_GNU_HASH)))
+        return 0;
+    const uint32_t *buckets = hash + 4 + hash[2] * (sizeof(ElfW(Addr)) / sizeof *hash);
+    const uint32_t *chains = buckets + hash[0];
+    uint32_t last = 0;
+    for (uint32_t index = 0; index < hash[0]; index++)
+        last = buckets[index] > last ? buckets[index] : last;
+    while (last && !(chains[last - hash[1]] & 1))
+        last++;
+    return last + 1;
 }
 
 static void redirect(void *handle)
 {
-    struct table table = {0};
-    if (!find_table(handle, &table))
+    struct link_map *object;
+    if (dlinfo(handle, RTLD_DI_LINKMAP, &object) != 0)
         return;
-    size_t count = count_symbols(&table);
-    for (ElfW(Sym) *symbol = table.symbols; symbol < table.symbols + count; symbol++) {
-        const struct entry_point *entry = driver_hook_named(table.names + symbol->st_name);
+    ElfW(Sym) *symbols = dynamic_part(object, DT_SYMTAB);
+    const char *names = dynamic_part(object, DT_STRTAB);
+    size_t count = symbols && names ? count_symbols(object) : 0;
+    for (ElfW(Sym) *symbol = symbols; symbol < symbols + count; symbol++) {
+        const struct entry_point *entry = hook_named(names + symbol->st_name);
         /* A value that is far out has been redirected, by a slice that runs inside this one. */
         if (entry && symbol->st_shndx != SHN_UNDEF &&
-            table.object->l_addr + symbol->st_value - (uintptr_t)table.symbols <
-                (uintptr_t)table.object->l_ld - (uintptr_t)table.symbols)
-            overwrite(&symbol->st_value, (uintptr_t)entry->hook - table.object->l_addr);
+            object->l_addr + symbol->st_value - (uintptr_t)symbols <
+                (uintptr_t)object->l_ld - (uintptr_t)symbols)
+            overwrite(&symbol->st_value, (uintptr_t)entry->hook - object->l_addr);
     }
 }
 

@@ -7,19 +7,18 @@
 #include "cuda/loader.h"
 
 struct driver real;
+CUdevice own_device;
 
-static const struct entry_point entry_points[] = {
-#define HOOK(name, ...) {#name, (void **)&real.name, (void *)name},
-#define CALL(name, ...) {#name, (void **)&real.name, NULL},
+static const struct {
+    const char *name;
+    void **real;
+} calls[] = {
+#define HOOK(name, ...) {#name, (void **)&real.name},
+#define CALL(name, ...) HOOK(name, )
 #define WORD(name, ...) HOOK(name, )
+    HOOK(nvmlInternalGetExportTable, )
 #include "cuda/entries.def"
-    {"nvmlInternalGetExportTable", (void **)&real.nvmlInternalGetExportTable,
-     (void *)nvmlInternalGetExportTable},
 };
-
-#define EACH(entry)                                                                                \
-    (const struct entry_point *entry = entry_points;                                               \
-     entry < entry_points + COUNT_OF(entry_points); entry++)
 
 static void *_Atomic handles[2];
 
@@ -47,13 +46,14 @@ void *driver_bind(enum library library, const char *path)
     handle = next_dlopen()(driver_file_name(library), RTLD_LAZY | RTLD_NOLOAD);
     if (!handle && path && driver_is_file(library, path))
         handle = next_dlopen()(path, RTLD_LAZY | RTLD_NOLOAD);
-    for EACH(entry) {
-        if (!handle || driver_library_of(entry->name) != library)
+    struct link_map *ours = handle ? object_at(&real) : NULL;
+    for (size_t index = 0; handle && index < COUNT_OF(calls); index++) {
+        if (driver_library_of(calls[index].name) != library)
             continue;
-        void *address = next_dlsym()(handle, entry->name), *unset = NULL;
-        if (address && address != entry->hook)
-            __atomic_compare_exchange_n(entry->real, &unset, address, false, __ATOMIC_SEQ_CST,
-                                        __ATOMIC_SEQ_CST);
+        void *address = next_dlsym()(handle, calls[index].name), *unset = NULL;
+        if (address && object_at(address) != ours)
+            __atomic_compare_exchange_n(calls[index].real, &unset, address, false,
+                                        __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
     }
     dlerror();
     errno = error;
@@ -70,22 +70,4 @@ bool driver_load(enum library library)
     next_dlopen()(driver_file_name(library), RTLD_LAZY | RTLD_LOCAL);
     errno = error;
     return driver_bind(library, NULL) != NULL;
-}
-
-const struct entry_point *driver_hook_named(const char *name)
-{
-    for EACH(entry) {
-        if (entry->hook && strcmp(entry->name, name) == 0)
-            return entry;
-    }
-    return NULL;
-}
-
-const struct entry_point *driver_hook_for(const void *real_address)
-{
-    for EACH(entry) {
-        if (entry->hook && __atomic_load_n(entry->real, __ATOMIC_RELAXED) == real_address)
-            return entry;
-    }
-    return NULL;
 }

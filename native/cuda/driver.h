@@ -35,15 +35,12 @@ struct driver {
 
 extern INTERNAL struct driver real;
 
+/* The ordinal of the slice's card, once the process has joined its slice. */
+extern INTERNAL CUdevice own_device;
+
 #define REAL(name, ...) (likely(real.name) ? real.name(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
 
 enum library { CUDA, NVML };
-
-struct entry_point {
-    const char *name;
-    void **real;
-    void *hook;
-};
 
 const char *driver_file_name(enum library library);
 enum library driver_library_of(const char *name);
@@ -59,7 +56,3 @@ void *driver_bind(enum library library, const char *path);
  * such as TensorFlow define the driver's functions themselves, as stubs that load it on first use.
  * Our hooks take the place of those stubs, and so must do their job. */
 bool driver_load(enum library library);
-
-/* NULL for a name or an address that is not guarded. */
-const struct entry_point *driver_hook_named(const char *name);
-const struct entry_point *driver_hook_for(const void *real_address);

@@ -9,15 +9,15 @@
 #include "core/meter.h"
 #include "core/observer.h"
 #include "core/slice.h"
+#include "cuda/memory.h"
 
 _Atomic enum mode mode;
-CUdevice own_device;
 
 static pthread_once_t joined = PTHREAD_ONCE_INIT;
 static atomic_bool forked;
 
 /* The driver refuses the child of a process that has used it. So do the hooks, which therefore
- * never touch a lock or a table that the fork caught in use, nor the parent's seat. */
+ * never touch a lock or a table that the fork caught in use, nor the parent's slot. */
 static void leave_in_child(void)
 {
     forked = true;
@@ -44,10 +44,10 @@ static void join(void)
     REAL(cuDeviceGetCount, &count);
     while (own_device < count && !is_own_card(own_device))
         own_device++;
-    if ((own_device && own_device == count) || !slice_take_seat())
+    if ((own_device && own_device == count) || !slice_take_slot())
         return;
     pthread_atfork(NULL, NULL, leave_in_child);
-    observer_start();
+    observer_start(memory_refresh);
     mode = meter_wanted() ? METERED : UNMETERED;
 }
 

@@ -11,9 +11,6 @@ enum mode {
 
 extern INTERNAL _Atomic enum mode mode;
 
-/* The ordinal of the slice's card. */
-extern INTERNAL CUdevice own_device;
-
 CUresult join_late(void);
 
 static inline enum mode current_mode(void)

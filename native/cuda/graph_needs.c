@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/blocks.h"
 #include "cuda/layouts.h"
 #include "cuda/memory.h"
 

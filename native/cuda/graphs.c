@@ -3,12 +3,15 @@
  * The driver backs that memory at upload or launch, so what a graph needs is worked out when it is
  * instantiated and claimed before either. Then the driver's own total replaces the claim.
  */
+#include "cuda/graphs.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "core/costs.h"
 #include "core/map.h"
 #include "cuda/code.h"
+#include "cuda/contexts.h"
 #include "cuda/graph_needs.h"
 #include "cuda/memory.h"
 #include "cuda/streams.h"
@@ -18,10 +21,8 @@ struct graph {
     struct entry entry;
     uint64_t bytes;
     bool frees_on_launch;
-    uint64_t launched_in; /* The era of its last launch, or 0. */
+    uint64_t launched_at_count; /* `free_count` at its last launch, or 0. */
 };
-
-atomic_bool graph_memory_used;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map graphs;
@@ -33,17 +34,17 @@ static unsigned relaunches;
 /* The graph whose memory is certainly still in place. */
 static CUgraphExec backed;
 /* Changes whenever a graph's allocations may have been freed by anything but its own launch. */
-static _Atomic uint64_t era = 1;
+static _Atomic uint64_t free_count = 1;
 static _Atomic uint64_t trims;
 static _Atomic uint64_t step_bytes = USUAL_STEP_BYTES;
 
 void graphs_note_free(void)
 {
-    if (peek(&graph_memory_used))
-        era++;
+    if (peek(&caches[GRAPH_CACHE]))
+        free_count++;
 }
 
-/* Books what the driver has let go of, and returns what it has added. */
+/* Refunds what the driver has released, and returns what it has added. */
 static uint64_t reread(uint64_t expected_growth)
 {
     cuuint64_t before = charged_bytes, now;
@@ -57,24 +58,24 @@ static uint64_t reread(uint64_t expected_growth)
     /* A relaunch may be about to take it again. */
     if (!relaunches) {
         charged_bytes = now;
-        books_refund(before - now);
+        vram_refund(before - now);
     }
     backed = NULL;
-    era++;
+    free_count++;
     return 0;
 }
 
 /* Growth is left for the thread that caused it, which holds a claim for it. */
-static void book_releases(void)
+static void refund_releases(void)
 {
     uint64_t growth = reread(0);
     charged_bytes -= growth;
 }
 
-void graphs_refresh(void)
+static void graphs_refresh(void)
 {
     pthread_mutex_lock(&lock);
-    book_releases();
+    refund_releases();
     pthread_mutex_unlock(&lock);
 }
 
@@ -83,16 +84,13 @@ static CUresult trim(CUdevice device)
     pthread_mutex_lock(&lock);
     CUresult result = REAL(cuDeviceGraphMemTrim, device);
     trims++;
-    book_releases();
+    refund_releases();
     pthread_mutex_unlock(&lock);
     return result;
 }
 
-void graphs_trim(void)
-{
-    if (peek(&graph_memory_used))
-        trim(own_device);
-}
+static void graphs_trim(void) { trim(own_device); }
+static const struct cache cache = {graphs_refresh, graphs_trim};
 
 CUresult cuDeviceGraphMemTrim(CUdevice device)
 {
@@ -110,7 +108,7 @@ static bool claim_bytes(struct backing *backing, uint64_t bytes, CUstream stream
 {
     struct claim *claim = &backing->claim;
     uint64_t steps = size_round(bytes, peek(&step_bytes));
-    if (!books_claim(claim, steps) && !memory_claim_harder(claim, steps, bytes, stream))
+    if (!vram_claim(claim, steps) && !memory_claim_harder(claim, steps, bytes, stream))
         return false;
     claimed_bytes += steps;
     backing->trims = trims;
@@ -127,14 +125,14 @@ static CUresult settle(struct backing *backing, CUresult result, CUgraphExec exe
     learn_step(&step_bytes, growth);
     /* Growth beyond this claim is left for the threads that still hold claims for it. */
     uint64_t others = claimed_bytes -= claim->bytes;
-    uint64_t beyond = growth > claim->bytes ? growth - claim->bytes : 0;
+    uint64_t beyond = size_beyond(growth, claim->bytes);
     uint64_t left = beyond < others ? beyond : others;
     charged_bytes -= left;
-    books_settle(claim, growth - left);
+    vram_settle(claim, growth - left);
     struct graph *graph = result ? NULL : map_find(&graphs, (uintptr_t)executable);
     if (graph) {
         backed = backing->trims == trims ? executable : NULL;
-        graph->launched_in = launched ? era : graph->launched_in;
+        graph->launched_at_count = launched ? free_count : graph->launched_at_count;
     }
     pthread_mutex_unlock(&lock);
     return result;
@@ -149,10 +147,10 @@ static void remember(CUgraphExec executable, uint64_t bytes, uint64_t flags)
     if (!graph && bytes && (graph = calloc(1, sizeof *graph))) {
         graph->frees_on_launch = flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
         map_add(&graphs, &graph->entry, (uintptr_t)executable);
-        graph_memory_used = true;
+        caches[GRAPH_CACHE] = &cache;
     }
     if (graph && bytes) {
-        graph->launched_in = bytes <= graph->bytes ? graph->launched_in : 0;
+        graph->launched_at_count = bytes <= graph->bytes ? graph->launched_at_count : 0;
         graph->bytes = bytes;
     } else if (graph) {
         map_remove(&graphs, &graph->entry);
@@ -164,33 +162,33 @@ static void remember(CUgraphExec executable, uint64_t bytes, uint64_t flags)
 }
 
 /* An executable graph that is being made or updated. Its kernels' stacks are claimed first. */
-struct making {
+struct build {
     struct graph_needs needs;
     struct stack_growth stack;
 };
 
-static bool begin_making(struct making *making, CUgraph graph)
+static bool begin_build(struct build *build, CUgraph graph)
 {
-    making->needs = graph_needs(graph);
-    return context_claim_stack(&making->stack, making->needs.frame_bytes);
+    build->needs = graph_needs(graph);
+    return context_claim_stack(&build->stack, build->needs.frame_bytes);
 }
 
-static CUresult finish_making(const struct making *making, CUresult result,
+static CUresult finish_build(const struct build *build, CUresult result,
                               const CUgraphExec *executable, uint64_t flags)
 {
     if (result == CUDA_SUCCESS)
-        remember(*executable, making->needs.allocated_bytes, flags);
+        remember(*executable, build->needs.allocated_bytes, flags);
     else
-        context_return_stack(making->stack);
+        context_return_stack(build->stack);
     return result;
 }
 
-static CUresult finish_instantiating(const struct making *making, CUresult result,
+static CUresult finish_instantiating(const struct build *build, CUresult result,
                                      const CUgraphExec *executable, uint64_t flags)
 {
     if (result == CUDA_SUCCESS)
         costs_forget(work_key(*executable));
-    return finish_making(making, result, executable, flags);
+    return finish_build(build, result, executable, flags);
 }
 
 #define INSTANTIATE_HOOK(name, parameters, passed, flags)                                          \
@@ -201,16 +199,16 @@ static CUresult finish_instantiating(const struct making *making, CUresult resul
     CUresult name parameters                                                                       \
     {                                                                                              \
         ENTER(name);                                                                               \
-        struct making making;                                                                      \
-        if (!begin_making(&making, graph))                                                         \
+        struct build build;                                                                        \
+        if (!begin_build(&build, graph))                                                           \
             return CUDA_ERROR_OUT_OF_MEMORY;                                                       \
-        return finish_instantiating(&making, load_##name passed, executable, flags);               \
+        return finish_instantiating(&build, load_##name passed, executable, flags);                \
     }
 
 #define WITH_LOG                                                                                   \
-    (CUgraphExec * executable, CUgraph graph, CUgraphNode * culprit, char *log, size_t size)
-INSTANTIATE_HOOK(cuGraphInstantiate, WITH_LOG, (executable, graph, culprit, log, size), 0)
-INSTANTIATE_HOOK(cuGraphInstantiate_v2, WITH_LOG, (executable, graph, culprit, log, size), 0)
+    (CUgraphExec * executable, CUgraph graph, CUgraphNode * failed_node, char *log, size_t size)
+INSTANTIATE_HOOK(cuGraphInstantiate, WITH_LOG, (executable, graph, failed_node, log, size), 0)
+INSTANTIATE_HOOK(cuGraphInstantiate_v2, WITH_LOG, (executable, graph, failed_node, log, size), 0)
 INSTANTIATE_HOOK(cuGraphInstantiateWithFlags,
                  (CUgraphExec * executable, CUgraph graph, unsigned long long flags),
                  (executable, graph, flags), flags)
@@ -226,40 +224,36 @@ static CUresult instantiate_with(__typeof__(cuGraphInstantiateWithParams) *call,
                                  CUDA_GRAPH_INSTANTIATE_PARAMS *parameters)
 {
     uint64_t flags = parameters ? parameters->flags : 0;
-    struct making making;
-    if (!begin_making(&making, graph))
+    struct build build;
+    if (!begin_build(&build, graph))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    uint64_t bytes = flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD ? making.needs.allocated_bytes : 0;
+    uint64_t bytes = flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD ? build.needs.allocated_bytes : 0;
     if (!bytes)
-        return finish_instantiating(&making, load_with(call, executable, graph, parameters),
+        return finish_instantiating(&build, load_with(call, executable, graph, parameters),
                                     executable, flags);
     /* The upload takes memory too, so here the card cannot show what the graph itself takes. */
     struct backing backing;
     if (!claim_bytes(&backing, bytes, NULL))
-        return finish_making(&making, CUDA_ERROR_OUT_OF_MEMORY, executable, flags);
+        return finish_build(&build, CUDA_ERROR_OUT_OF_MEMORY, executable, flags);
     CUresult result =
-        finish_instantiating(&making, call(executable, graph, parameters), executable, flags);
+        finish_instantiating(&build, call(executable, graph, parameters), executable, flags);
     return settle(&backing, result, result ? NULL : *executable, false);
 }
 
-#define UPDATE(name, ...)                                                                          \
-    ENTER(name);                                                                                   \
-    struct making making;                                                                          \
-    if (!begin_making(&making, graph))                                                             \
-        return CUDA_ERROR_OUT_OF_MEMORY;                                                           \
-    return finish_making(&making, real.name(executable, graph, __VA_ARGS__), &executable, 0)
+#define UPDATE_HOOK(name, passed, ...)                                                             \
+    CUresult name(CUgraphExec executable, CUgraph graph, __VA_ARGS__)                              \
+    {                                                                                              \
+        ENTER(name);                                                                               \
+        struct build build;                                                                        \
+        if (!begin_build(&build, graph))                                                           \
+            return CUDA_ERROR_OUT_OF_MEMORY;                                                       \
+        return finish_build(&build, real.name passed, &executable, 0);                             \
+    }
 
-CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphNode *culprit,
-                           CUgraphExecUpdateResult *outcome)
-{
-    UPDATE(cuGraphExecUpdate, culprit, outcome);
-}
-
-CUresult cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph,
-                              CUgraphExecUpdateResultInfo *outcome)
-{
-    UPDATE(cuGraphExecUpdate_v2, outcome);
-}
+UPDATE_HOOK(cuGraphExecUpdate, (executable, graph, failed_node, outcome), CUgraphNode *failed_node,
+            CUgraphExecUpdateResult *outcome)
+UPDATE_HOOK(cuGraphExecUpdate_v2, (executable, graph, outcome),
+            CUgraphExecUpdateResultInfo *outcome)
 
 CUresult cuGraphExecDestroy(CUgraphExec executable)
 {
@@ -273,13 +267,13 @@ CUresult cuGraphExecDestroy(CUgraphExec executable)
 /* False if the call allocates nothing. Otherwise a claim for `bytes` must be settled. */
 static bool may_grow_by(CUgraphExec executable, CUstream stream, uint64_t *bytes)
 {
-    if (likely(!peek(&graph_memory_used)) || stream_is_capturing(stream))
+    if (likely(!peek(&caches[GRAPH_CACHE])) || stream_is_capturing(stream))
         return false;
     pthread_mutex_lock(&lock);
     struct graph *graph = map_find(&graphs, (uintptr_t)executable);
     if (graph) {
-        bool in_place =
-            backed == executable || (graph->frees_on_launch && graph->launched_in == era);
+        bool in_place = backed == executable ||
+                        (graph->frees_on_launch && graph->launched_at_count == free_count);
         *bytes = in_place ? 0 : graph->bytes;
         relaunches += in_place;
     }

@@ -6,8 +6,8 @@
  */
 #include <string.h>
 
+#include "cuda/contexts.h"
 #include "cuda/layouts.h"
-#include "cuda/memory.h"
 #include "cuda/streams.h"
 
 struct launch {

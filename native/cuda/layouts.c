@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "cuda/entry.h"
-
 _Atomic uint64_t layouts[LAYOUT_COUNT];
 
 /* Nothing says whether a handle is a CUfunction or a CUkernel, and drivers differ in their error

@@ -1,4 +1,7 @@
 /* Linear, pitched and managed memory. No lock and no system call is added to any of it. */
+#include "cuda/contexts.h"
+#include "cuda/entry.h"
+#include "cuda/graphs.h"
 #include "cuda/memory.h"
 
 #define USUAL_PITCH_BYTES 512
@@ -8,13 +11,13 @@ static inline bool claim_block(struct claim *claim, uint64_t size)
     return memory_claim(claim, size_round(size, GRANULE_BYTES), size);
 }
 
-static inline bool take_block(CUdeviceptr address, struct leaving *leaving)
+static inline bool take_block(CUdeviceptr address, struct removal *removal)
 {
     struct context *current = context_current();
-    if (likely(blocks_take(&current->blocks, address, leaving)))
+    if (likely(blocks_take(&current->blocks, address, removal)))
         return true;
     for (struct context *context = &primary; context; context = context->next) {
-        if (context != current && blocks_take(&context->blocks, address, leaving))
+        if (context != current && blocks_take(&context->blocks, address, removal))
             return true;
     }
     return false;
@@ -23,11 +26,11 @@ static inline bool take_block(CUdeviceptr address, struct leaving *leaving)
 /* For a block that needs more than was claimed for it, and more than fits. */
 static COLD CUresult give_back(CUdeviceptr address, uint64_t size, bool recorded)
 {
-    struct leaving leaving;
-    recorded = recorded && take_block(address, &leaving);
+    struct removal removal;
+    recorded = recorded && take_block(address, &removal);
     REAL(cuMemFree_v2, address);
     if (recorded)
-        books_refund(blocks_drop(&leaving));
+        vram_refund(blocks_drop(&removal));
     return memory_refuse(size);
 }
 
@@ -37,106 +40,74 @@ static inline CUresult settle_block(struct claim *claim, CUresult result, CUdevi
     uint64_t new_bytes = 0;
     bool recorded = result == CUDA_SUCCESS && size &&
                     blocks_add(&context_current()->blocks, address, size, &new_bytes);
-    bool fits = likely(new_bytes <= claim->bytes) || books_extend(claim, new_bytes);
-    books_settle(claim, new_bytes);
+    bool fits = likely(new_bytes <= claim->bytes) || vram_extend(claim, new_bytes);
+    vram_settle(claim, new_bytes);
     if (unlikely(result == CUDA_SUCCESS && size && !(recorded && fits)))
         return give_back(address, size, recorded);
     return result;
 }
 
-/* `call` sets *address, after which the block's size is `size`. */
-#define ALLOCATE(expected_size, call, size)                                                        \
-    struct claim claim;                                                                            \
-    if (!claim_block(&claim, expected_size))                                                       \
-        return CUDA_ERROR_OUT_OF_MEMORY;                                                           \
-    CUresult result = call;                                                                        \
-    return settle_block(&claim, result, result ? 0 : *address, result ? 0 : size)
-
-CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
-{
-    ENTER(cuMemAlloc_v2);
-    ALLOCATE(size, real.cuMemAlloc_v2(address, size), size);
-}
-
-CUresult cuMemAlloc(CUdeviceptr_v1 *address, unsigned size)
-{
-    ENTER(cuMemAlloc);
-    ALLOCATE(size, real.cuMemAlloc(address, size), size);
-}
+/* The driver's call sets *address, after which the block's size is `size`. */
+#define ALLOCATION_HOOK(name, parameters, passed, expected_size, size)                             \
+    CUresult name parameters                                                                       \
+    {                                                                                              \
+        ENTER(name);                                                                               \
+        struct claim claim;                                                                        \
+        if (!claim_block(&claim, expected_size))                                                   \
+            return CUDA_ERROR_OUT_OF_MEMORY;                                                       \
+        CUresult result = real.name passed;                                                        \
+        return settle_block(&claim, result, result ? 0 : *address, result ? 0 : size);             \
+    }
 
 /* Managed pages may be on the card at any moment, so they are charged in full. */
-CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags)
-{
-    ENTER(cuMemAllocManaged);
-    ALLOCATE(size, real.cuMemAllocManaged(address, size, flags), size);
-}
+ALLOCATION_HOOK(cuMemAllocManaged, (CUdeviceptr * address, size_t size, unsigned flags),
+                (address, size, flags), size, size)
 
-CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
-                            unsigned element_size)
+static inline CUresult finish_free(CUresult result, const struct removal *removal)
 {
-    ENTER(cuMemAllocPitch_v2);
-    ALLOCATE(size_times(size_round(width, USUAL_PITCH_BYTES), height),
-             real.cuMemAllocPitch_v2(address, pitch, width, height, element_size),
-             size_times(*pitch, height));
-}
-
-CUresult cuMemAllocPitch(CUdeviceptr_v1 *address, unsigned *pitch, unsigned width, unsigned height,
-                         unsigned element_size)
-{
-    ENTER(cuMemAllocPitch);
-    ALLOCATE(size_times(size_round(width, USUAL_PITCH_BYTES), height),
-             real.cuMemAllocPitch(address, pitch, width, height, element_size),
-             size_times(*pitch, height));
-}
-
-static inline CUresult finish_free(CUresult result, const struct leaving *leaving)
-{
-    if (!leaving) { /* The address may be a pool's or a graph's. */
+    if (!removal) { /* The address may be a pool's or a graph's. */
         graphs_note_free();
         memory_refresh();
     } else if (likely(result == CUDA_SUCCESS)) {
-        books_refund(blocks_drop(leaving));
+        vram_refund(blocks_drop(removal));
     } else {
-        blocks_put_back(leaving);
+        blocks_put_back(removal);
     }
     return result;
 }
 
-#define FREE(call)                                                                                 \
-    struct leaving leaving;                                                                        \
-    bool ours = take_block(address, &leaving);                                                     \
-    return finish_free(call, ours ? &leaving : NULL)
+/* The first version of these calls has 32-bit addresses and sizes. */
+#define VERSION_HOOKS(suffix, address_type, size_type)                                             \
+    ALLOCATION_HOOK(cuMemAlloc##suffix, (address_type * address, size_type size), (address, size), \
+                    size, size)                                                                    \
+    ALLOCATION_HOOK(cuMemAllocPitch##suffix,                                                       \
+                    (address_type * address, size_type * pitch, size_type width, size_type height, \
+                     unsigned element_size),                                                       \
+                    (address, pitch, width, height, element_size),                                 \
+                    size_times(size_round(width, USUAL_PITCH_BYTES), height),                      \
+                    size_times(*pitch, height))                                                    \
+    CUresult cuMemFree##suffix(address_type address)                                               \
+    {                                                                                              \
+        ENTER(cuMemFree##suffix);                                                                  \
+        struct removal removal;                                                                    \
+        bool ours = take_block(address, &removal);                                                 \
+        return finish_free(real.cuMemFree##suffix(address), ours ? &removal : NULL);               \
+    }
 
-CUresult cuMemFree_v2(CUdeviceptr address)
-{
-    ENTER(cuMemFree_v2);
-    FREE(real.cuMemFree_v2(address));
-}
+VERSION_HOOKS(, CUdeviceptr_v1, unsigned)
+VERSION_HOOKS(_v2, CUdeviceptr, size_t)
 
-CUresult cuMemFree(CUdeviceptr_v1 address)
-{
-    ENTER(cuMemFree);
-    FREE(real.cuMemFree(address));
-}
+/* A pool keeps what is freed into it, so only a plain block is refunded here. */
+#define FREE_ASYNC_HOOK(name)                                                                      \
+    CUresult name(CUdeviceptr address, CUstream stream)                                            \
+    {                                                                                              \
+        ENTER(name);                                                                               \
+        struct removal removal;                                                                    \
+        if (take_block(address, &removal))                                                         \
+            return finish_free(real.name(address, stream), &removal);                              \
+        graphs_note_free();                                                                        \
+        return real.name(address, stream);                                                         \
+    }
 
-/* A pool keeps what is freed into it, so only a plain block changes the books here. */
-static CUresult free_async(__typeof__(cuMemFreeAsync) *call, CUdeviceptr address, CUstream stream)
-{
-    struct leaving leaving;
-    if (take_block(address, &leaving))
-        return finish_free(call(address, stream), &leaving);
-    graphs_note_free();
-    return call(address, stream);
-}
-
-CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
-{
-    ENTER(cuMemFreeAsync);
-    return free_async(real.cuMemFreeAsync, address, stream);
-}
-
-CUresult cuMemFreeAsync_ptsz(CUdeviceptr address, CUstream stream)
-{
-    ENTER(cuMemFreeAsync_ptsz);
-    return free_async(real.cuMemFreeAsync_ptsz, address, stream);
-}
+FREE_ASYNC_HOOK(cuMemFreeAsync)
+FREE_ASYNC_HOOK(cuMemFreeAsync_ptsz)

@@ -3,19 +3,39 @@
  * The real look-up always runs first, so a name that the driver lacks stays missing, and the
  * driver alone decides which version of a call a name means.
  */
+#include "cuda/lookup.h"
+
 #include <dlfcn.h>
 #include <link.h>
 #include <stdio.h>
-#include <unistd.h>
+#include <string.h>
 
 #include "cuda/driver.h"
-#include "cuda/loader.h"
 
-static struct link_map *object_at(const void *address)
+static const struct entry_point hooks[] = {
+#define HOOK(name, ...) {#name, (void **)&real.name, (void *)name},
+#define CALL(name, ...)
+#define WORD(name, ...) HOOK(name, )
+    HOOK(nvmlInternalGetExportTable, )
+#include "cuda/entries.def"
+};
+
+const struct entry_point *hook_named(const char *name)
 {
-    Dl_info info;
-    struct link_map *object = NULL;
-    return dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
+    for (const struct entry_point *entry = hooks; entry < hooks + COUNT_OF(hooks); entry++) {
+        if (strcmp(entry->name, name) == 0)
+            return entry;
+    }
+    return NULL;
+}
+
+static const struct entry_point *hook_for(const void *real_address)
+{
+    for (const struct entry_point *entry = hooks; entry < hooks + COUNT_OF(hooks); entry++) {
+        if (__atomic_load_n(entry->real, __ATOMIC_RELAXED) == real_address)
+            return entry;
+    }
+    return NULL;
 }
 
 static bool loaded_before_us(const void *caller)
@@ -32,7 +52,7 @@ static bool loaded_before_us(const void *caller)
 static void *lookup_anywhere(void *handle, const char *name)
 {
     (void)handle;
-    const struct entry_point *entry = driver_hook_named(name);
+    const struct entry_point *entry = hook_named(name);
     bool exists = driver_bind(driver_library_of(name), NULL) && *entry->real;
     /* Volatile rules out a tail call, in which "next" would mean after our caller, and so us. */
     void *volatile other = next_dlsym()(RTLD_NEXT, name);
@@ -46,7 +66,7 @@ static void *lookup_in(void *handle, const char *name)
     void *address = next_dlsym()(handle, name);
     if (!address)
         return NULL;
-    const struct entry_point *entry = driver_hook_named(name);
+    const struct entry_point *entry = hook_named(name);
     if (address == entry->hook)
         return lookup_anywhere(handle, name);
     struct link_map *object = object_at(address);
@@ -60,7 +80,7 @@ static void *lookup_in(void *handle, const char *name)
 
 dlsym_function lookup_route(void *handle, const char *name, const void *caller)
 {
-    if (!driver_hook_named(name))
+    if (!hook_named(name))
         return NULL;
     if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
         return lookup_in;
@@ -76,10 +96,10 @@ static CUresult swap(CUresult result, const char *name, void **address, int vers
     static atomic_flag told = ATOMIC_FLAG_INIT;
     if (result != CUDA_SUCCESS || !address || !*address)
         return result;
-    const struct entry_point *entry = driver_hook_for(*address);
+    const struct entry_point *entry = hook_for(*address);
     if (entry)
         *address = entry->hook;
-    else if (driver_hook_named(name) && object_at(*address) != object_at(&real) &&
+    else if (hook_named(name) && object_at(*address) != object_at(&real) &&
              !atomic_flag_test_and_set(&told))
         dprintf(STDERR_FILENO,
                 "fracspawner: this driver has a form of %s (CUDA version %d) that the slice "

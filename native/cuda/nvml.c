@@ -1,14 +1,14 @@
 /* NVML shows one card, at index 0, with the slice's memory and the slice's processes.
  *
  * Its other readings, such as utilisation and temperature, are the whole card's. These hooks only
- * read the counters, so a monitor takes no seat and works in a forked child.
+ * read the counters, so a monitor takes no slot and works in a forked child.
  */
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/books.h"
 #include "core/slice.h"
+#include "core/vram.h"
 #include "cuda/driver.h"
 #include "cuda/loader.h"
 
@@ -120,7 +120,7 @@ static nvmlMemory_t slice_memory(void)
 {
     if (!slice_open())
         return (nvmlMemory_t){0};
-    uint64_t total = slice.limits.vram_bytes, used = books_used();
+    uint64_t total = slice.limits.vram_bytes, used = vram_used();
     used = used < total ? used : total;
     return (nvmlMemory_t){.total = total, .free = total - used, .used = used};
 }
@@ -145,7 +145,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
     return result;
 }
 
-/* The rows come from the books, since an older driver's pids mean nothing inside a container.
+/* The rows come from the slots, since an older driver's pids mean nothing inside a container.
  * Each form of row is the start of the next, so `row_size` chooses the form. */
 static nvmlReturn_t list_processes(nvmlReturn_t result, unsigned room, unsigned *count, void *rows,
                                    size_t row_size)
@@ -153,9 +153,9 @@ static nvmlReturn_t list_processes(nvmlReturn_t result, unsigned room, unsigned 
     if (result != NVML_SUCCESS && result != NVML_ERROR_INSUFFICIENT_SIZE)
         return result;
     *count = 0;
-    for (unsigned index = 0; slice_open() && index < SEAT_COUNT; index++) {
-        struct seat *seat = &slice.counters->seats[index];
-        nvmlProcessDetail_v1_t row = {seat_pid(seat), seat->bytes, NO_INSTANCE, NO_INSTANCE, 0};
+    for (unsigned index = 0; slice_open() && index < SLOT_COUNT; index++) {
+        struct slot *slot = &slice.counters->slots[index];
+        nvmlProcessDetail_v1_t row = {slot_pid(slot), slot->bytes, NO_INSTANCE, NO_INSTANCE, 0};
         if (!row.pid || !row.usedGpuMemory)
             continue;
         if (rows && *count < room)

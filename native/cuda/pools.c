@@ -9,8 +9,10 @@
 #include <stdlib.h>
 
 #include "core/map.h"
+#include "cuda/contexts.h"
+#include "cuda/entry.h"
 #include "cuda/memory.h"
-#include "cuda/streams.h"
+#include "cuda/timers.h"
 
 struct pool {
     struct entry entry;
@@ -18,10 +20,8 @@ struct pool {
     bool on_host;
     /* Destroyed with allocations left. The driver would keep their memory and answer no more
      * questions about it, so the pool is kept until they are freed. */
-    bool doomed;
+    bool destroy_pending;
 };
-
-atomic_bool pools_used;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map pools;
@@ -39,7 +39,7 @@ static struct pool *find_or_add(CUmemoryPool handle)
 
 static void forget(struct pool *pool)
 {
-    books_refund(pool->bytes);
+    vram_refund(pool->bytes);
     map_remove(&pools, &pool->entry);
     free(pool);
 }
@@ -50,14 +50,14 @@ static uint64_t attribute(const struct pool *pool, CUmemPool_attribute name, uin
     return REAL(cuMemPoolGetAttribute, handle_of(pool), name, &bytes) ? if_unknown : bytes;
 }
 
-/* Books what the pool has let go of, and returns what it has grown by. */
+/* Refunds what the pool has released, and returns what it has grown by. */
 static uint64_t reread(struct pool *pool, uint64_t expected_growth)
 {
     uint64_t before = pool->bytes;
     pool->bytes = attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, before + expected_growth);
     if (pool->bytes >= before)
         return pool->bytes - before;
-    books_refund(before - pool->bytes);
+    vram_refund(before - pool->bytes);
     return 0;
 }
 
@@ -66,14 +66,14 @@ static void refresh_all(bool trim)
     pthread_mutex_lock(&lock);
     for (struct pool *pool = map_next(&pools, NULL), *next; pool; pool = next) {
         next = map_next(&pools, &pool->entry);
-        if (!pool->bytes && !pool->doomed)
+        if (!pool->bytes && !pool->destroy_pending)
             continue;
-        if (trim || pool->doomed)
+        if (trim || pool->destroy_pending)
             REAL(cuMemPoolTrimTo, handle_of(pool), 0);
         /* Growth is left for the next allocation, which can be refused. */
         uint64_t growth = reread(pool, 0);
         pool->bytes -= growth;
-        if (pool->doomed && !attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, 0)) {
+        if (pool->destroy_pending && !attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, 0)) {
             REAL(cuMemPoolDestroy, handle_of(pool));
             forget(pool);
         }
@@ -81,8 +81,9 @@ static void refresh_all(bool trim)
     pthread_mutex_unlock(&lock);
 }
 
-void pools_refresh(void) { refresh_all(false); }
-void pools_trim(void) { refresh_all(true); }
+static void pools_refresh(void) { refresh_all(false); }
+static void pools_trim(void) { refresh_all(true); }
+static const struct cache cache = {pools_refresh, pools_trim};
 
 static bool is_free_of_charge(CUmemoryPool handle)
 {
@@ -101,7 +102,7 @@ static bool claim_beyond_idle(struct claim *claim, CUmemoryPool handle, uint64_t
         return false;
     uint64_t needed = attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, HUGE_BYTES) + size;
     uint64_t held = attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 0);
-    return books_claim(claim, needed > held ? size_round(needed - held, peek(&step_bytes)) : 0);
+    return vram_claim(claim, needed > held ? size_round(needed - held, peek(&step_bytes)) : 0);
 }
 
 /* False if the pool grew by more than was claimed, and more than fits. */
@@ -110,8 +111,8 @@ static bool settle(struct claim *claim, CUmemoryPool handle)
     struct pool *pool = find_or_add(handle);
     uint64_t growth = pool ? reread(pool, claim->bytes) : 0;
     learn_step(&step_bytes, growth);
-    bool fits = pool && books_extend(claim, growth);
-    books_settle(claim, growth);
+    bool fits = pool && vram_extend(claim, growth);
+    vram_settle(claim, growth);
     return fits;
 }
 
@@ -129,12 +130,12 @@ static CUresult ask(const struct request *request, CUdeviceptr *address, size_t 
                               : request->from_current(address, size, request->stream);
 }
 
-/* Takes the block for a claim, and lets go of the lock. False if it was given back again. */
+/* Takes the block for a claim, and releases the lock. False if it was given back again. */
 static bool take(const struct request *request, struct claim *claim, CUdeviceptr *address,
                  size_t size, CUresult *result)
 {
     if ((*result = ask(request, address, size)))
-        books_settle(claim, 0);
+        vram_settle(claim, 0);
     bool fits = *result || settle(claim, request->pool);
     pthread_mutex_unlock(&lock);
     if (unlikely(!fits)) {
@@ -155,13 +156,13 @@ static CUresult allocate(struct request request, CUdeviceptr *address, size_t si
     if (is_free_of_charge(request.pool))
         return ask(&request, address, size);
 
-    poke(&pools_used, true);
+    poke(&caches[POOL_CACHE], &cache);
     context_current();
     struct claim claim;
     CUresult result;
     uint64_t bytes = size_round(size, peek(&step_bytes));
     pthread_mutex_lock(&lock);
-    if (!books_claim(&claim, bytes) && !claim_beyond_idle(&claim, request.pool, size))
+    if (!vram_claim(&claim, bytes) && !claim_beyond_idle(&claim, request.pool, size))
         pthread_mutex_unlock(&lock);
     else if (take(&request, &claim, address, size, &result))
         return result;
@@ -232,8 +233,8 @@ CUresult cuMemPoolTrimTo(CUmemoryPool handle, size_t kept_bytes)
     return result;
 }
 
-/* Does all that destroying would, but the end. False for the default pool, which cannot end. */
-static bool doom(struct pool *pool)
+/* Marks a pool to be destroyed once it is empty. False for the default pool, which never is. */
+static bool defer_destroy(struct pool *pool)
 {
     CUmemoryPool standard = NULL, current = NULL;
     REAL(cuDeviceGetDefaultMemPool, &standard, own_device);
@@ -242,7 +243,7 @@ static bool doom(struct pool *pool)
         return false;
     if (handle_of(pool) == current)
         REAL(cuDeviceSetMemPool, own_device, standard);
-    return pool->doomed = true;
+    return pool->destroy_pending = true;
 }
 
 CUresult cuMemPoolDestroy(CUmemoryPool handle)
@@ -252,7 +253,7 @@ CUresult cuMemPoolDestroy(CUmemoryPool handle)
     struct pool *pool = map_find(&pools, (uintptr_t)handle);
     CUresult result = CUDA_SUCCESS;
     if (!(pool && pool->bytes && attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, 0) &&
-          doom(pool))) {
+          defer_destroy(pool))) {
         result = real.cuMemPoolDestroy(handle);
         if (result == CUDA_SUCCESS && pool)
             forget(pool);

@@ -4,12 +4,10 @@
 #include "core/flight.h"
 #include "cuda/memory.h"
 
-atomic_bool many_contexts;
-
 static void close_stream(CUstream stream)
 {
-    if (meter_has_open_batch())
-        meter_close(queue_of(stream));
+    if (lanes_have_open_batch())
+        lanes_close(queue_of(stream));
 }
 
 /* Pools give memory back when the host waits for the card. */
@@ -23,7 +21,7 @@ static CUresult after_waiting(CUresult result)
 CUresult cuCtxSynchronize(void)
 {
     ENTER(cuCtxSynchronize);
-    meter_close_all();
+    lanes_close_all();
     return after_waiting(real.cuCtxSynchronize());
 }
 
@@ -35,8 +33,8 @@ CUresult cuCtxSynchronize(void)
         return after_waiting(real.name(handle));                                                   \
     }
 
-WAIT_HOOK(cuCtxSynchronize_v2, CUcontext, meter_close_all())
-WAIT_HOOK(cuEventSynchronize, CUevent, meter_close_all())
+WAIT_HOOK(cuCtxSynchronize_v2, CUcontext, lanes_close_all())
+WAIT_HOOK(cuEventSynchronize, CUevent, lanes_close_all())
 WAIT_HOOK(cuStreamSynchronize, CUstream, close_stream(handle ? handle : CU_STREAM_LEGACY))
 WAIT_HOOK(cuStreamSynchronize_ptsz, CUstream, close_stream(handle ? handle : CU_STREAM_PER_THREAD))
 WAIT_HOOK(cuStreamDestroy, CUstream, close_stream(handle))
@@ -62,10 +60,10 @@ WAIT_HOOK(cuStreamDestroy_v2, CUstream, close_stream(handle))
 #define CAPTURE(call, stream, key)                                                                 \
     if (current_mode() != METERED)                                                                 \
         return call;                                                                               \
-    meter_before_capture();                                                                        \
+    lanes_before_capture();                                                                        \
     bool before = is_captured(stream);                                                             \
     CUresult result = call;                                                                        \
-    meter_after_capture(is_captured(stream) - before);                                             \
+    lanes_after_capture(is_captured(stream) - before);                                             \
     return result
 
 static bool is_captured(CUstream stream)

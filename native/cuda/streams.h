@@ -1,16 +1,12 @@
 /* How a hook that submits work has it metered and paced. */
 #pragma once
 
+#include "core/activity.h"
 #include "core/meter.h"
-#include "core/observer.h"
 #include "cuda/entry.h"
-
-/* Set once the process has a context besides the primary one. */
-extern INTERNAL atomic_bool many_contexts;
+#include "cuda/timers.h"
 
 /* In all of these a stream is never 0, which means different things to different entry points. */
-bool stream_is_capturing(CUstream stream);
-
 static inline struct queue queue_of(CUstream stream)
 {
     CUcontext context = NULL;
@@ -23,7 +19,7 @@ static inline struct lane *work_begin(CUstream stream, uint64_t key)
 {
     if (current_mode() == METERED)
         return meter_begin(queue_of(stream), key);
-    observer_note_work();
+    activity_note();
     return NULL;
 }
 

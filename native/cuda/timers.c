@@ -1,5 +1,6 @@
-/* What core/vendor.h asks for, in CUDA's terms: a timer is an event. */
-#include "cuda/streams.h"
+#include "cuda/timers.h"
+
+atomic_bool many_contexts;
 
 bool stream_is_capturing(CUstream stream)
 {
@@ -22,7 +23,7 @@ void *vendor_context_of(const struct queue *queue)
     return context;
 }
 
-void *vendor_visit(void *context)
+void *vendor_enter_context(void *context)
 {
     CUcontext before = context;
     REAL(cuCtxGetCurrent, &before);
@@ -31,20 +32,20 @@ void *vendor_visit(void *context)
     return before;
 }
 
-void vendor_leave(void *context, void *before)
+void vendor_leave_context(void *context, void *before)
 {
     if (before != context)
         REAL(cuCtxSetCurrent, before);
 }
 
-unsigned vendor_tread_lightly(void)
+unsigned vendor_relax_capture_mode(void)
 {
-    CUstreamCaptureMode manner = CU_STREAM_CAPTURE_MODE_RELAXED;
-    REAL(cuThreadExchangeStreamCaptureMode, &manner);
-    return manner;
+    CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    REAL(cuThreadExchangeStreamCaptureMode, &capture_mode);
+    return capture_mode;
 }
 
-void vendor_tread_as_before(unsigned manner) { REAL(cuThreadExchangeStreamCaptureMode, &manner); }
+void vendor_restore_capture_mode(unsigned mode) { REAL(cuThreadExchangeStreamCaptureMode, &mode); }
 
 void *vendor_timer_new(void)
 {

@@ -2,10 +2,13 @@
  *
  * Host allocations and imported handles are never recorded, so they cost and refund nothing.
  */
+#include "cuda/virtual.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "core/map.h"
+#include "cuda/entry.h"
 #include "cuda/memory.h"
 
 struct allocation {
@@ -30,7 +33,7 @@ static void free_if_unused(struct allocation *allocation)
 {
     if (allocation->handles || allocation->mappings)
         return;
-    books_refund(allocation->bytes);
+    vram_refund(allocation->bytes);
     free(allocation);
 }
 
@@ -71,7 +74,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     struct allocation *allocation = malloc(sizeof *allocation);
     CUresult result =
         allocation ? real.cuMemCreate(handle, size, properties, flags) : CUDA_ERROR_OUT_OF_MEMORY;
-    books_settle(&claim, result ? 0 : size);
+    vram_settle(&claim, result ? 0 : size);
     if (result) {
         free(allocation);
         return result;

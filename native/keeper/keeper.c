@@ -32,7 +32,7 @@
 
 enum { FAILED = 125, CANNOT_RUN = 127, SIGNALLED = 128 };
 
-/* What the second to be signalled have, even if the first took all of the grace. */
+/* The time left to the processes signalled second, even if the first used all of the grace. */
 static const double LAST_WORD_S = 5;
 
 static struct {
@@ -151,8 +151,8 @@ static void start_command(void)
     }
 }
 
-/* Collects the dead, and says whether any process is left. Orphans become our children, so with no
- * child there is no descendant. */
+/* Reaps ended children, and says whether any process is left. Orphans become our children, so with
+ * no child there is no descendant. */
 static bool reap(void)
 {
     int status;
@@ -197,7 +197,7 @@ static bool goes_first(const struct process *process)
 {
     if (options.command_first)
         return process->pid == command_pid;
-    /* A shell that ends hangs up on its jobs, so it goes after them. */
+    /* A shell that ends sends its jobs SIGHUP, so it is signalled after them. */
     return process->session != getsid(0) && process->pid != command_pid && !process->terminal;
 }
 

@@ -1,4 +1,4 @@
-/* Finds the cards, and keeps the books of who is on each and how much memory they hold.
+/* Finds the cards, and records which processes are on each and how much memory they hold.
  *
  * A process is alive while it holds a record lock on its byte of the card's `.alive` file. The
  * kernel drops that lock however the process ends, does not pass it to a forked child, and names
@@ -75,32 +75,10 @@ static struct flock byte_lock(uint32_t client) {
     return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = client, .l_len = 1};
 }
 
-bool card_join(struct card *card) {
-    struct card_file *file = card->file;
-    for (uint32_t index = 0; card->client < 0 && index < MAX_CLIENTS; index++) {
-        struct flock lock = byte_lock(index);
-        if (fcntl(card->alive_fd, F_SETLK, &lock) != 0) continue;
-        struct client *client = &file->clients[index];
-        client->owner = 0;
-        uint32_t count = file->client_count;
-        while (count <= index &&
-               !atomic_compare_exchange_weak(&file->client_count, &count, index + 1)) {
-        }
-        card->client = (int)index;
-        for (int channel = 0; channel < CHANNELS; channel++)
-            client->first[channel] = client->tail[channel];
-        struct timeline timeline;
-        schedule_advance(card, &timeline);
-        uint64_t total_ns = timeline.lanes[index].delivered_ns;
-        if (total_ns > client->delivered_before_ns)
-            file->departed[file->departures++ % DEPARTED] =
-                (struct account){client->pid, 0, total_ns - client->delivered_before_ns};
-        client->delivered_before_ns = total_ns;
-        client->used_bytes = 0;
-        client->pid = (uint32_t)getpid();
-        client->owner = ++file->owners;
-    }
-    return card->client >= 0;
+/* Marks the caller as the living owner of this client. False if it has one already. */
+bool card_lock_client(const struct card *card, uint32_t client) {
+    struct flock lock = byte_lock(client);
+    return fcntl(card->alive_fd, F_SETLK, &lock) == 0;
 }
 
 /* The client's pid in the caller's namespace: 0 if it cannot be seen from there, -1 if dead. */

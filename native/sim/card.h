@@ -134,7 +134,7 @@ uint64_t now_ns(void);
 bool card_open(struct card *card, const char *folder, int index);
 int cards_open(struct card cards[MAX_CARDS]);
 void card_uuid(const struct card *card, char text[41]);
-bool card_join(struct card *card);
+bool card_lock_client(const struct card *card, uint32_t client);
 int card_visible_pid(const struct card *card, uint32_t client);
 void card_reap(const struct card *card);
 uint64_t card_used_bytes(const struct card *card);
@@ -142,6 +142,7 @@ bool card_take(const struct card *card, uint64_t bytes);
 void card_give(const struct card *card, uint64_t bytes);
 
 /* schedule.c */
+bool schedule_join(struct card *card);
 void schedule_read(const struct card *card, struct timeline *timeline);
 void schedule_advance(const struct card *card, struct timeline *timeline);
 uint64_t schedule_submit(const struct card *card, int channel, struct piece piece);

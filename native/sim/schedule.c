@@ -9,6 +9,7 @@
 #include "card.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define REAP_EVERY_NS (50 * MS)
 #define HORIZON_NS (50 * MS)
@@ -233,4 +234,31 @@ uint64_t schedule_predict(const struct card *card, struct timeline *timeline,
     while (timeline->at_ns < until_ns && !ticket_reached(ticket, finished))
         step(card->file, timeline, until_ns, false);
     return timeline->at_ns;
+}
+
+bool schedule_join(struct card *card) {
+    struct card_file *file = card->file;
+    for (uint32_t index = 0; card->client < 0 && index < MAX_CLIENTS; index++) {
+        if (!card_lock_client(card, index)) continue;
+        struct client *client = &file->clients[index];
+        client->owner = 0;
+        uint32_t count = file->client_count;
+        while (count <= index &&
+               !atomic_compare_exchange_weak(&file->client_count, &count, index + 1)) {
+        }
+        card->client = (int)index;
+        for (int channel = 0; channel < CHANNELS; channel++)
+            client->first[channel] = client->tail[channel];
+        struct timeline timeline;
+        schedule_advance(card, &timeline);
+        uint64_t total_ns = timeline.lanes[index].delivered_ns;
+        if (total_ns > client->delivered_before_ns)
+            file->departed[file->departures++ % DEPARTED] =
+                (struct account){client->pid, 0, total_ns - client->delivered_before_ns};
+        client->delivered_before_ns = total_ns;
+        client->used_bytes = 0;
+        client->pid = (uint32_t)getpid();
+        client->owner = ++file->owners;
+    }
+    return card->client >= 0;
 }

@@ -1,49 +1,11 @@
 /* Contexts: each costs memory, and its end takes its plain allocations with it. */
 #include "driver.h"
 
-enum { STACK_LIMIT, PRINTF_LIMIT, HEAP_LIMIT, LIMITS = 7, MAX_DEPTH = 32 };
-static const uint64_t default_limits[LIMITS] = {1024, MIB, 8 * MIB, 2, 2048, 64, 0};
-
-static _Thread_local struct context *stack[MAX_DEPTH + 1]; /* The bottom is always NULL. */
-static _Thread_local int depth;
-
-result context_check(struct context *context) {
-    REQUIRE(context, INVALID_CONTEXT);
-    REQUIRE(IS(context, CONTEXT) && context->active, CONTEXT_IS_DESTROYED);
-    return context->device->spec->lost ? UNKNOWN : SUCCESS;
-}
-
-result context_current(struct context **out) {
-    *out = stack[depth];
-    TRY(context_check(*out));
-    if ((*out)->green) *out = (*out)->device->primary;
-    return SUCCESS;
-}
-
-static uint64_t limits_bytes(const struct spec *spec, const uint64_t *limits) {
-    uint64_t threads = (uint64_t)spec->multiprocessors * spec->threads_per_multiprocessor;
-    return limits[STACK_LIMIT] * threads + limits[PRINTF_LIMIT] + limits[HEAP_LIMIT];
-}
-
-/* Makes the context's own memory what its limits need. */
-static result resize(struct context *context) {
-    const struct spec *spec = context->device->spec;
-    uint64_t bytes = spec->context_bytes + limits_bytes(spec, context->limits);
-    bytes -= MIN(bytes, limits_bytes(spec, default_limits));
-    if (bytes > context->own_bytes)
-        REQUIRE(card_take(&context->device->card, bytes - context->own_bytes), OUT_OF_MEMORY);
-    else
-        card_give(&context->device->card, context->own_bytes - bytes);
-    context->own_bytes = bytes;
-    return SUCCESS;
-}
-
 static result activate(struct context *context) {
     struct device *device = context->device;
     REQUIRE(!device->spec->lost, UNKNOWN);
     REQUIRE(device_join(device), OUT_OF_MEMORY);
-    memcpy(context->limits, default_limits, sizeof default_limits);
-    TRY(resize(context));
+    TRY(context_reset_limits(context));
     context->legacy = stream_new(context, 0);
     context->active = true;
     return SUCCESS;
@@ -116,13 +78,13 @@ API(cuDevicePrimaryCtxGetState, 7000, , int ordinal, unsigned *flags, int *activ
 
 API(cuCtxCreate, 3020, _v2, struct context **out, unsigned flags, int ordinal) {
     ENTER_DEVICE(ordinal);
-    REQUIRE(out && depth < MAX_DEPTH, INVALID_VALUE);
+    REQUIRE(out && context_depth < MAX_DEPTH, INVALID_VALUE);
     struct context *context = context_new(device, flags);
     result problem = activate(context);
     if (problem)
         object_free(context);
     else
-        *out = stack[++depth] = context;
+        *out = context_stack[++context_depth] = context;
     return problem;
 }
 
@@ -142,7 +104,7 @@ API(cuCtxDestroy, 4000, _v2, struct context *context) {
             INVALID_CONTEXT);
     deactivate(context);
     object_free(context);
-    if (stack[depth] == context) depth--;
+    if (context_stack[context_depth] == context) context_depth--;
     return SUCCESS;
 }
 
@@ -168,37 +130,6 @@ API(cuCtxFromGreenCtx, 12040, , struct context **out, struct context *context) {
     ENTER();
     REQUIRE(out && IS(context, CONTEXT) && context->green, INVALID_CONTEXT);
     *out = context;
-    return SUCCESS;
-}
-
-API(cuCtxPushCurrent, 4000, _v2, struct context *context) {
-    ENTER();
-    REQUIRE(IS(context, CONTEXT), INVALID_CONTEXT);
-    REQUIRE(depth < MAX_DEPTH, INVALID_VALUE);
-    stack[++depth] = context;
-    return SUCCESS;
-}
-
-API(cuCtxPopCurrent, 4000, _v2, struct context **out) {
-    REQUIRE(initialized, NOT_INITIALIZED);
-    REQUIRE(depth > 0, INVALID_CONTEXT);
-    if (out) *out = stack[depth];
-    depth--;
-    return SUCCESS;
-}
-
-API(cuCtxSetCurrent, 4000, , struct context *context) {
-    ENTER();
-    REQUIRE(!context || IS(context, CONTEXT), INVALID_CONTEXT);
-    if (depth > 0) depth--;
-    if (context) stack[++depth] = context;
-    return SUCCESS;
-}
-
-API(cuCtxGetCurrent, 4000, , struct context **out) {
-    REQUIRE(initialized, NOT_INITIALIZED);
-    REQUIRE(out, INVALID_VALUE);
-    *out = stack[depth];
     return SUCCESS;
 }
 
@@ -249,35 +180,6 @@ API(cuCtxGetStreamPriorityRange, 5050, , int *least, int *greatest) {
     return SUCCESS;
 }
 
-static result set_limit(struct context *context, unsigned limit, uint64_t value) {
-    uint64_t before = context->limits[limit];
-    context->limits[limit] = value;
-    result problem = resize(context);
-    if (problem) context->limits[limit] = before;
-    return problem;
-}
-
-/* A kernel that needs more stack gets it for every thread of the card, and it stays that large. */
-result context_grow_stack(struct context *context, uint64_t frame_bytes) {
-    if (frame_bytes <= context->limits[STACK_LIMIT]) return SUCCESS;
-    return set_limit(context, STACK_LIMIT, frame_bytes);
-}
-
-API(cuCtxSetLimit, 3010, , unsigned limit, size_t value) {
-    ENTER_CONTEXT();
-    REQUIRE(limit < LIMITS, UNSUPPORTED_LIMIT);
-    REQUIRE(value <= (limit == STACK_LIMIT ? MIB / 2 : MAX_BYTES), INVALID_VALUE);
-    return set_limit(context, limit, value);
-}
-
-API(cuCtxGetLimit, 3010, , size_t *out, unsigned limit) {
-    ENTER_CONTEXT();
-    REQUIRE(limit < LIMITS, UNSUPPORTED_LIMIT);
-    REQUIRE(out, INVALID_VALUE);
-    *out = context->limits[limit];
-    return SUCCESS;
-}
-
 API(cuCtxCreate, 2000, , struct context **out, unsigned flags, int ordinal) {
     return cuCtxCreate_v2(out, flags, ordinal);
 }
@@ -287,7 +189,5 @@ API(cuDevicePrimaryCtxSetFlags, 7000, , int ordinal, unsigned flags) {
 API(cuDevicePrimaryCtxRelease, 7000, , int ordinal) { return cuDevicePrimaryCtxRelease_v2(ordinal); }
 API(cuDevicePrimaryCtxReset, 7000, , int ordinal) { return cuDevicePrimaryCtxReset_v2(ordinal); }
 API(cuCtxDestroy, 2000, , struct context *context) { return cuCtxDestroy_v2(context); }
-API(cuCtxPushCurrent, 2000, , struct context *context) { return cuCtxPushCurrent_v2(context); }
-API(cuCtxPopCurrent, 2000, , struct context **out) { return cuCtxPopCurrent_v2(out); }
 API(cuCtxGetDevice, 2000, , int *out) { return cuCtxGetDevice_v2(out, NULL); }
 API(cuCtxSynchronize, 2000, , void) { return cuCtxSynchronize_v2(NULL); }

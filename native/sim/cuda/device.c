@@ -5,7 +5,7 @@
 
 bool device_join(struct device *device) {
     if (device->card.client >= 0) return true;
-    if (!card_join(&device->card)) return false;
+    if (!schedule_join(&device->card)) return false;
     const struct client *client = &device->card.file->clients[device->card.client];
     for (int channel = 0; channel < CHANNELS; channel++)
         device->submitted.counts[channel] = client->tail[channel];

@@ -196,6 +196,14 @@ struct graph {
     bool invalidated;
 };
 
+enum { KERNEL_NODE = 0, EMPTY_NODE = 5, ALLOCATION_NODE = 10, FREE_NODE = 11 };
+struct node {
+    struct object object;
+    int type;
+    address pointer;
+    struct function *function; /* NULL for a copy or a fill, which pass for kernel nodes here. */
+};
+
 enum use { FREE, LINEAR, MANAGED, PINNED, POOLED, IN_GRAPH, RESERVED, IMPORTED, SLAB };
 struct block {
     enum use use;
@@ -238,11 +246,19 @@ void *need(void *allocated);
 void *object_new(enum kind kind, size_t size, struct context *context);
 void object_free(void *object);
 
-/* device.c, context.c */
+/* The files below are in layers: each calls only those above it. */
+
+/* device.c, current.c */
+enum { MAX_DEPTH = 32 };
+extern _Thread_local struct context *context_stack[MAX_DEPTH + 1];
+extern _Thread_local int context_depth;
 bool device_join(struct device *device);
 result context_current(struct context **out);
 result context_check(struct context *context);
+result context_reset_limits(struct context *context);
 result context_grow_stack(struct context *context, uint64_t frame_bytes);
+struct stream *stream_new(struct context *context, unsigned flags);
+result stream_find(struct stream *handle, bool per_thread, struct stream **out);
 
 /* blocks.c */
 struct block *block_new(enum use use, uint64_t bytes, struct device *device);
@@ -253,45 +269,46 @@ char *block_contents(struct block *block);
 void block_forget(struct block *block);
 void blocks_each(void (*visit)(struct block *, void *), void *argument);
 
-/* memory.c, pool.c, virtual.c, array.c, module.c */
-result memory_free(struct block *block);
-void memory_drop(struct context *context);
+/* reserve.c */
 result device_at(struct location location, struct device **out);
 result reserve_grow(struct reserve *reserve, struct device *device, uint64_t bytes);
 void reserve_trim(struct reserve *reserve, struct device *device, uint64_t keep_bytes);
 result reserve_attribute(struct reserve *reserve, int which, uint64_t *out);
 void pool_put_back(struct pool *pool, uint64_t bytes);
 void pools_release(void);
-void arrays_drop(struct context *context);
-void modules_drop(struct context *context);
 
-/* queue.c, stream.c */
-result queue_submit(struct stream *stream, struct task task);
-bool queue_finished(struct device *device, struct ticket ticket);
-result queue_wait(struct device *device, struct ticket ticket);
-result queue_stamp(struct event *event, struct stream *stream);
-void queue_stamp_after(struct event *event, struct ticket ticket);
-void queue_forget(struct event *event);
-struct stream *stream_new(struct context *context, unsigned flags);
-result stream_find(struct stream *handle, bool per_thread, struct stream **out);
-struct ticket stream_ticket(const struct stream *stream);
-result stream_run_task(struct stream *stream, struct function *function, struct task task);
-result stream_run(struct stream *stream, uint64_t length_ns);
-result stream_wait(struct stream *stream);
-void streams_drop(struct context *context);
-
-/* capture.c, graph.c, launch.c */
+/* graph_building.c, capture.c */
+void graph_add_node(struct graph *graph, int type, address pointer);
+void graph_run(struct graph *graph, struct function *function, uint64_t length_ns);
+result graph_allocate(struct graph *graph, struct device *device, uint64_t bytes, address *out);
+result graph_free(struct graph *graph, address pointer);
+void graph_destroy(struct graph *graph);
 extern _Atomic int capture_count;
 result capture_forbids_unsafe_call(void);
 result capture_forbids_context(struct context *context);
 result capture_forbids_stream(struct stream *stream);
 struct graph *capture_by_id(uint64_t id);
 void capture_close(struct graph *graph);
-void graph_run(struct graph *graph, struct function *function, uint64_t length_ns);
-result graph_allocate(struct graph *graph, struct device *device, uint64_t bytes, address *out);
-result graph_free(struct graph *graph, address pointer);
-void graph_destroy(struct graph *graph);
-result kernel_task(struct function *function, void **parameters, void **extra, struct task *out);
+
+/* memory.c, array.c, module.c */
+result memory_free(struct block *block);
+void memory_drop(struct context *context);
+void arrays_drop(struct context *context);
+void modules_drop(struct context *context);
+
+/* queue.c, stream.c, launch.c */
 void occupy_host(uint64_t duration_ns);
+struct ticket stream_ticket(const struct stream *stream);
+result queue_submit(struct stream *stream, struct task task);
+bool queue_finished(struct device *device, struct ticket ticket);
+result queue_wait(struct device *device, struct ticket ticket);
+result queue_stamp(struct event *event, struct stream *stream);
+void queue_stamp_after(struct event *event, struct ticket ticket);
+void queue_forget(struct event *event);
+result stream_run_task(struct stream *stream, struct function *function, struct task task);
+result stream_run(struct stream *stream, uint64_t length_ns);
+result stream_wait(struct stream *stream);
+void streams_drop(struct context *context);
+result kernel_task(struct function *function, void **parameters, void **extra, struct task *out);
 
 #endif

@@ -3,7 +3,6 @@
  */
 #include "driver.h"
 
-enum { KERNEL_NODE = 0, EMPTY_NODE = 5, ALLOCATION_NODE = 10, FREE_NODE = 11 };
 enum { FREE_ON_LAUNCH = 1, UPLOAD = 2 };
 /* What an executable graph takes on the card, in whole granules. It is assumed, not measured. */
 enum { BYTES_PER_NODE = 4096 };
@@ -36,50 +35,6 @@ struct instantiation {
     void *failed_node;
     int outcome;
 };
-
-struct node {
-    struct object object;
-    int type;
-    address pointer;
-    struct function *function; /* NULL for a copy or a fill, which pass for kernel nodes here. */
-};
-
-static void add_node(struct graph *graph, int type, address pointer) {
-    size_t count = graph->node_count++;
-    if ((count & (count - 1)) == 0)
-        graph->nodes = need(realloc(graph->nodes, MAX(1, 2 * count) * sizeof *graph->nodes));
-    struct node *node = graph->nodes[count] = object_new(NODE, sizeof *node, NULL);
-    node->type = type;
-    node->pointer = pointer;
-}
-
-void graph_run(struct graph *graph, struct function *function, uint64_t length_ns) {
-    graph->length_ns += length_ns;
-    add_node(graph, KERNEL_NODE, 0);
-    graph->nodes[graph->node_count - 1]->function = function;
-}
-
-result graph_allocate(struct graph *graph, struct device *device, uint64_t bytes, address *out) {
-    REQUIRE(device && bytes, INVALID_VALUE);
-    struct block *block = block_new(IN_GRAPH, bytes, device);
-    REQUIRE(block, OUT_OF_MEMORY);
-    add_node(graph, ALLOCATION_NODE, *out = block->start);
-    return SUCCESS;
-}
-
-result graph_free(struct graph *graph, address pointer) {
-    struct block *block = block_find(pointer);
-    REQUIRE(block && block->use == IN_GRAPH && block->start == pointer, INVALID_VALUE);
-    add_node(graph, FREE_NODE, pointer);
-    return SUCCESS;
-}
-
-void graph_destroy(struct graph *graph) {
-    for (size_t index = 0; index < graph->node_count; index++) object_free(graph->nodes[index]);
-    free(graph->nodes);
-    if (graph->own_bytes) card_give(&graph->device->card, graph->own_bytes);
-    object_free(graph);
-}
 
 /* Makes sure that the card has set aside the most that the graph holds at once. */
 static result upload(struct graph *graph, struct device *device) {
@@ -147,7 +102,7 @@ API(cuGraphAddNode, 12020, , struct node **out, struct graph *graph, UNUSED cons
         TRY(kernel_task(node->kernel.function, node->kernel.parameters, node->kernel.extra, &task));
         graph_run(graph, node->kernel.function, task.length_ns);
         break;
-    case EMPTY_NODE: add_node(graph, EMPTY_NODE, 0); break;
+    case EMPTY_NODE: graph_add_node(graph, EMPTY_NODE, 0); break;
     default: return NOT_SUPPORTED;
     }
     *out = graph->nodes[graph->node_count - 1];
@@ -245,7 +200,7 @@ API(cuGraphInstantiateWithFlags, 11040, , struct graph **out, struct graph *grap
     copy->device = context->device;
     for (size_t index = 0; index < graph->node_count; index++)
         if (graph->nodes[index]->pointer)
-            add_node(copy, graph->nodes[index]->type, graph->nodes[index]->pointer);
+            graph_add_node(copy, graph->nodes[index]->type, graph->nodes[index]->pointer);
     copy->length_ns = graph->length_ns;
     copy->frees_on_launch = flags & FREE_ON_LAUNCH;
     *out = copy;

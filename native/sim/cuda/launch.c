@@ -13,12 +13,6 @@ struct launch {
     struct stream *stream;
 };
 
-void occupy_host(uint64_t duration_ns) {
-    if (!duration_ns) return;
-    for (uint64_t until_ns = now_ns() + duration_ns; now_ns() < until_ns;) {
-    }
-}
-
 /* The first parameter of both known kernels has eight bytes. */
 static result read_parameter(void **parameters, void **extra, size_t index, void *out, size_t size) {
     const char *value = parameters ? parameters[index] : NULL;

@@ -16,6 +16,23 @@ struct waiting_kernel {
     uint64_t count;
 };
 
+void occupy_host(uint64_t duration_ns) {
+    if (!duration_ns) return;
+    for (uint64_t until_ns = now_ns() + duration_ns; now_ns() < until_ns;) {
+    }
+}
+
+/* The legacy stream and the blocking streams wait for each other. */
+struct ticket stream_ticket(const struct stream *stream) {
+    const struct context *context = stream->object.context;
+    struct ticket ticket = stream->ticket;
+    if (stream == context->legacy)
+        ticket_merge(&ticket, &context->blocking_ticket);
+    else if (!stream->flags)
+        ticket_merge(&ticket, &context->legacy->ticket);
+    return ticket;
+}
+
 static bool flag_is_written(const struct task *task) {
     struct block *block = block_find(task->flag);
     if (!block) return false;

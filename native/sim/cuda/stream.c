@@ -3,52 +3,7 @@
  */
 #include "driver.h"
 
-enum { LEGACY = 1, PER_THREAD = 2, NON_BLOCKING = 1, DISABLE_TIMING = 2 };
-
-struct stream *stream_new(struct context *context, unsigned flags) {
-    struct stream *stream = object_new(STREAM, sizeof *stream, context);
-    stream->flags = flags;
-    stream->channel = (int)(context->device->streams_made++ % CHANNELS);
-    return stream;
-}
-
-static struct stream *thread_stream(struct context *context) {
-    static _Thread_local struct {
-        struct stream *stream;
-        uint64_t id;
-    } kept[MAX_CARDS];
-    __typeof__(*kept) *own = &kept[context->device - devices];
-    if (!IS(own->stream, STREAM) || own->stream->object.id != own->id ||
-        own->stream->object.context != context) {
-        own->stream = stream_new(context, 0);
-        own->id = own->stream->object.id;
-    }
-    return own->stream;
-}
-
-result stream_find(struct stream *handle, bool per_thread, struct stream **out) {
-    uintptr_t number = handle ? (uintptr_t)handle : per_thread ? PER_THREAD : LEGACY;
-    if (number > PER_THREAD) {
-        REQUIRE(IS(handle, STREAM), INVALID_HANDLE);
-        *out = handle;
-        return context_check(handle->object.context);
-    }
-    struct context *context;
-    TRY(context_current(&context));
-    *out = number == LEGACY ? context->legacy : thread_stream(context);
-    return SUCCESS;
-}
-
-/* The legacy stream and the blocking streams wait for each other. */
-struct ticket stream_ticket(const struct stream *stream) {
-    const struct context *context = stream->object.context;
-    struct ticket ticket = stream->ticket;
-    if (stream == context->legacy)
-        ticket_merge(&ticket, &context->blocking_ticket);
-    else if (!stream->flags)
-        ticket_merge(&ticket, &context->legacy->ticket);
-    return ticket;
-}
+enum { NON_BLOCKING = 1, DISABLE_TIMING = 2 };
 
 /* `function` is NULL for anything but a kernel. */
 result stream_run_task(struct stream *stream, struct function *function, struct task task) {
