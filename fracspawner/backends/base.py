@@ -1,16 +1,37 @@
-"""What the service needs of any source of cards.
-
-The service says which cards should exist, and the fleet makes it so and says how each stands. A
-fleet keeps no state that a restart would lose, and never touches the database.
-"""
+"""What the hub and the service need of any way to run servers."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import Any
 
 from fracspawner.messages.agent import CardReading
+
+
+@dataclass(frozen=True)
+class Backend:
+    """The folder `backends/NAME`, whose parts are named as `module:object` and loaded when needed.
+
+    Its `wiring:wire(c, settings)` checks the hub's configuration. It gives the settings with
+    `fleet` and whatever else it decides filled in, and more variables for the service.
+    """
+
+    name: str
+    """Also the value of the setting `fleet`."""
+    spawners: Mapping[str, str]
+    """For each spawner class that it can wrap, by name, our class that gives it a slice."""
+    fleet: str
+    """Its `Fleet`, which is made from the settings and the service's URL prefix."""
+    elastic: bool
+    """Whether its pools grow: cards are requested when needed and given back, not simply there."""
+    one_machine: bool
+    """Whether all its servers share the hub's machine, with its cores and its cards."""
+
+    def load(self, part: str) -> Any:
+        return resolve_name(f"{__package__}.{self.name}.{part}")
 
 
 @dataclass(frozen=True)
@@ -45,6 +66,9 @@ class CardStatus:
 
 
 class Fleet(ABC):
+    """A source of cards. The service says which should exist, and it makes that so and says how
+    each stands. It keeps no state that a restart would lose, and never touches the database."""
+
     elastic: bool
     """Whether cards are requested when needed and given back, or are simply there."""
 

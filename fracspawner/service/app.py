@@ -19,6 +19,7 @@ from tornado.httpserver import HTTPServer
 from tornado.log import access_log
 
 from fracspawner.backends.base import Fleet
+from fracspawner.backends.table import backend_of
 from fracspawner.errors import UserError
 from fracspawner.keys import Keys
 from fracspawner.service import api, console
@@ -32,17 +33,6 @@ from fracspawner.settings import Settings
 log = logging.getLogger(__name__)
 
 
-def _fleet(settings: Settings, prefix: str) -> Fleet:
-    if settings.fleet == "kubernetes":
-        from fracspawner.backends.kubernetes.fleet import KubernetesFleet
-
-        return KubernetesFleet(settings, f"{settings.service.users_url}{prefix}api/")
-    from fracspawner.backends.local.fleet import LocalFleet
-
-    run_dir = settings.service.run_dir or settings.service.state_dir
-    return LocalFleet(run_dir / "agents", f"{settings.service.own_url}{prefix}api/")
-
-
 def from_environment(settings: Settings, fleet: Fleet | None = None) -> Service:
     """With what the hub tells every service that it manages."""
     try:
@@ -53,7 +43,8 @@ def from_environment(settings: Settings, fleet: Fleet | None = None) -> Service:
             f"{error} is not set; fracspawner.configure has the hub start this"
         ) from None
     keys, page_url = Keys.load(settings.service.state_dir), os.environ.get("JUPYTERHUB_PUBLIC_URL")
-    fleet = fleet or _fleet(settings, prefix)
+    backend = backend_of(settings)
+    fleet = fleet or backend.load(backend.fleet)(settings, prefix)
     return Service(settings, keys, make_runner(settings), hub, fleet, prefix, page_url or prefix)
 
 

@@ -19,13 +19,14 @@ import jupyterhub
 from traitlets.config import Application, Config
 
 from fracspawner import settings as settings_files
-from fracspawner.backends.local import wiring as local
+from fracspawner.backends.base import Backend
+from fracspawner.backends.table import BACKENDS, LOCAL
 from fracspawner.errors import UserError
 from fracspawner.keys import SECRET_VARIABLE, Keys
 from fracspawner.messages.common import SERVICE_NAME, STAFF_SCOPE
 from fracspawner.settings import Settings
 from fracspawner.spawner.config import roles
-from fracspawner.spawner.config.reading import descends_from, setting, spawner_class
+from fracspawner.spawner.config.reading import sections_of, setting, spawner_class
 from fracspawner.spawner.deployment import Deployment, with_service
 from fracspawner.spawner.mixin import FracMixin
 
@@ -53,14 +54,9 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     base = spawner_class(c)
     settings = settings_files.load(source)
     environment = {k: v for k, v in os.environ.items() if k.startswith(_SERVICE_VARIABLES)}
-    ours: type
-    if descends_from(base, "KubeSpawner"):
-        from fracspawner.backends.kubernetes.spawner import FracKubeSpawner, wire
-
-        settings, more = wire(c, settings)
-        ours, environment = FracKubeSpawner, environment | more
-    else:
-        ours, settings = local.spawner_for(c, base), local.wire(settings)
+    backend, spawner = _backend_for(base)
+    settings, more_variables = backend.load("wiring:wire")(c, settings)
+    environment |= more_variables
     state_dir = settings.service.state_dir.absolute()
     settings = with_service(settings, state_dir=state_dir)
     try:
@@ -69,7 +65,6 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     except OSError as error:
         raise UserError(f"service.state_dir: cannot use {state_dir}: {error.strerror}") from None
 
-    spawner = wrap(base, ours)
     c.JupyterHub.spawner_class = spawner
     c.FracMixin.deployment = deployment
     c.JupyterHub.cleanup_servers = setting(c, "JupyterHub", "cleanup_servers", False)
@@ -79,6 +74,21 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     roles.grant(c, settings, spawner)
     for warning in _warnings(c, services):
         _log().warning("fracspawner: %s", warning)
+
+
+def _backend_for(base: type) -> tuple[Backend, type]:
+    """The backend of the hub's spawner class, and that class wrapped in the backend's own."""
+    # By name, since the packages of the spawners that are not in use may be absent.
+    known = {name: backend for backend in BACKENDS.values() for name in backend.spawners}
+    for name in sections_of(base):
+        if backend := known.get(name):
+            return backend, wrap(base, backend.load(backend.spawners[name]))
+    if issubclass(base, FracMixin):
+        return LOCAL, base
+    raise UserError(
+        f"c.JupyterHub.spawner_class: got {base.__name__}; "
+        f"expected {', '.join(known)} or a subclass of one"
+    )
 
 
 def wrap(base: type, ours: type) -> type:

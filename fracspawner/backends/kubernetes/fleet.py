@@ -32,9 +32,8 @@ _Result = TypeVar("_Result")
 class KubernetesFleet(Fleet):
     elastic = True
 
-    def __init__(self, settings: Settings, service_url: str, pods: Pods | None = None) -> None:
-        """`service_url` is the service's API as agents reach it."""
-        self._settings, self._service_url = settings, service_url
+    def __init__(self, settings: Settings, prefix: str, pods: Pods | None = None) -> None:
+        self._settings, self._service_url = settings, f"{settings.service.users_url}{prefix}api/"
         self._users = UserPods.from_environment()
         self._client: Any = None
         self._pods = pods

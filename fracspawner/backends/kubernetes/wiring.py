@@ -14,7 +14,7 @@ from traitlets.config import Config
 from fracspawner.backends.kubernetes import inherited
 from fracspawner.errors import UserError
 from fracspawner.settings import Settings
-from fracspawner.spawner.config.reading import setting, spawner_class, spawner_setting
+from fracspawner.spawner.config.reading import setting, spawner_setting
 from fracspawner.spawner.deployment import with_service
 
 POD_IP_VARIABLE = "FRACSPAWNER_POD_IP"
@@ -39,7 +39,7 @@ def wire(c: Config, settings: Settings) -> tuple[Settings, dict[str, str]]:
 
 
 def hub_namespace(c: Config) -> str:
-    return str(_trait(c, "namespace", "") or KubeSpawner._namespace_default(None))
+    return str(spawner_setting(c, "namespace", "") or KubeSpawner._namespace_default(None))
 
 
 def plain(value: Any) -> Any:
@@ -49,20 +49,16 @@ def plain(value: Any) -> Any:
 
 def _user_pods(c: Config, hub: str | None) -> inherited.UserPods:
     def listed(trait: str, model: type) -> list[Any]:
-        given = _trait(c, trait, [])
+        given = spawner_setting(c, trait, [])
         items = [given[key] for key in sorted(given)] if isinstance(given, dict) else given
         return [plain(get_k8s_model(model, item)) for item in items]
 
     return inherited.UserPods(
         namespace=hub_namespace(c),
         hub=(hub or "hub").replace(":", "-")[:63].strip(".-"),
-        node_selector=_trait(c, "node_selector", {}),
+        node_selector=spawner_setting(c, "node_selector", {}),
         tolerations=listed("tolerations", client.V1Toleration),
         node_affinity_required=listed("node_affinity_required", client.V1NodeSelectorTerm),
         node_affinity_preferred=listed("node_affinity_preferred", client.V1PreferredSchedulingTerm),
-        priority_class=_trait(c, "priority_class_name", "") or None,
+        priority_class=spawner_setting(c, "priority_class_name", "") or None,
     )
-
-
-def _trait(c: Config, name: str, default: Any) -> Any:
-    return spawner_setting(c, spawner_class(c), name, default)

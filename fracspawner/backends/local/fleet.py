@@ -10,13 +10,13 @@ import time
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from fracspawner.backends.base import CardOrder, CardStatus, Fleet
 from fracspawner.keys import SECRET_VARIABLE
 from fracspawner.messages.agent import CardReading
+from fracspawner.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +29,9 @@ _LIST_TIMEOUT_S = 60
 class LocalFleet(Fleet):
     elastic = False
 
-    def __init__(self, socket_dir: Path, service_url: str) -> None:
-        self._socket_dir, self._service_url = socket_dir, service_url
+    def __init__(self, settings: Settings, prefix: str) -> None:
+        self._socket_dir = (settings.service.run_dir or settings.service.state_dir) / "agents"
+        self._service_url = f"{settings.service.own_url}{prefix}api/"
         self._env = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_FOR_AGENTS)}
         self._agents: dict[str, tuple[Process, float]] = {}
 

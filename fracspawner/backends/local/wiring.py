@@ -8,15 +8,13 @@ import stat
 import tempfile
 from pathlib import Path
 
-from jupyterhub.spawner import LocalProcessSpawner
 from traitlets.config import Config
 
 from fracspawner.backends.local.keeper import built_keeper
-from fracspawner.backends.local.spawner import FracSpawner
 from fracspawner.errors import UserError
 from fracspawner.settings import Settings
 from fracspawner.slice import built_library
-from fracspawner.spawner.config.reading import descends_from, spawner_setting
+from fracspawner.spawner.config.reading import spawner_class, spawner_setting
 from fracspawner.spawner.deployment import with_service
 from fracspawner.spawner.mixin import FracMixin
 
@@ -24,30 +22,15 @@ from fracspawner.spawner.mixin import FracMixin
 _LONGEST_RUN_DIR = 60
 
 
-def spawner_for(c: Config, base: type) -> type:
-    if issubclass(base, FracMixin):
-        return base
-    if issubclass(base, LocalProcessSpawner):
-        return FracSpawner
-    if not descends_from(base, "SystemdSpawner"):
-        raise UserError(
-            f"c.JupyterHub.spawner_class: got {base.__name__}; expected LocalProcessSpawner, "
-            "SystemdSpawner, KubeSpawner or a subclass of one"
-        )
-    if spawner_setting(c, base, "dynamic_users"):
+def wire(c: Config, settings: Settings) -> tuple[Settings, dict[str, str]]:
+    if settings.fleet not in (None, "local"):
+        raise UserError(f"fleet: got {settings.fleet!r}; expected local, with this hub's spawner")
+    # An admin's own subclass of ours may have another way to find the account.
+    ours = issubclass(spawner_class(c), FracMixin)
+    if not ours and spawner_setting(c, "dynamic_users"):
         raise UserError(
             "c.SystemdSpawner.dynamic_users: got True; expected False, since a slice's files "
             "must belong to an account that exists before the server starts"
-        )
-    from fracspawner.backends.local.systemd import FracSystemdSpawner
-
-    return FracSystemdSpawner
-
-
-def wire(settings: Settings) -> Settings:
-    if settings.fleet == "kubernetes":
-        raise UserError(
-            "fleet: got 'kubernetes'; expected local, unless the spawner is KubeSpawner"
         )
     built_library()
     built_keeper()
@@ -56,7 +39,7 @@ def wire(settings: Settings) -> Settings:
         _prepare(run_dir)
     except OSError as error:
         raise UserError(f"service.run_dir: cannot use {run_dir}: {error.strerror}") from None
-    return with_service(settings, run_dir=run_dir).model_copy(update={"fleet": "local"})
+    return with_service(settings, run_dir=run_dir).model_copy(update={"fleet": "local"}), {}
 
 
 def _default_run_dir(port: int) -> Path:

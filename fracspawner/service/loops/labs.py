@@ -7,6 +7,7 @@ import os
 from collections.abc import Awaitable, Callable
 from math import ceil
 
+from fracspawner.backends.table import backend_of
 from fracspawner.service.labs import lab_stops, review, rounds
 from fracspawner.service.labs.roll import UNCLOSED
 from fracspawner.service.labs.rounds import Start
@@ -22,7 +23,8 @@ _BUSY_PAUSE_S = 10
 def starts_at_once(settings: Settings) -> int:
     """On one machine, too many Jupyter servers that start together outlast the hub's timeout."""
     most = settings.service.starts_in_flight
-    if settings.fleet == "kubernetes" or "starts_in_flight" in settings.service.model_fields_set:
+    chosen = "starts_in_flight" in settings.service.model_fields_set
+    if chosen or not backend_of(settings).one_machine:
         return most
     return min(most, 2 * (os.cpu_count() or 1))
 

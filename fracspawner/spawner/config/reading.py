@@ -26,12 +26,16 @@ def setting(c: Config, section: str, name: str, default: Any = None) -> Any:
     return value
 
 
-def spawner_setting(c: Config, spawner: type, name: str, default: Any = None) -> Any:
-    """As the spawner will see it: the section of a subclass wins over its bases'."""
-    for base in reversed(spawner.__mro__):
-        if base.__name__[0].isupper():
-            default = setting(c, base.__name__, name, default)
+def spawner_setting(c: Config, name: str, default: Any = None) -> Any:
+    """As the hub's spawner will see it: the section of a subclass wins over its bases'."""
+    for section in reversed(sections_of(spawner_class(c))):
+        default = setting(c, section, name, default)
     return default
+
+
+def sections_of(spawner: type) -> list[str]:
+    """The names under which a class can be configured: its own first, and then its bases'."""
+    return [base.__name__ for base in spawner.__mro__ if base.__name__[0].isupper()]
 
 
 def spawner_class(c: Config) -> type:
@@ -45,8 +49,3 @@ def spawner_class(c: Config) -> type:
     if not (isinstance(chosen, type) and issubclass(chosen, Spawner)):
         raise UserError(f"c.JupyterHub.spawner_class: got {shown(given)}; expected a Spawner")
     return chosen
-
-
-def descends_from(spawner: type, name: str) -> bool:
-    """By name, since the packages of the spawners that are not in use may be absent."""
-    return any(base.__name__ == name for base in spawner.__mro__)

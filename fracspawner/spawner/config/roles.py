@@ -15,7 +15,7 @@ from traitlets.config import Config
 
 from fracspawner.messages.common import METRICS_SCOPE, SERVICE_NAME, STAFF_SCOPE
 from fracspawner.settings import Settings
-from fracspawner.spawner.config.reading import setting
+from fracspawner.spawner.config.reading import sections_of, setting
 
 ACCESS_SCOPE = f"access:services!service={SERVICE_NAME}"
 
@@ -53,7 +53,7 @@ def grant(c: Config, settings: Settings, spawner: type) -> None:
     roles.append({"name": SERVICE_NAME, "scopes": scopes, "services": [SERVICE_NAME]})
     c.JupyterHub.load_roles = roles
     # These take the place of the `server` role wherever they are set.
-    for section in (base.__name__ for base in spawner.__mro__ if base.__name__[0].isupper()):
+    for section in sections_of(spawner):
         if own := setting(c, section, "server_token_scopes", []):
             c[section].server_token_scopes = _with_access(own)
 
