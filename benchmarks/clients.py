@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fracspawner import slice as slices
-from fracspawner.agent.driver import SPIN_PTX
+from fracspawner.gpu.cuda import SPIN_PTX
 
 SOURCES = Path(__file__).with_name("native")
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from benchmarks.clients import Client, build, ending, in_slice, start_together
 from fracspawner import simulator
+from fracspawner.gpu.cuda import visible_devices
 from fracspawner.slice import Limits
-from fracspawner.slice.cards import visible_cards
 
 CALLS = ("launch", "pair", "query")
 VRAM_MIB = 8192
@@ -89,7 +89,7 @@ def main():
     with tempfile.TemporaryDirectory(prefix="fracspawner-bench-") as name:
         folder = Path(name)
         if args.hardware:
-            if not (cards := visible_cards()):
+            if not (cards := visible_devices()):
                 parser.exit(1, "There is no card here. Leave out --hardware to simulate one.\n")
             base, card, simulated = dict(os.environ), cards[0], cards[0].simulated
         else:

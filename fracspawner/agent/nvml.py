@@ -1,35 +1,19 @@
-"""Reads a card through NVML. What a driver cannot say is None, never zero."""
+"""Decides from NVML's readings whether a card can be served, and samples one that can."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
 
-import pynvml
-
+from fracspawner.gpu import SIMULATED_SUFFIX, nvml
 from fracspawner.messages.agent import CardReading
-from fracspawner.simulator import SUFFIX
 from fracspawner.units import MIB
 
-# Heat, or a failing power supply. The card's own power cap is left out: a healthy T4 under load
-# falls from 1,590 to about 900 MHz there, and that is its normal speed.
-_FAULTS = (
-    pynvml.nvmlClocksThrottleReasonHwSlowdown
-    | pynvml.nvmlClocksThrottleReasonSwThermalSlowdown
-    | pynvml.nvmlClocksThrottleReasonHwThermalSlowdown
-    | pynvml.nvmlClocksThrottleReasonHwPowerBrakeSlowdown
-)
+# The throttle reasons for heat and for a failing power supply. The card's own power cap is left
+# out: a healthy T4 under load falls from 1,590 to about 900 MHz there, which is its normal speed.
+_FAULTS = 0x08 | 0x20 | 0x40 | 0x80
 # A fault counts only once the clock has fallen as well.
 _THROTTLED_BELOW = 0.9
-_VGPU_MODES = (2, 3, 4)
-_NOT_OFFERED = (
-    pynvml.NVML_ERROR_NOT_SUPPORTED,
-    pynvml.NVML_ERROR_NO_PERMISSION,
-    pynvml.NVML_ERROR_FUNCTION_NOT_FOUND,
-    pynvml.NVML_ERROR_ARGUMENT_VERSION_MISMATCH,
-)
 
 
 class CardError(Exception):
@@ -42,10 +26,6 @@ class CardError(Exception):
 
 class NoDriver(CardError):
     """This machine has no NVIDIA driver."""
-
-
-class NeedsReset(CardError):
-    """The card runs nothing more until it is reset."""
 
 
 @dataclass(frozen=True)
@@ -64,163 +44,112 @@ class Sample:
     """The errors of optional readings, which are None above."""
 
 
-def _call(function: Callable[..., Any], *arguments: object) -> Any:
-    """NVML's answer, or None if this driver or card does not offer one."""
-    try:
-        return function(*arguments)
-    except pynvml.NVMLError as error:
-        if error.value in _NOT_OFFERED:
-            return None
-        message = f"{function.__name__} failed: {error}"
-        if error.value in (
-            pynvml.NVML_ERROR_LIBRARY_NOT_FOUND,
-            pynvml.NVML_ERROR_DRIVER_NOT_LOADED,
-        ):
-            raise NoDriver(f"there is no NVIDIA driver ({message})") from None
-        if error.value == pynvml.NVML_ERROR_RESET_REQUIRED:
-            raise NeedsReset(message) from None
-        raise CardError(message, lost=error.value == pynvml.NVML_ERROR_GPU_IS_LOST) from None
+class Session:
+    """NVML, kept open by one thread. Raises CardError if it does not start."""
+
+    def __init__(self) -> None:
+        self.errors: list[nvml.NvmlError] = []
+        """Of the calls made since `raise_errors`."""
+        try:
+            self.nvml = nvml.Nvml(on_error=self.errors.append)
+        except nvml.NvmlError as error:
+            if error.code in (nvml.LIBRARY_NOT_FOUND, nvml.DRIVER_NOT_LOADED):
+                raise NoDriver(f"there is no NVIDIA driver ({error})") from None
+            raise CardError(str(error)) from None
+
+    def close(self) -> None:
+        self.nvml.close()
+
+    def raise_errors(self, *codes: int) -> list[str]:
+        """Raises CardError for an error with one of these codes or, given none, for any error.
+
+        Returns the text of the others, and forgets them.
+        """
+        errors, self.errors[:] = self.errors[:], []
+        for error in errors:
+            if error.code in codes or not codes:
+                raise CardError(str(error), lost=error.code == nvml.GPU_IS_LOST)
+        return list(dict.fromkeys(map(str, errors)))
+
+    def count(self) -> int:
+        count = self.nvml.count()
+        self.raise_errors()
+        return count
 
 
-class Device:
+class ServedCard:
     """A whole card. Making one raises CardError if slices cannot be put on it."""
 
-    def __init__(self, handle: Any) -> None:
-        if handle is None:
+    def __init__(self, session: Session, which: int | str | None) -> None:
+        """`which` is an index or a UUID, or None for the only card there is."""
+        if which is None and (count := session.count()) != 1:
+            raise CardError(f"the agent should see exactly one card, and sees {count}")
+        card = session.nvml.card(which or 0)
+        session.raise_errors()
+        if card is None:
             raise CardError("NVML does not let this user open the card")
-        self._handle = handle
-        self._cursor_us = 0
-        self._failures: list[str] = []
-        model = self._ask(pynvml.nvmlDeviceGetName) or "Unknown GPU"
-        if (self._ask(pynvml.nvmlDeviceGetMigMode) or [0])[0]:
+        self._session, self._card, self._cursor_us = session, card, 0
+        model, uuid = card.name() or "Unknown GPU", card.uuid()
+        has_mig, mode = card.mig_enabled(), card.virtualization_mode()
+        session.raise_errors()
+        if has_mig:
             raise CardError(f"{model} has MIG enabled, and only whole cards can be sliced")
-        if self._ask(pynvml.nvmlDeviceGetVirtualizationMode) in _VGPU_MODES:
+        if mode in (nvml.VGPU_GUEST, nvml.VGPU_HOST, nvml.VSGA_HOST):
             raise CardError(f"{model} is a vGPU, and only whole cards can be sliced")
-        total_bytes, _ = self._memory()
-        self.reading = CardReading(
-            uuid=self._ask(pynvml.nvmlDeviceGetUUID),
-            model=model,
-            vram_mib=total_bytes // MIB,
-            simulated=model.endswith(SUFFIX),
-        )
-
-    def _ask(self, function: Callable[..., Any], *arguments: object) -> Any:
-        return _call(function, self._handle, *arguments)
-
-    def _optional(self, function: Callable[..., Any], *arguments: object) -> Any:
-        """A reading that the card can be served without. If it fails, it is None."""
-        try:
-            return self._ask(function, *arguments)
-        except CardError as error:
-            if error.lost or isinstance(error, NeedsReset):
-                raise
-            self._failures.append(str(error))
-            return None
+        if uuid is None:
+            raise CardError(f"NVML gives no UUID for {model}")
+        vram_mib, simulated = self._memory()[0] // MIB, model.endswith(SIMULATED_SUFFIX)
+        self.reading = CardReading(uuid=uuid, model=model, vram_mib=vram_mib, simulated=simulated)
 
     def _memory(self) -> tuple[int, int]:
-        """What processes can have, and what they do."""
-        if memory := self._ask(pynvml.nvmlDeviceGetMemoryInfo, pynvml.nvmlMemory_v2):
-            return memory.total - memory.reserved, memory.used
-        if memory := self._ask(pynvml.nvmlDeviceGetMemoryInfo):
-            return memory.total, memory.used
-        raise CardError("NVML gives no memory for this GPU: an integrated one cannot be sliced")
+        """The bytes that processes can have, and the bytes that they hold."""
+        memory = self._card.memory_v2() or self._card.memory_v1()
+        self._session.raise_errors()
+        if memory is None:
+            raise CardError("NVML gives no memory for this GPU: an integrated one cannot be sliced")
+        return memory.total - getattr(memory, "reserved", 0), memory.used
 
     def sample(self) -> Sample:
-        self._failures = []
-        rates = self._optional(pynvml.nvmlDeviceGetUtilizationRates)
-        reasons = self._optional(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons)
+        """Raises CardError if the card is lost, needs a reset or does not give its memory."""
+        card, used_bytes = self._card, self._memory()[1]
+        compute, rows = card.processes(), card.samples(self._cursor_us)
+        self._cursor_us = max([self._cursor_us, *(row.timeStamp for row in rows or ())])
+        percents = None if rows is None else {row.pid: row.smUtil for row in rows if row.shows_work}
+        reasons = card.throttle_reasons()
         throttled, speed = None if reasons is None else False, 1.0
         if reasons and reasons & _FAULTS:
-            clock = self._clock()
+            now_mhz, most_mhz = card.clock_mhz(), card.max_clock_mhz()
+            clock = now_mhz / most_mhz if now_mhz and most_mhz else None
             throttled = clock is None or clock < _THROTTLED_BELOW
             speed = clock if throttled and clock else 1.0
         return Sample(
-            used_bytes=self._memory()[1],
-            process_bytes=self._process_bytes(),
-            process_percent=self._process_percent(),
-            busy_percent=rates.gpu if rates and rates.gpu <= 100 else None,
+            used_bytes=used_bytes,
+            process_bytes=None if compute is None else card.graphics_processes() | compute,
+            process_percent=percents,
+            busy_percent=card.busy_percent(),
             throttled=throttled,
             speed=speed,
-            failures=tuple(self._failures),
+            failures=tuple(self._session.raise_errors(nvml.GPU_IS_LOST, nvml.RESET_REQUIRED)),
         )
-
-    def _process_bytes(self) -> dict[int, int | None] | None:
-        compute = self._optional(pynvml.nvmlDeviceGetComputeRunningProcesses)
-        if compute is None:
-            return None
-        graphics = self._optional(pynvml.nvmlDeviceGetGraphicsRunningProcesses) or []
-        return {row.pid: row.usedGpuMemory for row in [*graphics, *compute]}
-
-    def _process_percent(self) -> dict[int, int] | None:
-        def read(handle: Any) -> Any:
-            try:
-                return pynvml.nvmlDeviceGetProcessUtilization(handle, self._cursor_us)
-            except pynvml.NVMLError as error:
-                # pynvml raises even for success, if the call that sizes the list gives that.
-                if error.value in (pynvml.NVML_SUCCESS, pynvml.NVML_ERROR_NOT_FOUND):
-                    return []
-                # The list grew after it was sized.
-                if error.value == pynvml.NVML_ERROR_INSUFFICIENT_SIZE:
-                    return None
-                raise
-
-        read.__name__ = "nvmlDeviceGetProcessUtilization"
-        rows = self._optional(read)
-        if rows is None:
-            return None
-        self._cursor_us = max([self._cursor_us, *(row.timeStamp for row in rows)])
-        return {row.pid: row.smUtil for row in rows if row.pid and 0 < row.smUtil <= 100}
-
-    def _clock(self) -> float | None:
-        now_mhz = self._optional(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM)
-        most_mhz = self._optional(pynvml.nvmlDeviceGetMaxClockInfo, pynvml.NVML_CLOCK_SM)
-        return float(now_mhz / most_mhz) if now_mhz and most_mhz else None
-
-
-def _count() -> int:
-    _call(pynvml.nvmlInit)
-    return int(_call(pynvml.nvmlDeviceGetCount) or 0)
-
-
-def shut_down() -> None:
-    with suppress(pynvml.NVMLError):
-        pynvml.nvmlShutdown()
 
 
 def survey() -> tuple[list[CardReading], list[str]]:
     """The cards that can be sliced, and why each of the others cannot."""
-    cards, problems = [], []
-    for index in range(_count()):
+    session, cards, problems = Session(), [], []
+    for index in range(session.count()):
         try:
-            cards.append(Device(_call(pynvml.nvmlDeviceGetHandleByIndex, index)).reading)
+            cards.append(ServedCard(session, index).reading)
         except CardError as error:
             problems.append(f"card {index}: {error}")
     return cards, problems
 
 
-def processes_elsewhere(uuid: str) -> list[tuple[int, int | None]]:
+def processes_elsewhere(uuid: str | None) -> list[tuple[int, int | None]]:
     """The pid and bytes of each CUDA process on the machine's other cards, in a pool or not.
 
     A card that cannot be read is left out. So is graphics, which picks its card without CUDA.
     """
-    found = []
-    try:
-        for index in range(_count()):
-            with suppress(pynvml.NVMLError):
-                handle = pynvml.nvmlDeviceGetHandleByIndex(index)
-                if pynvml.nvmlDeviceGetUUID(handle) != uuid:
-                    rows = pynvml.nvmlDeviceGetComputeRunningProcesses(handle)
-                    found += [(row.pid, row.usedGpuMemory) for row in rows]
-    finally:
-        shut_down()
-    return found
-
-
-def open_card(uuid: str | None) -> Device:
-    """The card with this UUID or, given none, the only card there is."""
-    count = _count()
-    if uuid is not None:
-        return Device(_call(pynvml.nvmlDeviceGetHandleByUUID, uuid))
-    if count != 1:
-        raise CardError(f"the agent should see exactly one card, and sees {count}")
-    return Device(_call(pynvml.nvmlDeviceGetHandleByIndex, 0))
+    with closing(Session()) as session:
+        cards = filter(None, map(session.nvml.card, range(session.count())))
+        others = [card for card in cards if card.uuid() not in (uuid, None)]
+        return [row for card in others for row in (card.processes() or {}).items()]

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
+from fracspawner import procfs
 from fracspawner.messages.agent import SliceOrder
-
-_DEEPEST = 256
 
 
 class Owners:
-    def __init__(self, orders: Iterable[SliceOrder], proc: Path = Path("/proc")) -> None:
+    def __init__(self, orders: Iterable[SliceOrder], proc: Path = procfs.ROOT) -> None:
         self._proc = proc
         self._roots: dict[int, str] = {}
         self._cgroups: dict[str, str] = {}
@@ -35,8 +34,8 @@ class Owners:
             for mark, lease_id in self._cgroups.items():
                 if mark in paths:
                     return lease_id
-        line = self._line(pid) if self._roots else ()
-        return next((self._roots[each] for each in line if each in self._roots), None)
+        line = procfs.lineage(pid, self._proc) if self._roots else ()
+        return next((self._roots[each.pid] for each in line if each.pid in self._roots), None)
 
     def name(self, pid: int) -> str:
         """As `ps` and `top` show it. Reading its command line instead could wait for the process,
@@ -49,21 +48,7 @@ class Owners:
         return int(found[1]) if found else pid
 
     def any_alive(self) -> bool:
-        pids = (int(entry.name) for entry in self._proc.iterdir() if entry.name.isdecimal())
-        return any(self.lease_of(pid) for pid in pids)
-
-    def _line(self, pid: int) -> Iterator[int]:
-        """The process and its ancestors."""
-        for _ in range(_DEEPEST):
-            # The name comes before the last bracket, and is the process's to choose.
-            fields = self._read(pid, "stat").rpartition(")")[2].split()
-            if len(fields) < 2:
-                return
-            yield pid
-            pid = int(fields[1])
+        return any(map(self.lease_of, procfs.pids(self._proc)))
 
     def _read(self, pid: int, name: str) -> str:
-        try:
-            return (self._proc / str(pid) / name).read_text(errors="replace")
-        except OSError:
-            return ""
+        return procfs.read(pid, name, self._proc).decode(errors="replace")

@@ -15,9 +15,9 @@ import sys
 import time
 from collections import deque
 from contextlib import suppress
-from ctypes import byref, c_float, c_void_p
+from itertools import pairwise
 
-from fracspawner.agent.driver import Driver, DriverError, Gpu
+from fracspawner.gpu.cuda import Driver, DriverError, Gpu
 
 DUTY = 0.004
 """Its part of the card's time, on average."""
@@ -47,7 +47,7 @@ class Probe:
         queued_s = (time.monotonic_ns() - start_ns) / 1e9
         call("cuEventSynchronize", self._events[2])
         seen_ns = time.monotonic_ns()
-        short_s, long_s = self._between(*self._events[:2]), self._between(*self._events[1:])
+        short_s, long_s = (self._gpu.seconds_between(*pair) for pair in pairwise(self._events))
         if queued_s > 4 * STEP_S or short_s <= 0:
             return None
         self._rates.append(step / short_s)
@@ -60,11 +60,6 @@ class Probe:
         # It waited for its first turn at most as long as for one of the other two.
         start_ns = max(start_ns, min(seen_ns - took_ns, start_ns + (took_ns - ran_ns) // 2))
         return start_ns, start_ns + took_ns, ran_ns
-
-    def _between(self, start: c_void_p, end: c_void_p) -> float:
-        elapsed_ms = c_float()
-        self._gpu.driver.call("cuEventElapsedTime", byref(elapsed_ms), start, end)
-        return elapsed_ms.value / 1000
 
 
 def _rest() -> bool:

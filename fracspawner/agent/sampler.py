@@ -50,9 +50,10 @@ class Sampler:
 
     def __init__(self, uuid: str | None) -> None:
         self._uuid = uuid
-        self._device: nvml.Device | None = None
+        self._session: nvml.Session | None = None
+        self._served: nvml.ServedCard | None = None
         self._own = Reader(self._sample)
-        self._others = Reader(lambda: nvml.processes_elsewhere(self._uuid or ""))
+        self._others = Reader(lambda: nvml.processes_elsewhere(self._uuid))
         self.card: CardReading | None = None
 
     async def sample(self) -> nvml.Sample:
@@ -62,13 +63,14 @@ class Sampler:
         return await self._others.read()
 
     def _sample(self) -> nvml.Sample:
+        self._session = self._session or nvml.Session()
         try:
-            if self._device is None:
-                self._device = nvml.open_card(self._uuid)
-                self.card, self._uuid = self._device.reading, self._device.reading.uuid
-            return self._device.sample()
+            if self._served is None:
+                self._served = nvml.ServedCard(self._session, self._uuid)
+                self.card, self._uuid = self._served.reading, self._served.reading.uuid
+            return self._served.sample()
         except Exception:
             # A driver that was reloaded knows none of the old handles.
-            self._device = None
-            nvml.shut_down()
+            self._session.close()
+            self._session = self._served = None
             raise

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from fracspawner import slice as slices
 from fracspawner.errors import UserError
-from fracspawner.slice.cards import Card, visible_cards
+from fracspawner.gpu.cuda import Device, visible_devices
 from fracspawner.slice.folder import preload_place
 from fracspawner.slice.limits import ANY_CARD
 from fracspawner.units import MIB, format_size, parse_percent_bp, parse_size_mib, shown
@@ -67,7 +67,10 @@ def main(args: argparse.Namespace) -> int:
 def _run(args: argparse.Namespace, command: Sequence[str], mask: set[int]) -> int:
     card = _choose_card(args.card, args.vram) if args.vram else None
     limits = slices.Limits(
-        card.uuid if card else None, args.vram, compute_bp=args.compute, timed=args.report
+        (card.uuid or ANY_CARD) if card else None,
+        args.vram,
+        compute_bp=args.compute,
+        timed=args.report,
     )
     with tempfile.TemporaryDirectory(prefix="fracspawner-run-", dir=preload_place()) as folder:
         own = slices.prepare(folder, limits)
@@ -96,19 +99,19 @@ def _argument(parse: Callable[[str], int]) -> Callable[[str], int]:
     return convert
 
 
-def _choose_card(wanted: str | None, vram_mib: int) -> Card:
-    cards = visible_cards()
+def _choose_card(wanted: str | None, vram_mib: int) -> Device:
+    cards = visible_devices()
     if wanted is None and not cards:
         # The command may bring a driver of its own, and the ceiling then holds on that.
-        return Card(ANY_CARD, None, simulated=False)
-    for index, card in enumerate(cards):
-        if wanted is None or wanted.lower() in (str(index), card.uuid.lower()):
-            if card.vram_mib is not None and vram_mib > card.vram_mib:
+        return Device(0, name="", uuid="", total_bytes=0)
+    for card in cards:
+        if wanted is None or wanted.lower() in (str(card.index), card.uuid.lower()):
+            if 0 < card.vram_mib < vram_mib:
                 raise UserError(
                     f"--vram {format_size(vram_mib)} is more than the card's {card.vram_mib} MiB"
                 )
             return card
-    there = ", ".join(f"{index} ({card.uuid})" for index, card in enumerate(cards))
+    there = ", ".join(f"{card.index} ({card.uuid or ANY_CARD})" for card in cards)
     raise UserError(f"there is no card {shown(wanted)}. Visible cards: {there or 'none'}")
 
 

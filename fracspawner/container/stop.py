@@ -1,4 +1,4 @@
-"""A pod's preStop hook: pod_stop.py PORT. It runs alone, on the user's Python.
+"""A pod's preStop hook: pod_stop.py PORT. It runs by its path, on the user's Python.
 
 It sends SIGTERM to every process of the container, detached ones too, and waits for them, so that
 they have the pod's grace period for a checkpoint. It spares the server on PORT and its ancestors,
@@ -13,28 +13,18 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+
+# The hook's Python is isolated, so nothing else puts this copy of the package on its path.
+sys.path.append(str(Path(__file__).parents[2]))
+
+from fracspawner import procfs
 
 _LISTENING = "0A"
 
 
-class Process(NamedTuple):
-    pid: int
-    parent: int
-    started: str
-    is_terminal_shell: bool
-
-
-def _running() -> dict[int, Process]:
-    found = {}
-    for path in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, IndexError):
-            pid = int(path.name)
-            fields = (path / "stat").read_bytes().rpartition(b")")[2].decode().split()
-            leads_terminal = int(fields[3]) == pid and fields[4] != "0"
-            if fields[0] != "Z":
-                found[pid] = Process(pid, int(fields[1]), fields[19], leads_terminal)
-    return found
+def _running() -> dict[int, procfs.Stat]:
+    found = filter(None, map(procfs.stat, procfs.pids()))
+    return {process.pid: process for process in found if not process.has_ended}
 
 
 def _listening_sockets(port: int) -> set[str]:
@@ -66,11 +56,11 @@ def stop_others(port: int) -> None:
     signalled = set()
     for process in processes.values():
         # A terminal's shell ignores the signal, and would make every stop last the whole period.
-        if process.pid not in spared and not process.is_terminal_shell:
+        if process.pid not in spared and not process.leads_terminal:
             with suppress(OSError):
                 os.kill(process.pid, signal.SIGTERM)
-                signalled.add((process.pid, process.started))
-    while signalled & {(process.pid, process.started) for process in _running().values()}:
+                signalled.add((process.pid, process.start_tick))
+    while signalled & {(process.pid, process.start_tick) for process in _running().values()}:
         time.sleep(0.1)
 
 

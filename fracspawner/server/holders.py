@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from fracspawner.server import processes
+from fracspawner import procfs
 from fracspawner.units import MIB
 
 
@@ -46,14 +46,12 @@ async def roots(app: Any) -> dict[int, Holder]:
     return found
 
 
-def holder_of(
-    pid: int, known: Mapping[int, Holder], lineage: Iterable[processes.Process] = ()
-) -> Holder:
+def holder_of(pid: int, known: Mapping[int, Holder], lineage: Iterable[procfs.Stat] = ()) -> Holder:
     """A kernel's workers count as the kernel's. What has detached stands for itself.
 
     Give the `lineage` of a process that may have ended, since /proc no longer has it.
     """
-    line = list(lineage or processes.lineage(pid))
+    line = list(lineage or procfs.lineage(pid))
     for process in line:
         if process.pid in known:
             return known[process.pid]

@@ -18,10 +18,11 @@ from pathlib import Path
 from typing import Literal
 
 from fracspawner.errors import UserError
+from fracspawner.gpu import SIMULATED_SUFFIX
 from fracspawner.simulator import control
 from fracspawner.units import MIB
 
-SUFFIX = " (simulated)"
+SUFFIX = SIMULATED_SUFFIX
 MAX_CARDS = 64
 BUILT = Path(__file__).resolve().parent.parent / "_native" / "sim"
 _DRIVER = ("libcuda.so.1", "libnvidia-ml.so.1")

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from unittest.mock import Mock
 
 import psutil
 import pynvml
@@ -102,21 +103,26 @@ def test_a_card_is_served_without_a_reading_that_is_optional(rig):
 
 
 @pytest.mark.parametrize(
-    ("code", "percent"),
+    ("code", "percent", "failures"),
     [
-        (pynvml.NVML_SUCCESS, {}),
-        (pynvml.NVML_ERROR_NOT_FOUND, {}),
-        (pynvml.NVML_ERROR_INSUFFICIENT_SIZE, None),
+        (pynvml.NVML_SUCCESS, {}, 0),
+        (pynvml.NVML_ERROR_NOT_FOUND, {}, 0),
+        (pynvml.NVML_ERROR_INSUFFICIENT_SIZE, None, 0),
+        (pynvml.NVML_ERROR_UNKNOWN, None, 1),
     ],
 )
-def test_a_list_of_samples_that_is_empty_or_has_grown_is_no_error(monkeypatch, code, percent):
-    def raises(*_):
-        raise pynvml.NVMLError(code)
-
-    monkeypatch.setattr(pynvml, "nvmlDeviceGetProcessUtilization", raises)
-    device = nvml.Device.__new__(nvml.Device)
-    device._handle, device._cursor_us = object(), 0
-    assert device._process_percent() == percent
+def test_a_list_of_samples_that_is_empty_or_has_grown_is_no_error(
+    tmp_path, code, percent, failures
+):
+    machine = simulator.create(tmp_path)
+    machine.cards[0].fail_nvml(code, "nvmlDeviceGetProcessUtilization")
+    script = """if True:
+        from fracspawner.agent.nvml import ServedCard, Session
+        sample = ServedCard(Session(), None).sample()
+        print(sample.process_percent, len(sample.failures))"""
+    env = machine.environment(os.environ)
+    printed = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
+    assert printed == f"{percent} {failures}\n"
 
 
 def test_a_lost_card_is_reported_and_the_agent_goes_when_told(rig):
@@ -130,7 +136,7 @@ def test_a_lost_card_is_reported_and_the_agent_goes_when_told(rig):
 def test_an_nvml_that_hangs_is_an_error_and_is_not_asked_twice(monkeypatch):
     release, calls = threading.Event(), []
 
-    def hang(uuid):
+    def hang(_session, uuid):
         calls.append(uuid)
         release.wait()
         raise nvml.CardError("at last")
@@ -145,8 +151,8 @@ def test_an_nvml_that_hangs_is_an_error_and_is_not_asked_twice(monkeypatch):
         with pytest.raises(nvml.CardError, match="at last"):
             await reader.sample()
 
-    monkeypatch.setattr(nvml, "open_card", hang)
-    monkeypatch.setattr(nvml, "shut_down", lambda: None)
+    monkeypatch.setattr(nvml, "ServedCard", hang)
+    monkeypatch.setattr(nvml, "Session", Mock)
     monkeypatch.setattr(sampler, "PATIENCE_S", 0.05)
     asyncio.run(ask())
     assert calls == ["GPU-1"]

@@ -155,7 +155,7 @@ def test_a_process_belongs_to_its_pod_cgroup_or_keeper(tmp_path, cgroup, name, p
         (60, name, parent),
     ):
         (folder := tmp_path / str(pid)).mkdir()
-        (folder / "stat").write_text(f"{pid} ({its_name}) S {its_parent} 0 0\n")
+        (folder / "stat").write_text(f"{pid} ({its_name}) S {its_parent}{' 0' * 48}\n")
         (folder / "cgroup").write_text(f"{cgroup if pid == 60 else '0::/'}\n")
     marks = {
         "pod": {"pod_uid": UID},

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from fracspawner.diagnose import nvml
+from fracspawner.agent.nvml import _FAULTS
 from fracspawner.diagnose.doctor.assumptions import GUARDED
 from fracspawner.diagnose.probes import card, frameworks, routes, serve, structs, ways, work
 from fracspawner.diagnose.worker import Worker
+from fracspawner.gpu import nvml
 from tests.clients.host import run
 from tests.diagnose.commands import check
 from tests.library.building import compile_c, real_driver, toolkit
@@ -22,6 +23,9 @@ STRUCTS = {
     "nvmlProcessInfo_v2_t": nvml.ProcessRow,
     "nvmlProcessUtilizationSample_t": nvml.ProcessSample,
 } | {name: value for name, value in vars(structs).items() if name.startswith("CU")}
+NVML_ERRORS = """NOT_FOUND INSUFFICIENT_SIZE DRIVER_NOT_LOADED LIBRARY_NOT_FOUND FUNCTION_NOT_FOUND
+    GPU_IS_LOST RESET_REQUIRED NOT_SUPPORTED NO_PERMISSION ARGUMENT_VERSION_MISMATCH"""
+SLOWDOWNS = ("Hw", "SwThermal", "HwThermal", "HwPowerBrake")
 CONSTANTS = {
     "CU_MEM_ALLOCATION_TYPE_PINNED": structs.PINNED,
     "CU_MEM_LOCATION_TYPE_DEVICE": structs.ON_DEVICE,
@@ -35,15 +39,19 @@ CONSTANTS = {
     "CU_STREAM_CAPTURE_MODE_RELAXED": work._CAPTURE_RELAXED,
     "CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM": routes._PER_THREAD_STREAM,
     "CUDA_ERROR_NOT_SUPPORTED": serve.NOT_SUPPORTED,
-    "NVML_ERROR_NOT_FOUND": nvml._NOT_FOUND,
+    **{f"NVML_ERROR_{name}": getattr(nvml, name) for name in NVML_ERRORS.split()},
+    f"({' | '.join(f'nvmlClocksThrottleReason{name}Slowdown' for name in SLOWDOWNS)})": _FAULTS,
     "NVML_CLOCK_SM": nvml._CLOCK_SM,
-    "NVML_GPU_VIRTUALIZATION_MODE_VGPU": nvml._VGPU_GUEST,
+    "NVML_GPU_VIRTUALIZATION_MODE_VGPU": nvml.VGPU_GUEST,
+    "NVML_GPU_VIRTUALIZATION_MODE_HOST_VGPU": nvml.VGPU_HOST,
+    "NVML_GPU_VIRTUALIZATION_MODE_HOST_VSGA": nvml.VSGA_HOST,
     "offsetof(struct cudaDeviceProp, totalGlobalMem)": frameworks._TOTAL_GLOBAL_MEM_OFFSET,
 }
 
 
 def names_used(prefix):
-    sources = "".join(path.read_text() for path in Path(nvml.__file__).parent.rglob("*.py"))
+    folders = Path(nvml.__file__).parent, Path(card.__file__).parents[1]
+    sources = "".join(path.read_text() for folder in folders for path in folder.rglob("*.py"))
     return set(re.findall(rf'"({prefix}[A-Z]\w+)"', sources))
 
 

@@ -13,6 +13,8 @@ from typing import Any
 
 import psutil
 
+from fracspawner import procfs
+
 
 @dataclass(frozen=True)
 class Process:
@@ -48,13 +50,9 @@ class Process:
 
 
 def _birth(pid: int) -> str | None:
-    try:
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
-    except OSError:
+    if (found := procfs.stat(pid)) is None or found.has_ended:
         return None
-    if not fields or fields[0] in "ZX":
-        return None
-    return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}/{fields[19]}"
+    return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}/{found.start_tick}"
 
 
 def _listens(connection: Any, port: int) -> bool:
@@ -71,11 +69,8 @@ def _listener(root: Process, port: int) -> psutil.Process | None:
 
 def listens_without(root: Process, port: int, library: Path) -> bool:
     """Whether the descendant that serves `port` is seen to lack the library."""
-    with suppress(OSError):
-        if process := _listener(root, port):
-            maps = Path(f"/proc/{process.pid}/maps").read_bytes()
-            return bool(maps) and os.fsencode(library.resolve()) not in maps
-    return False
+    maps = procfs.read(process.pid, "maps") if (process := _listener(root, port)) else b""
+    return bool(maps) and os.fsencode(library.resolve()) not in maps
 
 
 def stranger_listens(root: Process, port: int) -> bool:
@@ -88,10 +83,10 @@ def stranger_listens(root: Process, port: int) -> bool:
 
 def marked(variable: str, value: str) -> list[psutil.Process]:
     """The processes that were started with this variable and value in their environment."""
-    mark, found = f"{variable}={value}".encode(), []
-    for pid in psutil.pids():
+    found = []
+    for pid in procfs.pids():
         with suppress(psutil.Error, OSError):
-            if mark in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
+            if procfs.has_variable(pid, f"{variable}={value}"):
                 found.append(psutil.Process(pid))
     return found
 

@@ -9,7 +9,7 @@ from fracspawner.diagnose.acceptance.models import billed_for, fairly_billed
 from fracspawner.diagnose.acceptance.rig import AcceptanceRig, check
 from fracspawner.diagnose.doctor.outcome import NotRun, expect
 from fracspawner.diagnose.doctor.share import Baseline, Job
-from fracspawner.diagnose.nvml import MemoryV2
+from fracspawner.gpu.nvml import MemoryV2
 from fracspawner.units import MIB
 
 _TINY_KERNELS_US = (2, 4, 8, 16, 64)

@@ -12,6 +12,7 @@ from typing import Any
 from fracspawner.diagnose.check import verdict
 from fracspawner.diagnose.check.survey import Card, Survey
 from fracspawner.diagnose.check.timing import Timing
+from fracspawner.gpu import SIMULATED_SUFFIX
 from fracspawner.units import format_credits, format_duration, format_size
 
 Facts = Iterator[tuple[str, str]]
@@ -85,7 +86,7 @@ def describe(found: Survey, over_s: int = 0, gap_s: float = 0) -> Report:
     return Report(
         kind=kind,
         title=title,
-        simulated=any(card.model.endswith("(simulated)") for card in found.cards),
+        simulated=any(card.model.endswith(SIMULATED_SUFFIX) for card in found.cards),
         facts=[Fact(*fact) for fact in facts],
         notes=[*found.problems, *_notes(found, kind, over_s, gap_s)],
         cards=found.cards,
@@ -259,7 +260,7 @@ def _notes(found: Survey, kind: verdict.Kind, over_s: int, gap_s: float) -> Iter
         yield "The heading and the timing are for card 0. CUDA_VISIBLE_DEVICES chooses another."
     if found.status:
         yield from _hub_notes(found, found.status, over_s, gap_s)
-    if any(card.model.endswith("(simulated)") for card in found.cards):
+    if any(card.model.endswith(SIMULATED_SUFFIX) for card in found.cards):
         yield "The card is simulated, so its timings say nothing about real hardware."
 
 

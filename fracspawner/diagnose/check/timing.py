@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from statistics import median
 
-from fracspawner.agent.driver import OUT_OF_MEMORY
 from fracspawner.diagnose.worker import ProbeError, Worker
+from fracspawner.gpu.cuda import OUT_OF_MEMORY
 
 ITERATIONS = 1_000_000
 KERNELS = 30

@@ -6,10 +6,10 @@ import shutil
 import subprocess
 from functools import partial
 
-from fracspawner.agent.driver import OUT_OF_MEMORY
 from fracspawner.diagnose.doctor.outcome import Check, Failed, NotRun, advised, expect, mib
 from fracspawner.diagnose.doctor.rig import MOST, PIECE, ROOM, SLACK, Rig, expect_refusal
 from fracspawner.diagnose.worker import TIMEOUT_S, ProbeError, Worker
+from fracspawner.gpu.cuda import OUT_OF_MEMORY
 from fracspawner.units import MIB
 
 _WAYS = {

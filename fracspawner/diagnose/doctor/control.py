@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from fracspawner.agent.driver import OUT_OF_MEMORY
 from fracspawner.diagnose.doctor.outcome import Failed, NotRun
 from fracspawner.diagnose.worker import (
     TIMEOUT_S,
@@ -18,6 +17,7 @@ from fracspawner.diagnose.worker import (
     Unavailable,
     Worker,
 )
+from fracspawner.gpu.cuda import OUT_OF_MEMORY
 
 
 class ControlledWorker(Worker):

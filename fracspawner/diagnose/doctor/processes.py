@@ -6,9 +6,9 @@ import signal
 import time
 from typing import Any
 
-from fracspawner.agent.driver import OUT_OF_MEMORY
 from fracspawner.diagnose.doctor.outcome import Check, advised, expect, mib
 from fracspawner.diagnose.doctor.rig import MOST, PIECE, ROOM, Rig, expect_refusal
+from fracspawner.gpu.cuda import OUT_OF_MEMORY
 from fracspawner.units import MIB
 
 _SMALL_PIECE = 4 * MIB

@@ -16,11 +16,11 @@ from typing import Any
 
 from fracspawner import __version__
 from fracspawner import slice as slices
-from fracspawner.diagnose import nvml
 from fracspawner.diagnose.doctor.control import ControlledWorker
 from fracspawner.diagnose.doctor.outcome import NotRun, expect, mib
 from fracspawner.diagnose.worker import ProbeError, Unavailable, Worker, without_slice
 from fracspawner.errors import UserError
+from fracspawner.gpu import SIMULATED_SUFFIX, nvml
 from fracspawner.slice.folder import preload_place
 from fracspawner.units import MIB, shown
 
@@ -79,7 +79,7 @@ class Rig:
         self.uuid: str = self.device["uuid"]
         try:
             self.nvml: nvml.Nvml | None = nvml.Nvml()
-        except nvml.NoNvml:
+        except nvml.NvmlError:
             self.nvml = None
         self._card = self.nvml.card(self.uuid) if self.nvml else None
         self._temporary = tempfile.TemporaryDirectory(
@@ -96,10 +96,10 @@ class Rig:
 
     @property
     def simulated(self) -> bool:
-        return bool(self.device["name"].endswith("(simulated)"))
+        return bool(self.device["name"].endswith(SIMULATED_SUFFIX))
 
     @property
-    def card(self) -> nvml.Card:
+    def card(self) -> nvml.NvmlCard:
         if self._card is None:
             raise NotRun("NVML does not show this card")
         return self._card

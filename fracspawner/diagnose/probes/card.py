@@ -8,8 +8,8 @@ import os
 from dataclasses import asdict
 from typing import Any
 
-from fracspawner.agent.driver import Driver, DriverError, Gpu, NoDriver
-from fracspawner.diagnose.nvml import Nvml
+from fracspawner.gpu.cuda import Driver, DriverError, Gpu, NoDriver
+from fracspawner.gpu.nvml import Nvml
 from fracspawner.slice import current
 
 _INTEGRATED = 18

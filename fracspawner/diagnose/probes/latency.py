@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from ctypes import byref, c_float, c_int
+from ctypes import byref, c_int
+from functools import partial
 from statistics import median
 
 from fracspawner.diagnose.probes.card import driver, gpu
@@ -16,8 +17,8 @@ _MULTIPROCESSORS, _THREADS_PER_MULTIPROCESSOR, _MAJOR, _MINOR = 16, 39, 75, 76
 
 def kernel_s(iterations: int) -> float:
     """The card's time for one kernel of many in a graph, which leaves the host out of it."""
-    graph = gpu().graph(iterations, _CALLS)
-    return min(_on_card(lambda: gpu().launch_graph(graph)) for _ in range(_ROUNDS)) / _CALLS
+    launch = partial(gpu().launch_graph, gpu().graph(iterations, _CALLS))
+    return min(gpu().time_queued(launch) for _ in range(_ROUNDS)) / _CALLS
 
 
 def launch_every(iterations: int, period_s: float, for_s: float) -> list[float]:
@@ -42,7 +43,8 @@ def call_costs() -> dict[str, float]:
         "event_record_us": _host_us(lambda: library.cuEventRecord(event, None)) - python_us,
         "event_query_us": _host_us(lambda: library.cuEventQuery(event)) - python_us,
         "launch_from_python_us": _host_us(lambda: card.launch(0)),
-        "between_two_events_us": 1e6 * median(_on_card(lambda: None) for _ in range(_CALLS)),
+        "between_two_events_us": 1e6
+        * median(card.time_queued(lambda: None) for _ in range(_CALLS)),
         "events_around_empty_kernel_us": 1e6 * median(card.time_on_card(0) for _ in range(_CALLS)),
         "empty_kernel_in_graph_us": 1e6 * kernel_s(0),
     }
@@ -71,14 +73,3 @@ def _host_us(call: Callable[[], object]) -> float:
         rounds.append(time.perf_counter() - start)
         gpu().synchronize()
     return 1e6 * min(rounds) / _CALLS
-
-
-def _on_card(queue: Callable[[], None]) -> float:
-    """Seconds between two events around whatever `queue` puts on the default stream."""
-    start, end, elapsed_ms = *(driver().create("cuEventCreate", 0) for _ in range(2)), c_float()
-    driver().call("cuEventRecord", start, None)
-    queue()
-    driver().call("cuEventRecord", end, None)
-    gpu().synchronize()
-    driver().call("cuEventElapsedTime", byref(elapsed_ms), start, end)
-    return elapsed_ms.value / 1000

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from fracspawner.diagnose.nvml import Card, Memory, Nvml
+from fracspawner.gpu.nvml import Memory, Nvml, NvmlCard
 from fracspawner.units import MIB
 
 _SAMPLES = 6
@@ -31,7 +31,7 @@ def read(uuids: list[str]) -> dict[str, Any]:
     return {"driver": nvml.driver_version(), "cards": readings}
 
 
-def _reading(card: Card, busy: list[int]) -> dict[str, Any]:
+def _reading(card: NvmlCard, busy: list[int]) -> dict[str, Any]:
     memory, compute, working = card.memory(), card.processes(), card.working_pids()
     rows, others = [], set()
     for pid, size in (card.graphics_processes() | (compute or {})).items():

@@ -13,10 +13,10 @@ from contextlib import ExitStack, suppress
 from ctypes import byref, c_uint64
 from typing import Any
 
-from fracspawner.agent.driver import OUT_OF_MEMORY, DriverError
 from fracspawner.diagnose.probes import structs
 from fracspawner.diagnose.probes.card import driver, gpu
 from fracspawner.diagnose.probes.ways import WAYS, Way
+from fracspawner.gpu.cuda import OUT_OF_MEMORY, DriverError
 
 _held: list[ExitStack] = []
 

@@ -10,10 +10,10 @@ from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
-from fracspawner.agent.driver import DriverError
 from fracspawner.diagnose.probes import memory
 from fracspawner.diagnose.probes.card import driver, gpu
 from fracspawner.diagnose.probes.serve import Missing
+from fracspawner.gpu.cuda import DriverError
 
 _NAME = "libcuda.so.1"
 _PER_THREAD_STREAM = 2

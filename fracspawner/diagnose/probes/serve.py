@@ -9,8 +9,8 @@ import signal
 import traceback
 from typing import Any
 
-from fracspawner.agent.driver import DriverError, NoDriver
-from fracspawner.diagnose.nvml import NoNvml
+from fracspawner.gpu.cuda import DriverError, NoDriver
+from fracspawner.gpu.nvml import NvmlError
 
 NOT_SUPPORTED = 801
 _PACKAGES = {"torch": "torch", "jax": "'jax[cuda13]'"}
@@ -40,7 +40,7 @@ def _answer(probe: str, arguments: list[object]) -> dict[str, Any]:
     except DriverError as error:
         unavailable = isinstance(error, NoDriver) or error.code == NOT_SUPPORTED
         return {"error": str(error), "code": error.code, "unavailable": unavailable}
-    except (Missing, NoNvml) as error:
+    except (Missing, NvmlError) as error:
         return {"error": str(error), "code": None, "unavailable": True}
     except Exception as error:
         if isinstance(error, AttributeError) and "undefined symbol" in str(error):

@@ -1,4 +1,4 @@
-from fracspawner.diagnose.nvml import Nvml
+from fracspawner.gpu.nvml import Nvml
 
 for card in Nvml().cards():
     print(f"{card.uuid()}, {card.memory().total // 2**20}")

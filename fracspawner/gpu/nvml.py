@@ -1,14 +1,19 @@
-"""The few NVML readings that the diagnoses need. One that cannot be taken is None, never zero."""
+"""Reads cards through NVML. A reading that cannot be taken is None, never zero."""
 
 from __future__ import annotations
 
 import ctypes
+import re
+from collections.abc import Callable, Container
 from ctypes import Structure, byref, c_uint, c_ulonglong, c_void_p
 from dataclasses import dataclass
 
-_NOT_FOUND = 6
+NOT_FOUND, INSUFFICIENT_SIZE, DRIVER_NOT_LOADED, LIBRARY_NOT_FOUND = 6, 7, 9, 12
+FUNCTION_NOT_FOUND, GPU_IS_LOST, RESET_REQUIRED = 13, 15, 16
+NOT_SUPPORTED, NO_PERMISSION, ARGUMENT_VERSION_MISMATCH = 3, 4, 25
+VGPU_GUEST, VGPU_HOST, VSGA_HOST = 2, 3, 4
+_NOT_OFFERED = (NOT_SUPPORTED, NO_PERMISSION, FUNCTION_NOT_FOUND, ARGUMENT_VERSION_MISMATCH)
 _NOT_AVAILABLE = 2**64 - 1
-_VGPU_GUEST = 2
 _CLOCK_SM = 1
 _MOST_ROWS = 4096
 
@@ -50,24 +55,52 @@ class ProcessSample(Structure):
         ("decUtil", c_uint),
     ]
 
+    @property
+    def shows_work(self) -> bool:
+        """Drivers also give empty rows, and rows of garbage."""
+        return bool(self.pid and 0 < self.smUtil <= 100)
 
-class NoNvml(RuntimeError):
-    """NVML is not installed here, or does not start."""
+
+class NvmlError(RuntimeError):
+    """NVML does not start, or one of its calls failed. `code` is NVML's own."""
+
+    def __init__(self, message: str, code: int) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 class Nvml:
-    def __init__(self) -> None:
+    """The initialised library. Making one raises NvmlError if NVML is missing or does not start.
+
+    After that nothing raises. `on_error` is told of each call that fails, unless the reason is
+    only that this driver or card does not offer it.
+    """
+
+    def __init__(self, on_error: Callable[[NvmlError], None] = lambda _: None) -> None:
         try:
             self._library = ctypes.CDLL("libnvidia-ml.so.1")
         except OSError as error:
-            raise NoNvml(str(error)) from None
-        if code := self.call("nvmlInit_v2"):
-            raise NoNvml(f"nvmlInit_v2 gave error {code}")
+            raise NvmlError(str(error), LIBRARY_NOT_FOUND) from None
+        self._on_error = on_error
+        if code := self._library.nvmlInit_v2():
+            raise self._error("nvmlInit_v2", code)
 
-    def call(self, name: str, *arguments: object) -> int:
-        """NVML's answer, or -1 where this driver lacks the call."""
+    def close(self) -> None:
+        self._library.nvmlShutdown()
+
+    def call(self, name: str, *arguments: object, expected: Container[int] = ()) -> int:
+        """NVML's code, which is 0 for success. `on_error` is not told of the `expected` ones."""
         function = getattr(self._library, name, None)
-        return -1 if function is None else int(function(*arguments))
+        code = FUNCTION_NOT_FOUND if function is None else int(function(*arguments))
+        if code and code not in _NOT_OFFERED and code not in expected:
+            self._on_error(self._error(name, code))
+        return code
+
+    def _error(self, name: str, code: int) -> NvmlError:
+        describe = self._library.nvmlErrorString
+        describe.restype = ctypes.c_char_p
+        call = re.sub(r"_v\d$", "", name)
+        return NvmlError(f"{call} failed: {(describe(code) or b'').decode()} ({code})", code)
 
     def text(self, name: str, *arguments: object) -> str | None:
         buffer = ctypes.create_string_buffer(256)
@@ -81,21 +114,25 @@ class Nvml:
     def driver_version(self) -> str | None:
         return self.text("nvmlSystemGetDriverVersion")
 
-    def cards(self) -> list[Card]:
-        count = self.number("nvmlDeviceGetCount_v2") or 0
-        cards = (self._card("nvmlDeviceGetHandleByIndex_v2", index) for index in range(count))
-        return [card for card in cards if card]
+    def count(self) -> int:
+        return self.number("nvmlDeviceGetCount_v2") or 0
 
-    def card(self, uuid: str) -> Card | None:
-        return self._card("nvmlDeviceGetHandleByUUID", uuid.encode())
+    def cards(self) -> list[NvmlCard]:
+        """Those that can be opened."""
+        return list(filter(None, map(self.card, range(self.count()))))
 
-    def _card(self, name: str, key: object) -> Card | None:
+    def card(self, which: int | str) -> NvmlCard | None:
+        """By index or by UUID."""
         handle = c_void_p()
-        return None if self.call(name, key, byref(handle)) else Card(self, handle)
+        if isinstance(which, int):
+            failed = self.call("nvmlDeviceGetHandleByIndex_v2", which, byref(handle))
+        else:
+            failed = self.call("nvmlDeviceGetHandleByUUID", which.encode(), byref(handle))
+        return None if failed else NvmlCard(self, handle)
 
 
 @dataclass(frozen=True)
-class Card:
+class NvmlCard:
     nvml: Nvml
     handle: c_void_p
 
@@ -124,6 +161,15 @@ class Card:
     def clock_mhz(self) -> int | None:
         return self.nvml.number("nvmlDeviceGetClockInfo", self.handle, _CLOCK_SM) or None
 
+    def max_clock_mhz(self) -> int | None:
+        return self.nvml.number("nvmlDeviceGetMaxClockInfo", self.handle, _CLOCK_SM) or None
+
+    def throttle_reasons(self) -> int | None:
+        """As NVML's bits."""
+        reasons = c_ulonglong()
+        failed = self._call("nvmlDeviceGetCurrentClocksThrottleReasons", byref(reasons))
+        return None if failed else reasons.value
+
     def busy_percent(self) -> int | None:
         rates = Utilization()
         failed = self._call("nvmlDeviceGetUtilizationRates", byref(rates))
@@ -134,8 +180,11 @@ class Card:
         failed = self._call("nvmlDeviceGetMigMode", byref(current), byref(pending))
         return not failed and current.value == 1
 
+    def virtualization_mode(self) -> int | None:
+        return self.nvml.number("nvmlDeviceGetVirtualizationMode", self.handle)
+
     def is_vgpu(self) -> bool:
-        return self.nvml.number("nvmlDeviceGetVirtualizationMode", self.handle) == _VGPU_GUEST
+        return self.virtualization_mode() == VGPU_GUEST
 
     def compute_mode(self) -> int | None:
         """0 where any number of processes may use the card."""
@@ -148,13 +197,19 @@ class Card:
     def graphics_processes(self) -> dict[int, int | None]:
         return self._rows("nvmlDeviceGetGraphicsRunningProcesses") or {}
 
+    def samples(self, since_us: int = 0) -> list[ProcessSample] | None:
+        """The driver's recent samples of who was running, after the one with this `timeStamp`."""
+        count, rows = c_uint(_MOST_ROWS), (ProcessSample * _MOST_ROWS)()
+        arguments = self.handle, rows, byref(count), c_ulonglong(since_us)
+        expected = NOT_FOUND, INSUFFICIENT_SIZE
+        if code := self.nvml.call("nvmlDeviceGetProcessUtilization", *arguments, expected=expected):
+            return [] if code == NOT_FOUND else None
+        return list(rows[: count.value])
+
     def working_pids(self) -> set[int] | None:
-        """The processes in the driver's recent samples of who was running."""
-        count, samples = c_uint(_MOST_ROWS), (ProcessSample * _MOST_ROWS)()
-        code = self._call("nvmlDeviceGetProcessUtilization", samples, byref(count), c_ulonglong(0))
-        if code:
-            return set() if code == _NOT_FOUND else None
-        return {sample.pid for sample in samples[: count.value] if 0 < sample.smUtil <= 100}
+        """The processes that those samples show working."""
+        rows = self.samples()
+        return None if rows is None else {row.pid for row in rows if row.shows_work}
 
     def _rows(self, family: str) -> dict[int, int | None] | None:
         for suffix in ("_v3", "_v2"):
