@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Generic, TypeVar
 
 from fracspawner.agent import nvml
 from fracspawner.messages.agent import CardReading
+from fracspawner.threads import in_daemon_thread
 
 PATIENCE_S = 20.0
 T = TypeVar("T")
@@ -27,21 +26,16 @@ class Reader(Generic[T]):
         """Raises CardError."""
         async with self._turn:
             if self._reading is None or self._reading.done():
-                result: Future[T] = Future()
-                threading.Thread(target=self._run, args=(result,), daemon=True).start()
-                self._reading = asyncio.wrap_future(result)
+                self._reading = in_daemon_thread(self._function)
             try:
                 async with asyncio.timeout(PATIENCE_S):
                     return await asyncio.shield(self._reading)
             except TimeoutError:
                 raise nvml.CardError(f"NVML has not answered for {PATIENCE_S:.0f} s") from None
-
-    def _run(self, result: Future[T]) -> None:
-        try:
-            result.set_result(self._function())
-        except Exception as error:
-            known = isinstance(error, nvml.CardError)
-            result.set_exception(error if known else nvml.CardError(f"NVML failed: {error!r}"))
+            except nvml.CardError:
+                raise
+            except Exception as error:
+                raise nvml.CardError(f"NVML failed: {error!r}") from None
 
 
 class Sampler:

@@ -13,19 +13,25 @@ import signal
 import time
 from contextlib import suppress
 
-from fracspawner.agent import clients, link
+from pydantic import ValidationError
+
+from fracspawner.agent import clients
 from fracspawner.agent.config import Config
 from fracspawner.agent.escapes import Row
 from fracspawner.agent.nvml import CardError
 from fracspawner.agent.prober import ProbeError, Prober
 from fracspawner.agent.sampler import Sampler
 from fracspawner.agent.watch import Watch
+from fracspawner.errors import Refused
+from fracspawner.messages.agent import AgentOrders, AgentReport
+from fracspawner.rest import RestClient, ServiceUnavailable, body_of
+from fracspawner.threads import in_daemon_thread
 
 log = logging.getLogger(__name__)
 
 _TICK_S, _IDLE_TICK_S = 0.05, 0.25
 _SAMPLE_EVERY_S = 1.0
-_RETRY_S = 1
+_ANSWER_S, _RETRY_S = 10, 1
 _FIRST_PROBE_S = 15
 _PROBE_RESTS_AFTER_S = 60
 _PROBE_RETRY_S = 30
@@ -153,8 +159,8 @@ class Agent:
             report = self._watch.report(self._sampler.card, time.monotonic())
             report.leaving = self._leaving
             try:
-                orders = await link.exchange(self._config, report)
-            except link.ServiceAway as error:
+                orders = await self._exchange(report)
+            except (ServiceUnavailable, Refused) as error:
                 self._note("reaching the service", error)
                 wait_s, finished = float(_RETRY_S), self._is_orphan(time.monotonic() - answered_at)
             else:
@@ -168,6 +174,14 @@ class Agent:
             with suppress(TimeoutError):
                 async with asyncio.timeout(wait_s):
                     await self._news.wait()
+
+    async def _exchange(self, report: AgentReport) -> AgentOrders:
+        service = RestClient(self._config.report_url, f"key {self._config.key}", _ANSWER_S)
+        answer = await in_daemon_thread(service.send, "POST", "", report.model_dump_json())
+        try:
+            return AgentOrders.model_validate_json(body_of(*answer))
+        except ValidationError:
+            raise ServiceUnavailable("its answer cannot be read") from None
 
     def _is_orphan(self, silent_s: float) -> bool:
         """A holder that nobody answers gives its card back, once no slice is left on it."""

@@ -8,8 +8,6 @@ from __future__ import annotations
 import json
 import os
 import time
-import urllib.error
-import urllib.request
 import uuid
 from pathlib import Path
 from typing import Any
@@ -83,6 +81,7 @@ class Neighbour:
             self._plan = Plan.read(Path.home().parents[1])
         except (OSError, IndexError):
             raise UserError("A neighbour can be started only in fracspawner's demo.") from None
+        self._api = self._plan.api(_PATIENCE_S)
         me = os.environ.get("JUPYTERHUB_USER")
         self.user = user or ("student3" if me == "student4" else "student4")
         self._path = quote(self.user, safe="")
@@ -140,7 +139,7 @@ class Neighbour:
         channels = f"{self._kernels}/{kernel_id}/channels?session_id={uuid.uuid4()}"
         socket = websocket.create_connection(
             f"ws{self._plan.url.removeprefix('http')}{channels}",
-            header=self._login,
+            header={"Authorization": self._api.authorization},
             timeout=_PATIENCE_S,
             http_no_proxy=["*"],
         )
@@ -155,17 +154,9 @@ class Neighbour:
         finally:
             socket.close()
 
-    @property
-    def _login(self) -> dict[str, str]:
-        return {"Authorization": f"token {self._plan.token}"}
-
     def _call(self, method: str, path: str, body: dict[str, Any] | None = None) -> str:
-        data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(self._plan.url + path, data, self._login, method=method)
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        try:
-            with direct.open(request, timeout=_PATIENCE_S) as response:
-                return str(response.read().decode())
-        except urllib.error.HTTPError as error:
-            reason = error.read().decode(errors="replace")[:300]
-            raise UserError(f"The hub would not act for {self.user}: {reason}") from None
+        status, answer = self._api.send(method, path, None if body is None else json.dumps(body))
+        text = answer.decode(errors="replace")
+        if status >= 300:
+            raise UserError(f"The hub would not act for {self.user}: {text[:300]}")
+        return text

@@ -20,6 +20,7 @@ from typing import Any
 from fracspawner import settings as settings_files
 from fracspawner.demo import cards, example, proxy
 from fracspawner.errors import UserError
+from fracspawner.rest import RestClient
 from fracspawner.settings import Settings
 from fracspawner.units import shown
 
@@ -62,6 +63,10 @@ class Plan:
     @property
     def url(self) -> str:
         return f"http://{LOOPBACK}:{self.port}{self.base_url}"
+
+    def api(self, timeout_s: float) -> RestClient:
+        """A client of the hub and its service, with the admin's token."""
+        return RestClient(self.url, f"token {self.token}", timeout_s)
 
     @property
     def config_file(self) -> Path:

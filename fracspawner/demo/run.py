@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import fcntl
-import json
 import os
 import re
 import signal
 import subprocess
 import tempfile
 import time
-import urllib.request
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from http.client import HTTPException
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -24,14 +21,14 @@ from fracspawner import settings as settings_files
 from fracspawner.backends.local.keeper import built_keeper
 from fracspawner.demo.hub import logins
 from fracspawner.demo.plan import Plan, prepare, write_private
-from fracspawner.errors import UserError
+from fracspawner.errors import Refused, UserError
+from fracspawner.rest import ServiceUnavailable
 from fracspawner.settings import Settings
 
 _READY_WITHIN_S = 300
 _SERVERS_STOP_WITHIN_S = 45
 _NO_DATABASE = re.compile(r"Cannot use the database: (?!another service)(.*)\n")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def run(folder: Path, settings: Settings | None, **choices: Any) -> None:
@@ -156,12 +153,9 @@ def _stop_servers(plan: Plan) -> None:
 
 def _call(plan: Plan, method: str, path: str, timeout_s: float = 10) -> Any:
     """The answer, or None if there is none to be had yet."""
-    headers = {"Authorization": f"token {plan.token}"}
-    request = urllib.request.Request(plan.url + path, method=method, headers=headers)
     try:
-        with _direct.open(request, timeout=timeout_s) as response:
-            return json.load(response)
-    except (OSError, HTTPException, ValueError):
+        return plan.api(timeout_s).call(method, path)
+    except (ServiceUnavailable, Refused):
         return None
 
 

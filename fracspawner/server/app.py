@@ -16,12 +16,13 @@ from jupyter_server.extension.application import ExtensionApp
 from tornado.ioloop import IOLoop
 from traitlets import Float
 
+from fracspawner import rest
 from fracspawner import slice as slices
 from fracspawner.server import materials
 from fracspawner.server.check import Check
+from fracspawner.server.client import TIMEOUT_S, LeaseClient
 from fracspawner.server.handlers import ROUTES, Extension
 from fracspawner.server.heart import Heart
-from fracspawner.server.link import LEASE_VARIABLE, Link
 from fracspawner.server.monitor import Monitor
 
 NEWS_EVENT = "https://fracspawner.invalid/events/news"
@@ -53,11 +54,12 @@ class FracspawnerApp(ExtensionApp):
         self.check = Check()
         self._tasks: list[asyncio.Task[None]] = []
         self._slice_problem: str | None = None
-        link = Link.from_environment(os.environ)
-        mark = f"{LEASE_VARIABLE}={link.lease_id if link else '-'}"
+        service = rest.from_a_server(TIMEOUT_S)
+        client = LeaseClient(service) if service else None
+        mark = f"{rest.LEASE_VARIABLE}={client.lease_id if client else '-'}"
         self.monitor = Monitor(server, self._find_slice(), mark)
-        if link:
-            self.heart = Heart(link, self.monitor, self.log, self._announce)
+        if client:
+            self.heart = Heart(client, self.monitor, self.log, self._announce)
         self._materials = self._fetch_materials(Path(server.root_dir))
         server.event_logger.register_event_schema(_NEWS_SCHEMA)
         extension: Extension = self
@@ -116,7 +118,7 @@ class FracspawnerApp(ExtensionApp):
         ]
         return {
             "clock": round(now, 2),
-            "lease_id": heart.link.lease_id if heart else None,
+            "lease_id": heart.client.lease_id if heart else None,
             "away": heart.away if heart else False,
             "lease": heart.status if heart else None,
             "lease_age_s": round(now - heart.status_at, 2) if heart else 0,

@@ -21,9 +21,9 @@ from jupyter_server.base.handlers import APIHandler
 from tornado import web
 
 from fracspawner.errors import Refused
+from fracspawner.rest import ServiceUnavailable
 from fracspawner.server.check import Check
 from fracspawner.server.heart import Heart
-from fracspawner.server.link import ServiceAway
 
 
 class Extension(Protocol):
@@ -68,7 +68,7 @@ class Handler(APIHandler):
             # To Lab, a 403 or a 404 would say something about this server itself.
             self.set_status(409)
             self.send({"reason": refusal.reason, "message": refusal.message})
-        except ServiceAway:
+        except ServiceUnavailable:
             self.set_status(409)
             message = "The fracspawner service is not answering. Try again in a minute."
             self.send({"reason": "service_away", "message": message})
@@ -98,32 +98,32 @@ class StopHandler(Handler):
     @web.authenticated
     @authorized
     async def post(self) -> None:
-        await self.relay(self.heart.link.stop(self.body()))
+        await self.relay(self.heart.client.stop(self.body()))
 
     @web.authenticated
     @authorized
     async def delete(self) -> None:
-        await self.relay(self.heart.link.withdraw_stop())
+        await self.relay(self.heart.client.withdraw_stop())
 
 
 class OfferHandler(Handler):
     @web.authenticated
     @authorized
     async def get(self) -> None:
-        await self.relay(self.heart.link.offer(), changes_status=False)
+        await self.relay(self.heart.client.offer(), changes_status=False)
 
 
 class LineHandler(Handler):
     @web.authenticated
     @authorized
     async def post(self) -> None:
-        await self.relay(self.heart.link.join_line(self.body()))
+        await self.relay(self.heart.client.join_line(self.body()))
 
     @web.authenticated
     @authorized
     async def delete(self) -> None:
         if line := (self.heart.status or {}).get("line"):
-            await self.relay(self.heart.link.leave_line(line["lease_id"]))
+            await self.relay(self.heart.client.leave_line(line["lease_id"]))
         else:
             self.send({})
 

@@ -13,7 +13,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from fracspawner.errors import Refused
-from fracspawner.server.link import Link, ServiceAway
+from fracspawner.rest import ServiceUnavailable
+from fracspawner.server.client import LeaseClient
 from fracspawner.server.monitor import HISTORY_S, Monitor
 
 SHORTEST_PAUSE_S = 0.5
@@ -26,12 +27,12 @@ Reading = tuple[float, str, float | None, str | None]
 class Heart:
     def __init__(
         self,
-        link: Link,
+        client: LeaseClient,
         monitor: Monitor,
         log: logging.Logger,
         on_news: Callable[[], Awaitable[None]],
     ) -> None:
-        self.link = link
+        self.client = client
         self.status: dict[str, Any] | None = None
         self.status_at = 0.0
         self.readings: deque[Reading] = deque()
@@ -66,7 +67,7 @@ class Heart:
         """Never raises: a server whose heartbeats end would be taken for idle."""
         async with self._one_at_a_time:
             try:
-                status = await self.link.heartbeat(self._monitor.heartbeat())
+                status = await self.client.heartbeat(self._monitor.heartbeat())
                 before, self.status, self.status_at = self.status, status, self._monitor.clock()
                 if self.away:
                     self._log.info("fracspawner: the service is back")
@@ -77,7 +78,7 @@ class Heart:
             except Exception as error:
                 self._failures += 1
                 if self._failures == 2:
-                    unexpected = not isinstance(error, (ServiceAway, Refused))
+                    unexpected = not isinstance(error, (ServiceUnavailable, Refused))
                     self._log.warning(
                         "fracspawner: the service is away: %s", error, exc_info=unexpected
                     )

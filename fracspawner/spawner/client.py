@@ -1,19 +1,16 @@
-"""The spawner's calls to the service. Each gives its answer, `Refused` or `ServiceAway`."""
+"""The spawner's calls to the service. Each gives its answer, `Refused` or `ServiceUnavailable`."""
 
 from __future__ import annotations
 
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException
 from typing import TypeVar
-from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
 from fracspawner.errors import Refused
-from fracspawner.messages.common import Message, Refusal
+from fracspawner.messages.common import Message
 from fracspawner.messages.spawner import (
     LeaseGrant,
     Offer,
@@ -23,6 +20,8 @@ from fracspawner.messages.spawner import (
     Started,
     StartRequest,
 )
+from fracspawner.rest import RestClient, body_of
+from fracspawner.rest import ServiceUnavailable as ServiceUnavailable
 
 _RETRY_FOR_S = 2.0
 _SENDERS = ThreadPoolExecutor(300, "fracspawner")
@@ -31,18 +30,13 @@ the service works on it meanwhile."""
 _Answer = TypeVar("_Answer", bound=Message)
 
 
-class ServiceUnavailable(Exception):
-    """The service gave no answer that can be acted on."""
-
-
 ServiceAway = ServiceUnavailable
 """The name that subclasses of the spawners were first written against."""
 
 
 class ServiceClient:
     def __init__(self, api_url: str, key: str) -> None:
-        self._url = f"{api_url}spawner/"
-        self._headers = {"Authorization": f"key {key}", "Content-Type": "application/json"}
+        self._url, self._key = f"{api_url}spawner/", key
 
     async def offer(self, person: Person) -> Offer:
         return _read(Offer, await self._call("offer", person, timeout_s=10, retry_for_s=0))
@@ -90,23 +84,15 @@ class ServiceClient:
             await asyncio.sleep(0.4)
 
     def _fetch(self, path: str, body: Message | None, timeout_s: float) -> bytes:
-        url = urlsplit(self._url + path)
-        method, content = (
-            ("GET", None) if body is None else ("POST", body.model_dump_json().encode())
-        )
+        client = RestClient(self._url, f"key {self._key}", timeout_s)
+        method, content = ("GET", None) if body is None else ("POST", body.model_dump_json())
         try:
-            with closing(HTTPConnection(url.netloc, timeout=timeout_s)) as connection:
-                connection.request(method, url.path, content, self._headers)
-                response = connection.getresponse()
-                status, answer = response.status, response.read()
-        except (OSError, HTTPException) as error:
-            raise ServiceUnavailable(f"{url.geturl()}: {error}") from None
-        if 200 <= status < 300:
-            return answer
-        if 400 <= status < 500 and status != 401:
-            refusal = _read(Refusal, answer)
-            raise Refused(refusal.reason, refusal.message, status)
-        raise ServiceUnavailable(f"{url.geturl()}: {status} {answer[:200]!r}")
+            return body_of(*client.send(method, path, content))
+        except (Refused, ServiceUnavailable) as error:
+            # A wrong key, or an answer that is not the service's, is no refusal of the user.
+            if isinstance(error, Refused) and error.reason and error.status != 401:
+                raise
+            raise ServiceUnavailable(f"{self._url}{path}: {error}") from None
 
 
 def _read(kind: type[_Answer], body: bytes) -> _Answer:

@@ -14,7 +14,7 @@ PACKAGES = {
     "tensorflow": ["tensorflow[and-cuda]==2.22.1"],
 }
 # `make test-gpu` starts the agent with a framework's Python.
-FOR_THE_AGENT = ["nvidia-ml-py", "pydantic", "tornado"]
+FOR_THE_AGENT = ["pydantic"]
 
 
 def python_with(name):

@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 
     Incident = Callable[[AcceptanceRig, RunningAgent, Tenant], str]
 
-_AGENT_PACKAGES = {"pydantic": "pydantic", "tornado": "tornado", "pynvml": "nvidia-ml-py"}
 _EIGHT = (12.5,) * 8
 _WARM_S, _MEASURE_S = 4, 15
 
@@ -114,9 +113,8 @@ def loads_code_when_full(rig: AcceptanceRig, agent: RunningAgent, tenant: Tenant
 def _needs_agents_packages() -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 - the other checks run on 3.10
         raise NotRun("the agent needs Python 3.11 or newer")
-    missing = [p for module, p in _AGENT_PACKAGES.items() if not importlib.util.find_spec(module)]
-    if missing:
-        raise NotRun(f"the agent lacks packages: pip install {' '.join(missing)}")
+    if not importlib.util.find_spec("pydantic"):
+        raise NotRun("the agent lacks a package: pip install pydantic")
 
 
 def _job(rig: AcceptanceRig) -> tuple[str, str, int]:

@@ -8,11 +8,16 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 from typing import Any, Literal
+from urllib.parse import quote
 
+from fracspawner import rest
 from fracspawner import slice as slices
-from fracspawner.diagnose.check import hub
 from fracspawner.diagnose.worker import ProbeError, Unavailable, Worker, without_slice
+from fracspawner.errors import Refused
 from fracspawner.units import MIB
+
+_HUB_TIMEOUT_S = 10
+_NEEDED_OF_STATUS = {"profile_name", "now", "price", "paced", "notice_s", "grace_s"}
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ class Survey:
     limits: slices.Limits | None = None
     usage: slices.Usage | None = None
     status: dict[str, Any] | None = None
-    """The hub's answer."""
+    """The service's answer, with the fields of `messages.server.Status`."""
     on_hub: bool = False
     broken: bool = False
     """Something that should say what is here failed."""
@@ -73,16 +78,25 @@ def survey() -> Survey:
     except slices.SliceError as error:
         found.broken = True
         found.problems.append(f"Your slice is broken, so tell your admin: {error}.")
-    try:
-        found.status = hub.status()
-        found.on_hub = found.status is not None
-    except hub.NoAnswer as error:
-        found.on_hub = True
-        found.problems.append(f"The hub did not say who shares the card or when you stop: {error}.")
+    if service := rest.from_a_server(_HUB_TIMEOUT_S):
+        found.on_hub, found.status = True, _status(found, service)
     devices = _devices(found)
     readings = _readings(found, [device["uuid"] for device in devices])
     found.cards = [_card(device, readings.get(device["uuid"], {})) for device in devices]
     return found
+
+
+def _status(found: Survey, service: rest.RestClient) -> dict[str, Any] | None:
+    """Asking does not count as activity."""
+    try:
+        status = service.call("GET", f"leases/{quote(os.environ[rest.LEASE_VARIABLE])}")
+        if isinstance(status, dict) and status.keys() >= _NEEDED_OF_STATUS:
+            return status
+        why = "its answer could not be read"
+    except (rest.ServiceUnavailable, Refused) as error:
+        why = str(error).removesuffix(".")
+    found.problems.append(f"The hub did not say who shares the card or when you stop: {why}.")
+    return None
 
 
 def _devices(found: Survey) -> list[dict[str, Any]]:
