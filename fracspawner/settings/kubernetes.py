@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from fracspawner.settings.values import Cores, Duration, Section, Size, Text
+from fracspawner.settings.values import Cores, Duration, Section, Size, Text, matching
 
 CardAccess = Literal["default-runtime", "runtime-class", "cdi", "nri", "volume-mounts"]
 
@@ -15,27 +14,18 @@ _WORD = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
 _DOMAIN = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
 
 
-def _matching(pattern: str, expected: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(f"expected {expected}")
-        return text
-
-    return AfterValidator(check)
-
-
 def _as_written(value: object) -> object:
     """Labels are text, but YAML reads `nvidia.com/gpu.present: true` as a truth value."""
     return str(value).lower() if isinstance(value, int) else value
 
 
-ObjectName = Annotated[str, _matching(_DOMAIN, "a Kubernetes name, in lower case")]
-LabelKey = Annotated[str, _matching(f"({_DOMAIN}/)?{_WORD}", "a key such as example.org/name")]
-ResourceName = Annotated[str, _matching(f"{_DOMAIN}/{_WORD}", "a name such as nvidia.com/gpu")]
+ObjectName = Annotated[str, matching(_DOMAIN, "a Kubernetes name, in lower case")]
+LabelKey = Annotated[str, matching(f"({_DOMAIN}/)?{_WORD}", "a key such as example.org/name")]
+ResourceName = Annotated[str, matching(f"{_DOMAIN}/{_WORD}", "a name such as nvidia.com/gpu")]
 LabelValue = Annotated[
     str,
     BeforeValidator(_as_written, json_schema_input_type=str | int | bool),
-    _matching(f"({_WORD})?", "up to 63 letters, digits, dots, dashes or underscores"),
+    matching(f"({_WORD})?", "up to 63 letters, digits, dots, dashes or underscores"),
 ]
 
 

@@ -108,6 +108,15 @@ class _Quantity:
         }
         return {"anyOf": [self.schema, bounds]}
 
+    def as_number(self) -> tuple[object, ...]:
+        """The annotations of a field that holds one."""
+        schema = WithJsonSchema(self.schema)
+        return WrapValidator(self.validate), PlainSerializer(self.write), schema
+
+    def as_span(self) -> tuple[object, ...]:
+        schema = WithJsonSchema(self.span_schema)
+        return PlainValidator(self.parse_span), PlainSerializer(self.write_span), schema
+
 
 def _with_unit(example: str) -> dict[str, Any]:
     return {"anyOf": [{"type": "string"}, {"const": 0}], "examples": [example]}
@@ -150,10 +159,13 @@ def _write_limit(limit_s: int | None) -> object:
     return "never" if limit_s is None else _DURATION.write(limit_s)
 
 
-def _check_id(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}", text):
-        raise ValueError("expected up to 63 letters, digits, dots, dashes or underscores")
-    return text
+def matching(pattern: str, expected: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"expected {expected}")
+        return text
+
+    return AfterValidator(check)
 
 
 def _check_login(text: str) -> str:
@@ -181,15 +193,8 @@ def _number_as_text(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
-Size = Annotated[
-    int, WrapValidator(_SIZE.validate), PlainSerializer(_SIZE.write), WithJsonSchema(_SIZE.schema)
-]
-Duration = Annotated[
-    int,
-    WrapValidator(_DURATION.validate),
-    PlainSerializer(_DURATION.write),
-    WithJsonSchema(_DURATION.schema),
-]
+Size = Annotated[int, *_SIZE.as_number()]
+Duration = Annotated[int, *_DURATION.as_number()]
 Limit = Annotated[
     int | None,
     PlainValidator(_parse_limit),
@@ -197,40 +202,25 @@ Limit = Annotated[
     WithJsonSchema({"anyOf": [{"type": "string"}, {"const": False}], "examples": ["30m", "never"]}),
 ]
 """A duration, or `never`."""
-Cores = Annotated[
-    int, WrapValidator(_CORES.validate), PlainSerializer(_CORES.write), WithJsonSchema(_NUMBER)
-]
-Percent = Annotated[
-    int, WrapValidator(_PERCENT.validate), PlainSerializer(_PERCENT.write), WithJsonSchema(_NUMBER)
-]
-Credits = Annotated[
-    int, WrapValidator(_CREDITS.validate), PlainSerializer(_CREDITS.write), WithJsonSchema(_NUMBER)
-]
-SizeSpan = Annotated[
-    Span,
-    PlainValidator(_SIZE.parse_span),
-    PlainSerializer(_SIZE.write_span),
-    WithJsonSchema(_SIZE.span_schema),
-]
-PercentSpan = Annotated[
-    Span,
-    PlainValidator(_PERCENT.parse_span),
-    PlainSerializer(_PERCENT.write_span),
-    WithJsonSchema(_PERCENT.span_schema),
-]
-CoresSpan = Annotated[
-    Span,
-    PlainValidator(_CORES.parse_span),
-    PlainSerializer(_CORES.write_span),
-    WithJsonSchema(_CORES.span_schema),
-]
+Cores = Annotated[int, *_CORES.as_number()]
+Percent = Annotated[int, *_PERCENT.as_number()]
+Credits = Annotated[int, *_CREDITS.as_number()]
+SizeSpan = Annotated[Span, *_SIZE.as_span()]
+PercentSpan = Annotated[Span, *_PERCENT.as_span()]
+CoresSpan = Annotated[Span, *_CORES.as_span()]
 Vram = Annotated[
     Span | Fraction,
     PlainValidator(_parse_vram),
     PlainSerializer(_write_vram),
     WithJsonSchema(_SIZE.span_schema),
 ]
-Id = Annotated[str, BeforeValidator(_number_as_text), AfterValidator(_check_id)]
+Id = Annotated[
+    str,
+    BeforeValidator(_number_as_text),
+    matching(
+        r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}", "up to 63 letters, digits, dots, dashes or underscores"
+    ),
+]
 Login = Annotated[str, BeforeValidator(_number_as_text), AfterValidator(_check_login)]
 Text = Annotated[str, BeforeValidator(_number_as_text), AfterValidator(_check_text)]
 Zone = Annotated[str, AfterValidator(_check_zone)]

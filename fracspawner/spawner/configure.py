@@ -72,8 +72,9 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     c.JupyterHub.concurrent_spawn_limit = setting(c, "JupyterHub", "concurrent_spawn_limit", 300)
     c.JupyterHub.services = [*services, _service(deployment, settings_file, environment)]
     roles.grant(c, settings, spawner)
+    log = Application.instance().log if Application.initialized() else logging.getLogger(__name__)
     for warning in _warnings(c, services):
-        _log().warning("fracspawner: %s", warning)
+        log.warning("fracspawner: %s", warning)
 
 
 def _backend_for(base: type) -> tuple[Backend, type]:
@@ -136,10 +137,3 @@ def _warnings(c: Config, services: list[dict[str, Any]]) -> list[str]:
     if setting(c, "JupyterHub", "internal_ssl"):
         warnings.append("internal_ssl does not cover the service, which speaks plain HTTP.")
     return warnings
-
-
-def _log() -> logging.Logger:
-    if Application.initialized():
-        log: Any = Application.instance().log
-        return log  # type: ignore[no-any-return]
-    return logging.getLogger("fracspawner")

@@ -1,5 +1,6 @@
 """The public import path of `FracKubeSpawner`."""
 
-from fracspawner.backends.kubernetes.spawner import FracKubeSpawner, wire
+from fracspawner.backends.kubernetes.spawner import FracKubeSpawner
+from fracspawner.backends.kubernetes.wiring import wire
 
 __all__ = ["FracKubeSpawner", "wire"]

@@ -8,7 +8,7 @@ from fracspawner.backends.kubernetes import inherited
 from fracspawner.backends.kubernetes.holder import holder_name, make_holder
 from fracspawner.backends.kubernetes.holder_status import card_status
 from fracspawner.backends.kubernetes.image import OurImage
-from fracspawner.backends.kubernetes.spawner import wire
+from fracspawner.backends.kubernetes.wiring import wire
 from fracspawner.settings import load
 from tests.pods.samples import START, event, pod_with, stamp, unscheduled
 

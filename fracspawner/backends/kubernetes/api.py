@@ -32,7 +32,7 @@ class Pods:
         self._api, self.namespace = api, namespace
 
     async def get(self, name: str) -> Manifest | None:
-        return await self._call(self._api.read_namespaced_pod, name=name, unless=404) or None
+        return await self._call(self._api.read_namespaced_pod, 404, name=name) or None
 
     async def labelled(self, key: str, value: str) -> list[Manifest]:
         """Never from a cache, so a pod that is not listed does not exist."""
@@ -46,27 +46,24 @@ class Pods:
 
     async def create(self, pod: Manifest) -> Manifest | None:
         """None if one of that name is there already."""
-        return await self._call(self._api.create_namespaced_pod, body=pod, unless=409) or None
+        return await self._call(self._api.create_namespaced_pod, 409, body=pod) or None
 
     async def delete(self, pod: Manifest, *, at_once: bool = False) -> None:
         """This very pod, and not a later one of its name. `at_once` does not wait for its node."""
         options: Manifest = {"preconditions": {"uid": pod["metadata"]["uid"]}}
         if at_once:
             options["gracePeriodSeconds"] = 0
-        try:
-            name = pod["metadata"]["name"]
-            await self._call(self._api.delete_namespaced_pod, name=name, body=options, unless=404)
-        except ClusterError as error:
-            if error.status != 409:
-                raise
+        name = pod["metadata"]["name"]
+        await self._call(self._api.delete_namespaced_pod, 404, 409, name=name, body=options)
 
     async def create_secret(self, secret: Manifest) -> None:
-        await self._call(self._api.create_namespaced_secret, body=secret, unless=409)
+        await self._call(self._api.create_namespaced_secret, 409, body=secret)
 
     async def delete_secret(self, name: str) -> None:
-        await self._call(self._api.delete_namespaced_secret, name=name, unless=404)
+        await self._call(self._api.delete_namespaced_secret, 404, name=name)
 
-    async def _call(self, method: Callable[..., Any], unless: int = 0, **options: Any) -> Manifest:
+    async def _call(self, method: Callable[..., Any], *harmless: int, **options: Any) -> Manifest:
+        """The answer, which is empty if its status is one of the `harmless` refusals."""
         try:
             # Read as JSON: the client's own models take far longer to build.
             reply = await method(
@@ -78,7 +75,7 @@ class Pods:
             body = await reply.read()
         except (ClientError, OSError) as error:
             raise ClusterError(0, f"the API server did not answer: {error!r}") from None
-        if reply.status == unless:
+        if reply.status in harmless:
             return {}
         if reply.status >= 300:
             raise ClusterError(reply.status, reason_in(body))

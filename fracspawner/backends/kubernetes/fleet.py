@@ -9,8 +9,8 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 from kubernetes_asyncio import client, config
 
@@ -26,7 +26,6 @@ log = logging.getLogger(__name__)
 
 _CALLS_AT_ONCE = 8
 _EVENTS_EVERY_S = 3
-_Result = TypeVar("_Result")
 
 
 class KubernetesFleet(Fleet):
@@ -53,7 +52,7 @@ class KubernetesFleet(Fleet):
         )
         kept = {holder_name(o) for o, said in zip(orders, statuses, strict=True) if not said.lost}
         unwanted = [pod for name, pod in holders.items() if name not in kept]
-        await asyncio.gather(*(self._in_turn(self._give_back(pods, pod)) for pod in unwanted))
+        await asyncio.gather(*(self._give_back(pods, pod) for pod in unwanted))
         return statuses
 
     async def close(self) -> None:
@@ -71,10 +70,6 @@ class KubernetesFleet(Fleet):
             self._pods = Pods(client.CoreV1Api(self._client), self._users.namespace)
         return self._pods
 
-    async def _in_turn(self, call: Awaitable[_Result]) -> _Result:
-        async with self._turns:
-            return await call
-
     async def _read_events(self, pods: Pods) -> None:
         if time.monotonic() - self._events_read >= _EVENTS_EVERY_S:
             reasons = status.SCALE_UP_REASONS + status.NO_SCALE_UP_REASONS
@@ -87,10 +82,11 @@ class KubernetesFleet(Fleet):
         if order.pool not in self._settings.pools and (holder is None or order.uuid is None):
             return CardStatus(order.id, waiting_for="The pool no longer exists.", unavailable=True)
         try:
-            holder = holder or await self._in_turn(self._create(pods, order))
-            # Until it runs: the Secret of an earlier holder of its name may be on its way out.
-            if holder and holder["status"].get("phase") == "Pending":
-                await self._in_turn(pods.create_secret(make_holders_secret(order, holder)))
+            async with self._turns:
+                holder = holder or await self._create(pods, order)
+                # Until it runs: the Secret of an earlier holder of its name may be on its way out.
+                if holder and holder["status"].get("phase") == "Pending":
+                    await pods.create_secret(make_holders_secret(order, holder))
         except ClusterError as error:
             log.warning("No holder could be made for card %s: %s", order.id, error)
             message = f"The cluster did not take our request for a GPU: {error}."
@@ -114,7 +110,8 @@ class KubernetesFleet(Fleet):
             return
         log.info("Deleting the holder %s%s", name, ", whose node is silent" if at_once else "")
         try:
-            for pod in [*await pods.labelled(HOLDER_LABEL, name), holder]:
-                await pods.delete(pod, at_once=at_once)
+            async with self._turns:
+                for pod in [*await pods.labelled(HOLDER_LABEL, name), holder]:
+                    await pods.delete(pod, at_once=at_once)
         except ClusterError as error:
             log.warning("The holder %s could not be deleted: %s", name, error)

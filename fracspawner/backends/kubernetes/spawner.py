@@ -16,7 +16,7 @@ from fracspawner.backends.kubernetes.api import ClusterError, Pods, reason_in
 from fracspawner.backends.kubernetes.pod import add_lease
 from fracspawner.backends.kubernetes.pod_watch import Trouble, judge
 from fracspawner.backends.kubernetes.profiles import PrefixedProfiles, with_prefixes
-from fracspawner.backends.kubernetes.wiring import hub_namespace, plain, wire
+from fracspawner.backends.kubernetes.wiring import hub_namespace, plain
 from fracspawner.errors import Refused, UserError
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import LeaseGrant, SpawnerState, Started
@@ -24,8 +24,6 @@ from fracspawner.spawner import options
 from fracspawner.spawner.mixin import FracMixin
 from fracspawner.spawner.refusal import StartFailed
 from fracspawner.units import MIB
-
-__all__ = ["FracKubeSpawner", "wire"]
 
 _MOST_PLACES = 5
 _LOOK_EVERY_S = 0.5
@@ -87,11 +85,9 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
 
     async def _store_key(self, grant: LeaseGrant, pod: Manifest) -> None:
         if grant.place and grant.place.agent_key:
-            name, owners = (
-                keys.lease_secret_name(grant.lease_id),
-                pod["metadata"].get("ownerReferences"),
-            )
-            secret = keys.make_secret(name, grant.place.agent_key, owners or [])
+            owners = pod["metadata"].get("ownerReferences") or []
+            name = keys.lease_secret_name(grant.lease_id)
+            secret = keys.make_secret(name, grant.place.agent_key, owners)
             await Pods(self.api, self.namespace).create_secret(secret)
 
     async def _image(self) -> image.OurImage:
@@ -191,14 +187,11 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
                 if not status.is_terminating(pod):
                     await pods.delete(pod)
                 await asyncio.sleep(_LOOK_EVERY_S)
-            return await self._forgotten_by_watcher(deadline)
+            # The next attempt must not mistake the pod that has gone for its own.
+            while self._watched_pod() is not None and time.monotonic() < deadline:
+                await asyncio.sleep(0.1)
+            return True
         return False
-
-    async def _forgotten_by_watcher(self, deadline: float) -> bool:
-        """The next attempt must not mistake the pod that has gone for its own."""
-        while self._watched_pod() is not None and time.monotonic() < deadline:
-            await asyncio.sleep(0.1)
-        return True
 
 
 def _belongs_to(pod: Manifest | None, lease: SpawnerState) -> bool:
