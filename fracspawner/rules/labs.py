@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -20,6 +20,8 @@ _SEATS_PER_MINUTE = 50
 _LEAST_NOTICE_S = 60
 _RESTART_S = 120
 """What a server is left, before the start, to stop and to come back on its seat."""
+Taken = tuple[tuple[Shape, int], ...]
+"""Sizes of slices, each with how many there are."""
 
 
 @dataclass(frozen=True, order=True)
@@ -153,19 +155,30 @@ def fill(pool: PoolCapacity, shape: Shape, count: int) -> int:
     return count
 
 
+def places_beside(empty: PoolCapacity, shape: Shape, taken: Taken) -> int:
+    """How many slices of this size fit a pool in which others are placed first."""
+    pool = empty.copy()
+    for other, count in taken:
+        fill(pool, other, count)
+    return pool.free(shape)
+
+
 def fit(
-    empty: PoolCapacity, mine: Sequence[Booking], others: Sequence[Booking], now: int
+    places: Callable[[Shape, Taken], int],
+    mine: Sequence[Booking],
+    others: Sequence[Booking],
+    now: int,
 ) -> Fit | None:
-    """How one lab's bookings fit a pool beside other labs'. None if they are over."""
+    """How one lab's bookings fit beside other labs'. None if they are over. `places` is
+    `places_beside` for their pool."""
     fits = []
     for moment in sorted({max(now, booking.window.warm) for booking in (*mine, *others)}):
         if own := [booking for booking in mine if booking.window.holds_place(moment)]:
-            pool, beside = empty.copy(), [b for b in others if b.window.holds_place(moment)]
-            for booking in _largest_first(beside):
-                fill(pool, booking.shape, booking.count)
+            beside = _largest_first(b for b in others if b.window.holds_place(moment))
+            free = places(own[0].shape, tuple((b.shape, b.count) for b in beside))
             seats, taken = (sum(booking.count for booking in each) for each in (own, beside))
             end = max((booking.window.end for booking in beside), default=None)
-            fits.append(Fit(seats, pool.free(own[0].shape), taken, end))
+            fits.append(Fit(seats, free, taken, end))
     return max(fits, key=lambda each: (each.seats - each.places, each.others), default=None)
 
 

@@ -43,14 +43,12 @@ class Classroom(World):
 
     def __init__(self, *args, **kwargs):
         self.strangers, self.unlucky, self.asked = set(), set(), []
-        self._reviewed = {}
         super().__init__(*args, **kwargs)
 
     def tick(self):
-        found = self.read(review.circumstances)
-        for course_id, now in found.items():
-            self.write(review.review, course_id, now == self._reviewed.get(course_id))
-        self._reviewed = found
+        for read in review.READS:
+            for write in self.read(read):
+                self.write(write)
         for _ in range(100):
             self.write(lab_stops.schedule_stops)
             stops, _ = super().tick()

@@ -1,4 +1,5 @@
 from datetime import date, datetime
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -104,12 +105,13 @@ def test_when_a_server_in_the_way_stops(now, told, stop):
 def test_labs_that_overlap_this_one_but_not_each_other_do_not_add_up():
     mine = [Booking(Window(0, 600, 9000), size(2), 4)]
     others = [Booking(Window(0, 600, 3000), size(2), 3), Booking(Window(3000, 0, 8000), size(2), 4)]
-    fit = labs.fit(cards(1), mine, others, 0)
+    fit = labs.fit(partial(labs.places_beside, cards(1)), mine, others, 0)
     assert (fit.places, fit.others, fit.short) == (4, 4, 0)
 
 
 def test_what_is_left_on_several_cards_does_not_add_up_to_a_seat():
-    fit = labs.fit(cards(2), [Booking(HOUR, size(8), 1)], [Booking(HOUR, size(10), 2)], 0)
+    places = partial(labs.places_beside, cards(2))
+    fit = labs.fit(places, [Booking(HOUR, size(8), 1)], [Booking(HOUR, size(10), 2)], 0)
     assert (fit.places, fit.sittings) == (0, None)
 
 

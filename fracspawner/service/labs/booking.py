@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import accumulate
+
+from sqlalchemy import or_
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import Refusal, moment
@@ -18,9 +22,12 @@ from fracspawner.service.billing import balances
 from fracspawner.service.labs import money, places
 from fracspawner.service.labs.roll import UNCLOSED, Roll
 from fracspawner.service.leases import capacity
+from fracspawner.service.leases.choice import Choice
 from fracspawner.store.tables import Lab
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_credits
+
+_DAY_S = 86400
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class Demand:
     per_card: int | None
     fit: Fit | None
     clashes: set[str]
+    refusal: str | None = None
+    """Why its seats cannot be had at all, such as that its profile is gone."""
 
     @property
     def cost(self) -> int:
@@ -59,35 +68,67 @@ def _bookings(roll: Roll, shape: Shape) -> list[Booking]:
     return [Booking(window, shape, len(users)) for window, users in roll.groups().items()]
 
 
-def demand_of(tx: Tx, roll: Roll, ignoring: Sequence[Roll] = ()) -> Demand:
-    lab = roll.lab
-    ignored = [each.lab.id for each in (roll, *ignoring) if each.lab.id is not None]
-    near = (Lab.opens_at < lab.closes_at, Lab.closes_at > max(tx.now, lab.opens_at))
-    others = [Roll.of(tx, each) for each in tx.all(Lab, UNCLOSED, *near, Lab.id.not_in(ignored))]
-    mine = [(window, users) for window, users in roll.groups().items() if window.end > tx.now]
-    clashes = {
-        user
-        for other in others
-        for their_window, theirs in other.groups().items()
-        for window, users in mine
-        if window.overlaps(their_window)
-        for user in users & theirs
-    }
-    costs = money.needed(roll, tx.now)
-    if (size := places.slice_of(tx, lab)) is None:
-        return Demand(roll, *costs, None, None, None, clashes)
-    (pool_id, shape), beside = size, []
-    for other in others:
-        if (theirs := places.slice_of(tx, other.lab)) and theirs[0] == pool_id:
-            beside += _bookings(other, theirs[1])
-    empty = _whole_pool(tx, pool_id)
-    per_card = None if tx.settings.pools[pool_id].direct else empty.new_card.holds(shape)
-    fit = rules.fit(empty, _bookings(roll, shape), beside, tx.now)
-    return Demand(roll, *costs, pool_id, per_card, fit, clashes)
+def _days(lab: Lab) -> range:
+    return range(lab.opens_at // _DAY_S, lab.closes_at // _DAY_S + 1)
+
+
+class Timetable:
+    """Booked labs, beside which a lab must fit. What labs have in common, such as their seats' size
+    and the room in their pool, is worked out once, so a timetable is for one transaction."""
+
+    def __init__(self, tx: Tx, booked: Sequence[Roll]) -> None:
+        self._tx = tx
+        self._by_day = defaultdict[int, list[Roll]](list)
+        for roll in booked:
+            for day in _days(roll.lab):
+                self._by_day[day].append(roll)
+        self._choices: dict[tuple[object, ...], Choice | Refused] = {}
+        self._pool = cache(partial(_whole_pool, tx))
+        self._places = cache(lambda pool, *asked: rules.places_beside(self._pool(pool), *asked))
+
+    def _choice_of(self, lab: Lab) -> Choice | Refused:
+        """Labs of all courses share it, so its price may not be this lab's."""
+        if (key := (lab.profile, *lab.sizes.items())) not in self._choices:
+            try:
+                self._choices[key] = places.choice_of(self._tx, lab)
+            except Refused as refusal:
+                self._choices[key] = refusal
+        return self._choices[key]
+
+    def demand_of(self, roll: Roll) -> Demand:
+        tx, lab = self._tx, roll.lab
+        same_days = {other.lab: other for day in _days(lab) for other in self._by_day[day]}
+        others = [r for r in same_days.values() if r is not roll and r.lab.closes_at > tx.now]
+        mine = [(window, users) for window, users in roll.groups().items() if window.end > tx.now]
+        clashes = {
+            user
+            for other in others
+            for their_window, theirs in other.groups().items()
+            for window, users in mine
+            if window.overlaps(their_window)
+            for user in users & theirs
+        }
+        costs, choice = money.needed(roll, tx.now), self._choice_of(lab)
+        if isinstance(choice, Refused):
+            return Demand(roll, *costs, None, None, None, clashes, choice.message)
+        if choice.pool is None:
+            return Demand(roll, *costs, None, None, None, clashes)
+        pool_id, shape, beside = choice.pool, choice.shape, []
+        for other in others:
+            if isinstance(its := self._choice_of(other.lab), Choice) and its.pool == pool_id:
+                beside += _bookings(other, its.shape)
+        direct = tx.settings.pools[pool_id].direct
+        per_card = None if direct else self._pool(pool_id).new_card.holds(shape)
+        fit = rules.fit(partial(self._places, pool_id), _bookings(roll, shape), beside, tx.now)
+        return Demand(roll, *costs, pool_id, per_card, fit, clashes)
 
 
 def demands_of(tx: Tx, rolls: Sequence[Roll]) -> list[Demand]:
-    return [demand_of(tx, roll, rolls) for roll in rolls]
+    """Of the dates of one lab, which are not compared with each other."""
+    labs = [roll.lab for roll in rolls]
+    near = or_(*((Lab.opens_at < lab.closes_at) & (Lab.closes_at > lab.opens_at) for lab in labs))
+    others = tx.all(Lab, UNCLOSED, near, Lab.id.not_in([lab.id for lab in labs if lab.id]))
+    return list(map(Timetable(tx, Roll.of_all(tx, others)).demand_of, rolls))
 
 
 def plural(count: int, noun: str) -> str:
@@ -165,7 +206,7 @@ def _shortages(tx: Tx, rolls: Sequence[Roll]) -> tuple[int, dict[str, int]]:
     course, ids = rolls[0].course, [roll.lab.id for roll in rolls if roll.lab.id is not None]
     last = max(roll.lab.closes_at for roll in rolls)
     earlier = tx.all(Lab, UNCLOSED, Lab.course_id == course.id, Lab.opens_at < last)
-    every = [(Roll.of(tx, lab), False) for lab in earlier if lab.id not in ids]
+    every = [(roll, False) for roll in Roll.of_all(tx, earlier) if roll.lab.id not in ids]
     every += [(roll, True) for roll in rolls]
     paid, short = 0, dict[str, int]()
     for user in {u for roll in rolls for u in roll.listed if roll.counts_against_quota(u)}:

@@ -34,7 +34,7 @@ class _Group:
 
     roll: Roll
     window: Window
-    users: set[str]
+    users: frozenset[str]
     pool: str | None
     shape: Shape
 

@@ -6,7 +6,7 @@ of its end adds a charge or gives part back.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import floor
 
 from fracspawner.rules.labs import Window
@@ -14,7 +14,7 @@ from fracspawner.rules.prices import cost
 from fracspawner.service.billing import balances, grants, ledger
 from fracspawner.service.labs.roll import Roll
 from fracspawner.service.leases.seating import is_open, window_of
-from fracspawner.store.tables import Course, Entry, EntryKind, Payer, Seat
+from fracspawner.store.tables import Course, Entry, EntryKind, Lab, Payer, Seat
 from fracspawner.store.transaction import Tx
 
 
@@ -37,7 +37,7 @@ def to_come(rate: int, window: Window, seat: Seat | None, now: int) -> tuple[int
 
 def needed(roll: Roll, now: int) -> tuple[int, int]:
     """The sums of `to_come` over all of a lab's seats."""
-    rowless, rate = len(roll.listed - roll.seats.keys()), roll.rate
+    rowless, rate = len(roll.listed) - len(roll.listed.intersection(roll.seats)), roll.rate
     seats, warm_up = (rowless * part for part in to_come(rate, window_of(roll.lab), None, now))
     for user, seat in roll.seats.items():
         if user in roll.listed or seat.ready_at is not None:
@@ -56,17 +56,24 @@ def available(tx: Tx, course: Course, rolls: Iterable[Roll]) -> int | None:
     return max(0, min(free) + sum(roll.lab.booked for roll in rolls)) if free else None
 
 
-def book(tx: Tx, rolls: Sequence[Roll]) -> None:
-    """Set aside what these labs of one course need, earliest first, as far as the money goes."""
-    course = rolls[0].course
-    left, before = available(tx, course, rolls), course.booked
+def allot(tx: Tx, rolls: Sequence[Roll]) -> Iterator[tuple[Lab, int]]:
+    """What each of these labs of one course should have booked: what it needs, earliest first, as
+    far as the money goes."""
+    left = available(tx, rolls[0].course, rolls)
     for roll in sorted(rolls, key=lambda roll: roll.lab.start_at):
         amount = sum(needed(roll, tx.now))
         if left is not None:
             amount = min(amount, left)
             left -= amount
-        course.booked += amount - roll.lab.booked
-        roll.lab.booked = amount
+        yield roll.lab, amount
+
+
+def book(tx: Tx, rolls: Sequence[Roll]) -> None:
+    course = rolls[0].course
+    before = course.booked
+    for lab, amount in allot(tx, rolls):
+        course.booked += amount - lab.booked
+        lab.booked = amount
     if course.booked != before:
         ledger.forecast(tx, course, ())
 

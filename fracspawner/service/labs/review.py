@@ -1,52 +1,83 @@
-"""Keeps labs that are to come in step with their class lists, budgets and cards."""
+"""Keeps labs that are to come in step with their class lists, budgets and cards.
+
+Nothing tells it what has changed. A read works out what each lab's warm-up, booking and alert
+should be, and gives the small writes that would put right those that differ.
+"""
 
 from __future__ import annotations
 
-from sqlalchemy import func, select
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 
 from fracspawner.rules.labs import lead_s
-from fracspawner.service.labs import money, places, shortfall
+from fracspawner.service.labs import booking, money, shortfall
 from fracspawner.service.labs.roll import UNCLOSED, Roll
 from fracspawner.service.leases import capacity
-from fracspawner.store.tables import HELD_CARDS, Card, Course, Lab, Member
+from fracspawner.service.runtime import alerts
+from fracspawner.store.tables import Alert, Lab
 from fracspawner.store.transaction import Tx
 
-_SOON_S = 24 * 3600
+Write = Callable[[Tx], None]
+_ALERTS_A_WRITE = 20
+
+
+def _warm_at(tx: Tx, roll: Roll) -> int:
+    """When the warm-up should begin, by the size of the class, unless it has begun already."""
+    lab, profile = roll.lab, tx.settings.profiles.get(roll.lab.profile)
+    requests_cards = profile is not None and profile.has_slice and capacity.is_elastic(tx)
+    warm_at = lab.start_at - lead_s(len(roll.listed), requests_cards)
+    has_begun = max(warm_at, lab.warm_at) <= tx.now
+    return min(lab.warm_at if has_begun else max(warm_at, tx.now), lab.start_at)
 
 
 def set_warm_up(tx: Tx, roll: Roll) -> None:
-    """Set when the warm-up begins, by the size of the class, unless it has begun already."""
-    lab, size = roll.lab, places.slice_of(tx, roll.lab)
-    requests = bool(size) and capacity.is_elastic(tx)
-    warm_at = lab.start_at - lead_s(len(roll.listed), requests)
-    if warm_at > tx.now or lab.warm_at > tx.now:
-        lab.warm_at = max(warm_at, tx.now)
-    lab.warm_at = min(lab.warm_at, lab.start_at)
+    roll.lab.warm_at = _warm_at(tx, roll)
     roll.note_span()
 
 
-def circumstances(tx: Tx) -> dict[str, tuple[object, ...]]:
-    """For each course with labs, a fingerprint of what they depend on. It includes the day, so that
-    a change which it misses is noticed within a day."""
-    sizes = select(Member.course_id, func.count()).where(~Member.dropped).group_by(Member.course_id)
-    people = dict(tx.db.execute(sizes).all())
-    held = () if capacity.is_elastic(tx) else tx.all(Card, Card.state.in_(HELD_CARDS))
-    cards = sum(card.in_service for card in held)
-    with_labs = Course.id.in_(select(Lab.course_id).where(UNCLOSED))
-    return {
-        course.id: (course.terms_json, people.get(course.id), cards, tx.now // _SOON_S)
-        for course in tx.all(Course, with_labs)
-    }
+def _booking_writes(tx: Tx) -> list[Write]:
+    """One for each course that has a lab with the wrong warm-up or booking."""
+    by_course = defaultdict(list)
+    for roll in Roll.of_all(tx, tx.all(Lab, UNCLOSED, order=Lab.id)):
+        by_course[roll.course.id].append(roll)
+    return [
+        partial(_book_again, course_id)
+        for course_id, rolls in by_course.items()
+        if any(r.lab.opens_at > tx.now and r.lab.warm_at != _warm_at(tx, r) for r in rolls)
+        or any(lab.booked != amount for lab, amount in money.allot(tx, rolls))
+    ]
 
 
-def review(tx: Tx, course_id: str, soon_only: bool = False) -> None:
-    soon = [Lab.opens_at <= tx.now + _SOON_S] if soon_only else []
-    labs = tx.all(Lab, UNCLOSED, Lab.course_id == course_id, *soon, order=Lab.start_at)
-    if not (rolls := [Roll.of(tx, lab) for lab in labs]):
-        return
-    coming = [roll for roll in rolls if roll.lab.opens_at > tx.now]
-    for roll in coming:
-        set_warm_up(tx, roll)
-    money.book(tx, rolls)
-    for roll in coming:
-        shortfall.report(tx, roll, shortfall.foreseen(tx, roll))
+def _book_again(course_id: str, tx: Tx) -> None:
+    """It works the amounts out again, since money may have been spent after the read."""
+    if labs := tx.all(Lab, UNCLOSED, Lab.course_id == course_id, order=Lab.id):
+        rolls = Roll.of_all(tx, labs)
+        for roll in rolls:
+            if roll.lab.opens_at > tx.now:
+                set_warm_up(tx, roll)
+        money.book(tx, rolls)
+
+
+def _alert_writes(tx: Tx) -> list[Write]:
+    """From its warm-up on, a lab's alert is left to `rounds`."""
+    rolls = Roll.of_all(tx, tx.all(Lab, UNCLOSED, order=Lab.start_at))
+    standing = tx.all(Alert, alerts.STANDING, Alert.kind == shortfall.KIND)
+    stored = {alert.subject: alert.message for alert in standing}
+    timetable, changed = booking.Timetable(tx, rolls), []
+    for roll in rolls:
+        if roll.lab.opens_at > tx.now:
+            message = shortfall.message_of(roll, shortfall.foreseen(timetable.demand_of(roll)))
+            if message != stored.get(str(roll.lab.id)):
+                changed.append((roll.lab.id, message))
+    starts = range(0, len(changed), _ALERTS_A_WRITE)
+    return [partial(_set_alerts, dict(changed[at : at + _ALERTS_A_WRITE])) for at in starts]
+
+
+def _set_alerts(messages: dict[int, str | None], tx: Tx) -> None:
+    for lab in tx.all(Lab, UNCLOSED, Lab.id.in_(messages), Lab.opens_at > tx.now):
+        shortfall.set_alert(tx, lab, messages[lab.id])
+
+
+READS = (_booking_writes, _alert_writes)
+"""Make each read's writes before the next read, since alerts follow from bookings."""

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import undefer
 
 from fracspawner.rules.labs import Window
-from fracspawner.service.courses import members
 from fracspawner.service.leases.seating import window_of
-from fracspawner.store.tables import Course, Lab, Member, Seat
+from fracspawner.store.tables import Course, Lab, Member, Role, Seat
 from fracspawner.store.transaction import Tx
 
 UNCLOSED = Lab.closed_at.is_(None)
 """Labs that are to come or under way, or whose servers or charges are not yet settled."""
+_MEMBERS = select(Member.course_id, Member.user, Member.role, Member.sections, Member.dropped)
 
 
 def title_of(lab: Lab, course: Course) -> str:
@@ -30,20 +36,44 @@ class Roll:
 
     lab: Lab
     course: Course
-    listed: set[str]
+    listed: frozenset[str]
     seats: dict[str, Seat]
 
     @classmethod
     def of(cls, tx: Tx, lab: Lab) -> Roll:
-        course = tx.need(Course, lab.course_id)
-        seats = {seat.user: seat for seat in tx.all(Seat, Seat.lab_id == lab.id, order=Seat.id)}
-        if lab.closed_at is not None:
-            listed = {user for user, seat in seats.items() if seat.listed}
-        elif lab.hub_wide:
-            listed = {*lab.hub_users, *lab.staff, *seats}
-        else:
-            listed = {*members.students(tx, course, lab.section or None), *_staff(tx, lab)}
-        return cls(lab, course, listed, seats)
+        return cls.of_all(tx, [lab])[0]
+
+    @classmethod
+    def of_all(cls, tx: Tx, labs: Sequence[Lab]) -> list[Roll]:
+        """With a few queries in all. Labs that are for the same people share their `listed`."""
+        courses = {key: tx.need(Course, key) for key in {lab.course_id for lab in labs}}
+        seats = defaultdict[int, dict[str, Seat]](dict)
+        for seat in tx.all(Seat, Seat.lab_id.in_([lab.id for lab in labs]), order=Seat.id):
+            seats[seat.lab_id][seat.user] = seat
+        if hub_wide := [lab.id for lab in labs if lab.hub_wide]:
+            tx.run(select(Lab).where(Lab.id.in_(hub_wide)).options(undefer(Lab.hub_users)))
+        members = defaultdict[str, list[Any]](list)
+        for course_id, *member in tx.db.execute(_MEMBERS.where(Member.course_id.in_(courses))):
+            members[course_id].append(member)
+
+        @cache
+        def class_of(course_id: str, section: str, *staff: str) -> frozenset[str]:
+            people = set(staff)
+            for user, role, sections, dropped in members[course_id]:
+                if dropped:
+                    people.discard(user)
+                elif role == Role.STUDENT and (not section or section in sections):
+                    people.add(user)
+            return frozenset(people)
+
+        def listed(lab: Lab) -> frozenset[str]:
+            if lab.closed_at is not None:
+                return frozenset(user for user, seat in seats[lab.id].items() if seat.listed)
+            if lab.hub_wide:
+                return frozenset((*lab.hub_users, *lab.staff, *seats[lab.id]))
+            return class_of(lab.course_id, lab.section, *lab.staff)
+
+        return [cls(lab, courses[lab.course_id], listed(lab), seats[lab.id]) for lab in labs]
 
     @property
     def title(self) -> str:
@@ -56,12 +86,17 @@ class Roll:
     def window(self, user: str) -> Window:
         return window_of(self.lab, self.seats.get(user))
 
-    def groups(self) -> dict[Window, set[str]]:
+    @property
+    def section_is_empty(self) -> bool:
+        return bool(self.lab.section) and self.listed <= set(self.lab.staff)
+
+    def groups(self) -> dict[Window, frozenset[str]]:
         """Those on the list, by their windows."""
         own = {user for user, seat in self.seats.items() if seat.own_length_s is not None}
-        found = defaultdict[Window, set[str]](set, {window_of(self.lab): self.listed - own})
+        usual = {window_of(self.lab): self.listed - own if own else self.listed}
+        found = defaultdict(frozenset, usual)
         for user in own & self.listed:
-            found[self.window(user)].add(user)
+            found[self.window(user)] |= {user}
         return found
 
     def counts_against_quota(self, user: str) -> bool:
@@ -72,8 +107,3 @@ class Roll:
         windows = [window_of(self.lab), *(window_of(self.lab, s) for s in self.seats.values())]
         self.lab.opens_at = min(min(window.warm, window.end) for window in windows)
         self.lab.closes_at = max(window.end for window in windows)
-
-
-def _staff(tx: Tx, lab: Lab) -> set[str]:
-    rows = (tx.db.get(Member, (lab.course_id, user)) for user in lab.staff)
-    return set(lab.staff) - {member.user for member in rows if member and member.dropped}

@@ -21,7 +21,7 @@ from fracspawner.messages.reasons import Reason
 from fracspawner.rules import labs as rules
 from fracspawner.service.courses import members, permissions
 from fracspawner.service.courses.permissions import Caller
-from fracspawner.service.labs import booking, lab_stops, money, places, review, rounds
+from fracspawner.service.labs import booking, lab_stops, money, places, review, rounds, shortfall
 from fracspawner.service.labs.roll import UNCLOSED, Roll
 from fracspawner.service.leases import capacity, placing, seating
 from fracspawner.service.leases import choice as choices
@@ -89,8 +89,16 @@ def _staff(tx: Tx, course: Course, names: Sequence[str], caller: Caller) -> list
     return logins
 
 
-def _price(tx: Tx, course: Course, lab: Lab) -> None:
-    """Check its profile and sizes, and copy the price."""
+def _price(tx: Tx, course: Course, labs: Sequence[Lab]) -> None:
+    """Check their profiles and sizes, and copy the price."""
+    rates: dict[tuple[object, ...], int] = {}
+    for lab in labs:
+        if (key := (lab.profile, *lab.sizes.items())) not in rates:
+            rates[key] = _checked_rate(tx, course, lab)
+        lab.rate = rates[key]
+
+
+def _checked_rate(tx: Tx, course: Course, lab: Lab) -> int:
     offered = [
         key for key, each in tx.settings.profiles.items() if choices.offers(course, key, each)
     ]
@@ -104,14 +112,14 @@ def _price(tx: Tx, course: Course, lab: Lab) -> None:
         placing.check_possible(
             tx, choice.pool, choice.shape, capacity.without_leases(tx, choice.pool)
         )
-    lab.rate = choice.rate
+    return choice.rate
 
 
-def _check_section(tx: Tx, course: Course, lab: Lab) -> None:
-    if lab.section and lab.hub_wide:
+def _check_section(roll: Roll) -> None:
+    if roll.lab.section and roll.lab.hub_wide:
         raise Refused(Reason.BAD_REQUEST, "A hub-wide lab is for everyone, so it has no section.")
-    if lab.section and not members.students(tx, course, lab.section):
-        message = f"No student of {course.name} is in the section {shown(lab.section)}."
+    if roll.section_is_empty:
+        message = f"No student of {roll.course.name} is in the section {shown(roll.lab.section)}."
         raise Refused(Reason.NO_STUDENTS, message)
 
 
@@ -125,15 +133,15 @@ def _drafts(
     if wish.hub_wide:
         check_hub_wide(tx, course_id, caller)
     first, staff = _start_at(tx, course, wish.start), _staff(tx, course, wish.staff, caller)
-    rolls: list[Roll] = []
-    for start_at in rules.starts(first, course.terms.time_zone, wish.weekly_until, wish.skip):
-        lab = Lab(
+    everyone = sorted(hub_users) if wish.hub_wide else []
+    labs = [
+        Lab(
             **wish.model_dump(include={"title", "profile", "section", "notebook", "exam"}),
             course_id=course_id,
             sizes=_sizes(wish),
             staff=staff,
             hub_wide=wish.hub_wide,
-            hub_users=sorted(hub_users) if wish.hub_wide else [],
+            hub_users=everyone,
             course_pays=wish.course_pays or wish.hub_wide,
             warm_at=tx.now + 1,
             start_at=start_at,
@@ -141,11 +149,15 @@ def _drafts(
             booked=0,
             scheduled_by=caller.name,
         )
-        _price(tx, course, lab)
-        rolls.append(Roll(lab, course, rolls[0].listed, {}) if rolls else Roll.of(tx, lab))
-        review.set_warm_up(tx, rolls[-1])
-    _check_section(tx, course, rolls[0].lab)
-    if not (rolls[0].listed or course.self_enrolling):
+        for start_at in rules.starts(first, course.terms.time_zone, wish.weekly_until, wish.skip)
+    ]
+    _price(tx, course, labs)
+    listed = Roll.of(tx, labs[0]).listed
+    rolls = [Roll(lab, course, listed, {}) for lab in labs]
+    for roll in rolls:
+        review.set_warm_up(tx, roll)
+    _check_section(rolls[0])
+    if not (listed or course.self_enrolling):
         raise Refused(
             Reason.NO_STUDENTS, f"{course.name} has no students yet. Add its class list first."
         )
@@ -164,9 +176,11 @@ def create(
     rolls = _drafts(tx, course_id, wish, caller, hub_users)
     if refusal := booking.refusal(tx, booking.demands_of(tx, rolls)):
         raise refusal
+    first = tx.add(rolls[0].lab)
     for roll in rolls:
-        tx.add(roll.lab)
-        roll.lab.series = rolls[0].lab.id if wish.weekly_until else None
+        roll.lab.series = first.id if wish.weekly_until else None
+        tx.db.add(roll.lab)
+    tx.db.flush()
     _put_into_effect(tx, rolls)
     return [roll.lab.id for roll in rolls]
 
@@ -174,7 +188,7 @@ def create(
 def _put_into_effect(tx: Tx, rolls: Sequence[Roll]) -> None:
     money.book(tx, rolls)
     for roll in rolls:
-        if roll.seats or roll.lab.opens_at <= tx.now:
+        if roll.lab.closed_at is None and (roll.seats or roll.lab.opens_at <= tx.now):
             rounds.update_lab(tx, roll)
     lab_stops.schedule_stops(tx)
 
@@ -193,11 +207,16 @@ def _try(
     tx: Tx, labs: Sequence[Lab], step: Callable[[Roll], None]
 ) -> tuple[list[Roll], list[booking.Demand]]:
     """Apply a change to each. Gives the labs as they are now, and what they took before."""
-    rolls = [Roll.of(tx, lab) for lab in labs]
-    before = booking.demands_of(tx, rolls)
-    for roll in rolls:
+    old = Roll.of_all(tx, labs)
+    before = booking.demands_of(tx, old)
+    was = {lab: (lab.profile, lab.sizes, lab.section) for lab in labs}
+    for roll in old:
         step(roll)
-        roll.listed = Roll.of(tx, roll.lab).listed
+    _price(tx, old[0].course, [lab for lab in labs if (lab.profile, lab.sizes) != was[lab][:2]])
+    rolls = Roll.of_all(tx, labs)
+    for roll in rolls:
+        if roll.lab.section != was[roll.lab][2]:
+            _check_section(roll)
         if tx.now < roll.lab.start_at:
             review.set_warm_up(tx, roll)
         roll.note_span()
@@ -249,10 +268,6 @@ def _edit(tx: Tx, wish: LabChanges, caller: Caller, old: int, new: int, roll: Ro
     lab.end_at = lab.start_at + length_s
     if lab.end_at <= tx.now:
         raise Refused(Reason.BAD_TIME, "That end is in the past. To stop now, end the lab.")
-    if changed & {"profile", "sizes"}:
-        _price(tx, course, lab)
-    if "section" in changed:
-        _check_section(tx, course, lab)
     if "start_at" in changed:
         review.set_warm_up(tx, roll)
         for seat in roll.seats.values():
@@ -318,10 +333,12 @@ def cancel(tx: Tx, lab: Lab, following: bool = False) -> None:
     labs = [each for each in _with_following(tx, lab, following) if tx.now < each.start_at]
     if not labs:
         raise Refused(Reason.STARTED, "This lab has started, so it can only be ended.", 409)
-    rolls = [Roll.of(tx, each) for each in labs]
+    rolls = Roll.of_all(tx, labs)
     for roll in rolls:
         roll.lab.cancelled_at = tx.now
+        roll.lab.closed_at = None if roll.seats else tx.now
         roll.note_span()
+    shortfall.clear(tx, labs)
     _put_into_effect(tx, rolls)
 
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
 from fracspawner.messages.labs import SeatState
 from fracspawner.rules.labs import format_time
-from fracspawner.service.labs import booking, money, places
+from fracspawner.service.labs import booking
 from fracspawner.service.labs.booking import plural
 from fracspawner.service.labs.live_leases import SeatStatus
 from fracspawner.service.labs.roll import Roll
@@ -16,7 +15,7 @@ from fracspawner.service.leases.seating import MOST_ATTEMPTS, window_of
 from fracspawner.service.runtime import alerts
 from fracspawner.store.tables import Alert, Lab, Seat
 from fracspawner.store.transaction import Tx
-from fracspawner.units import MICRO, format_credits
+from fracspawner.units import MICRO, format_credits, shown
 
 KIND = "lab_shortfall"
 _PLACE_WITHIN_S = 120
@@ -28,30 +27,47 @@ def standing_alert(tx: Tx, lab: Lab) -> Alert | None:
     return tx.first(Alert, alerts.STANDING, Alert.kind == KIND, Alert.subject == str(lab.id))
 
 
+def message_of(roll: Roll, problems: list[str]) -> str | None:
+    when = format_time(roll.lab.start_at, roll.course.terms.time_zone)
+    return f"{roll.title}, {when}: {' '.join(problems)}" if problems else None
+
+
 def report(tx: Tx, roll: Roll, problems: list[str]) -> None:
-    """With no problems, the alert is cleared."""
-    alert, when = standing_alert(tx, roll.lab), roll.lab.start_at
-    message = (
-        f"{roll.title}, {format_time(when, roll.course.terms.time_zone)}: {' '.join(problems)}"
-    )
-    if alert is None and problems:
-        alerts.raise_alert(tx, KIND, str(roll.lab.id), message, course_id=roll.course.id)
-    elif alert is not None and problems:
+    set_alert(tx, roll.lab, message_of(roll, problems))
+
+
+def set_alert(tx: Tx, lab: Lab, message: str | None) -> None:
+    """With no message, the alert is cleared."""
+    alert = standing_alert(tx, lab)
+    if alert is None and message:
+        alerts.raise_alert(tx, KIND, str(lab.id), message, course_id=lab.course_id)
+    elif alert is not None and message:
         alert.message = message
     elif alert is not None:
         alert.cleared_at = tx.now
 
 
-def foreseen(tx: Tx, roll: Roll) -> list[str]:
+def clear(tx: Tx, labs: Iterable[Lab]) -> None:
+    theirs = Alert.subject.in_([str(lab.id) for lab in labs])
+    for alert in tx.all(Alert, alerts.STANDING, Alert.kind == KIND, theirs):
+        alert.cleared_at = tx.now
+
+
+def _of_section(roll: Roll) -> list[str]:
+    message = (
+        f"No student is in its section {shown(roll.lab.section)}, which was emptied or renamed."
+    )
+    return [message] if roll.section_is_empty else []
+
+
+def foreseen(demand: booking.Demand) -> list[str]:
     """What has changed since a lab was booked: the class, the cards, the budget or the settings."""
-    try:
-        places.choice_of(tx, roll.lab)
-    except Refused as refusal:
-        return [refusal.message]
-    demand, problems = booking.demand_of(tx, roll), []
+    roll, problems = demand.roll, _of_section(demand.roll)
+    if demand.refusal:
+        return [demand.refusal]
     if demand.short:
         problems.append(booking.lack_of_places(demand))
-    if (lacking := sum(money.needed(roll, tx.now)) - roll.lab.booked) > 0:
+    if (lacking := demand.cost - roll.lab.booked) > 0:
         problems.append(f"The budget is {format_credits(lacking / MICRO)} credits short for it.")
     return problems
 
@@ -71,7 +87,7 @@ def seen(roll: Roll, statuses: Iterable[tuple[Seat, SeatStatus]], now: int) -> l
         elif seat.ready_at is None and waited_s >= _READY_BEFORE_S:
             waits = status.state == SeatState.WAITING or now < start + _READY_BEFORE_S
             late += waits and now >= start - _READY_BEFORE_S
-    problems = []
+    problems = _of_section(roll)
     if placeless:
         problems.append(f"There is no place for {plural(placeless, 'seat')}.")
     if late:

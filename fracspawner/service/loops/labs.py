@@ -7,6 +7,8 @@ import os
 from collections.abc import Awaitable, Callable
 from math import ceil
 
+from sqlalchemy import select
+
 from fracspawner.backends.table import backend_of
 from fracspawner.service.labs import lab_stops, review, rounds
 from fracspawner.service.labs.roll import UNCLOSED
@@ -18,6 +20,7 @@ from fracspawner.store.tables import Lab
 from fracspawner.store.transaction import Tx
 
 _BUSY_PAUSE_S = 10
+_HUB_WIDE = UNCLOSED & Lab.hub_wide.is_(True)
 
 
 def starts_at_once(settings: Settings) -> int:
@@ -33,14 +36,13 @@ class LabLoops:
     def __init__(self, service: Service) -> None:
         self.service, self.runner, self.hub = service, service.runner, service.hub
         self._turns = asyncio.Semaphore(starts_at_once(service.settings))
-        self._reviewed: dict[str, tuple[object, ...]] = {}
 
     def loops(self) -> list[tuple[Callable[[], Awaitable[None]], int, asyncio.Event | None]]:
         """Each step, how often it runs in seconds, and what wakes it sooner."""
         return [
             (self.run_labs, 2, self.service.labs_changed),
             (self.give_notice, 10, None),
-            (self.review_labs, 30, None),
+            (self.review_labs, 30, self.service.review_wanted),
             (self.follow_hub_users, 300, None),
         ]
 
@@ -58,14 +60,16 @@ class LabLoops:
 
     async def review_labs(self) -> None:
         await self.service.cards_found.wait()
-        found = await self.runner.read_slow(review.circumstances)
-        for course_id, now in found.items():
-            await self.runner.write(review.review, course_id, now == self._reviewed.get(course_id))
-        self._reviewed = found
+        for read in review.READS:
+            for write in await self.runner.read_slow(read):
+                await self.runner.write(write)
 
     async def follow_hub_users(self) -> None:
-        if await self.runner.read(lambda tx: bool(_hub_wide(tx))):
-            await self.runner.write(note_hub_users, await self.hub.user_names())
+        if await self.runner.read(lambda tx: tx.first(Lab, _HUB_WIDE) is not None):
+            names = sorted(await self.hub.user_names())
+            for lab_id in await self.runner.read_slow(_with_other_users, names):
+                await self.runner.write(_set_hub_users, lab_id, names)
+                self.service.review_wanted.set()
 
     async def _start(self, start: Start) -> None:
         """The semaphore is held until the server is ready, since the hub is busy until then."""
@@ -99,10 +103,10 @@ class LabLoops:
             await self.runner.write(rounds.note_answer, start, None if there else answer.message)
 
 
-def _hub_wide(tx: Tx) -> list[Lab]:
-    return tx.all(Lab, UNCLOSED, Lab.hub_wide.is_(True), Lab.opens_at <= tx.now + lab_stops.AHEAD_S)
+def _with_other_users(tx: Tx, names: list[str]) -> list[int]:
+    lists = tx.db.execute(select(Lab.id, Lab.hub_users).where(_HUB_WIDE))
+    return [lab_id for lab_id, users in lists if users != names]
 
 
-def note_hub_users(tx: Tx, names: list[str]) -> None:
-    for lab in _hub_wide(tx):
-        lab.hub_users = sorted(names)
+def _set_hub_users(tx: Tx, lab_id: int, names: list[str]) -> None:
+    tx.need(Lab, lab_id).hub_users = names
