@@ -23,6 +23,7 @@ SUITES = {
         "labs/test_on_a_hub.py",
         "faults/test_processes.py",
         "releases/test_running.py",
+        "releases/test_data_on_postgresql.py",
     ],
     "pages": ["lab", "console"],
     "installs": ["packaging", "binder", "library/test_build.py"],

@@ -13,7 +13,6 @@ from tests.releases import archive, day
 from tests.releases.campus import SETTINGS, Campus
 from tests.releases.record import DATABASE, KEPT, answers_file
 
-WAYS = ["sqlite in place", "sqlite restored", "postgresql restored", "postgresql in place"]
 TIMES = [day.UPGRADE, "11:07", "16:00"]
 REWORDED = {"it held more VRAM than its slice": "it used the GPU beyond its slice"}
 """Sentences for people that have been changed on purpose."""
@@ -58,11 +57,16 @@ class CheckedCampus(Campus):
         self.audit()
 
 
-@pytest.fixture(scope="module", params=WAYS)
-def answers(request, tmp_path_factory):
+@pytest.fixture(scope="module", params=["sqlite in place", "sqlite restored"])
+def way(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def answers(way, request, tmp_path_factory):
     """What today's routes answer, by time and route. The checker holds at each step."""
     folder = tmp_path_factory.mktemp("state")
-    url = prepare(request.param, folder, request, tmp_path_factory)
+    url = prepare(way, folder, request, tmp_path_factory)
 
     async def go_on():
         campus = CheckedCampus(folder, day.UPGRADE, url)
