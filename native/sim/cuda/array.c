@@ -99,9 +99,7 @@ API(cuMipmappedArrayDestroy, 5000, , struct array *array) { return cuArrayDestro
 API(cuArray3DGetDescriptor, 3020, _v2, struct shape *out, struct array *array) {
     ENTER();
     REQUIRE(IS(array, ARRAY), INVALID_HANDLE);
-    REQUIRE(out, INVALID_VALUE);
-    *out = array->shape;
-    return SUCCESS;
+    return ANSWER(out, array->shape);
 }
 
 API(cuArrayGetMemoryRequirements, 11060, , size_t *out, struct array *array, int ordinal) {

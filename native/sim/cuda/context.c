@@ -139,9 +139,7 @@ API(cuCtxFromGreenCtx, 12040, , struct context **out, struct context *context) {
 
 API(cuCtxGetDevice, 13000, _v2, int *out, struct context *context) {
     ENTER_GIVEN(context);
-    REQUIRE(out, INVALID_VALUE);
-    *out = (int)(context->device - devices);
-    return SUCCESS;
+    return ANSWER(out, (int)(context->device - devices));
 }
 
 API(cuCtxSynchronize, 13000, _v2, struct context *context) {
@@ -154,23 +152,17 @@ API(cuCtxSynchronize, 13000, _v2, struct context *context) {
 
 API(cuCtxGetId, 12000, , struct context *context, uint64_t *out) {
     ENTER_GIVEN(context);
-    REQUIRE(out, INVALID_VALUE);
-    *out = context->legacy ? context->legacy->object.id : context->object.id;
-    return SUCCESS;
+    return ANSWER(out, context->legacy ? context->legacy->object.id : context->object.id);
 }
 
 API(cuCtxGetApiVersion, 3020, , struct context *context, unsigned *out) {
     ENTER_GIVEN(context);
-    REQUIRE(out, INVALID_VALUE);
-    *out = 3020;
-    return SUCCESS;
+    return ANSWER(out, 3020);
 }
 
 API(cuCtxGetFlags, 7000, , unsigned *out) {
     ENTER_CONTEXT();
-    REQUIRE(out, INVALID_VALUE);
-    *out = context->flags;
-    return SUCCESS;
+    return ANSWER(out, context->flags);
 }
 
 API(cuCtxGetStreamPriorityRange, 5050, , int *least, int *greatest) {

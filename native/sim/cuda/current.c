@@ -68,9 +68,7 @@ API(cuCtxSetLimit, 3010, , unsigned limit, size_t value) {
 API(cuCtxGetLimit, 3010, , size_t *out, unsigned limit) {
     ENTER_CONTEXT();
     REQUIRE(limit < LIMITS, UNSUPPORTED_LIMIT);
-    REQUIRE(out, INVALID_VALUE);
-    *out = context->limits[limit];
-    return SUCCESS;
+    return ANSWER(out, context->limits[limit]);
 }
 
 API(cuCtxPushCurrent, 4000, _v2, struct context *context) {
@@ -99,9 +97,7 @@ API(cuCtxSetCurrent, 4000, , struct context *context) {
 
 API(cuCtxGetCurrent, 4000, , struct context **out) {
     REQUIRE(initialized, NOT_INITIALIZED);
-    REQUIRE(out, INVALID_VALUE);
-    *out = context_stack[context_depth];
-    return SUCCESS;
+    return ANSWER(out, context_stack[context_depth]);
 }
 
 API(cuCtxPushCurrent, 2000, , struct context *context) { return cuCtxPushCurrent_v2(context); }

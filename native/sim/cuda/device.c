@@ -15,16 +15,12 @@ bool device_join(struct device *device) {
 
 API(cuDeviceGetCount, 2000, , int *out) {
     ENTER();
-    REQUIRE(out, INVALID_VALUE);
-    *out = device_count;
-    return SUCCESS;
+    return ANSWER(out, device_count);
 }
 
 API(cuDeviceGet, 2000, , int *out, int ordinal) {
     ENTER_DEVICE(ordinal);
-    REQUIRE(out, INVALID_VALUE);
-    *out = ordinal;
-    return SUCCESS;
+    return ANSWER(out, ordinal);
 }
 
 API(cuDeviceGetName, 2000, , char *out, int size, int ordinal) {
@@ -45,9 +41,7 @@ API(cuDeviceGetUuid, 9020, , void *out, int ordinal) { return cuDeviceGetUuid_v2
 
 API(cuDeviceTotalMem, 3020, _v2, size_t *out, int ordinal) {
     ENTER_DEVICE(ordinal);
-    REQUIRE(out, INVALID_VALUE);
-    *out = device->spec->vram_bytes;
-    return SUCCESS;
+    return ANSWER(out, device->spec->vram_bytes);
 }
 
 API(cuDeviceTotalMem, 2000, , unsigned *out, int ordinal) {
@@ -84,9 +78,7 @@ API(cuDeviceComputeCapability, 2000, , int *major, int *minor, int ordinal) {
 
 API(cuDeviceCanAccessPeer, 4000, , int *out, int ordinal, UNUSED int peer) {
     ENTER_DEVICE(ordinal);
-    REQUIRE(out, INVALID_VALUE);
-    *out = 0;
-    return SUCCESS;
+    return ANSWER(out, 0);
 }
 
 static uint32_t attribute_value(const struct device *device, int attribute) {
@@ -126,7 +118,6 @@ static uint32_t attribute_value(const struct device *device, int attribute) {
 
 API(cuDeviceGetAttribute, 2000, , int *out, int attribute, int ordinal) {
     ENTER_DEVICE(ordinal);
-    REQUIRE(out && attribute > 0 && attribute < 200, INVALID_VALUE);
-    *out = (int)attribute_value(device, attribute);
-    return SUCCESS;
+    REQUIRE(attribute > 0 && attribute < 200, INVALID_VALUE);
+    return ANSWER(out, (int)attribute_value(device, attribute));
 }

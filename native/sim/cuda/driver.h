@@ -79,6 +79,8 @@ struct entry {
         result tried = (call);                                                                     \
         if (tried) return tried;                                                                   \
     } while (0)
+/* Gives a value through a pointer that the caller may have left NULL. */
+#define ANSWER(out, ...) ((out) ? (*(out) = (__VA_ARGS__), SUCCESS) : INVALID_VALUE)
 
 /* Each of these holds the lock until the entry point returns. */
 #define ENTER()                                                                                    \

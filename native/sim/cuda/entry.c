@@ -96,9 +96,7 @@ API(cuInit, 2000, , unsigned flags) {
 }
 
 API(cuDriverGetVersion, 2020, , int *out) {
-    REQUIRE(out, INVALID_VALUE);
-    *out = driver_version();
-    return SUCCESS;
+    return ANSWER(out, driver_version());
 }
 
 API(cuGetProcAddress, 12000, _v2, const char *name, void (**out)(void), int version, uint64_t flags,

@@ -74,9 +74,8 @@ static result run_memory_nodes(struct graph *graph, struct device *device) {
 
 API(cuGraphCreate, 10000, , struct graph **out, unsigned flags) {
     ENTER();
-    REQUIRE(out && !flags, INVALID_VALUE);
-    *out = object_new(GRAPH, sizeof **out, NULL);
-    return SUCCESS;
+    REQUIRE(!flags, INVALID_VALUE);
+    return ANSWER(out, object_new(GRAPH, sizeof **out, NULL));
 }
 
 API(cuGraphDestroy, 10000, , struct graph *graph) {
@@ -162,17 +161,15 @@ API(cuGraphGetNodes, 10000, , struct graph *graph, struct node **out, size_t *co
 
 API(cuGraphNodeGetType, 10000, , struct node *node, int *out) {
     ENTER();
-    REQUIRE(IS(node, NODE) && out, INVALID_VALUE);
-    *out = node->type;
-    return SUCCESS;
+    REQUIRE(IS(node, NODE), INVALID_VALUE);
+    return ANSWER(out, node->type);
 }
 
 /* Only the function is kept. */
 API(cuGraphKernelNodeGetParams, 10000, , struct node *node, struct kernel_node *out) {
     ENTER();
-    REQUIRE(IS(node, NODE) && node->type == KERNEL_NODE && out, INVALID_VALUE);
-    *out = (struct kernel_node){.function = node->function};
-    return SUCCESS;
+    REQUIRE(IS(node, NODE) && node->type == KERNEL_NODE, INVALID_VALUE);
+    return ANSWER(out, (struct kernel_node){.function = node->function});
 }
 
 API(cuGraphMemAllocNodeGetParams, 11040, , struct node *node, struct allocation_node *out) {

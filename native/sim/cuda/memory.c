@@ -127,9 +127,8 @@ API(cuMemHostUnregister, 4000, , void *start) {
 
 API(cuMemHostGetDevicePointer, 3020, _v2, address *out, void *start, UNUSED unsigned flags) {
     ENTER_CONTEXT();
-    REQUIRE(out && start, INVALID_VALUE);
-    *out = (address)start;
-    return SUCCESS;
+    REQUIRE(start, INVALID_VALUE);
+    return ANSWER(out, (address)start);
 }
 
 API(cuMemGetAddressRange, 3020, _v2, address *start, size_t *bytes, address pointer) {
@@ -183,9 +182,8 @@ struct ipc_handle {
 API(cuIpcGetMemHandle, 4010, , struct ipc_handle *out, address pointer) {
     ENTER_CONTEXT();
     struct block *block = block_find(pointer);
-    REQUIRE(out && block && block->use == LINEAR, INVALID_VALUE);
-    *out = (struct ipc_handle){.bytes = block->bytes, .pid = (uint64_t)getpid()};
-    return SUCCESS;
+    REQUIRE(block && block->use == LINEAR, INVALID_VALUE);
+    return ANSWER(out, (struct ipc_handle){.bytes = block->bytes, .pid = (uint64_t)getpid()});
 }
 
 API(cuIpcOpenMemHandle, 11000, _v2, address *out, struct ipc_handle handle, UNUSED unsigned flags) {

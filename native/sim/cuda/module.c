@@ -199,9 +199,7 @@ static size_t parameter_count(const struct function *function) {
 static result count_parameters(struct function *function, size_t *out, bool is_kernel) {
     REQUIRE(devices[0].spec->cuda_version >= 13020, NOT_SUPPORTED);
     ENTER_QUERY(function, is_kernel);
-    REQUIRE(out, INVALID_VALUE);
-    *out = parameter_count(function);
-    return SUCCESS;
+    return ANSWER(out, parameter_count(function));
 }
 
 static result read_parameter_info(struct function *function, size_t index, size_t *offset,
@@ -243,7 +241,5 @@ API(cuKernelGetParamInfo, 12040, , struct function *kernel, size_t index, size_t
 API(cuModuleGetLoadingMode, 11070, , int *out) {
     enum { EAGER = 1, LAZY };
     const char *mode = getenv("CUDA_MODULE_LOADING");
-    REQUIRE(out, INVALID_VALUE);
-    *out = mode && !strcmp(mode, "EAGER") ? EAGER : LAZY;
-    return SUCCESS;
+    return ANSWER(out, mode && !strcmp(mode, "EAGER") ? EAGER : LAZY);
 }

@@ -124,9 +124,8 @@ API(cuMemPoolSetAccess, 11020, , struct pool *pool, UNUSED const void *map, UNUS
 
 API(cuMemPoolGetAccess, 11020, , int *out, struct pool *pool, struct location *location) {
     ENTER_POOL(pool);
-    REQUIRE(out && location, INVALID_VALUE);
-    *out = memcmp(location, &pool->properties.location, sizeof *location) ? 0 : 3;
-    return SUCCESS;
+    REQUIRE(location, INVALID_VALUE);
+    return ANSWER(out, memcmp(location, &pool->properties.location, sizeof *location) ? 0 : 3);
 }
 
 static result allocate(address *out, size_t bytes, struct pool *pool, struct stream *stream) {

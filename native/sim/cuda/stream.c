@@ -76,9 +76,7 @@ API(cuStreamDestroy, 2000, , struct stream *stream) { return cuStreamDestroy_v2(
 #define STREAM_READING(name, version, type, value)                                                 \
     TWINS(name, version, , _ptsz, (struct stream *handle, type *out), (handle, out)) {             \
         ENTER_STREAM(handle);                                                                      \
-        REQUIRE(out, INVALID_VALUE);                                                               \
-        *out = (value);                                                                            \
-        return SUCCESS;                                                                            \
+        return ANSWER(out, value);                                                                 \
     }
 STREAM_READING(cuStreamGetFlags, 5050, unsigned, stream->flags)
 STREAM_READING(cuStreamGetPriority, 5050, int, stream->priority)

@@ -58,9 +58,8 @@ static struct mapping *mapping_in(address start, uint64_t bytes) {
 API(cuMemGetAllocationGranularity, 10020, , size_t *out, const struct properties *properties,
     UNUSED int option) {
     ENTER();
-    REQUIRE(out && properties, INVALID_VALUE);
-    *out = GRANULE;
-    return SUCCESS;
+    REQUIRE(properties, INVALID_VALUE);
+    return ANSWER(out, GRANULE);
 }
 
 API(cuMemAddressReserve, 10020, , address *out, size_t bytes, UNUSED size_t alignment,
@@ -153,9 +152,7 @@ API(cuMemRetainAllocationHandle, 11000, , struct physical **out, address pointer
 API(cuMemGetAllocationPropertiesFromHandle, 10020, , struct properties *out,
     struct physical *physical) {
     ENTER_PHYSICAL(physical);
-    REQUIRE(out, INVALID_VALUE);
-    *out = physical->properties;
-    return SUCCESS;
+    return ANSWER(out, physical->properties);
 }
 
 /* The descriptor carries the size and properties. It neither shares the bytes nor keeps them. */
