@@ -14,7 +14,7 @@ CONSOLE := fracspawner/service/console/static
 BENCHMARKS ?= overhead step shares meter starts lab history growth
 
 # An editable install builds the native files and the Lab extension, so it depends on their sources.
-BUILT_FROM := setup.cfg setup.py pyproject.toml $(wildcard labextension/*.json) \
+BUILT_FROM := setup.cfg setup.py pyproject.toml fracspawner/units.js $(wildcard labextension/*.json) \
   $(shell find native labextension/src labextension/style labextension/schema -type f -not -path '*/build/*')
 
 # A virtual environment holds its own path, so a checkout that was moved needs a new one.
@@ -78,8 +78,9 @@ lint-console: .venv/has-test
 	  > lint/console/build/openapi.json
 	$(NODE_BIN)/openapi-typescript lint/console/build/openapi.json -o lint/console/build/openapi.d.ts
 	$(NODE_BIN)/tsc --project lint/console
-	$(NODE_BIN)/eslint --config lint/console/eslint.config.mjs $(CONSOLE)
-	$(NODE_BIN)/prettier --config labextension/package.json --check $(CONSOLE) lint/console
+	$(NODE_BIN)/eslint --config lint/console/eslint.config.mjs $(CONSOLE) fracspawner/units.js
+	$(NODE_BIN)/prettier --config labextension/package.json --check $(CONSOLE) lint/console \
+	  fracspawner/units.js
 
 docs: .venv/has-test
 	$(BIN)/python -m docs.reference

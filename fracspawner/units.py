@@ -1,6 +1,7 @@
 """Sizes, durations and credits, read as people write them and written as people read them.
 
 Standard library only. A value whose unit is unclear is an error, never a guess.
+units.js writes the same way in the browser.
 """
 
 from __future__ import annotations
@@ -118,11 +119,17 @@ def parse_cpu_milli(value: object) -> int:
     return round(number * 1000 / per_core)
 
 
+def format_number(value: float, most: int = 0, least: int = 0) -> str:
+    """With from `least` to `most` decimals. A half is rounded away from zero."""
+    size = (abs(value) * 10**most + 0.500001) // 1 / 10**most
+    whole, _, decimals = f"{-size if value < 0 and size else size:,.{most}f}".partition(".")
+    return f"{whole}.{decimals.rstrip('0').ljust(least, '0')}".rstrip(".")
+
+
 def format_size(mib: float) -> str:
-    if mib < 1024:
-        return f"{mib:.0f} MiB"
-    number, unit = (mib / 1024, "GiB") if mib < MIB else (mib / MIB, "TiB")
-    return f"{number:.2f}".rstrip("0").rstrip(".") + f" {unit}"
+    power = 0 if mib < 1024 else 1 if mib < MIB else 2
+    number = format_number(mib / 1024**power, 2 if power else 0).replace(",", "")
+    return f"{number} {('MiB', 'GiB', 'TiB')[power]}"
 
 
 def format_cpu(milli: float) -> str:
@@ -142,8 +149,7 @@ def format_duration(seconds: float) -> str:
 
 def format_credits(credits: float) -> str:
     """Two decimals, or up to four where two would hide something: `0.20`, `0.125`."""
-    whole, _, decimals = f"{credits:,.4f}".partition(".")
-    return f"{whole}.{decimals.rstrip('0'):0<2}"
+    return format_number(credits, 4, 2)
 
 
 def _text(value: object) -> str:

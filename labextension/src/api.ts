@@ -149,6 +149,7 @@ export interface ProfileOffer {
   compute_follows_vram: boolean;
   price: number;
   priority_factor: number | null;
+  lasts_s: number | null;
   refusal: string | null;
   can_wait: boolean;
 }
@@ -156,7 +157,6 @@ export interface ProfileOffer {
 export interface CourseOffer {
   course: string | null;
   name: string;
-  remaining: number | null;
   profiles: ProfileOffer[];
   suggestion: { message: string } | null;
 }

@@ -4,6 +4,7 @@ import { Dialog, showDialog } from '@jupyterlab/apputils';
 import { ReactWidget } from '@jupyterlab/ui-components';
 import React from 'react';
 
+import { previewPrice } from '../../fracspawner/units.js';
 import type { CourseOffer, Dial, Offer, ProfileOffer, UserOptions } from './api';
 import type { Context } from './context';
 import { Warning } from './panel/parts';
@@ -63,13 +64,6 @@ const adjustable = ({ dials, compute_follows_vram }: ProfileOffer) =>
     dial => dial.low < dial.high && !(compute_follows_vram && dial.option === 'compute')
   );
 
-function priceOf({ profile, amounts, priority }: Choice): number {
-  const extra = (dial: Dial) =>
-    dial.price_each * ((amounts[dial.option] ?? dial.default) - dial.default);
-  const price = profile.dials.reduce((sum, dial) => sum + extra(dial), profile.price);
-  return price * (priority ? (profile.priority_factor ?? 1) : 1);
-}
-
 class Chooser extends ReactWidget {
   constructor(
     private _context: Context,
@@ -112,13 +106,11 @@ class Chooser extends ReactWidget {
     const { trans, words } = this._context;
     const chosen = this.choice?.profile === profile ? this.choice : null;
     const choice = chosen ?? { course, profile, amounts: {}, priority: false };
-    const price = priceOf(choice);
+    const { price, lastsS } = previewPrice(profile, choice.amounts, choice.priority);
     const details = [
       ...profile.dials.map(dial => this._amount(dial, choice.amounts[dial.option] ?? dial.default)),
       profile.simulated && trans.__('simulated'),
-      price > 0 &&
-        course.remaining !== null &&
-        trans.__('your credits last %1', words.duration((3600 * course.remaining) / price))
+      lastsS !== null && trans.__('your credits last %1', words.duration(lastsS))
     ];
     return (
       <div key={profile.profile} className={`fs-Choice ${chosen ? 'fs-mod-chosen' : ''}`}>

@@ -54,8 +54,8 @@ function Credits({ context: { model, trans, words } }: Props): JSX.Element | nul
         <span className="fs-Status-time">
           {low && <Shape of="warning" />}
           {low
-            ? trans.__('Only %1 left', words.duration(timeLeftS))
-            : trans.__('%1 left', words.duration(timeLeftS))}
+            ? trans.__('Only %1 left', words.runningTime(timeLeftS))
+            : trans.__('%1 left', words.runningTime(timeLeftS))}
         </span>
       )}
     </>

@@ -2,6 +2,7 @@
 
 import type { TranslationBundle } from '@jupyterlab/translation';
 
+import * as units from '../../fracspawner/units.js';
 import type { Cause, Holder, Level, Meter } from './api';
 
 export class Words {
@@ -11,14 +12,11 @@ export class Words {
   ) {}
 
   number(value: number, most: number, least = 0): string {
-    const digits = { minimumFractionDigits: least, maximumFractionDigits: most };
-    return value.toLocaleString(this._locale, digits);
+    return units.formatNumber(value, most, least, this._locale);
   }
 
   size(mib: number): string {
-    return mib < 1024
-      ? this.trans.__('%1 MiB', this.number(mib, 0))
-      : this.trans.__('%1 GiB', this.number(mib / 1024, 2));
+    return units.formatSize(mib, this._locale);
   }
 
   percent(value: number, digits = 0): string {
@@ -34,33 +32,26 @@ export class Words {
     return this.number(Math.floor(credits * scale + 1e-6) / scale, 3, 2);
   }
 
+  credits(credits: number): string {
+    return units.formatCredits(credits, this._locale);
+  }
+
   price(credits: number): string {
-    return credits
-      ? this.trans.__('%1 credits an hour', this.number(credits, 3, 2))
-      : this.trans.__('Free');
+    const { trans } = this;
+    return credits ? trans.__('%1 credits an hour', this.credits(credits)) : trans.__('Free');
   }
 
   duration(seconds: number): string {
-    const { trans } = this;
-    const minutes = Math.floor(seconds / 60);
-    const hours = Math.floor(minutes / 60);
-    if (hours >= 100) {
-      return trans.__('%1 days', this.number(Math.floor(hours / 24), 0));
-    }
-    if (hours) {
-      return minutes % 60 ? trans.__('%1 h %2 min', hours, minutes % 60) : trans.__('%1 h', hours);
-    }
-    return minutes
-      ? trans.__('%1 min', minutes)
-      : trans.__('%1 s', Math.max(0, Math.floor(seconds)));
+    return units.formatDuration(seconds, (count, unit) => this.trans.__(`%1 ${unit}`, count));
   }
 
-  /** With its day, unless that is today. */
+  /** For a time that is running: whole minutes until the last one, so that it does not flicker. */
+  runningTime(seconds: number): string {
+    return this.duration(seconds < 60 ? seconds : seconds - (seconds % 60));
+  }
+
   moment(time: string): string {
-    const date = new Date(time);
-    const today = date.toDateString() === new Date().toDateString();
-    const day = today ? {} : ({ weekday: 'short', day: 'numeric', month: 'short' } as const);
-    return date.toLocaleString(this._locale, { ...day, hour: 'numeric', minute: '2-digit' });
+    return units.formatMoment(time, this._locale);
   }
 
   level(level: Level): string {

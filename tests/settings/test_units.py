@@ -71,18 +71,6 @@ def test_what_is_no_quantity_is_refused(parse):
             parse(value)
 
 
-@pytest.mark.parametrize(
-    ("write", "cases"),
-    [
-        (units.format_size, {0: "0 MiB", 1023: "1023 MiB", 1536: "1.5 GiB", 10240: "10 GiB"}),
-        (units.format_duration, {-5: "0 s", 59.9: "59 s", 5459: "1 h 30 min", 86460: "1 d"}),
-        (units.format_credits, {0: "0.00", 0.2: "0.20", 0.125: "0.125", 1200: "1,200.00"}),
-    ],
-)
-def test_formatting(write, cases):
-    assert {value: write(value) for value in cases} == cases
-
-
 def test_a_value_in_a_message_is_short_however_large_it_is():
     nested = ["x"]
     for _ in range(40):

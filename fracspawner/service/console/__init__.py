@@ -18,10 +18,12 @@ from jinja2 import BaseLoader, Environment, FileSystemLoader
 from jupyterhub._data import DATA_FILES_PATH
 from tornado import web
 
+from fracspawner import units
 from fracspawner.errors import Refused
 from fracspawner.service.runtime.login import AuthenticatedHandler
 
 _STATIC = Path(__file__).with_name("static")
+_UNITS = Path(units.__file__).with_suffix(".js")
 _PAGES = r"(?:|usage|(?:cards|courses)(?:/.*)?)"
 
 
@@ -42,7 +44,7 @@ def _templates() -> Environment:
 def _version() -> str:
     """Part of each file's URL, so that browsers can keep files and still see an upgrade."""
     digest = hashlib.sha256(jupyterhub.__version__.encode())
-    for path in sorted(_STATIC.rglob("*.*")):
+    for path in [_UNITS, *sorted(_STATIC.rglob("*.*"))]:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
 
@@ -112,6 +114,7 @@ class FileHandler(web.StaticFileHandler):
 def handlers(prefix: str) -> list[Any]:
     start = re.escape(prefix)
     return [
+        (f"{start}static/\\w+/own/(units\\.js)", FileHandler, {"path": str(_UNITS.parent)}),
         (f"{start}static/\\w+/own/(.*)", FileHandler, {"path": str(_STATIC)}),
         # With `subdomain_host` the hub is another origin, from which its fonts would not load.
         (f"{start}static/\\w+/hub/(.*)", FileHandler, {"path": f"{DATA_FILES_PATH}/static"}),

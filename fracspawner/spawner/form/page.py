@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -51,6 +52,7 @@ _templates.filters.update(
     size=units.format_size,
     in_utc=_in_utc,
 )
+_templates.globals["units_js"] = Path(units.__file__).with_suffix(".js").read_text("utf-8")
 
 
 def takes_seat(offer: Offer, visit: Visit) -> bool:

@@ -25,7 +25,7 @@ _KINDS = {
     "compute": _Kind(
         "Compute",
         lambda value: units.parse_percent_bp(value) / 100,
-        lambda percent: f"{round(percent, 1):g}%",
+        lambda percent: f"{units.format_number(percent, 1)}%",
         (5, 2.5, 1, 0.5, 0.25, 0.01),
     ),
     "cpu": _Kind(
@@ -75,6 +75,7 @@ class Tile:
 
     @property
     def price(self) -> float:
+        """As `previewPrice` in units.js, which takes over once a slider moves."""
         changes = sum((s.value - s.dial.default) * s.dial.price_each for s in self.settings)
         factor = self.offer.priority_factor if self.priority else None
         return (self.offer.price + changes) * (factor or 1)
@@ -83,14 +84,14 @@ class Tile:
     def lasts_s(self) -> float | None:
         if self.offer.lasts_s is None or self.price <= 0:
             return None
-        return round(self.offer.lasts_s * self.offer.price / self.price)
+        return int(self.offer.lasts_s * self.offer.price / self.price + 1e-6)
 
     @property
     def percent_of_card(self) -> float | None:
         vram_mib = next((s.value for s in self.settings if s.dial.option == "vram"), None)
         if vram_mib is None or not self.offer.card_mib:
             return None
-        return round(min(100, 100 * vram_mib / self.offer.card_mib), 1)
+        return float(units.format_number(min(100, 100 * vram_mib / self.offer.card_mib), 1))
 
 
 def tiles_of(course: CourseOffer, saved: Mapping[str, Any]) -> list[Tile]:

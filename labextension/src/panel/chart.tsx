@@ -34,7 +34,7 @@ export function Frame({ context, description, legend, short, children }: FramePr
         {children}
       </svg>
       <div className="fs-Chart-axis" aria-hidden="true">
-        <span>{trans.__('%1 ago', words.duration(timeAxis(context).spanS))}</span>
+        <span>{trans.__('%1 ago', words.runningTime(timeAxis(context).spanS))}</span>
         <span>{trans.__('now')}</span>
       </div>
       <ul className="fs-Chart-legend">

@@ -14,7 +14,7 @@ export function Credits({ context }: Props): JSX.Element | null {
     return null;
   }
   const within = (time: string | null) =>
-    time && trans.__('%1, in %2', words.moment(time), words.duration(model.secondsUntil(time)));
+    time && trans.__('%1, in %2', words.moment(time), words.runningTime(model.secondsUntil(time)));
   const lab = (lab: Lab | null) => lab && `${lab.title}, ${words.moment(lab.start)}`;
   return (
     <Section name="Credits" title={trans.__('Credits')}>
@@ -25,7 +25,7 @@ export function Credits({ context }: Props): JSX.Element | null {
             lease.remaining === null ? trans.__('No limit') : words.balance(lease.remaining)
           ],
           [trans.__('Price'), lease.lab ? trans.__('A lab seat') : words.price(lease.price)],
-          [trans.__('This run'), lease.charged ? words.number(lease.charged, 3, 2) : null],
+          [trans.__('This run'), lease.charged ? words.credits(lease.charged) : null],
           [trans.__('Runs out'), within(lease.paid_until)],
           [trans.__('Next reset'), lease.next_reset && words.moment(lease.next_reset)],
           [trans.__('This lab ends'), within(lease.lab?.end ?? null)],

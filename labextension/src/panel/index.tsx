@@ -85,7 +85,7 @@ function Heading({ context }: Props): JSX.Element {
           {model.disconnected
             ? trans.__('Your server is not answering.')
             : trans.__('The fracspawner service is not answering. Your work goes on.')}{' '}
-          {lease && trans.__('These figures are %1 old.', words.duration(model.leaseAgeS))}
+          {lease && trans.__('These figures are %1 old.', words.runningTime(model.leaseAgeS))}
         </Warning>
       )}
       {notices.map(notice => (

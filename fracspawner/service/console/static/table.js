@@ -105,6 +105,22 @@ export function table(label, givenColumns, rows, options = {}) {
 }
 
 /**
+ * A column that shows one number of each row, and sorts by it.
+ * @template {string} Key
+ * @template {number | null} Value
+ * @param {string} title
+ * @param {Key} key
+ * @param {(value: Value) => Child} write
+ * @returns {Column<Record<Key, Value>>}
+ */
+export const numberColumn = (title, key, write) => ({
+  title,
+  numeric: true,
+  sort: each => each[key],
+  cell: each => write(each[key])
+});
+
+/**
  * @param {SortKey} a
  * @param {SortKey} b
  */

@@ -1,23 +1,17 @@
 // Numbers and times as people read them. Numbers are written as the service's messages are.
 
+import { formatNumber as number } from './units.js';
+
+export { formatCredits as price, formatDuration as duration, formatSize as size } from './units.js';
+export { number };
+
 export const DAY_MS = 86_400_000;
 
 /**
+ * A sum of credits: two decimals, or up to four for a small one.
  * @param {number} value
- * @param {number} [digits]
  */
-export const number = (value, digits = 0) =>
-  value.toLocaleString('en-US', { maximumFractionDigits: digits });
-
-/**
- * Two decimals, or up to four for a small amount.
- * @param {number} value
- * @param {number} [most]
- */
-export function credits(value, most = Math.abs(value) < 0.1 ? 4 : 2) {
-  const options = { minimumFractionDigits: 2, maximumFractionDigits: most };
-  return (value || 0).toLocaleString('en-US', options).replace('-', '−');
-}
+export const credits = value => number(value, Math.abs(value) < 0.1 ? 4 : 2, 2).replace('-', '−');
 
 /** @param {number | null} value */
 export const limit = value => (value === null ? 'No limit' : credits(value));
@@ -28,9 +22,6 @@ export const hours = value => number(value, Math.abs(value) < 1 ? 3 : 1);
 /** @param {number | null} value */
 export const percent = value => (value === null ? '–' : `${number(value)}%`);
 
-/** @param {number} mib */
-export const size = mib => (mib < 1024 ? `${number(mib)} MiB` : `${number(mib / 1024, 2)} GiB`);
-
 /**
  * @param {number} n
  * @param {string} one
@@ -40,18 +31,6 @@ export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one
 
 /** @param {string} text */
 export const capital = text => text.charAt(0).toUpperCase() + text.slice(1);
-
-/** @param {number} seconds */
-export function duration(seconds) {
-  const minutes = Math.floor(Math.max(0, seconds) / 60);
-  if (!minutes) return `${Math.max(0, Math.round(seconds))} s`;
-  if (minutes >= 48 * 60) return `${Math.floor(minutes / 1440)} days`;
-  const parts = [
-    [Math.floor(minutes / 60), 'h'],
-    [minutes % 60, 'min']
-  ];
-  return parts.flatMap(part => (part[0] ? part : [])).join(' ');
-}
 
 /** @type {Map<string, Intl.DateTimeFormat>} */
 const formats = new Map();

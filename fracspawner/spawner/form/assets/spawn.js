@@ -1,4 +1,5 @@
 // Keeps the prices in step with the sliders, and the page in step with the service.
+// fracspawner/units.js comes before this in the same script.
 const root = document.getElementById("frac-spawn");
 const form = root.closest("form");
 const title = document.title;
@@ -7,28 +8,9 @@ let shown = root.innerHTML;
 let lastInput = 0;
 let submitted = false;
 
-// These three write as fracspawner.units does.
-function size(mib) {
-  return mib < 1024 ? `${Math.round(mib)} MiB` : `${Number((mib / 1024).toFixed(2))} GiB`;
-}
-
-function credits(amount) {
-  return amount.toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 4 });
-}
-
-function duration(seconds) {
-  const parts = [];
-  for (const [unit, length] of [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]]) {
-    const count = Math.floor(seconds / length);
-    seconds -= count * length;
-    if (count || parts.length) parts.push(count && `${count} ${unit}`);
-  }
-  return parts.slice(0, 2).filter(Boolean).join(" ") || "0 s";
-}
-
-const percent = (share) => `${Number(share.toFixed(1))}%`;
+const percent = (share) => `${formatNumber(share, 1)}%`;
 const cores = (count) => `${count} core${count === 1 ? "" : "s"}`;
-const writers = { vram: size, ram: size, compute: percent, cpu: cores };
+const writers = { vram: formatSize, ram: formatSize, compute: percent, cpu: cores };
 
 function show(card, what, text) {
   const element = card.querySelector(`[data-shows="${what}"]`);
@@ -36,22 +18,22 @@ function show(card, what, text) {
 }
 
 function updateCard(card) {
-  const usualPrice = Number(card.dataset.price);
-  let price = usualPrice;
+  const offer = JSON.parse(card.dataset.offer);
+  const amounts = {};
   for (const slider of card.querySelectorAll("[type=range]")) {
-    const { option, priceEach } = slider.dataset;
-    const value = slider.valueAsNumber;
-    price += (value - slider.dataset.default) * priceEach;
+    const { option } = slider.dataset;
+    const value = (amounts[option] = slider.valueAsNumber);
     slider.previousElementSibling.textContent = slider.ariaValueText = writers[option](value);
-    if (option === "vram" && card.dataset.cardMib) {
-      const share = percent(Math.min(100, (100 * value) / card.dataset.cardMib));
-      card.querySelector(".frac-share i").style.width = share;
-      show(card, "share", share);
-    }
   }
-  if (card.querySelector("[name$='/priority']:checked")) price *= card.dataset.priorityFactor;
-  show(card, "price", credits(price));
-  show(card, "lasts", duration(Math.round((card.dataset.lastsS * usualPrice) / price)));
+  if (amounts.vram && offer.card_mib) {
+    const share = percent(Math.min(100, (100 * amounts.vram) / offer.card_mib));
+    card.querySelector(".frac-share i").style.width = share;
+    show(card, "share", share);
+  }
+  const priority = Boolean(card.querySelector("[name$='/priority']:checked"));
+  const { price, lastsS } = previewPrice(offer, amounts, priority);
+  show(card, "price", formatCredits(price));
+  show(card, "lasts", formatDuration(lastsS));
 }
 
 function startLabel() {
@@ -75,12 +57,7 @@ function update() {
   const position = root.querySelector("#frac-line")?.dataset.position;
   const news = root.querySelector("#frac-held") ? "Your turn" : position && `Number ${position}`;
   document.title = news ? `${news} · ${title}` : title;
-  for (const time of root.querySelectorAll("time")) {
-    const when = new Date(time.dateTime);
-    const today = when.toDateString() === new Date().toDateString();
-    const day = today ? {} : { weekday: "short", day: "numeric", month: "short" };
-    time.textContent = when.toLocaleString([], { ...day, hour: "numeric", minute: "2-digit" });
-  }
+  for (const time of root.querySelectorAll("time")) time.textContent = formatMoment(time.dateTime);
 }
 
 function remember(input) {

@@ -6,15 +6,21 @@ import { heading, tabs } from '../parts.js';
 
 /** @typedef {(me: Me, course: Course, rest: string[]) => Promise<Child> | Child} View */
 
+/** @param {string[]} rest */
+function labsView([id, editing]) {
+  if (id === 'new' || editing) return import('./lab-form.js');
+  return id ? import('./lab.js') : import('./labs.js');
+}
+
 /**
- * @type {[address: string, title: string, load: () => Promise<{default: View}>,
+ * @type {[address: string, title: string, load: (rest: string[]) => Promise<{default: View}>,
  *   forEditors?: true][]}
  */
 const TABS = [
   ['', 'Overview', () => import('./overview.js')],
   ['students', 'Students', () => import('./students.js')],
   ['class-list', 'Class list', () => import('./class-list.js'), true],
-  ['labs', 'Labs', () => import('./labs.js')],
+  ['labs', 'Labs', labsView],
   ['quota', 'Quota', () => import('./quota.js')],
   ['usage', 'Usage', async () => ({ default: (await import('./usage.js')).inCourse })],
   ['ledger', 'Ledger', () => import('./ledger.js')],
@@ -56,7 +62,7 @@ export default async function frame(me, [id, address = '', ...rest]) {
   const about = [course.id, course.settings.department, `Times are in ${course.zone}`];
   const top = heading(course.name, about.filter(Boolean).join(' · '));
   document.title = `${tab[1]} · ${course.name}`;
-  const view = await tab[2]();
+  const view = await tab[2](rest);
   /** @type {[string, string][]} */
   const items = open.map(([each, title]) => [where(each), title]);
   return [

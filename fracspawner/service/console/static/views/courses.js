@@ -3,7 +3,7 @@
 import { escaped, get, Refusal, send, sharedOrigin } from '../api.js';
 import { amountField, ask, beside, commaList, field } from '../forms.js';
 import { action, button, gauge, go, heading, link, live, notice, section } from '../parts.js';
-import { table } from '../table.js';
+import { numberColumn, table } from '../table.js';
 import { credits, limit, number, ownZone } from '../words.js';
 import { more } from './leases.js';
 import { moneyFields, zoneField } from './settings.js';
@@ -12,19 +12,6 @@ const SHARED_ORIGIN =
   "This hub has no subdomain_host, so students' servers share an origin with these pages. A page " +
   'that a student serves can act as any instructor or admin who opens it. Set subdomain_host, or ' +
   "have staff open no link to a student's server.";
-
-/**
- * @template {string} Key
- * @param {string} title
- * @param {Key} key
- * @returns {Column<Record<Key, number>>}
- */
-const money = (title, key) => ({
-  title,
-  numeric: true,
-  sort: each => each[key],
-  cell: each => credits(each[key])
-});
 
 /** @type {Column<{remaining: number | null, spent: number, booked?: number}>} */
 const left = {
@@ -64,9 +51,9 @@ function courseTable(rows) {
       cell: ({ id, name }) => [link(`courses/${escaped(id)}`, name), id !== name && more(id)]
     },
     { title: 'Department', sort: course => course.settings.department },
-    { title: 'Students', numeric: true, sort: x => x.students, cell: x => number(x.students) },
-    money('Spent', 'spent'),
-    money('Booked', 'booked'),
+    numberColumn('Students', 'students', number),
+    numberColumn('Spent', 'spent', credits),
+    numberColumn('Booked', 'booked', credits),
     left
   ];
   return table('Courses', columns, rows, {
@@ -82,8 +69,8 @@ function fundTable(funds) {
   const columns = [
     { title: 'Fund', sort: fund => fund.id },
     { title: 'Courses', cell: fund => fund.courses.join(', ') },
-    money('Amount', 'amount'),
-    money('Spent', 'spent'),
+    numberColumn('Amount', 'amount', credits),
+    numberColumn('Spent', 'spent', credits),
     left,
     { title: '', cell: fund => action('Edit', fund.id, () => askAboutFund(funds, fund)) }
   ];

@@ -1,13 +1,13 @@
 // Schedules or edits a lab. What it would cost and need follows what is typed.
 
-import { getAll, pageUrl, Refusal, send } from '../api.js';
+import { escaped, get, getAll, pageUrl, Refusal, send } from '../api.js';
 import { fill, h } from '../dom.js';
 import { beside, check, explain, field, form, group, inputOf, select } from '../forms.js';
 import { valuesOf } from '../forms.js';
 import { empty, figures, go, note, notice, section } from '../parts.js';
 import { table } from '../table.js';
 import { addDays, clock, count, credits, day, duration, limit, number } from '../words.js';
-import { ownZone, span, today, wallTime, when } from '../words.js';
+import { ownZone, price, span, today, wallTime, when } from '../words.js';
 import { labRoute, labTitle } from './labs.js';
 import { more } from './leases.js';
 
@@ -21,9 +21,10 @@ const PAUSE_MS = 250;
 /**
  * @param {Me} me
  * @param {Course} course
- * @param {Lab | null} lab
+ * @param {string[]} address
  */
-export default async function labForm(me, course, lab) {
+export default async function labForm(me, course, [id, editing]) {
+  const lab = editing ? await get(`${course.route}/labs/${escaped(id)}`) : null;
   const members = (await getAll(`${course.route}/members`)).filter(member => !member.dropped);
   const parts = { sizes: h('div'), skips: h('div') };
   const picture = h('div', { 'aria-live': 'polite' });
@@ -242,7 +243,7 @@ function estimate(course, preview) {
   const [first] = dates;
   const length = first ? duration((Date.parse(first.end) - Date.parse(first.start)) / 1000) : '';
   const times = dates.length > 1 ? ` × ${dates.length} dates` : '';
-  const sum = `${count(preview.seats, 'seat')} × ${length} × ${credits(preview.price, 6)} an hour`;
+  const sum = `${count(preview.seats, 'seat')} × ${length} × ${price(preview.price)} an hour`;
   /** @type {(text: string, amount: number, detail?: string) => Child} */
   const line = (text, amount, detail) =>
     h(

@@ -4,7 +4,7 @@ import { escaped, get, pageUrl, send } from '../api.js';
 import { h } from '../dom.js';
 import { ask, atOnce, beside, check, field } from '../forms.js';
 import { action, badge, button, figures, gauge, live, note, notice, section } from '../parts.js';
-import { table } from '../table.js';
+import { numberColumn, table } from '../table.js';
 import { capital, clock, count, credits, duration, number, percent, size } from '../words.js';
 import { span, wallTime } from '../words.js';
 import { labRoute, labState, labTitle, labTraits } from './labs.js';
@@ -34,9 +34,9 @@ const LEVELS = { steady: 'secondary', noticeable: 'warning', noisy: 'danger' };
 /**
  * @param {Me} me
  * @param {Course} course
- * @param {string} id
+ * @param {string[]} address
  */
-export default function labPage(me, course, id) {
+export default function labPage(me, course, [id]) {
   return live(async () => {
     const now = await get(`${course.route}/labs/${escaped(id)}/seats`);
     const { lab, counts } = now;
@@ -218,12 +218,7 @@ function seats({ lab, seats }) {
   /** @type {Columns<Seat>} */
   const measures = [
     { title: 'VRAM', numeric: true, sort: seat => seat.vram_used_mib, cell: memory },
-    {
-      title: 'GPU use',
-      numeric: true,
-      sort: x => x.gpu_percent,
-      cell: x => percent(x.gpu_percent)
-    },
+    numberColumn('GPU use', 'gpu_percent', percent),
     { title: 'Out of memory', numeric: true, sort: seat => seat.refusals, cell: errors },
     {
       title: 'Meter',
@@ -244,7 +239,7 @@ function seats({ lab, seats }) {
       cell: seat => [badge(...SEATS[seat.state]), more(seat.reason)]
     },
     ...(measured ? measures : []),
-    { title: 'Credits', numeric: true, sort: x => x.charged, cell: x => credits(x.charged) },
+    numberColumn('Credits', 'charged', credits),
     { title: '', cell: actions }
   ];
   /** @param {Seat} seat */

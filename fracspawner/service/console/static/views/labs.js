@@ -1,6 +1,6 @@
 // A course's labs.
 
-import { escaped, get, getAll, pageUrl } from '../api.js';
+import { escaped, getAll, pageUrl } from '../api.js';
 import { h } from '../dom.js';
 import { badge, link, live, section } from '../parts.js';
 import { table } from '../table.js';
@@ -71,14 +71,8 @@ export function labTable(label, me, labs) {
 /**
  * @param {Me} me
  * @param {Course} course
- * @param {string[]} address
  */
-export default async function labs(me, course, [id, editing]) {
-  if (id === 'new' || editing) {
-    const lab = editing ? await get(`${course.route}/labs/${escaped(id)}`) : null;
-    return (await import('./lab-form.js')).default(me, course, lab);
-  }
-  if (id) return (await import('./lab.js')).default(me, course, id);
+export default function labs(me, course) {
   return live(async () => {
     const route = /** @type {const} */ (`${course.route}/labs`);
     const [coming, past] = await Promise.all([getAll(route), getAll(route, { when: 'past' })]);

@@ -4,7 +4,7 @@ import { get, getAll, send } from '../api.js';
 import { h } from '../dom.js';
 import { amountField, ask, beside, check, field, instantOf } from '../forms.js';
 import { action, button, live, note, section } from '../parts.js';
-import { table } from '../table.js';
+import { numberColumn, table } from '../table.js';
 import { capital, count, credits, today, when } from '../words.js';
 import { more, reasonField, refund, studentLink } from './leases.js';
 
@@ -96,13 +96,6 @@ function askToWithdraw(course, grant, grants) {
 function grantTable(course, grants) {
   /** @type {(title: string, key: 'at' | 'expires') => Column<Grant>} */
   const time = (title, key) => ({ title, sort: x => x[key], cell: x => when(x[key], course.zone) });
-  /** @type {(title: string, key: 'amount' | 'left') => Column<Grant>} */
-  const sum = (title, key) => ({
-    title,
-    numeric: true,
-    sort: x => x[key],
-    cell: x => credits(x[key])
-  });
   /** @param {Grant} x */
   const withdraw = x =>
     action('Withdraw', `${x.user}, ${when(x.at, course.zone)}`, () =>
@@ -114,8 +107,8 @@ function grantTable(course, grants) {
     { title: 'User', sort: x => x.user, cell: x => studentLink(course.id, x.user) },
     { title: 'Reason', sort: reason },
     time('Expires', 'expires'),
-    sum('Granted', 'amount'),
-    sum('Left', 'left'),
+    numberColumn('Granted', 'amount', credits),
+    numberColumn('Left', 'left', credits),
     { title: '', cell: withdraw }
   ];
   return table('Grants', columns, grants, {

@@ -4,7 +4,7 @@ import { get, getAll } from '../api.js';
 import { h } from '../dom.js';
 import { action, badge, empty, figures, gauge, link, live, notice, section } from '../parts.js';
 import { dayPlot } from '../plot.js';
-import { table } from '../table.js';
+import { numberColumn, table } from '../table.js';
 import { addDays, count, credits, day, lastDay, limit, number, today } from '../words.js';
 import { labRoute, labTable, scheduleButton } from './labs.js';
 import { leaseTable, studentLink } from './leases.js';
@@ -97,8 +97,8 @@ function runningOut(course, { students, until }) {
   const columns = [
     { title: 'Student', sort: x => x.name, cell: x => studentLink(course.id, x.name) },
     { title: 'Runs out', sort: x => x.runs_out, cell: ends },
-    { title: 'Spends a day', numeric: true, sort: x => x.daily, cell: x => credits(x.daily) },
-    { title: 'Left', numeric: true, sort: x => x.remaining, cell: x => credits(x.remaining) },
+    numberColumn('Spends a day', 'daily', credits),
+    numberColumn('Left', 'remaining', credits),
     { title: '', cell: x => action('Grant', x.name, () => askToGrant(course, x.name)) }
   ];
   return table('Who will run out', columns, students, {

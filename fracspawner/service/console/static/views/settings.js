@@ -16,12 +16,12 @@ const STOPS = {
 };
 
 /**
- * `5400s` as `1 h 30 min`, unless that would lose seconds.
+ * `5400s` as `1 h 30 min`, unless that would drop a part of it.
  * @param {string | null} [text]
  */
 function readable(text) {
   const seconds = parseInt(text ?? '', 10);
-  return seconds % 60 === 0 && seconds < 48 * 3600 ? duration(seconds) : (text ?? '');
+  return seconds % (seconds < 86_400 ? 60 : 3600) === 0 ? duration(seconds) : (text ?? '');
 }
 
 /** @param {string} value */

@@ -4,7 +4,7 @@ import { escaped, get, getAll, send } from '../api.js';
 import { h } from '../dom.js';
 import { ask, commaList, field, select } from '../forms.js';
 import { action, button, live, section } from '../parts.js';
-import { table } from '../table.js';
+import { numberColumn, table } from '../table.js';
 import { capital, count, credits } from '../words.js';
 import { balanceFigures } from './home.js';
 import { leaseTable, studentLink } from './leases.js';
@@ -30,8 +30,7 @@ async function everyone(given) {
   const [course, members] = await Promise.all([given.reload(), getAll(`${given.route}/members`)]);
   /** @type {Column<Member>} */
   const name = { title: 'Login', sort: x => x.name, cell: x => studentLink(course.id, x.name) };
-  /** @type {Column<Member>} */
-  const spent = { title: 'Spent', numeric: true, sort: x => x.spent, cell: x => credits(x.spent) };
+  const spent = numberColumn('Spent', 'spent', credits);
   /** @param {Member} member */
   const edit = member =>
     course.editable && [

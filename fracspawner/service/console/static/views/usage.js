@@ -5,7 +5,7 @@ import { fill, h } from '../dom.js';
 import { beside, field, form, inputOf, select } from '../forms.js';
 import { button, empty, figures, gauge, heading, link, muted, note, section } from '../parts.js';
 import { dayPlot } from '../plot.js';
-import { table } from '../table.js';
+import { numberColumn, table } from '../table.js';
 import { addDays, credits, hours, ownZone, percent, today } from '../words.js';
 import { studentLink } from './leases.js';
 
@@ -144,30 +144,17 @@ function breakdown(course, by, rows) {
     if (by === 'course') return link(`courses/${escaped(name)}/usage`, name);
     return by === 'user' && course ? studentLink(course.id, name) : name;
   };
-  /**
-   * @type {(title: string, key: FieldOf<Usage, number>,
-   *   write?: (value: number) => Child) => Column<Usage>}
-   */
-  const measure = (title, key, write = hours) => ({
-    title,
-    numeric: true,
-    sort: each => each[key],
-    cell: each => write(each[key])
-  });
+  /** @param {number} value */
+  const withGauge = value => [credits(value), gauge([value / most])];
   /** @type {Columns<Usage>} */
   const columns = [
     { title: GROUPINGS[by], sort: each => each.name, cell: name },
-    measure('Credits', 'credits', value => [credits(value), gauge([value / most])]),
-    measure('Slice-hours', 'slice_hours'),
-    measure('GiB-hours leased', 'vram_leased_gib_hours'),
-    {
-      title: 'Of it used',
-      numeric: true,
-      sort: each => each.vram_used_percent,
-      cell: each => percent(each.vram_used_percent)
-    },
-    measure('Card-hours', 'card_hours'),
-    measure('Card-hours saved', 'card_hours_saved')
+    numberColumn('Credits', 'credits', withGauge),
+    numberColumn('Slice-hours', 'slice_hours', hours),
+    numberColumn('GiB-hours leased', 'vram_leased_gib_hours', hours),
+    numberColumn('Of it used', 'vram_used_percent', percent),
+    numberColumn('Card-hours', 'card_hours', hours),
+    numberColumn('Card-hours saved', 'card_hours_saved', hours)
   ];
   const order = by === 'day' ? 'Day' : 'Credits';
   /** @param {Usage} each */
