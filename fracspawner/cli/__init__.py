@@ -10,10 +10,11 @@ import argparse
 import importlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from fracspawner import __version__
 from fracspawner.errors import UserError
+from fracspawner.units import shown
 
 # name: (summary, the extra that brings its dependencies)
 COMMANDS = {
@@ -26,6 +27,18 @@ COMMANDS = {
     "backup": ("Copy the live database to a file.", "hub"),
     "restore": ("Fill an empty database from a backup.", "hub"),
 }
+
+
+def option_type(parse: Callable[[str], int]) -> Callable[[str], int]:
+    """Makes a parser from `units` into an argparse type that says what is wrong with a value."""
+
+    def convert(text: str) -> int:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(f"{error}, not {shown(text)}") from None
+
+    return convert
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -33,7 +33,7 @@ def main(args: argparse.Namespace) -> int:
     report = describe(found, over_s, over_s / max(1, args.runs - 1))
     if not args.json:
         print(report.text(), flush=True)
-    if args.runs and found.can_run:
+    if args.runs and found.cards:
         report.timing = _time(args.runs, over_s, quiet=args.json)
     if args.json:
         print(json.dumps(asdict(report), indent=2))

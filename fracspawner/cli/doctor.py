@@ -37,7 +37,7 @@ def main(args: argparse.Namespace) -> int:
         if not args.json:
             print(heading(machine), end="\n\n", flush=True)
         for check in checks:
-            outcomes.append(check.run(rig))
+            outcomes.append(rig.run(check))
             if not args.json:
                 print(line(outcomes[-1]), flush=True)
     if args.json:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import json
-import os
 import sys
 
 from fracspawner.errors import UserError
@@ -42,9 +41,13 @@ def main(args: argparse.Namespace) -> int:
     if isinstance(result, Question):
         raise UserError(_describe(result))
     _report(result)
-    if args.json:
-        return _write(json.dumps(dataclasses.asdict(result), indent=2))
-    return _write("\n".join(result.logins))
+    output = (
+        json.dumps(dataclasses.asdict(result), indent=2) if args.json else "\n".join(result.logins)
+    )
+    # UTF-8 whatever the locale, since a login with a letter replaced is someone else's.
+    sys.stdout.buffer.write(f"{output}\n".encode())
+    sys.stdout.buffer.flush()
+    return 0
 
 
 def _contents(path: str) -> bytes:
@@ -78,15 +81,3 @@ def _report(roster: Roster) -> None:
         f"({FORMAT_NAMES[roster.format]}{column}).",
         file=sys.stderr,
     )
-
-
-def _write(output: str) -> int:
-    try:
-        # UTF-8 whatever the locale, since a login with a letter replaced is someone else's.
-        sys.stdout.buffer.write(f"{output}\n".encode())
-        sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python would flush again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    return 0

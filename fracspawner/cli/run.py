@@ -8,9 +8,10 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from fracspawner import slice as slices
+from fracspawner.cli import option_type
 from fracspawner.errors import UserError
 from fracspawner.gpu.cuda import Device, visible_devices
 from fracspawner.slice.folder import preload_place
@@ -34,13 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--vram",
         required=True,
         metavar="SIZE",
-        type=_argument(parse_size_mib),
+        type=option_type(parse_size_mib),
         help="the ceiling for all of the command's processes, such as 2GiB; 0 for no card",
     )
     parser.add_argument(
         "--compute",
         metavar="PERCENT",
-        type=_argument(parse_percent_bp),
+        type=option_type(parse_percent_bp),
         help="the share of the card's time (default: no cap)",
     )
     parser.add_argument("--card", help="an index or a UUID (default: the first visible card)")
@@ -87,16 +88,6 @@ def _run(args: argparse.Namespace, command: Sequence[str], mask: set[int]) -> in
             note = "\n  The card is simulated." if card and card.simulated else ""
             print(text + note, file=sys.stderr)
     return code if code >= 0 else 128 - code
-
-
-def _argument(parse: Callable[[str], int]) -> Callable[[str], int]:
-    def convert(text: str) -> int:
-        try:
-            return parse(text)
-        except ValueError as error:
-            raise argparse.ArgumentTypeError(f"{error}, not {shown(text)}") from None
-
-    return convert
 
 
 def _choose_card(wanted: str | None, vram_mib: int) -> Device:

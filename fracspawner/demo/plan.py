@@ -20,6 +20,7 @@ from typing import Any
 from fracspawner import settings as settings_files
 from fracspawner.demo import cards, example, proxy
 from fracspawner.errors import UserError
+from fracspawner.files import replace_file
 from fracspawner.rest import RestClient
 from fracspawner.settings import Settings
 from fracspawner.units import shown
@@ -142,10 +143,7 @@ def prepare(
 
 
 def write_private(path: Path, data: dict[str, Any]) -> None:
-    draft = path.with_suffix(".partial")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-        json.dump(data, file, indent=2)
-    draft.replace(path)
+    replace_file(path, json.dumps(data, indent=2).encode(), 0o600)
 
 
 def _example(folder: Path) -> Settings:

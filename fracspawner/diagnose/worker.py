@@ -19,7 +19,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
-from fracspawner.slice import LIBRARY_NAME
+from fracspawner.slice import LEAVE_SLICE_VARIABLE, LIBRARY_NAME
 
 TIMEOUT_S = 60.0
 PACKAGE_ROOT = Path(__file__).resolve().parents[2]
@@ -54,7 +54,7 @@ def without_slice(environment: Mapping[str, str]) -> dict[str, str]:
     """The same variables, with no slice library among what they preload."""
     entries = re.split(r"[:\s]+", environment.get("LD_PRELOAD", ""))
     kept = [entry for entry in entries if entry and PurePath(entry).name != LIBRARY_NAME]
-    return {**environment, "LD_PRELOAD": ":".join(kept), "FRACSPAWNER_LEAVE_SLICE": "1"}
+    return {**environment, "LD_PRELOAD": ":".join(kept), LEAVE_SLICE_VARIABLE: "1"}
 
 
 class Worker:

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Literal
 
 from fracspawner.errors import UserError
+from fracspawner.files import replace_file
 from fracspawner.gpu import SIMULATED_SUFFIX
 from fracspawner.simulator import control
 from fracspawner.units import MIB
@@ -202,7 +203,7 @@ def create(
         machine.folder.mkdir(parents=True, exist_ok=True)
         machine.folder.chmod(0o755)
         for name in _DRIVER:
-            _write(machine.folder / name, (Path(libraries) / name).read_bytes(), 0o755)
+            replace_file(machine.folder / name, (Path(libraries) / name).read_bytes(), 0o755)
             link = machine.folder / name.removesuffix(".1")
             link.unlink(missing_ok=True)
             link.symlink_to(name)
@@ -210,8 +211,8 @@ def create(
             path = machine.folder / f"card{index}"
             path.unlink(missing_ok=True)
             if index < len(specs):
-                _write(path.with_suffix(".alive"), b"", 0o666)
-                _write(path, bytes(specs[index]), 0o666, size_bytes)
+                replace_file(path.with_suffix(".alive"), b"", 0o666)
+                replace_file(path, bytes(specs[index]), 0o666, size_bytes=size_bytes)
     except OSError as error:
         raise SimulatorError(f"cannot make simulated cards in {machine.folder}: {error}") from None
     return machine
@@ -257,13 +258,3 @@ def _spec(card: Card, place: str) -> control.Spec:
         integrated=card.integrated,
         speed_percent=100,
     )
-
-
-def _write(path: Path, content: bytes, mode: int, size_bytes: int | None = None) -> None:
-    """A new file each time, since processes may have the old one mapped."""
-    temporary = path.with_name(f".{path.name}.{os.getpid()}")
-    with temporary.open("wb") as file:
-        file.write(content)
-        file.truncate(size_bytes or len(content))
-        os.fchmod(file.fileno(), mode)
-    temporary.replace(path)

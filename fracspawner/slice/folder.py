@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
+from fracspawner.files import replace_file
 from fracspawner.slice import counters
 from fracspawner.slice.counters import Usage
 from fracspawner.slice.limits import Limits, SliceError, parse, render
@@ -106,14 +107,14 @@ def prepare(
                 raise SliceError(f"the loader cannot preload from {folder}: it is mounted noexec")
             folder.chmod(0o755)
         else:
-            _write(folder / PRELOAD_NAME, os.fsencode(f"{seen_at / LIBRARY_NAME}\n"), 0o444)
+            replace_file(folder / PRELOAD_NAME, os.fsencode(f"{seen_at / LIBRARY_NAME}\n"), 0o444)
         if mounted_at is None and not (folder / counters_path).exists():
-            _write(folder / counters_path, b"", 0o600, owner)
+            replace_file(folder / counters_path, b"", 0o600, owner)
         if limits.agent_key is not None:
             mode = 0o400 if mounted_at is None else 0o444
-            _write(folder / KEY_NAME, limits.agent_key.encode(), mode, owner)
-        _write(folder / LIMITS_NAME, os.fsencode(render(limits, str(counters_path))), 0o444)
-        _write(folder / LIBRARY_NAME, code.read_bytes(), 0o555)
+            replace_file(folder / KEY_NAME, limits.agent_key.encode(), mode, owner)
+        replace_file(folder / LIMITS_NAME, os.fsencode(render(limits, str(counters_path))), 0o444)
+        replace_file(folder / LIBRARY_NAME, code.read_bytes(), 0o555)
     except OSError as error:
         raise SliceError(f"cannot prepare a slice in {folder}: {error}") from None
     return Slice(folder, replace(limits, agent_key=None), folder / counters_path)
@@ -130,17 +131,3 @@ def current() -> Slice | None:
     if (path := folder()) is None:
         raise SliceError(os.fsdecode(problem()))
     return Slice.open(os.fsdecode(path))
-
-
-def _write(path: Path, content: bytes, mode: int, owner: tuple[int, int] | None = None) -> None:
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
-            os.fchmod(descriptor, mode)
-            if owner is not None:
-                os.fchown(descriptor, *owner)
-        os.replace(temporary, path)
-    except BaseException:
-        os.unlink(temporary)
-        raise

@@ -9,6 +9,7 @@ import pytest
 
 from fracspawner.diagnose.doctor import CHECKS
 from fracspawner.diagnose.doctor.outcome import Check, Outcome
+from fracspawner.diagnose.doctor.rig import Rig
 from fracspawner.diagnose.doctor.summary import summary
 from fracspawner.diagnose.worker import Hung, Worker
 from fracspawner.simulator import Card
@@ -168,7 +169,7 @@ def test_after_three_hangs_the_rest_are_not_run():
         raise Hung("no answer")
 
     rig = SimpleNamespace(hangs=0, clear=lambda: None)
-    verdicts = [Check("a.b", "", hang).run(rig).verdict for _ in range(4)]
+    verdicts = [Rig.run(rig, Check("a.b", "", hang)).verdict for _ in range(4)]
     assert verdicts == ["fail", "fail", "fail", "not-run"]
 
 

@@ -114,5 +114,5 @@ def test_it_needs_nothing_of_the_hubs():
     code = "import sys, fracspawner.server.app; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     ours = {name.split(".")[1] for name in modules if name.startswith("fracspawner.")}
-    assert ours == {"errors", "procfs", "rest", "server", "slice", "threads", "units"}
+    assert ours == {"errors", "files", "procfs", "rest", "server", "slice", "threads", "units"}
     assert not {"pydantic", "sqlalchemy", "jupyterhub", "psutil"} & set(modules)

@@ -12,7 +12,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from fracspawner.cli import doctor
+from fracspawner.cli import doctor, option_type
 from fracspawner.diagnose.acceptance import parts, results
 from fracspawner.diagnose.acceptance.report import Report
 from fracspawner.diagnose.acceptance.supervisor import Options, Supervisor
@@ -61,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument(
         "--budget",
-        type=_duration_s,
+        type=option_type(parse_duration_s),
         default=parts.BUDGET_S,
         metavar="TIME",
         help="the time for each part (default: %(default)ss)",
@@ -69,13 +69,6 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--short", action="store_true", help="rehearse, with brief timings")
     parser.add_argument("--report", action="store_true", help="only report on the results so far")
     return parser
-
-
-def _duration_s(text: str) -> int:
-    try:
-        return parse_duration_s(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _listing(chosen: Sequence[parts.Part]) -> Iterator[str]:

@@ -6,8 +6,8 @@ from statistics import median
 
 from fracspawner.diagnose.acceptance import defaults
 from fracspawner.diagnose.acceptance.models import billed_for, fairly_billed
-from fracspawner.diagnose.acceptance.rig import AcceptanceRig, check
-from fracspawner.diagnose.doctor.outcome import NotRun, expect
+from fracspawner.diagnose.acceptance.rig import AcceptanceRig
+from fracspawner.diagnose.doctor.outcome import Check, NotRun, expect
 from fracspawner.diagnose.doctor.share import Baseline, Job
 from fracspawner.gpu.nvml import MemoryV2
 from fracspawner.units import MIB
@@ -57,9 +57,7 @@ def switching(rig: AcceptanceRig) -> str:
     """Two busy processes lose a switch for each turn. A tiny kernel beside a busy process waits
     for one turn and two switches. The two measurements give both lengths."""
     rig.needs_idle_card()
-    first, second = rig.outsider(), rig.outsider()
-    for worker in (first, second):
-        worker.call("card.open_card")
+    first, second = rig.outsider_on_card(), rig.outsider_on_card()
     percent = sum(Baseline(rig, Job(0.05, 4)).percents([first, second], rig.seconds(8)))
     cost = max(0.0, 100 / percent - 1)
     second.call("work.keep_busy", rig.iterations(0.2))
@@ -105,25 +103,25 @@ def reserve(rig: AcceptanceRig) -> str:
 
 
 CHECKS = [
-    check(
+    Check(
         "measures.tiny-kernels",
         "Kernels of a few microseconds are billed their true time.",
         tiny_kernels,
         "Small models get more or less than their shares, by that ratio.",
     ),
-    check(
+    Check(
         "measures.calls",
         "The driver's events cost about what the meter was designed for.",
         calls,
         "The meter slows jobs of many small kernels by more than the published figures say.",
     ),
-    check(
+    Check(
         "measures.switching",
         "A switch between processes costs what the meter assumes.",
         switching,
         "The slowdown that the meter shows on a busy card is off by the difference.",
     ),
-    check(
+    Check(
         "measures.reserve",
         "The default reserve covers the agent's probe and the driver.",
         reserve,

@@ -12,15 +12,9 @@ from functools import partial
 from statistics import fmean, median
 from typing import Any
 
-from fracspawner.diagnose.acceptance.rig import (
-    GIB,
-    START_S,
-    AcceptanceRig,
-    check,
-    expect_metered,
-    with_no_slice,
-)
-from fracspawner.diagnose.doctor.outcome import NotRun, expect
+from fracspawner.diagnose.acceptance.rig import GIB, START_S, AcceptanceRig, expect_metered
+from fracspawner.diagnose.doctor.control import with_no_slice
+from fracspawner.diagnose.doctor.outcome import Check, NotRun, expect
 from fracspawner.diagnose.doctor.rig import SLACK, TrialSlice
 from fracspawner.diagnose.doctor.share import CAP_PERCENT, TOLERANCE_POINTS, expect_between
 from fracspawner.diagnose.worker import ProbeError, Worker
@@ -224,7 +218,7 @@ _VERDICTS = [
     ),
 ]
 CHECKS = [
-    check(
+    Check(
         f"models.{model.name}.{verdict.__name__}",
         claim.format(model.title),
         partial(_judge, model, verdict),

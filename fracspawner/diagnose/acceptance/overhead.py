@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import sys
 
-from fracspawner.diagnose.acceptance.rig import AcceptanceRig, check
-from fracspawner.diagnose.doctor.outcome import Failed, NotRun
+from fracspawner.diagnose.acceptance.rig import AcceptanceRig
+from fracspawner.diagnose.doctor.outcome import Check, Failed, NotRun
 from fracspawner.diagnose.worker import PACKAGE_ROOT
 
 
@@ -27,7 +27,7 @@ def benchmark(rig: AcceptanceRig) -> str:
 
 
 CHECKS = [
-    check(
+    Check(
         "overhead.calls",
         "The benchmark of launches, allocations and queries runs on this driver.",
         benchmark,

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from fracspawner.diagnose import doctor
 from fracspawner.diagnose.acceptance import measures, models, overhead, programs, sharing
+from fracspawner.diagnose.acceptance.rig import AcceptanceRig
 from fracspawner.diagnose.doctor import summary
 from fracspawner.diagnose.doctor.outcome import Check
 from fracspawner.errors import UserError
@@ -21,7 +22,7 @@ _TIMED_GROUPS = ("share", "driver")
 @dataclass(frozen=True)
 class Part:
     name: str
-    checks: Sequence[Check]
+    checks: Sequence[Check[AcceptanceRig]]
     check_limit_s: float = 240
     """A check that takes longer has hung, and fails. The rest of the budget is for the others."""
 
@@ -70,7 +71,7 @@ def select(names: Sequence[str], doctor_names: Sequence[str] = ()) -> list[Part]
     return chosen
 
 
-def _is_named(part: Part, check: Check, name: str) -> bool:
+def _is_named(part: Part, check: Check[AcceptanceRig], name: str) -> bool:
     return name in (part.name, part.name.partition("-")[0]) or f"{check.name}.".startswith(
         f"{name}."
     )

@@ -11,15 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fracspawner.diagnose.acceptance.rig import (
-    GIB,
-    START_S,
-    AcceptanceRig,
-    check,
-    expect_metered,
-    with_no_slice,
-)
-from fracspawner.diagnose.doctor.outcome import Failed, NotRun, expect, mib
+from fracspawner.diagnose.acceptance.rig import GIB, START_S, AcceptanceRig, expect_metered
+from fracspawner.diagnose.doctor.control import with_no_slice
+from fracspawner.diagnose.doctor.outcome import Check, Failed, NotRun, expect, mib
 from fracspawner.diagnose.doctor.rig import TrialSlice
 from fracspawner.diagnose.doctor.share import CAP_PERCENT
 from fracspawner.diagnose.worker import ProbeError, Worker
@@ -169,7 +163,7 @@ def _run_built(rig: AcceptanceRig, prefix: Sequence[str]) -> tuple[TrialSlice, s
 
 _ADVICE = "Students' programs that do this may break in a slice. What it printed is in the report."
 CHECKS = [
-    check(f"programs.{name}", f"{what} under a cap of {CAP_PERCENT}%.", function, _ADVICE)
+    Check(f"programs.{name}", f"{what} under a cap of {CAP_PERCENT}%.", function, _ADVICE)
     for name, what, function in (
         ("dataloader", "PyTorch trains with DataLoader workers", partial(pytorch, "dataloader")),
         ("graphs", "PyTorch trains with a CUDA graph", partial(pytorch, "graphs")),

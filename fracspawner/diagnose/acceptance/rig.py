@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from fracspawner.diagnose.doctor.outcome import Check, Failed, NotRun, expect
+from fracspawner.diagnose.doctor.control import SliceWorker
+from fracspawner.diagnose.doctor.outcome import NotRun, expect
 from fracspawner.diagnose.doctor.rig import Rig, TrialSlice
-from fracspawner.diagnose.worker import TIMEOUT_S, Hung, ProbeError, Unavailable, Worker
+from fracspawner.diagnose.worker import Unavailable, Worker
 from fracspawner.slice import FRAMEWORK_VARIABLES
 from fracspawner.units import MIB
 
@@ -20,16 +20,6 @@ _LARGE_CARD = 38 * GIB
 _OUTPUT_LINES = 40
 
 T = TypeVar("T")
-
-
-class _WorkerInSlice(Worker):
-    def result(self, timeout_s: float = TIMEOUT_S) -> Any:
-        try:
-            return super().result(timeout_s)
-        except Hung:
-            raise
-        except ProbeError as error:
-            raise Failed(f"it works with no slice, but in one: {error}") from None
 
 
 class AcceptanceRig(Rig):
@@ -57,7 +47,7 @@ class AcceptanceRig(Rig):
 
     def inside(self, test: TrialSlice, **variables: str) -> Worker:
         """A process in the slice, for work that has run with none. Any error in it is a failure."""
-        return self.adopt(_WorkerInSlice(test.environment | variables))
+        return self.adopt(SliceWorker(test.environment | variables))
 
     def output(self) -> str:
         """What the check's processes printed, with repeats left out."""
@@ -91,21 +81,6 @@ class AcceptanceRig(Rig):
         if isinstance(self._measured[name], Exception):
             raise self._measured[name]
         return cast(T, self._measured[name])
-
-
-def check(name: str, claim: str, function: Callable[[AcceptanceRig], str], advice: str) -> Check:
-    return Check(name, claim, cast(Callable[[Rig], str], function), advice)
-
-
-@contextmanager
-def with_no_slice() -> Iterator[None]:
-    """For work outside any slice, where an error says nothing about slices."""
-    try:
-        yield
-    except (Hung, Unavailable):
-        raise
-    except ProbeError as error:
-        raise NotRun(f"it fails with no slice: {error}") from None
 
 
 def expect_metered(test: TrialSlice) -> None:

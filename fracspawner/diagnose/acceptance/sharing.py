@@ -14,15 +14,9 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from fracspawner.diagnose.acceptance import defaults
-from fracspawner.diagnose.acceptance.rig import (
-    GIB,
-    START_S,
-    AcceptanceRig,
-    check,
-    expect_metered,
-    with_no_slice,
-)
-from fracspawner.diagnose.doctor.outcome import Failed, NotRun, expect
+from fracspawner.diagnose.acceptance.rig import GIB, START_S, AcceptanceRig, expect_metered
+from fracspawner.diagnose.doctor.control import with_no_slice
+from fracspawner.diagnose.doctor.outcome import Check, Failed, NotRun, expect
 from fracspawner.diagnose.doctor.share import TOLERANCE_POINTS, expect_between
 from fracspawner.units import MIB
 
@@ -159,14 +153,14 @@ def _train_on(tenant: Tenant) -> None:
 _SHARES = "Slices on a full card do not get what they were promised. See measures.switching too."
 _HARM = "One student's trouble can reach the others, or raise an alert that is not true."
 CHECKS = [
-    check(f"agent.{name}", claim, partial(side_by_side, shares, None), _SHARES)
+    Check(f"agent.{name}", claim, partial(side_by_side, shares, None), _SHARES)
     for name, shares, claim in (
         ("50-50", (50, 50), "Two jobs get half of the card each."),
         ("30-70", (30, 70), "Two jobs get 30% and 70% of the card."),
         ("eight", _EIGHT, "Eight jobs get 12.5% of the card each."),
     )
 ] + [
-    check(f"agent.{name}", claim, partial(side_by_side, _EIGHT, incident), _HARM)
+    Check(f"agent.{name}", claim, partial(side_by_side, _EIGHT, incident), _HARM)
     for name, incident, claim in (
         ("out-of-memory", runs_out_of_memory, "A job that runs out of memory harms no other."),
         ("killed", is_killed, "A job that is killed harms no other, and its memory comes back."),

@@ -17,6 +17,7 @@ from typing import Any
 
 from fracspawner.diagnose.acceptance.parts import BUDGET_S, Part
 from fracspawner.diagnose.acceptance.results import Result, library_digest
+from fracspawner.diagnose.acceptance.rig import AcceptanceRig
 from fracspawner.diagnose.doctor.outcome import Check, Outcome, Verdict
 from fracspawner.diagnose.worker import Hung, ProbeError, Unavailable, Worker
 from fracspawner.errors import UserError
@@ -64,7 +65,7 @@ class Supervisor:
             yield self._run(check, limit_s, deadline)
         self._began = time.monotonic()
 
-    def _run(self, check: Check, limit_s: float, deadline: float) -> Result:
+    def _run(self, check: Check[AcceptanceRig], limit_s: float, deadline: float) -> Result:
         start = time.monotonic()
         out_of_time = f"the part's time ran out: run it alone, with PART={check.name}"
         if deadline - start < _LEAST_S:
@@ -87,7 +88,12 @@ class Supervisor:
         return Result(outcome, self.machine, time.time(), answer["figures"], answer["output"])
 
     def _unanswered(
-        self, check: Check, verdict: Verdict, detail: str, start: float, output: str = ""
+        self,
+        check: Check[AcceptanceRig],
+        verdict: Verdict,
+        detail: str,
+        start: float,
+        output: str = "",
     ) -> Result:
         seconds = round(time.monotonic() - start, 2)
         outcome = Outcome(check.name, check.claim, verdict, detail, seconds, None)

@@ -65,10 +65,6 @@ class Survey:
     """Something that should say what is here failed."""
     problems: list[str] = field(default_factory=list)
 
-    @property
-    def can_run(self) -> bool:
-        return bool(self.cards)
-
 
 def survey() -> Survey:
     found = Survey()
@@ -139,21 +135,10 @@ def _readings(found: Survey, uuids: list[str]) -> dict[str, dict[str, Any]]:
 
 
 def _card(device: dict[str, Any], reading: dict[str, Any]) -> Card:
-    rows = reading.get("processes")
-    return Card(
-        model=device["name"],
-        uuid=device["uuid"],
-        usable_mib=device["total_bytes"] // MIB,
-        mps=device["mps"],
-        integrated=device["integrated"],
-        vram_mib=reading.get("vram_mib"),
-        used_mib=reading.get("used_mib"),
-        reserve_in_used=reading.get("reserve_in_used", False),
-        busy_percent=reading.get("busy_percent"),
-        # CUDA shows a partition under its card's name and the profile's: "A100 MIG 1g.5gb".
-        mig=reading.get("mig", False) or "MIG" in device["name"].split(),
-        vgpu=reading.get("vgpu", False),
-        processes=None if rows is None else [Process(**row) for row in rows],
-        other_users=reading.get("other_users", 0),
-        layer=device["layer"],
-    )
+    """`reading` is from `probes.load`, and has some or all of the card's other fields."""
+    if (rows := reading.get("processes")) is not None:
+        reading["processes"] = [Process(**row) for row in rows]
+    # CUDA shows a partition under its card's name and the profile's: "A100 MIG 1g.5gb".
+    reading["mig"] = reading.get("mig") or "MIG" in device["name"].split()
+    from_cuda = {name: device[name] for name in ("uuid", "mps", "integrated", "layer")}
+    return Card(device["name"], usable_mib=device["total_bytes"] // MIB, **from_cuda, **reading)

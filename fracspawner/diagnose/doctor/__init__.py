@@ -18,10 +18,11 @@ from fracspawner.diagnose.doctor import (
     share,
 )
 from fracspawner.diagnose.doctor.outcome import Check
+from fracspawner.diagnose.doctor.rig import Rig
 from fracspawner.errors import UserError
 from fracspawner.units import shown
 
-CHECKS: list[Check] = [
+CHECKS: list[Check[Rig]] = [
     *machine.CHECKS,
     *ceiling.CHECKS,
     *reach.CHECKS,
@@ -32,7 +33,7 @@ CHECKS: list[Check] = [
 ]
 
 
-def select(names: Sequence[str]) -> list[Check]:
+def select(names: Sequence[str]) -> list[Check[Rig]]:
     """The checks with these names or in these groups. No names means all."""
     for name in names:
         if not any(name in (check.name, check.group) for check in CHECKS):

@@ -72,8 +72,7 @@ def granules(rig: Rig) -> str:
 def reset_keeps(rig: Rig) -> str:
     """The library goes on charging these after a reset, so it must be so."""
     for way, kept in (("linear", 0), ("virtual", _SAMPLE), ("pool", _SAMPLE)):
-        with rig.outsider() as worker:
-            worker.call("card.open_card")
+        with rig.outsider_on_card() as worker:
             before = rig.measured_use(worker)
             worker.call("memory.fill", way, PIECE, _SAMPLE)
             worker.call("card.reset")
@@ -83,8 +82,7 @@ def reset_keeps(rig: Rig) -> str:
 
 
 def unseen_memory(rig: Rig) -> str:
-    worker = rig.outsider(CUDA_MODULE_LOADING="LAZY")
-    worker.call("card.open_card")
+    worker = rig.outsider_on_card(CUDA_MODULE_LOADING="LAZY")
     before = rig.measured_use(worker)
     worker.call("work.capture_under_load", 1, 4)
     grown = rig.measured_use(worker) - before
@@ -93,8 +91,7 @@ def unseen_memory(rig: Rig) -> str:
 
 
 def small_stack(rig: Rig) -> str:
-    worker = rig.outsider()
-    worker.call("card.open_card")
+    worker = rig.outsider_on_card()
     before = rig.measured_use(worker)
     worker.call("card.set_stack", 0)
     worker.call("work.job", 1, 1)
@@ -115,8 +112,7 @@ def events_include_neighbours(rig: Rig) -> str:
 
 
 def equal_turns(rig: Rig) -> str:
-    timed = rig.outsider()
-    timed.call("card.open_card")
+    timed = rig.outsider_on_card()
     alone = Baseline(rig, TYPICAL)
     rig.outsider().call("work.keep_busy", rig.iterations(0.2))
     (percent,) = alone.percents([timed], for_s=1)
@@ -125,8 +121,7 @@ def equal_turns(rig: Rig) -> str:
 
 
 def short_wait(rig: Rig) -> str:
-    timed, shape = rig.outsider(), {"iterations": 1, "kernels": 1}
-    timed.call("card.open_card")
+    timed, shape = rig.outsider_on_card(), {"iterations": 1, "kernels": 1}
     rig.outsider().call("work.keep_busy", rig.iterations(0.2))
     wait_ms = 1000 * median(timed.call("work.rounds", shape, 0.1, 0.5, 0.003))
     said = f"a tiny kernel waits {wait_ms:.1f} ms for a process that runs 200 ms ones"
@@ -136,9 +131,7 @@ def short_wait(rig: Rig) -> str:
 
 
 def switches(rig: Rig) -> str:
-    workers = [rig.outsider() for _ in range(2)]
-    for worker in workers:
-        worker.call("card.open_card")
+    workers = [rig.outsider_on_card() for _ in range(2)]
     alone = Baseline(rig, TYPICAL)
     percent = sum(alone.percents(workers, for_s=2))
     said = f"two busy processes together get {percent:.0f}% of what one gets alone{alone.note}"
@@ -184,8 +177,7 @@ def nvml_ignores_variable(rig: Rig) -> str:
 
 
 def _growth(rig: Rig, way: str, piece: int, most: int) -> int:
-    with rig.outsider() as worker:
-        worker.call("card.open_card")
+    with rig.outsider_on_card() as worker:
         before = rig.measured_use(worker)
         if worker.call("memory.fill", way, piece, most)["refused"]:
             raise NotRun("the card is full")

@@ -1,29 +1,28 @@
-"""A process in a slice whose errors are put down to the slice only after a control.
+"""Puts an error down to a slice only if the same work succeeds with no slice.
 
-After an error the same calls are made again with no library. If they then work, the slice broke
-them, and the check fails. If they do not, this machine cannot run the check.
+If it fails there too, this machine cannot run the check.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from fracspawner.diagnose.doctor.outcome import Failed, NotRun
-from fracspawner.diagnose.worker import (
-    TIMEOUT_S,
-    Hung,
-    ProbeError,
-    Unavailable,
-    Worker,
-)
+from fracspawner.diagnose.worker import TIMEOUT_S, Hung, ProbeError, Unavailable, Worker
 from fracspawner.gpu.cuda import OUT_OF_MEMORY
 
 
-class ControlledWorker(Worker):
-    def __init__(self, environment: Mapping[str, str], outside: Mapping[str, str]) -> None:
-        """`outside` is the environment of the control."""
-        super().__init__(environment)
+class SliceWorker(Worker):
+    """A process in a slice, whose errors fail the check.
+
+    After an error, it first repeats its calls with the environment `outside`. Leave that out for
+    work that has already run with no slice.
+    """
+
+    def __init__(self, inside: Mapping[str, str], outside: Mapping[str, str] | None = None) -> None:
+        super().__init__(inside)
         self._outside = outside
         self._calls: list[tuple[str, tuple[object, ...]]] = []
 
@@ -35,18 +34,22 @@ class ControlledWorker(Worker):
         try:
             return super().result(timeout_s)
         except ProbeError as error:
-            if isinstance(error, Hung) or error.code == OUT_OF_MEMORY:
+            if isinstance(error, Hung) or (self._outside and error.code == OUT_OF_MEMORY):
                 raise
-            self.close()
-            self._repeat_outside(timeout_s)
+            if self._outside:
+                self.close()
+                with Worker(self._outside) as control, with_no_slice("it fails with no slice too"):
+                    for probe, arguments in self._calls:
+                        control.call(probe, *arguments, timeout_s=timeout_s)
             raise Failed(f"it works with no slice, but in one: {error}") from None
 
-    def _repeat_outside(self, timeout_s: float) -> None:
-        with Worker(self._outside) as control:
-            try:
-                for probe, arguments in self._calls:
-                    control.call(probe, *arguments, timeout_s=timeout_s)
-            except (Hung, Unavailable):
-                raise
-            except ProbeError as error:
-                raise NotRun(f"it fails with no slice too: {error}") from None
+
+@contextmanager
+def with_no_slice(reason: str = "it fails with no slice") -> Iterator[None]:
+    """Turns a probe's error into NotRun, since outside any slice it says nothing about slices."""
+    try:
+        yield
+    except (Hung, Unavailable):
+        raise
+    except ProbeError as error:
+        raise NotRun(f"{reason}: {error}") from None

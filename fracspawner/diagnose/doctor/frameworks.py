@@ -48,7 +48,7 @@ def _beyond_the_books(rig: Rig, worker: Worker) -> str:
     return f"; it holds {mib(max(0, real - books['total'] + books['free']))} beyond the books"
 
 
-def _check(name: str, what: str, probe: str, **variables: str) -> Check:
+def _check(name: str, what: str, probe: str, **variables: str) -> Check[Rig]:
     advice = "Try the course's own notebooks under `fracspawner run` before relying on this."
     claim = f"{what} keeps to the slice."
     return Check(f"framework.{name}", claim, partial(fits, probe, variables), advice)

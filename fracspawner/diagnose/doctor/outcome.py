@@ -1,30 +1,23 @@
-"""A check, and its three possible ends. Whatever goes wrong inside one, the next still runs."""
+"""A check, and its three possible outcomes."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Generic, Literal, TypeVar
 
-from fracspawner.diagnose.worker import Hung, ProbeError, Unavailable
-from fracspawner.errors import UserError
 from fracspawner.units import MIB
 
-if TYPE_CHECKING:
-    from fracspawner.diagnose.doctor.rig import Rig
-
 Verdict = Literal["pass", "fail", "not-run"]
-
-_MOST_HANGS = 3
+AnyRig = TypeVar("AnyRig", contravariant=True)
 
 
 class Failed(Exception):
-    """What was seen instead."""
+    """The check's claim is false. The message says what was seen instead."""
 
 
 class NotRun(Exception):
-    """Why this machine cannot answer."""
+    """This machine cannot test the claim. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +32,13 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Check:
+class Check(Generic[AnyRig]):
+    """`Rig.run` runs one."""
+
     name: str
     claim: str
     """What a pass shows."""
-    function: Callable[[Rig], str]
+    function: Callable[[AnyRig], str]
     """Returns what it measured, or raises Failed or NotRun."""
     advice: str | None = None
 
@@ -51,26 +46,8 @@ class Check:
     def group(self) -> str:
         return self.name.partition(".")[0]
 
-    def run(self, rig: Rig) -> Outcome:
-        start = time.monotonic()
-        verdict: Verdict
-        try:
-            if rig.hangs >= _MOST_HANGS:
-                raise NotRun(f"{rig.hangs} earlier checks hung")
-            verdict, detail = "pass", self.function(rig)
-        except (NotRun, Unavailable) as reason:
-            verdict, detail = "not-run", str(reason)
-        except (Failed, ProbeError, UserError, OSError) as error:
-            verdict, detail = "fail", str(error)
-            rig.hangs += isinstance(error, Hung)
-        finally:
-            rig.clear()
-        seconds = round(time.monotonic() - start, 2)
-        advice = self.advice if verdict == "fail" else None
-        return Outcome(self.name, self.claim, verdict, detail, seconds, advice)
 
-
-def advised(advice: str, checks: list[Check]) -> list[Check]:
+def advised(advice: str, checks: list[Check[AnyRig]]) -> list[Check[AnyRig]]:
     """The checks, with this advice for those that have none of their own."""
     return [replace(check, advice=check.advice or advice) for check in checks]
 

@@ -12,13 +12,13 @@ import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from fracspawner import __version__
 from fracspawner import slice as slices
-from fracspawner.diagnose.doctor.control import ControlledWorker
-from fracspawner.diagnose.doctor.outcome import NotRun, expect, mib
-from fracspawner.diagnose.worker import ProbeError, Unavailable, Worker, without_slice
+from fracspawner.diagnose.doctor.control import SliceWorker
+from fracspawner.diagnose.doctor.outcome import Check, Failed, NotRun, Outcome, Verdict, expect, mib
+from fracspawner.diagnose.worker import Hung, ProbeError, Unavailable, Worker, without_slice
 from fracspawner.errors import UserError
 from fracspawner.gpu import SIMULATED_SUFFIX, nvml
 from fracspawner.slice.folder import preload_place
@@ -35,6 +35,8 @@ SLACK = 32 * MIB
 _GUESSED_CONTEXT_MIB = 512
 _IDLE_PERCENT = 5
 _SETTLE_S = 5
+_MOST_HANGS = 3
+_Self = TypeVar("_Self", bound="Rig")
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class TrialSlice:
     def start(self, **variables: str) -> Worker:
         """A process in the slice that has not touched CUDA."""
         environment = self.environment | variables
-        return self.rig.adopt(ControlledWorker(environment, self.rig.with_no_library(environment)))
+        return self.rig.adopt(SliceWorker(environment, self.rig.with_no_library(environment)))
 
     def process(self) -> Worker:
         """A process in the slice with its context made."""
@@ -66,7 +68,7 @@ class TrialSlice:
 
 class Rig:
     def __init__(self, card: str | None = None, *, library: bool = True) -> None:
-        """Without `library` the slices are empty gestures, which shows that the checks can fail."""
+        """Without `library` the slices limit nothing, which shows that the checks can fail."""
         if slices.current() is not None:
             raise UserError("this shell is inside a slice, and the checks need the whole card")
         if library:
@@ -93,6 +95,25 @@ class Rig:
     def __exit__(self, *_: object) -> None:
         self.clear()
         self._temporary.cleanup()
+
+    def run(self: _Self, check: Check[_Self]) -> Outcome:
+        """Whatever goes wrong inside a check becomes its outcome, so the next one still runs."""
+        start = time.monotonic()
+        verdict: Verdict
+        try:
+            if self.hangs >= _MOST_HANGS:
+                raise NotRun(f"{self.hangs} earlier checks hung")
+            verdict, detail = "pass", check.function(self)
+        except (NotRun, Unavailable) as reason:
+            verdict, detail = "not-run", str(reason)
+        except (Failed, ProbeError, UserError, OSError) as error:
+            verdict, detail = "fail", str(error)
+            self.hangs += isinstance(error, Hung)
+        finally:
+            self.clear()
+        seconds = round(time.monotonic() - start, 2)
+        advice = check.advice if verdict == "fail" else None
+        return Outcome(check.name, check.claim, verdict, detail, seconds, advice)
 
     @property
     def simulated(self) -> bool:
@@ -144,6 +165,12 @@ class Rig:
         """A process in no slice, whose first card is the one under test."""
         return self.adopt(Worker({**os.environ, "CUDA_VISIBLE_DEVICES": self.uuid, **variables}))
 
+    def outsider_on_card(self, **variables: str) -> Worker:
+        """An outsider with its context made."""
+        worker = self.outsider(**variables)
+        worker.call("card.open_card")
+        return worker
+
     def adopt(self, worker: Worker) -> Worker:
         self._workers.append(worker)
         return worker
@@ -186,8 +213,7 @@ class Rig:
         before = self._card.memory() if self._card else None
         if before is None:
             return None
-        with self.outsider(CUDA_MODULE_LOADING="LAZY") as worker:
-            worker.call("card.open_card")
+        with self.outsider_on_card(CUDA_MODULE_LOADING="LAZY") as worker:
             used = self.own_use(worker)
             if used is None:
                 used = self.measured_use(worker) - before.used

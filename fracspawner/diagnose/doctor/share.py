@@ -161,7 +161,7 @@ def _paced_process(rig: Rig) -> Worker:
     return worker
 
 
-def _check(name: str, claim: str, measure: Callable[[Rig], str]) -> Check:
+def _check(name: str, claim: str, measure: Callable[[Rig], str]) -> Check[Rig]:
     advice = (
         "Shares are not exact on this card, though ceilings do not depend on them. "
         "`sharing.pacing: false` lets slices simply take turns."

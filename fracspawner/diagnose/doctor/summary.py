@@ -46,7 +46,7 @@ def caveats(machine: Mapping[str, Any]) -> Iterator[str]:
 
 def summary(
     outcomes: Sequence[Outcome],
-    checks: Sequence[Check] = CHECKS,
+    checks: Sequence[Check[Any]] = CHECKS,
     topics: Mapping[str, Sequence[str]] = TOPICS,
 ) -> str:
     """`checks` are all that there are, and `topics` gives the groups that each topic covers."""
@@ -70,7 +70,7 @@ def _failures(outcomes: Sequence[Outcome]) -> Iterator[str]:
 
 
 def _topics(
-    outcomes: Sequence[Outcome], checks: Sequence[Check], topics: Mapping[str, Sequence[str]]
+    outcomes: Sequence[Outcome], checks: Sequence[Check[Any]], topics: Mapping[str, Sequence[str]]
 ) -> Iterator[str]:
     width = max(map(len, topics))
     verdicts = {outcome.name: outcome.verdict for outcome in outcomes}

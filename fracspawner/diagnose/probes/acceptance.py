@@ -11,7 +11,6 @@ from typing import Any
 from fracspawner.diagnose.acceptance.parts import CHECKS
 from fracspawner.diagnose.acceptance.rig import AcceptanceRig
 from fracspawner.diagnose.doctor.outcome import Failed, NotRun
-from fracspawner.diagnose.doctor.rig import Rig
 from fracspawner.diagnose.probes.serve import Missing
 from fracspawner.errors import UserError
 
@@ -33,7 +32,7 @@ def run(name: str, limit_s: float, late_fails: bool, late_detail: str) -> dict[s
     rig, check = _rigs[-1], next(each for each in CHECKS if each.name == name)
     late = Failed(late_detail) if late_fails else NotRun(late_detail)
     rig.begin_check()
-    outcome = replace(check, function=partial(_within, limit_s, late, check.function)).run(rig)
+    outcome = rig.run(replace(check, function=partial(_within, limit_s, late, check.function)))
     output = rig.output() if outcome.verdict != "pass" or rig.keep_output else ""
     return {"outcome": asdict(outcome), "figures": rig.figures, "output": output}
 
@@ -42,7 +41,9 @@ class _TimeIsUp(BaseException):
     """Not an Exception, so that no handler inside a check can swallow it."""
 
 
-def _within(limit_s: float, late: Exception, function: Callable[[Rig], str], rig: Rig) -> str:
+def _within(
+    limit_s: float, late: Exception, function: Callable[[AcceptanceRig], str], rig: AcceptanceRig
+) -> str:
     def ring(*_: object) -> None:
         raise _TimeIsUp
 

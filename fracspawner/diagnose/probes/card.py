@@ -5,6 +5,8 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import threading
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -28,6 +30,18 @@ def gpu() -> Gpu:
     if not _opened:
         open_card()
     return _opened[-1]
+
+
+def repeat_in_background(step: Callable[[], object]) -> None:
+    """Leaves a thread that repeats `step`, in the shared context, until the process ends."""
+    context = gpu().context
+
+    def run() -> None:
+        driver().call("cuCtxSetCurrent", context)
+        while True:
+            step()
+
+    threading.Thread(target=run, daemon=True).start()
 
 
 def in_slice() -> bool:

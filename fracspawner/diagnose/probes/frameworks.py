@@ -10,10 +10,10 @@ import ctypes
 import ctypes.util
 import importlib
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from fracspawner.diagnose.probes.memory import take_until_refused
 from fracspawner.diagnose.probes.serve import Missing
 
 _TOTAL_GLOBAL_MEM_OFFSET = 288  # In cudaDeviceProp, after the name, the UUID and the LUID.
@@ -29,7 +29,7 @@ def torch(piece: int, most: int) -> dict[str, Any]:
         "mem_get_info": module.cuda.mem_get_info()[1],
         "get_device_properties": module.cuda.get_device_properties(0).total_memory,
     }
-    filled = _fill(
+    filled = take_until_refused(
         lambda: module.empty(piece, dtype=module.uint8, device="cuda"),
         lambda error: isinstance(error, module.cuda.OutOfMemoryError),
         piece,
@@ -45,7 +45,7 @@ def jax(piece: int, most: int) -> dict[str, Any]:
     module, numpy = _load("jax"), _load("jax.numpy")
     if module.default_backend() != "gpu":
         raise Missing("JAX finds no card")
-    filled = _fill(
+    filled = take_until_refused(
         lambda: numpy.zeros(piece, dtype="uint8").block_until_ready(),
         lambda error: "RESOURCE_EXHAUSTED" in str(error),
         piece,
@@ -63,7 +63,7 @@ def cupy(piece: int, most: int) -> dict[str, Any]:
         "memGetInfo": module.cuda.runtime.memGetInfo()[1],
         "getDeviceProperties": module.cuda.runtime.getDeviceProperties(0)["totalGlobalMem"],
     }
-    filled = _fill(
+    filled = take_until_refused(
         lambda: module.empty(piece, dtype="uint8"),
         lambda error: isinstance(error, module.cuda.memory.OutOfMemoryError),
         piece,
@@ -79,7 +79,7 @@ def tensorflow(piece: int, most: int) -> dict[str, Any]:
     if not module.config.list_physical_devices("GPU"):
         raise Missing("TensorFlow finds no card")
     with module.device("/GPU:0"):
-        filled = _fill(
+        filled = take_until_refused(
             lambda: module.fill([piece // 4], 1.0),
             lambda error: isinstance(error, module.errors.ResourceExhaustedError),
             piece,
@@ -107,7 +107,7 @@ def runtime(piece: int, most: int) -> dict[str, Any]:
         if code:
             raise MemoryError() if code == 2 else RuntimeError(f"cudaMalloc gave error {code}")
 
-    return _fill(take, lambda error: isinstance(error, MemoryError), piece, most) | {
+    return take_until_refused(take, lambda error: isinstance(error, MemoryError), piece, most) | {
         "version": f"{version.value // 1000}.{version.value % 1000 // 10}",
         "totals": {"cudaMemGetInfo": total.value, "cudaGetDeviceProperties": in_properties.value},
         "sum": None,
@@ -131,17 +131,3 @@ def _load(name: str) -> Any:
         if error.name == name:
             raise Missing(f"{name} is not installed") from None
         raise Missing(f"{name} cannot be imported: {str(error).strip()[:200]}") from None
-
-
-def _fill(
-    take: Callable[[], object], is_refusal: Callable[[Exception], bool], piece: int, most: int
-) -> dict[str, Any]:
-    held: list[object] = []
-    try:
-        while len(held) * piece < most:
-            held.append(take())
-    except Exception as error:
-        if not is_refusal(error):
-            raise
-        return {"taken": len(held) * piece, "refused": True}
-    return {"taken": len(held) * piece, "refused": False}

@@ -14,7 +14,7 @@ from ctypes import byref, c_uint64
 from typing import Any
 
 from fracspawner.diagnose.probes import structs
-from fracspawner.diagnose.probes.card import driver, gpu
+from fracspawner.diagnose.probes.card import driver, gpu, repeat_in_background
 from fracspawner.diagnose.probes.ways import WAYS, Way
 from fracspawner.gpu.cuda import OUT_OF_MEMORY, DriverError
 
@@ -27,19 +27,30 @@ def fill(way: str, piece: int, most: int) -> dict[str, Any]:
 
 
 def fill_by(way: Way, piece: int, most: int) -> dict[str, Any]:
+    def take() -> None:
+        with ExitStack() as undo:
+            way(piece, undo)
+            _held.append(undo.pop_all())
+
     gpu()
-    taken = 0
-    while taken < most:
-        try:
-            with ExitStack() as undo:
-                way(piece, undo)
-                _held.append(undo.pop_all())
-        except DriverError as error:
-            if error.code != OUT_OF_MEMORY:
-                raise
-            return {"taken": taken, "refused": True}
-        taken += piece
-    return {"taken": taken, "refused": False}
+    return take_until_refused(
+        take, lambda error: getattr(error, "code", None) == OUT_OF_MEMORY, piece, most
+    )
+
+
+def take_until_refused(
+    take: Callable[[], object], is_refusal: Callable[[Exception], bool], piece: int, most: int
+) -> dict[str, Any]:
+    """Calls `take` for each piece, and keeps what it returns alive until the last call."""
+    held: list[object] = []
+    try:
+        while len(held) * piece < most:
+            held.append(take())
+    except Exception as error:
+        if not is_refusal(error):
+            raise
+        return {"taken": len(held) * piece, "refused": True}
+    return {"taken": len(held) * piece, "refused": False}
 
 
 def release() -> None:
@@ -68,15 +79,12 @@ def race(threads: int, piece: int, most: int) -> list[dict[str, Any]]:
 
 def churn(piece: int) -> None:
     """Leaves a thread that takes and frees memory for as long as the process lives."""
-    context = gpu().context
 
-    def run() -> None:
-        driver().call("cuCtxSetCurrent", context)
-        while True:
-            with suppress(DriverError):
-                gpu().free(gpu().allocate(piece))
+    def step() -> None:
+        with suppress(DriverError):
+            gpu().free(gpu().allocate(piece))
 
-    threading.Thread(target=run, daemon=True).start()
+    repeat_in_background(step)
 
 
 def export(size: int) -> list[int]:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_int, c_uint64, c_void_p
 
-from fracspawner.diagnose.probes.card import driver, gpu
+from fracspawner.diagnose.probes.card import driver, gpu, repeat_in_background
 
 _CAPTURE_GLOBAL = 0
 _CAPTURE_RELAXED = 2
@@ -50,14 +49,7 @@ def repeat(run: Callable[[], None], warm_s: float, for_s: float, gap_s: float = 
 
 def keep_busy(iterations: int) -> None:
     """Leaves a thread that keeps work on the card for as long as the process lives."""
-    context, run = gpu().context, _round(iterations, 4)
-
-    def loop() -> None:
-        driver().call("cuCtxSetCurrent", context)
-        while True:
-            run()
-
-    threading.Thread(target=loop, daemon=True).start()
+    repeat_in_background(_round(iterations, 4))
 
 
 def on_card(iterations: int, times: int) -> list[float]:
