@@ -16,7 +16,7 @@ from fracspawner.errors import UserError
 
 
 def list_cards() -> int:
-    """A machine with no driver has no cards. One whose driver fails has an unknown number."""
+    """Prints the cards as JSON: none if there is no driver. Returns 1 if the driver fails."""
     try:
         cards, problems = nvml.survey()
     except nvml.NoDriver as error:
@@ -32,7 +32,7 @@ def list_cards() -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(
-        prog="python -m fracspawner.agent", description="Watch one card for the service."
+        prog="python -m fracspawner.agent", description="CardMonitor one card for the service."
     )
     parser.add_argument("--list", action="store_true", help="print the cards as JSON, and exit")
     if parser.parse_args().list:

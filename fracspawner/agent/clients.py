@@ -1,7 +1,7 @@
 """The socket on which slices report, in the protocol of docs/library.md.
 
-No client can hold up another. Nothing waits for one, what it will not read is dropped, junk ends
-its connection, and each lease gets only a small part of the agent's time.
+No client can hold up another. The agent never waits for one, drops lines that it does not read,
+closes it on a protocol error, and gives each lease only a small part of its CPU time.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from fracspawner.errors import UserError
 
 VERSION = b"1"
 MAX_LINE = 512
-MAX_STRANGERS = 64
+MAX_UNAUTHENTICATED = 64
 """Connections that have not said hello. One more ends the oldest."""
 MAX_PER_LEASE = 128
 _HELLO_WITHIN_S = 10
@@ -33,30 +33,30 @@ _CORE_SAVED_S = 0.02
 _SAME_CLOCK_NS = range(-5_000_000, 2_000_000_000)
 
 
-class Junk(Exception):
-    """Something that no library sends."""
+class ProtocolError(Exception):
+    """The client sent what the library never does, and its connection is closed."""
 
 
 class Client(asyncio.BufferedProtocol):
     """One process of a slice."""
 
-    def __init__(self, tenants: Tenants, strangers: dict[Client, None]) -> None:
-        self._tenants, self._strangers = tenants, strangers
+    def __init__(self, tenants: Tenants, unauthenticated: dict[Client, None]) -> None:
+        self._tenants, self._unauthenticated = tenants, unauthenticated
         self._tenant: Tenant | None = None
         self._buffer, self._unread = bytearray(4096), b""
         self._delay_ns: int | None = None
         self.source = Source("")
         self.pid: int | None = None
-        """As the kernel names it to the agent. Only a Unix socket tells."""
+        """Its pid in the agent's namespace. None over TCP, where the kernel does not give it."""
         self.own_pid: int | None = None
-        """As the process gave it, in its own namespace."""
+        """Its pid in its own namespace, as its hello gave it."""
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         self._timer = asyncio.get_running_loop().call_later(_HELLO_WITHIN_S, self.close)
-        self._strangers[self] = None
-        if len(self._strangers) > MAX_STRANGERS:
-            next(iter(self._strangers)).close()
+        self._unauthenticated[self] = None
+        if len(self._unauthenticated) > MAX_UNAUTHENTICATED:
+            next(iter(self._unauthenticated)).close()
         raw = transport.get_extra_info("socket")
         if raw.family == socket.AF_UNIX:
             peer = raw.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
@@ -67,7 +67,7 @@ class Client(asyncio.BufferedProtocol):
 
     def close(self) -> None:
         self._timer.cancel()
-        self._strangers.pop(self, None)
+        self._unauthenticated.pop(self, None)
         if self._tenant is not None:
             self._tenant.leave(self)
         self._transport.abort()
@@ -90,48 +90,49 @@ class Client(asyncio.BufferedProtocol):
     def _read(self) -> None:
         try:
             while b"\n" in self._unread and not self._transport.is_closing():
-                if self._tenant and (wait_s := self._tenant.attended_until - time.monotonic()) > 0:
+                if self._tenant and (wait_s := self._tenant.paused_until - time.monotonic()) > 0:
                     self._transport.pause_reading()
                     self._timer = asyncio.get_running_loop().call_later(wait_s, self._read)
                     return
                 line, _, self._unread = self._unread.partition(b"\n")
                 with self._charged():
-                    self._hear(line)
+                    self._handle(line)
             if len(self._unread) >= MAX_LINE:
-                raise Junk
+                raise ProtocolError
             self._transport.resume_reading()
-        except Junk:
+        except ProtocolError:
             self.close()
 
     @contextmanager
     def _charged(self) -> Iterator[None]:
+        """Charges the block's CPU time to the lease, which is paused once it has had its part."""
         started_s = time.thread_time()
         yield
         if tenant := self._tenant:
-            since = max(tenant.attended_until, time.monotonic() - _CORE_SAVED_S / _CORE_PART)
-            tenant.attended_until = since + (time.thread_time() - started_s) / _CORE_PART
+            since = max(tenant.paused_until, time.monotonic() - _CORE_SAVED_S / _CORE_PART)
+            tenant.paused_until = since + (time.thread_time() - started_s) / _CORE_PART
 
-    def _hear(self, line: bytes) -> None:
+    def _handle(self, line: bytes) -> None:
         if len(line) >= MAX_LINE or not line.isascii():
-            raise Junk
+            raise ProtocolError
         word, *fields = line.split(b" ")
         if self._tenant is None:
-            self._greet(word, fields)
+            self._authenticate(word, fields)
         elif word == b"busy":
             self._busy(self._tenant, _numbers(fields, 3, 5))
         elif word == b"state":
             self._state(self._tenant, _numbers(fields, 3, 4))
 
-    def _greet(self, word: bytes, fields: list[bytes]) -> None:
+    def _authenticate(self, word: bytes, fields: list[bytes]) -> None:
         if word != b"hello" or len(fields) < 4 or fields[0] != VERSION:
-            raise Junk
+            raise ProtocolError
         tenant = self._tenants.placed.get(fields[1].decode())
         if tenant is None or not hmac.compare_digest(fields[2], tenant.order.key.encode()):
-            raise Junk
+            raise ProtocolError
         if len(tenant.clients) >= MAX_PER_LEASE:
-            raise Junk
+            raise ProtocolError
         self._timer.cancel()
-        del self._strangers[self]
+        del self._unauthenticated[self]
         self.own_pid = int(fields[3]) if fields[3].isdigit() else None
         self._tenant, self.source = tenant, Source(tenant.order.lease_id)
         tenant.join(self)
@@ -139,7 +140,7 @@ class Client(asyncio.BufferedProtocol):
     def _busy(self, tenant: Tenant, numbers: list[int]) -> None:
         start_ns, end_ns, busy_ns, *more = numbers
         if end_ns < start_ns:
-            raise Junk
+            raise ProtocolError
         span_ns, now_ns = end_ns - start_ns, time.monotonic_ns()
         busy_ns = min(busy_ns, span_ns)
         present_ns = min(span_ns, max([busy_ns, *more[:1]]))
@@ -155,7 +156,7 @@ class Client(asyncio.BufferedProtocol):
         if self._delay_ns is None or now_ns - at_ns < self._delay_ns:
             self._delay_ns = now_ns - at_ns
         at_ns = min(now_ns, at_ns + self._offset_ns)
-        tenant.books.note(booked_bytes, max([booked_bytes, *peak]), at_ns / 1e9)
+        tenant.account.note(booked_bytes, max([booked_bytes, *peak]), at_ns / 1e9)
         if more_ns := tenant.newly_held(held_ns):
             self._tenants.timeline.hold(tenant.order.lease_id, at_ns - more_ns, at_ns)
 
@@ -168,25 +169,25 @@ class Client(asyncio.BufferedProtocol):
 def _numbers(fields: list[bytes], least: int, most: int) -> list[int]:
     fields = fields[:most]
     if len(fields) < least or not all(field.isdigit() for field in fields):
-        raise Junk
+        raise ProtocolError
     numbers = [int(field) for field in fields]
     if max(numbers) >= _MAX_NUMBER:
-        raise Junk
+        raise ProtocolError
     return numbers
 
 
 async def _listen(address: str, tenants: Tenants) -> asyncio.Server:
-    loop, strangers = asyncio.get_running_loop(), dict[Client, None]()
+    loop, unauthenticated = asyncio.get_running_loop(), dict[Client, None]()
     kind, _, place = address.partition(":")
     host, _, port = place.rpartition(":")
     try:
         if kind == "unix":
-            server = await loop.create_unix_server(lambda: Client(tenants, strangers), place)
+            server = await loop.create_unix_server(lambda: Client(tenants, unauthenticated), place)
             Path(place).chmod(0o666)
             return server
         if kind == "tcp" and host and port.isdecimal():
             return await loop.create_server(
-                lambda: Client(tenants, strangers), host.strip("[]"), int(port)
+                lambda: Client(tenants, unauthenticated), host.strip("[]"), int(port)
             )
     except (OSError, OverflowError) as error:
         raise UserError(f"cannot listen at {address}: {error}") from None

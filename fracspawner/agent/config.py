@@ -18,7 +18,7 @@ class Config:
     card_uuid: str | None = None
     """None in a holder pod, which sees one card."""
     parent_pid: int | None = None
-    """The service, on one machine. The agent does not outlive it."""
+    """The service's pid, if it runs on this machine. The agent exits when that process does."""
     orphan_s: float | None = None
     """In a holder pod: how long an empty card is kept while the service does not answer."""
     host_pid: bool = True

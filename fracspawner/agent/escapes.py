@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from fracspawner.agent.owners import Owners
+from fracspawner.agent.owners import ProcessOwners
 from fracspawner.agent.tenants import Tenant
 from fracspawner.messages.agent import MAX_PROCESSES, ProcessReading
 from fracspawner.units import MIB
@@ -18,7 +18,7 @@ CONNECTS_WITHIN_S = 4
 """The library tries once a second, so a new process, or a new agent, needs a moment."""
 
 
-class Row(NamedTuple):
+class GpuProcess(NamedTuple):
     """One process on one card, as NVML lists it."""
 
     pid: int
@@ -26,27 +26,27 @@ class Row(NamedTuple):
     on_other_card: bool = False
 
 
-class Escapes:
+class EscapeDetector:
     def __init__(self) -> None:
         self._since: dict[str, float] = {}
         self.by_lease: dict[str, list[ProcessReading]] = {}
-        """Those on other cards first, and then the largest."""
+        """Each lease's escaped processes: those on other cards first, and then the largest."""
 
-    def is_too_soon(self, lease_id: str) -> bool:
+    def may_yet_connect(self, lease_id: str) -> bool:
         """Whether the lease has a process that may yet connect."""
         return lease_id in self._since and lease_id not in self.by_lease
 
-    def look(
+    def update(
         self,
-        rows: Iterable[Row],
+        rows: Iterable[GpuProcess],
         leases: Mapping[int, str | None],
         placed: Mapping[str, Tenant],
-        owners: Owners,
+        owners: ProcessOwners,
         now: float,
     ) -> None:
         """`leases` has each pid's lease. The wait is timed by lease and not by process, so that
         a run of short processes is found too."""
-        found: dict[str, list[Row]] = {}
+        found: dict[str, list[GpuProcess]] = {}
         for row in sorted(rows, key=lambda row: (not row.on_other_card, -(row.size_bytes or 0))):
             tenant = placed.get(leases.get(row.pid) or "")
             if tenant and (row.on_other_card or not _is_connected(row.pid, tenant, owners)):
@@ -59,15 +59,15 @@ class Escapes:
         }
 
 
-def _is_connected(pid: int, tenant: Tenant, owners: Owners) -> bool:
-    """Over TCP the kernel does not name the peer, so its own word for its pid is taken."""
+def _is_connected(pid: int, tenant: Tenant, owners: ProcessOwners) -> bool:
+    """Over TCP the kernel does not give a client's pid, so the one in its hello is trusted."""
     return any(
         client.pid == pid if client.pid else client.own_pid == owners.own_pid(pid)
         for client in tenant.clients
     )
 
 
-def _describe(row: Row, owners: Owners) -> ProcessReading:
+def _describe(row: GpuProcess, owners: ProcessOwners) -> ProcessReading:
     return ProcessReading(
         pid=owners.own_pid(row.pid),
         name=owners.name(row.pid),

@@ -1,7 +1,7 @@
-"""Sets NVML's account of the card's memory against the slices' own. No I/O.
+"""Compares NVML's figures for the card's memory with what the slices report. No I/O.
 
-A slice is charged only with what NVML names as its own. Where NVML cannot say whose memory is
-whose, a slice's use is unknown, and whatever the slices' books do not explain counts as outside.
+A slice is charged only with what NVML attributes to its processes. Where NVML cannot do that, the
+slice's use is unknown, and memory that no slice has reported counts as outside.
 """
 
 from __future__ import annotations
@@ -18,39 +18,44 @@ _DRIVER_SLACK_BYTES = 64 * MIB
 _UNLISTED_BYTES = 8 * MIB
 """What each process adds to the card's total beyond its own row: about 6 MiB on an H100."""
 _PROCESS_SLACK_BYTES = 128 * MIB
-"""What the driver may hold for a process beyond its books, where that cannot be read."""
+"""What the driver may hold for a process beyond the library's count, if NVML cannot say."""
 _READINGS = 2
 
 
-class Books:
+class MemoryAccount:
     """What a slice says that it holds, and how much more the driver holds for it."""
 
     def __init__(self) -> None:
         self.booked_bytes = self.unseen_bytes = 0
-        self._said: deque[tuple[float, int, int]] = deque(maxlen=1024)
-        self._read: deque[tuple[float, int]] = deque(maxlen=_READINGS + 1)
+        self._reports: deque[tuple[float, int, int]] = deque(maxlen=1024)
+        self._readings: deque[tuple[float, int]] = deque(maxlen=_READINGS + 1)
 
     def note(self, booked_bytes: int, peak_bytes: int, at: float) -> None:
-        """`peak_bytes` is the most since it last said."""
+        """Records a report. `peak_bytes` is the most that it held since the one before."""
         self.booked_bytes = booked_bytes
-        if self._said and at - self._said[-1][0] < 0.05:
-            at, least, most = self._said.pop()
-            self._said.append((at, min(least, booked_bytes), max(most, peak_bytes)))
+        if self._reports and at - self._reports[-1][0] < 0.05:
+            at, least, most = self._reports.pop()
+            self._reports.append((at, min(least, booked_bytes), max(most, peak_bytes)))
         else:
-            self._said.append((at, booked_bytes, peak_bytes))
+            self._reports.append((at, booked_bytes, peak_bytes))
 
     def reconcile(self, real_bytes: int, at: float) -> None:
-        """NVML and the books are never read at the same instant. So the figure moves only as far
-        as it must to fit some readings and all that was said around them."""
-        self._read.append((at, real_bytes))
-        readings = [each for each in self._read if self._said and each[0] < self._said[-1][0]]
-        if len(readings) < _READINGS or self._said[0][0] > readings[0][0]:
+        """Updates `unseen_bytes` from NVML's figure for the slice.
+
+        NVML is never read at the instant of a report. So `unseen_bytes` changes only as far as it
+        must to agree with the last readings and with all the reports around them.
+        """
+        self._readings.append((at, real_bytes))
+        readings = [
+            each for each in self._readings if self._reports and each[0] < self._reports[-1][0]
+        ]
+        if len(readings) < _READINGS or self._reports[0][0] > readings[0][0]:
             return
-        while self._said[1][0] <= readings[0][0]:
-            self._said.popleft()
+        while self._reports[1][0] <= readings[0][0]:
+            self._reports.popleft()
         real = [size for _, size in readings]
-        least = min(real) - max(most for _, _, most in self._said)
-        most = max(real) - min(least for _, least, _ in self._said)
+        least = min(real) - max(most for _, _, most in self._reports)
+        most = max(real) - min(least for _, least, _ in self._reports)
         self.unseen_bytes = max(0, least, min(self.unseen_bytes, most))
 
 
@@ -59,18 +64,18 @@ class Audit:
     lease_bytes: dict[str, int | None] = field(default_factory=dict)
     """For the leases that NVML shows on the card."""
     complete: bool = False
-    """Every byte has a name, so a lease that is not shown holds nothing."""
+    """True if NVML attributes all memory to known processes. An unlisted lease then holds none."""
     outside_bytes: int = 0
     unexplained_bytes: int = 0
-    """The same with no allowance for error: with less than a context, no stranger is there."""
+    """`outside_bytes` with no allowance for error. Less than a context rules an outsider out."""
 
     def of(self, lease_id: str) -> int | None:
         return self.lease_bytes.get(lease_id, 0 if self.complete else None)
 
 
 @dataclass(frozen=True)
-class Said:
-    """A slice's own account."""
+class ReportedUse:
+    """What a slice's library reports."""
 
     booked_bytes: int
     processes: int
@@ -79,7 +84,7 @@ class Said:
 def audit(
     sample: Sample,
     owners: Mapping[int, str | None],
-    slices: Mapping[str, Said],
+    slices: Mapping[str, ReportedUse],
     probe_pid: int | None,
     probe_bytes: int,
 ) -> Audit:
@@ -95,16 +100,18 @@ def audit(
     complete = sample.process_bytes is not None and len(named) == len(rows)
     card_slack = _DRIVER_SLACK_BYTES + len(rows) * _UNLISTED_BYTES
     complete &= sample.used_bytes - sum(named.values()) <= card_slack
-    strangers = sum(s for pid, s in named.items() if pid != probe_pid and owners[pid] not in slices)
+    outsiders_bytes = sum(
+        s for pid, s in named.items() if pid != probe_pid and owners[pid] not in slices
+    )
     if complete:
-        return Audit(lease_bytes, True, strangers, strangers)
+        return Audit(lease_bytes, True, outsiders_bytes, outsiders_bytes)
 
     rest = sample.used_bytes - (named.get(probe_pid, probe_bytes) if probe_pid else 0)
     slack = 0
-    for lease_id, said in slices.items():
+    for lease_id, reported in slices.items():
         if (real := lease_bytes.get(lease_id)) is None:
-            slack += said.processes * _PROCESS_SLACK_BYTES
+            slack += reported.processes * _PROCESS_SLACK_BYTES
         # NVML counts managed memory in the card's total, but in no process's row.
-        rest -= max(said.booked_bytes, real or 0)
+        rest -= max(reported.booked_bytes, real or 0)
     outside = rest if rest - slack > card_slack else 0
-    return Audit(lease_bytes, False, max(strangers, outside), max(strangers, rest))
+    return Audit(lease_bytes, False, max(outsiders_bytes, outside), max(outsiders_bytes, rest))

@@ -27,7 +27,7 @@ _STEPS = 32
 
 @dataclass(eq=False)
 class Source:
-    """One process of a slice, and what it has not yet been told."""
+    """One process of a slice, with the settled time that has not yet been sent to it."""
 
     lease_id: str
     settled_ns: float = 0
@@ -91,7 +91,7 @@ class Frame:
 @dataclass
 class Timeline:
     received_ns: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
-    """By lease, all the time that it has had. Whoever forgets a lease removes it."""
+    """Each lease's total time on the card. The caller deletes the entry of one that has ended."""
     _bins: dict[int, dict[Source, _Entry]] = field(default_factory=dict)
     _held: dict[int, dict[str, Frame]] = field(default_factory=dict)
     _changed: set[int] = field(default_factory=set)
@@ -100,7 +100,7 @@ class Timeline:
     _worked_before: set[str] = field(default_factory=set)
 
     def add(self, source: Source, span: Span, now_ns: int) -> None:
-        """What lies in the future or too far back is settled at once, with no refund."""
+        """Records a span. Any part in the future or too far back is settled with no refund."""
         length_ns = max(1, span.end_ns - span.start_ns)
         start_ns, end_ns = self._within_reach(span.start_ns, span.end_ns, now_ns)
         source.settled_ns += span.busy_ns * (1 - max(0, end_ns - start_ns) / length_ns)
@@ -118,7 +118,7 @@ class Timeline:
             self._changed.add(index)
 
     def hold(self, lease_id: str, start_ns: int, end_ns: int) -> None:
-        """The slice was held by its cap, with nothing on the card."""
+        """Records that the slice's cap held it back, with none of its work on the card."""
         start_ns, end_ns = self._within_reach(start_ns, end_ns, end_ns)
         for number, covered_ns in _pieces(start_ns, end_ns, FRAME_BINS * BIN_NS):
             first = max(start_ns // BIN_NS, number * FRAME_BINS)
@@ -189,7 +189,7 @@ class Timeline:
         return frames
 
     def _work(self, lease_id: str, frame: Frame, goes_on: bool) -> Work:
-        """A pause that leaves no whole frame empty is a gap in one job, and a longer one is not."""
+        """The frame as `Work`. Idle time counts too, unless the frame beside it is empty."""
         start = frame.first // FRAME_BINS * FRAME_BINS
         first = start if lease_id in self._worked_before else frame.first
         end = start + FRAME_BINS if goes_on else frame.last + 1
@@ -215,7 +215,7 @@ def _pieces(start_ns: int, end_ns: int, size_ns: int) -> Iterator[tuple[int, int
 
 
 def _certain_until(span: Span, busy_until_ns: int) -> int:
-    """A span begins as its work gets the card, so its start at least was not spent waiting."""
+    """Until when the span's work surely ran and did not wait. It begins on getting the card."""
     length_ns = span.end_ns - span.start_ns
     if span.present_ns < 0.8 * length_ns:
         # Short pieces with gaps between them, in which the neighbours had their turns.

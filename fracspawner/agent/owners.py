@@ -10,7 +10,7 @@ from fracspawner import procfs
 from fracspawner.messages.agent import SliceOrder
 
 
-class Owners:
+class ProcessOwners:
     def __init__(self, orders: Iterable[SliceOrder], proc: Path = procfs.ROOT) -> None:
         self._proc = proc
         self._roots: dict[int, str] = {}

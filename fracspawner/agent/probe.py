@@ -29,8 +29,8 @@ _BLOCKING_SYNC = 1
 
 
 class Probe:
-    """A step that covers the time to queue the rest, a step that is too short to be interrupted
-    and so gives the card's speed, and a long one during which every other process gets turns."""
+    """Times three kernels. The first covers the time to queue the others. The second is too short
+    to be interrupted, and gives the card's speed. In the third every other process gets turns."""
 
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
@@ -38,7 +38,7 @@ class Probe:
         self._events = [gpu.driver.create("cuEventCreate", _BLOCKING_SYNC) for _ in range(3)]
 
     def run(self) -> tuple[int, int, int] | None:
-        """When it began and ended, and for how long of that it ran. None if it was spoilt."""
+        """The job's start, end and time on the card. None if the timing is unreliable."""
         call, step = self._gpu.driver.call, max(1, round(statistics.median(self._rates) * STEP_S))
         start_ns = time.monotonic_ns()
         for event, steps in zip(self._events, (1, 1, _LONG_STEPS), strict=True):
@@ -63,7 +63,7 @@ class Probe:
 
 
 def _rest() -> bool:
-    """For a random time, so as not to fall into step with a cap. False once the input ends."""
+    """Sleeps for a random time, to stay out of step with any cap. False once the input ends."""
     return not select.select([sys.stdin], [], [], JOB_S / DUTY * random.uniform(0.8, 1.2))[0]
 
 

@@ -1,4 +1,4 @@
-"""Keeps the probe's process: a CUDA call that hangs cannot be cancelled, but a child can."""
+"""Runs the probe in a child process, which can be killed if a CUDA call hangs."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from typing import NamedTuple
 _SILENCE_S = 30
 
 
-class ProbeError(Exception):
+class ProberError(Exception):
     """The probe cannot run now. The card is served without it."""
 
 
-class Timing(NamedTuple):
+class ProbeTiming(NamedTuple):
     start_ns: int
     end_ns: int
     ran_ns: int
@@ -47,11 +47,11 @@ class Prober:
                 stdout=PIPE,
             )
         except OSError as error:
-            raise ProbeError(str(error)) from None
+            raise ProberError(str(error)) from None
         self._process = process
         try:
             if (line := await self._line()) != "open":
-                raise ProbeError(line)
+                raise ProberError(line)
             yield
         finally:
             with suppress(ProcessLookupError, TimeoutError):
@@ -61,15 +61,15 @@ class Prober:
                     await process.wait()
             self._process = None
 
-    async def timings(self) -> AsyncIterator[Timing]:
+    async def timings(self) -> AsyncIterator[ProbeTiming]:
         assert self._process and self._process.stdin
         self._process.stdin.write(b"run\n")
         while True:
             line = await self._line()
             try:
-                yield Timing(*map(int, line.split()))
+                yield ProbeTiming(*map(int, line.split()))
             except (ValueError, TypeError):
-                raise ProbeError(line) from None
+                raise ProberError(line) from None
 
     async def _line(self) -> str:
         assert self._process and self._process.stdout
@@ -77,5 +77,5 @@ class Prober:
             async with asyncio.timeout(_SILENCE_S):
                 line = await self._process.stdout.readline()
         except TimeoutError:
-            raise ProbeError(f"it said nothing for {_SILENCE_S} s") from None
+            raise ProberError(f"it said nothing for {_SILENCE_S} s") from None
         return line.decode(errors="replace").strip() or "it ended"

@@ -10,11 +10,11 @@ from fracspawner.agent import nvml
 from fracspawner.messages.agent import CardReading
 from fracspawner.threads import in_daemon_thread
 
-PATIENCE_S = 20.0
+TIMEOUT_S = 20.0
 T = TypeVar("T")
 
 
-class Reader(Generic[T]):
+class ThreadedReader(Generic[T]):
     """Runs one function in a thread. While one call hangs, no other is made."""
 
     def __init__(self, function: Callable[[], T]) -> None:
@@ -28,10 +28,10 @@ class Reader(Generic[T]):
             if self._reading is None or self._reading.done():
                 self._reading = in_daemon_thread(self._function)
             try:
-                async with asyncio.timeout(PATIENCE_S):
+                async with asyncio.timeout(TIMEOUT_S):
                     return await asyncio.shield(self._reading)
             except TimeoutError:
-                raise nvml.CardError(f"NVML has not answered for {PATIENCE_S:.0f} s") from None
+                raise nvml.CardError(f"NVML has not answered for {TIMEOUT_S:.0f} s") from None
             except nvml.CardError:
                 raise
             except Exception as error:
@@ -46,8 +46,8 @@ class Sampler:
         self._uuid = uuid
         self._session: nvml.Session | None = None
         self._served: nvml.ServedCard | None = None
-        self._own = Reader(self._sample)
-        self._others = Reader(lambda: nvml.processes_elsewhere(self._uuid))
+        self._own = ThreadedReader(self._sample)
+        self._others = ThreadedReader(lambda: nvml.processes_elsewhere(self._uuid))
         self.card: CardReading | None = None
 
     async def sample(self) -> nvml.Sample:

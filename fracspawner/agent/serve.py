@@ -1,6 +1,6 @@
-"""The agent's life: hear the slices, read the card, tell the service, and do as it says.
+"""The agent's loops: serve the slices, sample and probe the card, and report to the service.
 
-Each of these goes on whatever becomes of the others. Without the service, its last orders stand.
+A failure in one does not stop the others. While the service is unavailable, its last orders hold.
 """
 
 from __future__ import annotations
@@ -17,11 +17,11 @@ from pydantic import ValidationError
 
 from fracspawner.agent import clients
 from fracspawner.agent.config import Config
-from fracspawner.agent.escapes import Row
+from fracspawner.agent.escapes import GpuProcess
+from fracspawner.agent.monitor import CardMonitor
 from fracspawner.agent.nvml import CardError
-from fracspawner.agent.prober import ProbeError, Prober
+from fracspawner.agent.prober import Prober, ProberError
 from fracspawner.agent.sampler import Sampler
-from fracspawner.agent.watch import Watch
 from fracspawner.errors import Refused
 from fracspawner.messages.agent import AgentOrders, AgentReport
 from fracspawner.rest import RestClient, ServiceUnavailable, body_of
@@ -40,12 +40,20 @@ _PROBE_RETRY_S = 30
 class Agent:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._watch, self._prober, self._sampler = Watch(), Prober(), Sampler(config.card_uuid)
-        self._sampled, self._probed, self._news = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._monitor, self._prober, self._sampler = (
+            CardMonitor(),
+            Prober(),
+            Sampler(config.card_uuid),
+        )
+        self._sampled, self._probed, self._report_now = (
+            asyncio.Event(),
+            asyncio.Event(),
+            asyncio.Event(),
+        )
         self._done = asyncio.Event()
         self._leaving = False
         self._sample_every_s = _SAMPLE_EVERY_S
-        self._troubles: dict[str, str | None] = {}
+        self._problems: dict[str, str | None] = {}
 
     async def serve(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -53,7 +61,7 @@ class Agent:
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        listening = clients.listening(self._config.listen, self._watch.tenants)
+        listening = clients.listening(self._config.listen, self._monitor.tenants)
         async with listening, asyncio.TaskGroup() as group:
             jobs = (self._tick, self._sample, self._read_other_cards, self._probe, self._report)
             tasks = [group.create_task(job()) for job in jobs]
@@ -64,22 +72,22 @@ class Agent:
     def _leave(self) -> None:
         """A holder's card goes back to the cluster as it exits, so its slices must stop first."""
         self._leaving = True
-        (self._news if self._config.is_holder else self._done).set()
+        (self._report_now if self._config.is_holder else self._done).set()
 
-    def _note(self, subject: str, trouble: Exception | str | None) -> None:
-        """Logs a change, and not each repetition."""
-        text = None if trouble is None else str(trouble)
-        if text != self._troubles.get(subject):
+    def _note(self, subject: str, problem: Exception | str | None) -> None:
+        """Logs when a problem begins, changes or ends. None means that there is none."""
+        text = None if problem is None else str(problem)
+        if text != self._problems.get(subject):
             if text is None:
                 log.info("%s: %s works again", self._config.card_id, subject)
             else:
                 log.warning("%s: %s failed: %s", self._config.card_id, subject, text)
-        self._troubles[subject] = text
+        self._problems[subject] = text
 
     async def _tick(self) -> None:
         while self._config.parent_pid in (None, os.getppid()):
-            self._watch.tick(time.monotonic_ns())
-            await asyncio.sleep(_TICK_S if self._watch.tenants.clients else _IDLE_TICK_S)
+            self._monitor.tick(time.monotonic_ns())
+            await asyncio.sleep(_TICK_S if self._monitor.tenants.clients else _IDLE_TICK_S)
         self._done.set()
 
     async def _sample(self) -> None:
@@ -87,27 +95,29 @@ class Agent:
             try:
                 probe_pid = self._prober.pid
                 sample = await self._sampler.sample()
-                self._watch.read(sample, probe_pid or self._prober.pid, time.monotonic())
+                self._monitor.read(sample, probe_pid or self._prober.pid, time.monotonic())
                 self._note("reading the card", None)
                 self._note("an optional reading", "; ".join(sample.failures) or None)
             except CardError as error:
-                self._watch.fail(error)
+                self._monitor.fail(error)
                 self._note("reading the card", error)
                 self._probed.set()
             self._sampled.set()
             await asyncio.sleep(self._sample_every_s)
 
     async def _read_other_cards(self) -> None:
-        """A process without the library takes the machine's first card, whichever is its own."""
+        """A process without the library uses the machine's first card, so it may be on another."""
         while True:
             found = []
-            if self._watch.sound and self._watch.tenants.placed:
+            if self._monitor.is_readable and self._monitor.tenants.placed:
                 try:
                     found = await self._sampler.processes_elsewhere()
                     self._note("reading the other cards", None)
                 except CardError as error:
                     self._note("reading the other cards", error)
-            self._watch.elsewhere = [Row(pid, size, on_other_card=True) for pid, size in found]
+            self._monitor.elsewhere = [
+                GpuProcess(pid, size, on_other_card=True) for pid, size in found
+            ]
             await asyncio.sleep(2 * self._sample_every_s)
 
     async def _probe(self) -> None:
@@ -117,7 +127,11 @@ class Agent:
         await self._sampled.wait()
         while True:
             card = self._sampler.card
-            if card is None or not self._watch.sound or (measured and not self._slices_work()):
+            if (
+                card is None
+                or not self._monitor.is_readable
+                or (measured and not self._slices_work())
+            ):
                 await asyncio.sleep(_IDLE_TICK_S)
                 continue
             try:
@@ -125,12 +139,12 @@ class Agent:
                 async with self._prober.open(card.uuid):
                     if not measured:
                         after = await self._sampler.sample()
-                        self._watch.measure_context(before, after, self._prober.pid)
+                        self._monitor.measure_context(before, after, self._prober.pid)
                         measured = True
                     else:
                         await self._time()
                 self._probed.set()
-            except (ProbeError, CardError) as error:
+            except (ProberError, CardError) as error:
                 self._note("the probe", error)
                 self._probed.set()
                 await asyncio.sleep(_PROBE_RETRY_S)
@@ -138,13 +152,13 @@ class Agent:
     async def _time(self) -> None:
         async for timing in self._prober.timings():
             self._note("the probe", None)
-            self._watch.timings.append(timing)
+            self._monitor.timings.append(timing)
             if not self._slices_work():
                 return
 
     def _slices_work(self) -> bool:
         since = time.monotonic() - _PROBE_RESTS_AFTER_S
-        tenants = self._watch.tenants.placed.values()
+        tenants = self._monitor.tenants.placed.values()
         return any(t.worked_at is not None and t.worked_at > since for t in tenants)
 
     async def _report(self) -> None:
@@ -155,8 +169,8 @@ class Agent:
                 await self._probed.wait()
         answered_at = time.monotonic()
         while True:
-            self._news.clear()
-            report = self._watch.report(self._sampler.card, time.monotonic())
+            self._report_now.clear()
+            report = self._monitor.report(self._sampler.card, time.monotonic())
             report.leaving = self._leaving
             try:
                 orders = await self._exchange(report)
@@ -165,15 +179,15 @@ class Agent:
                 wait_s, finished = float(_RETRY_S), self._is_orphan(time.monotonic() - answered_at)
             else:
                 self._note("reaching the service", None)
-                self._watch.obey(orders.slices)
+                self._monitor.apply_orders(orders.slices)
                 answered_at, wait_s = time.monotonic(), orders.next_report_s
                 self._sample_every_s = min(_SAMPLE_EVERY_S, wait_s)
-                finished = orders.exit or (report.leaving and not self._watch.tenants.placed)
+                finished = orders.exit or (report.leaving and not self._monitor.tenants.placed)
             if finished:
                 self._done.set()
             with suppress(TimeoutError):
                 async with asyncio.timeout(wait_s):
-                    await self._news.wait()
+                    await self._report_now.wait()
 
     async def _exchange(self, report: AgentReport) -> AgentOrders:
         service = RestClient(self._config.report_url, f"key {self._config.key}", _ANSWER_S)
@@ -184,8 +198,8 @@ class Agent:
             raise ServiceUnavailable("its answer cannot be read") from None
 
     def _is_orphan(self, silent_s: float) -> bool:
-        """A holder that nobody answers gives its card back, once no slice is left on it."""
-        patience_s = self._config.orphan_s
-        if patience_s is None or (silent_s < patience_s and not self._leaving):
+        """True if a holder should exit: the service has long been silent, and no slice is left."""
+        limit_s = self._config.orphan_s
+        if limit_s is None or (silent_s < limit_s and not self._leaving):
             return False
-        return not self._watch.in_use(sees_processes=self._config.host_pid)
+        return not self._monitor.in_use(sees_processes=self._config.host_pid)

@@ -1,4 +1,4 @@
-"""The leases on the card: what each has done, and what each is told."""
+"""The leases on the card: each one's recent work, and the lines that are sent to its processes."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from fracspawner.agent.memory import Books
+from fracspawner.agent.memory import MemoryAccount
 from fracspawner.agent.overlap import Source, Timeline
 from fracspawner.messages.agent import SliceOrder
 from fracspawner.messages.common import Meter
@@ -42,17 +42,17 @@ class _Totals(NamedTuple):
 
 
 class Tenant:
-    """One lease. Times are on the monotonic clock."""
+    """The agent's state for one lease on its card. Times are on the monotonic clock."""
 
     def __init__(self, order: SliceOrder) -> None:
         self.order = order
         self.clients: list[Connection] = []
-        self.books = Books()
+        self.account = MemoryAccount()
         self.worked_at: float | None = None
-        self.attended_until = 0.0
-        """Its lines are not read before this, if it has had more than its part of the agent."""
+        self.paused_until = 0.0
+        """Its clients are not read until then, since it has used up its part of the agent's CPU."""
         self._busy_ns = self._held_ns = 0
-        self._said_held_ns: int | None = None
+        self._reported_held_ns: int | None = None
         self._totals: deque[_Totals] = deque(maxlen=_APPETITE_STEPS + 1)
         self._history: deque[tuple[int, Work]] = deque()
 
@@ -62,13 +62,13 @@ class Tenant:
 
     def join(self, client: Connection) -> None:
         self.clients.append(client)
-        client.send(f"unseen {self.books.unseen_bytes}")
+        client.send(f"unseen {self.account.unseen_bytes}")
 
     def leave(self, client: Connection) -> None:
         if client in self.clients:
             self.clients.remove(client)
         if not self.clients:
-            self.books, self._said_held_ns = Books(), None
+            self.account, self._reported_held_ns = MemoryAccount(), None
 
     def tell(self, line: str) -> None:
         for client in list(self.clients):
@@ -79,11 +79,11 @@ class Tenant:
         self._busy_ns += busy_ns
 
     def newly_held(self, total_ns: int) -> int:
-        """Each of its processes gives the slice's total, and theirs may arrive out of order."""
-        before_ns = total_ns if self._said_held_ns is None else self._said_held_ns
-        self._said_held_ns = max(before_ns, total_ns)
-        self._held_ns += self._said_held_ns - before_ns
-        return self._said_held_ns - before_ns
+        """How much the slice's held time has grown. Its processes' totals can come out of order."""
+        before_ns = total_ns if self._reported_held_ns is None else self._reported_held_ns
+        self._reported_held_ns = max(before_ns, total_ns)
+        self._held_ns += self._reported_held_ns - before_ns
+        return self._reported_held_ns - before_ns
 
     def claim(self, now: float, received_ns: float) -> Claim:
         self._totals.append(_Totals(now, self._busy_ns, self._held_ns, received_ns))
@@ -109,7 +109,7 @@ class Tenant:
         return contention.total(work for at, work in self._history if at >= now - last_s)
 
     def meter(self, now: float) -> Meter:
-        """Alone, a slice with `burst` would have the whole card, so it is set against that."""
+        """Its slowdown against running alone, which with `burst` means on the whole card."""
         history = [(at, work) for at, work in self._history if at >= now - WINDOW_S]
         return contention.judge(
             [work for _, work in history],
@@ -129,7 +129,7 @@ class Tenants:
     def clients(self) -> list[Connection]:
         return [client for tenant in self.placed.values() for client in tenant.clients]
 
-    def obey(self, orders: Sequence[SliceOrder]) -> None:
+    def apply_orders(self, orders: Sequence[SliceOrder]) -> None:
         wanted = {order.lease_id: order for order in orders if order.vram_mib}
         for lease_id in self.placed.keys() - wanted.keys():
             for client in list(self.placed.pop(lease_id).clients):

@@ -50,7 +50,7 @@ def simulate(settings: Settings, folder: Path, identity: str) -> simulator.Machi
 
 
 def framework_environment(folder: Path) -> dict[str, str]:
-    """What lets this Python's frameworks run on simulated cards. The demo starts without it too."""
+    """The variables with which this Python's frameworks use simulated cards. Empty on failure."""
     try:
         return simulator.build_runtime(sys.executable, folder).environment()
     except simulator.NoFramework:

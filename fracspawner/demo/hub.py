@@ -40,7 +40,7 @@ class DemoAuthenticator(Authenticator):
         return data.get("username") if right else None
 
     def validate_username(self, username: str) -> bool:
-        """It becomes a folder's name."""
+        """True if the name is also usable as a folder's."""
         fits = username.strip(".") != "" and len(username.encode()) < 200
         return fits and username.isprintable() and super().validate_username(username)
 
@@ -71,7 +71,7 @@ def configure(c: Config, folder: str) -> None:
 
 
 def configure_stock_hub(c: Config, plan: Plan) -> None:
-    """All that a hub without fracspawner would have too."""
+    """Sets everything that is not specific to fracspawner."""
     c.JupyterHub.bind_url = plan.url
     c.JupyterHub.hub_ip = LOOPBACK
     c.JupyterHub.hub_port = plan.hub_port
@@ -105,7 +105,7 @@ def configure_stock_hub(c: Config, plan: Plan) -> None:
 
 
 def logins(settings: Settings) -> dict[str, list[str]]:
-    """Those that the settings name, by role."""
+    """The users that the settings name, by role."""
     roles: dict[str, list[str]] = {"Students": [], "Staff": [], "Admin": [ADMIN]}
     for course in settings.courses.values():
         roles["Students"] += course.students

@@ -79,7 +79,7 @@ class Plan:
 
     @property
     def hub_environment(self) -> dict[str, str]:
-        """Ours, less what another hub gave us or a real deployment is reached by."""
+        """This process's environment, without the variables of another hub or a real deployment."""
         foreign = ("JUPYTERHUB_", "JPY_", "CONFIGPROXY_", "FRACSPAWNER_")
         kept = {k: v for k, v in os.environ.items() if not k.startswith(foreign)}
         if self.driver_environment:

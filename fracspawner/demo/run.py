@@ -133,7 +133,7 @@ def _stop(plan: Plan, hub: subprocess.Popen[bytes]) -> None:
 
 
 def _stop_servers(plan: Plan) -> None:
-    """The hub would stop the service first, and the leases would not end at this second."""
+    """Stops them while the service can still end their leases. The hub would stop it first."""
     deadline = time.monotonic() + _SERVERS_STOP_WITHIN_S
     users: list[Any] = []
     while time.monotonic() < deadline:

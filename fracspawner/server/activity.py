@@ -29,7 +29,7 @@ class Activity:
 
     def saw_cpu_total(self, now: float, cpu_s: float) -> None:
         if self._cpu and cpu_s < self._cpu[-1][1]:
-            # A process ended outside the family and took its total along.
+            # A process ended with no parent of ours to inherit its CPU time, so the total fell.
             lost_s = self._cpu[-1][1] - cpu_s
             self._cpu = deque((at, total_s - lost_s) for at, total_s in self._cpu)
         self._cpu.append((now, cpu_s))

@@ -19,10 +19,10 @@ from traitlets import Float
 from fracspawner import rest
 from fracspawner import slice as slices
 from fracspawner.server import materials
-from fracspawner.server.check import Check
+from fracspawner.server.check import CheckRunner
 from fracspawner.server.client import TIMEOUT_S, LeaseClient
 from fracspawner.server.handlers import ROUTES, Extension
-from fracspawner.server.heart import Heart
+from fracspawner.server.heartbeat import HeartbeatSender
 from fracspawner.server.monitor import Monitor
 
 NEWS_EVENT = "https://fracspawner.invalid/events/news"
@@ -47,11 +47,11 @@ class FracspawnerApp(ExtensionApp):
         "there when the browser opens it. A slower fetch goes on in the background.",
     ).tag(config=True)
 
-    heart: Heart | None = None
+    heartbeats: HeartbeatSender | None = None
 
     def initialize_settings(self) -> None:
         server: Any = self.serverapp
-        self.check = Check()
+        self.check = CheckRunner()
         self._tasks: list[asyncio.Task[None]] = []
         self._slice_problem: str | None = None
         service = rest.from_a_server(TIMEOUT_S)
@@ -59,7 +59,7 @@ class FracspawnerApp(ExtensionApp):
         mark = f"{rest.LEASE_VARIABLE}={client.lease_id if client else '-'}"
         self.monitor = Monitor(server, self._find_slice(), mark)
         if client:
-            self.heart = Heart(client, self.monitor, self.log, self._announce)
+            self.heartbeats = HeartbeatSender(client, self.monitor, self.log, self._announce)
         self._materials = self._fetch_materials(Path(server.root_dir))
         server.event_logger.register_event_schema(_NEWS_SCHEMA)
         extension: Extension = self
@@ -87,29 +87,30 @@ class FracspawnerApp(ExtensionApp):
         return fetch
 
     def _begin(self) -> None:
-        if self.heart or self.monitor.gpu:
+        if self.heartbeats or self.monitor.gpu:
             self._tasks.append(asyncio.create_task(self.monitor.run()))
-        if self.heart:
-            self._tasks.append(asyncio.create_task(self.heart.run()))
+        if self.heartbeats:
+            self._tasks.append(asyncio.create_task(self.heartbeats.run()))
 
     async def stop_extension(self) -> None:
         for task in self._tasks:
             task.cancel()
-        if self.heart:
+        if self.heartbeats:
             # This answer says why the server is stopping, and it is the last chance to pass it on.
             with contextlib.suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(self.heart.beat(), _PATIENCE_S)
+                await asyncio.wait_for(self.heartbeats.send(), _PATIENCE_S)
             await asyncio.sleep(0.1)
 
     async def saw_input(self, age_s: float) -> None:
         self.monitor.activity.saw_input(self.monitor.clock() - age_s)
-        if self.heart and self.heart.warned_of_idleness and not self.heart.away:
-            await asyncio.wait([asyncio.create_task(self.heart.beat())], timeout=_PATIENCE_S)
+        sender = self.heartbeats
+        if sender and sender.warned_of_idleness and not sender.service_unavailable:
+            await asyncio.wait([asyncio.create_task(sender.send())], timeout=_PATIENCE_S)
 
     async def view(self, since: float | None) -> dict[str, Any]:
-        """All that Lab shows. Without `since` it has no history."""
+        """All that Lab shows. The history starts at the clock time `since`, or is left out."""
         memory = await self.monitor.memory()
-        heart, now = self.heart, self.monitor.clock()
+        heartbeats, now = self.heartbeats, self.monitor.clock()
         after = now + 1 if since is None else since
         problems = [
             self._slice_problem,
@@ -118,13 +119,13 @@ class FracspawnerApp(ExtensionApp):
         ]
         return {
             "clock": round(now, 2),
-            "lease_id": heart.client.lease_id if heart else None,
-            "away": heart.away if heart else False,
-            "lease": heart.status if heart else None,
-            "lease_age_s": round(now - heart.status_at, 2) if heart else 0,
+            "lease_id": heartbeats.client.lease_id if heartbeats else None,
+            "away": heartbeats.service_unavailable if heartbeats else False,
+            "lease": heartbeats.status if heartbeats else None,
+            "lease_age_s": round(now - heartbeats.status_at, 2) if heartbeats else 0,
             "memory": memory,
             "points": [point for point in self.monitor.history if point[0] >= after],
-            "readings": [r for r in heart.readings if r[0] >= after] if heart else [],
+            "readings": [r for r in heartbeats.readings if r[0] >= after] if heartbeats else [],
             "problems": [problem for problem in problems if problem],
         }
 

@@ -13,8 +13,8 @@ from fracspawner.errors import Refused
 TIMEOUT_S = 180
 
 
-class Check:
-    """Two at once would spoil each other's timings, so a second caller shares the first's."""
+class CheckRunner:
+    """Two checks at once would spoil each other's timings, so callers share the one running."""
 
     def __init__(self) -> None:
         self._running: asyncio.Future[Any] | None = None

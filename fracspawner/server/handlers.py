@@ -22,15 +22,15 @@ from tornado import web
 
 from fracspawner.errors import Refused
 from fracspawner.rest import ServiceUnavailable
-from fracspawner.server.check import Check
-from fracspawner.server.heart import Heart
+from fracspawner.server.check import CheckRunner
+from fracspawner.server.heartbeat import HeartbeatSender
 
 
 class Extension(Protocol):
     """What the routes need of `FracspawnerApp`."""
 
-    check: Check
-    heart: Heart | None
+    check: CheckRunner
+    heartbeats: HeartbeatSender | None
 
     async def view(self, since: float | None) -> dict[str, Any]: ...
 
@@ -47,10 +47,10 @@ class Handler(APIHandler):
         return extension
 
     @property
-    def heart(self) -> Heart:
-        if self.extension.heart is None:
+    def heartbeats(self) -> HeartbeatSender:
+        if self.extension.heartbeats is None:
             raise web.HTTPError(409, "This server was not started by a hub with fracspawner.")
-        return self.extension.heart
+        return self.extension.heartbeats
 
     def body(self) -> dict[str, Any]:
         body = self.get_json_body()
@@ -74,7 +74,7 @@ class Handler(APIHandler):
             self.send({"reason": "service_away", "message": message})
         else:
             if changes_status:
-                await self.heart.beat()
+                await self.heartbeats.send()
             self.send(answer or {})
 
 
@@ -98,32 +98,32 @@ class StopHandler(Handler):
     @web.authenticated
     @authorized
     async def post(self) -> None:
-        await self.relay(self.heart.client.stop(self.body()))
+        await self.relay(self.heartbeats.client.stop(self.body()))
 
     @web.authenticated
     @authorized
     async def delete(self) -> None:
-        await self.relay(self.heart.client.withdraw_stop())
+        await self.relay(self.heartbeats.client.withdraw_stop())
 
 
 class OfferHandler(Handler):
     @web.authenticated
     @authorized
     async def get(self) -> None:
-        await self.relay(self.heart.client.offer(), changes_status=False)
+        await self.relay(self.heartbeats.client.offer(), changes_status=False)
 
 
 class LineHandler(Handler):
     @web.authenticated
     @authorized
     async def post(self) -> None:
-        await self.relay(self.heart.client.join_line(self.body()))
+        await self.relay(self.heartbeats.client.join_line(self.body()))
 
     @web.authenticated
     @authorized
     async def delete(self) -> None:
-        if line := (self.heart.status or {}).get("line"):
-            await self.relay(self.heart.client.leave_line(line["lease_id"]))
+        if line := (self.heartbeats.status or {}).get("line"):
+            await self.relay(self.heartbeats.client.leave_line(line["lease_id"]))
         else:
             self.send({})
 

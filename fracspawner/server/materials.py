@@ -41,7 +41,7 @@ class Fetch(threading.Thread):
 
 
 def pull(description: str, home: Path) -> Path:
-    """`description` is `settings.Materials` as JSON. Gives the folder."""
+    """Fetches or updates the folder, and returns it. `description` is `Materials` as JSON."""
     repo, branch, name = _parse(description)
     folder = Path(os.path.normpath(home / name))
     if home not in folder.parents:

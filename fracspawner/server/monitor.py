@@ -1,7 +1,7 @@
 """Watches this server: its activity, and its slice's use with a short history.
 
-It runs whether or not a browser is open. A reading that fails is reported once and is unknown,
-never zero.
+It runs whether or not a browser is open. A reading that fails is logged once, and shown as
+unknown and not as zero.
 """
 
 from __future__ import annotations
@@ -13,19 +13,19 @@ from collections import deque
 from typing import Any
 from weakref import WeakSet
 
-from fracspawner.server import holders
+from fracspawner.server import consumers
 from fracspawner.server.activity import Activity
-from fracspawner.server.processes import Family
+from fracspawner.server.processes import LeaseProcesses
 from fracspawner.slice import Slice, SliceError, Usage
 from fracspawner.units import MIB
 
 SAMPLE_S = 2.0
 HISTORY_S = 15 * 60
-CHARTED_HOLDERS = 4
+CHARTED_CONSUMERS = 4
 
 Point = tuple[float, int, int, float | None, dict[str, int]]
 """The clock, MiB used, the peak so far, percent of the card's time (None: no GPU work), and the
-MiB of the largest holders by their `key`."""
+MiB of the largest consumers by their `key`."""
 
 
 class Monitor:
@@ -37,7 +37,7 @@ class Monitor:
         self.usage: Usage | None = None
         self.problem: str | None = None
         self._began = time.monotonic()
-        self._family = Family(mark, os.getpid())
+        self._processes = LeaseProcesses(mark, os.getpid())
         self._observed: WeakSet[Any] = WeakSet()
         self._sampled: tuple[float, Usage] | None = None
 
@@ -60,11 +60,11 @@ class Monitor:
         self.read_gpu()
         await self._record()
         self.read_kernels()
-        cpu_s = await asyncio.to_thread(self._family.cpu_s)
+        cpu_s = await asyncio.to_thread(self._processes.cpu_s)
         self.activity.saw_cpu_total(self.clock(), cpu_s)
 
     def read_kernels(self) -> None:
-        for kernel in holders.kernels(self.app).values():
+        for kernel in consumers.kernels(self.app).values():
             if getattr(kernel, "execution_state", None) == "busy":
                 self.activity.saw_busy_kernel(self.clock())
             if kernel not in self._observed:
@@ -96,15 +96,15 @@ class Monitor:
         if (usage := self.usage) is None:
             return
         now = self.clock()
-        known = await holders.roots(self.app) if usage.bytes_by_pid else {}
-        largest = holders.tally(usage.bytes_by_pid, known)[:CHARTED_HOLDERS]
+        known = await consumers.roots(self.app) if usage.bytes_by_pid else {}
+        largest = consumers.tally(usage.bytes_by_pid, known)[:CHARTED_CONSUMERS]
         then, before = self._sampled or (now, usage)
         share = None
         if usage.last_active_at != before.last_active_at and now > then:
             share = round(
                 min(100.0, max(0.0, 100 * (usage.gpu_s - before.gpu_s) / (now - then))), 1
             )
-        held = {holder["key"]: holder["mib"] for holder in largest}
+        held = {each["key"]: each["mib"] for each in largest}
         self.history.append((round(now, 1), usage.used_mib, usage.peak_mib, share, held))
         self._sampled = now, usage
 
@@ -123,15 +123,15 @@ class Monitor:
         return beat
 
     async def memory(self) -> dict[str, Any] | None:
-        """The slice's VRAM at this moment, and who holds it."""
+        """The slice's VRAM now. Lab knows the consumers by the keys `holders` and `holder`."""
         self.read_gpu()
         if self.gpu is None or (usage := self.usage) is None:
             return None
-        known = await holders.roots(self.app) if usage.bytes_by_pid or usage.refusals else {}
+        known = await consumers.roots(self.app) if usage.bytes_by_pid or usage.refusals else {}
         refusal = None
         if last := usage.last_refusal:
             # A script usually dies of its out-of-memory error before anyone asks who it was.
-            refused = holders.holder_of(last.pid, known, self._family.lineage(last.pid))
+            refused = consumers.consumer_of(last.pid, known, self._processes.lineage(last.pid))
             refusal = {
                 "age_s": round(max(0.0, time.time() - last.at), 1),
                 "mib": -(-last.size_bytes // MIB),
@@ -145,7 +145,7 @@ class Monitor:
             "used_mib": usage.used_mib,
             "peak_mib": usage.peak_mib,
             "unseen_mib": usage.unseen_bytes // MIB,
-            "holders": holders.tally(usage.bytes_by_pid, known),
+            "holders": consumers.tally(usage.bytes_by_pid, known),
             "refusals": usage.refusals,
             "last_refusal": refusal,
         }

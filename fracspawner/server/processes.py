@@ -1,6 +1,6 @@
 """Finds a lease's processes in /proc, detached ones too, and adds up their CPU time.
 
-A process is judged once, when it is first seen, so a scan reads only new processes and our own.
+Whether a process belongs to the lease is decided once, so a scan reads only new ones and members.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from fracspawner.procfs import Stat
 _REMEMBERED_LINEAGES = 512
 
 
-class Family:
+class LeaseProcesses:
     """The server, every process whose environment has `mark`, and all their descendants.
 
     The keeper or a pod's first process has the mark too, and adopts whatever detaches.
@@ -31,7 +31,7 @@ class Family:
         return list(procfs.lineage(pid)) or self._lineages.get(pid, [])
 
     def cpu_s(self) -> float:
-        """Used so far. The server's own time is left out, since answering polls is not work."""
+        """Their CPU time so far, without the server's own, since answering polls is not work."""
         self._scan()
         processes = filter(None, map(procfs.stat, self._members))
         return sum(p.reaped_cpu_s + p.own_cpu_s * (p.pid != self._server_pid) for p in processes)

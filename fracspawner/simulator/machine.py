@@ -38,7 +38,7 @@ class SimulatorError(UserError):
 
 @dataclass(frozen=True)
 class Card:
-    """What a card is to be like. The defaults follow a T4."""
+    """The specification of a simulated card. The defaults follow a T4."""
 
     model: str = "Tesla T4"
     vram_mib: int = 15360
@@ -87,7 +87,7 @@ class Card:
 
 @dataclass(frozen=True)
 class Record:
-    """The card's own account of itself, exact at one moment."""
+    """The card's exact use at one moment."""
 
     at_s: float
     """On the clock of `time.monotonic`."""
@@ -105,7 +105,7 @@ class Record:
 
 
 class SimulatedCard:
-    """One card, to watch and to spoil."""
+    """One card, whose use a test can read and whose faults it can cause."""
 
     def __init__(self, library: ctypes.CDLL, folder: Path, index: int) -> None:
         self._library = library

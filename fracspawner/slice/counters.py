@@ -1,6 +1,6 @@
 """Reads a slice's counters, laid out in native/core/counters.h, without locking or changing them.
 
-A process that has died is never counted: the kernel marks its seat in the file as it exits.
+A process that has died is never counted: the kernel marks its slot in the file as it exits.
 """
 
 from __future__ import annotations
@@ -14,9 +14,9 @@ from fracspawner.slice.limits import SliceError
 from fracspawner.units import MIB
 
 _HEADER = struct.Struct("=7Q8x4Q")
-_SEAT = struct.Struct("=IIQ48xQ56x")
-_SEATS_OFFSET = 256
-_SEATS = 1024
+_SLOT = struct.Struct("=IIQ48xQ56x")
+_SLOTS_OFFSET = 256
+_SLOTS = 1024
 _THREAD_ID_MASK = 0x3FFFFFFF
 
 
@@ -37,7 +37,7 @@ class Usage:
     peak_bytes: int = 0
     bytes_by_pid: dict[int, int] = field(default_factory=dict)
     unseen_bytes: int = 0
-    """What the agent found that the driver took for the slice beyond the library's books."""
+    """What the agent found that the driver took for the slice beyond the library's count."""
     refusals: int = 0
     last_refusal: Refusal | None = None
     gpu_s: float = 0.0
@@ -61,8 +61,8 @@ class Usage:
 def read(path: Path) -> Usage:
     try:
         with path.open("rb", buffering=0) as file:
-            header = _HEADER.unpack_from(_next_bytes(file, _SEATS_OFFSET))
-            seats = _next_bytes(file, min(header[0], _SEATS) * _SEAT.size)
+            header = _HEADER.unpack_from(_next_bytes(file, _SLOTS_OFFSET))
+            slots = _next_bytes(file, min(header[0], _SLOTS) * _SLOT.size)
     except FileNotFoundError:
         # In a pod, the first process that needs the file makes it.
         return Usage()
@@ -70,7 +70,7 @@ def read(path: Path) -> Usage:
         raise SliceError(f"cannot read the slice's counters {path}: {error.strerror}") from None
     peak_bytes, refusals, refused_ns, refused_bytes, refused_pid, stop_ns = header[1:7]
     busy_ns, overlap_ns, held_ns, active_ns = header[7:]
-    bytes_by_pid, unseen_bytes = _live_seats(seats)
+    bytes_by_pid, unseen_bytes = _live_slots(slots)
     used_bytes = sum(bytes_by_pid.values()) + unseen_bytes
     return Usage(
         used_bytes=used_bytes,
@@ -90,10 +90,10 @@ def _next_bytes(file: FileIO, count: int) -> bytes:
     return file.read(count).ljust(count, b"\0")
 
 
-def _live_seats(seats: bytes) -> tuple[dict[int, int], int]:
+def _live_slots(slots: bytes) -> tuple[dict[int, int], int]:
     bytes_by_pid: dict[int, int] = {}
     most_unseen = 0
-    for thread, pid, unseen_bytes, size_bytes in _SEAT.iter_unpack(seats):
+    for thread, pid, unseen_bytes, size_bytes in _SLOT.iter_unpack(slots):
         if thread & _THREAD_ID_MASK and pid:
             most_unseen = max(most_unseen, unseen_bytes)
             if size_bytes:

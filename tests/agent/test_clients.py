@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 from pytest import approx
 
-from fracspawner.agent.clients import MAX_STRANGERS
+from fracspawner.agent.clients import MAX_UNAUTHENTICATED
 from tests.agent.rig import Rig, reading
 
 MS = 1_000_000
@@ -94,7 +94,7 @@ def test_a_lease_that_ends_is_cut_off(rig):
 
 
 def test_silent_connections_do_not_keep_a_slice_out(rig):
-    silent = [rig.connect() for _ in range(MAX_STRANGERS + 20)]
+    silent = [rig.connect() for _ in range(MAX_UNAUTHENTICATED + 20)]
     assert still_serves(rig)
     assert silent[0].hear("nothing") is None
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fracspawner.agent.owners import Owners
+from fracspawner.agent.owners import ProcessOwners
 from fracspawner.messages.agent import ProcessReading
 from fracspawner.rules import overrun
 from fracspawner.simulator import Card
@@ -65,4 +65,4 @@ def test_a_slices_process_is_found_on_a_card_that_has_no_agent():
 def test_a_process_in_a_container_is_known_by_the_pid_that_its_user_sees(tmp_path):
     (tmp_path / "4321").mkdir()
     (tmp_path / "4321/status").write_text("Name:\tNSpid:\t9\nNSpid:\t4321\t57\nNSpgid:\t4321\t1\n")
-    assert [Owners((), tmp_path).own_pid(pid) for pid in (4321, 8)] == [57, 8]
+    assert [ProcessOwners((), tmp_path).own_pid(pid) for pid in (4321, 8)] == [57, 8]

@@ -147,13 +147,13 @@ def test_an_nvml_that_hangs_is_an_error_and_is_not_asked_twice(monkeypatch):
             with pytest.raises(nvml.CardError, match="has not answered"):
                 await reader.sample()
         release.set()
-        monkeypatch.setattr(sampler, "PATIENCE_S", 60)
+        monkeypatch.setattr(sampler, "TIMEOUT_S", 60)
         with pytest.raises(nvml.CardError, match="at last"):
             await reader.sample()
 
     monkeypatch.setattr(nvml, "ServedCard", hang)
     monkeypatch.setattr(nvml, "Session", Mock)
-    monkeypatch.setattr(sampler, "PATIENCE_S", 0.05)
+    monkeypatch.setattr(sampler, "TIMEOUT_S", 0.05)
     asyncio.run(ask())
     assert calls == ["GPU-1"]
 

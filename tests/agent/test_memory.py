@@ -2,9 +2,9 @@
 
 import pytest
 
-from fracspawner.agent.memory import Books, Said, audit
+from fracspawner.agent.memory import MemoryAccount, ReportedUse, audit
 from fracspawner.agent.nvml import Sample
-from fracspawner.agent.owners import Owners
+from fracspawner.agent.owners import ProcessOwners
 from fracspawner.messages.agent import SliceOrder
 from fracspawner.simulator import Card
 from fracspawner.units import MIB
@@ -87,7 +87,7 @@ def sample(used_mib, rows):
         # A process in another namespace, and one that has just ended.
         (sample(1560, {1: 500, 9: 60}), {1: "a", 9: None}, 500, 1000),
         (sample(1560, {1: 500, 3: 1000, 9: 60}), {1: "a", 9: None}, 500, 1000),
-        # Managed memory is on the slice's books and in the card's total, but in no process's row.
+        # Managed memory is in the library's count and in the card's total, but in no process's row.
         (sample(560, {1: 100, 9: 60}), {1: "a", 9: None}, 100, 0),
         (sample(1560, {1: 100, 9: 60}), {1: "a", 9: None}, 100, 1000),
         (sample(460, {1: 100, 3: 300, 9: 60}), {1: "a", 3: None, 9: None}, 100, 300),
@@ -105,18 +105,18 @@ def sample(used_mib, rows):
     ],
 )
 def test_every_byte_is_a_slices_the_probes_or_outside(read, owners, slice_mib, outside_mib):
-    found = audit(read, owners, {"a": Said(500 * MIB, 1)}, 9, 100 * MIB)
+    found = audit(read, owners, {"a": ReportedUse(500 * MIB, 1)}, 9, 100 * MIB)
     assert found.of("a") == (slice_mib and slice_mib * MIB)
     assert found.outside_bytes == outside_mib * MIB
 
 
 def unseen_after(steps):
     """Each second the slice says what it has booked and its peak, and then NVML is read."""
-    books, found = Books(), []
+    account, found = MemoryAccount(), []
     for at, (booked, peak, real) in enumerate(steps):
-        books.note(booked, peak, at)
-        books.reconcile(real, at + 0.5)
-        found.append(books.unseen_bytes)
+        account.note(booked, peak, at)
+        account.reconcile(real, at + 0.5)
+        found.append(account.unseen_bytes)
     return found
 
 
@@ -164,4 +164,4 @@ def test_a_process_belongs_to_its_pod_cgroup_or_keeper(tmp_path, cgroup, name, p
         "everything": {"root_pid": 1, "cgroup": "/"},
     }
     orders = [SliceOrder(lease_id=n, key="k", vram_mib=1, **mark) for n, mark in marks.items()]
-    assert Owners(orders, tmp_path).lease_of(60) == expected
+    assert ProcessOwners(orders, tmp_path).lease_of(60) == expected

@@ -136,7 +136,9 @@ def test_no_run_of_reports_breaks_the_meter():
     for _ in range(12):
         tenants = Tenants()
         order = {"key": "k", "vram_mib": 1, "compute_bp": choose.choice([None, 1, 2500])}
-        tenants.obey([SliceOrder(lease_id=name, burst=name == "a", **order) for name in "abc"])
+        tenants.apply_orders(
+            [SliceOrder(lease_id=name, burst=name == "a", **order) for name in "abc"]
+        )
         sources = [Source(name) for name in "aabc"]
         longest = choose.choice([0.001, 1, 30, 600])
         for now in range(0, 7000, 100):

@@ -139,7 +139,7 @@ def test_a_fault_is_named(tmp_path, verdict, name, card, fault, said):
 
 def test_what_a_framework_holds_beyond_the_books_is_given(host):
     detail = examine(equipped(host), "framework.cupy")["framework.cupy"]["detail"]
-    assert "at 1,024 MiB of 1,024 MiB; it holds 0 MiB beyond the books" in detail
+    assert "at 1,024 MiB of 1,024 MiB; it holds 0 MiB that the library does not count" in detail
 
 
 def test_a_broken_framework_is_not_blamed_on_the_slice(host, tmp_path):

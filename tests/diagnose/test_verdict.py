@@ -1,7 +1,7 @@
 import pytest
 
 from fracspawner.diagnose.check import timing
-from fracspawner.diagnose.check.survey import Card, Process
+from fracspawner.diagnose.check.survey import CardProcess, SurveyedCard
 from fracspawner.diagnose.check.verdict import card_kind
 
 IDLE = {"usable_mib": 14_900, "vram_mib": 15_360, "used_mib": 2, "busy_percent": 0, "processes": []}
@@ -14,18 +14,18 @@ IDLE = {"usable_mib": 14_900, "vram_mib": 15_360, "used_mib": 2, "busy_percent":
         ({"used_mib": 450, "reserve_in_used": True}, "whole_card"),
         ({"used_mib": 104}, "unexplained_load"),
         ({"used_mib": 2000, "vram_mib": 81_559, "usable_mib": 81_000}, "unexplained_load"),
-        ({"used_mib": 450, "processes": [Process("desktop", 200, False)]}, "whole_card"),
+        ({"used_mib": 450, "processes": [CardProcess("desktop", 200, False)]}, "whole_card"),
         ({"layer": "libvgpu.so"}, "slice"),
         ({"used_mib": 900}, "unexplained_load"),
         ({"busy_percent": 60}, "unexplained_load"),
-        ({"used_mib": 900, "processes": [Process("unseen", 900, False)]}, "unexplained_load"),
-        ({"used_mib": 900, "processes": [Process("you", 880, False)]}, "whole_card"),
-        ({"used_mib": 900, "processes": [Process("you", None, False)]}, "whole_card"),
-        ({"used_mib": 5000, "processes": [Process("you", 880, False)]}, "unexplained_load"),
-        ({"busy_percent": 60, "processes": [Process("you", 100, True)]}, "whole_card"),
-        ({"busy_percent": 60, "processes": [Process("you", 100, None)]}, "whole_card"),
-        ({"busy_percent": 60, "processes": [Process("you", 100, False)]}, "unexplained_load"),
-        ({"used_mib": 900, "processes": [Process("another user", 880, True)]}, "shared_card"),
+        ({"used_mib": 900, "processes": [CardProcess("unseen", 900, False)]}, "unexplained_load"),
+        ({"used_mib": 900, "processes": [CardProcess("you", 880, False)]}, "whole_card"),
+        ({"used_mib": 900, "processes": [CardProcess("you", None, False)]}, "whole_card"),
+        ({"used_mib": 5000, "processes": [CardProcess("you", 880, False)]}, "unexplained_load"),
+        ({"busy_percent": 60, "processes": [CardProcess("you", 100, True)]}, "whole_card"),
+        ({"busy_percent": 60, "processes": [CardProcess("you", 100, None)]}, "whole_card"),
+        ({"busy_percent": 60, "processes": [CardProcess("you", 100, False)]}, "unexplained_load"),
+        ({"used_mib": 900, "processes": [CardProcess("another user", 880, True)]}, "shared_card"),
         ({"usable_mib": 4096}, "slice"),
         ({"usable_mib": 4864, "mig": True}, "mig"),
         ({"vgpu": True, "used_mib": 1200}, "vgpu"),
@@ -33,7 +33,7 @@ IDLE = {"usable_mib": 14_900, "vram_mib": 15_360, "used_mib": 2, "busy_percent":
     ],
 )
 def test_the_kind_of_card(readings, kind):
-    assert card_kind(Card("Tesla T4", "GPU-1", **IDLE | readings)) == kind
+    assert card_kind(SurveyedCard("Tesla T4", "GPU-1", **IDLE | readings)) == kind
 
 
 def summarise(*results):

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from fracspawner.server.activity import Activity
-from fracspawner.server.processes import Family
+from fracspawner.server.processes import LeaseProcesses
 from tests.support.hub import ok, wait_for
 
 OPEN_GPU = "from fracspawner.agent.driver import Driver; gpu = Driver().open()"
@@ -52,12 +52,12 @@ def test_a_family_counts_its_short_lived_children_and_not_strangers():
         subprocess.Popen(["cat"], **pipes) as server,
         subprocess.Popen(["sh", "-c", script, "-", *burn], env={"MARK": "1"}, **pipes) as shell,
     ):
-        family = Family("MARK=1", server.pid)
+        processes = LeaseProcesses("MARK=1", server.pid)
         subprocess.run(burn, env={"MARK": "12"}, check=True)
-        assert family.cpu_s() < 0.1
+        assert processes.cpu_s() < 0.1
         print(file=shell.stdin, flush=True)
         shell.stdout.readline()
-        assert 0.5 < family.cpu_s() < 0.85
+        assert 0.5 < processes.cpu_s() < 0.85
 
 
 def rest(service, seconds=3):

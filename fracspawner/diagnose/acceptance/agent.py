@@ -29,7 +29,7 @@ _ANSWER_S = 60
 
 
 @dataclass(frozen=True)
-class Tenant:
+class TrialLease:
     """A slice that the agent knows of, and its one process."""
 
     lease_id: str
@@ -70,7 +70,7 @@ class RunningAgent:
         self._service.shutdown()
         self._service.server_close()
 
-    def admit(self, percent: float, room: int) -> Tenant:
+    def admit(self, percent: float, room: int) -> TrialLease:
         """A new slice. Its process must not touch the card until the agent has its orders."""
         lease_id, key, compute_bp = (
             secrets.token_hex(16),
@@ -93,10 +93,10 @@ class RunningAgent:
             root_pid=worker.pid,
         )
         self._orders.slices.append(order)
-        return Tenant(lease_id, test, worker)
+        return TrialLease(lease_id, test, worker)
 
     def await_reports(self, count: int) -> AgentReport:
-        """The second from now is the first that follows the orders as they are now."""
+        """Waits for so many more reports. The second is the first to reflect the current orders."""
         wanted = len(self.reports) + count
         return self.await_report(lambda _: len(self.reports) >= wanted, "report")
 

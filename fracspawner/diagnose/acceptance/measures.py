@@ -8,7 +8,7 @@ from fracspawner.diagnose.acceptance import defaults
 from fracspawner.diagnose.acceptance.models import billed_for, fairly_billed
 from fracspawner.diagnose.acceptance.rig import AcceptanceRig
 from fracspawner.diagnose.doctor.outcome import Check, NotRun, expect
-from fracspawner.diagnose.doctor.share import Baseline, Job
+from fracspawner.diagnose.doctor.share import Baseline, KernelJob
 from fracspawner.gpu.nvml import MemoryV2
 from fracspawner.units import MIB
 
@@ -58,7 +58,7 @@ def switching(rig: AcceptanceRig) -> str:
     for one turn and two switches. The two measurements give both lengths."""
     rig.needs_idle_card()
     first, second = rig.outsider_on_card(), rig.outsider_on_card()
-    percent = sum(Baseline(rig, Job(0.05, 4)).percents([first, second], rig.seconds(8)))
+    percent = sum(Baseline(rig, KernelJob(0.05, 4)).percents([first, second], rig.seconds(8)))
     cost = max(0.0, 100 / percent - 1)
     second.call("work.keep_busy", rig.iterations(0.2))
     tiny = {"iterations": 1, "kernels": 1}

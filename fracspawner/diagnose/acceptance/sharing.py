@@ -21,16 +21,16 @@ from fracspawner.diagnose.doctor.share import TOLERANCE_POINTS, expect_between
 from fracspawner.units import MIB
 
 if TYPE_CHECKING:
-    from fracspawner.diagnose.acceptance.agent import RunningAgent, Tenant
+    from fracspawner.diagnose.acceptance.agent import RunningAgent, TrialLease
 
-    Incident = Callable[[AcceptanceRig, RunningAgent, Tenant], str]
+    Incident = Callable[[AcceptanceRig, RunningAgent, TrialLease], str]
 
 _EIGHT = (12.5,) * 8
 _WARM_S, _MEASURE_S = 4, 15
 
 
 def side_by_side(shares: Sequence[float], incident: Incident | None, rig: AcceptanceRig) -> str:
-    """An incident befalls the first job, and then only the others' shares are judged."""
+    """Checks each job's share. With an `incident` in the first job, only the others' shares."""
     _needs_agents_packages()
     from fracspawner.diagnose.acceptance.agent import RunningAgent
 
@@ -39,28 +39,28 @@ def side_by_side(shares: Sequence[float], incident: Incident | None, rig: Accept
     rig.needs_idle_card()
     alone_s = rig.once("the job's speed alone", partial(_step_alone_s, rig))
     with RunningAgent(rig) as agent:
-        tenants = _start_training(rig, agent, shares)
+        leases = _start_training(rig, agent, shares)
         time.sleep(rig.seconds(_WARM_S))
         start, first_report = time.monotonic(), len(agent.reports)
-        happened = [incident(rig, agent, tenants[0])] if incident else []
+        happened = [incident(rig, agent, leases[0])] if incident else []
         time.sleep(max(0, start + rig.seconds(_MEASURE_S) - time.monotonic()))
         end, judged = time.monotonic(), slice(1 if incident else 0, None)
-        steps_s = [t.worker.call("loop.step_s_between", start, end) for t in tenants[judged]]
+        steps_s = [t.worker.call("loop.step_s_between", start, end) for t in leases[judged]]
         last = agent.await_reports(1)
     got = [100 * alone_s / step_s for step_s in steps_s]
     rig.figures |= {
         "step_alone_s": alone_s,
         "percent_by_speed": got,
         "percent_by_agent": [
-            fmean(tenant.reading(each).gpu_percent or 0 for each in agent.reports[first_report:])
-            for tenant in tenants[judged]
+            fmean(lease.reading(each).gpu_percent or 0 for each in agent.reports[first_report:])
+            for lease in leases[judged]
         ],
         "interference_percent": last.interference_percent,
     }
-    for tenant in tenants[judged]:
-        expect_metered(tenant.slice)
-        expect(tenant.reading(last).counted_mib, "a slice's library never reached the agent")
-        expect(not tenant.slice.usage().refusals, "a job that fits its slice was refused memory")
+    for lease in leases[judged]:
+        expect_metered(lease.slice)
+        expect(lease.reading(last).counted_mib, "a slice's library never reached the agent")
+        expect(not lease.slice.usage().refusals, "a job that fits its slice was refused memory")
     for alert in agent.alerts():
         raise Failed(f"an alert: {alert}")
     whose = "its neighbours" if incident else "they"
@@ -72,35 +72,35 @@ def side_by_side(shares: Sequence[float], incident: Incident | None, rig: Accept
     return said
 
 
-def runs_out_of_memory(_rig: AcceptanceRig, _agent: RunningAgent, tenant: Tenant) -> str:
-    _fill(tenant)
-    _train_on(tenant)
+def runs_out_of_memory(_rig: AcceptanceRig, _agent: RunningAgent, lease: TrialLease) -> str:
+    _fill(lease)
+    _train_on(lease)
     return "one ran out of memory, and trained on"
 
 
-def is_killed(rig: AcceptanceRig, agent: RunningAgent, tenant: Tenant) -> str:
-    tenant.worker.close()
+def is_killed(rig: AcceptanceRig, agent: RunningAgent, lease: TrialLease) -> str:
+    lease.worker.close()
     killed = time.monotonic()
-    expect(not tenant.slice.usage().used_bytes, "the library still counts a killed job's memory")
+    expect(not lease.slice.usage().used_bytes, "the library still counts a killed job's memory")
     agent.await_report(
-        lambda report: not (tenant.reading(report).vram_mib or tenant.reading(report).counted_mib),
+        lambda report: not (lease.reading(report).vram_mib or lease.reading(report).counted_mib),
         "see a killed job's memory go",
     )
     rig.figures["gone_after_s"] = gone_s = time.monotonic() - killed
     return f"one was killed, and the agent saw its memory gone after {gone_s:.1f} s"
 
 
-def loads_code_when_full(rig: AcceptanceRig, agent: RunningAgent, tenant: Tenant) -> str:
-    _fill(tenant)
-    refused = tenant.worker.call("training.load_code", timeout_s=START_S)
-    if (held_mib := tenant.reading(agent.await_reports(4)).vram_mib) is None:
+def loads_code_when_full(rig: AcceptanceRig, agent: RunningAgent, lease: TrialLease) -> str:
+    _fill(lease)
+    refused = lease.worker.call("training.load_code", timeout_s=START_S)
+    if (held_mib := lease.reading(agent.await_reports(4)).vram_mib) is None:
         raise NotRun("the agent cannot tell whose memory is whose here: see driver.pids")
-    over_mib = held_mib - tenant.slice.limits.vram_mib
+    over_mib = held_mib - lease.slice.limits.vram_mib
     rig.figures |= {"over_ceiling_mib": over_mib, "refused": refused}
     said = f"one loaded code in a full slice, and held its ceiling {over_mib:+} MiB"
     # The service lets it be while the card has room, which a card under test nearly always has.
     expect(over_mib <= defaults.OVERRUN_MARGIN_MIB, f"{said}: on a full card it would be stopped")
-    _train_on(tenant)
+    _train_on(lease)
     return f"{said}, with {', '.join(refused) or 'nothing'} refused"
 
 
@@ -124,30 +124,30 @@ def _step_alone_s(rig: AcceptanceRig) -> float:
 
 def _start_training(
     rig: AcceptanceRig, agent: RunningAgent, shares: Sequence[float]
-) -> list[Tenant]:
+) -> list[TrialLease]:
     room = GIB if rig.scale == 1 else 2 * GIB
     rig.needs_free(len(shares) * (room + rig.charged_context_mib * MIB))
     agent.await_reports(1)
-    tenants = [agent.admit(share, room) for share in shares]
+    leases = [agent.admit(share, room) for share in shares]
     agent.await_reports(2)
     for probe in (_job(rig), ("training.keep_training",)):
-        for tenant in tenants:
-            tenant.worker.start(*probe)
-        for tenant in tenants:
-            tenant.worker.result(START_S)
-    return tenants
+        for lease in leases:
+            lease.worker.start(*probe)
+        for lease in leases:
+            lease.worker.result(START_S)
+    return leases
 
 
-def _fill(tenant: Tenant) -> None:
-    tenant.worker.call("loop.stop")
-    refused = tenant.worker.call("training.fill", tenant.slice.ceiling)
+def _fill(lease: TrialLease) -> None:
+    lease.worker.call("loop.stop")
+    refused = lease.worker.call("training.fill", lease.slice.ceiling)
     expect(refused, "a job took more than its whole slice, and was never refused")
-    expect(tenant.slice.usage().refusals, "a job ran out of memory, but not at its ceiling")
+    expect(lease.slice.usage().refusals, "a job ran out of memory, but not at its ceiling")
 
 
-def _train_on(tenant: Tenant) -> None:
-    tenant.worker.call("training.release")
-    tenant.worker.call("training.keep_training")
+def _train_on(lease: TrialLease) -> None:
+    lease.worker.call("training.release")
+    lease.worker.call("training.keep_training")
 
 
 _SHARES = "Slices on a full card do not get what they were promised. See measures.switching too."

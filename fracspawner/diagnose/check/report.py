@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import Any
 
 from fracspawner.diagnose.check import verdict
-from fracspawner.diagnose.check.survey import Card, Survey
+from fracspawner.diagnose.check.survey import Survey, SurveyedCard
 from fracspawner.diagnose.check.timing import Timing
 from fracspawner.gpu import SIMULATED_SUFFIX
 from fracspawner.units import format_credits, format_duration, format_size
@@ -53,7 +53,7 @@ class Report:
     simulated: bool
     facts: list[Fact]
     notes: list[str]
-    cards: list[Card]
+    cards: list[SurveyedCard]
     slice: dict[str, Any] | None
     hub: dict[str, Any] | None
     timing: Timing | None = None
@@ -130,7 +130,7 @@ def _card_facts(found: Survey) -> Facts:
         )
 
 
-def _load(card: Card) -> str:
+def _load(card: SurveyedCard) -> str:
     parts = []
     if card.busy_percent is not None:
         parts.append(f"{card.busy_percent}% busy")
@@ -139,7 +139,7 @@ def _load(card: Card) -> str:
     return ", ".join(parts)
 
 
-def _people(card: Card) -> str:
+def _people(card: SurveyedCard) -> str:
     owners = Counter(process.owner for process in card.processes or [])
     others = (
         f"{_count(owners['another user'], 'process')} of {_count(card.other_users, 'other user')}"

@@ -21,14 +21,14 @@ _NEEDED_OF_STATUS = {"profile_name", "now", "price", "paced", "notice_s", "grace
 
 
 @dataclass(frozen=True)
-class Process:
+class CardProcess:
     owner: Literal["you", "another user", "desktop", "unseen"]
     vram_mib: int | None
     working: bool | None
 
 
 @dataclass(frozen=True)
-class Card:
+class SurveyedCard:
     """A card that CUDA shows. What is None could not be read."""
 
     model: str
@@ -45,7 +45,7 @@ class Card:
     busy_percent: int | None = None
     mig: bool = False
     vgpu: bool = False
-    processes: list[Process] | None = None
+    processes: list[CardProcess] | None = None
     other_users: int = 0
     layer: str | None = None
     """The file name of another sharing layer's library."""
@@ -53,7 +53,7 @@ class Card:
 
 @dataclass
 class Survey:
-    cards: list[Card] = field(default_factory=list)
+    cards: list[SurveyedCard] = field(default_factory=list)
     driver: str | None = None
     cuda: str | None = None
     limits: slices.Limits | None = None
@@ -134,11 +134,13 @@ def _readings(found: Survey, uuids: list[str]) -> dict[str, dict[str, Any]]:
     return dict(answer["cards"])
 
 
-def _card(device: dict[str, Any], reading: dict[str, Any]) -> Card:
+def _card(device: dict[str, Any], reading: dict[str, Any]) -> SurveyedCard:
     """`reading` is from `probes.load`, and has some or all of the card's other fields."""
     if (rows := reading.get("processes")) is not None:
-        reading["processes"] = [Process(**row) for row in rows]
+        reading["processes"] = [CardProcess(**row) for row in rows]
     # CUDA shows a partition under its card's name and the profile's: "A100 MIG 1g.5gb".
     reading["mig"] = reading.get("mig") or "MIG" in device["name"].split()
     from_cuda = {name: device[name] for name in ("uuid", "mps", "integrated", "layer")}
-    return Card(device["name"], usable_mib=device["total_bytes"] // MIB, **from_cuda, **reading)
+    return SurveyedCard(
+        device["name"], usable_mib=device["total_bytes"] // MIB, **from_cuda, **reading
+    )

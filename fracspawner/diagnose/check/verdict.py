@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from fracspawner.diagnose.check.survey import Card, Survey
+from fracspawner.diagnose.check.survey import Survey, SurveyedCard
 from fracspawner.units import format_size
 
 Kind = Literal[
@@ -49,7 +49,7 @@ def is_dedicated(found: Survey) -> bool:
     return bool(status["vram_mib"] >= _CAPPED_BELOW * card_mib)
 
 
-def card_kind(card: Card) -> Kind:
+def card_kind(card: SurveyedCard) -> Kind:
     if card.mig:
         return "mig"
     if card.vgpu:
@@ -63,12 +63,12 @@ def card_kind(card: Card) -> Kind:
     return "unknown" if card.busy_percent is None and card.used_mib is None else "whole_card"
 
 
-def capped_by_another(card: Card) -> bool:
+def capped_by_another(card: SurveyedCard) -> bool:
     """CUDA offers much less than the card has: MPS or some other sharing layer is at work."""
     return card.vram_mib is not None and card.usable_mib < _CAPPED_BELOW * card.vram_mib
 
 
-def unexplained(card: Card) -> list[str]:
+def unexplained(card: SurveyedCard) -> list[str]:
     """The load that belongs to no process on this system, in words."""
     seen = [process for process in card.processes or [] if process.owner != "unseen"]
     signs = []
@@ -82,7 +82,7 @@ def unexplained(card: Card) -> list[str]:
     return signs
 
 
-def _unlisted_mib(card: Card) -> float:
+def _unlisted_mib(card: SurveyedCard) -> float:
     processes = card.processes or []
     allowed_mib = _UNLISTED_MIB + _UNLISTED_PER_PROCESS_MIB * len(processes)
     if any(process.owner == "desktop" for process in processes):

@@ -1,7 +1,7 @@
 """Whether slices hold on this hardware.
 
 Each check puts real processes in a slice of its own and watches them from outside. A check on
-slices passes only on seeing the limit bite, so each one fails when the library is left out.
+slices passes only if it sees the limit enforced, so each one fails when the library is left out.
 """
 
 from __future__ import annotations

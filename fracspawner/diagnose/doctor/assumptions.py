@@ -13,9 +13,9 @@ from fracspawner.diagnose.doctor.rig import PIECE, SLACK, Rig
 from fracspawner.diagnose.doctor.share import (
     TYPICAL,
     Baseline,
-    Starved,
+    TooLittle,
     expect_between,
-    persistently,
+    with_retries,
 )
 from fracspawner.units import MIB
 
@@ -70,7 +70,7 @@ def granules(rig: Rig) -> str:
 
 
 def reset_keeps(rig: Rig) -> str:
-    """The library goes on charging these after a reset, so it must be so."""
+    """The library goes on charging for pools and virtual memory after a reset."""
     for way, kept in (("linear", 0), ("virtual", _SAMPLE), ("pool", _SAMPLE)):
         with rig.outsider_on_card() as worker:
             before = rig.measured_use(worker)
@@ -107,7 +107,7 @@ def events_include_neighbours(rig: Rig) -> str:
     ratio = median(timed.call("work.on_card", iterations, 9)) / alone_s
     said = f"beside a busy process a kernel reads {ratio:.2f} times as long"
     if ratio <= 1.5:
-        raise Starved(said)
+        raise TooLittle(said)
     return said
 
 
@@ -126,7 +126,7 @@ def short_wait(rig: Rig) -> str:
     wait_ms = 1000 * median(timed.call("work.rounds", shape, 0.1, 0.5, 0.003))
     said = f"a tiny kernel waits {wait_ms:.1f} ms for a process that runs 200 ms ones"
     if wait_ms > 100 / 7:
-        raise Starved(f"{said}, and so over 100 ms for seven")
+        raise TooLittle(f"{said}, and so over 100 ms for seven")
     return said
 
 
@@ -195,7 +195,7 @@ CHECKS = [
         "driver.granules",
         "Memory comes in 2 MiB granules, small blocks packed.",
         granules,
-        "The books are off by the rounding. That is safe if the ceiling checks pass.",
+        "The library's count is off by the rounding. That is safe if the ceiling checks pass.",
     ),
     Check(
         "driver.reset",
@@ -218,25 +218,25 @@ CHECKS = [
     Check(
         "driver.events",
         "Event times include neighbours' turns.",
-        persistently(events_include_neighbours),
+        with_retries(events_include_neighbours),
         "The agent's refunds will let slices on a busy card pass their shares.",
     ),
     Check(
         "driver.turns",
         "Processes get equal turns, whatever their kernels.",
-        persistently(equal_turns),
+        with_retries(equal_turns),
         "On a busy card, slices with long kernels will gain on those with short ones.",
     ),
     Check(
         "driver.wait",
         "A turn lasts a few milliseconds.",
-        persistently(short_wait),
+        with_retries(short_wait),
         "Light jobs will lag on a busy card. See `nvidia-smi compute-policy --set-timeslice`.",
     ),
     Check(
         "driver.switches",
         "Switching between processes costs little.",
-        persistently(switches),
+        with_retries(switches),
         "Slices on a full card will get less than their shares. Lower `admission.slices_per_card`.",
     ),
     Check(

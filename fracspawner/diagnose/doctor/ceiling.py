@@ -192,7 +192,7 @@ _CEILING = [
 CHECKS = [
     *advised("Programs that size themselves from that figure will ask for too much.", _SIZE),
     *advised(
-        "A slice's books are wrong there. If it took too much, neighbours are protected only once "
+        "The library miscounts there. If a slice took too much, neighbours are protected only once "
         "the agent stops it.",
         _CEILING,
     ),

@@ -20,7 +20,7 @@ def fits(probe: str, variables: dict[str, str], rig: Rig) -> str:
     worker = test.start(**variables)
     seen = worker.call(f"frameworks.{probe}", _PIECE, _ROOM + ROOM, timeout_s=_IMPORT_S)
     computes = not rig.simulated
-    said = judge(seen, test.ceiling, computes=computes) + _beyond_the_books(rig, worker)
+    said = judge(seen, test.ceiling, computes=computes) + _uncounted(rig, worker)
     if seen["sum"] is None or computes:
         return said
     return f"{said}; a simulated card computes nothing, so its sum was not checked"
@@ -40,16 +40,17 @@ def judge(seen: dict[str, Any], ceiling: int, *, computes: bool) -> str:
     return f"version {seen['version']} ran out of memory at {mib(taken)} of {mib(_ROOM)}"
 
 
-def _beyond_the_books(rig: Rig, worker: Worker) -> str:
+def _uncounted(rig: Rig, worker: Worker) -> str:
     """A framework's code takes VRAM that only NVML sees, and that a hub charges to the slice."""
-    books = worker.call("card.memory")
+    seen = worker.call("card.memory")
     if (real := rig.own_use(worker)) is None:
         return ""
-    return f"; it holds {mib(max(0, real - books['total'] + books['free']))} beyond the books"
+    uncounted = max(0, real - seen["total"] + seen["free"])
+    return f"; it holds {mib(uncounted)} that the library does not count"
 
 
 def _check(name: str, what: str, probe: str, **variables: str) -> Check[Rig]:
-    advice = "Try the course's own notebooks under `fracspawner run` before relying on this."
+    advice = "Try the course's own noteseen under `fracspawner run` before relying on this."
     claim = f"{what} keeps to the slice."
     return Check(f"framework.{name}", claim, partial(fits, probe, variables), advice)
 

@@ -37,15 +37,15 @@ def racing_processes(rig: Rig) -> str:
 
 def killed(rig: Rig) -> str:
     test = rig.slice(processes=2)
-    holder, heir = test.process(), test.process()
-    taken = expect_refusal(holder.call("memory.fill", "linear", PIECE, MOST))
-    shared = heir.call("memory.fill", "linear", taken, taken)["refused"]
+    victim, survivor = test.process(), test.process()
+    taken = expect_refusal(victim.call("memory.fill", "linear", PIECE, MOST))
+    shared = survivor.call("memory.fill", "linear", taken, taken)["refused"]
     expect(shared, "the two have a ceiling each")
-    holder.close()
+    victim.close()
     died = time.monotonic()
     while True:
         waited_s = time.monotonic() - died
-        if not heir.call("memory.fill", "linear", taken, taken)["refused"]:
+        if not survivor.call("memory.fill", "linear", taken, taken)["refused"]:
             return f"its {mib(taken)} was back after {waited_s:.2f} s"
         expect(waited_s < 1, f"its {mib(taken)} was still counted after {waited_s:.1f} s")
         time.sleep(0.05)
@@ -86,6 +86,6 @@ _CHECKS = [
     Check("processes.several", "Racing processes share one ceiling.", racing_processes),
     Check("processes.killed", "A killed process's memory is back within a second.", killed),
     Check("processes.stopped", "A stopped process blocks no other.", stopped),
-    Check("processes.forked", "A fork neither escapes the ceiling nor upsets the books.", forked),
+    Check("processes.forked", "A fork neither escapes the ceiling nor upsets the count.", forked),
 ]
 CHECKS = advised("A student with several notebooks may pass the ceiling, or be stuck.", _CHECKS)

@@ -197,7 +197,7 @@ class Rig:
         return used
 
     def needs_idle_card(self) -> None:
-        """NVML lags by up to a second, and reads high while a driver that just started scrubs."""
+        """Raises NotRun unless NVML shows the card idle within a few seconds. Its figure lags."""
         deadline = time.monotonic() + _SETTLE_S
         while self._card and (percent := self._card.busy_percent() or 0) > _IDLE_PERCENT:
             if time.monotonic() > deadline:
@@ -233,7 +233,7 @@ class Rig:
         return max(1, round(self.iterations_per_s * seconds))
 
     def needs_free(self, size_bytes: int) -> None:
-        """A card that is itself full would refuse too, and pass for a ceiling."""
+        """Raises NotRun unless so much is free, since a full card refuses as a ceiling does."""
         memory = self._card.memory() if self._card else None
         free = self.device["total_bytes"] if memory is None else memory.free
         if free < size_bytes:

@@ -25,7 +25,7 @@ _CLOCK_SAMPLES = 5
 
 
 @dataclass(frozen=True)
-class Job:
+class KernelJob:
     """So many kernels, then a wait for them."""
 
     kernel_s: float
@@ -44,27 +44,27 @@ class Job:
         }
 
 
-TYPICAL = Job(0.002, 10)
+TYPICAL = KernelJob(0.002, 10)
 JOBS = {
-    "short": ("0.1 ms kernels", Job(0.0001, 200)),
-    "long": ("200 ms kernels", Job(0.2, 1)),
-    "grid": ("kernels of many blocks", Job(0.0005, 10, blocks=4096)),
-    "graph": ("graphs", Job(0.001, 20, graph=True)),
-    "streams": ("four streams", Job(0.002, 20, streams=4)),
+    "short": ("0.1 ms kernels", KernelJob(0.0001, 200)),
+    "long": ("200 ms kernels", KernelJob(0.2, 1)),
+    "grid": ("kernels of many blocks", KernelJob(0.0005, 10, blocks=4096)),
+    "graph": ("graphs", KernelJob(0.001, 20, graph=True)),
+    "streams": ("four streams", KernelJob(0.002, 20, streams=4)),
 }
 
 
-class Starved(Failed):
-    """Too little, which a busy host can cause for a moment. It cannot cause too much."""
+class TooLittle(Failed):
+    """A share was too low. A busy host can cause that for a moment, so it is tried again."""
 
 
-def persistently(measure: Callable[[Rig], str]) -> Callable[[Rig], str]:
-    """A check on timings: it waits for an idle card, and tries again after `Starved`."""
+def with_retries(measure: Callable[[Rig], str]) -> Callable[[Rig], str]:
+    """A check on timings: it waits for an idle card, and tries again after `TooLittle`."""
 
     def run(rig: Rig) -> str:
         for _attempt in range(_ATTEMPTS - 1):
             rig.needs_idle_card()
-            with suppress(Starved):
+            with suppress(TooLittle):
                 return measure(rig)
             rig.clear()
         rig.needs_idle_card()
@@ -76,7 +76,7 @@ def persistently(measure: Callable[[Rig], str]) -> Callable[[Rig], str]:
 def expect_between(least: float, found: float, most: float, said: str) -> str:
     expect(found <= most, f"too much: {said}")
     if found < least:
-        raise Starved(f"too little: {said}")
+        raise TooLittle(f"too little: {said}")
     return said
 
 
@@ -87,14 +87,14 @@ class Baseline:
     alone, so later times are scaled to the clock of the baseline.
     """
 
-    def __init__(self, rig: Rig, job: Job) -> None:
+    def __init__(self, rig: Rig, job: KernelJob) -> None:
         self._rig, self._shape = rig, job.shape(rig)
         with rig.outsider() as worker:
             # The quickest counts, since noise only adds.
             self.seconds: float = min(worker.call("work.rounds", self._shape, 0.2, 0.3))
             self._clock_mhz = rig.clock_mhz()
         self.note = ""
-        """Says so, if the last times were scaled."""
+        """Words to add to a result if the last times were scaled for the clock, or else empty."""
 
     def rounds(
         self, workers: Sequence[Worker], for_s: float = MEASURE_S, gap_s: float = 0
@@ -120,7 +120,7 @@ class Baseline:
         return [100 * self.seconds / fmean(times) for times in self.rounds(workers, for_s)]
 
 
-def capped(job: Job, processes: int, rig: Rig) -> str:
+def capped(job: KernelJob, processes: int, rig: Rig) -> str:
     alone = Baseline(rig, job)
     test = rig.slice(processes, compute_bp=CAP_PERCENT * 100)
     percent = sum(alone.percents([test.process() for _ in range(processes)]))
@@ -140,11 +140,11 @@ def neighbours(rig: Rig) -> str:
 
 
 def light_job(rig: Rig) -> str:
-    worker, alone = _paced_process(rig), Baseline(rig, Job(0.002, 2))
+    worker, alone = _paced_process(rig), Baseline(rig, KernelJob(0.002, 2))
     taken_s = median(alone.rounds([worker], for_s=1, gap_s=9 * alone.seconds)[0])
     step = f"a step of {alone.seconds * 1000:.1f} ms took {taken_s * 1000:.1f} ms"
     if taken_s > 1.5 * alone.seconds:
-        raise Starved(f"too little: {step}{alone.note}")
+        raise TooLittle(f"too little: {step}{alone.note}")
     return f"needing 10% of the card, {step}{alone.note}"
 
 
@@ -154,7 +154,7 @@ def capture(rig: Rig) -> str:
 
 
 def _paced_process(rig: Rig) -> Worker:
-    """A process that has been seen to be held back, so that what it gets away with means much."""
+    """A process in a capped slice. Raises Failed unless the cap is seen to hold it back."""
     alone, worker = Baseline(rig, TYPICAL), rig.slice(compute_bp=CAP_PERCENT * 100).process()
     (percent,) = alone.percents([worker], for_s=0.5)
     expect(percent < 1.5 * CAP_PERCENT, f"too much: {percent:.0f}% under a cap of {CAP_PERCENT}%")
@@ -166,7 +166,7 @@ def _check(name: str, claim: str, measure: Callable[[Rig], str]) -> Check[Rig]:
         "Shares are not exact on this card, though ceilings do not depend on them. "
         "`sharing.pacing: false` lets slices simply take turns."
     )
-    return Check(f"share.{name}", claim, persistently(measure), advice)
+    return Check(f"share.{name}", claim, with_retries(measure), advice)
 
 
 CHECKS = [

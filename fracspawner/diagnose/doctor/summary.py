@@ -1,4 +1,4 @@
-"""What the outcomes come to. Nothing is said to hold unless a check of it ran."""
+"""The doctor's outcomes as text. A topic is said to pass only as far as its checks ran."""
 
 from __future__ import annotations
 

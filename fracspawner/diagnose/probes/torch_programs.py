@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from fracspawner.diagnose.probes.training import Job
+from fracspawner.diagnose.probes.training import TrainingJob
 
 _STEPS = 24
 _BATCH = 32
@@ -52,8 +52,8 @@ def compiled() -> list[float]:
     return [job.step(job.inputs, job.labels).item() for _ in range(_STEPS)]
 
 
-def _repeatable_job(name: str, batch: int) -> Job:
+def _repeatable_job(name: str, batch: int) -> TrainingJob:
     os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
     torch.backends.cudnn.deterministic = True
     torch.backends.cudnn.allow_tf32 = False
-    return Job(name, batch)
+    return TrainingJob(name, batch)

@@ -18,7 +18,7 @@ _LITTLE_ROOM = 8 << 20
 _WORK_ON_CARD = ("kernel", "gpu_memcpy", "gpu_memset")
 
 
-class Job:
+class TrainingJob:
     """One network, trained again and again on one batch."""
 
     def __init__(self, name: str, batch: int) -> None:
@@ -47,7 +47,7 @@ class Job:
         self._ends[1].synchronize()
 
 
-_jobs: list[Job] = []
+_jobs: list[TrainingJob] = []
 _held: list[Any] = []
 _spare: list[Any] = []
 """Small tensors that `load_code` frees, so that its own need no new memory from the driver."""
@@ -55,7 +55,7 @@ _spare: list[Any] = []
 
 def build(name: str, batch: int) -> str:
     """Makes the job and runs its first steps, which load its code. Gives PyTorch's version."""
-    _jobs.append(Job(name, batch))
+    _jobs.append(TrainingJob(name, batch))
     run(_WARM_STEPS)
     return str(torch.__version__)
 

@@ -1,4 +1,4 @@
-"""Puts a notebook's or a terminal's name to each process that holds VRAM."""
+"""Finds the consumers of a slice's VRAM: the notebook or terminal behind each process."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from fracspawner.units import MIB
 
 
 @dataclass(frozen=True)
-class Holder:
+class Consumer:
     kind: Literal["kernel", "terminal", "process"]
     id: str
     """The kernel's id, the terminal's name or the pid."""
@@ -30,7 +30,7 @@ def kernels(app: Any) -> dict[str, Any]:
     return {kernel_id: manager.get_kernel(kernel_id) for kernel_id in manager.list_kernel_ids()}
 
 
-async def roots(app: Any) -> dict[int, Holder]:
+async def roots(app: Any) -> dict[int, Consumer]:
     """The server's kernels and terminals, by pid."""
     sessions = {s["kernel"]["id"]: s for s in await app.session_manager.list_sessions()}
     found = {}
@@ -39,15 +39,17 @@ async def roots(app: Any) -> dict[int, Holder]:
             session = sessions.get(kernel_id, {})
             path = session.get("path") if session.get("type") == "notebook" else None
             name = path or session.get("name") or kernel.kernel_name
-            found[pid] = Holder("kernel", kernel_id, name, path)
+            found[pid] = Consumer("kernel", kernel_id, name, path)
     manager = app.web_app.settings.get("terminal_manager")
     for name, terminal in getattr(manager, "terminals", {}).items():
-        found[terminal.ptyproc.pid] = Holder("terminal", name, name)
+        found[terminal.ptyproc.pid] = Consumer("terminal", name, name)
     return found
 
 
-def holder_of(pid: int, known: Mapping[int, Holder], lineage: Iterable[procfs.Stat] = ()) -> Holder:
-    """A kernel's workers count as the kernel's. What has detached stands for itself.
+def consumer_of(
+    pid: int, known: Mapping[int, Consumer], lineage: Iterable[procfs.Stat] = ()
+) -> Consumer:
+    """The kernel or terminal that the process descends from, or else the process itself.
 
     Give the `lineage` of a process that may have ended, since /proc no longer has it.
     """
@@ -55,17 +57,17 @@ def holder_of(pid: int, known: Mapping[int, Holder], lineage: Iterable[procfs.St
     for process in line:
         if process.pid in known:
             return known[process.pid]
-    return Holder("process", str(pid), line[0].name if line else "")
+    return Consumer("process", str(pid), line[0].name if line else "")
 
 
-def tally(bytes_by_pid: Mapping[int, int], known: Mapping[int, Holder]) -> list[dict[str, Any]]:
-    """Largest first."""
-    totals: dict[Holder, int] = {}
+def tally(bytes_by_pid: Mapping[int, int], known: Mapping[int, Consumer]) -> list[dict[str, Any]]:
+    """Each consumer with the MiB that it holds, largest first."""
+    totals: dict[Consumer, int] = {}
     for pid, size_bytes in bytes_by_pid.items():
-        holder = holder_of(pid, known)
-        totals[holder] = totals.get(holder, 0) + size_bytes
+        consumer = consumer_of(pid, known)
+        totals[consumer] = totals.get(consumer, 0) + size_bytes
     ranked = sorted(totals.items(), key=lambda item: (-item[1], item[0].name))
     return [
-        {**vars(holder), "key": holder.key, "mib": -(-size_bytes // MIB)}
-        for holder, size_bytes in ranked
+        {**vars(consumer), "key": consumer.key, "mib": -(-size_bytes // MIB)}
+        for consumer, size_bytes in ranked
     ]

@@ -24,7 +24,7 @@ Reading = tuple[float, str, float | None, str | None]
 """The clock, the meter's level just then, its slowdown in percent, and the main cause."""
 
 
-class Heart:
+class HeartbeatSender:
     def __init__(
         self,
         client: LeaseClient,
@@ -43,8 +43,8 @@ class Heart:
         self._one_at_a_time = asyncio.Lock()
 
     @property
-    def away(self) -> bool:
-        """One lost heartbeat is no outage."""
+    def service_unavailable(self) -> bool:
+        """True once two heartbeats in a row have failed."""
         return self._failures >= 2
 
     @property
@@ -54,22 +54,22 @@ class Heart:
 
     async def run(self) -> None:
         while True:
-            await self.beat()
+            await self.send()
             await asyncio.sleep(self._pause_s())
 
     def _pause_s(self) -> float:
         if self._failures or self.status is None:
-            # Spread out, so that a class's servers do not all greet a restarted service at once.
+            # Spread out, so that a class's servers do not all call a restarted service at once.
             return min(2.0 ** min(self._failures, 5), LONGEST_RETRY_S) * random.uniform(0.5, 1)
         return max(SHORTEST_PAUSE_S, float(self.status.get("next_heartbeat_s", 10)))
 
-    async def beat(self) -> None:
-        """Never raises: a server whose heartbeats end would be taken for idle."""
+    async def send(self) -> None:
+        """Sends one now. Never raises, since a server that stops sending is taken for idle."""
         async with self._one_at_a_time:
             try:
                 status = await self.client.heartbeat(self._monitor.heartbeat())
                 before, self.status, self.status_at = self.status, status, self._monitor.clock()
-                if self.away:
+                if self.service_unavailable:
                     self._log.info("fracspawner: the service is back")
                 self._failures = 0
                 self._note_meter(status.get("meter"))
@@ -92,6 +92,6 @@ class Heart:
 
 
 def _news(status: dict[str, Any]) -> tuple[object, ...]:
-    """What a tab must learn even while it is hidden."""
+    """The parts of a status whose change is pushed to every tab, even a hidden one."""
     stop, line = status.get("stop") or {}, status.get("line") or {}
     return status.get("state"), stop.get("warn") and stop.get("reason"), line.get("position") == 0

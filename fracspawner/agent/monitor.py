@@ -1,4 +1,4 @@
-"""Joins what NVML, the probe and the slices say into one account of the card."""
+"""Combines NVML's samples, the probe's timings and the slices' reports into the card's report."""
 
 from __future__ import annotations
 
@@ -7,52 +7,52 @@ from collections import Counter, deque
 from collections.abc import Sequence
 
 from fracspawner.agent import memory
-from fracspawner.agent.escapes import Escapes, Row
+from fracspawner.agent.escapes import EscapeDetector, GpuProcess
 from fracspawner.agent.nvml import CardError, Sample
-from fracspawner.agent.owners import Owners
-from fracspawner.agent.prober import Timing
+from fracspawner.agent.owners import ProcessOwners
+from fracspawner.agent.prober import ProbeTiming
 from fracspawner.agent.tenants import Tenants
 from fracspawner.messages.agent import AgentReport, CardReading, SliceOrder, SliceReading
 from fracspawner.units import MIB
 
 _OUTSIDE_ORDERS = 3
-"""Memory is outside once it has stayed so under this many orders, since a lease is named late."""
+"""Memory is reported as outside only after this many orders, since a new lease's comes late."""
 _LARGEST_CONTEXT_BYTES = 640 * MIB
 _SMALLEST_CONTEXT_BYTES = 48 * MIB
 _IN_USE_BYTES = 64 * MIB
-_STRANGER_REMEMBERED_S = 30
+_OUTSIDER_REMEMBERED_S = 30
 _TIMING_READY_NS = 300_000_000
 _TIMING_FRESH_S = 10
 
 
-class Watch:
+class CardMonitor:
     """Times are on the monotonic clock."""
 
     def __init__(self) -> None:
         self.tenants = Tenants()
-        self._owners = Owners(())
+        self._owners = ProcessOwners(())
         self.context_bytes: int | None = None
-        self.timings: deque[Timing] = deque(maxlen=8)
-        self.elsewhere: list[Row] = []
+        self.timings: deque[ProbeTiming] = deque(maxlen=8)
+        self.elsewhere: list[GpuProcess] = []
         """The processes on the machine's other cards."""
-        self._escapes = Escapes()
+        self._escapes = EscapeDetector()
         self._orders: Sequence[SliceOrder] | None = None
         self._own_pids: bool | None = None
-        """Whether NVML's pids are this process's. None until the probe has shown it."""
+        """Whether NVML's pids are of the agent's namespace. None until the probe has shown it."""
         self._error: CardError | None = None
         self._sample: Sample | None = None
         self._audit = memory.Audit()
         self._outside: deque[int] = deque(maxlen=_OUTSIDE_ORDERS)
-        """The least that was read under each of the last orders."""
+        """For each of the last orders, the fewest outside bytes read while it was in force."""
         self._new_orders = False
         self._percent: Counter[str] = Counter()
-        self._stranger_percent: int | None = None
-        self._stranger_at = self._probed_at = -math.inf
+        self._outsider_percent: int | None = None
+        self._outsider_at = self._probed_at = -math.inf
         self._probed = 0
         self._reported: dict[str, tuple[float, float]] = {}
 
     @property
-    def sound(self) -> bool:
+    def is_readable(self) -> bool:
         return self._sample is not None
 
     def in_use(self, sees_processes: bool) -> bool:
@@ -63,18 +63,18 @@ class Watch:
             return bool(self._sample and self._sample.used_bytes >= _IN_USE_BYTES)
         return self._owners.any_alive() if sees_processes else bool(self.tenants.placed)
 
-    def obey(self, orders: Sequence[SliceOrder]) -> None:
-        self._orders, self._owners = orders, Owners(orders)
+    def apply_orders(self, orders: Sequence[SliceOrder]) -> None:
+        self._orders, self._owners = orders, ProcessOwners(orders)
         self._new_orders = True
-        self.tenants.obey(orders)
+        self.tenants.apply_orders(orders)
 
     def fail(self, error: CardError) -> None:
         self._error, self._sample, self._audit = error, None, memory.Audit()
         self._outside.clear()
-        self._escapes = Escapes()
+        self._escapes = EscapeDetector()
 
     def measure_context(self, before: Sample, after: Sample, pid: int | None) -> None:
-        """The probe, with this pid, opened its context between the two samples."""
+        """Sets `context_bytes` from samples taken before and after the probe opened its context."""
         rows, earlier = after.process_bytes or {}, before.process_bytes or {}
         self._own_pids = None if after.process_bytes is None else pid in rows
         new = [size for each, size in rows.items() if each not in earlier]
@@ -91,27 +91,27 @@ class Watch:
         if self._orders is None:
             return
         placed, owners = self.tenants.placed, self._owners_of(sample)
-        said = {
-            lease_id: memory.Said(tenant.books.booked_bytes, len(tenant.clients))
+        reported = {
+            lease_id: memory.ReportedUse(tenant.account.booked_bytes, len(tenant.clients))
             for lease_id, tenant in placed.items()
         }
         probe_bytes = self.context_bytes or _LARGEST_CONTEXT_BYTES
-        self._audit = memory.audit(sample, owners, said, probe_pid, probe_bytes)
+        self._audit = memory.audit(sample, owners, reported, probe_pid, probe_bytes)
         if self._new_orders or not self._outside:
             self._outside.append(self._audit.outside_bytes)
         self._outside[-1] = min(self._outside[-1], self._audit.outside_bytes)
         self._new_orders = False
         for lease_id, tenant in placed.items():
             if tenant.clients and (real_bytes := self._audit.of(lease_id)) is not None:
-                tenant.books.reconcile(real_bytes, now)
-                tenant.tell(f"unseen {tenant.books.unseen_bytes}")
+                tenant.account.reconcile(real_bytes, now)
+                tenant.tell(f"unseen {tenant.account.unseen_bytes}")
         self._read_use(sample, owners, probe_pid, now)
-        rows = [Row(pid, size) for pid, size in (sample.process_bytes or {}).items()]
-        self._escapes.look(rows + self.elsewhere, owners, placed, self._owners, now)
+        rows = [GpuProcess(pid, size) for pid, size in (sample.process_bytes or {}).items()]
+        self._escapes.update(rows + self.elsewhere, owners, placed, self._owners, now)
 
     def _owners_of(self, sample: Sample) -> dict[int, str | None]:
-        """An older driver gives the host's pids, which in a container name nothing, or another
-        process. No slice is ever blamed on the strength of those."""
+        """Each pid's lease, or None. Empty if NVML's pids are not of the agent's namespace, as
+        with an older driver in a container, since they could then blame the wrong slice."""
         pids = {*(sample.process_bytes or ()), *(sample.process_percent or ())}
         pids |= {row.pid for row in self.elsewhere}
         there = {pid for pid in pids if self._owners.exists(pid)}
@@ -127,7 +127,7 @@ class Watch:
         placed = self.tenants.placed
         rows = Counter(owners.get(pid) for pid in sample.process_bytes or () if pid != probe_pid)
         reporting = {name for name, t in placed.items() if rows[name] <= len(t.clients)}
-        self._percent, stranger_percent = Counter(), 0
+        self._percent, outsider_percent = Counter(), 0
         for pid, percent in (sample.process_percent or {}).items():
             if pid == probe_pid or pid not in owners:
                 continue
@@ -136,12 +136,12 @@ class Watch:
                 if lease_id not in reporting:
                     placed[lease_id].worked(now)
             if lease_id not in reporting:
-                stranger_percent += percent
+                outsider_percent += percent
         exact = self._audit.complete and sample.process_percent is not None
-        self._stranger_percent = stranger_percent if exact else None
+        self._outsider_percent = outsider_percent if exact else None
         suspect = self._audit.unexplained_bytes >= _SMALLEST_CONTEXT_BYTES
-        if stranger_percent or (not exact and (suspect or len(reporting) < len(placed))):
-            self._stranger_at = now
+        if outsider_percent or (not exact and (suspect or len(reporting) < len(placed))):
+            self._outsider_at = now
 
     def tick(self, now_ns: int) -> None:
         while self.timings and now_ns - self.timings[0].end_ns > _TIMING_READY_NS:
@@ -157,12 +157,12 @@ class Watch:
     def _outsiders(self, now: float) -> float | None:
         """How many processes that report nothing have work on the card. NVML says whether there
         can be any, and the probe how many, or failing that NVML's rough share."""
-        if self.sound and now - self._stranger_at > _STRANGER_REMEMBERED_S:
+        if self.is_readable and now - self._outsider_at > _OUTSIDER_REMEMBERED_S:
             return 0
         if now - self._probed_at < _TIMING_FRESH_S:
             return self._probed
-        if self.sound and self._stranger_percent is not None:
-            return min(1.0, self._stranger_percent / 50)
+        if self.is_readable and self._outsider_percent is not None:
+            return min(1.0, self._outsider_percent / 50)
         return None
 
     def report(self, card: CardReading | None, now: float) -> AgentReport:
@@ -195,14 +195,14 @@ class Watch:
         if before and now > before[0] and (tenant.clients or received_s > before[1]):
             part = (received_s - before[1]) / (now - before[0])
             reading.gpu_percent = round(100 * min(1.0, max(0.0, part)), 1)
-        elif self.sound and self._stranger_percent is not None:
+        elif self.is_readable and self._outsider_percent is not None:
             reading.gpu_percent = min(100, self._percent[reading.lease_id])
         if tenant.worked_at is not None:
             reading.gpu_idle_s = round(max(0.0, now - tenant.worked_at), 1)
         reading.meter = tenant.meter(now)
-        reading.counted_mib = _mib(tenant.books.booked_bytes)
+        reading.counted_mib = _mib(tenant.account.booked_bytes)
         reading.without_library = self._escapes.by_lease.get(reading.lease_id, [])
-        reading.connecting = self._escapes.is_too_soon(reading.lease_id)
+        reading.connecting = self._escapes.may_yet_connect(reading.lease_id)
 
 
 def _mib(size_bytes: int | None) -> int | None:
