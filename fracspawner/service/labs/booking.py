@@ -37,10 +37,10 @@ class Demand:
     roll: Roll
     seats_cost: int
     warm_up_cost: int
-    pool: str | None
-    per_card: int | None
-    fit: Fit | None
     clashes: set[str]
+    pool: str | None = None
+    per_card: int | None = None
+    fit: Fit | None = None
     refusal: str | None = None
     """Why its seats cannot be had at all, such as that its profile is gone."""
 
@@ -110,9 +110,9 @@ class Timetable:
         }
         costs, choice = money.needed(roll, tx.now), self._choice_of(lab)
         if isinstance(choice, Refused):
-            return Demand(roll, *costs, None, None, None, clashes, choice.message)
+            return Demand(roll, *costs, clashes, refusal=choice.message)
         if choice.pool is None:
-            return Demand(roll, *costs, None, None, None, clashes)
+            return Demand(roll, *costs, clashes)
         pool_id, shape, beside = choice.pool, choice.shape, []
         for other in others:
             if isinstance(its := self._choice_of(other.lab), Choice) and its.pool == pool_id:
@@ -120,7 +120,7 @@ class Timetable:
         direct = tx.settings.pools[pool_id].direct
         per_card = None if direct else self._pool(pool_id).new_card.holds(shape)
         fit = rules.fit(partial(self._places, pool_id), _bookings(roll, shape), beside, tx.now)
-        return Demand(roll, *costs, pool_id, per_card, fit, clashes)
+        return Demand(roll, *costs, clashes, pool_id, per_card, fit)
 
 
 def demands_of(tx: Tx, rolls: Sequence[Roll]) -> list[Demand]:

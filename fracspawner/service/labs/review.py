@@ -14,7 +14,6 @@ from fracspawner.rules.labs import lead_s
 from fracspawner.service.labs import booking, money, shortfall
 from fracspawner.service.labs.roll import UNCLOSED, Roll
 from fracspawner.service.leases import capacity
-from fracspawner.service.runtime import alerts
 from fracspawner.store.tables import Alert, Lab
 from fracspawner.store.transaction import Tx
 
@@ -62,8 +61,7 @@ def _book_again(course_id: str, tx: Tx) -> None:
 def _alert_writes(tx: Tx) -> list[Write]:
     """From its warm-up on, a lab's alert is left to `rounds`."""
     rolls = Roll.of_all(tx, tx.all(Lab, UNCLOSED, order=Lab.start_at))
-    standing = tx.all(Alert, alerts.STANDING, Alert.kind == shortfall.KIND)
-    stored = {alert.subject: alert.message for alert in standing}
+    stored = {alert.subject: alert.message for alert in tx.all(Alert, shortfall.STANDING)}
     timetable, changed = booking.Timetable(tx, rolls), []
     for roll in rolls:
         if roll.lab.opens_at > tx.now:
@@ -75,8 +73,8 @@ def _alert_writes(tx: Tx) -> list[Write]:
 
 
 def _set_alerts(messages: dict[int, str | None], tx: Tx) -> None:
-    for lab in tx.all(Lab, UNCLOSED, Lab.id.in_(messages), Lab.opens_at > tx.now):
-        shortfall.set_alert(tx, lab, messages[lab.id])
+    coming = tx.all(Lab, UNCLOSED, Lab.id.in_(messages), Lab.opens_at > tx.now)
+    shortfall.set_alerts(tx, {lab: messages[lab.id] for lab in coming})
 
 
 READS = (_booking_writes, _alert_writes)

@@ -338,7 +338,7 @@ def cancel(tx: Tx, lab: Lab, following: bool = False) -> None:
         roll.lab.cancelled_at = tx.now
         roll.lab.closed_at = None if roll.seats else tx.now
         roll.note_span()
-    shortfall.clear(tx, labs)
+    shortfall.set_alerts(tx, dict.fromkeys(labs))
     _put_into_effect(tx, rolls)
 
 

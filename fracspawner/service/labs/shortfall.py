@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from fracspawner.messages.common import LeaseState
 from fracspawner.messages.labs import SeatState
@@ -18,13 +18,14 @@ from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_credits, shown
 
 KIND = "lab_shortfall"
+STANDING = alerts.STANDING & (Alert.kind == KIND)
 _PLACE_WITHIN_S = 120
 _READY_BEFORE_S = 300
 _ON_ITS_WAY = (SeatState.WAITING, SeatState.RESTARTING, SeatState.STARTING)
 
 
 def standing_alert(tx: Tx, lab: Lab) -> Alert | None:
-    return tx.first(Alert, alerts.STANDING, Alert.kind == KIND, Alert.subject == str(lab.id))
+    return tx.first(Alert, STANDING, Alert.subject == str(lab.id))
 
 
 def message_of(roll: Roll, problems: list[str]) -> str | None:
@@ -33,30 +34,25 @@ def message_of(roll: Roll, problems: list[str]) -> str | None:
 
 
 def report(tx: Tx, roll: Roll, problems: list[str]) -> None:
-    set_alert(tx, roll.lab, message_of(roll, problems))
+    set_alerts(tx, {roll.lab: message_of(roll, problems)})
 
 
-def set_alert(tx: Tx, lab: Lab, message: str | None) -> None:
-    """With no message, the alert is cleared."""
-    alert = standing_alert(tx, lab)
-    if alert is None and message:
-        alerts.raise_alert(tx, KIND, str(lab.id), message, course_id=lab.course_id)
-    elif alert is not None and message:
-        alert.message = message
-    elif alert is not None:
-        alert.cleared_at = tx.now
-
-
-def clear(tx: Tx, labs: Iterable[Lab]) -> None:
-    theirs = Alert.subject.in_([str(lab.id) for lab in labs])
-    for alert in tx.all(Alert, alerts.STANDING, Alert.kind == KIND, theirs):
-        alert.cleared_at = tx.now
+def set_alerts(tx: Tx, messages: Mapping[Lab, str | None]) -> None:
+    """A lab with no message has its alert cleared."""
+    theirs = Alert.subject.in_([str(lab.id) for lab in messages])
+    standing = {alert.subject: alert for alert in tx.all(Alert, STANDING, theirs)}
+    for lab, message in messages.items():
+        alert = standing.get(str(lab.id))
+        if alert is None and message:
+            alerts.raise_alert(tx, KIND, str(lab.id), message, course_id=lab.course_id)
+        elif alert is not None and message:
+            alert.message = message
+        elif alert is not None:
+            alert.cleared_at = tx.now
 
 
 def _of_section(roll: Roll) -> list[str]:
-    message = (
-        f"No student is in its section {shown(roll.lab.section)}, which was emptied or renamed."
-    )
+    message = f"No student is in its section {shown(roll.lab.section)}: it was emptied or renamed."
     return [message] if roll.section_is_empty else []
 
 
