@@ -86,12 +86,14 @@ class PoolCapacity:
         best.add(shape)
         return best
 
-    def take_or_keep(self, shape: Shape, avoid: Collection[str] = ()) -> CardCapacity | None:
-        """`take`, for someone in the line. If nothing fits, mark the emptiest card as `kept`, so
-        that a stream of small requests cannot starve a large one."""
-        if room := self.take(shape, avoid):
-            return room
+    def keep(self, shape: Shape, avoid: Collection[str] = ()) -> None:
+        """For someone in the line whom nothing fits: mark the emptiest card as `kept`, so that a
+        stream of small requests cannot starve a large one."""
         usable = (room for room in self.cards if not room.kept and room.card_id not in avoid)
         if cards := [room for room in usable if shape.vram_mib <= room.size_mib]:
             max(cards, key=lambda room: (room.vram_mib, room.compute_bp)).kept = True
-        return None
+
+    @property
+    def all_kept(self) -> bool:
+        """True if nobody further down the line can be given anything."""
+        return self.can_request <= 0 and all(room.kept for room in self.cards)

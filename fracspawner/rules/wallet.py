@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from fracspawner.messages.common import EndReason
+from fracspawner.rules.causes import Cause
 from fracspawner.rules.prices import seconds_to_spend
 from fracspawner.rules.quota import Schedule
 from fracspawner.units import HOUR_S
@@ -58,17 +58,17 @@ class Wallet:
         expiries = (grant.expires for grant in self.grants if grant.expires > self.now)
         return min([period.end if period else NEVER, *expiries])
 
-    def runs_out(self, rate: int, through_reset: bool) -> tuple[int, EndReason]:
+    def runs_out(self, rate: int, through_reset: bool) -> tuple[int, Cause]:
         """When spending at this rate must stop, and why."""
         wallet = replace(self)
         while True:
             change, period = wallet.next_change(), self.schedule.at(wallet.now)
             empty = wallet.now + seconds_to_spend(wallet.left, rate)
             if empty < change:
-                return empty, EndReason.CREDITS
+                return empty, Cause.CREDITS
             wallet.draw(rate * (change - wallet.now) // HOUR_S)
             wallet.now = change
             if period and period.end == change and period.reset:
                 wallet.spent = 0
                 if not (through_reset and wallet.left):
-                    return change, EndReason.QUOTA_RESET
+                    return change, Cause.QUOTA_RESET

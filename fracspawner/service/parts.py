@@ -4,28 +4,38 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
 from fracspawner.backends.base import Fleet
 from fracspawner.keys import Keys
+from fracspawner.service.admission import waiting
+from fracspawner.service.billing import ledger
 from fracspawner.service.courses import catalog
-from fracspawner.service.leases import lifecycle
+from fracspawner.service.leases import deadlines
 from fracspawner.service.leases.activity import Activity
+from fracspawner.service.runtime.clock import SteadyClock
 from fracspawner.service.runtime.hub import Hub, HubUnavailable
 from fracspawner.service.runtime.transactions import TransactionRunner
 from fracspawner.service.runtime.urgency import UrgentWork
 from fracspawner.settings import Settings
 from fracspawner.store.database import Unavailable
+from fracspawner.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 
 
-def make_runner(settings: Settings, clock: Callable[[], float] = time.time) -> TransactionRunner:
-    """Its writes first charge and stop what has fallen due. Its database follows the settings."""
-    return TransactionRunner(settings, clock, before_write=lifecycle.catch_up, on_open=catalog.seed)
+def make_runner(settings: Settings, clock: Callable[[], float] | None = None) -> TransactionRunner:
+    """Its writes first enforce what has fallen due. Its database follows the settings."""
+    clock = clock or SteadyClock(settings.service.state_dir)
+    return TransactionRunner(settings, clock, deadlines.enforce, follow_settings)
+
+
+def follow_settings(tx: Tx) -> None:
+    catalog.seed(tx)
+    ledger.forecast_shared(tx)
+    waiting.end_for_removed_profiles(tx)
 
 
 @dataclass

@@ -17,6 +17,7 @@ from fracspawner.errors import UserError
 from fracspawner.settings import Settings
 from fracspawner.store import migrations
 from fracspawner.store.known_databases import KnownDatabases
+from fracspawner.store.tables.base import OfPerson, person_ids
 
 URL_VARIABLE = "FRACSPAWNER_DATABASE_URL"
 _JOURNAL_BYTES = 16 * 2**20
@@ -31,6 +32,16 @@ class _Session(Session):
 def _keep(session: Session, row: object) -> None:
     """A session forgets rows that nothing refers to, and would read them again."""
     session.info.setdefault("rows", []).append(row)
+
+
+@event.listens_for(_Session, "before_flush")
+def _find_people(session: Session, *_: object) -> None:
+    """Give `person_id` to the new rows that were made with a login."""
+    theirs = (row for row in session.new if isinstance(row, OfPerson))
+    if rows := [row for row in theirs if row.person_id is None and row.user is not None]:
+        ids = person_ids(session.connection(), [row.user for row in rows])
+        for row in rows:
+            row.person_id = ids[row.user]
 
 
 class Unavailable(UserError):

@@ -5,16 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, Select, bindparam, select
 from sqlalchemy.orm import Session
 
 from fracspawner.errors import Refused
 from fracspawner.settings import Settings
-from fracspawner.store.tables import Base, Course
+from fracspawner.store.tables import Base, Course, Member
 from fracspawner.units import shown
 
 T = TypeVar("T")
 Row = TypeVar("Row", bound=Base)
+_MEMBER = select(Member).where(
+    Member.course_id == bindparam("course"), Member.user == bindparam("user")
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Tx:
     def run(self, query: Select[Any], **values: object) -> list[Any]:
         """The first column of a query's rows. Hot paths keep their queries in constants and pass
         `values`, since building a query costs more than running it."""
-        return list(self.db.scalars(query, values))
+        return list(self.db.scalars(query, values).unique())
 
     def run_first(self, query: Select[T], **values: object) -> T | None:
         return self.db.scalar(query, values)
@@ -54,3 +57,6 @@ class Tx:
 
     def course(self, course_id: str | None) -> Course | None:
         return None if course_id is None else self.need(Course, course_id)
+
+    def member(self, course_id: str, user: str) -> Member | None:
+        return self.run_first(_MEMBER, course=course_id, user=user)

@@ -5,7 +5,7 @@ from fracspawner.messages.public import NewGrant, NewWithdrawal
 from fracspawner.service.api import money
 from fracspawner.service.courses import members
 from fracspawner.service.reporting import outlook, views
-from fracspawner.store.tables import Member
+from fracspawner.store.tables import Member, Role
 from tests.support.world import DAY, HOUR, at, course
 
 QUOTA = [
@@ -16,7 +16,7 @@ QUOTA = [
 
 def grant(world, user, amount, **more):
     wish = NewGrant(user=user, amount=amount, why="x", **more)
-    return world.write(money.grant, "dl101", wish, "staff").entries[0].id
+    return world.read(money.written, world.write(money.grant, "dl101", wish, "staff")).entries[0].id
 
 
 def test_those_who_run_out_before_the_reset_are_listed_soonest_first(make_world):
@@ -64,8 +64,9 @@ def test_balances_in_bulk_are_those_read_one_by_one(make_world):
 
     def both(tx, course):
         people = tx.all(Member)
-        one_by_one = [views.member_view(tx, course, each) for each in people]
-        return outlook.member_views(tx, course, people), one_by_one
+        one_by_one = [views.balance(tx, course, each.user, Role(each.role)) for each in people]
+        in_bulk = outlook.member_views(tx, course, people)
+        return [[(each.remaining, each.spent) for each in way] for way in (in_bulk, one_by_one)]
 
     for wait_s in (HOUR, 5 * HOUR, DAY, 3 * DAY, 4 * DAY, 30 * DAY):
         world.wait(wait_s)

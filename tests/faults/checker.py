@@ -1,4 +1,4 @@
-"""What must hold of the books, worked out from their rows with none of the service's code."""
+"""What must hold of the database, worked out from their rows with none of the service's code."""
 
 import json
 from collections import Counter, defaultdict
@@ -36,6 +36,8 @@ class Checker:
         entries, leases = rows("entries"), {lease.id: lease for lease in rows("leases")}
         self.history_stands(entries, leases)
         self.no_card_is_overpromised(rows("cards"), leases.values())
+        self.servers_and_leases_agree(rows("servers"), leases, rows("tickets", "1"))
+        self.deadlines_are_for_the_living(rows("deadlines"), leases)
         costs = [entry for entry in entries if entry.kind != "grant"]
         self.each_second_is_charged_once(costs, leases)
         self.seats_cost_their_price(costs, rows("labs"), rows("seats"))
@@ -49,14 +51,42 @@ class Checker:
             assert ORDER.index(leases[before.id].state) >= ORDER.index(before.state), before
 
     def no_card_is_overpromised(self, cards, leases):
+        """A slice that is held for someone may be in the place of their own, until that stops."""
         for card in cards:
             here = [x for x in leases if x.card_id == card.id and x.state in PLACED]
-            assert len(here) <= self.slices_per_card
-            assert sum(x.compute_bp for x in here) <= 10_000, here
-            if card.vram_mib is not None:
-                assert sum(x.vram_mib for x in here) <= card.vram_mib - self.reserve_mib, here
-            assert len(here) <= 1 or not any(x.dedicated for x in here), here
             assert card.state != "gone" or all(x.state == "stopping" for x in here), here
+            held = [x for x in here if x.state == "held" and x.seat_id is None]
+            serving = [x for x in here if x.state != "held"]
+            both = {x.person_id for x in held} & {x.person_id for x in serving}
+            for later_or_sooner in (held, serving):
+                self.fits(
+                    card, [x for x in here if not (x in later_or_sooner and x.person_id in both)]
+                )
+
+    def fits(self, card, here):
+        assert len(here) <= self.slices_per_card
+        assert sum(x.compute_bp for x in here) <= 10_000, here
+        if card.vram_mib is not None:
+            assert sum(x.vram_mib for x in here) <= card.vram_mib - self.reserve_mib, here
+        assert len(here) <= 1 or not any(x.dedicated for x in here), here
+
+    def servers_and_leases_agree(self, servers, leases, tickets):
+        servers, tickets = {x.id: x for x in servers}, {x.lease_id for x in tickets}
+        assert servers.keys() == {x.server_id for x in leases.values()} - {None}
+        for lease in leases.values():
+            if server := servers.get(lease.server_id):
+                assert (server.state, server.person_id) == (lease.state, lease.person_id), lease
+                assert (server.end_cause is None) == (lease.end_reason is None), server
+            else:
+                assert lease.state in ("waiting", "held", "ended") and lease.id in tickets, lease
+
+    def deadlines_are_for_the_living(self, deadlines, leases):
+        owners = {x.lease_id or x.server_id for x in deadlines}
+        for lease in leases.values():
+            if lease.stopped_at is not None:
+                assert lease.id not in owners, lease
+            elif lease.server_id is None and lease.seat_id is None:
+                assert lease.id in owners, f"it would stay in the line for ever: {lease}"
 
     def each_second_is_charged_once(self, costs, leases):
         by_lease, returned = defaultdict(list), Counter()
@@ -125,14 +155,16 @@ class Checker:
             if terms.get("budget") is not None:
                 within(f"budget {course.id}", course.spent, micro(terms["budget"]))
             own = [e for e in entries if e.course_id == course.id and e.payer == "user"]
-            students = [m.user for m in members if (m.course_id, m.role) == (course.id, "student")]
+            students = [
+                m.person_id for m in members if (m.course_id, m.role) == (course.id, "student")
+            ]
             since = most = 0
             for row in terms.get("quota", ()):
                 end = end_of_day(row["until"], terms.get("time_zone", "UTC"))
                 most = max(most, micro(row["amount"]))  # A running total may fall.
                 for user in students:
                     spent = sum(
-                        e.amount for e in own if e.user == user and since <= e.counts_at < end
+                        e.amount for e in own if e.person_id == user and since <= e.counts_at < end
                     )
                     within((course.id, user, row["until"]), spent, most)
                 since, most = (end, 0) if row.get("reset") else (since, most)

@@ -12,12 +12,11 @@ from fracspawner.messages.agent import CardReading
 from fracspawner.messages.spawner import SpawnerState
 from fracspawner.service.api import ROUTES
 from fracspawner.service.api.routing import Call
-from fracspawner.service.courses import catalog
 from fracspawner.service.courses.permissions import Caller
-from fracspawner.service.leases import lifecycle
+from fracspawner.service.leases import deadlines
 from fracspawner.service.loops.background import Loops
 from fracspawner.service.loops.labs import LabLoops
-from fracspawner.service.parts import Service
+from fracspawner.service.parts import Service, follow_settings
 from fracspawner.service.runtime.hub import HubAnswer, HubServer, HubUnavailable
 from fracspawner.service.runtime.transactions import TransactionRunner
 from fracspawner.store.database import Unavailable
@@ -38,7 +37,7 @@ class CrashingRunner(TransactionRunner):
     """Dies in a chosen write, just before its commit or just after. It uses no threads."""
 
     def __init__(self, stage):
-        super().__init__(stage.settings, lambda: stage.now, lifecycle.catch_up, catalog.seed)
+        super().__init__(stage.settings, lambda: stage.now, deadlines.enforce, follow_settings)
         self.stage, self.dead, self.writes_left = stage, False, None
 
     async def read(self, work, *args, **kwargs):

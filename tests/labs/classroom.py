@@ -12,7 +12,16 @@ from fracspawner.service.courses import members
 from fracspawner.service.courses.permissions import Caller
 from fracspawner.service.labs import lab_stops, review, rounds, schedule, views
 from fracspawner.service.leases import lifecycle
-from fracspawner.store.tables import LIVE, SERVING, Course, Entry, Lab, Lease, Role
+from fracspawner.store.tables import (
+    LIVE,
+    NOT_ENDED,
+    Course,
+    Entry,
+    Lab,
+    Lease,
+    Role,
+    Server,
+)
 from fracspawner.units import MICRO
 from tests.support.world import STUDENTS, World
 
@@ -68,7 +77,7 @@ class Classroom(World):
         return self.read(lambda tx: tx.db.scalar(select(func.count()).select_from(Lease)))
 
     def _stopping(self):
-        return self.read(lambda tx: tx.first(Lease, Lease.hub_must_stop.is_(True)) is not None)
+        return self.read(lambda tx: tx.first(Server, Server.hub_must_stop.is_(True)) is not None)
 
     def start_seat(self, start):
         if not self.write(rounds.begin_asking, start):
@@ -81,7 +90,7 @@ class Classroom(World):
         if start.user in self.unlucky:
             self.release(lease_id, "The image could not be pulled.")
         else:
-            self.on_lease(lease_id, lifecycle.mark_ready)
+            self.on_server(lease_id, lifecycle.mark_ready)
         self.write(rounds.note_answer, start, None)
 
     def spawner_asks(self, user, **options):
@@ -142,8 +151,8 @@ class Classroom(World):
 
     def servers(self):
         """The leases of default servers, by user."""
-        running = (Lease.state.in_(SERVING), Lease.server_name == "")
-        return self.read(lambda tx: {lease.user: lease.id for lease in tx.all(Lease, *running)})
+        running = (Server.state.in_(NOT_ENDED), Server.name == "")
+        return self.read(lambda tx: {each.user: each.id for each in tx.all(Server, *running)})
 
     def live_leases(self):
         return self.read(lambda tx: [lease.id for lease in tx.all(Lease, Lease.state.in_(LIVE))])

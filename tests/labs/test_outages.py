@@ -35,7 +35,7 @@ def test_a_lab_runs_once_whatever_the_outage(room, gone, back, servers_survive):
     room.restart()
     if not servers_survive:
         for lease in room.servers().values():
-            room.on_lease(lease, lifecycle.end_unseen)
+            room.on_server(lease, lifecycle.end_unseen)
     for time in (time for time in TIMES if time >= back):
         room.at(time)
         room.wait(10)

@@ -2,9 +2,10 @@
 
 from fracspawner.errors import Refused
 from fracspawner.messages.agent import SliceReading
-from fracspawner.messages.common import EndReason, Meter
+from fracspawner.messages.common import Meter
 from fracspawner.messages.spawner import Person
-from fracspawner.service.admission import starting
+from fracspawner.rules.causes import Cause
+from fracspawner.service.admission import changing, starting
 from fracspawner.service.cards import inventory
 from fracspawner.service.courses import members
 from fracspawner.service.labs import rounds, schedule
@@ -141,7 +142,7 @@ def test_a_crashed_server_is_started_again_and_a_stopped_one_is_not(make_room):
     servers = room.servers()
     room.release(servers["student1"], "It exited without being asked to.")
     room.release(servers["student2"])
-    room.on_lease(servers["student3"], lifecycle.stop, EndReason.STAFF)
+    room.on_lease(servers["student3"], lifecycle.stop, Cause.STAFF)
     room.at("11:01")
     assert [room.states(lab)[user] for user in FOUR] == ["ready", "stopped", "stopped", "ready"]
     assert room.place("outsider").position > 0
@@ -242,7 +243,7 @@ def test_a_seat_cannot_be_swapped_for_another_profile(room):
     room.at("10:05")
 
     def swap(tx, lease):
-        starting.check_restart(tx, Person(user="student1"), {"profile": "half"}, lease)
+        changing.check(tx, Person(user="student1"), {"profile": "half"}, lease.server)
 
     assert refusal_of(room.on_lease, room.servers()["student1"], swap).reason == "in_lab"
 

@@ -81,7 +81,7 @@ def test_gpu_work_withdraws_the_notice_to_reclaim(make_world):
 def test_a_server_can_stop_when_its_job_ends(make_world):
     world = make_world(LIMITS)
     lease = world.start("student1")
-    world.on_lease(lease, lambda tx, found: setattr(found, "job_end_asked_at", tx.now))
+    world.on_server(lease, lambda tx, found: setattr(found, "job_end_asked_at", tx.now))
     assert keep_reporting(world, lease, 10, idle_s=0, job_idle_s=0).state == "running"
     keep_reporting(world, lease, 1, idle_s=0, job_idle_s=None)
     assert world.lease(lease).end_reason == "user"
@@ -95,7 +95,7 @@ def server(world, lease_id, ready=True, profile="small", user=None, processes=No
 
 
 def reconcile_with(world, *servers):
-    claims = world.read(reconcile.server_leases)
+    claims = world.read(reconcile.known_servers)
     return world.write(reconcile.apply, claims, reconcile.by_user(servers), world.now)
 
 
@@ -133,7 +133,7 @@ def test_processes_that_the_spawner_could_not_report_are_learnt_from_the_hub(mak
     world = make_world()
     lease = world.admit("student1")
     reconcile_with(world, server(world, lease, processes=Started(root_pid=4242)))
-    assert world.on_lease(lease, lambda tx, row: row.processes) == {"root_pid": 4242}
+    assert world.on_server(lease, lambda tx, row: row.processes) == {"root_pid": 4242}
 
 
 def test_a_start_from_the_line_is_not_ended_while_its_answer_is_on_the_way(make_world):

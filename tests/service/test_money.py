@@ -24,17 +24,17 @@ QUOTA = [
 
 def grant(world, **wish):
     wish = NewGrant.model_validate({"why": "An extension", **wish})
-    return world.write(money.grant, "dl101", wish, "instructor")
+    return world.read(money.written, world.write(money.grant, "dl101", wish, "instructor"))
 
 
 def withdraw(world, entry, **wish):
     wish = NewWithdrawal(grant=entry.id, why="A slip", **wish)
-    return world.write(money.withdraw, "dl101", wish, "instructor")
+    return world.read(money.written, world.write(money.withdraw, "dl101", wish, "instructor"))
 
 
 def refund(world, **wish):
     wish = NewRefund.model_validate({"why": "An outage", **wish})
-    return world.write(money.refund, "dl101", wish, "instructor")
+    return world.read(money.written, world.write(money.refund, "dl101", wish, "instructor"))
 
 
 def instant(seconds):

@@ -17,7 +17,7 @@ from fracspawner.service.leases.activity import Activity
 from fracspawner.service.loops import background
 from fracspawner.service.parts import make_runner
 from fracspawner.service.reporting import views
-from fracspawner.store.tables import Card, Course, Lease, Role
+from fracspawner.store.tables import Card, Course, Lease, Role, Server
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
@@ -134,7 +134,7 @@ class World:
     def start(self, user, profile="small", **options):
         """Admitted, and ready at once."""
         lease_id = self.admit(user, profile, **options)
-        self.on_lease(lease_id, lifecycle.mark_ready)
+        self.on_server(lease_id, lifecycle.mark_ready)
         return lease_id
 
     def refusal(self, user, profile="small", **options):
@@ -146,7 +146,7 @@ class World:
 
     def release(self, lease_id, failure=None):
         """Its server has gone."""
-        self.on_lease(lease_id, reconcile.spawner_released, failure, self.watching_since)
+        self.on_server(lease_id, reconcile.spawner_released, failure, self.watching_since)
         self.on_lease(lease_id, lambda tx, lease: self.activity.roll_up(lease))
         self.write(waiting.serve)
 
@@ -158,6 +158,9 @@ class World:
 
     def on_lease(self, lease_id, step, *args):
         return self.write(lambda tx: step(tx, tx.need(Lease, lease_id), *args))
+
+    def on_server(self, server_id, step, *args):
+        return self.write(lambda tx: step(tx, tx.need(Server, server_id), *args))
 
     def lease(self, lease_id):
         return self.on_lease(lease_id, views.lease_view, self.activity)

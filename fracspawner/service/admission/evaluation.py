@@ -24,7 +24,7 @@ class Decision(Enum):
     START = auto()
     """It needs no slice, or one is free."""
     TAKE_HELD = auto()
-    """The line holds this very slice for the user."""
+    """This very slice is being kept for the user."""
     WAIT = auto()
     """It is allowed, but no such slice is free now."""
 
@@ -37,15 +37,20 @@ def nothing_free() -> Refused:
 
 
 class Evaluation:
-    """One user's prospects, or what they would be once the lease `replacing` has ended.
+    """One user's prospects for the server of this name, once any that has the name has ended.
 
     It reads each fact once for any number of choices, so make a new one after a write.
     """
 
-    def __init__(self, tx: Tx, user: str, replacing: Lease | None = None) -> None:
-        self._tx, self._user, self._replacing = tx, user, replacing
+    def __init__(self, tx: Tx, user: str, server_name: str | None = None) -> None:
+        self._tx, self._user, self._server_name = tx, user, server_name
+        theirs = lifecycle.serving(tx, user)
+        self.replacing = next(
+            (x for x in theirs if x.server and x.server.name == server_name), None
+        )
+        self._other_slices = [x for x in theirs if x.pool is not None and x is not self.replacing]
         self._credit: dict[str, CreditCheck] = {}
-        self._pools: dict[str, tuple[PoolCapacity, list[Lease]]] = {}
+        self._pools: dict[str, tuple[PoolCapacity, list[tuple[int, str]]]] = {}
         self._left: dict[tuple[str, int], PoolCapacity] = {}
 
     def decide(self, choice: Choice) -> Decision:
@@ -53,7 +58,8 @@ class Evaluation:
         self.check_allowed(choice, starts_now=True)
         if choice.pool is None:
             return Decision.START
-        if self._held and line.is_for(self._held, choice):
+        if held := self.held_for(choice):
+            self._check_place_is_clear(held, choice.pool)
             return Decision.TAKE_HELD
         self.check_possible(choice)
         return Decision.START if self.left_for(choice).free(choice.shape) else Decision.WAIT
@@ -73,56 +79,73 @@ class Evaluation:
 
     def credit(self, course: Course) -> CreditCheck:
         if course.id not in self._credit:
-            self._credit[course.id] = CreditCheck(self._tx, course, self._user, self._replacing)
+            self._credit[course.id] = CreditCheck(self._tx, course, self._user, self.replacing)
         return self._credit[course.id]
 
-    def pool(self, pool_id: str) -> tuple[PoolCapacity, list[Lease]]:
+    def pool(self, pool_id: str) -> tuple[PoolCapacity, list[tuple[int, str]]]:
         """What it has free, counting the places that the user would give up, and its line."""
         if pool_id not in self._pools:
-            given_up = [lease.id for lease in (self._replacing, self._held) if lease]
+            given_up = [lease.id for lease in (self.replacing, *self.held) if lease]
             free = capacity.of_pool(self._tx, pool_id, *given_up)
-            self._pools[pool_id] = free, capacity.waiting_in(self._tx, pool_id)
+            self._pools[pool_id] = free, line.order_in(self._tx, pool_id)
         return self._pools[pool_id]
 
     def left_for(self, choice: Choice) -> PoolCapacity:
         """What the choice's pool has left once those who are ahead in the line are served."""
         assert choice.pool is not None
-        free, waiting = self.pool(choice.pool)
-        key = (choice.pool, ahead := self._count_ahead(choice, waiting))
+        free, order = self.pool(choice.pool)
+        key = (choice.pool, ahead := self._count_ahead(choice, order))
         if key not in self._left:
-            self._left[key] = free.copy() if ahead else free
-            for lease in waiting[:ahead]:
-                self._left[key].take_or_keep(lease.shape, lease.avoided)
+            left = self._left[key] = free.copy() if ahead else free
+            for lease in line.leases_in(self._tx, order[:ahead]):
+                if left.all_kept:
+                    break
+                if not left.take(lease.shape, lease.avoided):
+                    left.keep(lease.shape, lease.avoided)
         return self._left[key]
 
     @cached_property
     def ticket(self) -> Lease | None:
         return line.ticket_of(self._tx, self._user)
 
+    @cached_property
+    def kept_for_restart(self) -> Lease | None:
+        name = self._server_name
+        return None if name is None else line.ticket_of(self._tx, self._user, restart_of=name)
+
     @property
-    def _held(self) -> Lease | None:
-        return self.ticket if self.ticket and self.ticket.state == LeaseState.HELD else None
+    def held(self) -> list[Lease]:
+        """The slices that are being kept for the user. Starting another slice gives them up."""
+        theirs = (self.kept_for_restart, self.ticket)
+        return [lease for lease in theirs if lease and lease.state == LeaseState.HELD]
+
+    def held_for(self, choice: Choice) -> Lease | None:
+        return next((lease for lease in self.held if line.is_for(lease, choice)), None)
 
     @cached_property
     def _labs_now(self) -> list[attendance.Attendance]:
         return attendance.labs_of(self._tx, self._user, on_now=True)
 
-    @cached_property
-    def _slice_count(self) -> int:
-        theirs = lifecycle.serving(self._tx, self._user)
-        return sum(lease.pool is not None and lease is not self._replacing for lease in theirs)
-
     def _check_slice_count(self) -> None:
-        if self._slice_count >= (most := self._tx.settings.admission.slices_per_user):
+        if len(self._other_slices) >= (most := self._tx.settings.admission.slices_per_user):
             have = "You already have " + ("a slice" if most == 1 else f"{most} slices")
             message = f"{have} on another server. Stop that first, or start with none."
             raise Refused(Reason.TOO_MANY_SLICES, message, 409)
 
-    def _count_ahead(self, choice: Choice, waiting: list[Lease]) -> int:
+    def _check_place_is_clear(self, held: Lease, pool_id: str) -> None:
+        """The line may have held a place that the user's own slices still take."""
+        if any((x.pool, x.card_id) == (pool_id, held.card_id) for x in self._other_slices):
+            rooms = [room for room in self.pool(pool_id)[0].cards if room.card_id == held.card_id]
+            if not any(room.holds(held.shape) for room in rooms):
+                message = "Your slice on another server is in this one's place. Stop that first."
+                raise Refused(Reason.TOO_MANY_SLICES, message, 409)
+
+    def _count_ahead(self, choice: Choice, order: list[tuple[int, str]]) -> int:
         """A ticket gives its turn only to what it is for. Anything else is a new request."""
-        if self.ticket and line.is_for(self.ticket, choice):
-            return waiting.index(self.ticket) if self.ticket in waiting else 0
+        ids, own = [lease_id for _, lease_id in order], self.ticket
+        if own and line.is_for(own, choice):
+            return ids.index(own.id) if own.id in ids else 0
         turn = line.order_for(self._tx, choice.shape)
-        ahead = [lease for lease in waiting if (lease.queued_at or 0) <= turn]
+        ahead = sum(queued_at <= turn for queued_at, _ in order)
         # Users may pass their own ticket if that passes nobody else.
-        return len(ahead) - 1 if ahead and ahead[-1].user == self._user else len(ahead)
+        return ahead - 1 if own and ahead and ids[ahead - 1] == own.id else ahead

@@ -27,7 +27,7 @@ from fracspawner.service.labs import attendance
 from fracspawner.service.leases import capacity, lifecycle, line
 from fracspawner.service.leases import choice as choices
 from fracspawner.settings import Profile, Span
-from fracspawner.store.tables import Course, Lease, Role
+from fracspawner.store.tables import Course, Lease, Role, Server
 from fracspawner.store.transaction import Tx
 from fracspawner.units import HOUR_S, MICRO, format_size
 
@@ -35,7 +35,7 @@ _RUNS_CONSIDERED = 5
 _HEADROOM = 1.25
 _SIZE_STEP_MIB = 256
 _NEWEST = select(Lease).where(Lease.user == bindparam("user")).order_by(Lease.number.desc())
-_HAD_SERVER = Lease.expires_at.is_(None) & (Lease.server_name == bindparam("server"))
+_HAD_SERVER = Lease.server.has(Server.name == bindparam("server"))
 _LAST_RUN = _NEWEST.where(
     (Lease.end_reason == EndReason.EXPIRED) | _HAD_SERVER, Lease.stopped_at.is_not(None)
 ).limit(1)
@@ -45,8 +45,8 @@ _MEASURED_RUNS = _NEWEST.where(
 
 
 class _OfferBuilder:
-    def __init__(self, tx: Tx, user: str, replacing: Lease | None) -> None:
-        self.tx, self.user, self.evaluation = tx, user, Evaluation(tx, user, replacing)
+    def __init__(self, tx: Tx, user: str, server_name: str) -> None:
+        self.tx, self.user, self.evaluation = tx, user, Evaluation(tx, user, server_name)
         self._typical_card = cache(partial(capacity.typical_card, tx))
 
     def course(self, course: Course | None, role: Role) -> CourseOffer:
@@ -114,17 +114,15 @@ class _OfferBuilder:
 
 def offer_for(tx: Tx, person: Person, replacing: Lease | None = None) -> Offer:
     """With `replacing`, as it will be once that lease has ended."""
-    replacing = replacing or next(
-        iter(lifecycle.serving(tx, person.user, person.server_name)), None
-    )
-    builder = _OfferBuilder(tx, person.user, replacing)
+    name = replacing.server.name if replacing and replacing.server else person.server_name
+    builder = _OfferBuilder(tx, person.user, name)
     enrolled = members.courses_of(tx, person.user, person.groups)
     return Offer(
         courses=[builder.course(*pair) for pair in enrolled]
         or [builder.course(None, Role.STUDENT)],
         last_run=_last_run(tx, person),
         line=line.view_for(tx, person.user),
-        seat=attendance.seat_view(tx, person, replacing),
+        seat=attendance.seat_view(tx, person, builder.evaluation.replacing),
         next_lab=attendance.next_view(tx, person.user),
     )
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 from sqlalchemy import bindparam, select
 
@@ -12,65 +12,65 @@ from fracspawner.keys import Keys
 from fracspawner.messages.common import CardState, EndReason, LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import LeaseGrant, Options, Person, Place, StartRequest
-from fracspawner.rules.placement import CardCapacity
+from fracspawner.rules.causes import Cause
 from fracspawner.service.admission.evaluation import Decision, Evaluation, nothing_free
 from fracspawner.service.labs import attendance
 from fracspawner.service.leases import capacity, lifecycle, line
 from fracspawner.service.leases import choice as choices
 from fracspawner.service.leases.choice import Choice
-from fracspawner.store.tables import Card, Lease
+from fracspawner.store.tables import Card, Lease, Server
 from fracspawner.store.transaction import Tx
 
-_CLAIMED = select(Lease).where(Lease.user == bindparam("user"), Lease.claimed_by == bindparam("by"))
+_STARTED = select(Server).where(
+    (Server.id == bindparam("id"))
+    | ((Server.claimed_by == bindparam("id")) & (Server.user == bindparam("user")))
+)
 
 
 def admit(tx: Tx, request: StartRequest) -> Lease | Refused:
     """The lease to start under. A refusal that is returned, not raised, keeps a place in line."""
-    lease = tx.db.get(Lease, request.lease_id)
-    if lease := lease or tx.run_first(_CLAIMED, user=request.user, by=request.lease_id):
-        return lease
+    if server := tx.run_first(_STARTED, user=request.user, id=request.lease_id):
+        return server.lease
     # The hub runs one server under a name at a time, so any earlier one is gone.
-    for earlier in lifecycle.serving(tx, request.user, request.server_name):
+    if earlier := lifecycle.server_named(tx, request.user, request.server_name):
         lifecycle.end_unseen(tx, earlier)
     if seat := attendance.take_seat(tx, request):
         return seat
 
     choice = choices.resolve(tx, request, choices.read_options(request.options))
-    evaluation = Evaluation(tx, request.user)
-    decision = evaluation.decide(choice)
-    if decision == Decision.WAIT:
-        return _wait(tx, request, choice)
-    if choice.pool is None:
-        return _start(tx, request, choice)
-    ticket = evaluation.ticket
-    if ticket and decision == Decision.TAKE_HELD:
-        lifecycle.claim(ticket, request)
-        ticket.rate = min(ticket.rate, choice.rate)
-        return ticket
-    if ticket and (ticket.state == LeaseState.HELD or line.is_for(ticket, choice)):
-        lifecycle.end(tx, ticket, EndReason.USER)
-    return _start(tx, request, choice, evaluation.left_for(choice).take(choice.shape))
+    evaluation = Evaluation(tx, request.user, request.server_name)
+    if evaluation.decide(choice) == Decision.WAIT:
+        if not choice.options.wait:
+            raise nothing_free()
+        free, ticket = meanwhile(tx, request, choice), line.join(tx, request.user, choice)
+        if free is None:
+            return line.waiting_refusal(tx, ticket)
+        choice = free
+    new = partial(choices.new_lease, tx, request.lease_id, request.user, choice)
+    lease = take_place(tx, evaluation, choice, new)
+    return lifecycle.start(tx, lease, request.server_name, request.lease_id).lease
 
 
-def _start(
-    tx: Tx, request: StartRequest, choice: Choice, room: CardCapacity | None = None
-) -> Lease:
-    lease = choices.new_lease(tx, request.lease_id, request.user, choice, LeaseState.STARTING)
-    lease.server_name = request.server_name
+def take_place(tx: Tx, evaluation: Evaluation, choice: Choice, new: Callable[[], Lease]) -> Lease:
+    """For a choice that need not wait: the lease that is kept for it, or else a `new` one, on a
+    card. The user's tickets that this makes needless are ended."""
+    lease, needless, room = evaluation.held_for(choice), [evaluation.kept_for_restart], None
+    if choice.pool is not None:
+        room = None if lease else evaluation.left_for(choice).take(choice.shape)
+        ticket = evaluation.ticket
+        needless += [*evaluation.held, ticket if ticket and line.is_for(ticket, choice) else None]
+    for each in needless:
+        if each is not None and each is not lease:
+            lifecycle.end(tx, each, Cause.ASKED)
+    lease = lease or new()
+    lease.rate = min(lease.rate, choice.rate)
     if room is not None:
         capacity.assign(tx, lease, room)
     return lease
 
 
-def _wait(tx: Tx, request: StartRequest, choice: Choice) -> Lease | Refused:
-    if not choice.options.wait:
-        raise nothing_free()
-    meanwhile = _meanwhile(tx, request, choice)
-    ticket = line.join(tx, request.user, choice)
-    return _start(tx, request, meanwhile) if meanwhile else line.waiting_refusal(tx, ticket)
-
-
-def _meanwhile(tx: Tx, person: Person, wanted: Choice) -> Choice | None:
+def meanwhile(tx: Tx, person: Person, wanted: Choice) -> Choice | None:
+    """The free profile to start on while waiting for `wanted`, if its options name one."""
     if wanted.options.meanwhile is None:
         return None
     course_id = wanted.course.id if wanted.course else None
@@ -81,15 +81,6 @@ def _meanwhile(tx: Tx, person: Person, wanted: Choice) -> Choice | None:
             Reason.BAD_OPTION, "The profile to use meanwhile must be a free one with no slice."
         )
     return choice
-
-
-def check_restart(tx: Tx, person: Person, options: Mapping[str, Any], current: Lease) -> None:
-    """Refuse now what would be refused once `current` has stopped, so that it need not stop."""
-    attendance.check_may_change(tx, person, current)
-    choice = choices.resolve(tx, person, choices.read_options(options))
-    must_wait = Evaluation(tx, person.user, current).decide(choice) == Decision.WAIT
-    if must_wait and not (choice.options.wait and _meanwhile(tx, person, choice)):
-        raise nothing_free()
 
 
 def grant_of(tx: Tx, lease: Lease, keys: Keys) -> LeaseGrant | Refused:
@@ -114,7 +105,7 @@ def grant_of(tx: Tx, lease: Lease, keys: Keys) -> LeaseGrant | Refused:
         cpu_milli=lease.cpu_milli,
         ram_mib=lease.ram_mib,
         image=lease.image,
-        grace_s=lease.grace_s,
+        grace_s=(lease.server or lifecycle.limits_of(tx, lease)).grace_s,
         place=_place(tx, lease, keys),
         materials=course.terms.materials if course else None,
         notebook=attendance.notebook_of(tx, lease),

@@ -6,12 +6,13 @@ from sqlalchemy import bindparam, func, select
 
 from fracspawner.messages.common import EndReason, LeaseState, moment
 from fracspawner.messages.server import Notice, Sharers, Status, Stop
-from fracspawner.service.billing import balances
+from fracspawner.rules.causes import Cause
+from fracspawner.service.billing import balances, wallets
 from fracspawner.service.labs import attendance
-from fracspawner.service.leases import autostop, lifecycle, line
+from fracspawner.service.leases import deadlines, lifecycle, line
 from fracspawner.service.leases.activity import Activity, LeaseActivity
 from fracspawner.service.leases.choice import free_profile
-from fracspawner.store.tables import PLACED, Card, Lease
+from fracspawner.store.tables import PLACED, Card, Lease, Server
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_duration
 
@@ -26,15 +27,17 @@ _ON_CARD = select(func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute
 
 def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status:
     course, recent = tx.course(lease.course_id), activity.of(lease.id, tx.now)
-    running = lease.state == LeaseState.RUNNING
+    running = lease.server if lease.state == LeaseState.RUNNING else None
+    limits = lease.server or lifecycle.limits_of(tx, lease)
     paid_until = balances.paid_until(lease, course) if running else None
-    remaining = balances.spendable(tx, course, lease.user) if course else None
-    has_quota = course is not None and balances.has_quota(tx, course, lease.user)
-    stops = _stops(tx, lease, recent, paid_until) if running else []
+    wallet = wallets.of_user(tx, course, lease.user) if course else None
+    left = (wallet.left if wallet else None, balances.course_left(tx, course) if course else None)
+    remaining = min((each for each in left if each is not None), default=None)
+    stops = _stops(tx, running, recent) if running else []
     # A stop that is certain must not hide behind one that activity keeps putting off.
     stop = next((each for each in stops if each.warn), stops[0] if stops else None)
     servers = max(len(activity.leases), len(activity.servers))
-    recent.expected_s = _next_heartbeat_s(tx, lease, servers, stop)
+    recent.expected_s = _next_heartbeat_s(tx, limits.idle_s, servers, stop)
     return Status(
         now=moment(tx.now),
         next_heartbeat_s=recent.expected_s,
@@ -54,15 +57,15 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         price=lease.rate / MICRO,
         charged=(lease.charged + balances.unbilled(lease, course, tx.now)) / MICRO,
         remaining=None if remaining is None else remaining / MICRO,
-        paid_until=moment(paid_until[0]) if paid_until else None,
-        next_reset=moment(course.schedule.next_reset(tx.now)) if course and has_quota else None,
+        paid_until=moment(paid_until.at) if paid_until else None,
+        next_reset=moment(course.schedule.next_reset(tx.now)) if course and wallet else None,
         stop=stop,
         stops=stops,
-        stop_when_job_ends=lease.job_end_asked_at is not None,
-        idle_limit_s=lease.idle_s,
-        notice_s=lease.notice_s,
-        grace_s=lease.grace_s,
-        notices=_notices(tx, lease, recent) if running else [],
+        stop_when_job_ends=bool(lease.server and lease.server.job_end_asked_at),
+        idle_limit_s=limits.idle_s,
+        notice_s=limits.notice_s,
+        grace_s=limits.grace_s,
+        notices=_notices(tx, running, recent) if running else [],
         card=_sharers(tx, lease),
         meter=recent.meter(tx.now) if lease.pool else None,
         line=line.view_for(tx, lease.user),
@@ -74,42 +77,40 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
     )
 
 
-def _stops(
-    tx: Tx, lease: Lease, recent: LeaseActivity, paid_until: tuple[int, EndReason] | None
-) -> list[Stop]:
+def _stops(tx: Tx, server: Server, recent: LeaseActivity) -> list[Stop]:
     return [
         Stop(
-            at=moment(deadline.at),
-            reason=deadline.reason,
-            message=deadline.message,
+            at=moment(stop.at),
+            reason=stop.cause.reason,
+            message=stop.warning,
             # A job that runs keeps putting off the stop at its end, which needs no countdown.
-            warn=deadline.at - tx.now <= _notice_s(lease, deadline.reason),
-            can_keep_running=deadline.can_keep_running,
-            notice_s=_notice_s(lease, deadline.reason),
+            warn=stop.at - tx.now <= _notice_s(server, stop.cause.reason),
+            can_keep_running=stop.cause == Cause.IDLE,
+            notice_s=_notice_s(server, stop.cause.reason),
         )
-        for deadline in autostop.foreseen(tx, lease, recent, paid_until)
+        for stop in deadlines.foreseen(tx, server, recent)
     ]
 
 
-def _notice_s(lease: Lease, reason: EndReason) -> int:
+def _notice_s(server: Server, reason: EndReason) -> int:
     if reason == EndReason.USER:
-        return min(lease.notice_s, 60) // 2
-    if reason == EndReason.IDLE and lease.idle_s:
-        return min(lease.notice_s, lease.idle_s * 2 // 3)
-    return lease.notice_s
+        return min(server.notice_s, 60) // 2
+    if reason == EndReason.IDLE and server.idle_s:
+        return min(server.notice_s, server.idle_s * 2 // 3)
+    return server.notice_s
 
 
-def _next_heartbeat_s(tx: Tx, lease: Lease, servers: int, stop: Stop | None) -> float:
+def _next_heartbeat_s(tx: Tx, idle_s: int | None, servers: int, stop: Stop | None) -> float:
     seconds = min(_SLOWEST_S, max(_QUICKEST_S, servers / _BEATS_PER_S))
     if stop is not None:
         seconds = min(seconds, (stop.at.timestamp() - tx.now) / 2)
-    return max(1, min(seconds, (lease.idle_s or 4 * _SLOWEST_S) / 4))
+    return max(1, min(seconds, (idle_s or 4 * _SLOWEST_S) / 4))
 
 
-def _notices(tx: Tx, lease: Lease, recent: LeaseActivity) -> list[Notice]:
+def _notices(tx: Tx, server: Server, recent: LeaseActivity) -> list[Notice]:
     found = []
-    if autostop.gpu_unused(lease, recent, tx.now):
-        unused = format_duration(lease.gpu_idle_s or 0)
+    if server.lease.pool and server.lease.rate and deadlines.gpu_unused(server, recent, tx.now):
+        unused = format_duration(server.gpu_idle_s or 0)
         message = f"Your GPU has been unused for over {unused}, and you are paying for it."
         found.append(Notice(kind="gpu_unused", message=message))
     if recent.over_since is not None and recent.overrun:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fracspawner.errors import Refused
-from fracspawner.messages.common import EndReason, LeaseState, LineView
+from fracspawner.messages.common import LeaseState, LineView
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import Options, Person
+from fracspawner.rules.causes import Cause
+from fracspawner.rules.placement import CardCapacity, PoolCapacity
 from fracspawner.service.admission.evaluation import Evaluation
 from fracspawner.service.leases import capacity, lifecycle, line
 from fracspawner.service.leases import choice as choices
@@ -28,27 +30,58 @@ def queue(tx: Tx, person: Person, options: Options) -> LineView:
     return line.view(tx, ticket)
 
 
-def serve(tx: Tx) -> None:
-    """End the tickets that are of no more use, and hold a slice for each whose turn has come."""
-    for lease in tx.all(Lease, line.IN_LINE, Lease.expires_at <= tx.now):
-        detail = "Your slice was not taken in time." if lease.state == LeaseState.HELD else None
-        lifecycle.end(tx, lease, EndReason.EXPIRED, detail)
+def end_for_removed_profiles(tx: Tx) -> None:
     for lease in tx.all(Lease, line.IN_LINE, Lease.profile.not_in(tx.settings.profiles)):
-        lifecycle.end(tx, lease, EndReason.EXPIRED, "Its profile no longer exists.")
+        lifecycle.end(tx, lease, Cause.NO_LONGER_ALLOWED, "Its profile no longer exists.")
+
+
+def serve(tx: Tx) -> None:
+    """Hold a slice for each ticket whose turn has come."""
     for pool_id in line.pools_with_a_line(tx):
         free = capacity.of_pool(tx, pool_id) if pool_id in tx.settings.pools else None
-        for lease in capacity.waiting_in(tx, pool_id):
+        for lease in line.leases_in(tx, line.order_in(tx, pool_id)):
             if free is None:
-                lifecycle.end(tx, lease, EndReason.EXPIRED, "Its pool no longer exists.")
-            elif (room := free.take_or_keep(lease.shape, lease.avoided)) is None:
-                continue
-            elif not room.ready:
-                room.card_id = room.card_id or capacity.request_card(tx, pool_id).id
-            elif lease.seat_id is None and (refusal := _refusal_now(tx, lease)):
-                lifecycle.end(tx, lease, EndReason.EXPIRED, refusal.message)
+                lifecycle.end(tx, lease, Cause.NO_LONGER_ALLOWED, "Its pool no longer exists.")
+            elif free.all_kept:
+                break
             else:
-                capacity.assign(tx, lease, room)
-                lifecycle.hold(lease, tx.now + tx.settings.admission.hold_s)
+                _serve_one(tx, lease, pool_id, free)
+
+
+def _serve_one(tx: Tx, lease: Lease, pool_id: str, free: PoolCapacity) -> None:
+    room = free.take(lease.shape, lease.avoided) or _own_place(tx, lease, pool_id, free)
+    if room is None:
+        free.keep(lease.shape, lease.avoided)
+    elif not room.ready:
+        room.card_id = room.card_id or capacity.request_card(tx, pool_id).id
+    elif lease.seat_id is None and (refusal := _refusal_now(tx, lease)):
+        lifecycle.end(tx, lease, Cause.NO_LONGER_ALLOWED, refusal.message)
+    else:
+        capacity.assign(tx, lease, room)
+        lifecycle.hold(lease, None if lease.seat_id else tx.now + tx.settings.admission.hold_s)
+
+
+def _own_place(tx: Tx, lease: Lease, pool_id: str, free: PoolCapacity) -> CardCapacity | None:
+    """The place that a ticket would have if its user stopped their own slices, provided that they
+    must stop them to take it. Until they do, the card counts both, so nobody else is let in."""
+    slices = [each for each in lifecycle.serving(tx, lease.user) if each.pool is not None]
+    own = [each for each in slices if each.pool == pool_id]
+    if lease.seat_id is not None or not own:
+        return None
+    if len(slices) < tx.settings.admission.slices_per_user:
+        alone = capacity.without_leases(tx, pool_id)
+        for room in alone.cards:
+            for shape in (each.shape for each in own if each.card_id == room.card_id):
+                room.add(shape)
+        if alone.free(lease.shape):
+            return None
+    theirs = {each.card_id for each in own}
+    usable = {room.card_id: room for room in free.cards if room.card_id in theirs and not room.kept}
+    freed = capacity.of_pool(tx, pool_id, *(each.id for each in own))
+    freed.cards, freed.can_request = [room for room in freed.cards if room.card_id in usable], 0
+    if found := freed.take(lease.shape, lease.avoided):
+        usable[found.card_id].add(lease.shape)
+    return found
 
 
 def held_tickets(tx: Tx) -> list[tuple[str, str]]:
@@ -59,7 +92,7 @@ def held_tickets(tx: Tx) -> list[tuple[str, str]]:
 
 def end_for_deleted_user(tx: Tx, ticket_id: str) -> None:
     if (ticket := tx.need(Lease, ticket_id)).state == LeaseState.HELD:
-        lifecycle.end(tx, ticket, EndReason.EXPIRED, "The hub no longer had this user.")
+        lifecycle.end(tx, ticket, Cause.NO_LONGER_ALLOWED, "The hub no longer had this user.")
         serve(tx)
 
 

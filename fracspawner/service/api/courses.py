@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from sqlalchemy import select
+from sqlalchemy.orm import joinedload
 
 from fracspawner.errors import Refused
 from fracspawner.messages import public
-from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
+from fracspawner.rules.causes import Cause
 from fracspawner.rules.quota import day_end
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses import catalog, members, permissions
 from fracspawner.service.courses.permissions import Access
-from fracspawner.service.leases import autostop, lifecycle
+from fracspawner.service.leases import deadlines, lifecycle
 from fracspawner.service.reporting import outlook, views
 from fracspawner.settings import CourseRules, CourseTerms, dump
 from fracspawner.store.tables import LIVE, Course, Lease, Member, Role
@@ -140,7 +142,7 @@ async def put_member(
             raise Refused(Reason.BAD_REQUEST, "A login cannot be empty or have a slash.")
         _check_not_self(call, login, body.role)
         member = members.enrol(tx, course, login, Role(body.role), "staff", body.sections)
-        return views.member_view(tx, course, member)
+        return outlook.member_views(tx, course, [member])[0]
 
     return await call.runner.write(work)
 
@@ -151,7 +153,7 @@ async def drop_member(call: Call, course_id: str, name: str) -> None:
 
     def work(tx: Tx) -> None:
         course = tx.need(Course, course_id)
-        member = tx.db.get(Member, (course_id, tx.settings.login(name)))
+        member = tx.member(course_id, tx.settings.login(name))
         if member is None:
             raise Refused(Reason.NOT_ENROLLED, f"{name} is not in this course.", 404)
         if member.source == members.FROM_HUB and not member.dropped:
@@ -178,6 +180,7 @@ async def list_leases(
 
     def work(tx: Tx) -> list[public.LeaseView]:
         rows = select(Lease).where(Lease.course_id == course_id).order_by(Lease.number.desc())
+        rows = rows.options(joinedload(Lease.server))
         if query.live:
             rows = rows.where(Lease.state.in_(LIVE))
         if query.user:
@@ -195,10 +198,10 @@ async def stop_lease(call: Call, course_id: str, lease_id: str, body: public.Sta
     def work(tx: Tx) -> None:
         lease = catalog.lease_in(tx, course_id, lease_id)
         detail = f"{call.caller.name} said: {body.why}" if body.why else None
-        if body.notice and lease.state == LeaseState.RUNNING:
-            autostop.schedule(lease, tx.now + lease.notice_s, EndReason.STAFF, detail)
+        if body.notice and lease.server and lease.state == LeaseState.RUNNING:
+            deadlines.give_notice(tx, lease.server, Cause.STAFF, detail)
         else:
-            lifecycle.stop(tx, lease, EndReason.STAFF, detail)
+            lifecycle.stop(tx, lease, Cause.STAFF, detail)
 
     await call.runner.write(work)
     call.service.wake.set()

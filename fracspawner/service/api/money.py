@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import datetime
 
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import ColumnElement, select, true
+from sqlalchemy import ColumnElement, and_, select, true
 
 from fracspawner.errors import Refused
 from fracspawner.messages import public
@@ -13,33 +14,36 @@ from fracspawner.messages.reasons import Reason
 from fracspawner.rules.quota import day_end
 from fracspawner.rules.wallet import NEVER
 from fracspawner.service.api.routing import Call, route
-from fracspawner.service.billing import grants, ledger
+from fracspawner.service.billing import grants, ledger, wallets
 from fracspawner.service.courses import catalog, members
 from fracspawner.service.courses.permissions import Access
 from fracspawner.service.reporting import outlook, views
 from fracspawner.settings import Fund as FundSettings
 from fracspawner.settings.values import Id
-from fracspawner.store.tables import Course, Entry, EntryKind, Fund, Role
+from fracspawner.store.tables import Course, Entry, EntryKind, Fund, Member, PersonRow, Role
+from fracspawner.store.tables.base import person_ids
 from fracspawner.store.transaction import Tx
 
 
 def _course_with_quota(tx: Tx, course_id: str) -> Course:
     course = tx.need(Course, course_id)
-    if not (course.schedule and course.terms.credits):
+    if not wallets.limits_students(course):
         message = "This course has no quota, so grants have no effect: only its budget limits."
         raise Refused(Reason.NO_QUOTA, message, 409)
     return course
 
 
-def grant(tx: Tx, course_id: str, wish: public.NewGrant, by: str) -> public.Entries:
+def grant(tx: Tx, course_id: str, wish: public.NewGrant, by: str) -> ColumnElement[bool]:
     course = _course_with_quota(tx, course_id)
     if wish.everyone == (wish.user is not None):
         raise Refused(Reason.BAD_REQUEST, "Name one student as `user`, or give `everyone: true`.")
-    users = members.students(tx, course)
+    whom: ColumnElement[bool]
+    whom = PersonRow.id.in_(select(Member.person_id).where(members.is_student_of(course)))
     if wish.user is not None:
-        users = [tx.settings.login(wish.user)]
-        if (course, Role.STUDENT) not in members.courses_of(tx, users[0]):
+        user = tx.settings.login(wish.user)
+        if (course, Role.STUDENT) not in members.courses_of(tx, user):
             raise Refused(Reason.NOT_ENROLLED, f"{wish.user} is not a student of this course.", 404)
+        whom = PersonRow.id == person_ids(tx.db.connection(), [user])[user]
     expires_at = None
     if isinstance(wish.expires, datetime):
         expires_at = int(wish.expires.timestamp())
@@ -49,29 +53,28 @@ def grant(tx: Tx, course_id: str, wish: public.NewGrant, by: str) -> public.Entr
         raise Refused(
             Reason.BAD_REQUEST, "The grant would have expired already. Give a later `expires`."
         )
-    entries = grants.grant(tx, course, users, wish.amount_micro, expires_at, by, wish.why, wish.key)
-    return views.entries_view(entries)
+    return grants.grant(tx, course, whom, wish.amount_micro, expires_at, by, wish.why, wish.key)
 
 
-def withdraw(tx: Tx, course_id: str, wish: public.NewWithdrawal, by: str) -> public.Entries:
+def withdraw(tx: Tx, course_id: str, wish: public.NewWithdrawal, by: str) -> ColumnElement[bool]:
     is_grant = (Entry.course_id == course_id) & (Entry.kind == EntryKind.GRANT) & (Entry.amount > 0)
     if not (named := tx.first(Entry, is_grant, Entry.id == wish.grant)):
         raise Refused(Reason.NOT_FOUND, f"This course has no grant with the id {wish.grant}.", 404)
-    course, given = _course_with_quota(tx, course_id), [named]
+    course, given = _course_with_quota(tx, course_id), Entry.id == named.id
     if wish.everyone:
         columns = (Entry.written_at, Entry.amount, Entry.expires_at, Entry.by, Entry.why)
         alike = (column == getattr(named, column.key) for column in columns)
-        given = tx.all(Entry, is_grant, *alike, order=Entry.id)
-    return views.entries_view(grants.withdraw(tx, course, given, by, wish.why))
+        given = and_(*alike)
+    return grants.withdraw(tx, course, given, by, wish.why)
 
 
-def refund(tx: Tx, course_id: str, wish: public.NewRefund, by: str) -> public.Entries:
+def refund(tx: Tx, course_id: str, wish: public.NewRefund, by: str) -> ColumnElement[bool]:
     course = tx.need(Course, course_id)
     which: ColumnElement[bool] = true()
-    user = None
+    users = None
     if wish.lease is not None:
         lease = catalog.lease_in(tx, course_id, wish.lease)
-        which, user = Entry.lease_id == lease.id, lease.user
+        which, users = Entry.lease_id == lease.id, [lease.user]
         if lease.seat_id is not None:
             which |= Entry.seat_id == lease.seat_id
     elif wish.start is None or wish.end is None:
@@ -80,14 +83,26 @@ def refund(tx: Tx, course_id: str, wish: public.NewRefund, by: str) -> public.En
     end = int(wish.end.timestamp()) if wish.end else NEVER
     if end <= start:
         raise Refused(Reason.BAD_REQUEST, "The `end` must be after the `start`.")
-    ledger.settle(tx, course, user)
-    return views.entries_view(grants.give_back(tx, course, which, (start, end), by, wish.why))
+    ledger.settle(tx, course, users)
+    return grants.give_back(tx, course, which, (start, end), by, wish.why)
+
+
+def written(tx: Tx, which: ColumnElement[bool]) -> public.Entries:
+    return views.entries_view(tx, select(Entry).where(which).order_by(Entry.id))
+
+
+async def _enter(
+    call: Call, step: Callable[..., ColumnElement[bool]], course_id: str, wish: object
+) -> public.Entries:
+    """The answer is put together after the write, so that no start waits for that."""
+    which = await call.runner.write(step, course_id, wish, call.caller.name)
+    return await call.runner.read_slow(written, which)
 
 
 @route("POST", "courses/{course_id}/grants", Access.STAFF, status=201)
 async def add_grant(call: Call, course_id: str, body: public.NewGrant) -> public.Entries:
     """Give credits to one student or to all. The budget still caps what they spend."""
-    return await call.runner.write(grant, course_id, body, call.caller.name)
+    return await _enter(call, grant, course_id, body)
 
 
 @route("GET", "courses/{course_id}/grants", Access.STAFF)
@@ -101,13 +116,13 @@ async def list_grants(call: Call, course_id: str, query: public.Page) -> list[pu
 @route("POST", "courses/{course_id}/withdrawals", Access.STAFF, status=201)
 async def add_withdrawal(call: Call, course_id: str, body: public.NewWithdrawal) -> public.Entries:
     """Take back what is left of a grant. What was spent of it stays spent."""
-    return await call.runner.write(withdraw, course_id, body, call.caller.name)
+    return await _enter(call, withdraw, course_id, body)
 
 
 @route("POST", "courses/{course_id}/refunds", Access.STAFF, status=201)
 async def add_refund(call: Call, course_id: str, body: public.NewRefund) -> public.Entries:
     """Refund a lease, or all that ran during an outage. No second is refunded twice."""
-    return await call.runner.write(refund, course_id, body, call.caller.name)
+    return await _enter(call, refund, course_id, body)
 
 
 @route("GET", "courses/{course_id}/entries", Access.STAFF)
@@ -115,7 +130,7 @@ async def list_entries(call: Call, course_id: str, query: public.Page) -> public
     """A course's ledger, newest first."""
     rows = select(Entry).where(Entry.course_id == course_id).order_by(Entry.id.desc())
     page = rows.limit(query.limit).offset(query.offset)
-    return await call.runner.read_slow(lambda tx: views.entries_view(tx.db.scalars(page).all()))
+    return await call.runner.read_slow(views.entries_view, page)
 
 
 @route("GET", "funds", Access.ADMIN)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from fracspawner.errors import Refused
-from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.server import Heartbeat, Status, StopRequest
-from fracspawner.service.admission import starting, status, waiting
+from fracspawner.rules.causes import Cause
+from fracspawner.service.admission import changing, status, waiting
 from fracspawner.service.api.routing import Call, Urgency, route
 from fracspawner.service.courses import permissions
 from fracspawner.service.courses.permissions import Access
-from fracspawner.service.leases import lifecycle, line
+from fracspawner.service.leases import lifecycle
+from fracspawner.store.tables import QUEUED
 from fracspawner.store.transaction import Tx
 
 
@@ -39,17 +41,18 @@ async def stop(call: Call, lease_id: str, body: StopRequest) -> None:
 
     def work(tx: Tx) -> None:
         lease = permissions.own_lease(tx, call.caller, lease_id)
-        if lease.state != LeaseState.RUNNING:
+        if (server := lease.server) is None or lease.state != LeaseState.RUNNING:
             raise Refused(Reason.NOT_RUNNING, f"This lease is {lease.state}, not running.", 409)
+        person = permissions.as_person(call.caller, lease.user, server.name)
         if body.then is not None:
-            person = permissions.as_person(call.caller, lease.user, lease.server_name)
-            starting.check_restart(tx, person, body.then, lease)
+            changing.check(tx, person, body.then, server)
         # An empty body would make the hub reuse the last options.
-        lease.next_options = None if body.then is None else {"priority": False, **body.then}
+        server.next_options = None if body.then is None else {"priority": False, **body.then}
         if body.when == "job_ends":
-            lease.job_end_asked_at = tx.now
+            server.job_end_asked_at = tx.now
         else:
-            lifecycle.stop(tx, lease, EndReason.USER)
+            lifecycle.stop(tx, lease, Cause.ASKED)
+            changing.keep_next_slice(tx, server, person.groups)
 
     await call.runner.write(work)
     call.service.wake.set()
@@ -61,8 +64,8 @@ async def keep_running(call: Call, lease_id: str) -> None:
 
     def work(tx: Tx) -> None:
         lease = permissions.own_lease(tx, call.caller, lease_id)
-        if lease.state == LeaseState.RUNNING:
-            lease.job_end_asked_at = lease.next_options = None
+        if lease.server and lease.state == LeaseState.RUNNING:
+            lease.server.job_end_asked_at = lease.server.next_options = None
 
     await call.runner.write(work)
 
@@ -73,8 +76,8 @@ async def leave_line(call: Call, lease_id: str) -> None:
 
     def work(tx: Tx) -> None:
         lease = permissions.own_lease(tx, call.caller, lease_id)
-        if lease is line.ticket_of(tx, lease.user):
-            lifecycle.end(tx, lease, EndReason.USER)
+        if lease.state in QUEUED and lease.seat_id is None:
+            lifecycle.end(tx, lease, Cause.ASKED)
             waiting.serve(tx)
         elif lease.state != LeaseState.ENDED:
             raise Refused(

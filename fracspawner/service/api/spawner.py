@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 from fracspawner.errors import Refused
 from fracspawner.messages.spawner import (
@@ -21,10 +19,9 @@ from fracspawner.service.admission import offer, starting, waiting
 from fracspawner.service.api.routing import Call, Urgency, route
 from fracspawner.service.courses.permissions import Access
 from fracspawner.service.leases import lifecycle, placing, reconcile
-from fracspawner.store.tables import Lease
+from fracspawner.store.tables import Lease, Server
 from fracspawner.store.transaction import Tx
 
-T = TypeVar("T")
 _WAIT_FOR_CARDS_S = 8
 
 
@@ -112,39 +109,36 @@ async def ready(call: Call, lease_id: str, body: Started) -> None:
     """The hub calls the server ready, and the charge begins."""
 
     def work(tx: Tx) -> None:
-        lease = tx.need(Lease, lease_id)
-        lease.processes = body.model_dump(exclude_none=True)
-        lifecycle.mark_ready(tx, lease)
+        server = tx.need(Lease, lease_id).server
+        if server is not None:
+            server.processes = body.model_dump(exclude_none=True)
+            lifecycle.mark_ready(tx, server)
 
     await call.runner.write_unsynced(work)
-
-
-async def _if_known(call: Call, lease_id: str, step: Callable[[Tx, Lease], T]) -> T | None:
-    def work(tx: Tx) -> T | None:
-        lease = tx.db.get(Lease, lease_id)
-        return None if lease is None else step(tx, lease)
-
-    return await call.runner.write(work)
 
 
 @route("POST", "spawner/leases/{lease_id}/stopping", Access.SPAWNER)
 async def stopping(call: Call, lease_id: str) -> None:
     """The stop was asked for, and the charge ends."""
-    since = call.service.watching_since
-    await _if_known(call, lease_id, lambda tx, lease: reconcile.spawner_stopping(tx, lease, since))
+
+    def work(tx: Tx) -> None:
+        if server := tx.db.get(Server, lease_id):
+            reconcile.spawner_stopping(tx, server, call.service.watching_since)
+
+    await call.runner.write(work)
 
 
 @route("POST", "spawner/leases/{lease_id}/release", Access.SPAWNER)
 async def release(call: Call, lease_id: str, body: Release) -> None:
     """The lease's processes are gone, and its place is free."""
 
-    def step(tx: Tx, lease: Lease) -> bool:
+    def work(tx: Tx) -> bool:
         """Whether its server is to start again."""
-        reconcile.spawner_released(tx, lease, body.failure, call.service.watching_since)
-        call.service.activity.roll_up(lease)
-        if lease.restart_by is None:
+        if server := tx.db.get(Server, lease_id):
+            reconcile.spawner_released(tx, server, body.failure, call.service.watching_since)
+            call.service.activity.roll_up(server.lease)
             waiting.serve(tx)
-        return lease.restart_by is not None
+        return server is not None and server.restart_by is not None
 
-    if await _if_known(call, lease_id, step):
+    if await call.runner.write(work):
         call.service.wake.set()

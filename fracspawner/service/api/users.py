@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sqlalchemy import select
+from sqlalchemy.orm import joinedload
 
 from fracspawner.errors import Refused
 from fracspawner.messages import public
@@ -15,7 +16,7 @@ from fracspawner.service.courses import members, permissions
 from fracspawner.service.courses.permissions import Access
 from fracspawner.service.leases import line
 from fracspawner.service.reporting import views
-from fracspawner.store.tables import Course, Lease, Member
+from fracspawner.store.tables import Course, Lease
 from fracspawner.store.transaction import Tx
 
 
@@ -23,7 +24,9 @@ def user_view(tx: Tx, call: Call, name: str, page: public.Page) -> public.UserVi
     seen = permissions.courses_seen(tx, call.caller, name)
     groups = call.caller.groups if call.caller.name == name else None
     which = [Lease.user == name, *([] if seen is None else [Lease.course_id.in_(seen)])]
-    newest = select(Lease).where(*which).order_by(Lease.number.desc())
+    newest = (
+        select(Lease).where(*which).order_by(Lease.number.desc()).options(joinedload(Lease.server))
+    )
     place = line.view_for(tx, name)
     return public.UserView(
         name=name,
@@ -56,7 +59,7 @@ async def read_statement(call: Call, name: str, course_id: str) -> public.Statem
             raise permissions.forbidden("the course's staff")
         groups = call.caller.groups if call.caller.name == name else None
         enrolled = any(course.id == course_id for course, _ in members.courses_of(tx, name, groups))
-        if not enrolled and tx.db.get(Member, (course_id, name)) is None:
+        if not enrolled and tx.member(course_id, name) is None:
             raise Refused(Reason.NOT_ENROLLED, f"{name} is not in the course {course_id}.", 404)
         return views.statement_of(tx, tx.need(Course, course_id), name)
 

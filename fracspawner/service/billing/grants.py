@@ -1,75 +1,83 @@
-"""Grants, their withdrawal, and refunds."""
+"""Grants, their withdrawal, and refunds. Each gives a condition that picks its entries."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import Any
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, cast, exists, func, insert, literal, select
 
-from fracspawner.service.billing import balances, ledger
-from fracspawner.store.tables import Course, Entry, EntryKind
+from fracspawner.service.billing import balances, ledger, wallets
+from fracspawner.store.tables import Course, Entry, EntryKind, Lease, PersonRow
 from fracspawner.store.transaction import Tx
 
 _COSTS = (EntryKind.CHARGE, EntryKind.SEAT, EntryKind.WARM_UP)
+_LAST_ID = select(func.max(Entry.id))
 
 
 def grant(
     tx: Tx,
     course: Course,
-    users: Sequence[str],
+    whom: ColumnElement[bool],
     amount: int,
     expires_at: int | None,
     by: str,
     why: str,
     key: str | None = None,
-) -> list[Entry]:
-    """With a key, repeating the request gives the first one's entries."""
-    entries = []
-    for user in users:
-        own_key = key and f"grant/{course.id}/{user}/{key}"
-        if not (entry := tx.first(Entry, Entry.key == own_key) if own_key else None):
-            ledger.settle(tx, course, user)
-            fields = {"user": user, "amount": amount, "expires_at": expires_at, "key": own_key}
-            entry = ledger.write(tx, course, kind=EntryKind.GRANT, by=by, why=why, **fields)
-        entries.append(entry)
-    ledger.forecast(tx, course, users)
-    return entries
+) -> ColumnElement[bool]:
+    """Give credits to the people that `whom` picks. With a key, a repeat of the request gives
+    nothing more, and picks the first one's entries."""
+    fields = {"person_id": PersonRow.id, "amount": amount, "expires_at": expires_at}
+    fields |= {"by": by, "why": why}
+    if not key:
+        return _write_all(tx, course, whom, fields)
+    own_key = literal(f"grant/{course.id}/") + PersonRow.login + f"/{key}"
+    _write_all(tx, course, whom & ~exists().where(Entry.key == own_key), fields | {"key": own_key})
+    return Entry.key.in_(select(own_key).where(whom))
 
 
-def withdraw(tx: Tx, course: Course, given: Sequence[Entry], by: str, why: str) -> list[Entry]:
+def withdraw(
+    tx: Tx, course: Course, which: ColumnElement[bool], by: str, why: str
+) -> ColumnElement[bool]:
     """Take back what is neither spent nor expired of these grants."""
-    entries, users = [], [grant.user for grant in given if grant.user]
-    for user in users:
-        ledger.settle(tx, course, user)
-    for grant in given:
-        earlier = _withdrawals(tx, grant)
-        left = grant.amount + sum(entry.amount for entry in earlier)
-        left -= balances.total(tx, Entry.grant_id == grant.id)
-        # The first is entered even if nothing is left, since a correction may yet return some.
-        if balances.expiry_of(course, grant) > tx.now and (left > 0 or not earlier):
-            entries.append(_take_back(tx, course, grant, left, by, why))
-    ledger.forecast(tx, course, users)
-    return entries
+    fields = {"person_id": Entry.person_id, "amount": -wallets.GRANT_LEFT, "corrects_id": Entry.id}
+    # The first is entered even if nothing is left, since a correction may yet return some.
+    open_still = wallets.in_force(course, tx.now) & ((wallets.GRANT_LEFT > 0) | ~wallets.WITHDRAWN)
+    return _write_all(tx, course, which & open_still, fields | {"by": by, "why": why})
 
 
-def _withdrawals(tx: Tx, grant: Entry) -> list[Entry]:
-    theirs = (Entry.course_id == grant.course_id) & (Entry.user == grant.user)
-    return tx.all(Entry, theirs, Entry.corrects_id == grant.id, order=Entry.id)
+def _write_all(
+    tx: Tx, course: Course, where: ColumnElement[bool], fields: dict[str, Any]
+) -> ColumnElement[bool]:
+    """Write an entry of the kind `grant` for each row, in one statement."""
+    people = select(fields["person_id"]).where(where)
+    running = tx.run(
+        select(Lease.user).where(
+            balances.PAYING, Lease.course_id == course.id, Lease.person_id.in_(people)
+        )
+    )
+    ledger.settle(tx, course, running)
+    before = tx.run_first(_LAST_ID)
+    fields = fields | {"course_id": course.id, "kind": EntryKind.GRANT.value}
+    fields |= {"counts_at": tx.now, "written_at": tx.now}
+    values = [cast(value, Entry.__table__.c[name].type) for name, value in fields.items()]
+    rows = select(*values).where(where).order_by(fields.get("corrects_id", PersonRow.login))
+    tx.db.execute(insert(Entry).from_select(list(fields), rows))
+    ledger.forecast(tx, course, running)
+    return _written_since(tx, before)
 
 
-def _take_back(
-    tx: Tx, course: Course, grant: Entry, amount: int, by: str | None, why: str | None
-) -> Entry:
-    fields = {"user": grant.user, "amount": -amount, "corrects_id": grant.id}
-    return ledger.write(tx, course, kind=EntryKind.GRANT, by=by, why=why, **fields)
+def _written_since(tx: Tx, last_id: int | None) -> ColumnElement[bool]:
+    return (Entry.id > (last_id or 0)) & (Entry.id <= (tx.run_first(_LAST_ID) or 0))
 
 
 def _keep_withdrawn(tx: Tx, course: Course, charge: Entry, returned: int) -> None:
     """If the grant that paid a charge was withdrawn since, withdraw what is returned too."""
     if charge.grant_id is not None and not _has_lapsed(tx, course, charge):
-        grant = tx.need(Entry, charge.grant_id)
-        if since := [entry for entry in _withdrawals(tx, grant) if entry.id > charge.id]:
-            _take_back(tx, course, grant, returned, since[0].by, since[0].why)
+        later = (Entry.corrects_id == charge.grant_id, Entry.id > charge.id)
+        if since := tx.first(Entry, *later, order=Entry.id):
+            fields = {name: getattr(since, name) for name in ("user", "corrects_id", "by", "why")}
+            ledger.write(tx, course, kind=EntryKind.GRANT, amount=-returned, **fields)
 
 
 def give_back(
@@ -80,25 +88,25 @@ def give_back(
     by: str | None,
     why: str,
     kind: EntryKind = EntryKind.REFUND,
-) -> list[Entry]:
+) -> ColumnElement[bool]:
     """Undo what these entries charged for a span of time. No second is given back twice."""
     overlaps = (Entry.start_at < span[1]) & (Entry.end_at > span[0])
     theirs = (Entry.course_id == course.id) & Entry.kind.in_(_COSTS)
-    written = []
+    before, users = tx.run_first(_LAST_ID), set()
     for charge in tx.all(Entry, theirs, which, overlaps, order=Entry.id):
         for start, end, amount in list(_still_charged(tx, charge, span)):
             copied = ("user", "payer", "grant_id", "lease_id", "seat_id", "counts_at")
             fields = {name: getattr(charge, name) for name in copied}
             fields |= {"corrects_id": charge.id, "start_at": start, "end_at": end}
-            written.append(
-                ledger.write(tx, course, kind=kind, amount=-amount, by=by, why=why, **fields)
-            )
+            ledger.write(tx, course, kind=kind, amount=-amount, by=by, why=why, **fields)
+            users.add(charge.user)
             if kind == EntryKind.CORRECTION:
                 _keep_withdrawn(tx, course, charge, amount)
             elif charge.user and _has_lapsed(tx, course, charge):
-                grant(tx, course, [charge.user], amount, None, by or "", f"Refund: {why}")
-    ledger.forecast(tx, course, [entry.user for entry in written if entry.user])
-    return written
+                whom = PersonRow.id == charge.person_id
+                grant(tx, course, whom, amount, None, by or "", f"Refund: {why}")
+    ledger.forecast(tx, course, list(filter(None, users)))
+    return _written_since(tx, before) & (Entry.kind == kind)
 
 
 def _still_charged(tx: Tx, charge: Entry, span: tuple[int, int]) -> Iterator[tuple[int, int, int]]:
@@ -108,13 +116,7 @@ def _still_charged(tx: Tx, charge: Entry, span: tuple[int, int]) -> Iterator[tup
     def share(moment: int) -> int:
         return charge.amount * (moment - first) // (last - first)
 
-    earlier = tx.all(
-        Entry,
-        Entry.course_id == charge.course_id,
-        Entry.user == charge.user,
-        Entry.corrects_id == charge.id,
-        order=Entry.start_at,
-    )
+    earlier = tx.all(Entry, Entry.corrects_id == charge.id, order=Entry.start_at)
     start, end = max(first, span[0]), min(last, span[1])
     for taken_from, taken_to in [*((e.start_at or 0, e.end_at or 0) for e in earlier), (end, end)]:
         until = min(taken_from, end)
@@ -125,9 +127,9 @@ def _still_charged(tx: Tx, charge: Entry, span: tuple[int, int]) -> Iterator[tup
 
 def _has_lapsed(tx: Tx, course: Course, charge: Entry) -> bool:
     """Whether the period or grant that paid a charge is over, so that a refund to it is useless."""
-    if charge.payer == "course" or not balances.has_quota(tx, course, charge.user or ""):
+    if charge.payer == "course" or not wallets.has_quota(tx, course, charge.user or ""):
         return False
     if charge.grant_id is not None:
-        return balances.expiry_of(course, tx.need(Entry, charge.grant_id)) <= tx.now
+        return wallets.expiry_of(course, tx.need(Entry, charge.grant_id)) <= tx.now
     period = course.schedule.at(charge.counts_at)
     return period is None or period.lapses <= tx.now

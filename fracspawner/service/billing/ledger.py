@@ -1,136 +1,124 @@
 """Writes the ledger's entries, and keeps the totals and the times at which money runs out.
 
-Call `settle` before changing what can be spent, or how fast, and `forecast` afterwards.
+Call `settle` before changing what can be spent, or how fast, and `forecast` afterwards. Each takes
+the same few queries for one student as for a class.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import bindparam, func, select
 
 from fracspawner.messages.common import LeaseState
+from fracspawner.rules.causes import QUOTA_CAUSES
 from fracspawner.rules.prices import seconds_to_spend
-from fracspawner.service.billing import balances
-from fracspawner.service.billing.balances import PAYING
+from fracspawner.rules.wallet import Wallet
+from fracspawner.service.billing import balances, wallets
 from fracspawner.store.tables import Course, Entry, EntryKind, Fund, Lease, Payer
 from fracspawner.store.transaction import Tx
 
-_DUE = select(Course).where(Course.due_at <= bindparam("now")).order_by(Course.due_at)
-_FIRST_SPENT_OUT = select(func.count(), func.min(Lease.quota_until)).where(
-    PAYING, Lease.course_id == bindparam("course")
-)
 _FIRST_EXPIRY = select(func.min(Entry.expires_at)).where(
     Entry.course_id == bindparam("course"), Entry.expires_at > bindparam("now")
 )
 
 
 def write(tx: Tx, course: Course, **fields: Any) -> Entry:
+    """The entry has no id until the next flush."""
     entry = Entry(course_id=course.id, written_at=tx.now, **{"counts_at": tx.now, **fields})
     if entry.kind != EntryKind.GRANT:
         course.spent += entry.amount
-        if course.fund_id is not None:
-            tx.need(Fund, course.fund_id).spent += entry.amount
+        if course.fund is not None:
+            course.fund.spent += entry.amount
         if entry.lease_id is not None:
             tx.need(Lease, entry.lease_id).charged += entry.amount
-    return tx.add(entry)
+    tx.db.add(entry)
+    return entry
 
 
-def spend(tx: Tx, course: Course, user: str, amount: int, counts_at: int, **fields: Any) -> int:
-    """Charge a user, but no more than they have. Gives what was charged."""
-    wallet = balances.wallet(tx, course, user, counts_at)
+def spend(tx: Tx, course: Course, wallet: Wallet | None, amount: int, **fields: Any) -> int:
+    """Charge the user whom `fields` names, but no more than they have. Gives what was charged."""
     parts = [(None, amount)] if wallet is None else wallet.draw(amount)
     for grant_id, part in parts:
         if part > 0:
             payer = Payer.USER if grant_id is None else Payer.GRANT
-            fields |= {"user": user, "payer": payer, "grant_id": grant_id, "counts_at": counts_at}
-            write(tx, course, amount=part, **fields)
+            write(tx, course, amount=part, payer=payer, grant_id=grant_id, **fields)
     return sum(part for _, part in parts)
 
 
-def bill(tx: Tx, lease: Lease, until: int) -> None:
-    """Charge a running lease up to a time. What nobody can pay for is written off."""
-    course, start = tx.course(lease.course_id), lease.billed_until
-    if lease.state != LeaseState.RUNNING or start is None or until <= start:
-        return
-    if course is not None and (owed := balances.unbilled(lease, course, until)):
-        owed = min([owed, *(max(0, unspent) for unspent, _ in balances.caps(tx, course))])
-        fields = {
-            "kind": EntryKind.CHARGE,
-            "lease_id": lease.id,
-            "start_at": start,
-            "end_at": until,
-        }
-        spend(tx, course, lease.user, owed, until - 1, **fields)
-    lease.billed_until = until
+def bill(tx: Tx, course: Course | None, leases: Sequence[Lease], until: int) -> None:
+    """Charge running leases of one course up to a time. What nobody can pay for is written off."""
+    due = [x for x in leases if x.state == LeaseState.RUNNING and (x.billed_until or 0) < until]
+    owing = [(lease, owed) for lease in due if (owed := balances.unbilled(lease, course, until))]
+    if course is not None and owing:
+        own = wallets.by_ledger(tx, course, {lease.user for lease, _ in owing}, until - 1)
+        limits = (max(0, balances.unspent(tx, limit)) for limit in balances.limits_of(course))
+        left = min(limits, default=sum(owed for _, owed in owing))
+        for lease, owed in owing:
+            fields = {"user": lease.user, "person_id": lease.person_id, "lease_id": lease.id}
+            fields |= {"start_at": lease.billed_until, "end_at": until, "counts_at": until - 1}
+            wallet = own.get(lease.user)
+            left -= spend(tx, course, wallet, min(owed, left), kind=EntryKind.CHARGE, **fields)
+    for lease in due:
+        lease.billed_until = until
 
 
-def settle(tx: Tx, course: Course, user: str | None = None) -> None:
-    """Charge the running leases of a course, or of one user in it, up to now."""
-    theirs = [] if user is None else [Lease.user == user]
-    for lease in tx.all(Lease, PAYING, Lease.course_id == course.id, *theirs, order=Lease.number):
-        bill(tx, lease, tx.now)
+def settle(tx: Tx, course: Course, users: Collection[str] | None = None) -> None:
+    """Charge the running leases of these users, or else of the whole course, up to now."""
+    bill(tx, course, balances.paying_leases(tx, course, users), tx.now)
 
 
-def forecast(tx: Tx, course: Course, users: Iterable[str] | None = None) -> None:
+def forecast(tx: Tx, course: Course, users: Collection[str] | None = None) -> None:
     """Work out again when money runs out: for these users or else all, and for the course."""
-    if users is None:
-        users = tx.db.scalars(select(Lease.user).where(PAYING, Lease.course_id == course.id)).all()
-    for user in set(users):
-        _forecast_quota(tx, course, user)
-    sharers = [course]
-    if course.fund_id is not None:
-        sharers = tx.all(Course, Course.fund_id == course.fund_id)
-    run_outs: dict[tuple[int, tuple[str, ...]], int | None] = {}
-    for sharer in sharers:
-        caps = [(unspent, tuple(ids)) for unspent, ids in balances.caps(tx, sharer)]
-        run_outs |= {cap: _run_out(tx, *cap) for cap in caps if cap not in run_outs}
-        sharer.budget_until = _earliest(*(run_outs[cap] for cap in caps))
-        sharer.due_at = _due_at(tx, sharer)
+    _set_quota_deadlines(tx, course, balances.paying_leases(tx, course, users))
+    own, course.budget_until, course.due_at = balances.shared_balance(tx, course), None, None
+    if own.rate:
+        if course.terms.budget_micro is not None:
+            course.budget_until = tx.now + seconds_to_spend(own.left, own.rate)
+        period = course.schedule.at(tx.now)
+        expiry = tx.run_first(_FIRST_EXPIRY, course=course.id, now=tx.now)
+        times = (course.budget_until, period.end if period else None, expiry)
+        course.due_at = min((time for time in times if time is not None), default=None)
+    if course.fund is not None:
+        forecast_fund(tx, course.fund)
 
 
-def _forecast_quota(tx: Tx, course: Course, user: str) -> None:
-    leases = balances.paying_leases(tx, course, user)
-    wallet = balances.wallet_now(tx, course, user) if leases else None
-    rate = sum(lease.rate for lease in leases)
-    limit = wallet.runs_out(rate, course.terms.run_through_reset) if wallet else (None, None)
+def forecast_shared(tx: Tx) -> None:
+    """Work out again when the budgets and funds that are being drawn on run out."""
+    for course in balances.courses_drawn_on(tx):
+        forecast(tx, course, ())
+
+
+def forecast_fund(tx: Tx, fund: Fund) -> None:
+    shared = balances.shared_balance(tx, fund)
+    fund.runs_out_at = tx.now + seconds_to_spend(shared.left, shared.rate) if shared.rate else None
+
+
+def _set_quota_deadlines(tx: Tx, course: Course, leases: list[Lease]) -> None:
+    by_user = defaultdict(list)
     for lease in leases:
-        # Keep a limit that has just been reached, even if the next period has begun.
-        if lease.quota_until is None or lease.quota_until > tx.now:
-            lease.quota_until, lease.quota_reason = limit
-
-
-def _run_out(tx: Tx, unspent: int, course_ids: tuple[str, ...]) -> int | None:
-    shared = balances.shared_balance(tx, unspent, list(course_ids), tx.now)
-    return tx.now + seconds_to_spend(shared.left, shared.rate) if shared.rate else None
-
-
-def _due_at(tx: Tx, course: Course) -> int | None:
-    count, quota_until = tx.db.execute(_FIRST_SPENT_OUT, {"course": course.id}).one()
-    if not count:
-        return None
-    period = course.schedule.at(tx.now)
-    expiry = tx.run_first(_FIRST_EXPIRY, course=course.id, now=tx.now)
-    return _earliest(quota_until, course.budget_until, period.end if period else None, expiry)
-
-
-def _earliest(*times: int | None) -> int | None:
-    return min((time for time in times if time is not None), default=None)
-
-
-def next_due(tx: Tx) -> tuple[Tx, Course] | None:
-    """The course whose `due_at` passed first, and a `Tx` whose `now` is that moment."""
-    due = tx.run(_DUE, now=tx.now)
-    return (replace(tx, now=due[0].due_at), due[0]) if due else None
+        by_user[lease.user].append(lease)
+    own = wallets.by_ledger(tx, course, by_user, tx.now)
+    for user, theirs in by_user.items():
+        limit = None
+        if wallet := own.get(user):
+            wallet.draw(sum(balances.unbilled(lease, course, tx.now) for lease in theirs))
+            rate = sum(lease.rate for lease in theirs)
+            limit = wallet.runs_out(rate, course.terms.run_through_reset)
+        for lease in theirs:
+            # Keep a deadline that has just been reached, even if the next period has begun.
+            if (old := lease.deadline(*QUOTA_CAUSES)) and old.at <= tx.now:
+                continue
+            if limit is None:
+                lease.drop_deadlines(*QUOTA_CAUSES)
+            else:
+                lease.set_deadline(*limit, replacing=QUOTA_CAUSES)
 
 
 def close_periods(tx: Tx, course: Course) -> None:
     """If a quota period or a grant ends at `tx.now`, charge the running leases up to then."""
     period = course.schedule.at(tx.now - 1)
-    if period and period.end == tx.now:
-        settle(tx, course)
-        return
-    for grant in tx.all(Entry, Entry.course_id == course.id, Entry.expires_at == tx.now):
-        settle(tx, course, grant.user)
+    expiring = select(Entry.user).where(Entry.course_id == course.id, Entry.expires_at == tx.now)
+    settle(tx, course, None if period and period.end == tx.now else tx.run(expiring))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fracspawner.rules.quota import Period, day_of
-from fracspawner.service.billing import balances
+from fracspawner.service.billing import balances, wallets
 from fracspawner.store.tables import Course, Entry, EntryKind, Lease, Payer
 from fracspawner.store.transaction import Tx
 
@@ -36,7 +36,7 @@ def lines(tx: Tx, course: Course, user: str) -> list[Line]:
     """Oldest first. They sum to what remains or, with no quota, to minus what was spent."""
     theirs = (Entry.course_id == course.id) & (Entry.user == user)
     entries = tx.all(Entry, theirs, Entry.payer.is_distinct_from(Payer.COURSE), order=Entry.id)
-    wallet = balances.wallet(tx, course, user, tx.now)
+    wallet = wallets.by_ledger(tx, course, [user], tx.now).get(user)
     leases = tx.all(Lease, Lease.user == user, Lease.course_id == course.id)
     profiles = {lease.id: lease.profile_name for lease in leases}
     found = []
@@ -83,8 +83,9 @@ def _allowances(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:
 
 
 def _expiries(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:
-    for grant, amount in balances.granted(entries):
-        if (expiry := balances.expiry_of(course, grant)) <= tx.now:
+    for grant in (e for e in entries if e.kind == EntryKind.GRANT and e.corrects_id is None):
+        if (expiry := wallets.expiry_of(course, grant)) <= tx.now:
+            amount = grant.amount + sum(e.amount for e in entries if e.corrects_id == grant.id)
             paid = [entry for entry in entries if entry.grant_id == grant.id]
             used, late = _spent_by(expiry, paid)
             if used != amount:

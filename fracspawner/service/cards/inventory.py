@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from sqlalchemy import select
 
 from fracspawner.backends.base import CardOrder, CardStatus
-from fracspawner.errors import Refused
 from fracspawner.keys import Keys
 from fracspawner.messages.agent import CardReading
-from fracspawner.messages.common import CardState, EndReason, LeaseState
-from fracspawner.service.leases import autostop, capacity, lifecycle, line, placing
+from fracspawner.messages.common import CardState, LeaseState
+from fracspawner.rules.causes import Cause
+from fracspawner.service.leases import capacity, deadlines, lifecycle, line, placing
 from fracspawner.service.leases import choice as choices
 from fracspawner.service.runtime import alerts
 from fracspawner.store.tables import HELD_CARDS, PLACED, Alert, Card, Lease
@@ -77,7 +77,7 @@ def note_context(tx: Tx, card: Card, context_mib: int) -> None:
 def _fit_again(tx: Tx, card: Card, planned: list[Lease]) -> None:
     if card.pool not in tx.settings.pools:
         return
-    for lease in (*planned, *capacity.waiting_in(tx, card.pool)):
+    for lease in (*planned, *line.leases_in(tx, line.order_in(tx, card.pool))):
         _resize(tx, lease)
     for lease in planned:
         lease.card_id = None
@@ -86,15 +86,14 @@ def _fit_again(tx: Tx, card: Card, planned: list[Lease]) -> None:
 
 
 def _resize(tx: Tx, lease: Lease) -> None:
-    if lease.profile not in tx.settings.profiles:
-        return
-    try:
-        options = choices.read_options(lease.options)
-        choice = choices.priced(tx, lease.profile, tx.course(lease.course_id), options)
-    except Refused:
-        return
-    lease.vram_mib, lease.compute_bp = choice.shape.vram_mib, choice.shape.compute_bp
-    lease.rate = min(lease.rate, choice.rate)
+    if choice := choices.price_again(tx, lease):
+        lease.vram_mib, lease.compute_bp = choice.shape.vram_mib, choice.shape.compute_bp
+        lease.rate = min(lease.rate, choice.rate)
+
+
+def mark_ready(card: Card) -> None:
+    if card.state == CardState.REQUESTED:
+        card.state, card.waiting_for, card.empty_since = CardState.READY, None, None
 
 
 def orders(tx: Tx, keys: Keys) -> list[CardOrder]:
@@ -158,7 +157,7 @@ def _evacuate(tx: Tx, card: Card, why: str, was_ready: bool) -> None:
         if lease.state == LeaseState.HELD or (lease.state == LeaseState.STARTING and not was_ready):
             placing.move(tx, lease, why)
         else:
-            lifecycle.stop(tx, lease, EndReason.CARD_LOST)
+            lifecycle.stop(tx, lease, Cause.CARD_LOST)
 
 
 def abandon(tx: Tx, card: Card) -> None:
@@ -179,12 +178,10 @@ def drain(tx: Tx, card: Card) -> None:
         return
     card.state = CardState.DRAINING
     for lease in leases_on(tx, card):
-        if lease.state == LeaseState.HELD:
+        if lease.server is None:
             placing.move(tx, lease, "Its card was drained.")
         else:
-            autostop.schedule(
-                lease, tx.now + lease.notice_s, EndReason.STAFF, "Its card is being drained."
-            )
+            deadlines.give_notice(tx, lease.server, Cause.DRAIN)
 
 
 def tidy_pools(tx: Tx) -> None:
@@ -215,8 +212,12 @@ def tidy_pools(tx: Tx) -> None:
                 capacity.request_card(tx, pool_id)
 
 
-def clear_old_losses(tx: Tx) -> None:
-    """A lost card's alert stands until its pool has a new card that is ready, or for a day."""
+def clear_old_alerts(tx: Tx) -> None:
+    """An overrun's alert ends with its lease. A lost card's stands until its pool has a new card
+    that is ready, or for a day."""
+    over = ~Alert.subject.in_(select(Lease.id).where(Lease.state.in_(PLACED)))
+    for alert in tx.all(Alert, alerts.STANDING, Alert.kind == "overrun", over):
+        alert.cleared_at = tx.now
     for alert in tx.all(Alert, alerts.STANDING, _LOSS):
         pool_id, since = tx.need(Card, alert.card_id).pool, Card.requested_at >= alert.raised_at
         replaced = tx.first(Card, Card.state == CardState.READY, Card.pool == pool_id, since)

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import contains_eager
 
 from fracspawner.keys import Keys
 from fracspawner.messages.agent import AgentOrders, AgentReport, SliceOrder, SliceReading
-from fracspawner.messages.common import CardState, LeaseState
+from fracspawner.messages.common import CardState
 from fracspawner.rules import overrun
 from fracspawner.rules.overrun import SliceUse
 from fracspawner.service.cards import inventory
@@ -14,13 +18,23 @@ from fracspawner.service.leases import capacity
 from fracspawner.service.leases.activity import FRESH_S, Activity, CardActivity, LeaseActivity
 from fracspawner.service.runtime import alerts
 from fracspawner.settings.hub import DRIVER_MIB
-from fracspawner.store.tables import SERVING, Alert, Card, Lease
+from fracspawner.store.tables import SERVING, Alert, Card, Lease, Server
 from fracspawner.store.transaction import Tx
 from fracspawner.units import format_duration, format_size
 
 _QUICKEST_S = 2
 _REPORTS_PER_S = 10
 _OUTSIDE_STEP_MIB = 32
+_SERVING = (
+    select(Lease)
+    .join(Lease.server)
+    .options(contains_eager(Lease.server))
+    .where(Lease.state.in_(SERVING))
+)
+_ON_CARD = _SERVING.where(Lease.card_id == bindparam("card")).order_by(Lease.number)
+_ELSEWHERE = _SERVING.where(
+    Lease.card_id.is_distinct_from(bindparam("card")), Server.processes.is_not(None)
+)
 
 
 def note_report(
@@ -35,12 +49,11 @@ def note_report(
     watch = activity.cards.setdefault(card.id, CardActivity(report, tx.now))
     watch.report, watch.read_at = report, tx.now
 
-    slices = [lease for lease in inventory.leases_on(tx, card) if lease.state != LeaseState.HELD]
+    slices = tx.run(_ON_CARD, card=card.id)
     others = []
     if not capacity.is_elastic(tx):
         # On one machine, any server's process can find its way to this card.
-        not_here = Lease.card_id.is_distinct_from(card.id) & Lease.processes.is_not(None)
-        others = tx.all(Lease, Lease.state.in_(SERVING), not_here)
+        others = tx.run(_ELSEWHERE, card=card.id)
     readings = {reading.lease_id: reading for reading in report.slices}
     for lease in slices:
         if lease.id in readings:
@@ -79,9 +92,8 @@ def _update_card(tx: Tx, card: Card, report: AgentReport) -> None:
         if report.error:
             message = f"The card {card.id} is out of service: {report.error}"
             alerts.raise_alert(tx, "card_error", card.id, message, card_id=card.id)
-    usable = report.card is not None and card.agent_address and not report.error
-    if card.state == CardState.REQUESTED and usable:
-        card.state, card.waiting_for, card.empty_since = CardState.READY, None, None
+    if report.card is not None and card.agent_address and not report.error:
+        inventory.mark_ready(card)
 
 
 def _order(tx: Tx, lease: Lease, activity: Activity, keys: Keys) -> SliceOrder:
@@ -96,13 +108,17 @@ def _order(tx: Tx, lease: Lease, activity: Activity, keys: Keys) -> SliceOrder:
         burst=lease.burst,
         priority=lease.priority,
         stop_in_s=None if over_since is None else max(0, over_since + grace_s - tx.now),
-        **(lease.processes or {}),
+        **_processes(lease),
     )
 
 
 def _order_to_name(lease: Lease) -> SliceOrder:
     """For a lease with no place on the card: only what the agent needs to know its processes."""
-    return SliceOrder(lease_id=lease.id, key="", vram_mib=0, **(lease.processes or {}))
+    return SliceOrder(lease_id=lease.id, key="", vram_mib=0, **_processes(lease))
+
+
+def _processes(lease: Lease) -> dict[str, Any]:
+    return (lease.server and lease.server.processes) or {}
 
 
 def _use(lease: Lease, reading: SliceReading | None, recent: LeaseActivity, now: int) -> SliceUse:

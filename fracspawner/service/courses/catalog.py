@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from fracspawner.errors import Refused
 from fracspawner.messages.reasons import Reason
 from fracspawner.rules import quota
+from fracspawner.rules.causes import QUOTA_CAUSES
 from fracspawner.service.billing import balances, ledger
 from fracspawner.service.courses import members
 from fracspawner.settings import CourseTerms, dump, explain
@@ -69,8 +70,6 @@ def edit(tx: Tx, course: Course, changes: Mapping[str, Any], *, new: bool = Fals
         raise Refused(Reason.BAD_COURSE, "; ".join(explain(error, CourseTerms))) from None
     except ValueError as error:
         raise Refused(Reason.BAD_COURSE, str(error)) from None
-    if terms.fund is not None:
-        tx.need(Fund, terms.fund)
     if not new:
         today = quota.day_of(tx.now, course.terms.time_zone)
         quota.check_edit(course.terms.quota, terms.quota, today)
@@ -79,37 +78,29 @@ def edit(tx: Tx, course: Course, changes: Mapping[str, Any], *, new: bool = Fals
 
 def _set_terms(tx: Tx, course: Course, terms: CourseTerms) -> None:
     ledger.settle(tx, course)
-    old_fund_id = course.fund_id
-    if terms.fund != old_fund_id:
-        # A fund counts all that its courses have spent.
-        for fund_id, sign in ((old_fund_id, -1), (terms.fund, 1)):
-            if fund_id is not None:
-                tx.need(Fund, fund_id).spent += sign * course.spent
+    old_fund, fund = course.fund, None if terms.fund is None else tx.need(Fund, terms.fund)
+    # A fund counts all that its courses have spent.
+    for each, sign in ((old_fund, -1), (fund, 1)):
+        if each is not None:
+            each.spent += sign * course.spent
     course.terms_json = json.dumps(dump(terms), sort_keys=True)
-    course.fund_id, course.self_enrolling = terms.fund, terms.everyone or bool(terms.groups)
+    course.fund, course.self_enrolling = fund, terms.everyone or bool(terms.groups)
     if not terms.credits:
         for lease in tx.all(Lease, Lease.course_id == course.id, Lease.state.in_(SERVING)):
             lease.rate = 0
+            lease.drop_deadlines(*QUOTA_CAUSES)
     ledger.forecast(tx, course)
-    if old_fund_id is not None and (other := tx.first(Course, Course.fund_id == old_fund_id)):
-        ledger.forecast(tx, other, ())
+    if old_fund is not None and old_fund is not fund:
+        ledger.forecast_fund(tx, old_fund)
 
 
 def set_fund(tx: Tx, fund_id: str, amount: int) -> Fund:
     fund = tx.db.get(Fund, fund_id) or tx.add(Fund(id=fund_id, amount=amount))
-    sharers = tx.all(Course, Course.fund_id == fund_id)
-    for course in sharers:
+    for course in balances.courses_drawn_on(tx, Course.fund_id == fund_id):
         ledger.settle(tx, course)
     fund.amount = amount
-    if sharers:
-        ledger.forecast(tx, sharers[0], ())
+    ledger.forecast_fund(tx, fund)
     return fund
-
-
-def fund_left(tx: Tx, fund: Fund) -> int:
-    sharers = tx.all(Course, Course.fund_id == fund.id)
-    unspent = fund.amount - fund.spent - sum(course.booked for course in sharers)
-    return balances.shared_balance(tx, unspent, [course.id for course in sharers], tx.now).left
 
 
 def lease_in(tx: Tx, course_id: str, lease_id: str) -> Lease:

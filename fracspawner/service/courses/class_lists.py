@@ -15,6 +15,7 @@ from fracspawner.roster.model import FORMAT_NAMES
 from fracspawner.service.courses import members
 from fracspawner.settings import Settings
 from fracspawner.store.tables import Course, Member, Role
+from fracspawner.store.tables.base import person_ids
 from fracspawner.store.transaction import Tx
 
 
@@ -99,7 +100,9 @@ def apply(tx: Tx, course_id: str, listed: roster.Roster, given: ClassList) -> Li
         (edits if each.login in known else new).append({**row, "role": Role.STUDENT})
     edits += [{"user": each.login, "sections": each.sections} for each in changes.moved]
     edits += [{"user": each.login, "dropped": True} for each in changes.removed]
+    ids = person_ids(tx.db.connection(), [str(row["user"]) for row in new + edits])
     for statement, rows in ((insert(Member), new), (update(Member), edits)):
         if rows:
-            tx.db.execute(statement, [{"course_id": course_id, **row} for row in rows])
+            keyed = [{"person_id": ids[str(row.pop("user"))], **row} for row in rows]
+            tx.db.execute(statement, [{"course_id": course_id, **row} for row in keyed])
     return changes

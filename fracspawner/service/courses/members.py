@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import ColumnElement, bindparam, select
 
 from fracspawner.service.billing import ledger
 from fracspawner.store.tables import Course, Member, Role
@@ -34,17 +34,17 @@ def courses_of(
 
 
 def role_in(tx: Tx, course_id: str, user: str) -> Role | None:
-    member = tx.db.get(Member, (course_id, user))
+    member = tx.member(course_id, user)
     return None if member is None or member.dropped else Role(member.role)
 
 
+def is_student_of(course: Course) -> ColumnElement[bool]:
+    return (Member.course_id == course.id) & (Member.role == Role.STUDENT) & ~Member.dropped
+
+
 def students(tx: Tx, course: Course, section: str | None = None) -> list[str]:
-    rows = tx.db.execute(
-        select(Member.user, Member.sections)
-        .where(Member.course_id == course.id, Member.role == Role.STUDENT, ~Member.dropped)
-        .order_by(Member.user)
-    )
-    return [user for user, sections in rows if section is None or section in sections]
+    rows = tx.db.execute(select(Member.user, Member.sections).where(is_student_of(course)))
+    return sorted(user for user, sections in rows if section is None or section in sections)
 
 
 def enrol(
@@ -55,11 +55,11 @@ def enrol(
     source: str,
     sections: Collection[str] | None = None,
 ) -> Member:
-    member = tx.db.get(Member, (course.id, user))
+    member = tx.member(course.id, user)
     was_staff = member is not None and not member.dropped and member.role != Role.STUDENT
     quota_changes = was_staff != (role != Role.STUDENT)
     if quota_changes:
-        ledger.settle(tx, course, user)
+        ledger.settle(tx, course, [user])
     member = member or tx.add(Member(course_id=course.id, user=user, source=source))
     member.role, member.source, member.dropped = role, source, False
     if sections is not None:
@@ -71,7 +71,7 @@ def enrol(
 
 def drop(tx: Tx, course: Course, user: str, only_from: str | None = None) -> None:
     """Their history stays, and a running server goes on under a student's quota."""
-    member = tx.db.get(Member, (course.id, user))
+    member = tx.member(course.id, user)
     if member is None or member.dropped or only_from not in (None, member.source):
         return
     if member.role != Role.STUDENT:
@@ -103,7 +103,7 @@ def follow_hub(tx: Tx, groups: Mapping[str, Collection[str]], everyone: list[str
         rows = tx.db.execute(
             select(Member.user, Member.source).where(Member.course_id == course.id, ~Member.dropped)
         )
-        sources = {row.user: row.source for row in rows}
+        sources = dict(rows.all())
         for user in wanted - sources.keys():
             enrol(tx, course, user, Role.STUDENT, FROM_HUB)
         for user in sources.keys() - wanted:

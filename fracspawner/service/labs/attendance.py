@@ -8,13 +8,13 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, func, select
 
 from fracspawner.errors import Refused
-from fracspawner.messages.common import EndReason, LabView, LeaseState, moment
+from fracspawner.messages.common import LabView, LeaseState, moment
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import Person, StartRequest
+from fracspawner.rules.causes import LAB_CAUSES, Cause
 from fracspawner.rules.labs import Window
 from fracspawner.service.courses import members
 from fracspawner.service.labs import money, places
-from fracspawner.service.labs.lab_stops import ONTO_SEAT
 from fracspawner.service.labs.live_leases import LiveLeases
 from fracspawner.service.labs.roll import UNCLOSED, rate_of, title_of
 from fracspawner.service.leases import lifecycle, line
@@ -66,7 +66,7 @@ def labs_of(
 def _is_listed(tx: Tx, lab: Lab, user: str, role: Role | None) -> bool:
     if lab.hub_wide or (role == Role.STUDENT and not lab.section):
         return True
-    member = tx.db.get(Member, (lab.course_id, user))
+    member = tx.member(lab.course_id, user)
     if user in lab.staff:
         return member is None or not member.dropped
     return role == Role.STUDENT and member is not None and lab.section in member.sections
@@ -117,10 +117,11 @@ def _start_seat(tx: Tx, request: StartRequest, attending: Attendance) -> Lease |
     places.Placer(tx).place(lease)
     if lease.state != LeaseState.HELD:
         return None
-    if waiting := line.ticket_of(tx, seat.user):
-        lifecycle.end(tx, waiting, EndReason.LAB_START)
-    lifecycle.claim(lease, request)
-    lease.lab_stop_at, lease.lab_stop_reason = window.end, EndReason.LAB_END
+    for restart_of in (None, request.server_name):
+        if ticket := line.ticket_of(tx, seat.user, restart_of):
+            lifecycle.end(tx, ticket, Cause.SEAT_TAKEN)
+    lifecycle.start(tx, lease, request.server_name, request.lease_id)
+    lease.set_deadline(window.end, Cause.LAB_END, replacing=LAB_CAUSES)
     seat.listed = seat.listed or seat.ready_at is None
     seat.left_at, seat.absent = None, False
     return lease
@@ -147,7 +148,8 @@ def check_may_change(tx: Tx, person: Person, current: Lease) -> None:
 
 
 def moves_onto_seat(lease: Lease) -> bool:
-    return (lease.end_detail if lease.end_reason else lease.lab_stop_detail) == ONTO_SEAT
+    stopped_for_it = lease.server is not None and lease.server.end_cause == Cause.ONTO_SEAT
+    return stopped_for_it or lease.deadline(Cause.ONTO_SEAT) is not None
 
 
 def notebook_of(tx: Tx, lease: Lease) -> str | None:

@@ -18,7 +18,7 @@ from fracspawner.rules import labs as rules
 from fracspawner.rules.labs import Booking, Fit, format_time
 from fracspawner.rules.placement import UNLIMITED, PoolCapacity
 from fracspawner.rules.prices import Shape
-from fracspawner.service.billing import balances
+from fracspawner.service.billing import wallets
 from fracspawner.service.labs import money, places
 from fracspawner.service.labs.roll import UNCLOSED, Roll
 from fracspawner.service.leases import capacity
@@ -209,8 +209,10 @@ def _shortages(tx: Tx, rolls: Sequence[Roll]) -> tuple[int, dict[str, int]]:
     every = [(roll, False) for roll in Roll.of_all(tx, earlier) if roll.lab.id not in ids]
     every += [(roll, True) for roll in rolls]
     paid, short = 0, dict[str, int]()
-    for user in {u for roll in rolls for u in roll.listed if roll.counts_against_quota(u)}:
-        wallet = balances.wallet_now(tx, course, user)
+    users = {u for roll in rolls for u in roll.listed if roll.counts_against_quota(u)}
+    own = wallets.of_users(tx, course, users)
+    for user in users:
+        wallet = own.get(user)
         theirs = [pair for pair in every if user in pair[0].listed]
         for roll, asked in sorted(theirs, key=lambda pair: pair[0].window(user).start):
             window = roll.window(user)

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.messages.common import LeaseState
 from fracspawner.rules import labs as rules
+from fracspawner.rules.causes import LAB_CAUSES, Cause
 from fracspawner.rules.labs import Booking, Occupant, Window
 from fracspawner.rules.prices import Shape
 from fracspawner.service.labs import places
@@ -17,15 +18,11 @@ from fracspawner.service.labs.live_leases import AT_WORK, LeaseSummary, LiveLeas
 from fracspawner.service.labs.roll import UNCLOSED, Roll
 from fracspawner.service.leases import capacity
 from fracspawner.service.leases.seating import window_of
-from fracspawner.store.tables import PLACED, Lab, Lease
+from fracspawner.store.tables import PLACED, Deadline, Lab, Lease
 from fracspawner.store.transaction import Tx
 
 AHEAD_S = 24 * 3600
 """How long before a lab's warm-up the servers that it will stop are told."""
-ONTO_SEAT = "It starts again on your seat in the lab."
-_FOR_PLACE = "The lab needs its place on the card."
-
-_Stop = tuple[int, str, str | None]
 
 
 @dataclass(frozen=True)
@@ -41,19 +38,21 @@ class _Group:
 
 def schedule_stops(tx: Tx) -> None:
     rolls = [Roll.of(tx, lab) for lab in tx.all(Lab, UNCLOSED, Lab.opens_at <= tx.now + AHEAD_S)]
-    live = LiveLeases(tx) if rolls else LiveLeases(tx, Lease.lab_stop_at.is_not(None))
-    stops = _Plan(tx, rolls, live).stops
-    for seen in live.leases:
-        stop = stops.get(seen.id, (None, None, None))
-        if stop != (seen.lab_stop_at, seen.lab_stop_reason, seen.lab_stop_detail):
-            lease = tx.need(Lease, seen.id)
-            lease.lab_stop_at, lease.lab_stop_reason, lease.lab_stop_detail = stop
+    told = {each.lease_id: each for each in tx.all(Deadline, Deadline.cause.in_(LAB_CAUSES))}
+    stops = _Plan(tx, rolls, LiveLeases(tx), told).stops if rolls else {}
+    for lease_id in told.keys() - stops.keys():
+        tx.need(Lease, lease_id).drop_deadlines(*LAB_CAUSES)
+    for lease_id, (at, cause) in stops.items():
+        if (old := told.get(lease_id)) is None or (old.at, old.cause) != (at, cause):
+            tx.need(Lease, lease_id).set_deadline(max(at, tx.now), cause, replacing=LAB_CAUSES)
 
 
 class _Plan:
-    def __init__(self, tx: Tx, rolls: list[Roll], live: LiveLeases) -> None:
-        self._tx, self._live = tx, live
-        self.stops: dict[str, _Stop] = {}
+    def __init__(
+        self, tx: Tx, rolls: list[Roll], live: LiveLeases, told: dict[str | None, Deadline]
+    ) -> None:
+        self._tx, self._live, self._told = tx, live, told
+        self.stops: dict[str, tuple[int, Cause]] = {}
         self._gone_by: dict[str, int] = {}
         self._seats = {
             seat.id: (roll, window_of(roll.lab, seat))
@@ -68,7 +67,7 @@ class _Plan:
             self._make_room(moment, pool_id)
         for lease in live.leases:
             if lease.seat_id in self._seats and lease.state in AT_WORK:
-                end = (self._seats[lease.seat_id][1].end, EndReason.LAB_END, None)
+                end = (self._seats[lease.seat_id][1].end, Cause.LAB_END)
                 self.stops.setdefault(lease.id, end)
 
     def _groups_of(self, rolls: list[Roll]) -> list[_Group]:
@@ -84,12 +83,12 @@ class _Plan:
                 ]
         return found
 
-    def _stop(self, lease: LeaseSummary, window: Window, detail: str) -> None:
+    def _stop(self, lease: LeaseSummary, window: Window, cause: Cause) -> None:
         if lease.id not in self.stops:
-            told = lease.lab_stop_at if lease.lab_stop_reason == EndReason.LAB_START else None
-            notice_s = 0 if lease.state == LeaseState.HELD else lease.notice_s
-            at = rules.stop_time(self._tx.now, window, notice_s, told)
-            self.stops[lease.id] = (at, EndReason.LAB_START, detail)
+            old = self._told.get(lease.id)
+            told = old.at if old and old.cause != Cause.LAB_END else None
+            at = rules.stop_time(self._tx.now, window, lease.notice_s or 0, told)
+            self.stops[lease.id] = (at, cause)
             self._gone_by[lease.id] = window.warm
 
     def _restart_onto_seats(self, group: _Group) -> None:
@@ -104,12 +103,12 @@ class _Plan:
                     # A seat gives way only while it is being warmed, and to an earlier one.
                     _, other = self._seats.get(lease.seat_id, (None, window))
                     if other.start > max(window.start, self._tx.now):
-                        self._stop(lease, window, ONTO_SEAT)
+                        self._stop(lease, window, Cause.ONTO_SEAT)
                 elif lease.server_name:
                     if lease.is_own_slice(lab) and user not in lab.staff:
-                        self._stop(lease, window, "It is an exam, in which your seat is all.")
+                        self._stop(lease, window, Cause.EXAM)
                 elif lease.pool is not None or not placeless or lease.created_at < window.warm:
-                    self._stop(lease, window, ONTO_SEAT)
+                    self._stop(lease, window, Cause.ONTO_SEAT)
 
     def _make_room(self, moment: int, pool_id: str) -> None:
         active = [g for g in self._groups if g.pool == pool_id and g.window.holds_place(moment)]
@@ -136,13 +135,13 @@ class _Plan:
         seated = {lease.seat_id for lease in staying}
         wanted = [Booking(g.window, g.shape, self._unplaced(g, seated)) for g in active]
         movable = [
-            Occupant(e.id, e.card_id, e.shape, e.number, bool(e.lab_stop_at)) for e in occupants
+            Occupant(e.id, e.card_id, e.shape, e.number, e.id in self._told) for e in occupants
         ]
         leaving = set(rules.in_the_way(free, movable, wanted))
         window = max(group.window for group in active)
         for lease in occupants:
             if lease.id in leaving:
-                self._stop(lease, window, _FOR_PLACE)
+                self._stop(lease, window, Cause.LAB_NEEDS_PLACE)
 
     def _will_be_gone(self, lease: LeaseSummary, moment: int) -> bool:
         if lease.state == LeaseState.STOPPING or self._gone_by.get(lease.id, moment + 1) <= moment:

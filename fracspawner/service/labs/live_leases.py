@@ -11,7 +11,7 @@ from fracspawner.messages.common import CardState, LeaseState
 from fracspawner.messages.labs import SeatState
 from fracspawner.rules.prices import Shape
 from fracspawner.service.leases.seating import MOST_ATTEMPTS, is_open, window_of
-from fracspawner.store.tables import LIVE, SERVING, Card, Lab, Lease, Seat
+from fracspawner.store.tables import LIVE, SERVING, Card, Lab, Lease, Seat, Server
 from fracspawner.store.transaction import Tx
 
 AT_WORK = (LeaseState.STARTING, LeaseState.RUNNING)
@@ -25,7 +25,6 @@ class LeaseSummary:
     number: int
     state: str
     user: str
-    server_name: str
     course_id: str | None
     seat_id: int | None
     pool: str | None
@@ -37,11 +36,10 @@ class LeaseSummary:
     dedicated: bool
     created_at: int
     ready_at: int | None
+    # Its server's, if it has one.
+    server_name: str | None
     max_runtime_s: int | None
-    notice_s: int
-    lab_stop_at: int | None
-    lab_stop_reason: str | None
-    lab_stop_detail: str | None
+    notice_s: int | None
 
     @property
     def shape(self) -> Shape:
@@ -53,7 +51,13 @@ class LeaseSummary:
         return through_course and self.pool is not None and self.state in AT_WORK
 
 
-_COLUMNS = [getattr(Lease, field.name) for field in fields(LeaseSummary)]
+_OF_SERVER = (Server.name, Server.max_runtime_s, Server.notice_s)
+_LIVE = (
+    select(*(getattr(Lease, each.name) for each in fields(LeaseSummary)[: -len(_OF_SERVER)]))
+    .add_columns(*_OF_SERVER)
+    .outerjoin(Lease.server)
+    .where(Lease.state.in_(LIVE))
+)
 
 
 @dataclass(slots=True)
@@ -72,7 +76,7 @@ class SeatStatus:
 class LiveLeases:
     def __init__(self, tx: Tx, *where: ColumnElement[bool]) -> None:
         self._now = tx.now
-        rows = tx.db.execute(select(*_COLUMNS).where(Lease.state.in_(LIVE), *where))
+        rows = tx.db.execute(_LIVE.where(*where))
         self.leases = [LeaseSummary(*row) for row in rows]
         self.by_user = defaultdict[str, list[LeaseSummary]](list)
         for lease in self.leases:

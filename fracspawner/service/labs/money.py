@@ -11,7 +11,7 @@ from math import floor
 
 from fracspawner.rules.labs import Window
 from fracspawner.rules.prices import cost
-from fracspawner.service.billing import balances, grants, ledger
+from fracspawner.service.billing import balances, grants, ledger, wallets
 from fracspawner.service.labs.roll import Roll
 from fracspawner.service.leases.seating import is_open, window_of
 from fracspawner.store.tables import Course, Entry, EntryKind, Lab, Payer, Seat
@@ -140,17 +140,13 @@ class _Charger:
     def charge_seat(self, seat: Seat, window: Window, paid_to: int) -> None:
         tx, roll, course = self._tx, self._roll, self._roll.course
         due_at = max(window.start, seat.ready_at or 0) if paid_to == window.start else tx.now
-        fields = {
-            "kind": EntryKind.SEAT,
-            "seat_id": seat.id,
-            "start_at": paid_to,
-            "end_at": window.end,
-        }
-        running = balances.paying_leases(tx, course, seat.user)
-        for lease in running:
-            ledger.bill(tx, lease, tx.now)
+        fields = {"kind": EntryKind.SEAT, "seat_id": seat.id, "user": seat.user, "why": roll.title}
+        fields |= {"start_at": paid_to, "end_at": window.end, "counts_at": due_at}
+        running = balances.paying_leases(tx, course, [seat.user])
+        ledger.bill(tx, course, running, tx.now)
         amount = self._draw(cost(roll.rate, window.start, paid_to, window.end))
         if amount and roll.counts_against_quota(seat.user):
-            amount -= ledger.spend(tx, course, seat.user, amount, due_at, why=roll.title, **fields)
+            wallet = wallets.by_ledger(tx, course, [seat.user], due_at).get(seat.user)
+            amount -= ledger.spend(tx, course, wallet, amount, **fields)
             self.payers += [seat.user] if running else []
-        self._charge_course(amount, user=seat.user, counts_at=due_at, why=roll.title, **fields)
+        self._charge_course(amount, **fields)

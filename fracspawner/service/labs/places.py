@@ -13,7 +13,7 @@ from fracspawner.rules.prices import Shape
 from fracspawner.service.leases import capacity, lifecycle, seating
 from fracspawner.service.leases import choice as choices
 from fracspawner.service.leases.choice import Choice
-from fracspawner.store.tables import Course, Lab, Lease, Seat
+from fracspawner.store.tables import Course, Lab, Lease, Seat, Ticket
 from fracspawner.store.transaction import Tx
 
 
@@ -35,12 +35,12 @@ def slice_of(tx: Tx, lab: Lab) -> tuple[str, Shape] | None:
 
 
 def new_lease(tx: Tx, lab: Lab, seat: Seat, choice: Choice) -> Lease:
-    """A seat's lease. It has no rate, since the seat is charged, and no auto-stop."""
-    free, state = replace(choice, rate=0), seating.first_state(choice.pool)
-    lease = choices.new_lease(tx, uuid.uuid4().hex, seat.user, free, state, seat.id)
-    lease.idle_s = lease.max_runtime_s = lease.gpu_idle_s = None
+    """A seat's lease. It has no rate, since the seat is charged."""
+    lease = choices.new_lease(tx, uuid.uuid4().hex, seat.user, replace(choice, rate=0), seat.id)
     lease.burst = lease.burst and not lab.exam
-    lease.queued_at, lease.expires_at = seating.FRONT_OF_LINE, seating.window_of(lab, seat).end
+    lease.ticket = Ticket(queued_at=seating.FRONT_OF_LINE)
+    if lease.pool is None:
+        lifecycle.hold(lease)
     return lease
 
 
@@ -66,4 +66,4 @@ class Placer:
             return
         if room := self._pools[lease.pool or ""].take(lease.shape, lease.avoided):
             capacity.assign(self._tx, lease, room)
-            lifecycle.hold(lease, lease.expires_at)
+            lifecycle.hold(lease)

@@ -6,12 +6,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from fracspawner.errors import Refused
-from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.messages.common import LeaseState
 from fracspawner.messages.labs import SeatState
+from fracspawner.rules.causes import Cause
 from fracspawner.service.labs import money, places, shortfall
 from fracspawner.service.labs.live_leases import LiveLeases, SeatStatus
 from fracspawner.service.labs.roll import UNCLOSED, Roll
-from fracspawner.service.leases import lifecycle, placing, seating
+from fracspawner.service.leases import lifecycle, seating
 from fracspawner.service.leases.seating import window_of
 from fracspawner.store.tables import SERVING, Lab, Lease, Seat
 from fracspawner.store.transaction import Tx
@@ -20,7 +21,6 @@ BATCH = 50
 """Seats of one lab that are given leases, or charged, in one transaction."""
 _LOOK_AGAIN_S = 60
 """How long to wait before asking again for a student whom the hub does not know."""
-_NOT_YET_RUNNING = (LeaseState.HELD, LeaseState.STARTING)
 _CLOSED = (SeatState.BOOKED, SeatState.ENDED)
 
 
@@ -40,11 +40,6 @@ class Round:
 
 def tick(tx: Tx) -> Round:
     outcome = Round()
-    for lease in tx.all(Lease, Lease.state.in_(_NOT_YET_RUNNING), Lease.lab_stop_at <= tx.now):
-        if lease.state == LeaseState.HELD:
-            placing.send_to_line(tx, lease, lease.lab_stop_detail or "")
-        else:
-            lifecycle.stop(tx, lease, EndReason(lease.lab_stop_reason or ""), lease.lab_stop_detail)
     labs = tx.all(Lab, UNCLOSED, Lab.opens_at <= tx.now, order=Lab.start_at)
     if not labs:
         return outcome
@@ -131,12 +126,10 @@ class _LabUpdate:
             if tx.now >= window.start and (seat.left_at or 0) < window.start:
                 seat.left_at = tx.now
             if lease is not None:
-                lifecycle.stop(tx, tx.need(Lease, lease.id), EndReason.USER)
+                lifecycle.stop(tx, tx.need(Lease, lease.id), Cause.ASKED)
         elif status.state in _CLOSED:
             if lease is not None and lease.state != LeaseState.STOPPING:
-                lifecycle.stop(
-                    tx, tx.need(Lease, lease.id), EndReason.LAB_END, self._why_closed(seat)
-                )
+                lifecycle.stop(tx, tx.need(Lease, lease.id), Cause.LAB_END, self._why_closed(seat))
         elif lease is None:
             return True
         elif lease.state == LeaseState.WAITING and self._placer.has_room(lease.pool, lease.shape):

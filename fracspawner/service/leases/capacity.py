@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Integer, bindparam, cast, func, select
 
-from fracspawner.messages.common import CardState, LeaseState
+from fracspawner.messages.common import CardState
 from fracspawner.rules.placement import UNLIMITED, CardCapacity, PoolCapacity
 from fracspawner.settings import Pool
 from fracspawner.store.tables import HELD_CARDS, PLACED, Card, Lease, takes_slices
@@ -27,14 +27,13 @@ _READ = select(Card).where(Card.pool == bindparam("pool"), Card.vram_mib.is_not(
 _SMALLEST = _READ.where(Card.state.in_(HELD_CARDS)).order_by(Card.vram_mib).limit(1)
 _LATEST = _READ.order_by(Card.gone_at.desc()).limit(1)
 _TAKEN = (Lease.dedicated, Lease.vram_mib, Lease.compute_bp, Lease.cpu_milli, Lease.ram_mib)
-_NOT_WITHOUT = Lease.id.not_in([bindparam("without"), bindparam("also_without")])
+_NOT_WITHOUT = Lease.id.not_in(bindparam("without", expanding=True))
 _LOAD = select(func.count(), *(func.sum(cast(column, Integer)) for column in _TAKEN)).where(
     Lease.state.in_(PLACED), Lease.pool == bindparam("pool"), _NOT_WITHOUT
 )
 _PLACES_LOAD = _LOAD.where(Lease.card_id.is_(None))
 _LOADS = _LOAD.add_columns(Lease.card_id).group_by(Lease.card_id).subquery()
 _CARDS_LOADED = _CARDS.add_columns(*_LOADS.c[:-1]).outerjoin(_LOADS, _LOADS.c.card_id == Card.id)
-_WAITING = select(Lease).where(Lease.state == LeaseState.WAITING, Lease.pool == bindparam("pool"))
 
 
 def is_elastic(tx: Tx) -> bool:
@@ -73,9 +72,9 @@ def empty_card(tx: Tx, pool: Pool, card_id: str | None, leasable_mib: int) -> Ca
     )
 
 
-def of_pool(tx: Tx, pool_id: str, without: str = "", also_without: str = "") -> PoolCapacity:
+def of_pool(tx: Tx, pool_id: str, *without: str) -> PoolCapacity:
     """What the pool has free now, or would have if the leases with these ids had ended."""
-    values = {"pool": pool_id, "without": without, "also_without": also_without}
+    values = {"pool": pool_id, "without": without or [""]}
     if not tx.settings.pools[pool_id].direct:
         return _of_cards(tx, pool_id, tx.db.execute(_CARDS_LOADED, values).all())
     capacity = without_leases(tx, pool_id)
@@ -127,12 +126,6 @@ def _can_request(tx: Tx, pool_id: str, held: int) -> int:
         return 0
     limit = tx.settings.pools[pool_id].max_cards
     return UNLIMITED if limit is None else max(0, limit - held)
-
-
-def waiting_in(tx: Tx, pool_id: str) -> list[Lease]:
-    """The pool's line, first to last."""
-    line = tx.run(_WAITING, pool=pool_id)
-    return sorted(line, key=lambda lease: (lease.queued_at or 0, lease.number))
 
 
 def request_card(tx: Tx, pool_id: str) -> Card:

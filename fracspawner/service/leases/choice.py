@@ -15,7 +15,7 @@ from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import Options, Person
 from fracspawner.rules import prices
 from fracspawner.rules.quota import day_of
-from fracspawner.service.billing import balances
+from fracspawner.service.billing import balances, wallets
 from fracspawner.service.courses import members
 from fracspawner.service.leases import capacity, lifecycle
 from fracspawner.settings import Profile, Settings, dump, explain
@@ -126,20 +126,25 @@ def no_cards(pool: str) -> Refused:
     return Refused(Reason.NO_CARDS, f"The pool {pool} has no cards. Tell an admin. {_FILES}", 409)
 
 
+def price_again(tx: Tx, lease: Lease) -> Choice | None:
+    """What a lease was made for, on the cards as they are now. None if that cannot be had."""
+    if lease.profile not in tx.settings.profiles:
+        return None
+    try:
+        return priced(tx, lease.profile, tx.course(lease.course_id), read_options(lease.options))
+    except Refused:
+        return None
+
+
 def new_lease(
-    tx: Tx, lease_id: str, user: str, choice: Choice, state: LeaseState, seat_id: int | None = None
+    tx: Tx, lease_id: str, user: str, choice: Choice, seat_id: int | None = None
 ) -> Lease:
-    """Make a lease, not yet on a card. It copies its sizes, price and limits, which then stay."""
+    """Make a lease that is `waiting`, on no card. It keeps the sizes and price of now."""
     profile, course = choice.profile, choice.course
-    terms = course.terms if course else None
-    autostop = tx.settings.autostop.overridden_by(
-        terms.autostop if terms else None, profile.autostop
-    )
     options = {k: v for k, v in dump(choice.options).items() if k not in ("wait", "meanwhile")}
     lease = Lease(
         number=(tx.run_first(_LAST_NUMBER) or 0) + 1,
         id=lease_id,
-        state=state,
         user=user,
         seat_id=seat_id,
         course_id=course.id if course else None,
@@ -148,11 +153,12 @@ def new_lease(
         profile_name=profile.name or choice.key,
         pool=choice.pool,
         burst=profile.burst,
-        image=profile.image or (terms.image if terms else None),
+        image=profile.image or (course.terms.image if course else None),
         rate=choice.rate,
         created_at=tx.now,
+        ticket=None,
+        deadlines=[],
         **vars(choice.shape),
-        **dict(autostop),
     )
     if course is not None and seat_id is None:
         members.note_arrival(tx, course, user)
@@ -164,7 +170,7 @@ class CreditCheck:
 
     def __init__(self, tx: Tx, course: Course, user: str, without: Lease | None = None) -> None:
         self._tx, self._course = tx, course
-        self._wallet = balances.wallet_now(tx, course, user)
+        self._wallet = wallets.of_user(tx, course, user)
         self._shared = balances.shared_balances(tx, course)
         own = [
             lease

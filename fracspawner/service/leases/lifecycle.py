@@ -1,6 +1,6 @@
-"""The only module that changes a lease's state.
+"""The only module that changes the state of a server or of a lease.
 
-Each step is safe to repeat, and does nothing to a lease that is past it.
+Each step is safe to repeat, and does nothing to a server or lease that is past it.
 """
 
 from __future__ import annotations
@@ -8,91 +8,133 @@ from __future__ import annotations
 from sqlalchemy import bindparam, select
 
 from fracspawner.messages.common import EndReason, LeaseState
-from fracspawner.messages.spawner import StartRequest
-from fracspawner.rules.autostop import WHY_IT_ENDED
-from fracspawner.service.billing import balances, grants, ledger
-from fracspawner.service.billing.balances import PAYING
+from fracspawner.rules import causes
+from fracspawner.rules.causes import ON_REQUEST, TICKET_CAUSES, Cause
+from fracspawner.service.billing import grants, ledger
 from fracspawner.service.leases import seating
-from fracspawner.store.tables import QUEUED, SERVING, Entry, EntryKind, Lease
+from fracspawner.settings import Autostop
+from fracspawner.store.tables import QUEUED, SERVING, Entry, EntryKind, Lease, Server, ServerState
 from fracspawner.store.transaction import Tx
 
 RESTART_WITHIN_S = 600
 _SERVING = select(Lease).where(Lease.user == bindparam("user"), Lease.state.in_(SERVING))
 
 
-def serving(tx: Tx, user: str, server_name: str | None = None) -> list[Lease]:
-    """The user's leases that have a server: all, or those under one name."""
-    return [each for each in tx.run(_SERVING, user=user) if server_name in (None, each.server_name)]
+def serving(tx: Tx, user: str) -> list[Lease]:
+    """The user's leases that have a server."""
+    return tx.run(_SERVING, user=user)
 
 
-def hold(lease: Lease, until: int | None) -> None:
-    """A waiting lease has been given a place, which is kept for it until then."""
-    if lease.state == LeaseState.WAITING:
-        lease.state, lease.expires_at = LeaseState.HELD, until
+def server_named(tx: Tx, user: str, name: str) -> Server | None:
+    servers = (lease.server for lease in serving(tx, user))
+    return next((server for server in servers if server and server.name == name), None)
 
 
-def claim(lease: Lease, request: StartRequest) -> None:
-    """A start takes a held lease. A retry of that start finds it again by `claimed_by`."""
-    if lease.state == LeaseState.HELD:
-        lease.state, lease.expires_at = LeaseState.STARTING, None
-        lease.server_name, lease.claimed_by = request.server_name, request.lease_id
+def limits_of(tx: Tx, lease: Lease) -> Autostop:
+    """What a server that started now under this lease would be given. A seat's never idles out."""
+    course, profile = tx.course(lease.course_id), tx.settings.profiles.get(lease.profile)
+    limits = tx.settings.autostop.overridden_by(
+        course.terms.autostop if course else None, profile.autostop if profile else None
+    )
+    never = ("idle_s", "max_runtime_s", "gpu_idle_s") if lease.seat_id else ()
+    return limits.model_copy(update=dict.fromkeys(never))
 
 
-def mark_ready(tx: Tx, lease: Lease) -> None:
+def hold(lease: Lease, until: int | None = None) -> None:
+    """Keep a lease's place for it until then or, for a seat, while the seat is open."""
+    if lease.state in QUEUED:
+        lease.state = LeaseState.HELD
+        if until is not None:
+            lease.set_deadline(until, Cause.TURN_LAPSED, replacing=TICKET_CAUSES)
+
+
+def start(tx: Tx, lease: Lease, server_name: str, start_id: str) -> Server:
+    """Give a server to a lease that has its place. A retry finds it again by `start_id`."""
+    if lease.server is None:
+        lease.drop_deadlines(*TICKET_CAUSES)
+        lease.server = Server(
+            id=lease.id,
+            person_id=lease.person_id,
+            name=server_name,
+            state=ServerState.STARTING,
+            claimed_by=None if start_id == lease.id else start_id,
+            deadlines=[],
+            **dict(limits_of(tx, lease)),
+        )
+        lease.state = LeaseState.STARTING
+    return lease.server
+
+
+def mark_ready(tx: Tx, server: Server) -> None:
     """The hub has called the server ready, and the charge begins."""
-    if lease.state != LeaseState.STARTING:
+    if server.state != ServerState.STARTING:
         return
-    lease.state = LeaseState.RUNNING
-    lease.ready_at = lease.billed_until = lease.seen_at = tx.now
+    lease = server.lease
+    server.state, lease.state = ServerState.RUNNING, LeaseState.RUNNING
+    server.ready_at = server.seen_at = lease.ready_at = lease.billed_until = tx.now
     if lease.seat_id is not None:
         seating.note_ready(tx, lease)
     if lease.rate and (course := tx.course(lease.course_id)):
         ledger.forecast(tx, course, [lease.user])
 
 
-def stop(tx: Tx, lease: Lease, reason: EndReason, detail: str | None = None) -> None:
-    """Decide that a lease is over. If it has a server, the hub will be asked to stop it."""
-    if lease.state in QUEUED:
-        end(tx, lease, reason, detail)
-    elif lease.state in (LeaseState.STARTING, LeaseState.RUNNING):
-        mark_stopping(tx, lease, reason, detail)
-        lease.hub_must_stop = True
-        if reason == EndReason.USER and lease.next_options is not None:
-            lease.restart_by = tx.now + lease.grace_s + RESTART_WITHIN_S
+def stop(tx: Tx, lease: Lease, cause: Cause, detail: str | None = None) -> None:
+    """Decide that a lease is over. If it has a server, the hub will be asked to stop that."""
+    if (server := lease.server) is None:
+        end(tx, lease, cause, detail)
+    elif server.end_cause is None:
+        mark_stopping(tx, server, cause, detail)
+        server.hub_must_stop = True
+        if cause in ON_REQUEST and server.next_options is not None:
+            server.restart_by = tx.now + server.grace_s + RESTART_WITHIN_S
 
 
 def mark_stopping(
-    tx: Tx, lease: Lease, reason: EndReason, detail: str | None = None, at: int | None = None
+    tx: Tx, server: Server, cause: Cause, detail: str | None = None, at: int | None = None
 ) -> None:
     """End the charge: now, or `at` the earlier time when the server was last seen."""
-    if lease.state in (LeaseState.STOPPING, LeaseState.ENDED):
-        return
+    if server.end_cause is None:
+        server.state, server.end_cause, server.deadlines = ServerState.STOPPING, cause, []
+        _close(tx, server.lease, cause, detail, tx.now if at is None else min(at, tx.now))
+
+
+def _close(tx: Tx, lease: Lease, cause: Cause, detail: str | None, at: int) -> None:
+    course, at = tx.course(lease.course_id), max(at, lease.ready_at or 0)
     was_paying = lease.state == LeaseState.RUNNING and lease.rate > 0
-    at = max(tx.now if at is None else min(at, tx.now), lease.ready_at or 0)
-    ledger.bill(tx, lease, at)
-    lease.state, lease.stopped_at = LeaseState.STOPPING, at
-    lease.end_reason, lease.end_detail = reason, detail
-    if was_paying and (course := tx.course(lease.course_id)):
+    ledger.bill(tx, course, [lease], at)
+    lease.state, lease.stopped_at, lease.deadlines = LeaseState.STOPPING, at, []
+    lease.end_reason, lease.end_detail = cause.reason, detail or cause.detail
+    if was_paying and course:
         ledger.forecast(tx, course, [lease.user])
 
 
-def end(tx: Tx, lease: Lease, reason: EndReason, detail: str | None = None) -> None:
-    """End a lease whose processes are gone, which frees its place."""
-    if lease.state != LeaseState.ENDED:
-        had_server = lease.state in SERVING
-        mark_stopping(tx, lease, reason, detail)
-        lease.state, lease.ended_at, lease.hub_must_stop = LeaseState.ENDED, tx.now, False
-        if had_server and lease.seat_id is not None:
-            seating.note_end(tx, lease)
+def correct_cause(server: Server, cause: Cause, detail: str) -> None:
+    """Say why a server stopped, when that is learnt after the stop."""
+    server.end_cause, server.lease.end_reason, server.lease.end_detail = cause, cause.reason, detail
 
 
-def charge_until_seen(tx: Tx, lease: Lease) -> None:
-    """For a server that vanished at an unknown time: charge it only until it was last seen."""
-    unwitnessed = lease.state == LeaseState.RUNNING or lease.hub_must_stop
-    if lease.ready_at is None or not unwitnessed:
+def end(tx: Tx, lease: Lease, cause: Cause, detail: str | None = None) -> None:
+    """Free a lease's place. If it has a server, that server's processes must be gone."""
+    if lease.state == LeaseState.ENDED:
         return
-    seen_at = lease.seen_at or lease.ready_at
-    mark_stopping(tx, lease, EndReason.USER, "It was found to be no longer running.", seen_at)
+    if (server := lease.server) is None:
+        _close(tx, lease, cause, detail, tx.now)
+    else:
+        mark_stopping(tx, server, cause, detail)
+        server.state, server.hub_must_stop = ServerState.ENDED, False
+    lease.state, lease.ended_at = LeaseState.ENDED, tx.now
+    successor = seating.note_end(tx, server) if server and lease.seat_id is not None else None
+    if successor is not None and successor.pool is None:
+        hold(successor)
+
+
+def charge_until_seen(tx: Tx, server: Server) -> None:
+    """For a server that vanished at an unknown time: charge it only until it was last seen."""
+    unwitnessed = server.state == ServerState.RUNNING or server.hub_must_stop
+    if server.ready_at is None or not unwitnessed:
+        return
+    lease, seen_at = server.lease, server.seen_at or server.ready_at
+    mark_stopping(tx, server, Cause.VANISHED, at=seen_at)
     billed_until, course = lease.billed_until or 0, tx.course(lease.course_id)
     if course and billed_until > seen_at:
         which, why = Entry.lease_id == lease.id, "The server was last seen before this."
@@ -102,33 +144,11 @@ def charge_until_seen(tx: Tx, lease: Lease) -> None:
         lease.stopped_at = seen_at
 
 
-def end_unseen(tx: Tx, lease: Lease) -> None:
-    charge_until_seen(tx, lease)
-    end(tx, lease, EndReason.START_FAILED if lease.ready_at is None else EndReason.USER)
-
-
-def catch_up(tx: Tx) -> None:
-    """Close quota periods and stop leases whose money ran out, each as of the time it was due."""
-    while due := ledger.next_due(tx):
-        then, course = due
-        ledger.close_periods(then, course)
-        spent_out = [Lease.quota_until <= then.now]
-        if course.budget_until is not None and course.budget_until <= then.now:
-            spent_out = []
-        leases = then.all(Lease, PAYING, Lease.course_id == course.id, *spent_out)
-        # All are billed before any stops, since each stop changes the forecast for the rest.
-        limits = [(lease, balances.paid_until(lease, course)) for lease in leases]
-        for lease in leases:
-            ledger.bill(then, lease, then.now)
-        for lease, limit in limits:
-            stop(then, lease, limit[1] if limit else EndReason.CREDITS)
-        ledger.forecast(then, course, [lease.user for lease in leases])
+def end_unseen(tx: Tx, server: Server) -> None:
+    charge_until_seen(tx, server)
+    end(tx, server.lease, Cause.START_FAILED if server.ready_at is None else Cause.ASKED)
 
 
 def end_message(lease: Lease) -> str | None:
-    if lease.end_reason is None:
-        return None
-    reason = EndReason(lease.end_reason)
-    if lease.end_detail and reason == EndReason.USER:
-        return f"Your server stopped. {lease.end_detail}"
-    return " ".join(filter(None, (WHY_IT_ENDED[reason], lease.end_detail)))
+    reason = lease.end_reason
+    return None if reason is None else causes.end_message(EndReason(reason), lease.end_detail)

@@ -1,27 +1,54 @@
-"""The waiting line. A *ticket*, one user's place in it, is a lease that is waiting or held."""
+"""The waiting line. A place in it is a `Ticket`, whose lease is `waiting` and then `held`."""
 
 from __future__ import annotations
 
 import uuid
+from collections.abc import Iterator, Sequence
 
 from sqlalchemy import bindparam, select
+from sqlalchemy.orm import joinedload
 
 from fracspawner.errors import Refused
-from fracspawner.messages.common import EndReason, LeaseState, LineView, moment
+from fracspawner.messages.common import LeaseState, LineView, moment
 from fracspawner.messages.reasons import Reason
+from fracspawner.rules.causes import Cause
 from fracspawner.rules.prices import Shape
-from fracspawner.service.leases import capacity, lifecycle
+from fracspawner.service.leases import lifecycle
 from fracspawner.service.leases.choice import Choice, new_lease
-from fracspawner.store.tables import QUEUED, Lease
+from fracspawner.store.tables import QUEUED, Lease, Ticket
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_duration
 
 IN_LINE = Lease.state.in_(QUEUED) & Lease.seat_id.is_(None)
-_PLACE = select(Lease).where(IN_LINE, Lease.user == bindparam("user"))
+_THEIRS = (
+    select(Lease).where(IN_LINE, Lease.user == bindparam("user")).options(joinedload(Lease.ticket))
+)
+_ORDER = (
+    select(Ticket.queued_at, Ticket.lease_id)
+    .join(Lease)
+    .where(Lease.state == LeaseState.WAITING, Lease.pool == bindparam("pool"))
+    .order_by(Ticket.queued_at, Lease.number)
+)
+_WITH_IDS = select(Lease).where(Lease.id.in_(bindparam("ids")))
+_PAGE = 20
 
 
-def ticket_of(tx: Tx, user: str) -> Lease | None:
-    return tx.run_first(_PLACE, user=user)
+def ticket_of(tx: Tx, user: str, restart_of: str | None = None) -> Lease | None:
+    """The user's place in the line or, given a server's name, what is kept for its restart."""
+    theirs = tx.run(_THEIRS, user=user)
+    return next((x for x in theirs if x.ticket.for_restart_of == restart_of), None)
+
+
+def order_in(tx: Tx, pool_id: str) -> list[tuple[int, str]]:
+    """The pool's line, first to last, as (`queued_at`, the lease's id)."""
+    return [(at, lease_id) for at, lease_id in tx.db.execute(_ORDER, {"pool": pool_id}).all()]
+
+
+def leases_in(tx: Tx, order: Sequence[tuple[int, str]]) -> Iterator[Lease]:
+    """Read a few at a time, since most callers stop near the front."""
+    for start in range(0, len(order), _PAGE):
+        ids = [lease_id for _, lease_id in order[start : start + _PAGE]]
+        yield from sorted(tx.run(_WITH_IDS, ids=ids), key=lambda lease: ids.index(lease.id))
 
 
 def order_for(tx: Tx, shape: Shape) -> int:
@@ -35,20 +62,24 @@ def is_for(lease: Lease, choice: Choice) -> bool:
     return same_kind and (whole or lease.shape == choice.shape)
 
 
-def join(tx: Tx, user: str, choice: Choice) -> Lease:
+def join(
+    tx: Tx, user: str, choice: Choice, queued_at: int | None = None, restart_of: str | None = None
+) -> Lease:
     """One place for each person. Asking again for the same thing keeps it."""
-    if lease := ticket_of(tx, user):
+    if lease := ticket_of(tx, user, restart_of):
         if is_for(lease, choice):
             return lease
-        lifecycle.end(tx, lease, EndReason.USER)
-    lease = new_lease(tx, uuid.uuid4().hex, user, choice, LeaseState.WAITING)
-    lease.queued_at = order_for(tx, choice.shape)
-    lease.expires_at = tx.now + tx.settings.admission.max_wait_s
+        lifecycle.end(tx, lease, Cause.ASKED)
+    lease = new_lease(tx, uuid.uuid4().hex, user, choice)
+    queued_at = queued_at or order_for(tx, choice.shape)
+    lease.ticket = Ticket(queued_at=queued_at, for_restart_of=restart_of)
+    lease.set_deadline(tx.now + tx.settings.admission.max_wait_s, Cause.WAIT_LAPSED)
     return lease
 
 
 def view(tx: Tx, lease: Lease) -> LineView:
-    held = lease.state == LeaseState.HELD
+    turn = lease.deadline(Cause.TURN_LAPSED)
+    ids = [] if turn else [lease_id for _, lease_id in order_in(tx, lease.pool or "")]
     return LineView(
         lease_id=lease.id,
         profile=lease.profile,
@@ -56,8 +87,8 @@ def view(tx: Tx, lease: Lease) -> LineView:
         course=lease.course_id,
         options=lease.options,
         price=lease.rate / MICRO,
-        position=0 if held else capacity.waiting_in(tx, lease.pool or "").index(lease) + 1,
-        held_until=moment(lease.expires_at) if held else None,
+        position=0 if turn else ids.index(lease.id) + 1,
+        held_until=moment(turn.at) if turn else None,
     )
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from fracspawner.errors import Refused
-from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
+from fracspawner.rules.causes import Cause
 from fracspawner.rules.placement import PoolCapacity
 from fracspawner.rules.prices import Shape
 from fracspawner.service.leases import capacity, lifecycle, line
@@ -61,15 +62,9 @@ def move(tx: Tx, lease: Lease, why: str) -> None:
         send_to_line(tx, lease, why)
 
 
-def send_to_line(tx: Tx, lease: Lease, why: str) -> None:
+def send_to_line(tx: Tx, lease: Lease, why: str | None) -> None:
     """End a lease that lost its place, and give its user a ticket dated from their request."""
-    lifecycle.end(tx, lease, EndReason.START_FAILED, why)
-    if lease.seat_id is not None or lease.profile not in tx.settings.profiles:
-        return
-    try:
-        options = choices.read_options(lease.options)
-        choice = choices.priced(tx, lease.profile, tx.course(lease.course_id), options)
-    except Refused:
-        return
-    ticket = line.join(tx, lease.user, choice)
-    ticket.queued_at, ticket.avoided = lease.queued_at or lease.created_at, lease.avoided
+    lifecycle.end(tx, lease, Cause.START_FAILED, why)
+    if lease.seat_id is None and (choice := choices.price_again(tx, lease)):
+        since = lease.ticket.queued_at if lease.ticket else lease.created_at
+        line.join(tx, lease.user, choice, since).avoided = lease.avoided

@@ -6,9 +6,10 @@ import uuid
 
 from sqlalchemy import func, select
 
-from fracspawner.messages.common import EndReason, LeaseState
+from fracspawner.messages.common import EndReason
+from fracspawner.rules.causes import ON_REQUEST, Cause
 from fracspawner.rules.labs import LEAST_LEAD_S, Window
-from fracspawner.store.tables import Card, Lab, Lease, Seat
+from fracspawner.store.tables import Lab, Lease, Seat, Server, Ticket
 from fracspawner.store.transaction import Tx
 
 _PAUSES_S = (5, 20, 60)
@@ -19,7 +20,6 @@ FRONT_OF_LINE = 0
 _INHERITED = (
     *("user", "course_id", "seat_id", "options", "profile", "profile_name", "pool", "image"),
     *("vram_mib", "compute_bp", "cpu_milli", "ram_mib", "dedicated", "burst", "avoided"),
-    *("notice_s", "grace_s"),
 )
 
 
@@ -34,15 +34,10 @@ def window_of(lab: Lab, seat: Seat | None = None) -> Window:
 
 
 def is_open(lab: Lab, seat: Seat, now: int) -> bool:
-    """Whether the seat may have a server now. A student dropped in mid-lab keeps tsuccessors."""
+    """Whether the seat may have a server now. A student dropped in mid-lab keeps theirs."""
     window = window_of(lab, seat)
     begun = seat.ready_at is not None and now >= window.start
     return window.holds_place(now) and (seat.listed or begun)
-
-
-def first_state(pool: str | None) -> LeaseState:
-    """Of a seat's new lease. With no slice, it has no place to wait for."""
-    return LeaseState.HELD if pool is None else LeaseState.WAITING
 
 
 def fail(tx: Tx, seat: Seat, why: str) -> None:
@@ -59,35 +54,23 @@ def note_ready(tx: Tx, lease: Lease) -> None:
         seat.warm_since = tx.now if tx.now < window_of(lab, seat).start else None
 
 
-def note_end(tx: Tx, lease: Lease) -> None:
-    """A seat's server has ended. While the seat is open, a new lease keeps a place for it."""
+def note_end(tx: Tx, server: Server) -> Lease | None:
+    """A seat's server has ended. While the seat is open, gives a new lease to keep its place."""
+    lease, cause = server.lease, server.end_cause
     seat = tx.need(Seat, lease.seat_id)
-    lab = tx.need(Lab, seat.lab_id)
-    if not is_open(lab, seat, tx.now):
-        return
-    if _was_meant(tx, lease):
+    if not is_open(tx.need(Lab, seat.lab_id), seat, tx.now):
+        return None
+    if cause in (Cause.STAFF, Cause.OVERRUN) or (cause in ON_REQUEST and server.ready_at):
         seat.left_at = lease.stopped_at
-    elif lease.end_reason == EndReason.CARD_LOST:
+    elif cause == Cause.CARD_LOST:
         fail(tx, seat, "Its card was lost.")
     elif lease.end_reason in (EndReason.USER, EndReason.START_FAILED):
         fail(tx, seat, lease.end_detail or "The server did not start.")
     successor = Lease(
         id=uuid.uuid4().hex,
         number=(tx.db.scalar(select(func.max(Lease.number))) or 0) + 1,
-        state=first_state(lease.pool),
         created_at=tx.now,
-        queued_at=FRONT_OF_LINE,
-        expires_at=window_of(lab, seat).end,
+        ticket=Ticket(queued_at=FRONT_OF_LINE),
         **{name: getattr(lease, name) for name in _INHERITED},
     )
-    tx.add(successor)
-
-
-def _was_meant(tx: Tx, lease: Lease) -> bool:
-    """Whether the server was stopped on purpose, so that the lab should not start it again."""
-    if lease.end_reason == EndReason.USER:
-        asked = lease.end_detail is None or lease.job_end_asked_at is not None
-        return asked and lease.ready_at is not None
-    if lease.end_reason == EndReason.STAFF:
-        return not (lease.card_id and tx.need(Card, lease.card_id).cordoned)
-    return lease.end_reason == EndReason.OVERRUN
+    return tx.add(successor)

@@ -13,26 +13,27 @@ from typing import Any
 
 from sqlalchemy import select
 
-from fracspawner.messages.common import LeaseState
-from fracspawner.service.admission import waiting
+from fracspawner.service.admission import changing, waiting
 from fracspawner.service.cards import inventory
 from fracspawner.service.courses import members
-from fracspawner.service.leases import autostop, reconcile
+from fracspawner.service.leases import deadlines, reconcile
 from fracspawner.service.leases.activity import Activity
-from fracspawner.service.leases.reconcile import ServerLease
+from fracspawner.service.leases.reconcile import KnownServer
+from fracspawner.service.loops import clock_steps
 from fracspawner.service.loops.labs import LabLoops
 from fracspawner.service.parts import Service
 from fracspawner.service.reporting import savings
+from fracspawner.service.runtime.clock import SteadyClock
 from fracspawner.service.runtime.hub import HubServer, HubUnavailable
 from fracspawner.service.runtime.urgency import UrgentWork
 from fracspawner.store.database import Unavailable
-from fracspawner.store.tables import Card, Lease
+from fracspawner.store.tables import Card, Server, ServerState
 from fracspawner.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 
 _OUTAGE_S = 30
-"""A gap this long between two ticks is an outage, or a jump of the clock."""
+"""A gap this long between two ticks is an outage, or a step of the clock."""
 _CHECK_TICKETS_EVERY_S = 5
 _ROLL_UP_EVERY_S = 60
 _FOLLOW_HUB_EVERY_S = 120
@@ -42,26 +43,25 @@ _BATCH = 100
 
 @dataclass(frozen=True)
 class Restart:
-    lease_id: str
+    server_id: str
     user: str
     server_name: str
     options: dict[str, Any]
 
 
-def tick(tx: Tx, activity: Activity) -> tuple[list[ServerLease], list[Restart]]:
-    """Enforce deadlines and serve the line. Gives the servers to stop, and those to restart."""
-    autostop.enforce(tx, activity)
+def tick(tx: Tx, activity: Activity) -> tuple[list[KnownServer], list[Restart]]:
+    """Watch the servers and serve the line. Gives the servers to stop, and those to restart."""
+    for server in deadlines.watch(tx, activity):
+        changing.keep_next_slice(tx, server)
     waiting.serve(tx)
     inventory.tidy_pools(tx)
-    inventory.clear_old_losses(tx)
+    inventory.clear_old_alerts(tx)
     restarts = []
-    for lease in tx.all(Lease, Lease.restart_by > 0):
-        if (lease.restart_by or 0) < tx.now:
-            lease.restart_by = None
-        elif lease.state == LeaseState.ENDED:
-            restarts.append(
-                Restart(lease.id, lease.user, lease.server_name, lease.next_options or {})
-            )
+    for server in tx.all(Server, Server.restart_by > 0):
+        if (server.restart_by or 0) < tx.now:
+            server.restart_by = None
+        elif server.state == ServerState.ENDED:
+            restarts.append(Restart(server.id, server.user, server.name, server.next_options or {}))
     return reconcile.to_stop(tx), restarts
 
 
@@ -91,7 +91,9 @@ class Loops:
             )
 
     async def tick(self) -> None:
-        service = self.service
+        service, clock = self.service, self.runner.clock
+        if isinstance(clock, SteadyClock) and (step_s := clock.step_due_s()):
+            await self.runner.between_writes(lambda: self._set_clock(clock, step_s))
         if not -2 <= service.now - self._ticked_at <= _OUTAGE_S:
             service.activity.restart_clocks(service.now)
             service.watching_since = int(service.now)
@@ -101,9 +103,14 @@ class Loops:
         for known in stops:
             service.once(f"stop {known.id}", self._stop(known))
         for restart in restarts:
-            service.once(f"restart {restart.lease_id}", self._restart(restart))
+            service.once(f"restart {restart.server_id}", self._restart(restart))
 
-    async def _stop(self, known: ServerLease) -> None:
+    def _set_clock(self, clock: SteadyClock, step_s: int) -> None:
+        log.warning("Following the system's clock, by %+d s", step_s)
+        self.runner.write_now(clock_steps.move_along, step_s)
+        clock.step(step_s)
+
+    async def _stop(self, known: KnownServer) -> None:
         async with self.service.hub_turns:
             servers = await self.hub.servers_of(known.user) or []
             ours = [s for s in servers if s.lease and s.lease.lease_id == known.id]
@@ -134,10 +141,10 @@ class Loops:
                 if answer.status == 429:
                     await asyncio.sleep(answer.retry_after_s or 5)
                     return
-        await self.runner.write(_forget_restart, restart.lease_id)
+        await self.runner.write(_forget_restart, restart.server_id)
 
     async def reconcile(self) -> None:
-        before, asked_at = await self.runner.read(reconcile.server_leases), int(self.service.now)
+        before, asked_at = await self.runner.read(reconcile.known_servers), int(self.service.now)
         servers = reconcile.by_user(await self.hub.servers())
         for user in {known.user for known in before if known.is_gone(servers.get(known.user, ()))}:
             servers[user] = await self.hub.servers_of(user) or []
@@ -192,8 +199,8 @@ class Loops:
         await self.runner.write(members.follow_hub, groups, everyone)
 
 
-def _forget_restart(tx: Tx, lease_id: str) -> None:
-    tx.need(Lease, lease_id).restart_by = None
+def _forget_restart(tx: Tx, server_id: str) -> None:
+    tx.need(Server, server_id).restart_by = None
 
 
 def _held_uuids(tx: Tx) -> set[str]:

@@ -113,7 +113,7 @@ def _sources(tx: Tx, course_ids: list[str] | None) -> list[_Source]:
 
 
 def _unrecorded(tx: Tx, courses: dict[str, Course]) -> Iterator[_Unrecorded]:
-    for lease in tx.all(Lease, balances.PAYING):
+    for lease in tx.run(balances.ALL_PAYING):
         if course := courses.get(lease.course_id or ""):
             owed = balances.unbilled(lease, course, tx.now)
             yield _Unrecorded(lease.user, course.id, lease.billed_until or 0, tx.now, "micro", owed)

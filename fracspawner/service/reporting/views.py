@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
 from itertools import accumulate
+from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 
 from fracspawner.messages import public
 from fracspawner.messages.common import moment
-from fracspawner.service.billing import balances, statement
+from fracspawner.service.billing import balances, statement, wallets
 from fracspawner.service.cards import inventory
-from fracspawner.service.courses import catalog, members
+from fracspawner.service.courses import members
 from fracspawner.service.leases import lifecycle
 from fracspawner.service.leases.activity import FRESH_S, Activity
 from fracspawner.service.runtime import alerts
-from fracspawner.store.tables import PLACED, Alert, Card, Course, Entry, Fund, Lease, Member, Role
+from fracspawner.store.tables import PLACED, Alert, Card, Course, Entry, Fund, Lease, Role
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO
 
@@ -34,7 +34,7 @@ def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
         id=lease.id,
         state=lease.state,
         user=lease.user,
-        server_name=lease.server_name,
+        server_name=lease.server.name if lease.server else "",
         course=lease.course_id,
         profile=lease.profile,
         card=lease.card_id,
@@ -47,7 +47,7 @@ def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
         created=moment(lease.created_at),
         ready=moment(lease.ready_at),
         stopped=moment(lease.stopped_at),
-        paid_until=moment(paid_until[0]) if paid_until else None,
+        paid_until=moment(paid_until.at) if paid_until else None,
         end_reason=lease.end_reason,
         end_message=lifecycle.end_message(lease),
         vram_peak_mib=max((peak for peak in peaks if peak is not None), default=None),
@@ -56,11 +56,15 @@ def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
 
 
 def balance(tx: Tx, course: Course, user: str, role: Role) -> public.Balance:
-    wallet, shared = balances.wallet_now(tx, course, user), balances.course_left(tx, course)
+    wallet, shared = wallets.of_user(tx, course, user), balances.course_left(tx, course)
     remaining = wallet.left if wallet else shared
+    theirs = (Entry.course_id == course.id) & (Entry.user == user)
+    spent = (
+        balances.total(tx, theirs, wallets.OWN_SPENDING) + balances.owed(tx, course, [user])[user]
+    )
     return public.Balance(
         remaining=credits(remaining),
-        spent=balances.spent(tx, course, user) / MICRO,
+        spent=spent / MICRO,
         available=credits(
             remaining if remaining is None or shared is None else min(remaining, shared)
         ),
@@ -94,7 +98,7 @@ def statement_of(tx: Tx, course: Course, user: str) -> public.Statement:
 
 def course_view(tx: Tx, course: Course, viewer: str) -> public.CourseView:
     students, role = len(members.students(tx, course)), members.role_in(tx, course.id, viewer)
-    accrued = balances.shared_balance(tx, 0, [course.id], tx.now).accrued
+    accrued = balances.shared_balance(tx, course).accrued
     return public.CourseView(
         id=course.id,
         name=course.name,
@@ -108,19 +112,9 @@ def course_view(tx: Tx, course: Course, viewer: str) -> public.CourseView:
     )
 
 
-def member_view(tx: Tx, course: Course, member: Member) -> public.MemberView:
-    wallet = balances.wallet_now(tx, course, member.user)
-    return public.MemberView(
-        name=member.user,
-        role=member.role,
-        sections=member.sections,
-        dropped=member.dropped,
-        remaining=wallet.left / MICRO if wallet else None,
-        spent=balances.spent(tx, course, member.user) / MICRO,
-    )
-
-
-def entries_view(entries: Collection[Entry]) -> public.Entries:
+def entries_view(tx: Tx, rows: Select[Any]) -> public.Entries:
+    """`rows` is a query of entries. They are read as columns, since there may be thousands."""
+    entries = tx.db.execute(rows.with_only_columns(*Entry.__table__.c, Entry.user)).all()
     return public.Entries(
         total=sum(entry.amount for entry in entries) / MICRO,
         entries=[
@@ -144,13 +138,13 @@ def entries_view(entries: Collection[Entry]) -> public.Entries:
 
 def fund_view(tx: Tx, fund: Fund) -> public.FundView:
     sharers = tx.db.scalars(select(Course.id).where(Course.fund_id == fund.id).order_by(Course.id))
-    ids = list(sharers)
+    ids, shared = list(sharers), balances.shared_balance(tx, fund)
     return public.FundView(
         id=fund.id,
         amount=fund.amount / MICRO,
-        spent=round(fund.spent + balances.shared_balance(tx, 0, ids, tx.now).accrued) / MICRO,
+        spent=round(fund.spent + shared.accrued) / MICRO,
         courses=ids,
-        remaining=catalog.fund_left(tx, fund) / MICRO,
+        remaining=shared.left / MICRO,
     )
 
 

@@ -47,12 +47,16 @@ class TransactionRunner:
         self._slow_readers = ThreadPoolExecutor(2, "slow-reader")
 
     async def write(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
-        return await asyncio.wrap_future(self._writer.submit(lambda: self.write_now(work, *a, **k)))
+        return await self.between_writes(lambda: self.write_now(work, *a, **k))
+
+    async def between_writes(self, step: Callable[[], T]) -> T:
+        """Run `step` on the writer's thread, where it may call `write_now`."""
+        return await asyncio.wrap_future(self._writer.submit(step))
 
     async def write_unsynced(self, work: Callable[[Tx], T]) -> T:
         """A write that does not wait for the disk. A power cut can lose it, so use it only for what
         reconciliation would learn from the hub again."""
-        return await asyncio.wrap_future(self._writer.submit(self._write, work, False))
+        return await self.between_writes(lambda: self._write(work, False))
 
     async def read(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         return await self._read_on(self._reader, lambda: self.read_now(work, *a, **k))
@@ -100,7 +104,7 @@ class TransactionRunner:
 
     async def _read_on(self, threads: ThreadPoolExecutor, reading: Callable[[], T]) -> T:
         if self._database is None:
-            await asyncio.wrap_future(self._writer.submit(self._open))
+            await self.between_writes(self._open)
         return await asyncio.wrap_future(threads.submit(reading))
 
     def _open(self) -> Database:
@@ -130,7 +134,7 @@ class TransactionRunner:
             database.close()
 
     async def finish(self) -> None:
-        await asyncio.wrap_future(self._writer.submit(self.close))
+        await self.between_writes(self.close)
 
 
 def _cause(error: Exception) -> str:

@@ -1,0 +1,52 @@
+"""A change of slice: the server stops and starts again, and the new slice is kept meanwhile."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from fracspawner.errors import Refused
+from fracspawner.messages.spawner import Person
+from fracspawner.rules.causes import Cause
+from fracspawner.service.admission import starting
+from fracspawner.service.admission.evaluation import Decision, Evaluation, nothing_free
+from fracspawner.service.labs import attendance
+from fracspawner.service.leases import choice as choices
+from fracspawner.service.leases import lifecycle, line
+from fracspawner.store.tables import Server
+from fracspawner.store.transaction import Tx
+
+
+def check(tx: Tx, person: Person, options: Mapping[str, Any], server: Server) -> None:
+    """Refuse now what would be refused once the server has stopped, so that it need not stop."""
+    attendance.check_may_change(tx, person, server.lease)
+    choice = choices.resolve(tx, person, choices.read_options(options))
+    must_wait = Evaluation(tx, person.user, server.name).decide(choice) == Decision.WAIT
+    if must_wait and not (choice.options.wait and starting.meanwhile(tx, person, choice)):
+        raise nothing_free()
+
+
+def keep_next_slice(tx: Tx, server: Server, groups: list[str] | None = None) -> None:
+    """Call it in the write that stops the server. If the slice has gone since the change was asked
+    for, the user joins the line and restarts on a free profile."""
+    if server.restart_by is None or (options := server.next_options) is None:
+        return
+    user, evaluation = server.user, Evaluation(tx, server.user, server.name)
+    try:
+        choice = choices.resolve(
+            tx, Person(user=user, groups=groups), choices.read_options(options)
+        )
+        decision = evaluation.decide(choice)
+    except Refused as refusal:
+        why = f"It was to start again on another profile. {refusal.message}"
+        lifecycle.correct_cause(server, Cause.JOB_ENDED, why)
+        return
+    if decision == Decision.WAIT:
+        line.join(tx, user, choice)
+        free = choice.options.meanwhile or choices.free_profile(tx.settings)
+        server.next_options = {**options, "wait": True, "meanwhile": free}
+    elif choice.pool is not None:
+        lease = starting.take_place(
+            tx, evaluation, choice, lambda: line.join(tx, user, choice, restart_of=server.name)
+        )
+        lifecycle.hold(lease, server.restart_by)

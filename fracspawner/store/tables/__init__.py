@@ -1,0 +1,47 @@
+"""The tables. Times are seconds since the epoch, money is micro-credits, and a rate is hourly."""
+
+from fracspawner.store.tables.base import Base, OfPerson, PersonRow
+from fracspawner.store.tables.cards import HELD_CARDS, Alert, Card, takes_slices
+from fracspawner.store.tables.courses import Course, Entry, EntryKind, Fund, Member, Payer, Role
+from fracspawner.store.tables.labs import Lab, Seat
+from fracspawner.store.tables.servers import (
+    LIVE,
+    NOT_ENDED,
+    PLACED,
+    QUEUED,
+    SERVING,
+    Deadline,
+    Lease,
+    Server,
+    ServerState,
+    Ticket,
+)
+
+__all__ = [
+    "HELD_CARDS",
+    "LIVE",
+    "NOT_ENDED",
+    "PLACED",
+    "QUEUED",
+    "SERVING",
+    "Alert",
+    "Base",
+    "Card",
+    "Course",
+    "Deadline",
+    "Entry",
+    "EntryKind",
+    "Fund",
+    "Lab",
+    "Lease",
+    "Member",
+    "OfPerson",
+    "Payer",
+    "PersonRow",
+    "Role",
+    "Seat",
+    "Server",
+    "ServerState",
+    "Ticket",
+    "takes_slices",
+]

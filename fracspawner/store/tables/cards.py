@@ -1,0 +1,61 @@
+"""Cards, and alerts about them and about labs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from fracspawner.messages.common import CardState
+from fracspawner.store.tables.base import SERIAL, Base
+
+HELD_CARDS = (CardState.REQUESTED, CardState.READY, CardState.DRAINING)
+
+
+def takes_slices(state: str, error: str | None, noisy: bool, cordoned: bool) -> bool:
+    return state in (CardState.REQUESTED, CardState.READY) and not (error or noisy or cordoned)
+
+
+class Card(Base):
+    __tablename__ = "cards"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    pool: Mapped[str]
+    state: Mapped[str] = mapped_column(default=CardState.REQUESTED, index=True)
+    uuid: Mapped[str | None]
+    model: Mapped[str | None]
+    vram_mib: Mapped[int | None]
+    simulated: Mapped[bool] = mapped_column(default=False)
+    context_mib: Mapped[int | None]
+    outside_mib: Mapped[int] = mapped_column(default=0)
+    """Held by processes in no slice, or by slices beyond their ceilings: not to be leased."""
+    agent_address: Mapped[str | None]
+    details: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    waiting_for: Mapped[str | None]
+    error: Mapped[str | None]
+    noisy: Mapped[bool] = mapped_column(default=False)
+    cordoned: Mapped[bool] = mapped_column(default=False)
+    never_came: Mapped[bool] = mapped_column(default=False)
+    requested_at: Mapped[int]
+    empty_since: Mapped[int | None]
+    gone_at: Mapped[int | None] = mapped_column(index=True)
+
+    @property
+    def in_service(self) -> bool:
+        return takes_slices(self.state, self.error, self.noisy, self.cordoned)
+
+
+class Alert(Base):
+    __tablename__ = "alerts"
+
+    id: Mapped[int] = mapped_column(SERIAL, primary_key=True)
+    kind: Mapped[str]
+    subject: Mapped[str]
+    """With `kind`, what makes two alerts the same one: the id of a card, a lease or a lab."""
+    card_id: Mapped[str | None]
+    course_id: Mapped[str | None]
+    """The course whose staff may see it."""
+    message: Mapped[str]
+    lease_ids: Mapped[list[str]] = mapped_column(default=list)
+    raised_at: Mapped[int]
+    cleared_at: Mapped[int | None] = mapped_column(index=True)
