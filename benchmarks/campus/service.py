@@ -16,7 +16,6 @@ from fracspawner.service.app import serve
 @dataclass
 class StubFleet(Fleet):
     count: int
-    elastic = False
 
     async def discover(self) -> list[CardReading]:
         return [

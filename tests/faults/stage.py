@@ -74,9 +74,6 @@ class CrashingRunner(TransactionRunner):
 
 
 class Cards(Fleet):
-    def __init__(self, elastic):
-        self.elastic = elastic
-
     async def discover(self):
         return [reading(f"GPU-{number}") for number in range(2)]
 
@@ -214,8 +211,9 @@ class Stage:
 
     async def boot(self):
         await self.halt()
-        fleet = Cards(elastic=self.settings.fleet == "kubernetes")
-        self.service = Service(self.settings, Keys("secret"), CrashingRunner(self), self.hub, fleet)
+        self.service = Service(
+            self.settings, Keys("secret"), CrashingRunner(self), self.hub, Cards()
+        )
         self.service.watching_since = self.now
         self.service.cards_found.set()
         self.loops, self.lab_loops = Loops(self.service), LabLoops(self.service)

@@ -181,17 +181,21 @@ async def fill_the_last_minutes(campus):
 
 
 async def afternoon(campus):
-    """From the upgrade on. Gives the time and the routes' answers, at the start and twice more."""
+    """From the upgrade on. Gives the time and the routes' answers, at the start and twice more.
+
+    There is a round at each deadline, since the old release dated a stop by the round that saw it.
+    """
     first = await campus.answers()
     yield UPGRADE, first
     await campus.loops.sync_cards()
-    await campus.go_to("11:01", step_s=30)
+    await campus.go_to("11:01", step_s=15)
     await campus.start("held", "half")
     await campus.go_to("11:07", step_s=30)
     yield "11:07", without_new_ids(await campus.answers(), lease_ids(first))
     await campus.stop("claimer")
-    await campus.go_to("11:30", step_s=360)
-    for time in ("12:00", "12:10", "12:25", "12:26", "12:30", "13:15", "13:25", "13:30", "14:10"):
+    await campus.go_to("11:30", step_s=60)
+    await campus.go_to("11:59:15")
+    for time in ("12:00", "12:10", "12:20", "12:26", "12:30", "13:15", "13:25", "13:30", "14:10"):
         await campus.go_to(time)
         await campus.round()
     await campus.go_to("16:00")

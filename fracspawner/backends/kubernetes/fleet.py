@@ -29,8 +29,6 @@ _EVENTS_EVERY_S = 3
 
 
 class KubernetesFleet(Fleet):
-    elastic = True
-
     def __init__(self, settings: Settings, prefix: str, pods: Pods | None = None) -> None:
         self._settings, self._service_url = settings, f"{settings.service.users_url}{prefix}api/"
         self._users = UserPods.from_environment()

@@ -27,8 +27,6 @@ _LIST_TIMEOUT_S = 60
 
 
 class LocalFleet(Fleet):
-    elastic = False
-
     def __init__(self, settings: Settings, prefix: str) -> None:
         self._socket_dir = (settings.service.run_dir or settings.service.state_dir) / "agents"
         self._service_url = f"{settings.service.own_url}{prefix}api/"

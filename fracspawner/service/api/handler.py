@@ -190,7 +190,10 @@ class ApiHandler(AuthenticatedHandler):
             if route.max_body == MAX_UPLOAD_BYTES:
                 check_upload(body)
             arguments["body"] = _read(route.body, _parse(body))
-        return await route.function(Call(self.service, self.caller), **arguments)
+        answer = await route.function(Call(self.service, self.caller), **arguments)
+        if route.access in _STAFF_ONLY and route.method != "GET":
+            self.service.review_wanted.set()
+        return answer
 
     def _refuse(self, refusal: Refused) -> None:
         self.set_status(refusal.status)

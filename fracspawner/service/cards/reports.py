@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import contains_eager
 
+from fracspawner.backends.table import backend_of
 from fracspawner.keys import Keys
 from fracspawner.messages.agent import AgentOrders, AgentReport, SliceOrder, SliceReading
 from fracspawner.messages.common import CardState
@@ -51,7 +52,7 @@ def note_report(
 
     slices = tx.run(_ON_CARD, card=card.id)
     others = []
-    if not capacity.is_elastic(tx):
+    if backend_of(tx.settings).one_machine:
         # On one machine, any server's process can find its way to this card.
         others = tx.run(_ELSEWHERE, card=card.id)
     readings = {reading.lease_id: reading for reading in report.slices}

@@ -89,7 +89,7 @@ def listing(tx: Tx, course_ids: Sequence[str], query: LabFilter) -> list[LabDeta
     if query.when == "past":
         rows = rows.where(Lab.closes_at <= tx.now)
     page = tx.db.scalars(rows.limit(query.limit).offset(query.offset)).all()
-    return [detail(tx, lab) for lab in page]
+    return [detail(tx, roll.lab, roll) for roll in Roll.of_all(tx, page)]
 
 
 def live(tx: Tx, lab: Lab, activity: Activity) -> LiveLab:

@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Integer, bindparam, cast, func, select
 
+from fracspawner.backends.table import backend_of
 from fracspawner.messages.common import CardState
 from fracspawner.rules.placement import UNLIMITED, CardCapacity, PoolCapacity
 from fracspawner.settings import Pool
@@ -37,7 +38,7 @@ _CARDS_LOADED = _CARDS.add_columns(*_LOADS.c[:-1]).outerjoin(_LOADS, _LOADS.c.ca
 
 
 def is_elastic(tx: Tx) -> bool:
-    return tx.settings.fleet == "kubernetes"
+    return backend_of(tx.settings).elastic
 
 
 def cards_of(tx: Tx, pool_id: str) -> list[Card]:

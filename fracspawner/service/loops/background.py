@@ -13,6 +13,7 @@ from typing import Any
 
 from sqlalchemy import select
 
+from fracspawner.backends.table import backend_of
 from fracspawner.service.admission import changing, waiting
 from fracspawner.service.cards import inventory
 from fracspawner.service.courses import members
@@ -166,7 +167,7 @@ class Loops:
 
     async def sync_cards(self) -> None:
         fleet = self.service.fleet
-        if not fleet.elastic and await self._should_look():
+        if not backend_of(self.service.settings).elastic and await self._should_look():
             self._looked_at = time.monotonic()
             if (readings := await fleet.discover()) is not None:
                 await self.runner.write(inventory.note_machines_cards, readings)
