@@ -69,9 +69,6 @@ class Fleet(ABC):
     """A source of cards. The service says which should exist, and it makes that so and says how
     each stands. It keeps no state that a restart would lose, and never touches the database."""
 
-    elastic: bool
-    """Whether cards are requested when needed and given back, or are simply there."""
-
     async def discover(self) -> list[CardReading] | None:
         """The cards that are there, for a fleet that is not elastic. None if that is unknown."""
         return None

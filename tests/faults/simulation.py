@@ -19,6 +19,7 @@ from sqlalchemy import text
 
 from fracspawner import settings as settings_files
 from fracspawner.errors import Refused
+from fracspawner.service.loops import clock_steps
 from fracspawner.service.runtime.hub import HubUnavailable
 from fracspawner.store.database import Unavailable
 from tests.faults.checker import Checker
@@ -133,6 +134,16 @@ class History(Stage):
     async def clock_steps_back(self):
         self.now -= self.chance.choice((1, 90, HOUR))
 
+    async def clock_is_set_forward(self):
+        step_s = self.chance.choice((90, 6 * HOUR))
+        with suppress(Unavailable):
+            await self.service.runner.write(clock_steps.move_along, step_s)
+        self.now += step_s
+
+    async def join_line(self):
+        wish = {**self.options(), "wait": False}
+        await self.send("POST users/{name}/line", wish, name=self.chance.choice(STUDENTS))
+
     async def all_go_on(self):
         steps = [self.loops.tick, self.loops.sync_cards, self.loops.reconcile, self.agents_report]
         steps += [step for step, _, _ in self.lab_loops.loops()[:3]]
@@ -207,6 +218,7 @@ class History(Stage):
     WEIGHTS = {start: 12, time_passes: 12, all_go_on: 4, stop: 3, server_dies: 2, change_slice: 2}
     WEIGHTS |= {edit: 2, grant: 2, refund: 2, schedule_lab: 2, change_lab: 2, change_class: 1}
     WEIGHTS |= {withdraw: 1, card_trouble: 1, clock_steps_back: 1}
+    WEIGHTS |= {clock_is_set_forward: 1, join_line: 3}
 
     # The whole.
 

@@ -64,7 +64,7 @@ class CrashingRunner(TransactionRunner):
         self.write_now(last_work)
         raise Unavailable("killed")
 
-    write_unsynced = write
+    write_first = write_unsynced = write
 
     async def _take_turn(self):
         await asyncio.sleep(0)

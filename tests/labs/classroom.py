@@ -159,7 +159,12 @@ class Classroom(World):
 
     def paid(self, **where):
         """Credits in the ledger, such as `paid(payer="course", kind="seat")`."""
-        total = select(func.sum(Entry.amount)).filter_by(**where).where(Entry.kind != "grant")
+        total = (
+            select(func.sum(Entry.amount))
+            .select_from(Entry)
+            .filter_by(**where)
+            .where(Entry.kind != "grant")
+        )
         return int(self.read(lambda tx: tx.db.scalar(total)) or 0) / MICRO
 
     def booked(self, course_id="dl101"):

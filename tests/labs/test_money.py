@@ -3,7 +3,7 @@
 import pytest
 
 from fracspawner.messages.public import NewGrant, NewRefund, NewWithdrawal
-from fracspawner.service.api.money import grant, refund, withdraw
+from fracspawner.service.api.money import grant, refund, withdraw, written
 from fracspawner.service.courses import catalog
 from fracspawner.service.labs import schedule
 from tests.labs.classroom import dl101, refusal_of, today
@@ -94,7 +94,7 @@ def test_ending_early_shortens_each_seat(room):
 @pytest.mark.parametrize("amount", [0.24, 5])
 def test_ending_early_does_not_bring_back_a_withdrawn_grant(room, amount):
     wish = NewGrant(user="student1", amount=amount, expires="2025-11-01", why="A slip")
-    [given] = room.write(grant, "dl101", wish, "instructor").entries
+    [given] = room.read(written, room.write(grant, "dl101", wish, "instructor")).entries
     lab = running_lab(room)
     room.write(withdraw, "dl101", NewWithdrawal(grant=given.id, why="A slip"), "instructor")
     room.at("10:35")
@@ -107,7 +107,7 @@ def test_ending_early_does_not_bring_back_a_withdrawn_grant(room, amount):
 def test_ending_early_after_a_grant_expired_rewrites_no_line(make_room, withdrawn):
     room = make_room(dl101=dl101(quota=[{"amount": 0, "until": "2025-12-01"}]))
     wish = NewGrant(user="student1", amount=0.5, expires=today("10:20Z"), why="A project")
-    [given] = room.write(grant, "dl101", wish, "instructor").entries
+    [given] = room.read(written, room.write(grant, "dl101", wish, "instructor")).entries
     lab = running_lab(room)
     if withdrawn:
         room.write(withdraw, "dl101", NewWithdrawal(grant=given.id, why="A slip"), "instructor")

@@ -8,10 +8,12 @@ from fracspawner.backends.base import CardStatus
 from fracspawner.errors import Refused
 from fracspawner.keys import Keys
 from fracspawner.messages.agent import AgentReport, CardReading
-from fracspawner.messages.server import Heartbeat
+from fracspawner.messages.server import Heartbeat, StopRequest
 from fracspawner.messages.spawner import Person, StartRequest
 from fracspawner.service.admission import offer, starting, status, waiting
+from fracspawner.service.api import server
 from fracspawner.service.cards import inventory, reports
+from fracspawner.service.courses.permissions import Caller
 from fracspawner.service.leases import lifecycle, line, reconcile
 from fracspawner.service.leases.activity import Activity
 from fracspawner.service.loops import background
@@ -32,6 +34,7 @@ SETTINGS = {
     },
     "autostop": {"idle": "never", "max_runtime": "never", "gpu_idle": "never"},
 }
+ADMIN = Caller("admin", (), in_person=True, admin=True)
 STUDENTS = [f"student{number}" for number in range(1, 21)]
 
 
@@ -149,6 +152,9 @@ class World:
         self.on_server(lease_id, reconcile.spawner_released, failure, self.watching_since)
         self.on_lease(lease_id, lambda tx, lease: self.activity.roll_up(lease))
         self.write(waiting.serve)
+
+    def change_slice(self, lease_id, then, when="now"):
+        self.write(server.stop_server, ADMIN, lease_id, StopRequest(when=when, then=then))
 
     def run(self, user, seconds, profile="small", **options):
         lease_id = self.start(user, profile, **options)

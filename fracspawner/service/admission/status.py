@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from sqlalchemy import bindparam, func, select
+from sqlalchemy.orm import joinedload
 
 from fracspawner.messages.common import EndReason, LeaseState, moment
 from fracspawner.messages.server import Notice, Sharers, Status, Stop
+from fracspawner.rules.autostop import ComingStop
 from fracspawner.rules.causes import Cause
 from fracspawner.service.billing import balances, wallets
 from fracspawner.service.labs import attendance
@@ -20,6 +22,12 @@ _QUICKEST_S = 3
 _SLOWEST_S = 40
 _BEATS_PER_S = 15
 """With many servers, each is asked to report less often, to keep to about this many in all."""
+WITH_DEADLINES = (
+    select(Lease)
+    .where(Lease.id == bindparam("id"))
+    .options(joinedload(Lease.deadlines), joinedload(Lease.server).joinedload(Server.deadlines))
+)
+"""Every heartbeat needs these rows, so they are read at once."""
 _ON_CARD = select(func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute_bp)).where(
     Lease.state.in_(PLACED), Lease.card_id == bindparam("card")
 )
@@ -33,7 +41,7 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
     wallet = wallets.of_user(tx, course, lease.user) if course else None
     left = (wallet.left if wallet else None, balances.course_left(tx, course) if course else None)
     remaining = min((each for each in left if each is not None), default=None)
-    stops = _stops(tx, running, recent) if running else []
+    stops = _stops(tx, running, deadlines.foreseen(tx, running, lease, recent)) if running else []
     # A stop that is certain must not hide behind one that activity keeps putting off.
     stop = next((each for each in stops if each.warn), stops[0] if stops else None)
     servers = max(len(activity.leases), len(activity.servers))
@@ -65,7 +73,7 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         idle_limit_s=limits.idle_s,
         notice_s=limits.notice_s,
         grace_s=limits.grace_s,
-        notices=_notices(tx, running, recent) if running else [],
+        notices=_notices(tx, running, lease, recent) if running else [],
         card=_sharers(tx, lease),
         meter=recent.meter(tx.now) if lease.pool else None,
         line=line.view_for(tx, lease.user),
@@ -77,7 +85,7 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
     )
 
 
-def _stops(tx: Tx, server: Server, recent: LeaseActivity) -> list[Stop]:
+def _stops(tx: Tx, server: Server, coming: list[ComingStop]) -> list[Stop]:
     return [
         Stop(
             at=moment(stop.at),
@@ -88,7 +96,7 @@ def _stops(tx: Tx, server: Server, recent: LeaseActivity) -> list[Stop]:
             can_keep_running=stop.cause == Cause.IDLE,
             notice_s=_notice_s(server, stop.cause.reason),
         )
-        for stop in deadlines.foreseen(tx, server, recent)
+        for stop in coming
     ]
 
 
@@ -107,9 +115,9 @@ def _next_heartbeat_s(tx: Tx, idle_s: int | None, servers: int, stop: Stop | Non
     return max(1, min(seconds, (idle_s or 4 * _SLOWEST_S) / 4))
 
 
-def _notices(tx: Tx, server: Server, recent: LeaseActivity) -> list[Notice]:
+def _notices(tx: Tx, server: Server, lease: Lease, recent: LeaseActivity) -> list[Notice]:
     found = []
-    if server.lease.pool and server.lease.rate and deadlines.gpu_unused(server, recent, tx.now):
+    if lease.pool and lease.rate and deadlines.gpu_unused(server, recent, tx.now):
         unused = format_duration(server.gpu_idle_s or 0)
         message = f"Your GPU has been unused for over {unused}, and you are paying for it."
         found.append(Notice(kind="gpu_unused", message=message))

@@ -10,13 +10,14 @@ from fracspawner.rules.causes import Cause
 from fracspawner.service.admission import changing, status, waiting
 from fracspawner.service.api.routing import Call, Urgency, route
 from fracspawner.service.courses import permissions
-from fracspawner.service.courses.permissions import Access
+from fracspawner.service.courses.permissions import Access, Caller
 from fracspawner.service.leases import lifecycle
 from fracspawner.store.tables import QUEUED
 from fracspawner.store.transaction import Tx
 
 
 def _status(tx: Tx, call: Call, lease_id: str, beat: Heartbeat | None) -> Status:
+    tx.run(status.WITH_DEADLINES, id=lease_id)
     lease, service = permissions.own_lease(tx, call.caller, lease_id), call.service
     if beat is not None and lease.state != LeaseState.ENDED:
         service.activity.note_heartbeat(lease.id, beat, service.now)
@@ -35,26 +36,26 @@ async def heartbeat(call: Call, lease_id: str, body: Heartbeat) -> Status:
     return await call.runner.read(_status, call, lease_id, body)
 
 
+def stop_server(tx: Tx, caller: Caller, lease_id: str, body: StopRequest) -> None:
+    lease = permissions.own_lease(tx, caller, lease_id)
+    if (server := lease.server) is None or lease.state != LeaseState.RUNNING:
+        raise Refused(Reason.NOT_RUNNING, f"This lease is {lease.state}, not running.", 409)
+    person = permissions.as_person(caller, lease.user, server.name)
+    if body.then is not None:
+        changing.check(tx, person, body.then, server)
+    # An empty body would make the hub reuse the last options.
+    server.next_options = None if body.then is None else {"priority": False, **body.then}
+    if body.when == "job_ends":
+        server.job_end_asked_at = tx.now
+    else:
+        lifecycle.stop(tx, lease, Cause.ASKED)
+        changing.keep_next_slice(tx, server, person.groups)
+
+
 @route("POST", "leases/{lease_id}/stop", Access.USER)
 async def stop(call: Call, lease_id: str, body: StopRequest) -> None:
     """Stop a server, now or when its job ends, and perhaps start it again on another profile."""
-
-    def work(tx: Tx) -> None:
-        lease = permissions.own_lease(tx, call.caller, lease_id)
-        if (server := lease.server) is None or lease.state != LeaseState.RUNNING:
-            raise Refused(Reason.NOT_RUNNING, f"This lease is {lease.state}, not running.", 409)
-        person = permissions.as_person(call.caller, lease.user, server.name)
-        if body.then is not None:
-            changing.check(tx, person, body.then, server)
-        # An empty body would make the hub reuse the last options.
-        server.next_options = None if body.then is None else {"priority": False, **body.then}
-        if body.when == "job_ends":
-            server.job_end_asked_at = tx.now
-        else:
-            lifecycle.stop(tx, lease, Cause.ASKED)
-            changing.keep_next_slice(tx, server, person.groups)
-
-    await call.runner.write(work)
+    await call.runner.write(stop_server, call.caller, lease_id, body)
     call.service.wake.set()
 
 

@@ -62,7 +62,7 @@ async def try_out(call: Call, body: StartRequest) -> None:
 
     await _wait_for_cards(call)
     with suppress(_WouldStart):
-        raise await call.runner.write(work)
+        raise await call.runner.write_first(work)
 
 
 @route("POST", "spawner/admit", Access.SPAWNER, urgency=Urgency.URGENT)
@@ -78,7 +78,7 @@ async def admit(call: Call, body: StartRequest) -> LeaseGrant:
         return starting.grant_of(tx, lease, call.service.keys)
 
     await _wait_for_cards(call)
-    return _granted(await call.runner.write(work))
+    return _granted(await call.runner.write_first(work))
 
 
 @route("GET", "spawner/leases/{lease_id}", Access.SPAWNER)

@@ -93,9 +93,8 @@ def give_notice(tx: Tx, server: Server, cause: Cause, detail: str | None = None)
         server.set_deadline(tx.now + server.notice_s, cause, detail)
 
 
-def foreseen(tx: Tx, server: Server, recent: LeaseActivity) -> list[ComingStop]:
-    """The deadlines of a running server, soonest first. Of those for money, only the first."""
-    lease = server.lease
+def foreseen(tx: Tx, server: Server, lease: Lease, recent: LeaseActivity) -> list[ComingStop]:
+    """The deadlines of a running server and its lease, soonest first. Of money, only the first."""
     money = balances.paid_until(lease, tx.course(lease.course_id))
     stored = [each for each in server.deadlines + lease.deadlines if each.cause not in QUOTA_CAUSES]
     found = [*filter(None, [money]), *map(_stored, stored), *_from_activity(tx, server, recent)]

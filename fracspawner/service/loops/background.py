@@ -81,6 +81,7 @@ class Loops:
         for step, every_s, wake in (
             (self.tick, 1, service.wake),
             (self.sync_cards, 1, None),
+            (self.follow_system_clock, 1, None),
             (self.reconcile, service.settings.service.reconcile_every_s, self._reconcile_now),
             (self.check_tickets, _CHECK_TICKETS_EVERY_S, None),
             (self.roll_up, _ROLL_UP_EVERY_S, None),
@@ -92,9 +93,7 @@ class Loops:
             )
 
     async def tick(self) -> None:
-        service, clock = self.service, self.runner.clock
-        if isinstance(clock, SteadyClock) and (step_s := clock.step_due_s()):
-            await self.runner.between_writes(lambda: self._set_clock(clock, step_s))
+        service = self.service
         if not -2 <= service.now - self._ticked_at <= _OUTAGE_S:
             service.activity.restart_clocks(service.now)
             service.watching_since = int(service.now)
@@ -106,10 +105,14 @@ class Loops:
         for restart in restarts:
             service.once(f"restart {restart.server_id}", self._restart(restart))
 
-    def _set_clock(self, clock: SteadyClock, step_s: int) -> None:
-        log.warning("Following the system's clock, by %+d s", step_s)
-        self.runner.write_now(clock_steps.move_along, step_s)
-        clock.step(step_s)
+    async def follow_system_clock(self) -> None:
+        def step(clock: SteadyClock, step_s: int) -> None:
+            log.warning("Following the system's clock, by %+d s", step_s)
+            self.runner.write_now(clock_steps.move_along, step_s)
+            clock.step(step_s)
+
+        if isinstance(clock := self.runner.clock, SteadyClock) and (step_s := clock.step_due_s()):
+            await self.runner.between_writes(lambda: step(clock, step_s))
 
     async def _stop(self, known: KnownServer) -> None:
         async with self.service.hub_turns:

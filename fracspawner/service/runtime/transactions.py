@@ -42,11 +42,19 @@ class TransactionRunner:
         self._failed_at = 0.0
         self._logged = ("", 0.0)
         self._writer = ThreadPoolExecutor(1, "writer")
+        self._ordinary_write = asyncio.Lock()
         self._reader = ThreadPoolExecutor(1, "reader")
         self._spawner_reader = ThreadPoolExecutor(1, "spawner-reader")
         self._slow_readers = ThreadPoolExecutor(2, "slow-reader")
 
     async def write(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
+        async with self._ordinary_write:
+            return await self.write_first(work, *a, **k)
+
+    async def write_first(
+        self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs
+    ) -> T:
+        """A write that waits behind one ordinary write at most, however many there are."""
         return await self.between_writes(lambda: self.write_now(work, *a, **k))
 
     async def between_writes(self, step: Callable[[], T]) -> T:
