@@ -7,6 +7,8 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
+from fracspawner import settings
+from fracspawner.store import migrations
 from fracspawner.errors import UserError
 from fracspawner.service.courses import members
 from fracspawner.service.parts import make_runner
@@ -22,7 +24,10 @@ def differences(tx):
     return compare_metadata(context, Base.metadata)
 
 
-def test_the_migrations_build_the_tables_that_the_code_uses(make_world):
+def test_the_migrations_build_the_tables_that_the_code_uses(make_world, database_url):
+    url = url_of(settings.load({"service": {"database_url": database_url}}))
+    with sole_writer(url) as connection, connection.begin():
+        migrations.upgrade(connection, "0001")
     assert make_world().read(differences) == []
 
 

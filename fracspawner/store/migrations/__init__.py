@@ -11,6 +11,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
 from fracspawner.errors import UserError
+from fracspawner.store.tables import Base
 
 VERSION_TABLE = "fracspawner_version"
 """Not Alembic's usual name, which the hub's own database uses."""
@@ -40,5 +41,8 @@ def known_version(connection: Connection) -> str | None:
 
 def upgrade(connection: Connection, version: str = "head") -> None:
     """Bring a database to today's schema, or refuse it untouched."""
-    known_version(connection)
-    command.upgrade(config(connection), version)
+    if known_version(connection) is None and version == "head":
+        Base.metadata.create_all(connection, checkfirst=False)
+        command.stamp(config(connection), version)
+    else:
+        command.upgrade(config(connection), version)
