@@ -104,16 +104,9 @@ static CUresult destroy(__typeof__(cuCtxDestroy) *call, CUcontext handle, bool o
     return result;
 }
 
-#define DESTROY_HOOK(name, only_if_last)                                                           \
-    CUresult name(CUcontext handle)                                                                \
-    {                                                                                              \
-        ENTER(name);                                                                               \
-        return destroy(real.name, handle, only_if_last);                                           \
-    }
-
-DESTROY_HOOK(cuCtxDestroy, false)
-DESTROY_HOOK(cuCtxDestroy_v2, false)
-DESTROY_HOOK(cuCtxDetach, true)
+DEFINE_HOOK(cuCtxDestroy, (CUcontext handle), destroy(real.cuCtxDestroy, handle, false))
+DEFINE_HOOK(cuCtxDestroy_v2, (CUcontext handle), destroy(real.cuCtxDestroy_v2, handle, false))
+DEFINE_HOOK(cuCtxDetach, (CUcontext handle), destroy(real.cuCtxDetach, handle, true))
 
 CUresult cuCtxAttach(CUcontext *handle, unsigned flags)
 {

@@ -40,6 +40,14 @@ extern INTERNAL CUdevice own_device;
 
 #define REAL(name, ...) (likely(real.name) ? real.name(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
 
+/* Defines a hook whose work is one expression. `ENTER` is entry.h's, or nvml.c's own. */
+#define DEFINE_HOOK(name, parameters, result)                                                      \
+    CUresult name parameters                                                                       \
+    {                                                                                              \
+        ENTER(name);                                                                               \
+        return result;                                                                             \
+    }
+
 enum library { CUDA, NVML };
 
 const char *driver_file_name(enum library library);

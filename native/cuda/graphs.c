@@ -92,11 +92,7 @@ static CUresult trim(CUdevice device)
 static void graphs_trim(void) { trim(own_device); }
 static const struct cache cache = {graphs_refresh, graphs_trim};
 
-CUresult cuDeviceGraphMemTrim(CUdevice device)
-{
-    ENTER(cuDeviceGraphMemTrim);
-    return trim(device);
-}
+DEFINE_HOOK(cuDeviceGraphMemTrim, (CUdevice device), trim(device))
 
 /* A claim for a graph's memory, and the count of trims before the driver was asked for it. */
 struct backing {
@@ -296,23 +292,13 @@ static CUresult submit(__typeof__(cuGraphLaunch) *call, CUgraphExec executable, 
 }
 
 #define STREAM_HOOKS(suffix, default_stream)                                                       \
-    CUresult cuGraphInstantiateWithParams##suffix(CUgraphExec *executable, CUgraph graph,          \
-                                                  CUDA_GRAPH_INSTANTIATE_PARAMS *parameters)       \
-    {                                                                                              \
-        ENTER(cuGraphInstantiateWithParams##suffix);                                               \
-        return instantiate_with(real.cuGraphInstantiateWithParams##suffix, executable, graph,      \
-                                parameters);                                                       \
-    }                                                                                              \
-    CUresult cuGraphUpload##suffix(CUgraphExec executable, CUstream stream)                        \
-    {                                                                                              \
-        ENTER(cuGraphUpload##suffix);                                                              \
-        return submit(real.cuGraphUpload##suffix, executable, stream, default_stream, false);      \
-    }                                                                                              \
-    CUresult cuGraphLaunch##suffix(CUgraphExec executable, CUstream stream)                        \
-    {                                                                                              \
-        ENTER(cuGraphLaunch##suffix);                                                              \
-        return submit(real.cuGraphLaunch##suffix, executable, stream, default_stream, true);       \
-    }
+    DEFINE_HOOK(cuGraphInstantiateWithParams##suffix,                                              \
+                (CUgraphExec * out, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *how),            \
+                instantiate_with(real.cuGraphInstantiateWithParams##suffix, out, graph, how))      \
+    DEFINE_HOOK(cuGraphUpload##suffix, (CUgraphExec executable, CUstream stream),                  \
+                submit(real.cuGraphUpload##suffix, executable, stream, default_stream, false))     \
+    DEFINE_HOOK(cuGraphLaunch##suffix, (CUgraphExec executable, CUstream stream),                  \
+                submit(real.cuGraphLaunch##suffix, executable, stream, default_stream, true))
 
 STREAM_HOOKS(, CU_STREAM_LEGACY)
 STREAM_HOOKS(_ptsz, CU_STREAM_PER_THREAD)

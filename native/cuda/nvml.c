@@ -76,26 +76,11 @@ static nvmlReturn_t only_own(nvmlReturn_t result, nvmlDevice_t *device)
     return NVML_ERROR_NOT_FOUND;
 }
 
-#define COUNT_HOOK(name)                                                                           \
-    nvmlReturn_t name(unsigned *count)                                                             \
-    {                                                                                              \
-        ENTER(name);                                                                               \
-        return count_own(real.name(count), count);                                                 \
-    }
-
+#define COUNT_HOOK(name) DEFINE_HOOK(name, (unsigned *count), count_own(real.name(count), count))
 #define INDEX_HOOK(name)                                                                           \
-    nvmlReturn_t name(unsigned index, nvmlDevice_t *device)                                        \
-    {                                                                                              \
-        ENTER(name);                                                                               \
-        return by_index(index, device);                                                            \
-    }
-
+    DEFINE_HOOK(name, (unsigned index, nvmlDevice_t *device), by_index(index, device))
 #define HANDLE_HOOK(name, type)                                                                    \
-    nvmlReturn_t name(const type *id, nvmlDevice_t *device)                                        \
-    {                                                                                              \
-        ENTER(name);                                                                               \
-        return only_own(real.name(id, device), device);                                            \
-    }
+    DEFINE_HOOK(name, (const type *id, nvmlDevice_t *card), only_own(real.name(id, card), card))
 
 COUNT_HOOK(nvmlDeviceGetCount)
 COUNT_HOOK(nvmlDeviceGetCount_v2)

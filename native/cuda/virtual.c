@@ -188,17 +188,12 @@ static CUresult map_arrays(__typeof__(cuMemMapArrayAsync) *call, CUarrayMapInfo 
     return result;
 }
 
-CUresult cuMemMapArrayAsync(CUarrayMapInfo *list, unsigned count, CUstream stream)
-{
-    ENTER(cuMemMapArrayAsync);
-    return map_arrays(real.cuMemMapArrayAsync, list, count, stream);
-}
+#define MAP_ARRAYS_HOOK(name)                                                                      \
+    DEFINE_HOOK(name, (CUarrayMapInfo * list, unsigned count, CUstream stream),                    \
+                map_arrays(real.name, list, count, stream))
 
-CUresult cuMemMapArrayAsync_ptsz(CUarrayMapInfo *list, unsigned count, CUstream stream)
-{
-    ENTER(cuMemMapArrayAsync_ptsz);
-    return map_arrays(real.cuMemMapArrayAsync_ptsz, list, count, stream);
-}
+MAP_ARRAYS_HOOK(cuMemMapArrayAsync)
+MAP_ARRAYS_HOOK(cuMemMapArrayAsync_ptsz)
 
 void virtual_drop_array(void *array)
 {
