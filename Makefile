@@ -72,6 +72,7 @@ lint: .venv/has-test lint-console
 	cd labextension && npm run lint
 
 # The console's JavaScript, with the types of the API's answers made from the service's own routes.
+# The Lab extension's lint reads those types too.
 lint-console: .venv/has-test
 	mkdir -p lint/console/build
 	$(BIN)/python -c 'import json; from fracspawner.service.api.openapi import describe; print(json.dumps(describe()))' \

@@ -77,7 +77,9 @@ export function addAlerts(context: Context): void {
     if (model.standalone && !memory && firstTime()) {
       Notification.info(standaloneText(context), { autoClose: 8000 });
     }
-    const messages = new Map(lease?.notices.map(({ kind, message }) => [kind, message]));
+    const messages = new Map<string, string>(
+      lease?.notices.map(({ kind, message }) => [kind, message])
+    );
     view?.problems.forEach(problem => messages.set(problem, problem));
     if (view?.away) {
       const text = trans.__(

@@ -3,78 +3,23 @@
 import { URLExt } from '@jupyterlab/coreutils';
 import { ServerConnection } from '@jupyterlab/services';
 
-export type Level = 'steady' | 'noticeable' | 'noisy' | 'unknown';
-export type Cause = 'cap' | 'slices' | 'outside' | 'throttled';
+// `make lint` generates these types from the service's own description. The build needs none.
+import type { Schema } from '../../lint/console/schemas';
+
+// The service's answers, which the server extension passes on.
+export type Lease = Schema<'Status'>;
+export type Meter = Schema<'Meter'>;
+export type Stop = Schema<'Stop'>;
+export type Line = Schema<'LineView'>;
+export type Lab = Schema<'LabView'>;
+export type Offer = Schema<'Offer'>;
+export type CourseOffer = Schema<'CourseOffer'>;
+export type ProfileOffer = Schema<'ProfileOffer'>;
+export type Dial = Schema<'Dial'>;
+
+export type Level = Meter['level'];
+export type Cause = NonNullable<Meter['cause']>;
 export type UserOptions = Record<string, unknown>;
-
-export interface Meter {
-  level: Level;
-  slowdown_percent: number | null;
-  spread_percent: number | null;
-  window_s: number;
-  cause: Cause | null;
-  causes: Partial<Record<Cause, number>>;
-  received_percent: number | null;
-}
-
-export interface Stop {
-  at: string;
-  reason: string;
-  message: string;
-  warn: boolean;
-  can_keep_running: boolean;
-}
-
-export interface Line {
-  lease_id: string;
-  profile_name: string;
-  options: UserOptions;
-  price: number;
-  /** From 1; 0 once the turn has come. */
-  position: number;
-  held_until: string | null;
-}
-
-export interface Lab {
-  title: string;
-  start: string;
-  end: string;
-}
-
-/** `Status` in fracspawner/messages/server.py. */
-export interface Lease {
-  now: string;
-  state: string;
-  end_reason: string | null;
-  end_message: string | null;
-  profile: string;
-  profile_name: string;
-  course: string | null;
-  course_name: string | null;
-  vram_mib: number;
-  compute_percent: number | null;
-  paced: boolean;
-  burst: boolean;
-  price: number;
-  charged: number;
-  remaining: number | null;
-  paid_until: string | null;
-  next_reset: string | null;
-  stop: Stop | null;
-  stops: Stop[];
-  /** A lab will start this server again, on the user's seat. */
-  restarts: boolean;
-  stop_when_job_ends: boolean;
-  idle_limit_s: number | null;
-  notices: { kind: string; message: string }[];
-  card: { model: string | null; slices: number; simulated: boolean } | null;
-  meter: Meter | null;
-  line: Line | null;
-  lab: Lab | null;
-  next_lab: Lab | null;
-  cpu_profile: string;
-  page_url?: string | null;
-}
 
 export interface Holder {
   kind: 'kernel' | 'terminal' | 'process';
@@ -130,39 +75,6 @@ export interface View {
   points: Point[];
   readings: Reading[];
   problems: string[];
-}
-
-export interface Dial {
-  option: 'vram' | 'compute' | 'cpu' | 'ram';
-  low: number;
-  high: number;
-  default: number;
-  price_each: number;
-}
-
-export interface ProfileOffer {
-  profile: string;
-  name: string;
-  included: boolean;
-  simulated: boolean;
-  dials: Dial[];
-  compute_follows_vram: boolean;
-  price: number;
-  priority_factor: number | null;
-  lasts_s: number | null;
-  refusal: string | null;
-  can_wait: boolean;
-}
-
-export interface CourseOffer {
-  course: string | null;
-  name: string;
-  profiles: ProfileOffer[];
-  suggestion: { message: string } | null;
-}
-
-export interface Offer {
-  courses: CourseOffer[];
 }
 
 export interface Check {

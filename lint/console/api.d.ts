@@ -2,6 +2,7 @@
 // own description, so the console fails to check when it uses a route or a field that is not there.
 
 import type { paths } from './build/openapi';
+import type { Complete } from './schemas';
 
 /** `courses/{course_id}` as `courses/{}`, which is the type that `escaped` gives a route. */
 type Blanked<Path> = Path extends `${infer Before}{${string}}${infer After}`
@@ -12,9 +13,6 @@ type Routes = {
 };
 type Operation<M extends Method, R> = Routes[R & keyof Routes][Lowercase<M>];
 type Json<Response> = Response extends { content: { 'application/json': infer T } } ? T : null;
-
-/** The description calls a field with a default optional, but the service always sends it. */
-type Complete<T> = T extends object ? { [K in keyof T]-?: Complete<Exclude<T[K], undefined>> } : T;
 
 declare global {
   type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
