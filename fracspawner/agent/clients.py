@@ -151,12 +151,12 @@ class Client(asyncio.BufferedProtocol):
         tenant.worked(min(end_ns, now_ns) / 1e9, busy_ns + queued_ns)
 
     def _state(self, tenant: Tenant, numbers: list[int]) -> None:
-        at_ns, booked_bytes, held_ns, *peak = numbers
+        at_ns, counted_bytes, held_ns, *peak = numbers
         now_ns = time.monotonic_ns()
         if self._delay_ns is None or now_ns - at_ns < self._delay_ns:
             self._delay_ns = now_ns - at_ns
         at_ns = min(now_ns, at_ns + self._offset_ns)
-        tenant.account.note(booked_bytes, max([booked_bytes, *peak]), at_ns / 1e9)
+        tenant.account.note(counted_bytes, max([counted_bytes, *peak]), at_ns / 1e9)
         if more_ns := tenant.newly_held(held_ns):
             self._tenants.timeline.hold(tenant.order.lease_id, at_ns - more_ns, at_ns)
 

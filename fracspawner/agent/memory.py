@@ -26,18 +26,18 @@ class MemoryAccount:
     """What a slice says that it holds, and how much more the driver holds for it."""
 
     def __init__(self) -> None:
-        self.booked_bytes = self.unseen_bytes = 0
+        self.counted_bytes = self.unseen_bytes = 0
         self._reports: deque[tuple[float, int, int]] = deque(maxlen=1024)
         self._readings: deque[tuple[float, int]] = deque(maxlen=_READINGS + 1)
 
-    def note(self, booked_bytes: int, peak_bytes: int, at: float) -> None:
+    def note(self, counted_bytes: int, peak_bytes: int, at: float) -> None:
         """Records a report. `peak_bytes` is the most that it held since the one before."""
-        self.booked_bytes = booked_bytes
+        self.counted_bytes = counted_bytes
         if self._reports and at - self._reports[-1][0] < 0.05:
             at, least, most = self._reports.pop()
-            self._reports.append((at, min(least, booked_bytes), max(most, peak_bytes)))
+            self._reports.append((at, min(least, counted_bytes), max(most, peak_bytes)))
         else:
-            self._reports.append((at, booked_bytes, peak_bytes))
+            self._reports.append((at, counted_bytes, peak_bytes))
 
     def reconcile(self, real_bytes: int, at: float) -> None:
         """Updates `unseen_bytes` from NVML's figure for the slice.
@@ -77,7 +77,7 @@ class Audit:
 class ReportedUse:
     """What a slice's library reports."""
 
-    booked_bytes: int
+    counted_bytes: int
     processes: int
 
 
@@ -112,6 +112,6 @@ def audit(
         if (real := lease_bytes.get(lease_id)) is None:
             slack += reported.processes * _PROCESS_SLACK_BYTES
         # NVML counts managed memory in the card's total, but in no process's row.
-        rest -= max(reported.booked_bytes, real or 0)
+        rest -= max(reported.counted_bytes, real or 0)
     outside = rest if rest - slack > card_slack else 0
     return Audit(lease_bytes, False, max(outsiders_bytes, outside), max(outsiders_bytes, rest))

@@ -92,7 +92,7 @@ class CardMonitor:
             return
         placed, owners = self.tenants.placed, self._owners_of(sample)
         reported = {
-            lease_id: memory.ReportedUse(tenant.account.booked_bytes, len(tenant.clients))
+            lease_id: memory.ReportedUse(tenant.account.counted_bytes, len(tenant.clients))
             for lease_id, tenant in placed.items()
         }
         probe_bytes = self.context_bytes or _LARGEST_CONTEXT_BYTES
@@ -200,7 +200,7 @@ class CardMonitor:
         if tenant.worked_at is not None:
             reading.gpu_idle_s = round(max(0.0, now - tenant.worked_at), 1)
         reading.meter = tenant.meter(now)
-        reading.counted_mib = _mib(tenant.account.booked_bytes)
+        reading.counted_mib = _mib(tenant.account.counted_bytes)
         reading.without_library = self._escapes.by_lease.get(reading.lease_id, [])
         reading.connecting = self._escapes.may_yet_connect(reading.lease_id)
 

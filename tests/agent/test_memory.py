@@ -111,10 +111,10 @@ def test_every_byte_is_a_slices_the_probes_or_outside(read, owners, slice_mib, o
 
 
 def unseen_after(steps):
-    """Each second the slice says what it has booked and its peak, and then NVML is read."""
+    """Each second the slice says what it has counted and its peak, and then NVML is read."""
     account, found = MemoryAccount(), []
-    for at, (booked, peak, real) in enumerate(steps):
-        account.note(booked, peak, at)
+    for at, (counted, peak, real) in enumerate(steps):
+        account.note(counted, peak, at)
         account.reconcile(real, at + 0.5)
         found.append(account.unseen_bytes)
     return found
