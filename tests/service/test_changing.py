@@ -2,6 +2,8 @@
 
 import pytest
 
+from fracspawner.errors import Refused
+from fracspawner.service.cards import inventory
 from tests.service.test_admission import fill, queue
 from tests.support.world import MINUTE
 
@@ -21,6 +23,7 @@ def test_a_users_own_slice_does_not_block_their_turn(make_world, most):
     own = behind_a_wish_for_the_whole_card(world)
     assert [world.place(user).position for user in ("student1", "student2")] == [0, 1]
     assert world.refusal("student1", "whole", server_name="other").reason == "too_many_slices"
+    assert (world.cards()[0].leased_mib, world.status(own).card.slices) == (2048, 1)
     world.change_slice(own, {"profile": "whole"})
     world.release(own)
     assert world.lease(world.start("student1", "whole")).vram_mib == 16384
@@ -92,3 +95,31 @@ def test_a_kept_slice_that_is_not_taken_goes_to_the_line(make_world, instead):
         world.start("student1", "cpu")
     world.wait(11 * MINUTE if instead == "nothing" else 1)
     assert world.place("student2").position == 0
+
+
+def test_if_the_kept_slices_card_goes_the_student_restarts_with_a_place_in_line(make_world):
+    world = make_world()
+    own = world.start("student1", "cpu")
+    world.change_slice(own, {"profile": "whole"})
+    world.on_card(world.cards()[0].id, inventory.drain)
+    world.release(own)
+    [restart] = world.tick()[1]
+    assert world.lease(world.start("student1", **restart.options)).profile == "cpu"
+    assert world.place("student1").profile == "whole"
+
+
+def test_a_kept_slice_counts_as_one_of_the_users_slices(make_world):
+    world = make_world()
+    first, second = (world.start("student1", "cpu", server_name=name) for name in "ab")
+    world.change_slice(first, {"profile": "small"})
+    with pytest.raises(Refused, match="already have a slice"):
+        world.change_slice(second, {"profile": "small"})
+
+
+def test_one_turn_is_not_promised_to_two_servers(make_world):
+    world = make_world({"admission": {"slices_per_user": 2}})
+    first, second = (world.start("student1", "cpu", server_name=name) for name in "ab")
+    queue(world, "student1", "whole")
+    world.change_slice(first, {"profile": "whole"})
+    with pytest.raises(Refused, match="No such slice is free"):
+        world.change_slice(second, {"profile": "whole"})

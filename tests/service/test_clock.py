@@ -4,6 +4,9 @@ import asyncio
 
 import pytest
 
+from fracspawner.backends.base import CardStatus
+from fracspawner.service.cards import inventory
+from fracspawner.service.leases.capacity import RETRY_GROWTH_S
 from fracspawner.service.loops.background import Loops
 from fracspawner.service.parts import Service, make_runner
 from fracspawner.service.runtime.clock import SETTLE_S, SteadyClock
@@ -21,7 +24,7 @@ class Room(Classroom):
         self.close()
         self.clock = SteadyClock(self.folder, lambda: self.now + self.off_s, lambda: self.now - 1e9)
         self.runner = make_runner(self.settings, self.clock)
-        self.loops = Loops(Service(self.settings, self.keys, self.runner, None, None))
+        self.loops = Loops(Service(self.settings, self.keys, self.runner, None, None, activity=self.activity))
 
     def live(self, seconds):
         for step_s in (0, seconds):
@@ -64,6 +67,27 @@ def test_a_clock_that_is_set_is_followed_and_costs_nothing(room, off_s):
     assert (room.lease(lease).state, room.lease(lease).charged) == ("running", 0.02)
     left_s = room.lease(lease).paid_until.timestamp() - room.clock()
     assert left_s == 4 * HOUR  # 0.48 credits, at 0.12 an hour
+
+
+def test_a_step_makes_no_server_idle(room):
+    room.restart({"autostop": {"idle": "10m"}})
+    lease = room.start("student1")
+    room.now += 9 * MINUTE
+    room.beat(lease)
+    room.off_s = 6 * HOUR
+    room.live(SETTLE_S)
+    assert (room.clock() - room.now, room.lease(lease).state) == (6 * HOUR, "running")
+
+
+def test_a_pool_that_could_not_grow_tries_again_after_a_step_back(room):
+    room.restart({"fleet": "kubernetes"})
+    room.off_s = -6 * HOUR
+    room.live(SETTLE_S - 1)
+    room.write(inventory.note_statuses, [CardStatus(room.cards()[0].id, unavailable=True)])
+    room.live(1)
+    assert room.refusal("student1").reason == "nothing_free"
+    room.live(RETRY_GROWTH_S)
+    assert room.admit("student1")
 
 
 def test_a_lab_that_a_wrong_clock_passed_over_still_takes_place(room):

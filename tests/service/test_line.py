@@ -54,6 +54,8 @@ def test_the_line_does_not_offer_the_card_beside_which_a_start_failed(make_world
     world.on_lease(world.admit("student1"), placing.relocate, "Its volume is in another zone.")
     world.wait(MINUTE)
     assert world.place("student1").position == 1
+    assert offered(world, "student1", "small").can_wait
+    assert world.refusal("student1").reason == "nothing_free"
     assert world.start("student2")
     world.plug_in(2)
     world.tick()
@@ -75,15 +77,27 @@ def test_a_ticket_for_a_removed_profile_keeps_nothing(make_world, turn_has_come)
     assert world.start("student3")
 
 
+class HubWithoutStudent9:
+    async def servers_of(self, user):
+        return None if user == "student9" else []
+
+
+@pytest.mark.parametrize("user", ["student9", "student8"], ids=["deleted", "dropped"])
+def test_no_card_is_kept_for_someone_who_has_gone(make_world, user):
+    world = make_world()
+    world.start("student1")
+    queue(world, user, "whole"), queue(world, "student2")
+    world.on_course(members.drop, "student8")
+    loops = Loops(Service(world.settings, world.keys, world.runner, HubWithoutStudent9(), None))
+    asyncio.run(loops.check_tickets())
+    assert world.place(user) is None and world.place("student2").position == 0
+
+
 def test_a_deleted_users_slice_goes_to_the_next(make_world):
     world = make_world()
     running = fill(world)
     queue(world, "student9"), queue(world, "student10")
     world.release(running[0])
-
-    class HubWithoutStudent9:
-        async def servers_of(self, user):
-            return None if user == "student9" else []
 
     loops = Loops(Service(world.settings, world.keys, world.runner, HubWithoutStudent9(), None))
     for _ in range(2):

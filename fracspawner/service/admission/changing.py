@@ -17,10 +17,10 @@ from fracspawner.store.tables import Server
 from fracspawner.store.transaction import Tx
 
 
-def check(tx: Tx, person: Person, options: Mapping[str, Any], server: Server) -> None:
+def check(tx: Tx, person: Person, wanted: Mapping[str, Any], server: Server) -> None:
     """Refuse now what would be refused once the server has stopped, so that it need not stop."""
     attendance.check_may_change(tx, person, server.lease)
-    choice = choices.resolve(tx, person, choices.read_options(options))
+    choice = choices.resolve(tx, person, choices.read_options(wanted))
     must_wait = Evaluation(tx, person.user, server.name).decide(choice) == Decision.WAIT
     if must_wait and not (choice.options.wait and starting.meanwhile(tx, person, choice)):
         raise nothing_free()
@@ -28,13 +28,13 @@ def check(tx: Tx, person: Person, options: Mapping[str, Any], server: Server) ->
 
 def keep_next_slice(tx: Tx, server: Server, groups: list[str] | None = None) -> None:
     """Call it in the write that stops the server. If the slice has gone since the change was asked
-    for, the user joins the line and restarts on a free profile."""
-    if server.restart_by is None or (options := server.next_options) is None:
+    for, the user joins the line."""
+    if server.restart_by is None or (wanted := server.next_options) is None:
         return
     user, evaluation = server.user, Evaluation(tx, server.user, server.name)
     try:
         choice = choices.resolve(
-            tx, Person(user=user, groups=groups), choices.read_options(options)
+            tx, Person(user=user, groups=groups), choices.read_options(wanted)
         )
         decision = evaluation.decide(choice)
     except Refused as refusal:
@@ -43,10 +43,19 @@ def keep_next_slice(tx: Tx, server: Server, groups: list[str] | None = None) -> 
         return
     if decision == Decision.WAIT:
         line.join(tx, user, choice)
-        free = choice.options.meanwhile or choices.free_profile(tx.settings)
-        server.next_options = {**options, "wait": True, "meanwhile": free}
     elif choice.pool is not None:
         lease = starting.take_place(
             tx, evaluation, choice, lambda: line.join(tx, user, choice, restart_of=server.name)
         )
+        assert lease.ticket is not None
+        lease.ticket.for_restart_of = server.name
         lifecycle.hold(lease, server.restart_by)
+
+
+def options(tx: Tx, server: Server) -> dict[str, Any]:
+    """What to start it again with. While its next slice is waited for, it gets a free profile."""
+    wanted, ticket = server.next_options or {}, line.ticket_of(tx, server.user)
+    if ticket is None or ticket.profile != wanted.get("profile"):
+        return wanted
+    free = wanted.get("meanwhile") or choices.free_profile(tx.settings)
+    return {**wanted, "wait": True, "meanwhile": free}

@@ -43,7 +43,12 @@ class Evaluation:
     """
 
     def __init__(self, tx: Tx, user: str, server_name: str | None = None) -> None:
-        self._tx, self._user, self._server_name = tx, user, server_name
+        self._tx, self._user = tx, user
+        tickets = line.tickets_of(tx, user)
+        self.ticket = tickets.pop(None, None)
+        self.kept_for_restart = tickets.pop(server_name, None)
+        # A server that is changing slice counts once, whether or not it has stopped yet.
+        self._kept_for = set(tickets)
         theirs = lifecycle.serving(tx, user)
         self.replacing = next(
             (x for x in theirs if x.server and x.server.name == server_name), None
@@ -96,22 +101,20 @@ class Evaluation:
         free, order = self.pool(choice.pool)
         key = (choice.pool, ahead := self._count_ahead(choice, order))
         if key not in self._left:
-            left = self._left[key] = free.copy() if ahead else free
+            left = self._left[key] = free.copy() if ahead or self.avoided else free
             for lease in line.leases_in(self._tx, order[:ahead]):
                 if left.all_kept:
                     break
                 if not left.take(lease.shape, lease.avoided):
                     left.keep(lease.shape, lease.avoided)
+            for room in left.cards:
+                room.kept |= room.card_id in self.avoided
         return self._left[key]
 
-    @cached_property
-    def ticket(self) -> Lease | None:
-        return line.ticket_of(self._tx, self._user)
-
-    @cached_property
-    def kept_for_restart(self) -> Lease | None:
-        name = self._server_name
-        return None if name is None else line.ticket_of(self._tx, self._user, restart_of=name)
+    @property
+    def avoided(self) -> list[str]:
+        """Cards beside which the user's last start failed, while they wait in line for another."""
+        return self.ticket.avoided if self.ticket else []
 
     @property
     def held(self) -> list[Lease]:
@@ -127,7 +130,8 @@ class Evaluation:
         return attendance.labs_of(self._tx, self._user, on_now=True)
 
     def _check_slice_count(self) -> None:
-        if len(self._other_slices) >= (most := self._tx.settings.admission.slices_per_user):
+        most = self._tx.settings.admission.slices_per_user
+        if len({x.server.name for x in self._other_slices if x.server} | self._kept_for) >= most:
             have = "You already have " + ("a slice" if most == 1 else f"{most} slices")
             message = f"{have} on another server. Stop that first, or start with none."
             raise Refused(Reason.TOO_MANY_SLICES, message, 409)

@@ -65,6 +65,7 @@ def take_place(tx: Tx, evaluation: Evaluation, choice: Choice, new: Callable[[],
     lease = lease or new()
     lease.rate = min(lease.rate, choice.rate)
     if room is not None:
+        lease.avoided = evaluation.avoided
         capacity.assign(tx, lease, room)
     return lease
 

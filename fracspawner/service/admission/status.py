@@ -11,7 +11,7 @@ from fracspawner.rules.autostop import ComingStop
 from fracspawner.rules.causes import Cause
 from fracspawner.service.billing import balances, wallets
 from fracspawner.service.labs import attendance
-from fracspawner.service.leases import deadlines, lifecycle, line
+from fracspawner.service.leases import capacity, deadlines, lifecycle, line
 from fracspawner.service.leases.activity import Activity, LeaseActivity
 from fracspawner.service.leases.choice import free_profile
 from fracspawner.store.tables import PLACED, Card, Lease, Server
@@ -29,7 +29,7 @@ WITH_DEADLINES = (
 )
 """Every heartbeat needs these rows, so they are read at once."""
 _ON_CARD = select(func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute_bp)).where(
-    Lease.state.in_(PLACED), Lease.card_id == bindparam("card")
+    capacity.SHOWN_ON_CARD, Lease.card_id == bindparam("card")
 )
 
 

@@ -13,7 +13,7 @@ from fracspawner.rules.placement import CardCapacity, PoolCapacity
 from fracspawner.service.admission.evaluation import Evaluation
 from fracspawner.service.leases import capacity, lifecycle, line
 from fracspawner.service.leases import choice as choices
-from fracspawner.store.tables import Lease
+from fracspawner.store.tables import QUEUED, Lease
 from fracspawner.store.transaction import Tx
 
 
@@ -84,16 +84,25 @@ def _own_place(tx: Tx, lease: Lease, pool_id: str, free: PoolCapacity) -> CardCa
     return found
 
 
-def held_tickets(tx: Tx) -> list[tuple[str, str]]:
-    """The id and the user of each ticket for which a slice is being kept."""
-    held = tx.all(Lease, line.IN_LINE, Lease.state == LeaseState.HELD)
-    return [(ticket.id, ticket.user) for ticket in held]
+def front_tickets(tx: Tx) -> list[tuple[str, str, str]]:
+    """The id, user and state of each ticket that has a slice, or may have a card kept for it."""
+    front = []
+    for pool_id in line.pools_with_a_line(tx):
+        count = len(capacity.cards_of(tx, pool_id)) + 1
+        front += [lease_id for _, lease_id in line.order_in(tx, pool_id)[:count]]
+    found = tx.all(Lease, line.IN_LINE, Lease.id.in_(front) | (Lease.state == LeaseState.HELD))
+    return [(lease.id, lease.user, lease.state) for lease in found]
 
 
-def end_for_deleted_user(tx: Tx, ticket_id: str) -> None:
-    if (ticket := tx.need(Lease, ticket_id)).state == LeaseState.HELD:
+def end_if_useless(tx: Tx, ticket_id: str, user_deleted: bool) -> None:
+    ticket = tx.need(Lease, ticket_id)
+    if ticket.state in QUEUED and user_deleted:
         lifecycle.end(tx, ticket, Cause.NO_LONGER_ALLOWED, "The hub no longer had this user.")
-        serve(tx)
+    elif ticket.state == LeaseState.WAITING and (refusal := _refusal_now(tx, ticket)):
+        lifecycle.end(tx, ticket, Cause.NO_LONGER_ALLOWED, refusal.message)
+    else:
+        return
+    serve(tx)
 
 
 def _refusal_now(tx: Tx, ticket: Lease) -> Refused | None:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 from fracspawner.errors import Refused
 from fracspawner.messages.spawner import (
@@ -22,6 +24,7 @@ from fracspawner.service.leases import lifecycle, placing, reconcile
 from fracspawner.store.tables import Lease, Server
 from fracspawner.store.transaction import Tx
 
+T = TypeVar("T")
 _WAIT_FOR_CARDS_S = 8
 
 
@@ -32,6 +35,11 @@ async def _wait_for_cards(call: Call) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(_WAIT_FOR_CARDS_S):
                 await call.service.cards_found.wait()
+
+
+async def _write(call: Call, request: StartRequest, work: Callable[[Tx], T]) -> T:
+    """A start goes first, unless it is willing to wait: a class may join the line all at once."""
+    return await (call.runner.write if request.options.get("wait") else call.runner.write_first)(work)
 
 
 def _granted(answer: LeaseGrant | Refused) -> LeaseGrant:
@@ -62,7 +70,7 @@ async def try_out(call: Call, body: StartRequest) -> None:
 
     await _wait_for_cards(call)
     with suppress(_WouldStart):
-        raise await call.runner.write_first(work)
+        raise await _write(call, body, work)
 
 
 @route("POST", "spawner/admit", Access.SPAWNER, urgency=Urgency.URGENT)
@@ -78,7 +86,7 @@ async def admit(call: Call, body: StartRequest) -> LeaseGrant:
         return starting.grant_of(tx, lease, call.service.keys)
 
     await _wait_for_cards(call)
-    return _granted(await call.runner.write_first(work))
+    return _granted(await _write(call, body, work))
 
 
 @route("GET", "spawner/leases/{lease_id}", Access.SPAWNER)
@@ -101,7 +109,7 @@ async def relocate(call: Call, lease_id: str, body: Relocation) -> LeaseGrant:
         placing.relocate(tx, lease, body.why)
         return starting.grant_of(tx, lease, call.service.keys)
 
-    return _granted(await call.runner.write(work))
+    return _granted(await call.runner.write_first(work))
 
 
 @route("POST", "spawner/leases/{lease_id}/ready", Access.SPAWNER)
@@ -125,7 +133,7 @@ async def stopping(call: Call, lease_id: str) -> None:
         if server := tx.db.get(Server, lease_id):
             reconcile.spawner_stopping(tx, server, call.service.watching_since)
 
-    await call.runner.write(work)
+    await call.runner.write_first(work)
 
 
 @route("POST", "spawner/leases/{lease_id}/release", Access.SPAWNER)
@@ -140,5 +148,5 @@ async def release(call: Call, lease_id: str, body: Release) -> None:
             waiting.serve(tx)
         return server is not None and server.restart_by is not None
 
-    if await call.runner.write(work):
+    if await call.runner.write_first(work):
         call.service.wake.set()

@@ -36,6 +36,7 @@ _ON_CARD = _SERVING.where(Lease.card_id == bindparam("card")).order_by(Lease.num
 _ELSEWHERE = _SERVING.where(
     Lease.card_id.is_distinct_from(bindparam("card")), Server.processes.is_not(None)
 )
+_WITH_NO_SLICE = _ELSEWHERE.where(Lease.card_id.is_(None))
 
 
 def note_report(
@@ -53,8 +54,9 @@ def note_report(
     slices = tx.run(_ON_CARD, card=card.id)
     others = []
     if backend_of(tx.settings).one_machine:
-        # On one machine, any server's process can find its way to this card.
-        others = tx.run(_ELSEWHERE, card=card.id)
+        # Any server's process can find its way to this card. Other cards' slices are many, and
+        # seldom do, so the agent is told of them only when it has seen a stranger.
+        others = tx.run(_ELSEWHERE if report.outside_mib else _WITH_NO_SLICE, card=card.id)
     readings = {reading.lease_id: reading for reading in report.slices}
     for lease in slices:
         if lease.id in readings:

@@ -117,8 +117,8 @@ def _start_seat(tx: Tx, request: StartRequest, attending: Attendance) -> Lease |
     places.Placer(tx).place(lease)
     if lease.state != LeaseState.HELD:
         return None
-    for restart_of in (None, request.server_name):
-        if ticket := line.ticket_of(tx, seat.user, restart_of):
+    for restart_of, ticket in line.tickets_of(tx, seat.user).items():
+        if restart_of in (None, request.server_name):
             lifecycle.end(tx, ticket, Cause.SEAT_TAKEN)
     lifecycle.start(tx, lease, request.server_name, request.lease_id)
     lease.set_deadline(window.end, Cause.LAB_END, replacing=LAB_CAUSES)

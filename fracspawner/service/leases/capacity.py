@@ -6,13 +6,14 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Integer, bindparam, cast, func, select
+from sqlalchemy import Integer, bindparam, cast, exists, func, select
+from sqlalchemy.orm import aliased
 
 from fracspawner.backends.table import backend_of
-from fracspawner.messages.common import CardState
+from fracspawner.messages.common import CardState, LeaseState
 from fracspawner.rules.placement import UNLIMITED, CardCapacity, PoolCapacity
 from fracspawner.settings import Pool
-from fracspawner.store.tables import HELD_CARDS, PLACED, Card, Lease, takes_slices
+from fracspawner.store.tables import HELD_CARDS, PLACED, SERVING, Card, Lease, takes_slices
 from fracspawner.store.transaction import Tx
 from fracspawner.units import WHOLE_CARD_BP
 
@@ -24,6 +25,13 @@ _CARDS = (
     .where(Card.state.in_(HELD_CARDS), Card.pool == bindparam("pool"))
     .order_by(Card.requested_at)
 )
+_OWN = aliased(Lease)
+SHOWN_ON_CARD = Lease.state.in_(PLACED) & ~exists().where(
+    Lease.state == LeaseState.HELD,
+    (_OWN.person_id == Lease.person_id) & (_OWN.card_id == Lease.card_id),
+    _OWN.state.in_(SERVING),
+)
+"""For totals that people see. A slice that is held in the place of its user's own is left out."""
 _READ = select(Card).where(Card.pool == bindparam("pool"), Card.vram_mib.is_not(None))
 _SMALLEST = _READ.where(Card.state.in_(HELD_CARDS)).order_by(Card.vram_mib).limit(1)
 _LATEST = _READ.order_by(Card.gone_at.desc()).limit(1)

@@ -33,10 +33,13 @@ _WITH_IDS = select(Lease).where(Lease.id.in_(bindparam("ids")))
 _PAGE = 20
 
 
-def ticket_of(tx: Tx, user: str, restart_of: str | None = None) -> Lease | None:
-    """The user's place in the line or, given a server's name, what is kept for its restart."""
-    theirs = tx.run(_THEIRS, user=user)
-    return next((x for x in theirs if x.ticket.for_restart_of == restart_of), None)
+def tickets_of(tx: Tx, user: str) -> dict[str | None, Lease]:
+    """By a server's name, what is kept for its restart; and under None, their place in the line."""
+    return {lease.ticket.for_restart_of: lease for lease in tx.run(_THEIRS, user=user)}
+
+
+def ticket_of(tx: Tx, user: str) -> Lease | None:
+    return tickets_of(tx, user).get(None)
 
 
 def order_in(tx: Tx, pool_id: str) -> list[tuple[int, str]]:
@@ -66,7 +69,7 @@ def join(
     tx: Tx, user: str, choice: Choice, queued_at: int | None = None, restart_of: str | None = None
 ) -> Lease:
     """One place for each person. Asking again for the same thing keeps it."""
-    if lease := ticket_of(tx, user, restart_of):
+    if lease := tickets_of(tx, user).get(restart_of):
         if is_for(lease, choice):
             return lease
         lifecycle.end(tx, lease, Cause.ASKED)

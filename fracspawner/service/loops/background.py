@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 _OUTAGE_S = 30
 """A gap this long between two ticks is an outage, or a step of the clock."""
 _CHECK_TICKETS_EVERY_S = 5
+_CHECK_TICKET_AGAIN_S = 60
 _ROLL_UP_EVERY_S = 60
 _FOLLOW_HUB_EVERY_S = 120
 _LOOK_FOR_CARDS_EVERY_S = 30
@@ -62,7 +63,7 @@ def tick(tx: Tx, activity: Activity) -> tuple[list[KnownServer], list[Restart]]:
         if (server.restart_by or 0) < tx.now:
             server.restart_by = None
         elif server.state == ServerState.ENDED:
-            restarts.append(Restart(server.id, server.user, server.name, server.next_options or {}))
+            restarts.append(Restart(server.id, server.user, server.name, changing.options(tx, server)))
     return reconcile.to_stop(tx), restarts
 
 
@@ -73,7 +74,7 @@ class Loops:
         self._reconcile_now = asyncio.Event()
         self._looked_at: float | None = None
         self._ever_held: set[str] = set()
-        self._checked_tickets: set[str] = set()
+        self._checked_at: dict[tuple[str, str, str], float] = {}
 
     def start(self) -> None:
         service = self.service
@@ -110,6 +111,7 @@ class Loops:
             log.warning("Following the system's clock, by %+d s", step_s)
             self.runner.write_now(clock_steps.move_along, step_s)
             clock.step(step_s)
+            self.service.activity.restart_clocks(clock())
 
         if isinstance(clock := self.runner.clock, SteadyClock) and (step_s := clock.step_due_s()):
             await self.runner.between_writes(lambda: step(clock, step_s))
@@ -161,12 +163,15 @@ class Loops:
             await self._ask_to_stop(server)
 
     async def check_tickets(self) -> None:
-        """The hub does not announce that a user was deleted, so ask once for each held slice."""
-        held = await self.runner.read(waiting.held_tickets)
-        for ticket_id, user in held:
-            if ticket_id not in self._checked_tickets and await self.hub.servers_of(user) is None:
-                await self.runner.write(waiting.end_for_deleted_user, ticket_id)
-        self._checked_tickets = {ticket_id for ticket_id, _ in held}
+        """End tickets that keep a slice or a card for someone who could not take it. The hub does
+        not announce that a user was deleted, so it is asked."""
+        front, now = await self.runner.read(waiting.front_tickets), self.service.now
+        recent = {k: at for k, at in self._checked_at.items() if now - at < _CHECK_TICKET_AGAIN_S}
+        self._checked_at = recent
+        for ticket_id, user, state in (each for each in front if each not in recent):
+            deleted = await self.hub.servers_of(user) is None
+            await self.runner.write(waiting.end_if_useless, ticket_id, deleted)
+            recent[ticket_id, user, state] = now
 
     async def sync_cards(self) -> None:
         fleet = self.service.fleet

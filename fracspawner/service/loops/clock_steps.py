@@ -8,6 +8,7 @@ from sqlalchemy import select, update
 
 from fracspawner.rules.causes import LAB_CAUSES, QUOTA_CAUSES
 from fracspawner.service.billing import balances, ledger
+from fracspawner.service.labs.roll import UNCLOSED
 from fracspawner.service.leases.seating import FRONT_OF_LINE
 from fracspawner.store.tables import (
     HELD_CARDS,
@@ -17,6 +18,7 @@ from fracspawner.store.tables import (
     Deadline,
     Lab,
     Lease,
+    Seat,
     Server,
     Ticket,
 )
@@ -34,6 +36,8 @@ _UNDER_WAY = (
     ),
     (Deadline, Deadline.cause.not_in(LAB_CAUSES), ("at",)),
     (Card, Card.state.in_(HELD_CARDS), ("empty_since",)),
+    (Card, Card.never_came.is_(True), ("gone_at",)),
+    (Seat, Seat.lab_id.in_(select(Lab.id).where(UNCLOSED)), ("asked_at", "retry_at")),
 )
 
 

@@ -13,7 +13,7 @@ from fracspawner.messages.common import moment
 from fracspawner.service.billing import balances, statement, wallets
 from fracspawner.service.cards import inventory
 from fracspawner.service.courses import members
-from fracspawner.service.leases import lifecycle
+from fracspawner.service.leases import capacity, lifecycle
 from fracspawner.service.leases.activity import FRESH_S, Activity
 from fracspawner.service.runtime import alerts
 from fracspawner.store.tables import PLACED, Alert, Card, Course, Entry, Fund, Lease, Role
@@ -163,7 +163,7 @@ def alert_view(alert: Alert) -> public.AlertView:
 
 def card_views(tx: Tx, activity: Activity) -> list[public.CardView]:
     sums = (func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute_bp))
-    placed = select(Lease.card_id, *sums).where(Lease.state.in_(PLACED)).group_by(Lease.card_id)
+    placed = select(Lease.card_id, *sums).where(capacity.SHOWN_ON_CARD).group_by(Lease.card_id)
     loads = {card_id: [int(n) for n in load] for card_id, *load in tx.db.execute(placed)}
     standing = defaultdict(list)
     for alert in tx.all(Alert, alerts.STANDING, order=Alert.id):

@@ -14,10 +14,13 @@ STANDING = Alert.cleared_at.is_(None)
 
 
 def raise_alert(tx: Tx, kind: str, subject: str, message: str, **about: Any) -> None:
-    """Raise an alert, unless the same one stands."""
-    if tx.first(Alert, STANDING, Alert.kind == kind, Alert.subject == subject) is None:
+    """Raise an alert or, if the same one stands, bring it up to date."""
+    alert = tx.first(Alert, STANDING, Alert.kind == kind, Alert.subject == subject)
+    if alert is None:
         log.warning("%s", message)
-        tx.add(Alert(kind=kind, subject=subject, message=message, raised_at=tx.now, **about))
+        alert = tx.add(Alert(kind=kind, subject=subject, message=message, raised_at=tx.now))
+    for name, value in {"message": message, **about}.items():
+        setattr(alert, name, value)
 
 
 def clear(tx: Tx, kind: str, subject: str) -> None:
