@@ -80,7 +80,7 @@ class HeartbeatSender:
                 if self._failures == 2:
                     unexpected = not isinstance(error, (ServiceUnavailable, Refused))
                     self._log.warning(
-                        "fracspawner: the service is away: %s", error, exc_info=unexpected
+                        "fracspawner: the service is unavailable: %s", error, exc_info=unexpected
                     )
 
     def _note_meter(self, meter: dict[str, Any] | None) -> None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import hashlib
 import logging
 import os
 import re
 import signal
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from socket import socket
@@ -72,8 +72,8 @@ def _log_request(handler: web.RequestHandler) -> None:
 async def serve(
     settings: Settings, fleet: Fleet | None = None, sockets: Sequence[socket] = ()
 ) -> None:
-    # A thread gives up the GIL at each query. Beside a slow read, it would wait 5 ms to regain it.
-    sys.setswitchinterval(0.0002)
+    # Or each full collection would walk all that was imported, and hold up every request.
+    gc.freeze()
     parent, leave = os.getppid(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, leave.set)

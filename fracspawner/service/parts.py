@@ -18,7 +18,6 @@ from fracspawner.service.leases.activity import Activity
 from fracspawner.service.runtime.clock import SteadyClock
 from fracspawner.service.runtime.hub import Hub, HubUnavailable
 from fracspawner.service.runtime.transactions import TransactionRunner
-from fracspawner.service.runtime.urgency import UrgentWork
 from fracspawner.settings import Settings
 from fracspawner.store.database import Unavailable
 from fracspawner.store.transaction import Tx
@@ -49,7 +48,6 @@ class Service:
     page_url: str = "/services/fracspawner/"
     """Where a browser finds the pages: the prefix, or a whole URL with `subdomain_host`."""
     activity: Activity = field(default_factory=Activity)
-    urgent_work: UrgentWork = field(default_factory=UrgentWork)
     watching_since: int = 0
     """When the service last started or came out of an outage. It saw nothing just before."""
     cards_found: asyncio.Event = field(default_factory=asyncio.Event)

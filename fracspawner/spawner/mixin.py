@@ -247,7 +247,7 @@ class FracMixin(FormMixin, Spawner):
         try:
             return await self.service.admit(request)
         except ServiceUnavailable as error:
-            self.log.warning("fracspawner: the service is away: %s", error)
+            self.log.warning("fracspawner: the service is unavailable: %s", error)
             return offline.admit(self.frac_settings, request)
         except Refused:
             self.lease = None  # Its id may now be a place in the line, which must not be released.

@@ -98,10 +98,8 @@ def test_a_slice_without_the_library_is_told_and_then_stopped_on_any_card(hub):
         assert stop["reason"] == "overrun"
         for text in (alert["message"], stop["message"]):
             assert f'"{NAME}" (pid ' in text and causes[user] in text
-    assert (
-        "student3 (whose slice is elsewhere)"
-        in wait_for(lambda: standing(hub, "outside"))["message"]
-    )
+    named = "student3 (whose slice is elsewhere)"
+    wait_for(lambda: named in (standing(hub, "outside") or {}).get("message", ""))
     for user, cause in causes.items():
         ended = hub.wait_for_lease(user, "ended")
         assert ended["end_reason"] == "overrun" and cause in ended["end_message"]

@@ -44,7 +44,7 @@ class CrashingRunner(TransactionRunner):
         await self._take_turn()
         return self.read_now(work, *args, **kwargs)
 
-    read_for_spawner = read_slow = read
+    read_slow = read
 
     async def write(self, work, *args, **kwargs):
         await self._take_turn()

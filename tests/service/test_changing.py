@@ -52,6 +52,7 @@ def test_joining_the_line_during_the_stop_does_not_take_the_new_slice(make_world
     world = make_world()
     own = world.start("student1")
     world.change_slice(own, {"profile": "whole"}, when)
+    world.tick()
     world.wait(2 * MINUTE)
     assert world.lease(own).state == "stopping"
     assert world.refusal("student2").reason == "nothing_free"
@@ -76,6 +77,7 @@ def test_a_slice_that_went_while_the_job_ran_gives_a_place_in_line_and_a_server(
     world = make_world()
     own = world.start("student1")
     world.change_slice(own, {"profile": "whole"}, "job_ends")
+    world.tick()
     world.start("student2")
     world.wait(2 * MINUTE)
     world.release(own)

@@ -24,7 +24,9 @@ class Room(Classroom):
         self.close()
         self.clock = SteadyClock(self.folder, lambda: self.now + self.off_s, lambda: self.now - 1e9)
         self.runner = make_runner(self.settings, self.clock)
-        self.loops = Loops(Service(self.settings, self.keys, self.runner, None, None, activity=self.activity))
+        self.loops = Loops(
+            Service(self.settings, self.keys, self.runner, None, None, activity=self.activity)
+        )
 
     def live(self, seconds):
         for step_s in (0, seconds):

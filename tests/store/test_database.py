@@ -8,10 +8,10 @@ from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
 from fracspawner import settings
-from fracspawner.store import migrations
 from fracspawner.errors import UserError
 from fracspawner.service.courses import members
 from fracspawner.service.parts import make_runner
+from fracspawner.store import migrations
 from fracspawner.store.database import Unavailable, sole_writer, url_of
 from fracspawner.store.migrations import VERSION_TABLE
 from fracspawner.store.tables import Base, Role

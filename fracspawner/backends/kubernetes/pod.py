@@ -148,7 +148,7 @@ def _put_beside_holder(pod: Manifest, place: Place, namespace: str) -> None:
     node = {"key": "metadata.name", "operator": "In", "values": [details["node"]]}
     _require(pod["spec"], "matchFields", node)
     pod["metadata"]["labels"][HOLDER_LABEL] = details["holder"]
-    # The cluster then deletes the slice with its holder, even while the hub is away. It would
+    # The cluster then deletes the slice with its holder, even while the hub is down. It would
     # take an owner in another namespace for a missing one.
     if details["namespace"] == namespace:
         owner = {"name": details["holder"], "uid": details["holder_uid"]}

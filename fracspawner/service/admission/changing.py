@@ -33,9 +33,7 @@ def keep_next_slice(tx: Tx, server: Server, groups: list[str] | None = None) -> 
         return
     user, evaluation = server.user, Evaluation(tx, server.user, server.name)
     try:
-        choice = choices.resolve(
-            tx, Person(user=user, groups=groups), choices.read_options(wanted)
-        )
+        choice = choices.resolve(tx, Person(user=user, groups=groups), choices.read_options(wanted))
         decision = evaluation.decide(choice)
     except Refused as refusal:
         why = f"It was to start again on another profile. {refusal.message}"

@@ -14,7 +14,7 @@ from fracspawner.service.labs import attendance
 from fracspawner.service.leases import capacity, deadlines, lifecycle, line
 from fracspawner.service.leases.activity import Activity, LeaseActivity
 from fracspawner.service.leases.choice import free_profile
-from fracspawner.store.tables import PLACED, Card, Lease, Server
+from fracspawner.store.tables import Card, Lease, Server
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_duration
 

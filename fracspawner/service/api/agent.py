@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 from fracspawner.messages.agent import AgentOrders, AgentReport
-from fracspawner.service.api.routing import Call, Urgency, route
+from fracspawner.service.api.routing import Call, route
 from fracspawner.service.cards import reports
 from fracspawner.service.courses.permissions import Access
 
 
-@route(
-    "POST",
-    "cards/{card_id}/report",
-    Access.AGENT,
-    max_body=2 * 1024 * 1024,
-    urgency=Urgency.BACKGROUND,
-)
+@route("POST", "cards/{card_id}/report", Access.AGENT, max_body=2 * 1024 * 1024)
 async def report(call: Call, card_id: str, body: AgentReport) -> AgentOrders:
     """What is on the card, answered with what should be."""
     service = call.service

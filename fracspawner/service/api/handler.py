@@ -6,7 +6,6 @@ import asyncio
 import hmac
 import json
 import logging
-from contextlib import nullcontext
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -26,7 +25,7 @@ from fracspawner.service.api.limits import (
     Throttle,
     check_upload,
 )
-from fracspawner.service.api.routing import Call, File, Route, Urgency
+from fracspawner.service.api.routing import Call, File, Route
 from fracspawner.service.courses import permissions
 from fracspawner.service.courses.permissions import Access, Caller
 from fracspawner.service.parts import Service
@@ -51,12 +50,11 @@ def refusal_for(error: UserError) -> Refused:
 class ApiHandler(AuthenticatedHandler):
     """One path, with a route for each of its methods."""
 
-    _turns: WeakValueDictionary[tuple[str, bool], asyncio.Semaphore] = WeakValueDictionary()
+    _turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     def initialize(self, routes: dict[str, Route]) -> None:
         self.routes, self.chunks, self.size = routes, list[bytes](), 0
         self.refusal: Refused | None = None
-        self.floods = False
         self.service: Service = self.settings["service"]
         self.throttle: Throttle = self.settings["throttle"]
 
@@ -121,7 +119,7 @@ class ApiHandler(AuthenticatedHandler):
             return Caller(access.name.lower())
         caller = self._known_server() or await self._ask_hub()
         if not caller.admin:
-            self.floods = self.throttle.spend(caller.name)
+            self.throttle.spend(caller.name)
         return caller
 
     def _known_server(self) -> Caller | None:
@@ -148,11 +146,10 @@ class ApiHandler(AuthenticatedHandler):
             if self.refusal is not None:
                 raise self.refusal
             if self.route.access in (Access.SPAWNER, Access.AGENT):
-                answer = await self._answer_in_turn(path)
+                answer = await self._answer(path)
             else:
-                turns = asyncio.Semaphore(1 if self.floods else AT_ONCE)
-                async with self._turns.setdefault((self.caller.name, self.floods), turns):
-                    answer = await self._answer_in_turn(path)
+                async with self._turns.setdefault(self.caller.name, asyncio.Semaphore(AT_ONCE)):
+                    answer = await self._answer(path)
         except UserError as error:
             self._refuse(refusal_for(error))
             return
@@ -166,13 +163,6 @@ class ApiHandler(AuthenticatedHandler):
             self.finish(None if answer is None else self.route.answer.dump_json(answer))
 
     get = post = put = patch = delete = _serve
-
-    async def _answer_in_turn(self, path: dict[str, str]) -> Any:
-        urgency = Urgency.BACKGROUND if self.floods else self.route.urgency
-        if urgency == Urgency.BACKGROUND:
-            await self.service.urgent_work.wait()
-        with self.service.urgent_work.running() if urgency == Urgency.URGENT else nullcontext():
-            return await self._answer(path)
 
     async def _answer(self, path: dict[str, str]) -> Any:
         route = self.route

@@ -20,11 +20,10 @@ MAX_DRAINED_BYTES = 256 * 1024 * 1024
 """A refused body is read up to this and thrown away, so that the refusal gets through the proxy."""
 REQUESTS_PER_S = 10
 BURST = 200
-_USUAL_BURST = 20
 REFUSAL_PAUSE_S = 0.25
 """Before a 429, so that a program that asks again at once cannot keep the service busy."""
 AT_ONCE = 2
-"""How many requests of one caller are worked on together. A flooding caller gets only one."""
+"""How many requests of one caller are worked on together."""
 _MOST_CALLERS = 50_000
 
 
@@ -50,8 +49,8 @@ class Throttle:
         self._clock = clock
         self._buckets: dict[str, tuple[float, float]] = {}
 
-    def spend(self, caller: str) -> bool:
-        """Count one request. True if the caller is flooding; raises if they are over the limit."""
+    def spend(self, caller: str) -> None:
+        """Count one request, and refuse it if the caller is over the limit."""
         now = self._clock()
         tokens, then = self._buckets.pop(caller, (BURST, now))
         tokens = min(BURST, tokens + (now - then) * REQUESTS_PER_S)
@@ -61,4 +60,3 @@ class Throttle:
         if tokens < 1:
             message = f"Too many requests. Keep to {REQUESTS_PER_S} a second."
             raise Refused(Reason.TOO_MANY_REQUESTS, message, 429)
-        return tokens < BURST - _USUAL_BURST

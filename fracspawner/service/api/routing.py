@@ -12,7 +12,6 @@ from __future__ import annotations
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, TypeAdapter
@@ -43,14 +42,6 @@ class File(BaseModel):
     name: str | None = None
 
 
-class Urgency(Enum):
-    """BACKGROUND requests pause while URGENT ones run. NORMAL ones do neither."""
-
-    URGENT = auto()
-    NORMAL = auto()
-    BACKGROUND = auto()
-
-
 @dataclass(frozen=True)
 class Route:
     method: str
@@ -59,7 +50,6 @@ class Route:
     function: Callable[..., Awaitable[Any]]
     status: int
     max_body: int
-    urgency: Urgency
     body: type[BaseModel] | None
     query: type[BaseModel] | None
     returns: Any
@@ -78,19 +68,14 @@ ROUTES: list[Route] = []
 
 
 def route(
-    method: str,
-    path: str,
-    access: Access,
-    status: int = 200,
-    max_body: int = MAX_BODY_BYTES,
-    urgency: Urgency = Urgency.NORMAL,
+    method: str, path: str, access: Access, status: int = 200, max_body: int = MAX_BODY_BYTES
 ) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         hints = get_type_hints(function)
         returns = hints["return"]
         code = 204 if returns is type(None) else status
         models = (hints.get("body"), hints.get("query"), returns, TypeAdapter(returns))
-        ROUTES.append(Route(method, path, access, function, code, max_body, urgency, *models))
+        ROUTES.append(Route(method, path, access, function, code, max_body, *models))
         return function
 
     return register

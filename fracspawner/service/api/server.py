@@ -8,7 +8,7 @@ from fracspawner.messages.reasons import Reason
 from fracspawner.messages.server import Heartbeat, Status, StopRequest
 from fracspawner.rules.causes import Cause
 from fracspawner.service.admission import changing, status, waiting
-from fracspawner.service.api.routing import Call, Urgency, route
+from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses import permissions
 from fracspawner.service.courses.permissions import Access, Caller
 from fracspawner.service.leases import lifecycle
@@ -24,13 +24,13 @@ def _status(tx: Tx, call: Call, lease_id: str, beat: Heartbeat | None) -> Status
     return status.status_of(tx, lease, service.activity, service.page_url)
 
 
-@route("GET", "leases/{lease_id}", Access.USER, urgency=Urgency.URGENT)
+@route("GET", "leases/{lease_id}", Access.USER)
 async def read_status(call: Call, lease_id: str) -> Status:
     """A lease's credits, card, meter and next stop. Asking is not activity."""
     return await call.runner.read(_status, call, lease_id, None)
 
 
-@route("POST", "leases/{lease_id}/heartbeat", Access.SERVER, urgency=Urgency.BACKGROUND)
+@route("POST", "leases/{lease_id}/heartbeat", Access.SERVER)
 async def heartbeat(call: Call, lease_id: str, body: Heartbeat) -> Status:
     """Report a server's activity, and get its status."""
     return await call.runner.read(_status, call, lease_id, body)

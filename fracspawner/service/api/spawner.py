@@ -18,7 +18,7 @@ from fracspawner.messages.spawner import (
     StartRequest,
 )
 from fracspawner.service.admission import offer, starting, waiting
-from fracspawner.service.api.routing import Call, Urgency, route
+from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses.permissions import Access
 from fracspawner.service.leases import lifecycle, placing, reconcile
 from fracspawner.store.tables import Lease, Server
@@ -39,7 +39,9 @@ async def _wait_for_cards(call: Call) -> None:
 
 async def _write(call: Call, request: StartRequest, work: Callable[[Tx], T]) -> T:
     """A start goes first, unless it is willing to wait: a class may join the line all at once."""
-    return await (call.runner.write if request.options.get("wait") else call.runner.write_first)(work)
+    return await (call.runner.write if request.options.get("wait") else call.runner.write_first)(
+        work
+    )
 
 
 def _granted(answer: LeaseGrant | Refused) -> LeaseGrant:
@@ -48,18 +50,18 @@ def _granted(answer: LeaseGrant | Refused) -> LeaseGrant:
     return answer
 
 
-@route("POST", "spawner/offer", Access.SPAWNER, urgency=Urgency.URGENT)
+@route("POST", "spawner/offer", Access.SPAWNER)
 async def make_offer(call: Call, body: Person) -> Offer:
     """What the spawn page shows."""
     await _wait_for_cards(call)
-    return await call.runner.read_for_spawner(offer.offer_for, body)
+    return await call.runner.read(offer.offer_for, body)
 
 
 class _WouldStart(Exception):
     """Rolls back a trial admission that succeeded."""
 
 
-@route("POST", "spawner/try", Access.SPAWNER, urgency=Urgency.URGENT)
+@route("POST", "spawner/try", Access.SPAWNER)
 async def try_out(call: Call, body: StartRequest) -> None:
     """Check a start without making it. With `wait`, a refusal still takes a place in the line."""
 
@@ -73,7 +75,7 @@ async def try_out(call: Call, body: StartRequest) -> None:
         raise await _write(call, body, work)
 
 
-@route("POST", "spawner/admit", Access.SPAWNER, urgency=Urgency.URGENT)
+@route("POST", "spawner/admit", Access.SPAWNER)
 async def admit(call: Call, body: StartRequest) -> LeaseGrant:
     """Ask for a lease."""
 
@@ -94,9 +96,7 @@ async def read_grant(call: Call, lease_id: str) -> LeaseGrant:
     """A lease. The spawner polls it until its place is ready."""
     keys = call.service.keys
     return _granted(
-        await call.runner.read_for_spawner(
-            lambda tx: starting.grant_of(tx, tx.need(Lease, lease_id), keys)
-        )
+        await call.runner.read(lambda tx: starting.grant_of(tx, tx.need(Lease, lease_id), keys))
     )
 
 

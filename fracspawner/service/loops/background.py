@@ -26,7 +26,6 @@ from fracspawner.service.parts import Service
 from fracspawner.service.reporting import savings
 from fracspawner.service.runtime.clock import SteadyClock
 from fracspawner.service.runtime.hub import HubServer, HubUnavailable
-from fracspawner.service.runtime.urgency import UrgentWork
 from fracspawner.store.database import Unavailable
 from fracspawner.store.tables import Card, Server, ServerState
 from fracspawner.store.transaction import Tx
@@ -63,7 +62,9 @@ def tick(tx: Tx, activity: Activity) -> tuple[list[KnownServer], list[Restart]]:
         if (server.restart_by or 0) < tx.now:
             server.restart_by = None
         elif server.state == ServerState.ENDED:
-            restarts.append(Restart(server.id, server.user, server.name, changing.options(tx, server)))
+            restarts.append(
+                Restart(server.id, server.user, server.name, changing.options(tx, server))
+            )
     return reconcile.to_stop(tx), restarts
 
 
@@ -89,9 +90,7 @@ class Loops:
             (self.follow_hub, _FOLLOW_HUB_EVERY_S, service.courses_changed),
             *LabLoops(service).loops(),
         ):
-            service.once(
-                step.__name__, _repeat(step, every_s, wake or asyncio.Event(), service.urgent_work)
-            )
+            service.once(step.__name__, _repeat(step, every_s, wake or asyncio.Event()))
 
     async def tick(self) -> None:
         service = self.service
@@ -216,16 +215,10 @@ def _held_uuids(tx: Tx) -> set[str]:
     return {uuid for uuid in tx.db.scalars(select(Card.uuid).where(inventory.HELD)) if uuid}
 
 
-async def _repeat(
-    step: Callable[[], Awaitable[None]],
-    every_s: float,
-    wake: asyncio.Event,
-    urgent_work: UrgentWork,
-) -> None:
+async def _repeat(step: Callable[[], Awaitable[None]], every_s: float, wake: asyncio.Event) -> None:
     """A failure is logged once, and the step is tried again soon."""
     last_problem = None
     while True:
-        await urgent_work.wait()
         wake.clear()
         try:
             await step()

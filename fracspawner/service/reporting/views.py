@@ -16,7 +16,7 @@ from fracspawner.service.courses import members
 from fracspawner.service.leases import capacity, lifecycle
 from fracspawner.service.leases.activity import FRESH_S, Activity
 from fracspawner.service.runtime import alerts
-from fracspawner.store.tables import PLACED, Alert, Card, Course, Entry, Fund, Lease, Role
+from fracspawner.store.tables import Alert, Card, Course, Entry, Fund, Lease, Role
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO
 

@@ -44,7 +44,6 @@ class TransactionRunner:
         self._writer = ThreadPoolExecutor(1, "writer")
         self._ordinary_write = asyncio.Lock()
         self._reader = ThreadPoolExecutor(1, "reader")
-        self._spawner_reader = ThreadPoolExecutor(1, "spawner-reader")
         self._slow_readers = ThreadPoolExecutor(2, "slow-reader")
 
     async def write(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
@@ -68,12 +67,6 @@ class TransactionRunner:
 
     async def read(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         return await self._read_on(self._reader, lambda: self.read_now(work, *a, **k))
-
-    async def read_for_spawner(
-        self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs
-    ) -> T:
-        """A read on a thread of its own, so that users' requests cannot delay a start."""
-        return await self._read_on(self._spawner_reader, lambda: self.read_now(work, *a, **k))
 
     async def read_slow(
         self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs

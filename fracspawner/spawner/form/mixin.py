@@ -48,7 +48,7 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
         try:
             offer, unavailable = await self.service.offer(self.person), False
         except (ServiceUnavailable, Refused) as error:
-            self.log.warning("fracspawner: the service is away: %s", error)
+            self.log.warning("fracspawner: the service is unavailable: %s", error)
             offer, unavailable = offline.offer(self.frac_settings), True
         saved = self.user_options if isinstance(self.user_options, dict) else {}
         refusal, self.last_refusal = self.last_refusal, None
@@ -88,7 +88,7 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
         try:
             await self.service.try_out(request)
         except ServiceUnavailable as error:
-            self.log.warning("fracspawner: the service is away: %s", error)
+            self.log.warning("fracspawner: the service is unavailable: %s", error)
         except Refused as refusal:
             self.user_options, self.last_refusal = {**others, **ours}, refusal
             raise on_the_page(refusal) from None
@@ -99,7 +99,7 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
             if line := (await self.service.offer(self.person)).line:
                 await self.service.release(line.lease_id, None)
         except (ServiceUnavailable, Refused) as error:
-            self.log.warning("fracspawner: the service is away: %s", error)
+            self.log.warning("fracspawner: the service is unavailable: %s", error)
             raise HTTPError(503, offline.UNAVAILABLE) from None
 
     async def options_from_query(self, query_data: options.FormData) -> dict[str, Any]:
