@@ -158,7 +158,7 @@ def test_no_key_is_in_the_log(hub):
     hub.stop(WORKING)
     hub.wait_until_ready()
     secrets = (keys.secret, keys.spawner, keys.card(lease["card"]), keys.lease(lease["id"]))
-    assert "the service is away" in hub.log() or "left" in hub.log()
+    assert "the service is unavailable" in hub.log() or "left" in hub.log()
     assert not any(secret in hub.log() for secret in secrets)
 
 

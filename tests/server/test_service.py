@@ -59,7 +59,7 @@ def test_an_outage_keeps_the_old_figures_and_is_logged_once(server, service, ans
     ok(server.request("DELETE", "api/fracspawner/stop"))
     assert not server.view()["away"]
     news = server.log()[logged:]
-    assert (news.count("service is away"), news.count("service is back")) == (1, 1)
+    assert (news.count("service is unavailable"), news.count("service is back")) == (1, 1)
     assert "Traceback" not in news
 
 
