@@ -21,7 +21,7 @@ from fracspawner.slice import Limits
 LAUNCHES = 2000
 EVENT_CALL_NS = 2500
 TARGET_PERCENT = 0.5
-WARM_STEPS, STEPS = 10, 40
+WARM_STEPS, STEPS = 10, 20
 # name: (the cap in percent, options of native/load.c)
 CASES = {
     "2 µs kernels, 20% of the card": (25, {"kernel_ns": 2000}),
@@ -30,20 +30,20 @@ CASES = {
 
 
 def measure(program, card, environment, options):
-    """The median step's nanoseconds, and the event calls of an average step."""
+    """Each step's nanoseconds, and the event calls of an average step."""
     with ending([Client(program, environment, kernels=LAUNCHES, timed=1, **options)]) as [client]:
         start_together([client])
         for _step in range(WARM_STEPS):
             client.line()
         before = card.record().event_calls
         times_ns = [int(client.line()) for _step in range(STEPS)]
-        return statistics.median(times_ns), (card.record().event_calls - before) / STEPS
+        return times_ns, (card.record().event_calls - before) / STEPS
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--launch-ns", type=int, default=10_000, help="the host's time a launch")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=20)
     args = parser.parse_args()
     print(f"A step of {LAUNCHES:,} launches, on a simulated card. Target: under {TARGET_PERCENT}%")
     missed = False
@@ -59,12 +59,13 @@ def main():
         for name, (cap_percent, options) in CASES.items():
             limits = Limits(card.uuid, 4096, compute_bp=100 * cap_percent)
             metered = in_slice(folder / f"slice{cap_percent}", limits, bare)
-            # The two take turns, and each one's best counts, since noise only adds.
-            rounds = [
-                [measure(program, card, environment, options) for environment in (bare, metered)]
-                for _round in range(args.rounds)
-            ]
-            (bare_ns, _), (metered_ns, event_calls) = map(min, zip(*rounds, strict=True))
+            # The two take turns, so that a slow moment of the host weighs on both.
+            bare_steps, metered_steps = [], []
+            for _round in range(args.rounds):
+                bare_steps += measure(program, card, bare, options)[0]
+                steps, event_calls = measure(program, card, metered, options)
+                metered_steps += steps
+            bare_ns, metered_ns = map(statistics.median, (bare_steps, metered_steps))
             slowed_percent = 100 * (metered_ns / bare_ns - 1)
             met = slowed_percent < TARGET_PERCENT
             missed |= not met
