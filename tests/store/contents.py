@@ -13,6 +13,8 @@ def contents(url):
         for name, table in schema.tables.items():
             nulls = [column.is_(None).label(f"{column.name} is null") for column in table.columns]
             rows = connection.execute(select(table, *nulls)).mappings()
-            found[name] = sorted((dict(row) for row in rows), key=repr)
+            found[name] = sorted(
+                (dict(row) for row in rows), key=lambda row: repr(sorted(row.items()))
+            )
     engine.dispose()
     return found
