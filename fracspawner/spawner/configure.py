@@ -25,7 +25,7 @@ from fracspawner.errors import UserError
 from fracspawner.keys import SECRET_VARIABLE, Keys
 from fracspawner.messages.common import SERVICE_NAME, STAFF_SCOPE
 from fracspawner.settings import Settings
-from fracspawner.spawner.config import roles
+from fracspawner.spawner.config import roles, tljh
 from fracspawner.spawner.config.reading import sections_of, setting, spawner_class
 from fracspawner.spawner.deployment import Deployment, with_service
 from fracspawner.spawner.mixin import FracMixin
@@ -48,6 +48,10 @@ def configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None 
 
 
 def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None) -> None:
+    if tljh_file := tljh.calling_file():
+        c = tljh.whole_config(c, tljh_file)
+        if isinstance(source, str | PathLike):
+            source = tljh.settings_path(Path(source), tljh_file)
     services = list(setting(c, "JupyterHub", "services", []))
     if any(service.get("name") == SERVICE_NAME for service in services):
         raise UserError("fracspawner.configure was called twice. Call it once, last.")
@@ -55,6 +59,8 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     settings = settings_files.load(source)
     environment = {k: v for k, v in os.environ.items() if k.startswith(_SERVICE_VARIABLES)}
     backend, spawner = _backend_for(base)
+    if tljh_file and backend.one_machine:
+        tljh.check_devices()
     settings, more_variables = backend.load("wiring:wire")(c, settings)
     environment |= more_variables
     state_dir = settings.service.state_dir.absolute()

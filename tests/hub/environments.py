@@ -32,6 +32,15 @@ def user_packages():
     return folder
 
 
+def packages(name, *requirements):
+    """A folder with these packages, and none that they depend on."""
+    folder = TOOLS / f"{name}-{PYTHON}"
+    if not (folder / "done").exists():
+        _install(sys.executable, "--upgrade", "--no-deps", f"--target={folder}", *requirements)
+        (folder / "done").touch()
+    return folder
+
+
 def _install(python, *arguments):
     command = [python, "-m", "pip", "install", "--quiet", *arguments]
     done = subprocess.run(command, capture_output=True, text=True)
