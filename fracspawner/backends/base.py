@@ -29,6 +29,8 @@ class Backend:
     """Whether its pools grow: cards are requested when needed and given back, not simply there."""
     one_machine: bool
     """Whether all its servers share the hub's machine, with its cores and its cards."""
+    unused_settings: tuple[str, ...] = ()
+    """Keys that do nothing here, with `*` for any name. Setting one gets a warning."""
 
     def load(self, part: str) -> Any:
         return resolve_name(f"{__package__}.{self.name}.{part}")

@@ -11,6 +11,7 @@ KUBERNETES = Backend(
     fleet="fleet:KubernetesFleet",
     elastic=True,
     one_machine=False,
+    unused_settings=("service.run_dir",),
 )
 LOCAL = Backend(
     name="local",
@@ -21,8 +22,18 @@ LOCAL = Backend(
     fleet="fleet:LocalFleet",
     elastic=False,
     one_machine=True,
+    unused_settings=(
+        *("kubernetes", "pools.*.kubernetes", "pools.*.warm_cards", "pools.*.release_after"),
+        *("profiles.*.image", "courses.*.image"),
+    ),
 )
 BACKENDS = {backend.name: backend for backend in (LOCAL, KUBERNETES)}
+UNWRAPPABLE = {
+    "SudoSpawner": "It ignores Spawner.cmd, so its servers would run outside their slices.",
+    "BatchSpawnerBase": "Slurm and other batch systems choose the node and the card themselves.",
+    "WrapSpawner": "Name the spawner that it wraps, and move its profiles into `profiles`.",
+}
+"""Well-known spawner classes that can hold no slice, by name, with what to tell the admin."""
 
 
 def backend_of(settings: Settings) -> Backend:

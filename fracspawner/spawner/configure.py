@@ -20,12 +20,12 @@ from traitlets.config import Application, Config
 
 from fracspawner import settings as settings_files
 from fracspawner.backends.base import Backend
-from fracspawner.backends.table import BACKENDS, LOCAL
+from fracspawner.backends.table import BACKENDS, LOCAL, UNWRAPPABLE
 from fracspawner.errors import UserError
 from fracspawner.keys import SECRET_VARIABLE, Keys
 from fracspawner.messages.common import SERVICE_NAME, STAFF_SCOPE
 from fracspawner.settings import Settings
-from fracspawner.spawner.config import roles, tljh
+from fracspawner.spawner.config import roles, tljh, unused
 from fracspawner.spawner.config.reading import sections_of, setting, spawner_class
 from fracspawner.spawner.deployment import Deployment, with_service
 from fracspawner.spawner.mixin import FracMixin
@@ -61,6 +61,7 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     backend, spawner = _backend_for(base)
     if tljh_file and backend.one_machine:
         tljh.check_devices()
+    unused_keys = unused.keys_set(settings, backend.unused_settings)
     settings, more_variables = backend.load("wiring:wire")(c, settings)
     environment |= more_variables
     state_dir = settings.service.state_dir.absolute()
@@ -81,6 +82,8 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     log = Application.instance().log if Application.initialized() else logging.getLogger(__name__)
     for warning in _warnings(c, services):
         log.warning("fracspawner: %s", warning)
+    for key in unused_keys:
+        log.warning("fracspawner: %s does nothing with %s. Remove it.", key, base.__name__)
 
 
 def _backend_for(base: type) -> tuple[Backend, type]:
@@ -88,6 +91,11 @@ def _backend_for(base: type) -> tuple[Backend, type]:
     # By name, since the packages of the spawners that are not in use may be absent.
     known = {name: backend for backend in BACKENDS.values() for name in backend.spawners}
     for name in sections_of(base):
+        if name in UNWRAPPABLE and not issubclass(base, FracMixin):
+            raise UserError(
+                f"c.JupyterHub.spawner_class: {base.__name__} cannot be given slices. "
+                f"{UNWRAPPABLE[name]} These spawners can: {', '.join(known)}."
+            )
         if backend := known.get(name):
             return backend, wrap(base, backend.load(backend.spawners[name]))
     if issubclass(base, FracMixin):
