@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from fracspawner.settings.kubernetes import KubernetesPool
 from fracspawner.settings.values import (
@@ -20,7 +20,36 @@ from fracspawner.settings.values import (
     SizeSpan,
     Text,
     Vram,
+    matching,
 )
+
+_SLICE_VARIABLES = ("FRACSPAWNER_", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
+
+
+def _not_the_slices(name: str) -> str:
+    if name.startswith(_SLICE_VARIABLES):
+        raise ValueError("expected another variable, since the slice sets this one")
+    return name
+
+
+def _variable_text(value: object) -> object:
+    """YAML reads `4` as a number and `true` as a truth value."""
+    return str(value).lower() if isinstance(value, int) else value
+
+
+VariableName = Annotated[
+    str,
+    matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name, such as OMP_NUM_THREADS"),
+    AfterValidator(_not_the_slices),
+]
+VariableValue = Annotated[
+    str,
+    BeforeValidator(_variable_text, json_schema_input_type=str | int | bool),
+    matching(r"[^\x00\n\ud800-\udfff]*", "one line of text"),
+]
+ServerPath = Annotated[
+    str, matching(r"/([^\s{}]|\{username\})*", "a path in the server, such as /lab or /rstudio")
+]
 
 
 class Pool(Section):
@@ -139,6 +168,13 @@ class Profile(Section):
     """RAM, or a range. By default, the spawner's own setting."""
     image: Text | None = None
     """The container image, on Kubernetes. It wins over the course's."""
+    environment: dict[VariableName, VariableValue] = Field(default_factory=dict, repr=False)
+    """Variables for its servers, on top of the spawner's. The slice's own cannot be set."""
+    default_url: ServerPath | None = None
+    """The page that its servers open on, such as `/rstudio`. A lab's notebook wins over it."""
+    spawner: dict[str, JsonValue] = Field(default_factory=dict, repr=False)
+    """[Traits of the hub's spawner](admin-machine.md#what-else-a-profile-can-set), for its servers
+    alone. A mapping is added to the hub's, and any other value replaces it."""
     price_micro: Credits | None = None
     """Credits an hour. By default, the sum of `prices` for what the profile has."""
     burst: bool = False

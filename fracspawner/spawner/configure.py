@@ -25,6 +25,7 @@ from fracspawner.errors import UserError
 from fracspawner.keys import SECRET_VARIABLE, Keys
 from fracspawner.messages.common import SERVICE_NAME, STAFF_SCOPE
 from fracspawner.settings import Settings
+from fracspawner.spawner import profile_traits
 from fracspawner.spawner.config import roles, tljh, unused
 from fracspawner.spawner.config.reading import sections_of, setting, spawner_class
 from fracspawner.spawner.deployment import Deployment, with_service
@@ -61,6 +62,7 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     backend, spawner = _backend_for(base)
     if tljh_file and backend.one_machine:
         tljh.check_devices()
+    profile_traits.check(settings, spawner)
     unused_keys = unused.keys_set(settings, backend.unused_settings)
     settings, more_variables = backend.load("wiring:wire")(c, settings)
     environment |= more_variables

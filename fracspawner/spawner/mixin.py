@@ -26,7 +26,7 @@ from fracspawner.messages.common import SERVICE_NAME, LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import STATE_KEY, LeaseGrant, SpawnerState, Started, StartRequest
 from fracspawner.settings import Settings
-from fracspawner.spawner import offline, options
+from fracspawner.spawner import offline, options, profile_traits
 from fracspawner.spawner.client import ServiceClient, ServiceUnavailable
 from fracspawner.spawner.deployment import Deployment
 from fracspawner.spawner.form.mixin import FormMixin
@@ -77,6 +77,8 @@ class FracMixin(FormMixin, Spawner):
 
     async def apply_grant(self, grant: LeaseGrant) -> None:
         """Prepare the launch. The admin's hooks have run, and the place, if any, is ready."""
+        if profile := self.frac_settings.profiles.get(grant.profile):
+            self.override(**profile_traits.for_run(profile, self))
         if grant.cpu_milli:
             self._limit("cpu", grant.cpu_milli / 1000)
         if grant.ram_mib:
@@ -281,6 +283,8 @@ class FracMixin(FormMixin, Spawner):
     def get_env(self) -> dict[str, Any]:
         env: dict[str, Any] = super().get_env()
         if self.grant is not None:
+            if profile := self.frac_settings.profiles.get(self.grant.profile):
+                env |= profile.environment
             url = f"{self.frac_settings.service.users_url}{self.service_prefix}api/"
             env["FRACSPAWNER_SERVICE_URL"] = url
             env[LEASE_VARIABLE] = self.grant.lease_id
