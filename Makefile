@@ -7,7 +7,7 @@ BIN := .venv/bin
 PYTEST := env -u MAKEFLAGS -u MAKELEVEL -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m pytest
 # tests/suites.py says what is in each.
 QUICK := $(addprefix test-,service library path)
-SLOW := $(addprefix test-,labs faults sharing hub api pages installs frameworks kubernetes)
+SLOW := $(addprefix test-,labs faults sharing hub api pages installs frameworks kubernetes docker)
 JOURNEYS := $(addprefix tests/,hub lab console labs packaging binder)
 NODE_BIN := labextension/node_modules/.bin
 CONSOLE := fracspawner/service/console/static
@@ -42,12 +42,12 @@ endif
 $(QUICK) $(SLOW): test-%: .venv/has-test
 	$(PYTEST) --durations=5 --suite=$* $(ARGS)
 
-# Between them, these two run every suite but those of the frameworks and the cluster.
+# Between them, these two run every suite but those of the frameworks, the cluster and Docker.
 test-journeys: .venv/has-test
 	$(PYTEST) --durations=5 $(JOURNEYS)
 
 test-parts: .venv/has-test
-	$(PYTEST) --durations=5 $(addprefix --ignore=,$(JOURNEYS) tests/kubernetes tests/frameworks)
+	$(PYTEST) --durations=5 $(addprefix --ignore=,$(JOURNEYS) tests/kubernetes tests/docker tests/frameworks)
 
 # The fault simulation, at length. `make test-faults` runs its first few histories.
 test-histories: .venv/has-test

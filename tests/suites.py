@@ -29,6 +29,7 @@ SUITES = {
     "installs": ["packaging", "binder", "library/test_build.py"],
     "frameworks": ["frameworks"],
     "kubernetes": ["kubernetes"],
+    "docker": ["docker"],
 }
 NAMED = {TESTS / place: suite for suite, places in SUITES.items() for place in places}
 

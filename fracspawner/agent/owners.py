@@ -19,7 +19,9 @@ class ProcessOwners:
             if order.root_pid is not None and order.root_pid > 1:
                 self._roots[order.root_pid] = order.lease_id
             if cgroup := (order.cgroup or "").removeprefix("/sys/fs/cgroup").strip("/"):
-                self._cgroups[f"/{cgroup}/"] = order.lease_id
+                # A container's id is in a path such as /docker/ID, /../ID or /docker-ID.scope.
+                is_container = re.fullmatch("[0-9a-f]{64}", cgroup)
+                self._cgroups[cgroup if is_container else f"/{cgroup}/"] = order.lease_id
             if order.pod_uid:
                 # The kubelet's systemd driver writes the dashes as underscores.
                 for uid in (order.pod_uid, order.pod_uid.replace("-", "_")):

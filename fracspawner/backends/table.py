@@ -27,10 +27,22 @@ LOCAL = Backend(
         *("profiles.*.image", "courses.*.image"),
     ),
 )
-BACKENDS = {backend.name: backend for backend in (LOCAL, KUBERNETES)}
+DOCKER = Backend(
+    name="docker",
+    spawners={"DockerSpawner": "spawner:FracDockerSpawner"},
+    fleet="fleet:LocalFleet",
+    elastic=False,
+    one_machine=True,
+    unused_settings=(
+        "kubernetes",
+        *("pools.*.kubernetes", "pools.*.warm_cards", "pools.*.release_after"),
+    ),
+)
+BACKENDS = {backend.name: backend for backend in (LOCAL, KUBERNETES, DOCKER)}
 UNWRAPPABLE = {
     "SudoSpawner": "It ignores Spawner.cmd, so its servers would run outside their slices.",
     "BatchSpawnerBase": "Slurm and other batch systems choose the node and the card themselves.",
+    "SwarmSpawner": "Swarm chooses the node itself, and the cards are those of the hub's machine.",
     "WrapSpawner": "Name the spawner that it wraps, and move its profiles into `profiles`.",
 }
 """Well-known spawner classes that can hold no slice, by name, with what to tell the admin."""

@@ -97,7 +97,7 @@ class CourseRules(Section):
     lab_only: bool = False
     """Students get slices in scheduled labs alone."""
     image: Text | None = None
-    """The container image, on Kubernetes."""
+    """The container image, with Docker or Kubernetes."""
     materials: Materials | None = None
     autostop: Autostop | None = None
     """Overrides the hub's `autostop`."""

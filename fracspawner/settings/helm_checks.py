@@ -49,8 +49,8 @@ def _pools(values: Values, settings: Settings) -> Iterator[Finding]:
         if pool.max_cards is not None and pool.warm_cards > pool.max_cards:
             harm = f"max_cards is {pool.max_cards}, so {pool.warm_cards} will never stand ready"
             yield Finding(f"{OURS}.pools.{key}.warm_cards: {harm}", fatal=False)
-    if settings.fleet == "local":
-        yield Finding(f"{OURS}.fleet: got 'local'; expected kubernetes, or leave it out")
+    if settings.fleet not in (None, "kubernetes"):
+        yield Finding(f"{OURS}.fleet: got {settings.fleet!r}; expected kubernetes, or leave it out")
 
 
 def _users_pods(values: Values) -> Iterator[Finding]:

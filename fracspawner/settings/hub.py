@@ -33,7 +33,7 @@ class Service(Section):
     """Where the service listens and keeps its data."""
 
     host: str = "127.0.0.1"
-    """The address that it listens on."""
+    """The address that it listens on. With Docker, by default that of the hub's API."""
     port: int = Field(10102, ge=1, le=65535)
     """The port that it listens on."""
     url: str | None = None
@@ -83,7 +83,7 @@ class Settings(Section):
     courses: dict[Id, Course] = Field(default_factory=dict)
     """By default, everyone is in one course, `default`."""
     service: Service = Field(default_factory=Service)
-    fleet: Literal["local", "kubernetes"] | None = None
+    fleet: Literal["local", "kubernetes", "docker"] | None = None
     """Where cards come from. By default it follows the hub's spawner."""
     kubernetes: Kubernetes = Field(default_factory=Kubernetes)
 

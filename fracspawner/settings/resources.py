@@ -167,7 +167,7 @@ class Profile(Section):
     ram_mib: SizeSpan | None = None
     """RAM, or a range. By default, the spawner's own setting."""
     image: Text | None = None
-    """The container image, on Kubernetes. It wins over the course's."""
+    """The container image, with Docker or Kubernetes. It wins over the course's."""
     environment: dict[VariableName, VariableValue] = Field(default_factory=dict, repr=False)
     """Variables for its servers, on top of the spawner's. The slice's own cannot be set."""
     default_url: ServerPath | None = None

@@ -16,6 +16,7 @@ _OWN_KEYS = {
     "environment": "environment",
     "default_url": "default_url",
     "image": "image",
+    "container_image": "image",
     "cpu_limit": "cpu",
     "mem_limit": "ram",
 }
@@ -30,8 +31,15 @@ _HUB_WIDE = {
     *("namespace", "enable_user_namespaces", "user_namespace_template", "profile_list"),
     *("pod_name_template", "pvc_name_template", "secret_name_template", "dns_name_template"),
     *("working_dir", "k8s_api_host", "k8s_api_ssl_ca_cert", "k8s_api_verify_ssl"),
+    *("name_template", "container_name_template", "prefix", "container_prefix", "escape"),
+    *("client_kwargs", "tls_config", "remove", "remove_containers"),
+    *("allowed_images", "image_whitelist"),
 }
 _RESOURCE_TRAITS = ("extra_resource_limits", "extra_resource_guarantees")
+_DOCKER_WAYS_TO_A_CARD = {
+    "extra_host_config": ("device_requests", "device_cgroup_rules", "privileged"),
+    "extra_create_kwargs": ("host_config",),
+}
 
 
 def check(settings: Settings, spawner: type[HasTraits]) -> None:
@@ -84,4 +92,9 @@ def _gives_a_card(settings: Settings, name: str, value: Any) -> str | None:
     for resource in (value or ()) if name in _RESOURCE_TRAITS else ():
         if resource in cards or resource.startswith("nvidia.com/"):
             return f"{resource} would be a card outside any slice; use `vram` or `dedicated`"
+    for key in _DOCKER_WAYS_TO_A_CARD.get(name, ()):
+        if value.get(key):
+            return f"{key} could give a card outside any slice; use `vram` or `dedicated`"
+    if name == "extra_host_config" and "/dev/nvidia" in str(value.get("devices")):
+        return "devices would give a card outside any slice; use `vram` or `dedicated`"
     return None

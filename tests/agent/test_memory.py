@@ -142,6 +142,8 @@ UID = "0f6b2f0e-1c1d-4a5b-9c3e-7d2a11112222"
         ("0::/system.slice/jupyter-student1.service", "python", 1, "unit"),
         ("4:memory:/system.slice/jupyter-student1.service/sub\n0::/", "python", 1, "unit"),
         ("0::/system.slice/jupyter-student1.service2", "python", 1, None),
+        (f"0::/system.slice/docker-{'c' * 64}.scope", "python", 1, "container"),
+        (f"0::/../{'c' * 64}", "python", 1, "container"),
         ("0::/", "python", 51, "kept"),
         ("0::/", "a) S 50 (b", 1, None),
         ("0::/", "python", 99, None),
@@ -160,6 +162,7 @@ def test_a_process_belongs_to_its_pod_cgroup_or_keeper(tmp_path, cgroup, name, p
     marks = {
         "pod": {"pod_uid": UID},
         "unit": {"cgroup": "/system.slice/jupyter-student1.service"},
+        "container": {"cgroup": "c" * 64},
         "kept": {"root_pid": 50},
         "everything": {"root_pid": 1, "cgroup": "/"},
     }

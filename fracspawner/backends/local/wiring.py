@@ -32,6 +32,11 @@ def wire(c: Config, settings: Settings) -> tuple[Settings, dict[str, str]]:
             "c.SystemdSpawner.dynamic_users: got True; expected False, since a slice's files "
             "must belong to an account that exists before the server starts"
         )
+    return with_run_dir(settings).model_copy(update={"fleet": "local"}), {}
+
+
+def with_run_dir(settings: Settings) -> Settings:
+    """Check that slices can be made on this machine, and make the folder for them."""
     built_library()
     built_keeper()
     run_dir = (settings.service.run_dir or _default_run_dir(settings.service.port)).absolute()
@@ -39,7 +44,7 @@ def wire(c: Config, settings: Settings) -> tuple[Settings, dict[str, str]]:
         _prepare(run_dir)
     except OSError as error:
         raise UserError(f"service.run_dir: cannot use {run_dir}: {error.strerror}") from None
-    return with_service(settings, run_dir=run_dir).model_copy(update={"fleet": "local"}), {}
+    return with_service(settings, run_dir=run_dir)
 
 
 def _default_run_dir(port: int) -> Path:

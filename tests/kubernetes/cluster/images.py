@@ -102,7 +102,7 @@ def _pip_layer(name, *requirements):
     def fill(root):
         pip = [sys.executable, "-m", "pip", "--python", _python_for_pip()]
         tools.run(*pip, "install", "-q", "-I", "--prefix", root / "opt/conda", *requirements)
-        for script in (root / "opt/conda/bin").iterdir():
+        for script in root.glob("opt/conda/bin/*"):
             _, _, body = script.read_text().partition("\n")
             script.write_text(f"#!/opt/conda/bin/python\n{body}")
 
@@ -127,6 +127,11 @@ def hub_layer():
 
 def notebook_layer():
     return _pip_layer("notebook", HUB_VERSIONS[0], "jupyterlab")
+
+
+def dockerspawner_layer():
+    """To go on top of the hub's, which has all else that it needs."""
+    return _pip_layer("dockerspawner", "--no-deps", "docker", "dockerspawner")
 
 
 def project_layer(root):
