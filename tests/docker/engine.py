@@ -134,9 +134,10 @@ def _make_cgroups(name):
             cgroup.mkdir()
             for file in ("cpuset.cpus", "cpuset.mems") if controllers == "cpuset" else ():
                 (cgroup / file).write_text((cgroup.parent / file).read_text())
-            if (cgroup / "cpu.shares").exists() and os.nice(0) <= 0:
-                # By default all its containers together would weigh as much as one busy process.
-                (cgroup / "cpu.shares").write_text(str(4 * 1024))
+            if (cgroup / "cpu.shares").exists():
+                # A cgroup's weight takes no account of `nice`. This is that of four processes at
+                # the test run's own priority.
+                (cgroup / "cpu.shares").write_text(str(round(4 * 1024 / 1.25 ** os.nice(0))))
     return made
 
 

@@ -1,6 +1,7 @@
 """The engine's images, from the test cluster's layers. Users' images have nothing of ours, and like
 CUDA images they ask for every card."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 from fracspawner import simulator
@@ -35,7 +36,7 @@ def load(engine):
         BROKEN: ([system], stock | {"Cmd": ["jupyterhub-singleuser"]}),
         HUB: ([system, python, proxy, hub, spawner, project], {}),
     }
-    archive = layers.write_archive(engine.folder / "images.tar", described)
-    with archive.open("rb") as file:
-        assert not [line for line in engine.client.load_image(file) if "error" in line]
-    archive.unlink()
+    # In memory: a gigabyte on its way to the disk holds up every database's commits.
+    with open(os.memfd_create("images"), "rb") as archive:
+        layers.write_archive(f"/proc/self/fd/{archive.fileno()}", described)
+        assert not [line for line in engine.client.load_image(archive) if "error" in line]

@@ -7,6 +7,7 @@ import stat
 from contextlib import contextmanager
 
 import pytest
+import requests
 
 from fracspawner.demo import proxy
 from tests.docker import images
@@ -16,7 +17,7 @@ from tests.kubernetes.cluster.images import DRIVER_FOLDER
 from tests.support.hub import TOOLS, Hub, StartError, ok, use_cached_proxy, wait_for
 
 MIB = 2**20
-COURSE_IMAGE = "localhost/course:test"
+COURSE_IMAGE, PICKED_IMAGE = "localhost/course:test", "localhost/picked:test"
 SETTINGS = {
     "pools": {"t4": {"model": "Tesla T4", "vram": "15GiB", "max_cards": 2}},
     "profiles": {
@@ -44,7 +45,7 @@ c.JupyterHub.hub_ip = {gateway!r}
 c.JupyterHub.spawner_class = "docker"
 c.Spawner.default_url = "/lab"
 c.DockerSpawner.image = {light!r}
-c.DockerSpawner.allowed_images = [{light!r}, {broken!r}]
+c.DockerSpawner.allowed_images = [{light!r}, {picked!r}]
 c.DockerSpawner.pull_policy = "never"
 """
 EVERY_CARD = """
@@ -81,7 +82,7 @@ while True:
 def hub_beside(engine, folder, config):
     use_cached_proxy()
     proxy.command(default_cache=TOOLS)  # The engine's network leads to no registry.
-    names = {"light": images.LIGHT, "broken": images.BROKEN}
+    names = {"light": images.LIGHT, "picked": PICKED_IMAGE}
     config = CONFIG.format(url=engine.url, gateway=GATEWAY, **names) + config
     with engine.network.entered(), Hub(folder, SETTINGS, config=config) as hub:
         engine.give_out(hub.machine)
@@ -116,7 +117,7 @@ def in_background(engine, user, *command):
 class TestDockerSpawner:
     def test_a_stock_image_gets_a_slice_both_extensions_and_its_limits(self, hub, engine):
         # The profile's image wins over the one that the user picks.
-        hub.start("ada", profile="stock", image=images.BROKEN)
+        hub.start("ada", profile="stock", image=images.LIGHT)
         uuid = card_of(hub, "ada")["uuid"]
         with hub.kernel("ada") as kernel:
             assert kernel.run(OPEN_CARD) == f"{uuid} 2048"
@@ -151,6 +152,19 @@ class TestDockerSpawner:
         hub.start("bo", profile="cpu")
         assert engine.shell("jupyter-bo", f"ls ~; ls /tmp; {sees_a_card}").split() == ["kept", "no"]
         assert "files outside volumes are lost at each stop" in hub.log()
+
+    def test_the_spawn_page_offers_the_profiles_and_the_admins_images(self, hub, engine):
+        with requests.Session() as browser:
+            browser.trust_env = False
+            browser.get(f"{hub.url}hub/login")
+            login = {"username": "al", "password": hub.password, "_xsrf": browser.cookies["_xsrf"]}
+            page = browser.post(f"{hub.url}hub/login", login).text
+            assert 'value="dl101/small"' in page and f'<option value="{PICKED_IMAGE}"' in page
+            engine.client.tag(images.LIGHT, *PICKED_IMAGE.split(":"))
+            form = {"frac-choice": "dl101/small", "image": PICKED_IMAGE}
+            browser.post(f"{hub.url}hub/spawn", form | {"_xsrf": browser.cookies["_xsrf"]})
+        assert hub.wait_for_lease("al", "running")["profile"] == "small"
+        assert engine.client.inspect_container("jupyter-al")["Config"]["Image"] == PICKED_IMAGE
 
     def test_a_container_from_before_slices_is_kept_and_not_started(self, hub, engine):
         old = engine.client.create_container(images.LIGHT, name="jupyter-cy")["Id"]
