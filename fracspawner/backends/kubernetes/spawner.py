@@ -28,6 +28,7 @@ from fracspawner.units import MIB
 _MOST_PLACES = 5
 _LOOK_EVERY_S = 0.5
 _CLEAN_UP_S = 15
+_VERSION_KEY = "kubespawner_version"
 
 
 class FracKubeSpawner(FracMixin, PrefixedProfiles):
@@ -37,6 +38,7 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
     _admins_pod_hook: Any = None
     _attempt_timeout_s = 0
     _pod_uid: str | None = None
+    _state_is_from_kubespawner_6 = False
 
     async def run_options_from_form(self, form_data: options.FormData) -> dict[str, Any] | None:
         if f"{options.FIELD_PREFIX}choice" in form_data:
@@ -192,6 +194,20 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
                 await asyncio.sleep(0.1)
             return True
         return False
+
+    # State.
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        super().load_state(state)
+        self._state_is_from_kubespawner_6 = bool(state) and _VERSION_KEY not in state
+
+    def get_state(self) -> dict[str, Any]:
+        """KubeSpawner looks for a home under its 6.x name only while the state has no version.
+        So none is saved until the home is found: a start can be refused before the search."""
+        state = super().get_state()
+        if self._state_is_from_kubespawner_6 and "pvc_name" not in state:
+            state.pop(_VERSION_KEY, None)
+        return state
 
 
 def _belongs_to(pod: Manifest | None, lease: SpawnerState) -> bool:

@@ -1,0 +1,56 @@
+"""Our spawner on the real KubeSpawner, with no API server."""
+
+import asyncio
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
+
+import kubespawner.spawner
+import pytest
+
+from fracspawner.backends.kubernetes.spawner import FracKubeSpawner
+
+OLD_HOME = "claim-ada-2elovelace"
+
+
+class ReachedThePod(Exception):
+    """The start has settled on a home."""
+
+
+@pytest.fixture
+def make_spawner(monkeypatch):
+    monkeypatch.setattr(kubespawner.spawner, "load_config", lambda **_: None)
+    monkeypatch.setattr(kubespawner.spawner, "shared_client", lambda _: None)
+
+    def make(state):
+        user = SimpleNamespace(name="ada.lovelace", id=1, url="/user/ada.lovelace/")
+        spawner = FracKubeSpawner(
+            user=user, _mock=True, storage_pvc_ensure=True, events_enabled=False, namespace="hub"
+        )
+        spawner.load_state(state)
+        return spawner
+
+    return make
+
+
+def state_after_finding_a_home(spawner):
+    spawner._start_watching_pods = AsyncMock()
+    spawner._check_pvc_exists = AsyncMock(side_effect=lambda name, _: name == OLD_HOME)
+    spawner._make_create_pvc_request = AsyncMock(return_value=True)
+    spawner.get_pod_manifest = AsyncMock(side_effect=ReachedThePod)
+    with pytest.raises(ReachedThePod):
+        asyncio.run(spawner._start())
+    return spawner.get_state()
+
+
+def test_a_home_from_kubespawner_6_is_found_after_refused_starts(make_spawner):
+    state = {"pod_name": "jupyter-ada-2elovelace"}
+    for _ in range(2):
+        state = make_spawner(state).get_state()
+    state = state_after_finding_a_home(make_spawner(state))
+    assert state["pvc_name"] == OLD_HOME
+    assert "kubespawner_version" in state
+
+
+def test_a_newcomer_is_not_given_an_old_home_after_a_refused_start(make_spawner):
+    state = state_after_finding_a_home(make_spawner(make_spawner({}).get_state()))
+    assert state["pvc_name"] != OLD_HOME
