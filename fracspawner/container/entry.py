@@ -9,16 +9,23 @@ from __future__ import annotations
 import ctypes
 import os
 import site
+import subprocess
 import sys
 from contextlib import suppress
 from importlib.util import find_spec
 
+CARD_ADVICE_VARIABLE = "FRACSPAWNER_CARD_ADVICE"
+"""Set on a container that must have a card: the sentence to show if it has none."""
+_CARD_CHECK_S = 30
+
 
 def enter(root: str) -> None:
     if os.path.isdir(f"{root}/slice") and (problem := _why_unlimited()):
-        # Jupyter would only log an exception from a configuration file, and go on.
-        print(f"The slice's limits cannot be applied: {problem}", file=sys.stderr, flush=True)
-        os._exit(1)
+        _fail_start(f"The slice's limits cannot be applied: {problem}")
+    # Taken out, so that the Jupyter commands that a user runs later do not check again.
+    advice = os.environ.pop(CARD_ADVICE_VARIABLE, None)
+    if advice and (problem := _why_no_card(root)):
+        _fail_start(f"The slice's card is not in its container ({problem}). {advice}")
     for folder in ("python",) if find_spec("nbgitpuller") else ("spare", "python"):
         sys.path.insert(0, f"{root}/{folder}")
         _put_first("PYTHONPATH", f"{root}/{folder}")
@@ -42,6 +49,22 @@ def install_packages_in_home() -> None:
 def _put_first(variable: str, folder: str) -> None:
     others = [path for path in os.environ.get(variable, "").split(":") if path not in ("", folder)]
     os.environ[variable] = ":".join([folder, *others])
+
+
+def _fail_start(message: str) -> None:
+    """Jupyter would only log an exception from a configuration file, and go on."""
+    print(message, file=sys.stderr, flush=True)
+    os._exit(1)
+
+
+def _why_no_card(root: str) -> str | None:
+    """A check that gives no answer, as on a very busy node, does not fail the start."""
+    command = [sys.executable, "-IS", f"{root}/python/fracspawner/container/card_check.py"]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=_CARD_CHECK_S)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.strip() or None
 
 
 def _why_unlimited() -> str | None:

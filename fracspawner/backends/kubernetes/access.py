@@ -43,5 +43,16 @@ def requester_runtime_class(settings: Settings, pool: Pool) -> str | None:
     return settings.kubernetes.runtime_class if _preset(settings, pool) == "runtime-class" else None
 
 
+def advice(settings: Settings, pool_id: str) -> str:
+    """For a start that did not get its card: the setting that decides how it is given."""
+    pool = settings.pools[pool_id]
+    if pool.direct:
+        name, value = f"pools.{pool_id}.kubernetes.resource", pool.kubernetes.resource
+    else:
+        owner = f"pools.{pool_id}." if pool.kubernetes.card_access else ""
+        name, value = f"{owner}kubernetes.card_access", _preset(settings, pool)
+    return f"Nothing was charged. Ask the hub's admin whether {name}: {value} suits this cluster"
+
+
 def _preset(settings: Settings, pool: Pool) -> CardAccess:
     return pool.kubernetes.card_access or settings.kubernetes.card_access

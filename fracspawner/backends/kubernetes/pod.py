@@ -22,6 +22,7 @@ from fracspawner.backends.kubernetes import (
 from fracspawner.backends.kubernetes.image import OurImage
 from fracspawner.backends.kubernetes.inherited import tolerations
 from fracspawner.backends.limits import limits_of
+from fracspawner.container.entry import CARD_ADVICE_VARIABLE
 from fracspawner.container.init import COUNTERS_DIR, KEY_VARIABLE, LIMITS_VARIABLE, ROOT
 from fracspawner.errors import UserError
 from fracspawner.messages.spawner import LeaseGrant, Place
@@ -59,6 +60,7 @@ def add_lease(
     _hide_cards(spec, settings)
     if place and pool:
         _add_slice(spec, notebook, grant, settings)
+        _set(notebook, CARD_ADVICE_VARIABLE, access.advice(settings, place.pool))
         spec["tolerations"] = tolerations(_items(spec, "tolerations"), pool)
         if not pool.direct:
             _put_beside_holder(pod, place, namespace)

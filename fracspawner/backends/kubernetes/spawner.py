@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
@@ -11,7 +12,7 @@ from typing import Any, ClassVar
 from jupyterhub.utils import maybe_future
 from kubernetes_asyncio.client import ApiException, V1Pod
 
-from fracspawner.backends.kubernetes import LEASE_LABEL, Manifest, image, keys, status
+from fracspawner.backends.kubernetes import LEASE_LABEL, Manifest, access, image, keys, status
 from fracspawner.backends.kubernetes.api import ClusterError, Pods, reason_in
 from fracspawner.backends.kubernetes.pod import add_lease
 from fracspawner.backends.kubernetes.pod_watch import Trouble, judge
@@ -29,6 +30,7 @@ _MOST_PLACES = 5
 _LOOK_EVERY_S = 0.5
 _CLEAN_UP_S = 15
 _VERSION_KEY = "kubespawner_version"
+_CARD_NOT_GIVEN = re.compile(r"CDI device|nvidia-container|RuntimeClass")
 
 
 class FracKubeSpawner(FracMixin, PrefixedProfiles):
@@ -111,7 +113,7 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
             told = outcome.output or outcome.why
             self.log.warning("fracspawner: %s did not start: %s", self._log_name, told)
             if not outcome.elsewhere:
-                raise StartFailed(f"The server could not start: {outcome.why}.")
+                raise self._start_failed(f"The server could not start: {outcome.why}.")
             if tried == _MOST_PLACES or not await self.clean_up(self.lease):
                 break
             self.say(f"The server cannot run beside that card ({outcome.why}). Trying another.")
@@ -136,10 +138,17 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
                         return trouble
             return start.result()
         except ApiException as error:
-            raise StartFailed(f"The cluster refused the server: {reason_in(error.body)}") from None
+            why = reason_in(error.body).rstrip(".")
+            raise self._start_failed(f"The cluster refused the server: {why}.") from None
         finally:
             start.cancel()
             await asyncio.wait([start])
+
+    def _start_failed(self, message: str) -> StartFailed:
+        """Names our setting too, if the cluster's words are about giving the pod its card."""
+        if self.grant and self.grant.place and _CARD_NOT_GIVEN.search(message):
+            message += f" {access.advice(self.frac_settings, self.grant.place.pool)}."
+        return StartFailed(message)
 
     def _watched_pod(self) -> Manifest | None:
         """This lease's pod as KubeSpawner last saw it, and not an earlier one of its name."""
