@@ -117,3 +117,20 @@ def test_a_card_that_never_comes_sends_its_starts_to_the_line(make_world):
     world.bring_cards()
     world.tick()
     assert world.place("student1").position == 0
+
+
+def test_a_gpu_that_two_holders_were_given_is_leased_once(make_world):
+    world = cluster(make_world)
+    leases = [world.admit(user, "half") for user in STUDENTS[:3]]
+    first, second = (world.lease(lease).card for lease in leases[1:])
+    for card in (first, second):
+        world.write(inventory.note_statuses, [CardStatus(card, agent_address="agent")])
+        world.report(card, card=world.reading("shared"))
+    assert [world.lease(lease).state for lease in leases] == ["starting", "starting", "ended"]
+    assert world.place(STUDENTS[2])
+    [alert] = alerts(world)
+    assert f"same GPU as the card {first}" in alert.message and "time-slicing" in alert.message
+
+    world.report(first, lost=True)
+    world.report(second, card=world.reading("shared"))
+    assert [(card.state, card.alerts) for card in world.cards()] == [("ready", [])]

@@ -65,6 +65,22 @@ def note_reading(tx: Tx, card: Card, reading: CardReading) -> None:
         _fit_again(tx, card, [lease for lease in leases_on(tx, card) if lease.ready_at is None])
 
 
+def earlier_hold(tx: Tx, card: Card) -> Card | None:
+    """Another of our cards that is the same GPU, and keeps it. A device plugin that time-slices
+    gives one GPU to several holders."""
+    if card.uuid is None or card.state == CardState.GONE or not capacity.is_elastic(tx):
+        return None
+    same = tx.all(Card, HELD, Card.uuid == card.uuid)
+    first = min(same, key=lambda c: (c.state == CardState.REQUESTED, c.requested_at, c.id))
+    return None if first is card else first
+
+
+def move_unlaunched(tx: Tx, card: Card, why: str) -> None:
+    """Find other places for the leases that wait for a card that has gone out of service."""
+    if card.state == CardState.REQUESTED:
+        _evacuate(tx, card, why, was_ready=False)
+
+
 def note_context(tx: Tx, card: Card, context_mib: int) -> None:
     """A large context makes the reserve grow, and so leaves less to lease than was planned."""
     resized = tx.settings.reserve_mib(context_mib) != tx.settings.reserve_mib(card.context_mib)

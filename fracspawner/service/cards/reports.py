@@ -26,6 +26,10 @@ from fracspawner.units import format_duration, format_size
 _QUICKEST_S = 2
 _REPORTS_PER_S = 10
 _OUTSIDE_STEP_MIB = 32
+_SAME_GPU = (
+    "it is the same GPU as the card {}. Turn off the device plugin's time-slicing on the pool's "
+    "nodes, or give the pool `places`."
+)
 _SERVING = (
     select(Lease)
     .join(Lease.server)
@@ -89,13 +93,17 @@ def _update_card(tx: Tx, card: Card, report: AgentReport) -> None:
         inventory.abandon(tx, card)
     if report.context_mib is not None:
         inventory.note_context(tx, card, report.context_mib)
-    if report.error != card.error:
-        card.error = report.error
+    twin = inventory.earlier_hold(tx, card)
+    error = _SAME_GPU.format(twin.id) if twin else report.error
+    if error != card.error:
+        card.error = error
         alerts.clear(tx, "card_error", card.id)
-        if report.error:
-            message = f"The card {card.id} is out of service: {report.error}"
+        if error:
+            message = f"The card {card.id} is out of service: {error}"
             alerts.raise_alert(tx, "card_error", card.id, message, card_id=card.id)
-    if report.card is not None and card.agent_address and not report.error:
+    if twin:
+        inventory.move_unlaunched(tx, card, "Its card was already held.")
+    if report.card is not None and card.agent_address and not error:
         inventory.mark_ready(card)
 
 
