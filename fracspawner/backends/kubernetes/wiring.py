@@ -6,6 +6,7 @@ import os
 from typing import Any
 from urllib.parse import urlsplit
 
+from jupyterhub.utils import url_path_join
 from kubernetes_asyncio import client
 from kubespawner import KubeSpawner
 from kubespawner.utils import get_k8s_model
@@ -18,6 +19,7 @@ from fracspawner.spawner.config.reading import setting, spawner_setting
 from fracspawner.spawner.deployment import with_service
 
 POD_IP_VARIABLE = "FRACSPAWNER_POD_IP"
+_LOOPBACK_OF = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "[::1]"}
 
 
 def wire(c: Config, settings: Settings) -> tuple[Settings, dict[str, str]]:
@@ -35,7 +37,29 @@ def wire(c: Config, settings: Settings) -> tuple[Settings, dict[str, str]]:
         host = f"[{hub}]" if ":" in hub else hub
         settings = with_service(settings, url=f"http://{host}:{settings.service.port}")
     environment = {inherited.VARIABLE: _user_pods(c, hub).model_dump_json()}
+    if api_url := _hub_api_within_pod(c):
+        environment["JUPYTERHUB_API_URL"] = api_url
     return settings.model_copy(update={"fleet": "kubernetes"}), environment
+
+
+def _hub_api_within_pod(c: Config) -> str | None:
+    """The hub's API on the loopback address, if the hub listens on every address over HTTP.
+
+    The hub would send its service to `hub_connect_url`, where the chart's network policy does not
+    admit the hub's own pod.
+    """
+    bound = urlsplit(setting(c, "JupyterHub", "hub_bind_url", ""))
+    loopback = _LOOPBACK_OF.get(bound.hostname or "")
+    if (
+        bound.scheme != "http"
+        or not loopback
+        or not bound.port
+        or setting(c, "JupyterHub", "internal_ssl")
+    ):
+        return None
+    public_path = urlsplit(setting(c, "JupyterHub", "bind_url", "")).path
+    base_url = setting(c, "JupyterHub", "base_url", public_path)
+    return url_path_join(f"http://{loopback}:{bound.port}", base_url or "/", "hub/api")
 
 
 def hub_namespace(c: Config) -> str:
