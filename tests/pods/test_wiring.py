@@ -1,8 +1,15 @@
 """How the service is told to reach the hub and the API server."""
 
+import asyncio
+import json
+
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 from traitlets.config import Config
 
+from fracspawner.backends.kubernetes import inherited
+from fracspawner.backends.kubernetes.fleet import KubernetesFleet
 from fracspawner.backends.kubernetes.wiring import wire
 from fracspawner.settings import load
 
@@ -29,3 +36,33 @@ CHART = {
 def test_the_service_reaches_the_hub_without_leaving_its_pod(hub, expected):
     _, environment = wire(Config(JupyterHub=CHART | hub), load())
     assert environment.get("JUPYTERHUB_API_URL") == expected
+
+
+def test_the_fleet_calls_the_api_server_that_kubespawner_does(monkeypatch, tmp_path):
+    asked = []
+
+    async def answer(request):
+        asked.append(request.path)
+        return web.json_response({"items": []})
+
+    async def sync():
+        async with RawTestServer(answer) as server:
+            url = f"http://{server.host}:{server.port}"
+            kubeconfig = {
+                "current-context": "c",
+                "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+                "clusters": [{"name": "c", "cluster": {"server": f"{url}/usual"}}],
+            }
+            (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
+            c = Config(JupyterHub=CHART, KubeSpawner={"k8s_api_host": url, "namespace": "hub"})
+            settings, environment = wire(c, load())
+            monkeypatch.setenv(inherited.VARIABLE, environment[inherited.VARIABLE])
+            fleet = KubernetesFleet(settings, "/")
+            await fleet.sync([])
+            await fleet.close()
+
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+    location = "kubernetes_asyncio.config.kube_config.KUBE_CONFIG_DEFAULT_LOCATION"
+    monkeypatch.setattr(location, str(tmp_path / "kubeconfig"))
+    asyncio.run(sync())
+    assert asked == ["/api/v1/namespaces/hub/pods"]

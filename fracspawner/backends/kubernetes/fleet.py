@@ -64,6 +64,8 @@ class KubernetesFleet(Fleet):
                 config.load_incluster_config(client_configuration=configuration)
             except config.ConfigException:
                 await config.load_kube_config(client_configuration=configuration)
+            for name, value in self._users.api_options.items():
+                setattr(configuration, name, value)
             self._client = client.ApiClient(configuration)
             self._pods = Pods(client.CoreV1Api(self._client), self._users.namespace)
         return self._pods

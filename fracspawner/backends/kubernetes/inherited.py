@@ -25,6 +25,8 @@ class UserPods(BaseModel):
     node_affinity_required: list[Manifest] = Field(default_factory=list)
     node_affinity_preferred: list[Manifest] = Field(default_factory=list)
     priority_class: str | None = None
+    api_options: dict[str, str | bool] = Field(default_factory=dict)
+    """KubeSpawner's `k8s_api_` settings, by their names in the client's `Configuration`."""
 
     @classmethod
     def from_environment(cls) -> Self:

@@ -19,6 +19,7 @@ from fracspawner.spawner.config.reading import setting, spawner_setting
 from fracspawner.spawner.deployment import with_service
 
 POD_IP_VARIABLE = "FRACSPAWNER_POD_IP"
+_API_OPTIONS = ("host", "ssl_ca_cert", "verify_ssl")
 _LOOPBACK_OF = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "[::1]"}
 
 
@@ -77,7 +78,9 @@ def _user_pods(c: Config, hub: str | None) -> inherited.UserPods:
         items = [given[key] for key in sorted(given)] if isinstance(given, dict) else given
         return [plain(get_k8s_model(model, item)) for item in items]
 
+    api = {name: spawner_setting(c, f"k8s_api_{name}") for name in _API_OPTIONS}
     return inherited.UserPods(
+        api_options={name: value for name, value in api.items() if value not in (None, "")},
         namespace=hub_namespace(c),
         hub=(hub or "hub").replace(":", "-")[:63].strip(".-"),
         node_selector=spawner_setting(c, "node_selector", {}),
