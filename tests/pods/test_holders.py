@@ -79,6 +79,7 @@ def readiness(ready, containers_ready):
 
 
 GROWING = [event("NotTriggerScaleUp"), event("TriggeredScaleUp", 5)]
+FOR_ANOTHER = [event("TriggeredScaleUp", -30, uid="other")]
 NO_IMAGE = agent(state={"waiting": {"reason": "ImagePullBackOff", "message": "not found"}})
 CRASHING = agent(restartCount=2, lastState={"terminated": {"exitCode": 1, "message": "no NVML"}})
 RUNNING = agent(state={"running": {"startedAt": stamp()}})
@@ -94,6 +95,10 @@ DELETED = pod_with(podIP="10.0.0.9", metadata={"deletionTimestamp": stamp(120)})
         (ASKED, unscheduled(), [event("Nominated")], 1000, "unavailable", "adding a machine"),
         (ASKED, unscheduled(), [*GROWING, event("FailedScaleUp", 9)], 70, "unavailable", "free"),
         (ASKED, unscheduled(), [event("Nominated", uid="other")], 70, "unavailable", "free GPU"),
+        (ASKED, unscheduled(), FOR_ANOTHER, 800, "waiting", "adding a machine"),
+        (ASKED, unscheduled(), FOR_ANOTHER, 1000, "unavailable", "adding a machine"),
+        (ASKED, unscheduled(), [*FOR_ANOTHER, GROWING[0]], 70, "unavailable", "free GPU"),
+        (ASKED, unscheduled(), [event("TriggeredScaleUp", -999, "u2")], 70, "unavailable", "free"),
         (ASKED, pod_with(), [], 500, "waiting", "fetching our image"),
         (ASKED, NO_IMAGE, [], 70, "unavailable", "not found"),
         (ASKED, CRASHING, [], 20, "unavailable", "no NVML"),

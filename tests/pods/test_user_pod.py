@@ -173,6 +173,7 @@ NO_VOLUME = unscheduled("pod has unbound immediate PersistentVolumeClaims")
         (unscheduled(), [], "mig", 50, None),
         (unscheduled(), [], "mig", 70, ("1 Insufficient memory", True)),
         (unscheduled(), [event("TriggeredScaleUp")], "mig", 800, None),
+        (unscheduled(), [event("TriggeredScaleUp", -30, uid="other")], "mig", 800, None),
         (None, [], "t4", 0, ("its pod was deleted while it started", True)),
         (pod_with(phase="Failed", message="OutOfcpu."), [], "t4", 0, ("OutOfcpu", True)),
         (pod_with(containerStatuses=[CRASHED]), [], "t4", 0, ("no glibc", False)),

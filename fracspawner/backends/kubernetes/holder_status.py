@@ -67,7 +67,7 @@ def _unscheduled(
 ) -> CardStatus:
     options = settings.pools[order.pool].kubernetes
     patience_s = options.wait_for_scale_up_s
-    if status.scaling_up(pod, events):
+    if status.scaling_up(pod, events, options.wait_for_scale_up_s):
         message = "The cluster is adding a machine with a GPU. This can take several minutes."
     elif why := status.unschedulable(pod):
         message, patience_s = f"Waiting for a free GPU ({why}).", options.wait_for_node_s

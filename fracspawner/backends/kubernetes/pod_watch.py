@@ -42,7 +42,7 @@ def judge(
         return None
     if not pool.direct:
         patience_s = settings.kubernetes.relocate_after_s
-    elif status.scaling_up(pod, events):
+    elif status.scaling_up(pod, events, pool.kubernetes.wait_for_scale_up_s):
         patience_s = pool.kubernetes.wait_for_scale_up_s
     else:
         patience_s = pool.kubernetes.wait_for_node_s

@@ -133,7 +133,7 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
                 if (pod := self._watched_pod()) is not None:
                     self._pod_uid = pod["metadata"]["uid"]
                 if self._pod_uid is not None:
-                    events = self.events if pod and status.unschedulable(pod) else []
+                    events = self._all_pods_events() if pod and status.unschedulable(pod) else []
                     if trouble := judge(pod, events, pool, settings, time.time()):
                         return trouble
             return start.result()
@@ -149,6 +149,9 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
         if self.grant and self.grant.place and _CARD_NOT_GIVEN.search(message):
             message += f" {access.advice(self.frac_settings, self.grant.place.pool)}."
         return StartFailed(message)
+
+    def _all_pods_events(self) -> list[Manifest]:
+        return self.event_reflector.events if self.event_reflector else []
 
     def _watched_pod(self) -> Manifest | None:
         """This lease's pod as KubeSpawner last saw it, and not an earlier one of its name."""

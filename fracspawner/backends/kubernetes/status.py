@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime
 
 from fracspawner.backends.kubernetes import Manifest
@@ -66,15 +66,23 @@ def unschedulable(pod: Manifest) -> str | None:
     return str(message.partition(" preemption:")[0].partition(" no new claims")[0].rstrip(". "))
 
 
-def scaling_up(pod: Manifest, events: Iterable[Manifest]) -> bool:
-    """Whether an autoscaler's latest event about the pod says that a node is coming."""
+def scaling_up(pod: Manifest, events: Sequence[Manifest], node_takes_s: float) -> bool:
+    """Whether a node is coming for the pod, by an autoscaler's latest event about it.
+
+    The cluster autoscaler says nothing of a pod that fits a node already on its way. So with no
+    such event, a node that was ordered for another pod at most `node_takes_s` earlier counts.
+    """
     words = [
         (epoch_s(_last_seen(event)), event["reason"] in SCALE_UP_REASONS)
         for event in events
         if event["involvedObject"].get("uid") == pod["metadata"]["uid"]
         and event.get("reason") in SCALE_UP_REASONS + NO_SCALE_UP_REASONS
     ]
-    return bool(words) and max(words)[1]
+    if words:
+        return max(words)[1]
+    since = epoch_s(pod["metadata"]["creationTimestamp"]) - node_takes_s
+    ordered = (event for event in events if event.get("reason") == "TriggeredScaleUp")
+    return any(epoch_s(_last_seen(event)) >= since for event in ordered)
 
 
 def _last_seen(event: Manifest) -> str:
