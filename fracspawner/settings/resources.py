@@ -22,6 +22,8 @@ from fracspawner.settings.values import (
     Vram,
 )
 
+MAX_GRACE_S = 900
+
 
 class Pool(Section):
     """Cards of one model, and where to get them."""
@@ -100,7 +102,7 @@ class Autostop(Section):
     gpu_idle_s: Limit = 1800
     """Remind the user of a paid slice whose GPU has been unused this long, and reclaim it, with
     notice, if others are waiting; or `never`."""
-    grace_s: Duration = Field(30, le=900)
+    grace_s: Duration = Field(30, le=MAX_GRACE_S)
     """The time between SIGTERM and SIGKILL, for writing a checkpoint. It is not charged, and is
     at most 15 min."""
 

@@ -10,6 +10,7 @@ from fracspawner import settings
 from fracspawner.backends.base import CardOrder
 from fracspawner.backends.kubernetes.api import ClusterError, Pods
 from fracspawner.backends.kubernetes.fleet import KubernetesFleet
+from fracspawner.backends.kubernetes.holder import holder_name
 
 SETTINGS = settings.load({"pools": {"t4": {"vram": "15GiB"}}, "kubernetes": {"image": "ours"}})
 
@@ -74,3 +75,25 @@ def test_a_pod_that_has_gone_or_was_replaced_counts_as_deleted():
     api.delete_status = 403
     with pytest.raises(ClusterError, match="No"):
         asyncio.run(Pods(api, "default").delete(pod))
+
+
+def test_a_node_is_avoided_by_its_holder_since_karpenter_refuses_its_name():
+    api, first = Api(), CardOrder("first", "t4", "key1")
+
+    async def affinity_of_a_holder_that_avoids(*nodes):
+        fleet = KubernetesFleet(SETTINGS, "/", Pods(api, "default"))
+        await fleet.sync([first])
+        api.pods[holder_name(first)]["spec"]["nodeName"] = "node-a"
+        await fleet.sync([first, second := CardOrder("second", "t4", "key2", avoid_nodes=nodes)])
+        return api.pods[holder_name(second)]["spec"]["affinity"]
+
+    affinity = asyncio.run(affinity_of_a_holder_that_avoids("node-a"))
+    assert "matchFields" not in json.dumps(affinity)
+    [[apart]] = affinity["podAntiAffinity"].values()
+    [wanted] = apart["labelSelector"]["matchExpressions"]
+    assert wanted["values"] == [api.pods[holder_name(first)]["metadata"]["labels"][wanted["key"]]]
+    assert apart["topologyKey"] == "kubernetes.io/hostname"
+
+    affinity = asyncio.run(affinity_of_a_holder_that_avoids("node-b"))
+    assert "podAntiAffinity" not in affinity
+    assert '"NotIn", "values": ["node-b"]' in json.dumps(affinity)

@@ -36,6 +36,8 @@ def test_a_holder_goes_where_users_may_and_beside_other_holders(monkeypatch):
     assert spec["nodeSelector"] == {"purpose": "user", "model": "t4"}
     assert spec["tolerations"][0] == {"key": "a", "operator": "Exists", "tolerationSeconds": 5}
     assert spec["priorityClassName"] == "students"
+    longest = load({"autostop": {"grace": "15m"}}).autostop
+    assert spec["terminationGracePeriodSeconds"] > longest.grace_s, "an instructor may set that"
     assert spec["automountServiceAccountToken"] is False
     (required,) = spec["affinity"]["nodeAffinity"].values()
     assert required == {"nodeSelectorTerms": [term]}

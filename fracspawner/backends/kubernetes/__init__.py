@@ -7,6 +7,8 @@ Manifest = dict[str, Any]
 HUB_LABEL = "fracspawner/hub"
 """On holders: whose they are, since two hubs may share a namespace."""
 POOL_LABEL = "fracspawner/pool"
+CARD_LABEL = "fracspawner/card"
+"""On holders: the id of the card."""
 HOLDER_LABEL = "fracspawner/holder"
 """On a slice's pod: the name of the holder of its card."""
 LEASE_LABEL = "fracspawner/lease"

@@ -45,9 +45,7 @@ class KubernetesFleet(Fleet):
         holders = {pod["metadata"]["name"]: pod for pod in listed}
         if any(map(status.unschedulable, listed)):
             await self._read_events(pods)
-        statuses = await asyncio.gather(
-            *(self._serve(pods, order, holders.get(holder_name(order))) for order in orders)
-        )
+        statuses = await asyncio.gather(*(self._serve(pods, order, holders) for order in orders))
         kept = {holder_name(o) for o, said in zip(orders, statuses, strict=True) if not said.lost}
         unwanted = [pod for name, pod in holders.items() if name not in kept]
         await asyncio.gather(*(self._give_back(pods, pod) for pod in unwanted))
@@ -76,14 +74,17 @@ class KubernetesFleet(Fleet):
             self._events = [event for reason in reasons for event in await pods.events(reason)]
             self._events_read = time.monotonic()
 
-    async def _serve(self, pods: Pods, order: CardOrder, holder: Manifest | None) -> CardStatus:
+    async def _serve(
+        self, pods: Pods, order: CardOrder, holders: dict[str, Manifest]
+    ) -> CardStatus:
+        holder = holders.get(holder_name(order))
         if holder is None and was_held(order):
             return CardStatus(order.id, details=order.details, lost=True)
         if order.pool not in self._settings.pools and (holder is None or order.uuid is None):
             return CardStatus(order.id, waiting_for="The pool no longer exists.", unavailable=True)
         try:
             async with self._turns:
-                holder = holder or await self._create(pods, order)
+                holder = holder or await self._create(pods, order, list(holders.values()))
                 # Until it runs: the Secret of an earlier holder of its name may be on its way out.
                 if holder and holder["status"].get("phase") == "Pending":
                     await pods.create_secret(make_holders_secret(order, holder))
@@ -95,10 +96,14 @@ class KubernetesFleet(Fleet):
             return CardStatus(order.id, waiting_for="Asking the cluster for a GPU.")
         return card_status(order, holder, self._events, self._settings, time.time())
 
-    async def _create(self, pods: Pods, order: CardOrder) -> Manifest | None:
+    async def _create(
+        self, pods: Pods, order: CardOrder, others: list[Manifest]
+    ) -> Manifest | None:
         self._image = self._image or await image.find(pods, self._settings.kubernetes.image)
         log.info("Making the holder %s for card %s", holder_name(order), order.id)
-        holder = make_holder(order, self._settings, self._users, self._image, self._service_url)
+        holder = make_holder(
+            order, self._settings, self._users, self._image, self._service_url, others
+        )
         return await pods.create(holder)
 
     async def _give_back(self, pods: Pods, holder: Manifest) -> None:

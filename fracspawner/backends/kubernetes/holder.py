@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Sequence
 
 from fracspawner.backends.base import CardOrder
 from fracspawner.backends.kubernetes import (
+    CARD_LABEL,
     HOLDER_COMPONENT,
     HUB_LABEL,
     POOL_LABEL,
     Manifest,
     access,
     keys,
+    status,
 )
 from fracspawner.backends.kubernetes.image import OurImage
 from fracspawner.backends.kubernetes.inherited import UserPods, tolerations
 from fracspawner.settings import Settings
+from fracspawner.settings.resources import MAX_GRACE_S
 
 CONTAINER = "agent"
 _TIME_TO_STOP_SLICES_S = 90
@@ -30,8 +34,14 @@ def holder_name(order: CardOrder) -> str:
 
 
 def make_holder(
-    order: CardOrder, settings: Settings, users: UserPods, image: OurImage, service_url: str
+    order: CardOrder,
+    settings: Settings,
+    users: UserPods,
+    image: OurImage,
+    service_url: str,
+    holders: Sequence[Manifest] = (),
 ) -> Manifest:
+    """`holders` are those that the hub has already."""
     pool = settings.pools[order.pool]
     spec = {
         "containers": [_agent(order, settings, image, service_url)],
@@ -39,13 +49,14 @@ def make_holder(
         "imagePullSecrets": [{"name": name} for name in image.pull_secrets],
         # An agent that crashes keeps its card. One that exits cleanly gives it back.
         "restartPolicy": "OnFailure",
-        "terminationGracePeriodSeconds": _longest_grace_s(settings) + _TIME_TO_STOP_SLICES_S,
+        # An instructor can lengthen a course's grace at any time. The agent exits with its slices.
+        "terminationGracePeriodSeconds": MAX_GRACE_S + _TIME_TO_STOP_SLICES_S,
         "hostPID": settings.kubernetes.host_pid,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         "nodeSelector": users.node_selector | pool.kubernetes.node_selector,
         "tolerations": tolerations(users.tolerations, pool),
-        "affinity": _affinity(users, order.avoid_nodes),
+        "affinity": _affinity(users, order.avoid_nodes, holders),
         "priorityClassName": settings.kubernetes.priority_class or users.priority_class,
         "runtimeClassName": access.requester_runtime_class(settings, pool),
     }
@@ -55,6 +66,7 @@ def make_holder(
             "app.kubernetes.io/component": HOLDER_COMPONENT,
             "app.kubernetes.io/managed-by": "fracspawner",
             "hub.jupyter.org/network-access-hub": "true",
+            CARD_LABEL: order.id,
             HUB_LABEL: users.hub,
             POOL_LABEL: order.pool.rstrip("._-"),
         },
@@ -108,12 +120,25 @@ def _agent(order: CardOrder, settings: Settings, image: OurImage, service_url: s
     }
 
 
-def _affinity(users: UserPods, avoid_nodes: tuple[str, ...]) -> Manifest:
-    """Where users' pods may go, and beside other holders, so that whole nodes can be given back."""
+def _affinity(
+    users: UserPods, avoid_nodes: tuple[str, ...], holders: Sequence[Manifest]
+) -> Manifest:
+    """Where users' pods may go, and beside other holders, so that whole nodes can be given back.
+
+    Karpenter adds no node for a pod whose affinity names one. So a node is avoided by keeping away
+    from the holders on it, and by its name only if it has none.
+    """
+    node_of_card = {
+        card: pod["spec"]["nodeName"]
+        for pod in holders
+        if (card := pod["metadata"]["labels"].get(CARD_LABEL))
+        and pod["spec"].get("nodeName") in avoid_nodes
+        and not (status.is_terminating(pod) or status.has_ended(pod))
+    }
     nodes: Manifest = {}
     terms = users.node_affinity_required
-    if avoid_nodes:
-        others = [{"key": "metadata.name", "operator": "NotIn", "values": [n]} for n in avoid_nodes]
+    if by_name := [node for node in avoid_nodes if node not in node_of_card.values()]:
+        others = [{"key": "metadata.name", "operator": "NotIn", "values": [n]} for n in by_name]
         terms = [term | {"matchFields": term.get("matchFields", []) + others} for term in terms]
         terms = terms or [{"matchFields": others}]
     if terms:
@@ -125,13 +150,12 @@ def _affinity(users: UserPods, avoid_nodes: tuple[str, ...]) -> Manifest:
         "topologyKey": "kubernetes.io/hostname",
     }
     preferred = [{"weight": 100, "podAffinityTerm": beside}]
-    return {
+    affinity = {
         "nodeAffinity": nodes,
         "podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred},
     }
-
-
-def _longest_grace_s(settings: Settings) -> int:
-    overrides = [profile.autostop for profile in settings.profiles.values()]
-    overrides += [course.autostop for course in settings.courses.values()]
-    return max(settings.autostop.overridden_by(override).grace_s for override in [None, *overrides])
+    if node_of_card:
+        cards = {"key": CARD_LABEL, "operator": "In", "values": sorted(node_of_card)}
+        apart = beside | {"labelSelector": {"matchExpressions": [cards]}}
+        affinity["podAntiAffinity"] = {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}
+    return affinity
