@@ -17,9 +17,12 @@ class OurImage:
     name: str
     pull_policy: str = "IfNotPresent"
     pull_secrets: tuple[str, ...] = ()
+    default_uid: int | None = NOBODY_UID
+    """None where the cluster assigns one and refuses any other, as OpenShift does."""
 
-    def container(self, name: str, module: str, uid: int = NOBODY_UID) -> Manifest:
+    def container(self, name: str, module: str, uid: int | None = None) -> Manifest:
         """One that runs a module of ours, with no privileges."""
+        uid = uid or self.default_uid
         return {
             "name": name,
             "image": self.name,
@@ -27,7 +30,7 @@ class OurImage:
             "command": ["python3", "-m", module],
             "terminationMessagePolicy": "FallbackToLogsOnError",
             "securityContext": {
-                "runAsUser": uid,
+                **({"runAsUser": uid} if uid else {}),
                 "runAsNonRoot": True,
                 "allowPrivilegeEscalation": False,
                 "readOnlyRootFilesystem": True,
@@ -44,6 +47,10 @@ async def find(hub_namespace: Pods, configured: str | None) -> OurImage:
         if configured is None:
             raise ClusterError(404, f"the hub's pod {name} was not found; set kubernetes.image")
         return OurImage(configured)
-    first = hub["spec"]["containers"][0]
+    # A service mesh may put its proxy first.
+    containers = hub["spec"]["containers"]
+    ours = next((each for each in containers if each["name"] == "hub"), containers[0])
+    policy = (hub["metadata"].get("annotations") or {}).get("openshift.io/scc", "")
+    uid = None if policy.startswith("restricted") else NOBODY_UID
     secrets = tuple(secret["name"] for secret in hub["spec"].get("imagePullSecrets", []))
-    return OurImage(configured or first["image"], first["imagePullPolicy"], secrets)
+    return OurImage(configured or ours["image"], ours["imagePullPolicy"], secrets, uid)

@@ -14,7 +14,6 @@ from typing import Any
 from fracspawner.backends.kubernetes import (
     HOLDER_LABEL,
     LEASE_LABEL,
-    NOBODY_UID,
     Manifest,
     access,
     keys,
@@ -74,7 +73,7 @@ def _bring_files(
 ) -> None:
     """An init container fills a volume that the user's container can only read."""
     contexts = (notebook.get("securityContext") or {}, spec.get("securityContext") or {})
-    uid = contexts[0].get("runAsUser") or contexts[1].get("runAsUser") or NOBODY_UID
+    uid = contexts[0].get("runAsUser") or contexts[1].get("runAsUser")
     init = image.container(INIT, "fracspawner.spawner.pod_init", uid)
     init["volumeMounts"] = [{"name": "fracspawner", "mountPath": ROOT}]
     # The same amounts as the server's leave the pod's total and its QoS class as they were.
