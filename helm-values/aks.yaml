@@ -6,16 +6,15 @@
 # Tested: checked against the chart's schema, and the pods that it leads to are accepted by a real
 # API server. Never run on AKS.
 
-# The taint that Azure's guide puts on GPU node pools. Holders take it over from users' pods.
-singleuser:
-  extraTolerations:
-    - &gpu-nodes {key: sku, operator: Equal, value: gpu, effect: NoSchedule}
 prePuller:
   extraTolerations:
-    - *gpu-nodes
+    # The taint that Azure's guide puts on GPU node pools.
+    - &gpu-nodes {key: sku, operator: Equal, value: gpu, effect: NoSchedule}
 
 custom:
   fracspawner:
     kubernetes:
       # NVIDIA's runtime is the default there, and has no RuntimeClass.
       card_access: default-runtime
+      tolerations:
+        - *gpu-nodes

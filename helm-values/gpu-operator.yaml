@@ -5,6 +5,10 @@
 # Tested: checked against the chart's schema, and the pods that it leads to are accepted by a real
 # API server. Never run under the Operator.
 
+prePuller:
+  extraTolerations:
+    - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+
 custom:
   fracspawner:
     kubernetes:

@@ -18,6 +18,10 @@ singleuser:
     dynamic:
       storageClass: local-path
 
+prePuller:
+  extraTolerations:
+    - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+
 custom:
   fracspawner:
     kubernetes:

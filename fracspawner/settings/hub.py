@@ -152,6 +152,11 @@ class Settings(Section):
     def pool_of(self, profile: Profile) -> str:
         return profile.pool or next(iter(self.pools))
 
+    def is_gpu_request(self, resource: str, amount: object) -> bool:
+        """Whether a pod that requests this Kubernetes resource gets a GPU, or a part of one."""
+        of_a_pool = any(resource == pool.kubernetes.resource for pool in self.pools.values())
+        return (of_a_pool or resource.startswith("nvidia.com/")) and str(amount) != "0"
+
     def leasable_mib(self, pool: Pool, card_mib: int, context_mib: int | None = None) -> int:
         """What slices may have of a card. A direct pool's place has no agent to keep room for."""
         return card_mib if pool.direct else max(0, card_mib - self.reserve_mib(context_mib))

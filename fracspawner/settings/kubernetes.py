@@ -74,6 +74,8 @@ class Kubernetes(Section):
     """How a slice's pod is given its card. It depends on how NVIDIA's toolkit was installed."""
     runtime_class: ObjectName = "nvidia"
     """The RuntimeClass of NVIDIA's runtime, for `runtime-class` and `cdi`."""
+    tolerations: list[Toleration] = Field(default_factory=list)
+    """GPU nodes' taints, for every pool. Holders and slices accept them, and CPU servers do not."""
     image: Text | None = None
     """The image of holders and of the init container. By default, the hub's own."""
     host_pid: bool = True

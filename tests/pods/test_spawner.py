@@ -1,13 +1,20 @@
 """Our spawner on the real KubeSpawner, with no API server."""
 
 import asyncio
+import logging
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
 import kubespawner.spawner
 import pytest
+from kubespawner.objects import make_pod
 
+from fracspawner.backends.kubernetes.image import OurImage
 from fracspawner.backends.kubernetes.spawner import FracKubeSpawner
+from fracspawner.keys import Keys
+from fracspawner.messages.spawner import LeaseGrant
+from fracspawner.settings import load
+from fracspawner.spawner.deployment import Deployment
 
 OLD_HOME = "claim-ada-2elovelace"
 
@@ -54,3 +61,16 @@ def test_a_home_from_kubespawner_6_is_found_after_refused_starts(make_spawner):
 def test_a_newcomer_is_not_given_an_old_home_after_a_refused_start(make_spawner):
     state = state_after_finding_a_home(make_spawner(make_spawner({}).get_state()))
     assert state["pvc_name"] != OLD_HOME
+
+
+@pytest.mark.parametrize("cards", [0, 1])
+def test_the_admin_is_told_of_a_card_that_is_given_away(make_spawner, cards, tmp_path, caplog):
+    spawner = make_spawner({})
+    spawner.log = logging.getLogger("hub")
+    spawner.deployment = Deployment(load(), Keys.load(tmp_path))
+    spawner.grant = LeaseGrant(lease_id="a" * 32, state="starting", profile="cpu")
+    spawner._image = AsyncMock(return_value=OurImage("ours"))
+    limits = {"nvidia.com/gpu": cards}
+    pod = make_pod("pod", ["lab"], 8888, "stock", "Never", extra_resource_limits=limits)
+    asyncio.run(spawner._finish_pod(spawner, pod))
+    assert ("requests nvidia.com/gpu itself" in caplog.text) == bool(cards)

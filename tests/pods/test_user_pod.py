@@ -190,3 +190,11 @@ def test_a_crash_is_told_by_its_error_and_logged_in_full():
     crashed = {"name": "notebook", "lastState": {"terminated": {"exitCode": 1, "message": output}}}
     trouble = judge(pod_with(containerStatuses=[crashed]), [], None, load({"pools": POOLS}), START)
     assert (trouble.why, trouble.output) == ("ImportError: no zmq", output)
+
+
+def test_a_cpu_server_keeps_off_the_nodes_that_slices_go_to():
+    taints = [{"key": "gpu-node", "operator": "Exists"}]
+    cpu, sliced = (leased(place, tolerations=taints)["spec"] for place in (None, ON_CARD))
+    assert taints[0] in sliced["tolerations"] and "tolerations" not in cpu
+    assert "gpu.present" in json.dumps(cpu["affinity"])
+    assert "gpu.present" not in json.dumps(sliced["affinity"])

@@ -55,7 +55,7 @@ def make_holder(
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         "nodeSelector": users.node_selector | pool.kubernetes.node_selector,
-        "tolerations": tolerations(users.tolerations, pool),
+        "tolerations": tolerations(users.tolerations, settings, pool),
         "affinity": _affinity(users, order.avoid_nodes, holders),
         "priorityClassName": settings.kubernetes.priority_class or users.priority_class,
         "runtimeClassName": access.requester_runtime_class(settings, pool),

@@ -11,7 +11,7 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from fracspawner.backends.kubernetes import Manifest
-from fracspawner.settings import Pool
+from fracspawner.settings import Pool, Settings
 
 VARIABLE = "FRACSPAWNER_USER_PODS"
 
@@ -33,8 +33,9 @@ class UserPods(BaseModel):
         return cls.model_validate_json(os.environ.get(VARIABLE, "{}"))
 
 
-def tolerations(others: list[Manifest], pool: Pool) -> list[Manifest]:
-    """`others`, the pool's own, and the taint that GPU nodes usually have."""
+def tolerations(others: list[Manifest], settings: Settings, pool: Pool) -> list[Manifest]:
+    """`others`, those of the settings and of the pool, and the taint that GPU nodes usually have."""
     usual = {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}
-    own = [toleration.model_dump(exclude_none=True) for toleration in pool.kubernetes.tolerations]
+    given = [*settings.kubernetes.tolerations, *pool.kubernetes.tolerations]
+    own = [toleration.model_dump(exclude_none=True) for toleration in given]
     return others + [toleration for toleration in [*own, usual] if toleration not in others]

@@ -60,12 +60,25 @@ def add_lease(
     if place and pool:
         _add_slice(spec, notebook, grant, settings)
         _set(notebook, CARD_ADVICE_VARIABLE, access.advice(settings, place.pool))
-        spec["tolerations"] = tolerations(_items(spec, "tolerations"), pool)
+        spec["tolerations"] = tolerations(_items(spec, "tolerations"), settings, pool)
         if not pool.direct:
             _put_beside_holder(pod, place, namespace)
             card = access.to_card(settings, pool, str(place.card_uuid), notebook["name"])
             _give_card(pod, notebook, card)
+    elif not requested_cards(spec, settings):
+        _prefer_nodes_without_gpus(spec)
     return pod
+
+
+def requested_cards(spec: Manifest, settings: Settings) -> list[str]:
+    """The GPU resources that a pod's containers request from the cluster."""
+    containers = [*(spec.get("initContainers") or []), *spec["containers"]]
+    return [name for container in containers for name in _gpu_resources(container, settings)]
+
+
+def _gpu_resources(container: Manifest, settings: Settings) -> list[str]:
+    limits = (container.get("resources") or {}).get("limits") or {}
+    return [name for name, amount in limits.items() if settings.is_gpu_request(name, amount)]
 
 
 def _bring_files(
@@ -115,11 +128,8 @@ def _stop_gently(spec: Manifest, notebook: Manifest, grant: LeaseGrant, port: in
 
 def _hide_cards(spec: Manifest, settings: Settings) -> None:
     """CUDA images ask for every card. A container that requests one gets the plugin's value."""
-    resources = {pool.kubernetes.resource for pool in settings.pools.values()}
     for container in spec["initContainers"] + spec["containers"]:
-        limits = (container.get("resources") or {}).get("limits") or {}
-        gpus = [name for name in limits if name in resources or name.startswith("nvidia.com/")]
-        if all(str(limits[name]) == "0" for name in gpus):
+        if not _gpu_resources(container, settings):
             _set(container, _VISIBLE, access.NO_DEVICES)
 
 
@@ -165,6 +175,14 @@ def _give_card(pod: Manifest, notebook: Manifest, card: access.Access) -> None:
     if path := card.null_mounted_at:
         null = {"hostPath": {"path": "/dev/null"}}
         _mount(pod["spec"], notebook, "fracspawner-card", path, null, readOnly=True)
+
+
+def _prefer_nodes_without_gpus(spec: Manifest) -> None:
+    """Placement counts on a GPU node's CPU and RAM for its slices. The label is the Operator's."""
+    no_gpu = {"key": "nvidia.com/gpu.present", "operator": "NotIn", "values": ["true"]}
+    nodes = _part(_part(spec, "affinity"), "nodeAffinity")
+    preferred = _items(nodes, "preferredDuringSchedulingIgnoredDuringExecution")
+    preferred.append({"weight": 100, "preference": {"matchExpressions": [no_gpu]}})
 
 
 def _require(spec: Manifest, kind: str, requirement: Manifest) -> None:

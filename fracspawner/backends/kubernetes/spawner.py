@@ -14,7 +14,7 @@ from kubernetes_asyncio.client import ApiException, V1Pod
 
 from fracspawner.backends.kubernetes import LEASE_LABEL, Manifest, access, image, keys, status
 from fracspawner.backends.kubernetes.api import ClusterError, Pods, reason_in
-from fracspawner.backends.kubernetes.pod import add_lease
+from fracspawner.backends.kubernetes.pod import add_lease, requested_cards
 from fracspawner.backends.kubernetes.pod_watch import Trouble, judge
 from fracspawner.backends.kubernetes.profiles import PrefixedProfiles, with_prefixes
 from fracspawner.backends.kubernetes.wiring import hub_namespace, plain
@@ -29,6 +29,10 @@ from fracspawner.units import MIB
 _MOST_PLACES = 5
 _LOOK_EVERY_S = 0.5
 _CLEAN_UP_S = 15
+_CARD_GIVEN_AWAY = (
+    "fracspawner: the pod of %s requests %s itself, which is neither limited nor charged. Remove "
+    "that from profile_list or extra_resource_limits, and offer a profile with `dedicated: true`."
+)
 _VERSION_KEY = "kubespawner_version"
 _CARD_NOT_GIVEN = re.compile(r"CDI device|nvidia-container|RuntimeClass")
 
@@ -75,9 +79,12 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
         assert self.grant is not None
         if self._admins_pod_hook:
             pod = await maybe_future(self._admins_pod_hook(self, pod))
+        given = plain(pod)
+        if cards := requested_cards(given["spec"], self.frac_settings):
+            self.log.warning(_CARD_GIVEN_AWAY, self._log_name, ", ".join(cards))
         try:
             settings, ours = self.frac_settings, await self._image()
-            leased = add_lease(plain(pod), self.grant, settings, ours, self.namespace, self.port)
+            leased = add_lease(given, self.grant, settings, ours, self.namespace, self.port)
             await self._store_key(self.grant, leased)
         except (UserError, ClusterError) as error:
             raise StartFailed(f"The server's pod could not be prepared. {error}") from None
