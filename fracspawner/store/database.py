@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,9 +20,20 @@ from fracspawner.store import migrations
 from fracspawner.store.known_databases import KnownDatabases
 from fracspawner.store.tables.base import OfPerson, person_ids
 
+log = logging.getLogger(__name__)
+
 URL_VARIABLE = "FRACSPAWNER_DATABASE_URL"
 _JOURNAL_BYTES = 16 * 2**20
 _ADVISORY_LOCK = int.from_bytes(b"fracspwn")
+# PostgreSQL then drops a client whose machine has died, and its lock, in a minute, not two hours.
+_KEEPALIVE = {
+    "tcp_keepalives_idle": "30",
+    "tcp_keepalives_interval": "10",
+    "tcp_keepalives_count": "3",
+    "tcp_user_timeout": "60000",
+}
+_SET_IF_KNOWN = text("SELECT set_config(name, :value, false) FROM pg_settings WHERE name = :name")
+_BACKEND = text("SELECT pg_backend_pid()")
 
 
 class _Session(Session):
@@ -156,11 +168,25 @@ def sole_writer(url: URL) -> Iterator[Connection]:
         stack.callback(engine.dispose)
         writer = stack.enter_context(engine.connect())
         if url.get_backend_name() != "sqlite":
-            # On the writing connection itself, so that losing the lock also stops the writes.
-            with writer.begin():
-                if not writer.scalar(text(f"SELECT pg_try_advisory_lock({_ADVISORY_LOCK})")):
-                    raise Unavailable("another service is using this database")
+            _take_advisory_lock(writer)
         yield writer
+
+
+def _take_advisory_lock(writer: Connection) -> None:
+    """On the writing connection itself, so that losing the lock also stops the writes."""
+    with writer.begin():
+        for name, value in _KEEPALIVE.items():
+            writer.execute(_SET_IF_KNOWN, {"name": name, "value": value})
+        if not writer.scalar(text(f"SELECT pg_try_advisory_lock({_ADVISORY_LOCK})")):
+            raise Unavailable("another service is using this database")
+        backend = writer.scalar(_BACKEND)
+    with writer.engine.connect() as other:
+        if other.scalar(_BACKEND) == backend:
+            log.warning(
+                "The database is behind a pooler that shares sessions, such as PgBouncer in "
+                "transaction mode. Our lock cannot keep a second service out there, and can keep "
+                "this one out after a restart. Connect directly, or use session mode."
+            )
 
 
 @contextmanager

@@ -120,3 +120,11 @@ def test_the_books_go_on_when_postgresql_comes_back(tmp_path, postgres):
     assert world.lease(lease).charged == 0.12
     assert world.read(lambda tx: tx.db.scalar(text("SELECT count(*) FROM leases"))) == 1
     world.close()
+
+
+def test_postgresql_is_told_to_watch_the_client_that_has_the_lock(postgres, caplog):
+    url = url_of(settings.load({"service": {"database_url": postgres.new_database()}}))
+    with sole_writer(url) as connection:
+        changed = connection.scalars(text("SELECT name FROM pg_settings WHERE source = 'session'"))
+        assert {"tcp_keepalives_idle", "tcp_user_timeout"} <= set(changed)
+    assert "pooler" not in caplog.text
