@@ -115,6 +115,7 @@ def test_a_pod_follows_its_volume_to_another_node_which_is_then_lost(hub, cluste
     assert "Trying another" in progress
     nodes = [hub.holder_of(user)["spec"]["nodeName"] for user in NINE[:2]]
     assert nodes == ["node-a", "node-b"]
+    assert "podAntiAffinity" in hub.holder_of("student2")["spec"]["affinity"]
 
     cluster.nodes["node-b"].power_off()
     assert hub.ended_lease("student2")["end_reason"] == "card_lost"

@@ -31,7 +31,9 @@ def volume(tmp_path_factory):
 
 
 def enter(volume, card_uuid, driver_folder, place=ON_CARD):
-    library = prepare(volume / "slice", Limits(card_uuid, 2048)).library
+    # The check must not wait for an agent, so this one is absent.
+    agent = {"agent_address": f"unix:{volume}/none", "agent_key": "key", "lease_id": "lease"}
+    library = prepare(volume / "slice", Limits(card_uuid, 2048, 5000, **agent)).library
     environment = variables(leased(place)["spec"]["containers"][0]) | {
         "PATH": os.defpath,
         "LD_PRELOAD": str(library),

@@ -10,11 +10,13 @@ import pytest
 from kubespawner.objects import make_pod
 
 from fracspawner.backends.kubernetes.image import OurImage
+from fracspawner.backends.kubernetes.pod_watch import Trouble
 from fracspawner.backends.kubernetes.spawner import FracKubeSpawner
 from fracspawner.keys import Keys
-from fracspawner.messages.spawner import LeaseGrant
+from fracspawner.messages.spawner import LeaseGrant, Place
 from fracspawner.settings import load
 from fracspawner.spawner.deployment import Deployment
+from fracspawner.spawner.refusal import StartFailed
 
 OLD_HOME = "claim-ada-2elovelace"
 
@@ -74,3 +76,19 @@ def test_the_admin_is_told_of_a_card_that_is_given_away(make_spawner, cards, tmp
     pod = make_pod("pod", ["lab"], 8888, "stock", "Never", extra_resource_limits=limits)
     asyncio.run(spawner._finish_pod(spawner, pod))
     assert ("requests nvidia.com/gpu itself" in caplog.text) == bool(cards)
+
+
+@pytest.mark.parametrize(
+    ("why", "named"),
+    [("failed to inject CDI devices: unresolvable CDI devices", True), ("no zmq", False)],
+)
+def test_a_runtime_that_refuses_the_card_names_the_setting(make_spawner, why, named, tmp_path):
+    spawner = make_spawner({})
+    spawner.deployment = Deployment(load({"pools": {"t4": {"vram": "15GiB"}}}), Keys.load(tmp_path))
+    place = Place(pool="t4")
+    spawner.grant = LeaseGrant(lease_id="a" * 32, state="starting", profile="p", place=place)
+    spawner.lease = SimpleNamespace()
+    spawner._try_place = AsyncMock(return_value=Trouble(why, elsewhere=False))
+    with pytest.raises(StartFailed) as failure:
+        asyncio.run(spawner.launch())
+    assert ("kubernetes.card_access" in failure.value.jupyterhub_message) == named

@@ -34,7 +34,7 @@ class UserPods(BaseModel):
 
 
 def tolerations(others: list[Manifest], settings: Settings, pool: Pool) -> list[Manifest]:
-    """`others`, those of the settings and of the pool, and the taint that GPU nodes usually have."""
+    """`others`, the hub's and the pool's own, and the taint that GPU nodes usually have."""
     usual = {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}
     given = [*settings.kubernetes.tolerations, *pool.kubernetes.tolerations]
     own = [toleration.model_dump(exclude_none=True) for toleration in given]

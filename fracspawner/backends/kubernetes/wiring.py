@@ -60,7 +60,8 @@ def _hub_api_within_pod(c: Config) -> str | None:
         return None
     public_path = urlsplit(setting(c, "JupyterHub", "bind_url", "")).path
     base_url = setting(c, "JupyterHub", "base_url", public_path)
-    return url_path_join(f"http://{loopback}:{bound.port}", base_url or "/", "hub/api")
+    path = url_path_join("/", base_url or "/", "hub/api")
+    return f"http://{loopback}:{bound.port}{path}"
 
 
 def hub_namespace(c: Config) -> str:
