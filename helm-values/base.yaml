@@ -2,7 +2,7 @@
 #
 # Wires fracspawner into Zero to JupyterHub. Give it first, then an overlay, then your own values:
 #
-#   helm upgrade --install jupyterhub jupyterhub/jupyterhub --version 4.4.0 \
+#   helm upgrade --install jupyterhub jupyterhub/jupyterhub --version 4.4.0 --timeout 30m \
 #     -f base.yaml -f gpu-operator.yaml -f my-values.yaml
 #
 # Tested: installed with chart 4.4.0 on Kubernetes 1.34, with simulated cards. The network policies

@@ -1,13 +1,39 @@
 # yaml-language-server: $schema=values.schema.json
 #
-# One course on up to four T4s. Copy it as the start of your own values.
+# One course on up to four T4s, under NVIDIA's GPU Operator.
+# Copy it to my-values.yaml, put in your image's name, replace each CHANGE_ME, and give it after
+# base.yaml and gpu-operator.yaml.
 #
-# Tested: checked against the chart's schema and by `fracspawner validate`.
+# It expects nodes with 8 cores and 32 GiB for each T4, which the Operator has labelled, and a
+# default storage class. If other nodes can run CPU servers, taint these nvidia.com/gpu=present:NoSchedule.
+#
+# Tested: checked against the chart's schema and by `fracspawner validate --strict`. Never run
+# under the Operator.
 
 hub:
   image: &ours
     name: registry.example.org/fracspawner
     tag: "0.1.0"
+  # An OAuth app from https://github.com/settings/applications/new. Any of the chart's other real
+  # logins serves as well: https://z2jh.jupyter.org/en/stable/administrator/authentication.html
+  config:
+    JupyterHub:
+      authenticator_class: github
+    GitHubOAuthenticator:
+      client_id: CHANGE_ME_client_id
+      client_secret: CHANGE_ME_client_secret
+      oauth_callback_url: https://CHANGE_ME_host/hub/oauth_callback
+    Authenticator:
+      admin_users: [CHANGE_ME_admin]
+      allowed_users: [CHANGE_ME_instructor, CHANGE_ME_student]
+
+# Point this name at the address of the Service proxy-public.
+proxy:
+  https:
+    enabled: true
+    hosts: [CHANGE_ME_host]
+    letsencrypt:
+      contactEmail: CHANGE_ME_email
 
 # Every server's start needs our image on its node.
 prePuller:
@@ -19,6 +45,8 @@ singleuser:
   image:
     name: quay.io/jupyter/pytorch-notebook
     tag: cuda12-python-3.12
+  # A new node must pull that image, which takes longer than the chart's 300 s allow.
+  startTimeout: 900
 
 custom:
   fracspawner:
@@ -73,9 +101,10 @@ custom:
         name: Deep Learning
         department: Computer Science
         time_zone: Europe/Berlin
-        instructors: [instructor]
-        students: [student1, student2] # Or hub groups, or a class list that the instructor uploads.
+        instructors: [CHANGE_ME_instructor]
+        students: [CHANGE_ME_student] # Or hub groups, or a class list that the instructor uploads.
         profiles: [cpu, eighth, half]
         budget: 500
-        quota:
-          - {weekly: 1.5, from: 2027-09-06, to: 2027-12-19}
+        # Each student's share of that. Outside these dates, they could start no slice.
+        # quota:
+        #   - {weekly: 1.5, from: 2027-09-06, to: 2027-12-19}

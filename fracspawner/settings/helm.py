@@ -15,6 +15,7 @@ from fracspawner.settings.reading import SettingsError, read_yaml
 from fracspawner.units import shown
 
 OURS = "custom.fracspawner"
+_DEEPEST = 20  # An alias can contain itself.
 _CHART_KEYS = (
     *("cull", "custom", "debug", "enabled", "fullnameOverride", "global", "httpRoute", "hub"),
     *("imagePullSecret", "imagePullSecrets", "ingress", "nameOverride", "prePuller", "proxy"),
@@ -35,6 +36,26 @@ def at(values: Any, path: str, default: Any = None) -> Any:
             return default
         values = values[key]
     return values
+
+
+def list_at(values: Any, path: str) -> list[Any]:
+    found = at(values, path)
+    return found if isinstance(found, list) else []
+
+
+def entries_at(values: Any, path: str) -> dict[str, Any]:
+    """The mapping there, without the keys that a null removes."""
+    found = at(values, path)
+    return {str(k): v for k, v in found.items() if v is not None} if isinstance(found, dict) else {}
+
+
+def leaves(values: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each value that is neither a mapping nor a list, with the keys that lead to it."""
+    if not isinstance(values, dict | list):
+        yield path, values
+    elif len(path) <= _DEEPEST:
+        for key, value in values.items() if isinstance(values, dict) else enumerate(values):
+            yield from leaves(value, (*path, str(key)))
 
 
 def read_values(paths: Sequence[str]) -> dict[str, Any]:
@@ -85,7 +106,7 @@ def _misplaced(data: dict[str, Any]) -> Iterator[str]:
 
 def _misread(node: yaml.Node | None, path: str, under: str, is_name: bool = False) -> Iterator[str]:
     """Helm turns the login 00412 into 266, and the login `no` into false, before we see them."""
-    if path.count(".") > 20:  # An alias can contain itself.
+    if path.count(".") > _DEEPEST:
         return
     if isinstance(node, yaml.MappingNode):
         for key, value in node.value:

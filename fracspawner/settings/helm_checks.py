@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from fracspawner.settings.helm import OURS, at
+from fracspawner.settings import helm_gpus, helm_login
+from fracspawner.settings.helm import OURS, at, entries_at, leaves, list_at
 from fracspawner.settings.hub import Settings
 
 Values = dict[str, Any]
 
 _STATE_ON_VOLUME = "/srv/jupyterhub"
+_PLACEHOLDER = "CHANGE_ME"
+_NETWORK_FILES = re.compile(r"nfs|\befs\b|azurefile|filestore|rwx")
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,8 @@ class Finding:
 
 def check(values: Values, settings: Settings) -> list[Finding]:
     findings = [*_pools(values, settings), *_users_pods(values), *_tags(values)]
-    scripts = _entries(values, "hub.extraConfig")
+    findings += _as_warnings(*helm_gpus.warnings(values, settings), *_placeholders(values))
+    scripts = entries_at(values, "hub.extraConfig")
     ours = [key for key, script in scripts.items() if "fracspawner.configure" in str(script)]
     if not ours:
         message = "the wiring was not checked: give base.yaml too, and all files in Helm's order"
@@ -32,7 +37,18 @@ def check(values: Values, settings: Settings) -> list[Finding]:
         *_hub(values, ours[0]),
         *_ports(values, settings),
         *_persistence(values, settings),
+        *_as_warnings(*helm_login.warnings(values), *_sqlite_on_network(values, settings)),
     ]
+
+
+def _as_warnings(*messages: str) -> list[Finding]:
+    return [Finding(message, fatal=False) for message in messages]
+
+
+def _placeholders(values: Values) -> Iterator[str]:
+    for path, value in leaves(values):
+        if _PLACEHOLDER in str(value):
+            yield f"{'.'.join(path)}: still has the example's {_PLACEHOLDER}"
 
 
 def _pools(values: Values, settings: Settings) -> Iterator[Finding]:
@@ -55,7 +71,7 @@ def _pools(values: Values, settings: Settings) -> Iterator[Finding]:
 
 def _users_pods(values: Values) -> Iterator[Finding]:
     for kind in ("limits", "guarantees"):
-        for name, amount in _entries(values, f"singleuser.extraResource.{kind}").items():
+        for name, amount in entries_at(values, f"singleuser.extraResource.{kind}").items():
             if name.startswith("nvidia.com/") and str(amount) != "0":
                 yield Finding(
                     f"singleuser.extraResource.{kind}: every server would take a whole {name}, "
@@ -72,7 +88,7 @@ def _tags(values: Values) -> Iterator[Finding]:
 
 
 def _hub(values: Values, script_key: str) -> Iterator[Finding]:
-    if later := [key for key in _entries(values, "hub.extraConfig") if key > script_key]:
+    if later := [key for key in entries_at(values, "hub.extraConfig") if key > script_key]:
         message = f"runs after {script_key}, and could undo it; give it a key that sorts earlier"
         yield Finding(f"hub.extraConfig.{later[0]}: {message}", fatal=False)
     if "FRACSPAWNER_POD_IP" not in _variables(values) and not at(values, f"{OURS}.service.host"):
@@ -87,7 +103,7 @@ def _hub(values: Values, script_key: str) -> Iterator[Finding]:
 
 def _ports(values: Values, settings: Settings) -> Iterator[Finding]:
     service, agent = settings.service.port, settings.kubernetes.agent_port
-    published = [str(at(entry, "port")) for entry in _list(values, "hub.service.extraPorts")]
+    published = [str(at(entry, "port")) for entry in list_at(values, "hub.service.extraPorts")]
     if settings.service.url is None and str(service) not in published:
         yield _lost("hub.service.extraPorts", f"port {service}", "no pod can reach the service")
     needs = [
@@ -102,7 +118,7 @@ def _ports(values: Values, settings: Settings) -> Iterator[Finding]:
         private = f"{policy}.egressAllowRules.privateIPs"
         if direction == "egress" and _is_on(values, private, default=part != "singleuser"):
             continue
-        rules = _list(values, f"{policy}.{direction}")
+        rules = list_at(values, f"{policy}.{direction}")
         if _is_on(values, f"{policy}.enabled") and not any(_admits(r, port) for r in rules):
             yield _lost(f"{policy}.{direction}", f"a rule for port {port}", harm)
 
@@ -113,12 +129,12 @@ def _admits(rule: Any, port: int) -> bool:
         last = at(entry, "endPort", first)
         return isinstance(first, int) and isinstance(last, int) and first <= port <= last
 
-    return not _list(rule, "ports") or any(map(covers, _list(rule, "ports")))
+    return not list_at(rule, "ports") or any(map(covers, list_at(rule, "ports")))
 
 
 def _persistence(values: Values, settings: Settings) -> Iterator[Finding]:
     kind = at(values, "hub.db.type", "sqlite-pvc")
-    mounts = [at(mount, "mountPath") for mount in _list(values, "hub.extraVolumeMounts")]
+    mounts = [at(mount, "mountPath") for mount in list_at(values, "hub.extraVolumeMounts")]
     mounts += [_STATE_ON_VOLUME] * (kind == "sqlite-pvc")
     state = _STATE_ON_VOLUME / settings.service.state_dir
     if any(state.is_relative_to(str(mount)) for mount in mounts):
@@ -130,6 +146,14 @@ def _persistence(values: Values, settings: Settings) -> Iterator[Finding]:
         yield Finding(f"{where}: a restart would change all keys; see postgresql.yaml")
 
 
+def _sqlite_on_network(values: Values, settings: Settings) -> Iterator[str]:
+    path = "hub.db.pvc.storageClassName"
+    elsewhere = settings.service.database_url or "FRACSPAWNER_DATABASE_URL" in _variables(values)
+    if not elsewhere and _NETWORK_FILES.search(name := str(at(values, path, ""))):
+        harm = "looks like a network file system, where SQLite is not safe"
+        yield f"{path}: {name} {harm}; use a disk, or see postgresql.yaml"
+
+
 def _lost(path: str, what: str, harm: str) -> Finding:
     return Finding(f"{path}: lacks {what}, so {harm}; repeat the entry from base.yaml")
 
@@ -138,17 +162,7 @@ def _is_on(values: Values, path: str, default: bool = True) -> bool:
     return str(at(values, path, default)).lower() not in ("false", "no", "off", "n")
 
 
-def _list(values: Any, path: str) -> list[Any]:
-    found = at(values, path)
-    return found if isinstance(found, list) else []
-
-
-def _entries(values: Values, path: str) -> dict[str, Any]:
-    found = at(values, path)
-    return {str(k): v for k, v in found.items() if v is not None} if isinstance(found, dict) else {}
-
-
 def _variables(values: Values) -> set[str]:
     """The names in `hub.extraEnv`, which may be a mapping or a list."""
-    named = {at(entry, "name", key) for key, entry in _entries(values, "hub.extraEnv").items()}
-    return named | {at(entry, "name") for entry in _list(values, "hub.extraEnv")}
+    named = {at(entry, "name", key) for key, entry in entries_at(values, "hub.extraEnv").items()}
+    return named | {at(entry, "name") for entry in list_at(values, "hub.extraEnv")}

@@ -8,7 +8,9 @@ from fracspawner.cli import main
 
 BASE = str(Path(__file__).parents[2] / "helm-values" / "base.yaml")
 WORKING = """
-hub: {image: {name: registry.local/hub}}
+hub:
+  image: {name: registry.local/hub}
+  config: {JupyterHub: {authenticator_class: github}, Authenticator: {admin_users: [ada]}}
 custom: {fracspawner: {pools: {t4: {vram: 15GiB, max_cards: 2}}}}
 """
 
@@ -27,6 +29,23 @@ def validate(tmp_path, capsys):
 
 def ours(text):
     return f"custom: {{fracspawner: {{{text}}}}}"
+
+
+def hub(config, more=""):
+    return f"hub: {{config: {{{config}}}, {more}}}"
+
+
+def pool_on(label):
+    return ours(f"pools: {{t4: {{kubernetes: {{node_selector: {{{label}}}}}}}}}")
+
+
+def profile_list(entry):
+    return f"singleuser: {{profileList: [{{display_name: GPU, {entry}}}]}}"
+
+
+NO_LOGIN = "JupyterHub: {authenticator_class: null}"
+NO_ADMIN = "Authenticator: {admin_users: []}"
+ONE_CARD = "kubespawner_override: {extra_resource_limits: {nvidia.com/gpu: 1}}"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -102,6 +121,12 @@ def test_values_that_would_break_the_hub_are_refused(validate, text, word):
         "singleuser: {networkPolicy: {egress: [{ports: [{port: 10000, endPort: 11000}]}]}}",
         "hub: {db: {type: mysql}, extraVolumeMounts: [{mountPath: /srv/jupyterhub}]}",
         "custom: {another_tool: 007}",
+        hub(NO_LOGIN, "extraConfig: {login: c.JupyterHub.authenticator_class = Ours}"),
+        hub(NO_ADMIN, "loadRoles: {admin: {groups: [staff]}}"),
+        hub(f"{NO_ADMIN}, GenericOAuthenticator: {{admin_groups: [staff]}}"),
+        profile_list(ONE_CARD.replace("1", "0")),
+        pool_on("nvidia.com/gpu.sharing-strategy: none"),
+        "singleuser: {extraTolerations: [{key: spot, operator: Exists}]}",
         "singleuser: {image: {tag: 2025-09-15}}",
         "",
     ],
@@ -115,6 +140,18 @@ def test_other_ways_of_saying_it_pass(validate, text):
     ("text", "word"),
     [
         ("cull: {enabled: true}", "silent training"),
+        (hub(NO_LOGIN), "with dummy, people can log in under any name"),
+        (hub("JupyterHub: {authenticator_class: jupyterhub.auth.DummyAuthenticator}"), "any name"),
+        (hub(NO_ADMIN), "nobody can manage the hub"),
+        (profile_list(ONE_CARD), "profileList.0.kubespawner_override.extra_resource_limits: gives"),
+        (profile_list(f"profile_options: {{a: {{choices: {{b: {{{ONE_CARD}}}}}}}}}"), "gpu away"),
+        (hub("KubeSpawner: {extra_resource_guarantees: {nvidia.com/gpu: 1}}"), "gpu away"),
+        (pool_on("nvidia.com/gpu.product: Tesla-T4-SHARED"), "one card to several pods"),
+        (pool_on("eks.amazonaws.com/compute-type: auto"), "holders cannot work, since EKS"),
+        (pool_on("cloud.google.com/gke-accelerator: t4"), "holders cannot work, since GKE"),
+        (ours("pools: {t4: {kubernetes: {resource: nvidia.com/gpu.shared}}}"), "not a whole card"),
+        ("singleuser: {extraTolerations: [{key: nvidia.com/gpu}]}", "lets CPU servers take"),
+        ("hub: {db: {pvc: {storageClassName: efs-sc}}}", "SQLite is not safe"),
         ("hub: {extraConfig: {zzz: pass}}", "runs after zz-fracspawner"),
         (ours("pools: {t4: {max_cards: null}}"), "nothing limits"),
         (ours("pools: {t4: {warm_cards: 3}}"), "max_cards is 2, so 3 will never stand ready"),

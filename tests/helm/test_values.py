@@ -2,6 +2,7 @@
 
 import json
 import os
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,11 @@ from jsonschema import Draft7Validator
 from fracspawner.backends.kubernetes import HOLDER_COMPONENT
 from fracspawner.cli import main
 from fracspawner.settings import helm, load, read_yaml, schema
+from tests.support.world import World
 
 FOLDER = Path(__file__).parents[2] / "helm-values"
-FILES = ["base", "gpu-operator", "k3s", "aks", "eks", "gke", "postgresql", "example"]
+EXAMPLES = {"gpu-operator": "example"} | {p: f"example-{p}" for p in ("k3s", "aks", "eks", "gke")}
+FILES = ["base", "postgresql", *EXAMPLES, *EXAMPLES.values()]
 
 
 def read(name):
@@ -53,14 +56,42 @@ def test_the_chart_would_notice_a_mistake(chart):
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_each_file_is_valid_alone_and_over_the_base(ours, name, tmp_path):
+def test_each_file_is_valid_alone(ours, name):
     ours.validate(read(name))
     assert "# Tested: " in (FOLDER / f"{name}.yaml").read_text()
     assert main(["validate", str(FOLDER / f"{name}.yaml")]) == 0
-    mine = tmp_path / "mine.yaml"
-    mine.write_text("hub: {image: {name: registry.local/hub}}")
-    files = [str(FOLDER / f"{each}.yaml") for each in ("base", name, "example")]
-    assert main(["validate", "--strict", *files, str(mine)]) == 0
+
+
+def files_of(tmp_path, *overlays, example):
+    """As the guide says: the base, overlays, and a copy of an example that is filled in."""
+    text = (FOLDER / f"{example}.yaml").read_text()
+    mine = tmp_path / "my-values.yaml"
+    mine.write_text(text.replace("CHANGE_ME_", "my-").replace(".example.org", ".local"))
+    return [*(str(FOLDER / f"{name}.yaml") for name in ("base", *overlays)), str(mine)]
+
+
+@pytest.mark.parametrize("more", [[], ["postgresql"]])
+@pytest.mark.parametrize("overlay", EXAMPLES)
+def test_each_platforms_example_is_complete_once_filled_in(overlay, more, tmp_path, capsys):
+    *ours, mine = files_of(tmp_path, overlay, *more, example=EXAMPLES[overlay])
+    assert main(["validate", "--strict", *ours, mine]) == 0
+    assert main(["validate", "--strict", *ours, str(FOLDER / f"{EXAMPLES[overlay]}.yaml")]) == 1
+    assert "client_secret: still has the example's CHANGE_ME" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("overlay", EXAMPLES)
+def test_an_examples_student_can_start_each_profile_today(overlay, tmp_path):
+    values = helm.read_values(files_of(tmp_path, overlay, example=EXAMPLES[overlay]))
+    given = helm.at(values, helm.OURS) | {"fleet": "kubernetes"}
+    world = World(tmp_path, given, now=datetime.now().strftime("%Y-%m-%dT%H:%M"))
+    for profile in given["profiles"]:
+        world.release(world.admit("my-student", profile))
+    world.close()
+
+
+def test_a_pool_with_holders_is_refused_on_gke(tmp_path, capsys):
+    assert main(["validate", "--strict", *files_of(tmp_path, "gke", example="example")]) == 1
+    assert "pools.t4: holders cannot work, since GKE" in capsys.readouterr().err
 
 
 def test_the_committed_schema_is_current(ours):
