@@ -36,6 +36,8 @@ def test_a_holder_goes_where_users_may_and_beside_other_holders(monkeypatch):
     assert spec["nodeSelector"] == {"purpose": "user", "model": "t4"}
     assert spec["tolerations"][0] == {"key": "a", "operator": "Exists", "tolerationSeconds": 5}
     assert spec["priorityClassName"] == "students"
+    longest = load({"autostop": {"grace": "15m"}}).autostop
+    assert spec["terminationGracePeriodSeconds"] > longest.grace_s, "an instructor may set that"
     assert spec["automountServiceAccountToken"] is False
     (required,) = spec["affinity"]["nodeAffinity"].values()
     assert required == {"nodeSelectorTerms": [term]}
@@ -79,6 +81,7 @@ def readiness(ready, containers_ready):
 
 
 GROWING = [event("NotTriggerScaleUp"), event("TriggeredScaleUp", 5)]
+FOR_ANOTHER = [event("TriggeredScaleUp", -30, uid="other")]
 NO_IMAGE = agent(state={"waiting": {"reason": "ImagePullBackOff", "message": "not found"}})
 CRASHING = agent(restartCount=2, lastState={"terminated": {"exitCode": 1, "message": "no NVML"}})
 RUNNING = agent(state={"running": {"startedAt": stamp()}})
@@ -94,6 +97,10 @@ DELETED = pod_with(podIP="10.0.0.9", metadata={"deletionTimestamp": stamp(120)})
         (ASKED, unscheduled(), [event("Nominated")], 1000, "unavailable", "adding a machine"),
         (ASKED, unscheduled(), [*GROWING, event("FailedScaleUp", 9)], 70, "unavailable", "free"),
         (ASKED, unscheduled(), [event("Nominated", uid="other")], 70, "unavailable", "free GPU"),
+        (ASKED, unscheduled(), FOR_ANOTHER, 800, "waiting", "adding a machine"),
+        (ASKED, unscheduled(), FOR_ANOTHER, 1000, "unavailable", "adding a machine"),
+        (ASKED, unscheduled(), [*FOR_ANOTHER, GROWING[0]], 70, "unavailable", "free GPU"),
+        (ASKED, unscheduled(), [event("TriggeredScaleUp", -999, "u2")], 70, "unavailable", "free"),
         (ASKED, pod_with(), [], 500, "waiting", "fetching our image"),
         (ASKED, NO_IMAGE, [], 70, "unavailable", "not found"),
         (ASKED, CRASHING, [], 20, "unavailable", "no NVML"),

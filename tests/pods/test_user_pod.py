@@ -173,6 +173,7 @@ NO_VOLUME = unscheduled("pod has unbound immediate PersistentVolumeClaims")
         (unscheduled(), [], "mig", 50, None),
         (unscheduled(), [], "mig", 70, ("1 Insufficient memory", True)),
         (unscheduled(), [event("TriggeredScaleUp")], "mig", 800, None),
+        (unscheduled(), [event("TriggeredScaleUp", -30, uid="other")], "mig", 800, None),
         (None, [], "t4", 0, ("its pod was deleted while it started", True)),
         (pod_with(phase="Failed", message="OutOfcpu."), [], "t4", 0, ("OutOfcpu", True)),
         (pod_with(containerStatuses=[CRASHED]), [], "t4", 0, ("no glibc", False)),
@@ -189,3 +190,11 @@ def test_a_crash_is_told_by_its_error_and_logged_in_full():
     crashed = {"name": "notebook", "lastState": {"terminated": {"exitCode": 1, "message": output}}}
     trouble = judge(pod_with(containerStatuses=[crashed]), [], None, load({"pools": POOLS}), START)
     assert (trouble.why, trouble.output) == ("ImportError: no zmq", output)
+
+
+def test_a_cpu_server_keeps_off_the_nodes_that_slices_go_to():
+    taints = [{"key": "gpu-node", "operator": "Exists"}]
+    cpu, sliced = (leased(place, tolerations=taints)["spec"] for place in (None, ON_CARD))
+    assert taints[0] in sliced["tolerations"] and "tolerations" not in cpu
+    assert "gpu.present" in json.dumps(cpu["affinity"])
+    assert "gpu.present" not in json.dumps(sliced["affinity"])

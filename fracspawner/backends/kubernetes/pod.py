@@ -14,7 +14,6 @@ from typing import Any
 from fracspawner.backends.kubernetes import (
     HOLDER_LABEL,
     LEASE_LABEL,
-    NOBODY_UID,
     Manifest,
     access,
     keys,
@@ -22,6 +21,7 @@ from fracspawner.backends.kubernetes import (
 from fracspawner.backends.kubernetes.image import OurImage
 from fracspawner.backends.kubernetes.inherited import tolerations
 from fracspawner.backends.limits import limits_of
+from fracspawner.container.entry import CARD_ADVICE_VARIABLE
 from fracspawner.container.init import COUNTERS_DIR, KEY_VARIABLE, LIMITS_VARIABLE, ROOT
 from fracspawner.errors import UserError
 from fracspawner.messages.spawner import LeaseGrant, Place
@@ -59,12 +59,26 @@ def add_lease(
     _hide_cards(spec, settings)
     if place and pool:
         _add_slice(spec, notebook, grant, settings)
-        spec["tolerations"] = tolerations(_items(spec, "tolerations"), pool)
+        _set(notebook, CARD_ADVICE_VARIABLE, access.advice(settings, place.pool))
+        spec["tolerations"] = tolerations(_items(spec, "tolerations"), settings, pool)
         if not pool.direct:
             _put_beside_holder(pod, place, namespace)
             card = access.to_card(settings, pool, str(place.card_uuid), notebook["name"])
             _give_card(pod, notebook, card)
+    elif not requested_cards(spec, settings):
+        _prefer_nodes_without_gpus(spec)
     return pod
+
+
+def requested_cards(spec: Manifest, settings: Settings) -> list[str]:
+    """The GPU resources that a pod's containers request from the cluster."""
+    containers = [*(spec.get("initContainers") or []), *spec["containers"]]
+    return [name for container in containers for name in _gpu_resources(container, settings)]
+
+
+def _gpu_resources(container: Manifest, settings: Settings) -> list[str]:
+    limits = (container.get("resources") or {}).get("limits") or {}
+    return [name for name, amount in limits.items() if settings.is_gpu_request(name, amount)]
 
 
 def _bring_files(
@@ -72,7 +86,7 @@ def _bring_files(
 ) -> None:
     """An init container fills a volume that the user's container can only read."""
     contexts = (notebook.get("securityContext") or {}, spec.get("securityContext") or {})
-    uid = contexts[0].get("runAsUser") or contexts[1].get("runAsUser") or NOBODY_UID
+    uid = contexts[0].get("runAsUser") or contexts[1].get("runAsUser")
     init = image.container(INIT, "fracspawner.spawner.pod_init", uid)
     init["volumeMounts"] = [{"name": "fracspawner", "mountPath": ROOT}]
     # The same amounts as the server's leave the pod's total and its QoS class as they were.
@@ -114,11 +128,8 @@ def _stop_gently(spec: Manifest, notebook: Manifest, grant: LeaseGrant, port: in
 
 def _hide_cards(spec: Manifest, settings: Settings) -> None:
     """CUDA images ask for every card. A container that requests one gets the plugin's value."""
-    resources = {pool.kubernetes.resource for pool in settings.pools.values()}
     for container in spec["initContainers"] + spec["containers"]:
-        limits = (container.get("resources") or {}).get("limits") or {}
-        gpus = [name for name in limits if name in resources or name.startswith("nvidia.com/")]
-        if all(str(limits[name]) == "0" for name in gpus):
+        if not _gpu_resources(container, settings):
             _set(container, _VISIBLE, access.NO_DEVICES)
 
 
@@ -164,6 +175,14 @@ def _give_card(pod: Manifest, notebook: Manifest, card: access.Access) -> None:
     if path := card.null_mounted_at:
         null = {"hostPath": {"path": "/dev/null"}}
         _mount(pod["spec"], notebook, "fracspawner-card", path, null, readOnly=True)
+
+
+def _prefer_nodes_without_gpus(spec: Manifest) -> None:
+    """Placement counts on a GPU node's CPU and RAM for its slices. The label is the Operator's."""
+    no_gpu = {"key": "nvidia.com/gpu.present", "operator": "NotIn", "values": ["true"]}
+    nodes = _part(_part(spec, "affinity"), "nodeAffinity")
+    preferred = _items(nodes, "preferredDuringSchedulingIgnoredDuringExecution")
+    preferred.append({"weight": 100, "preference": {"matchExpressions": [no_gpu]}})
 
 
 def _require(spec: Manifest, kind: str, requirement: Manifest) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
@@ -11,9 +12,9 @@ from typing import Any, ClassVar
 from jupyterhub.utils import maybe_future
 from kubernetes_asyncio.client import ApiException, V1Pod
 
-from fracspawner.backends.kubernetes import LEASE_LABEL, Manifest, image, keys, status
+from fracspawner.backends.kubernetes import LEASE_LABEL, Manifest, access, image, keys, status
 from fracspawner.backends.kubernetes.api import ClusterError, Pods, reason_in
-from fracspawner.backends.kubernetes.pod import add_lease
+from fracspawner.backends.kubernetes.pod import add_lease, requested_cards
 from fracspawner.backends.kubernetes.pod_watch import Trouble, judge
 from fracspawner.backends.kubernetes.profiles import PrefixedProfiles, with_prefixes
 from fracspawner.backends.kubernetes.wiring import hub_namespace, plain
@@ -28,6 +29,12 @@ from fracspawner.units import MIB
 _MOST_PLACES = 5
 _LOOK_EVERY_S = 0.5
 _CLEAN_UP_S = 15
+_CARD_GIVEN_AWAY = (
+    "fracspawner: the pod of %s requests %s itself, which is neither limited nor charged. Remove "
+    "that from profile_list or extra_resource_limits, and offer a profile with `dedicated: true`."
+)
+_VERSION_KEY = "kubespawner_version"
+_CARD_NOT_GIVEN = re.compile(r"CDI device|nvidia-container|RuntimeClass")
 
 
 class FracKubeSpawner(FracMixin, PrefixedProfiles):
@@ -37,6 +44,7 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
     _admins_pod_hook: Any = None
     _attempt_timeout_s = 0
     _pod_uid: str | None = None
+    _state_is_from_kubespawner_6 = False
 
     async def run_options_from_form(self, form_data: options.FormData) -> dict[str, Any] | None:
         if f"{options.FIELD_PREFIX}choice" in form_data:
@@ -71,9 +79,12 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
         assert self.grant is not None
         if self._admins_pod_hook:
             pod = await maybe_future(self._admins_pod_hook(self, pod))
+        given = plain(pod)
+        if cards := requested_cards(given["spec"], self.frac_settings):
+            self.log.warning(_CARD_GIVEN_AWAY, self._log_name, ", ".join(cards))
         try:
             settings, ours = self.frac_settings, await self._image()
-            leased = add_lease(plain(pod), self.grant, settings, ours, self.namespace, self.port)
+            leased = add_lease(given, self.grant, settings, ours, self.namespace, self.port)
             await self._store_key(self.grant, leased)
         except (UserError, ClusterError) as error:
             raise StartFailed(f"The server's pod could not be prepared. {error}") from None
@@ -109,7 +120,7 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
             told = outcome.output or outcome.why
             self.log.warning("fracspawner: %s did not start: %s", self._log_name, told)
             if not outcome.elsewhere:
-                raise StartFailed(f"The server could not start: {outcome.why}.")
+                raise self._start_failed(f"The server could not start: {outcome.why}.")
             if tried == _MOST_PLACES or not await self.clean_up(self.lease):
                 break
             self.say(f"The server cannot run beside that card ({outcome.why}). Trying another.")
@@ -129,15 +140,25 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
                 if (pod := self._watched_pod()) is not None:
                     self._pod_uid = pod["metadata"]["uid"]
                 if self._pod_uid is not None:
-                    events = self.events if pod and status.unschedulable(pod) else []
+                    events = self._all_pods_events() if pod and status.unschedulable(pod) else []
                     if trouble := judge(pod, events, pool, settings, time.time()):
                         return trouble
             return start.result()
         except ApiException as error:
-            raise StartFailed(f"The cluster refused the server: {reason_in(error.body)}") from None
+            why = reason_in(error.body).rstrip(".")
+            raise self._start_failed(f"The cluster refused the server: {why}.") from None
         finally:
             start.cancel()
             await asyncio.wait([start])
+
+    def _start_failed(self, message: str) -> StartFailed:
+        """Names our setting too, if the cluster's words are about giving the pod its card."""
+        if self.grant and self.grant.place and _CARD_NOT_GIVEN.search(message):
+            message += f" {access.advice(self.frac_settings, self.grant.place.pool)}."
+        return StartFailed(message)
+
+    def _all_pods_events(self) -> list[Manifest]:
+        return self.event_reflector.events if self.event_reflector else []
 
     def _watched_pod(self) -> Manifest | None:
         """This lease's pod as KubeSpawner last saw it, and not an earlier one of its name."""
@@ -192,6 +213,20 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
                 await asyncio.sleep(0.1)
             return True
         return False
+
+    # State.
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        super().load_state(state)
+        self._state_is_from_kubespawner_6 = bool(state) and _VERSION_KEY not in state
+
+    def get_state(self) -> dict[str, Any]:
+        """KubeSpawner looks for a home under its 6.x name only while the state has no version.
+        So none is saved until the home is found: a start can be refused before the search."""
+        state = super().get_state()
+        if self._state_is_from_kubespawner_6 and "pvc_name" not in state:
+            state.pop(_VERSION_KEY, None)
+        return state
 
 
 def _belongs_to(pod: Manifest | None, lease: SpawnerState) -> bool:
