@@ -26,7 +26,7 @@ from fracspawner.service import api, console
 from fracspawner.service.api.limits import MAX_UPLOAD_BYTES, Throttle
 from fracspawner.service.loops.background import Loops
 from fracspawner.service.parts import Service, make_runner
-from fracspawner.service.runtime import port
+from fracspawner.service.runtime import login, port
 from fracspawner.service.runtime.hub import Hub
 from fracspawner.settings import Settings
 
@@ -78,6 +78,7 @@ async def serve(
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, leave.set)
     service = from_environment(settings, fleet)
+    login.limit_cache()
     server = HTTPServer(application(service), max_body_size=MAX_UPLOAD_BYTES, xheaders=True)
     server.add_sockets(sockets or port.take(settings.service.host, settings.service.port))
     Loops(service).start()

@@ -31,6 +31,7 @@ from fracspawner.spawner.client import ServiceClient, ServiceUnavailable
 from fracspawner.spawner.deployment import Deployment
 from fracspawner.spawner.form.mixin import FormMixin
 from fracspawner.spawner.refusal import StartFailed, refuse, with_way_back
+from fracspawner.spawner.server_tokens import withhold_staff_rights
 from fracspawner.units import MIB, format_duration, format_size
 
 LEASE_VARIABLE = "FRACSPAWNER_LEASE_ID"
@@ -180,6 +181,7 @@ class FracMixin(FormMixin, Spawner):
 
     async def run_pre_spawn_hook(self) -> None:
         """Take the lease here: it is the last step before `start`, and outside its timeout."""
+        withhold_staff_rights(self.user)
         if self.lease is not None:  # Its server ended while the hub was down.
             await self._finish_lease()
             self.save_state()
@@ -359,6 +361,8 @@ class FracMixin(FormMixin, Spawner):
         super().load_state(state)
         if saved := state.get(STATE_KEY):
             self.lease = SpawnerState.model_validate(saved)
+            if self.orm_spawner is not None:
+                withhold_staff_rights(self.user)  # An earlier version may have started the server.
 
 
 def notebook_url(grant: LeaseGrant, default_url: str) -> str:

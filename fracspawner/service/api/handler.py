@@ -126,8 +126,19 @@ class ApiHandler(AuthenticatedHandler):
         if self.route.access != Access.SERVER:
             return None
         digest, user = self.service.activity.servers.get(self.path_kwargs["lease_id"], ("", ""))
+        given = self._token_digest()
+        return Caller(user) if given and hmac.compare_digest(digest, given) else None
+
+    def _remember_server(self) -> None:
+        """After a heartbeat that was accepted. Otherwise, once the service has restarted, every
+        running server would cost the hub a request each time that the cache of logins expires."""
+        if not self.caller.in_person and (digest := self._token_digest()):
+            known = self.service.activity.servers
+            known.setdefault(self.path_kwargs["lease_id"], (digest, self.caller.name))
+
+    def _token_digest(self) -> str | None:
         token = self.request.headers.get("Authorization", "").removeprefix("token ")
-        return Caller(user) if token and hmac.compare_digest(digest, token_digest(token)) else None
+        return token_digest(token) if token else None
 
     async def _ask_hub(self) -> Caller:
         model = await self.sender()
@@ -183,6 +194,8 @@ class ApiHandler(AuthenticatedHandler):
         answer = await route.function(Call(self.service, self.caller), **arguments)
         if route.access in _STAFF_ONLY and route.method != "GET":
             self.service.review_wanted.set()
+        if route.access == Access.SERVER:
+            self._remember_server()
         return answer
 
     def _refuse(self, refusal: Refused) -> None:

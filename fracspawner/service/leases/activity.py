@@ -71,7 +71,8 @@ class Activity:
     leases: dict[str, LeaseActivity] = field(default_factory=dict)
     cards: dict[str, CardActivity] = field(default_factory=dict)
     servers: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """For leases admitted since the service started: the server's token digest, and its user."""
+    """For leases admitted or heard from since the service started:
+    the server's token digest, and its user."""
 
     def of(self, lease_id: str, now: float) -> LeaseActivity:
         """A lease's record, made on first use. Its idle time therefore restarts with the

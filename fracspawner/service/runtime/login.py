@@ -4,11 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
-from jupyterhub.services.auth import HubOAuthenticated
+from jupyterhub.services.auth import HubOAuth, HubOAuthenticated
 from tornado import web
 
 from fracspawner.errors import Refused
 from fracspawner.messages.reasons import Reason
+
+_REMEMBER_RIGHTS_S = 20
+
+
+def limit_cache() -> None:
+    """Make a right that the hub removes end here within 30 s. Call it before the first request."""
+    HubOAuth.instance(cache_max_age=_REMEMBER_RIGHTS_S)
 
 
 class AuthenticatedHandler(HubOAuthenticated, web.RequestHandler):

@@ -1,0 +1,87 @@
+"""One hub with the settings that other people's hubs have, and that the demo's has not."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from fracspawner.messages.common import STAFF_SCOPE
+from tests.hub.classroom import inside
+from tests.support.hub import Hub, ok, wait_for
+
+SETTINGS = {
+    "pools": {"t4": {"model": "Tesla T4", "vram": "15GiB", "max_cards": 1}},
+    "profiles": {
+        "cpu": {},
+        "small": {"vram": "2GiB", "price": 0.12},
+        "half": {"vram": "1/2", "price": 1},
+    },
+    "autostop": {"grace": "3s"},
+    "service": {"reconcile_every": "2s"},
+    "courses": {
+        "dl101": {
+            "instructors": ["instructor"],
+            "students": ["student1", "student2"],
+            "quota": [{"amount": 10, "until": "2999-01-01"}],
+        }
+    },
+}
+CONFIG = """
+c.JupyterHub.load_roles = [{"name": "server", "scopes": ["inherit"]}]
+"""
+GRANT = {"user": "student1", "amount": 1, "why": "Good work."}
+
+
+@pytest.fixture(scope="module")
+def shared_hub(tmp_path_factory):
+    with Hub(tmp_path_factory.mktemp("any"), SETTINGS, config=CONFIG, light=True) as hub:
+        yield hub
+
+
+@pytest.fixture
+def hub(shared_hub):
+    yield shared_hub
+    shared_hub.stop_all()
+
+
+def as_server_of(hub, user):
+    token = inside(hub, user)["env"]["JUPYTERHUB_API_TOKEN"]
+    return {"Authorization": f"token {token}"}
+
+
+@pytest.mark.parametrize("user", ["instructor", "admin"])
+def test_a_token_that_inherits_is_not_staff_and_cannot_make_one_that_is(hub, user):
+    hub.start(user, profile="cpu")
+    headers = as_server_of(hub, user)
+    refused = hub.service("POST", "courses/dl101/grants", headers=headers, json=GRANT)
+    assert (refused.status_code, "server's token" in refused.text) == (403, True)
+    assert hub.api("POST", f"users/{user}/tokens", headers=headers).status_code == 403
+    assert not hub.api("PATCH", "users/student1", headers=headers, json={"admin": True}).ok
+    assert ok(hub.service("GET", "me", headers=headers))["name"] == user
+    own, servers = (ok(hub.api("GET", "user", user, headers=h))["scopes"] for h in ({}, headers))
+    lost = {scope.partition("!")[0] for scope in {*own} - {*servers}}
+    assert (
+        {STAFF_SCOPE, "tokens"} <= lost <= {STAFF_SCOPE, "tokens", "admin:users", "admin:services"}
+    )
+    ok(hub.service("POST", "courses/dl101/grants", user, json=GRANT))
+
+
+def test_an_older_server_loses_staff_rights_at_a_restart_and_a_revoked_token_ends_in_30_s(hub):
+    hub.start("instructor", profile="cpu")
+    headers = as_server_of(hub, "instructor")
+    hub.halt()
+    with closing(sqlite3.connect(hub.folder / "jupyterhub.sqlite")) as db, db:
+        inherit = """UPDATE api_tokens SET scopes = '["inherit"]' WHERE note LIKE 'Server at %'"""
+        assert db.execute(inherit).rowcount == 1
+    hub.boot()
+    refused = hub.service("POST", "courses/dl101/grants", headers=headers, json=GRANT)
+    assert refused.status_code == 403
+
+    # Heartbeats alone go on: the new service asks the hub about their token only once.
+    beat = f"leases/{hub.lease('instructor')['id']}/heartbeat"
+    ok(hub.service("POST", beat, headers=headers, json={"idle_s": 0}))
+    for token in ok(hub.api("GET", "users/instructor/tokens"))["api_tokens"]:
+        if token["note"].startswith("Server at"):
+            ok(hub.api("DELETE", f"users/instructor/tokens/{token['id']}"))
+    wait_for(lambda: hub.service("GET", "me", headers=headers).status_code == 401, "a refusal", 30)
+    ok(hub.service("POST", beat, headers=headers, json={"idle_s": 0}))
