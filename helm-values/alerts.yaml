@@ -8,7 +8,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: The service does not answer. Servers go on, but no slice can start.
+          summary: The service does not answer, or cannot reach the hub to check the scrape's token. Nothing is auto-stopped.
 
       - alert: FracspawnerDatabaseDown
         expr: fracspawner_database_up == 0
@@ -16,6 +16,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The service cannot use its database. The hub's log has the cause.
+
+      - alert: FracspawnerCannotStopServers
+        expr: fracspawner_alerts{kind=~"hub_unreachable|stop_overdue"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Servers are not being stopped ({{ $labels.kind }}). See the Cards page, or the hub's log."
 
       - alert: FracspawnerLabShortfall
         expr: fracspawner_alerts{kind="lab_shortfall"} > 0

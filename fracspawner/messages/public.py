@@ -281,7 +281,8 @@ class FundView(Message):
 class AlertView(Message):
     id: int
     kind: str
-    """interference, overrun, outside, card_error, card_lost, no_cards or lab_shortfall."""
+    """interference, overrun, outside, card_error, card_lost, no_cards, lab_shortfall,
+    hub_unreachable or stop_overdue."""
     message: str
     card: str | None
     course: str | None

@@ -220,3 +220,5 @@ class Offer(Message):
     seat: LabView | None = None
     """A lab that is on: any start of the default server takes its seat, whatever the options."""
     next_lab: LabView | None = None
+    hub_problem: str | None = None
+    """Told to the spawner alone, for admins: why the service cannot use the hub's API."""

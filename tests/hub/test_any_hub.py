@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+import requests
 
 from fracspawner.messages.common import STAFF_SCOPE
 from tests.hub.classroom import inside
@@ -27,6 +28,23 @@ SETTINGS = {
     },
 }
 CONFIG = """
+import os
+from urllib.parse import quote
+from fracspawner import settings
+
+# The service alone goes through a link to the socket, so that a test can cut its way to the hub.
+run_dir = settings.load(plan.settings).service.run_dir
+socket, link = str(run_dir / "hub.socket"), str(run_dir / "hub.link")
+c.JupyterHub.hub_bind_url = f"http+unix://{quote(socket, safe='')}"
+if not os.path.lexists(link):
+    os.symlink(socket, link)
+
+def configure(c, source, configure=fracspawner.configure):
+    configure(c, source)
+    url = f"http+unix://{quote(link, safe='')}/hub/api"
+    c.JupyterHub.services[-1]["environment"]["JUPYTERHUB_API_URL"] = url
+
+fracspawner.configure = configure
 c.JupyterHub.load_roles = [{"name": "server", "scopes": ["inherit"]}]
 """
 GRANT = {"user": "student1", "amount": 1, "why": "Good work."}
@@ -85,3 +103,32 @@ def test_an_older_server_loses_staff_rights_at_a_restart_and_a_revoked_token_end
             ok(hub.api("DELETE", f"users/instructor/tokens/{token['id']}"))
     wait_for(lambda: hub.service("GET", "me", headers=headers).status_code == 401, "a refusal", 30)
     ok(hub.service("POST", beat, headers=headers, json={"idle_s": 0}))
+
+
+def spawn_page(hub, user):
+    with requests.Session() as browser:
+        browser.trust_env = False
+        browser.get(f"{hub.url}hub/login")
+        login = {"username": user, "password": hub.password, "_xsrf": browser.cookies["_xsrf"]}
+        page = browser.post(f"{hub.url}hub/login?next=/hub/spawn", data=login)
+    assert 'id="frac-spawn"' in page.text
+    return page.text
+
+
+def test_admins_are_told_while_the_hub_is_out_of_reach_and_servers_stop_afterwards(hub):
+    hub.start("student1", profile="small")
+    stop, link = f"leases/{hub.lease('student1')['id']}/stop", hub.run_dir / "hub.link"
+    warning = "so no server is stopped automatically"
+    link.rename(cut := link.with_name("cut"))
+    try:
+        wait_for(lambda: warning in hub.log(), "the alert")
+        wait_for(lambda: warning in spawn_page(hub, "admin"), "the alert on the page")
+        assert warning not in spawn_page(hub, "student2")
+    finally:
+        cut.rename(link)
+    wait_for(lambda: hub.service("GET", "alerts?standing=true").text == "[]", "it to clear")
+    (alert,) = (a for a in ok(hub.service("GET", "alerts")) if a["kind"] == "hub_unreachable")
+    assert "hub.link" in alert["message"]
+    assert warning not in spawn_page(hub, "admin")
+    ok(hub.service("POST", stop, "student1", json={}))
+    hub.wait_until_stopped("student1")

@@ -20,7 +20,7 @@ from fracspawner.messages.spawner import (
 from fracspawner.service.admission import offer, starting, waiting
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses.permissions import Access
-from fracspawner.service.leases import lifecycle, placing, reconcile
+from fracspawner.service.leases import lifecycle, placing, reconcile, server_alerts
 from fracspawner.store.tables import Lease, Server
 from fracspawner.store.transaction import Tx
 
@@ -53,8 +53,14 @@ def _granted(answer: LeaseGrant | Refused) -> LeaseGrant:
 @route("POST", "spawner/offer", Access.SPAWNER)
 async def make_offer(call: Call, body: Person) -> Offer:
     """What the spawn page shows."""
+
+    def work(tx: Tx) -> Offer:
+        made = offer.offer_for(tx, body)
+        made.hub_problem = server_alerts.hub_problem(tx)
+        return made
+
     await _wait_for_cards(call)
-    return await call.runner.read(offer.offer_for, body)
+    return await call.runner.read(work)
 
 
 class _WouldStart(Exception):

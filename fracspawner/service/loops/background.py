@@ -17,13 +17,14 @@ from fracspawner.backends.table import backend_of
 from fracspawner.service.admission import changing, waiting
 from fracspawner.service.cards import inventory
 from fracspawner.service.courses import members
-from fracspawner.service.leases import deadlines, reconcile
+from fracspawner.service.leases import deadlines, reconcile, server_alerts
 from fracspawner.service.leases.activity import Activity
 from fracspawner.service.leases.reconcile import KnownServer
 from fracspawner.service.loops import clock_steps
 from fracspawner.service.loops.labs import LabLoops
 from fracspawner.service.parts import Service
 from fracspawner.service.reporting import savings
+from fracspawner.service.runtime import alerts
 from fracspawner.service.runtime.clock import SteadyClock
 from fracspawner.service.runtime.hub import HubServer, HubUnavailable
 from fracspawner.store.database import Unavailable
@@ -34,6 +35,8 @@ log = logging.getLogger(__name__)
 
 _OUTAGE_S = 30
 """A gap this long between two ticks is an outage, or a step of the clock."""
+_HUB_ALERT_AFTER_S = 10
+_CHECK_SERVERS_EVERY_S = 10
 _CHECK_TICKETS_EVERY_S = 5
 _CHECK_TICKET_AGAIN_S = 60
 _ROLL_UP_EVERY_S = 60
@@ -73,6 +76,7 @@ class Loops:
         self.service, self.runner, self.hub = service, service.runner, service.hub
         self._ticked_at = float("-inf")
         self._reconcile_now = asyncio.Event()
+        self._hub_failing_since: float | None = None
         self._looked_at: float | None = None
         self._ever_held: set[str] = set()
         self._checked_at: dict[tuple[str, str, str], float] = {}
@@ -85,6 +89,7 @@ class Loops:
             (self.sync_cards, 1, None),
             (self.follow_system_clock, 1, None),
             (self.reconcile, service.settings.service.reconcile_every_s, self._reconcile_now),
+            (self.check_servers, _CHECK_SERVERS_EVERY_S, None),
             (self.check_tickets, _CHECK_TICKETS_EVERY_S, None),
             (self.roll_up, _ROLL_UP_EVERY_S, None),
             (self.follow_hub, _FOLLOW_HUB_EVERY_S, service.courses_changed),
@@ -149,6 +154,20 @@ class Loops:
         await self.runner.write(_forget_restart, restart.server_id)
 
     async def reconcile(self) -> None:
+        """Compare our servers with the hub's. While that keeps failing, an alert stands."""
+        began = self.service.now
+        try:
+            await self._compare_with_hub()
+        except HubUnavailable as error:
+            self._hub_failing_since = self._hub_failing_since or began
+            if self.service.now - self._hub_failing_since >= _HUB_ALERT_AFTER_S:
+                await self.runner.write(server_alerts.note_hub_unreachable, str(error))
+            raise
+        self._hub_failing_since = None
+        if await self.runner.read(server_alerts.hub_problem):
+            await self.runner.write(alerts.clear, server_alerts.HUB_UNREACHABLE, "")
+
+    async def _compare_with_hub(self) -> None:
         before, asked_at = await self.runner.read(reconcile.known_servers), int(self.service.now)
         servers = reconcile.by_user(await self.hub.servers())
         for user in {known.user for known in before if known.is_gone(servers.get(known.user, ()))}:
@@ -160,6 +179,9 @@ class Loops:
         if server in (await self.hub.servers_of(server.user) or []):
             log.warning("Stopping a server of %s that has no lease", server.user)
             await self._ask_to_stop(server)
+
+    async def check_servers(self) -> None:
+        await self.runner.write(server_alerts.check_stops, self.service.watching_since)
 
     async def check_tickets(self) -> None:
         """End tickets that keep a slice or a card for someone who could not take it. The hub does

@@ -16,6 +16,7 @@ from tornado.httpclient import HTTPClientError, HTTPResponse
 from tornado.simple_httpclient import SimpleAsyncHTTPClient
 
 from fracspawner.messages.spawner import STATE_KEY, SpawnerState
+from fracspawner.service.runtime.unix_socket import url_and_resolver
 
 _PAGE = 50
 """The hub builds a page without yielding, so a small one keeps its other pages answering."""
@@ -47,8 +48,11 @@ class HubAnswer:
 
 class Hub:
     def __init__(self, api_url: str, token: str) -> None:
-        self._url, self._token = api_url.rstrip("/"), token
-        self._client = SimpleAsyncHTTPClient(force_instance=True, max_clients=2000)
+        self._given_url, self._token = api_url.rstrip("/"), token
+        self._url, resolver = url_and_resolver(self._given_url)
+        self._client = SimpleAsyncHTTPClient(
+            force_instance=True, max_clients=2000, resolver=resolver
+        )
         self._ssl: ssl.SSLContext | None = None
         if certificate := os.environ.get("JUPYTERHUB_SSL_CERTFILE"):
             self._ssl = ssl.create_default_context(cafile=os.environ["JUPYTERHUB_SSL_CLIENT_CA"])
@@ -123,7 +127,7 @@ class Hub:
                 raise_error=False,
             )
         except (OSError, HTTPClientError) as error:
-            raise HubUnavailable(f"{method} {path}: {error}") from None
+            raise HubUnavailable(f"{method} {self._given_url}/{path}: {error}") from None
 
 
 def _part(name: str) -> str:

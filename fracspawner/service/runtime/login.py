@@ -28,7 +28,10 @@ class AuthenticatedHandler(HubOAuthenticated, web.RequestHandler):
         except web.HTTPError as error:
             if error.status_code < 500:
                 raise
-            message = "The hub could not say who you are. Try again soon."
+            message = (
+                "The hub could not say who you are. Try again soon. If this lasts, admins find "
+                "the cause on the hub's spawn page and in its log."
+            )
             raise Refused(Reason.HUB_AWAY, message, 503) from None
         if model and not self.hub_auth.check_scopes(self.hub_auth.access_scopes, model):
             raise Refused(Reason.FORBIDDEN, "This token may not use the fracspawner service.", 403)

@@ -57,6 +57,7 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
             service_url=self.service_page,
             default_server=not self.name,
             unavailable=unavailable,
+            by_admin=bool(self.user.admin),
             refused=refusal is not None,
             joined_line=refusal is not None and refusal.reason == Reason.WAITING,
         )

@@ -28,6 +28,7 @@ class Visit:
     service_url: str = ""
     default_server: bool = True
     unavailable: bool = False
+    by_admin: bool = False
     refused: bool = False
     """The hub is showing why a start was just refused."""
     joined_line: bool = False

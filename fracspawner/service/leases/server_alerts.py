@@ -1,0 +1,77 @@
+"""Alerts for admins about servers that the service cannot control.
+
+There is one alert of each kind, however many servers it is about. An alert that stands when the
+service restarts goes on standing until its cause has gone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import select
+
+from fracspawner.messages.common import LeaseState
+from fracspawner.service.runtime import alerts
+from fracspawner.store.tables import Alert, Lease, Server
+from fracspawner.store.transaction import Tx
+
+HUB_UNREACHABLE = "hub_unreachable"
+STOP_OVERDUE = "stop_overdue"
+_STOP_WITHIN_S = 120
+"""How long after its grace period a server may still be stopping."""
+_MOST_NAMES = 5
+_SERVERS = select(Lease.id, Lease.user, Lease.ready_at, Lease.stopped_at, Server.grace_s).join(
+    Lease.server
+)
+
+
+def note_hub_unreachable(tx: Tx, problem: str) -> None:
+    message = (
+        "The fracspawner service cannot use the hub's API, so no server is stopped automatically "
+        f"and no lab starts. The error is: {problem}"
+    )
+    alerts.raise_alert(tx, HUB_UNREACHABLE, "", message)
+
+
+def hub_problem(tx: Tx) -> str | None:
+    """The message of the alert that the hub cannot be reached, if that stands."""
+    alert = _standing(tx, HUB_UNREACHABLE)
+    return alert.message if alert else None
+
+
+def check_stops(tx: Tx, watching_since: int) -> None:
+    """Raise, update or clear the alert about stops that were decided and not carried out."""
+    listed = _listed(tx, STOP_OVERDUE)
+    overdue = [
+        row
+        for row in tx.db.execute(_SERVERS.where(Lease.state == LeaseState.STOPPING))
+        if row.id in listed
+        or tx.now > max(row.stopped_at, watching_since) + row.grace_s + _STOP_WITHIN_S
+    ]
+    message = (
+        "These users' servers should have stopped, and have not: {}. They keep their places and "
+        "are no longer charged. The hub's log may say why."
+    )
+    _set_alert(tx, STOP_OVERDUE, message, overdue)
+
+
+def _standing(tx: Tx, kind: str) -> Alert | None:
+    return tx.first(Alert, alerts.STANDING, Alert.kind == kind)
+
+
+def _listed(tx: Tx, kind: str) -> set[str]:
+    alert = _standing(tx, kind)
+    return set(alert.lease_ids if alert else ())
+
+
+def _set_alert(tx: Tx, kind: str, message: str, rows: Sequence[Any]) -> None:
+    """`message` has `{}` where the users' names go. With no rows, the alert is cleared."""
+    if not rows:
+        alerts.clear(tx, kind, "")
+        return
+    users = sorted({row.user for row in rows})
+    names = ", ".join(users[:_MOST_NAMES])
+    if len(users) > _MOST_NAMES:
+        names += f" and {len(users) - _MOST_NAMES:,} more"
+    alerts.raise_alert(tx, kind, "", message.format(names), lease_ids=sorted(r.id for r in rows))

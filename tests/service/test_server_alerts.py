@@ -1,0 +1,44 @@
+"""Alerts about servers that the service cannot control."""
+
+from fracspawner.rules.causes import Cause
+from fracspawner.service.leases import lifecycle, server_alerts
+from fracspawner.service.runtime import alerts
+from fracspawner.store.tables import Alert
+from tests.support.world import MINUTE, STUDENTS
+
+
+def standing(world):
+    """Each alert's message and leases, by its kind, after a check."""
+    world.write(server_alerts.check_stops, world.watching_since)
+    return world.read(
+        lambda tx: {a.kind: (a.message, a.lease_ids) for a in tx.all(Alert, alerts.STANDING)}
+    )
+
+
+def test_stops_that_are_not_carried_out_have_one_alert_until_the_last_server_has_gone(make_world):
+    world = make_world({"autostop": {"grace": "5m"}})
+    leases = [world.start(user) for user in STUDENTS[:7]]
+    for lease in leases:
+        world.on_lease(lease, lifecycle.stop, Cause.STAFF)
+    world.wait(7 * MINUTE)
+    assert "stop_overdue" not in standing(world)
+    world.wait(1)
+    message, listed = standing(world)["stop_overdue"]
+    assert ("student5 and 2 more" in message, listed) == (True, sorted(leases))
+
+    world.restart()
+    for lease in leases[1:]:
+        world.release(lease)
+    assert standing(world)["stop_overdue"][1] == leases[:1]
+    world.release(leases[0])
+    assert standing(world) == {}
+
+
+def test_a_stop_is_not_overdue_for_the_time_that_the_service_was_down(make_world):
+    world = make_world()
+    world.on_lease(world.start("student1"), lifecycle.stop, Cause.STAFF)
+    world.now += 60 * MINUTE
+    world.restart()
+    assert standing(world) == {}
+    world.wait(10 * MINUTE)
+    assert list(standing(world)) == ["stop_overdue"]
