@@ -132,3 +132,29 @@ def test_admins_are_told_while_the_hub_is_out_of_reach_and_servers_stop_afterwar
     assert warning not in spawn_page(hub, "admin")
     ok(hub.service("POST", stop, "student1", json={}))
     hub.wait_until_stopped("student1")
+
+
+def test_users_with_no_name_are_passed_over(tmp_path):
+    courses = {"all": {"everyone": True}, "some": {"groups": ["class"]}, **SETTINGS["courses"]}
+    with Hub(tmp_path, {**SETTINGS, "courses": courses}, light=True) as hub:
+        hub.token_of("away")
+        ok(hub.api("POST", "groups/class", json={"users": ["away", "student1", "student2"]}))
+        for user in ("student1", "student2"):
+            hub.start(user, profile="cpu")
+        # As the hub's Edit User does, in JupyterHub 6.1.1, when the name is left unchanged.
+        for user in ("away", "student1"):
+            hub.api("PATCH", f"users/{user}", json={"name": user})
+        if None not in ok(hub.api("GET", "groups/class"))["users"]:
+            pytest.skip("this JupyterHub stores no null name")
+
+        lab = {"start": "now", "minutes": 30, "profile": "cpu"}
+        for course, more, seats in (
+            ("some", {}, 1),
+            ("all", {}, 3),
+            ("all", {"hub_wide": True}, 3),
+        ):
+            preview = ok(hub.service("POST", f"courses/{course}/labs/preview", json=lab | more))
+            assert preview["seats"] == seats
+        assert hub.service("GET", "me", "away").status_code == 403
+        hub.wait_for_lease("student1", "ended", 30)
+        assert hub.lease("student2")["state"] == "running"

@@ -21,6 +21,8 @@ from fracspawner.service.runtime.unix_socket import url_and_resolver
 _PAGE = 50
 """The hub builds a page without yielding, so a small one keeps its other pages answering."""
 _PAGED = {"Accept": "application/jupyterhub-pagination+json"}
+_MOST_UNREADABLE = 10
+"""Items of one list that the hub may fail to give before the whole list counts as failed."""
 
 
 class HubUnavailable(Exception):
@@ -75,7 +77,7 @@ class Hub:
 
     async def group_members(self, group: str) -> list[str] | None:
         response = await self._call("GET", f"groups/{_part(group)}")
-        return None if response.code == 404 else list(_body(response)["users"])
+        return None if response.code == 404 else list(filter(None, _body(response)["users"]))
 
     async def create_users(self, names: list[str]) -> HubAnswer:
         return _answer(await self._call("POST", "users", {"usernames": names}))
@@ -99,14 +101,25 @@ class Hub:
         return None if last.get("ready") else last.get("message") or "The server did not start."
 
     async def _list(self, path: str) -> list[dict[str, Any]]:
+        """Every item that has a name. JupyterHub 6.1.1 can store a user with none, and while that
+        user has a server it fails any page that they are on. Such a page is read item by item."""
         items: list[dict[str, Any]] = []
-        following: dict[str, Any] | None = {"offset": 0}
-        while following:
-            query = f"{path}limit={_PAGE}&offset={following['offset']}"
-            page = _body(await self._call("GET", query, headers=_PAGED))
-            items += page["items"]
-            following = page["_pagination"]["next"]
-        return items
+        offset = singly_until = unreadable = 0
+        while True:
+            limit = 1 if offset < singly_until else _PAGE
+            response = await self._call(
+                "GET", f"{path}limit={limit}&offset={offset}", headers=_PAGED
+            )
+            if response.code == 500 and limit > 1:
+                singly_until = offset + _PAGE
+            elif response.code == 500 and unreadable < _MOST_UNREADABLE:
+                offset, unreadable = offset + 1, unreadable + 1
+            else:
+                page = _body(response)
+                items += [item for item in page["items"] if item.get("name")]
+                if not (following := page["_pagination"]["next"]):
+                    return items
+                offset = following["offset"]
 
     async def _call(
         self,

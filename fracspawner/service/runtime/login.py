@@ -35,6 +35,8 @@ class AuthenticatedHandler(HubOAuthenticated, web.RequestHandler):
             raise Refused(Reason.HUB_AWAY, message, 503) from None
         if model and not self.hub_auth.check_scopes(self.hub_auth.access_scopes, model):
             raise Refused(Reason.FORBIDDEN, "This token may not use the fracspawner service.", 403)
+        if model and not model.get("name"):
+            raise Refused(Reason.FORBIDDEN, "The hub has no name for you. Log in again.", 403)
         self._sender = model
         return model
 
