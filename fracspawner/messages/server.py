@@ -48,6 +48,8 @@ class StopRequest(Message):
     when: Literal["now", "job_ends"] = "now"
     then: dict[str, Any] | None = None
     """`user_options` with which to start the same server again. They are checked first."""
+    by_guest: bool = False
+    """It is asked by a guest in a shared server, so `then` may not cost more than the lease."""
 
 
 class Stop(Message):

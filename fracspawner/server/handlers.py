@@ -13,6 +13,7 @@ POST   check                              runs `fracspawner check`
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Awaitable
 from typing import Any, Protocol
 
@@ -51,6 +52,13 @@ class Handler(APIHandler):
         if self.extension.heartbeats is None:
             raise web.HTTPError(409, "This server was not started by a hub with fracspawner.")
         return self.extension.heartbeats
+
+    @property
+    def by_guest(self) -> bool:
+        """Whether the hub knows the sender as someone other than this server's owner."""
+        user = self.current_user
+        hub_user = user if isinstance(user, dict) else getattr(user, "hub_user", None)
+        return hub_user is not None and hub_user["name"] != os.environ.get("JUPYTERHUB_USER")
 
     def body(self) -> dict[str, Any]:
         body = self.get_json_body()
@@ -98,7 +106,8 @@ class StopHandler(Handler):
     @web.authenticated
     @authorized
     async def post(self) -> None:
-        await self.relay(self.heartbeats.client.stop(self.body()))
+        request = {**self.body(), "by_guest": True} if self.by_guest else self.body()
+        await self.relay(self.heartbeats.client.stop(request))
 
     @web.authenticated
     @authorized
@@ -117,7 +126,12 @@ class LineHandler(Handler):
     @web.authenticated
     @authorized
     async def post(self) -> None:
-        await self.relay(self.heartbeats.client.join_line(self.body()))
+        await self.relay(self._join())
+
+    async def _join(self) -> None:
+        if self.by_guest:
+            raise Refused("forbidden", "Only this server's owner can join the line.", 403)
+        await self.heartbeats.client.join_line(self.body())
 
     @web.authenticated
     @authorized

@@ -31,6 +31,7 @@ from fracspawner.spawner.client import ServiceClient, ServiceUnavailable
 from fracspawner.spawner.deployment import Deployment
 from fracspawner.spawner.form.mixin import FormMixin
 from fracspawner.spawner.refusal import StartFailed, refuse, with_way_back
+from fracspawner.spawner.requester import reuses_anothers_options
 from fracspawner.spawner.server_tokens import withhold_staff_rights
 from fracspawner.units import MIB, format_duration, format_size
 
@@ -235,7 +236,9 @@ class FracMixin(FormMixin, Spawner):
 
     async def _admit(self) -> LeaseGrant:
         ours, others = options.split(self.user_options)
-        if not (self.apply_user_options or self.options_form):
+        if reuses_anothers_options(self.handler, self.user.name):
+            ours = {}  # The free profile. The saved options stay, for the user's own next start.
+        elif not (self.apply_user_options or self.options_form):
             # Nobody else asked for these, so let the service say what was meant.
             ours |= options.misspelt(others)
         request = StartRequest(

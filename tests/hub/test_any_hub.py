@@ -22,13 +22,13 @@ SETTINGS = {
     "courses": {
         "dl101": {
             "instructors": ["instructor"],
-            "students": ["student1", "student2"],
+            "students": ["student1", "student2", "host"],
             "quota": [{"amount": 10, "until": "2999-01-01"}],
         }
     },
 }
 CONFIG = """
-import os
+import os, sys
 from urllib.parse import quote
 from fracspawner import settings
 
@@ -45,7 +45,16 @@ def configure(c, source, configure=fracspawner.configure):
     c.JupyterHub.services[-1]["environment"]["JUPYTERHUB_API_URL"] = url
 
 fracspawner.configure = configure
-c.JupyterHub.load_roles = [{"name": "server", "scopes": ["inherit"]}]
+c.JupyterHub.load_roles = [
+    {"name": "server", "scopes": ["inherit"]},
+    {"name": "guest", "scopes": ["access:servers!user=host"], "users": ["student2"]},
+]
+
+def give_the_host_jupyter(spawner):
+    if spawner.user.name == "host":
+        spawner.cmd = [sys.executable, "-m", "jupyterhub.singleuser"]
+
+c.Spawner.pre_spawn_hook = give_the_host_jupyter
 """
 GRANT = {"user": "student1", "amount": 1, "why": "Good work."}
 
@@ -134,6 +143,38 @@ def test_admins_are_told_while_the_hub_is_out_of_reach_and_servers_stop_afterwar
     hub.wait_until_stopped("student1")
 
 
+def test_an_admins_start_is_free_unless_it_names_a_profile(hub):
+    def profile_after_start(by=None, **request):
+        ok(hub.api("POST", "users/student1/server", by, **request))
+        wait_for(lambda: (hub.server("student1") or {}).get("ready"), "the server")
+        profile = hub.lease("student1")["profile"]
+        hub.stop("student1")
+        return profile
+
+    assert profile_after_start("student1", json={"profile": "small"}) == "small"
+    for request in ({}, {"json": {}}, {"json": {"user_options": None}}):
+        assert profile_after_start(**request) == "cpu"
+    assert profile_after_start("student1") == "small"
+    assert profile_after_start(json={"profile": "half"}) == "half"
+
+
+def test_a_guest_cannot_move_a_server_to_a_dearer_slice_and_its_owner_can(hub):
+    def ask(user, route, **body):
+        return hub.request("POST", f"user/host/api/fracspawner/{route}", user, json=body)
+
+    hub.start("host", profile="small")
+    for refused in (
+        ask("student2", "stop", then={"profile": "half"}, by_guest=False),
+        ask("student2", "stop", then={"profile": "half"}, when="job_ends"),
+        ask("student2", "line", profile="half"),
+    ):
+        assert (refused.status_code, refused.json()["reason"]) == (409, "forbidden")
+    assert hub.lease("host")["state"] == "running"
+    ok(ask("student2", "stop", then={"profile": "cpu"}, when="job_ends"))
+    ok(ask("host", "stop", then={"profile": "half"}))
+    assert hub.wait_for_lease("host", "running")["profile"] == "half"
+
+
 def test_users_with_no_name_are_passed_over(tmp_path):
     courses = {"all": {"everyone": True}, "some": {"groups": ["class"]}, **SETTINGS["courses"]}
     with Hub(tmp_path, {**SETTINGS, "courses": courses}, light=True) as hub:
@@ -150,8 +191,8 @@ def test_users_with_no_name_are_passed_over(tmp_path):
         lab = {"start": "now", "minutes": 30, "profile": "cpu"}
         for course, more, seats in (
             ("some", {}, 1),
-            ("all", {}, 3),
-            ("all", {"hub_wide": True}, 3),
+            ("all", {}, 4),
+            ("all", {"hub_wide": True}, 4),
         ):
             preview = ok(hub.service("POST", f"courses/{course}/labs/preview", json=lab | more))
             assert preview["seats"] == seats

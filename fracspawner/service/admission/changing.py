@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fracspawner.errors import Refused
+from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import Person
 from fracspawner.rules.causes import Cause
 from fracspawner.service.admission import starting
@@ -17,10 +18,15 @@ from fracspawner.store.tables import Server
 from fracspawner.store.transaction import Tx
 
 
-def check(tx: Tx, person: Person, wanted: Mapping[str, Any], server: Server) -> None:
+def check(
+    tx: Tx, person: Person, wanted: Mapping[str, Any], server: Server, by_guest: bool = False
+) -> None:
     """Refuse now what would be refused once the server has stopped, so that it need not stop."""
     attendance.check_may_change(tx, person, server.lease)
     choice = choices.resolve(tx, person, choices.read_options(wanted))
+    if by_guest and choice.rate > server.lease.rate:
+        message = f"Only {server.user}, who pays for this server, can move it to a dearer slice."
+        raise Refused(Reason.FORBIDDEN, message, 403)
     must_wait = Evaluation(tx, person.user, server.name).decide(choice) == Decision.WAIT
     if must_wait and not (choice.options.wait and starting.meanwhile(tx, person, choice)):
         raise nothing_free()

@@ -42,7 +42,7 @@ def stop_server(tx: Tx, caller: Caller, lease_id: str, body: StopRequest) -> Non
         raise Refused(Reason.NOT_RUNNING, f"This lease is {lease.state}, not running.", 409)
     person = permissions.as_person(caller, lease.user, server.name)
     if body.then is not None:
-        changing.check(tx, person, body.then, server)
+        changing.check(tx, person, body.then, server, body.by_guest)
     # An empty body would make the hub reuse the last options.
     server.next_options = None if body.then is None else {"priority": False, **body.then}
     if body.when == "job_ends":
