@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from fracspawner.messages.reasons import Reason
 
 SERVICE_NAME = "fracspawner"
+FRESH_LOGIN_VARIABLE = "FRACSPAWNER_STARTS_NEED_FRESH_LOGIN"
+"""Set for the service if the hub starts no server for a user whose login has expired."""
 STAFF_SCOPE = "custom:fracspawner:staff"
 """Every person has this scope and no server's token does. Staff routes need it, and a role."""
 METRICS_SCOPE = "custom:fracspawner:metrics"

@@ -196,6 +196,9 @@ class Preview(Message):
     """Students who are in another lab at the time. They get this seat when that one ends."""
     refusal: Refusal | None
     """Why it cannot be booked."""
+    needs_fresh_login: bool = False
+    """This hub starts no server for a student whose login has expired. Their seat is kept, and
+    starts when they log in."""
 
 
 class Scheduled(Preview):
@@ -266,7 +269,7 @@ class SeatState(StrEnum):
     STOPPED = "stopped"
     """By the student or by staff. Its place is kept."""
     ABSENT = "absent"
-    """The hub does not know the student yet. Its place is kept."""
+    """The hub does not know the student yet, or their login has expired. Its place is kept."""
     OWN_SLICE = "own_slice"
     """The student works in a slice that they started through this course."""
     OTHER_LAB = "other_lab"

@@ -22,6 +22,7 @@ from fracspawner.backends.base import Fleet
 from fracspawner.backends.table import backend_of
 from fracspawner.errors import UserError
 from fracspawner.keys import Keys
+from fracspawner.messages.common import FRESH_LOGIN_VARIABLE
 from fracspawner.service import api, console
 from fracspawner.service.api.limits import MAX_UPLOAD_BYTES, Throttle
 from fracspawner.service.loops.background import Loops
@@ -45,7 +46,9 @@ def from_environment(settings: Settings, fleet: Fleet | None = None) -> Service:
     keys, page_url = Keys.load(settings.service.state_dir), os.environ.get("JUPYTERHUB_PUBLIC_URL")
     backend = backend_of(settings)
     fleet = fleet or backend.load(backend.fleet)(settings, prefix)
-    return Service(settings, keys, make_runner(settings), hub, fleet, prefix, page_url or prefix)
+    service = Service(settings, keys, make_runner(settings), hub, fleet, prefix, page_url or prefix)
+    service.starts_need_fresh_login = FRESH_LOGIN_VARIABLE in os.environ
+    return service
 
 
 def application(service: Service) -> web.Application:

@@ -58,6 +58,8 @@ class Service:
     labs_changed: asyncio.Event = field(default_factory=asyncio.Event)
     review_wanted: asyncio.Event = field(default_factory=asyncio.Event)
     tasks: dict[str, asyncio.Task[None]] = field(default_factory=dict)
+    starts_need_fresh_login: bool = False
+    """The hub starts no server for a user whose login has expired."""
 
     def __post_init__(self) -> None:
         self.hub_turns = asyncio.Semaphore(self.settings.service.starts_in_flight)

@@ -23,9 +23,9 @@ from fracspawner.backends.base import Backend
 from fracspawner.backends.table import BACKENDS, LOCAL
 from fracspawner.errors import UserError
 from fracspawner.keys import SECRET_VARIABLE, Keys
-from fracspawner.messages.common import SERVICE_NAME, STAFF_SCOPE
+from fracspawner.messages.common import FRESH_LOGIN_VARIABLE, SERVICE_NAME, STAFF_SCOPE
 from fracspawner.settings import Settings
-from fracspawner.spawner.config import roles
+from fracspawner.spawner.config import logins, roles
 from fracspawner.spawner.config.reading import sections_of, setting, spawner_class
 from fracspawner.spawner.deployment import Deployment, with_service
 from fracspawner.spawner.mixin import FracMixin
@@ -57,6 +57,8 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     backend, spawner = _backend_for(base)
     settings, more_variables = backend.load("wiring:wire")(c, settings)
     environment |= more_variables
+    if logins.starts_need_fresh_login(c):
+        environment[FRESH_LOGIN_VARIABLE] = "1"
     state_dir = settings.service.state_dir.absolute()
     settings = with_service(settings, state_dir=state_dir)
     try:

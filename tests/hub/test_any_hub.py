@@ -24,7 +24,8 @@ SETTINGS = {
             "instructors": ["instructor"],
             "students": ["student1", "student2", "host"],
             "quota": [{"amount": 10, "until": "2999-01-01"}],
-        }
+        },
+        "oauth": {"students": ["stale"]},
     },
 }
 CONFIG = """
@@ -55,6 +56,17 @@ def give_the_host_jupyter(spawner):
         spawner.cmd = [sys.executable, "-m", "jupyterhub.singleuser"]
 
 c.Spawner.pre_spawn_hook = give_the_host_jupyter
+
+class ExpiringLogins(c.JupyterHub.authenticator_class):
+    async def authenticate(self, handler, data):
+        open(f"logged-in-{data['username']}", "w").close()
+        return await super().authenticate(handler, data)
+
+    async def refresh_user(self, user, handler=None):
+        return user.name != "stale" or os.path.exists("logged-in-stale")
+
+c.JupyterHub.authenticator_class = ExpiringLogins
+c.Authenticator.refresh_pre_spawn = c.Authenticator.auth_refresh_strict = True
 """
 GRANT = {"user": "student1", "amount": 1, "why": "Good work."}
 
@@ -175,6 +187,22 @@ def test_a_guest_cannot_move_a_server_to_a_dearer_slice_and_its_owner_can(hub):
     assert hub.wait_for_lease("host", "running")["profile"] == "half"
 
 
+def test_a_seat_is_kept_for_a_login_that_has_expired(hub):
+    wish = {"start": "now", "minutes": 30, "profile": "small"}
+    assert ok(hub.service("POST", "courses/oauth/labs/preview", json=wish))["needs_fresh_login"]
+    lab = f"courses/oauth/labs/{ok(hub.service('POST', 'courses/oauth/labs', json=wish))['id']}"
+
+    def state():
+        return ok(hub.service("GET", f"{lab}/seats"))["seats"][0]["state"]
+
+    wait_for(lambda: state() in ("absent", "failed"), "the hub's refusal")
+    assert (state(), ok(hub.service("GET", lab))["shortfall"]) == ("absent", None)
+    assert 'id="frac-seat"' in spawn_page(hub, "stale")
+    hub.start("stale")
+    wait_for(lambda: state() == "ready", "the seat")
+    ok(hub.service("POST", f"{lab}/end", json={}))
+
+
 def test_users_with_no_name_are_passed_over(tmp_path):
     courses = {"all": {"everyone": True}, "some": {"groups": ["class"]}, **SETTINGS["courses"]}
     with Hub(tmp_path, {**SETTINGS, "courses": courses}, light=True) as hub:
@@ -191,11 +219,11 @@ def test_users_with_no_name_are_passed_over(tmp_path):
         lab = {"start": "now", "minutes": 30, "profile": "cpu"}
         for course, more, seats in (
             ("some", {}, 1),
-            ("all", {}, 4),
-            ("all", {"hub_wide": True}, 4),
+            ("all", {}, 5),
+            ("all", {"hub_wide": True}, 5),
         ):
             preview = ok(hub.service("POST", f"courses/{course}/labs/preview", json=lab | more))
-            assert preview["seats"] == seats
+            assert (preview["seats"], preview["needs_fresh_login"]) == (seats, False)
         assert hub.service("GET", "me", "away").status_code == 403
         hub.wait_for_lease("student1", "ended", 30)
         assert hub.lease("student2")["state"] == "running"

@@ -39,6 +39,10 @@ async def _ask_hub(call: Call, course_id: str, wish: messages.NewLab) -> list[st
     return []
 
 
+def _with_login_note(call: Call, preview: messages.Preview) -> messages.Preview:
+    return preview.model_copy(update={"needs_fresh_login": call.service.starts_need_fresh_login})
+
+
 async def _change(
     call: Call, course_id: str, lab_id: str, step: Callable[[Tx, Lab], None]
 ) -> messages.LabDetail:
@@ -57,14 +61,15 @@ async def _change(
 async def preview_lab(call: Call, course_id: str, body: messages.NewLab) -> messages.Preview:
     """What a lab would cost and take, and why it would be refused. Nothing is booked."""
     users = await _ask_hub(call, course_id, body)
-    return await call.runner.read_slow(schedule.preview, course_id, body, call.caller, users)
+    preview = await call.runner.read_slow(schedule.preview, course_id, body, call.caller, users)
+    return _with_login_note(call, preview)
 
 
 @route("POST", _LABS, Access.STAFF, status=201)
 async def schedule_lab(call: Call, course_id: str, body: messages.NewLab) -> messages.Scheduled:
     """Schedule a lab, once or weekly, and keep its credits and places. All dates fit, or none."""
     asked = (course_id, body, call.caller, await _ask_hub(call, course_id, body))
-    preview = await call.runner.read_slow(schedule.preview, *asked)
+    preview = _with_login_note(call, await call.runner.read_slow(schedule.preview, *asked))
     ids = await call.runner.write(schedule.create, *asked)
     call.service.labs_changed.set()
     return messages.Scheduled(**{**dict(preview), "refusal": None}, id=ids[0], ids=ids)
@@ -104,7 +109,7 @@ async def preview_changes(
         lab = schedule.lab_to_change(tx, course_id, lab_id, call.caller)
         return schedule.preview_edit(tx, lab, body, call.caller)
 
-    return await call.runner.read_slow(work)
+    return _with_login_note(call, await call.runner.read_slow(work))
 
 
 @route("PATCH", _LAB, Access.STAFF)

@@ -20,7 +20,7 @@ from fracspawner.store.transaction import Tx
 BATCH = 50
 """Seats of one lab that are given leases, or charged, in one transaction."""
 _LOOK_AGAIN_S = 60
-"""How long to wait before asking again for a student whom the hub does not know."""
+"""How long to wait before asking again for a student who must log in first."""
 _CLOSED = (SeatState.BOOKED, SeatState.ENDED)
 
 

@@ -28,7 +28,7 @@ from fracspawner.units import MICRO
 
 _REASONS = {
     SeatState.RESTARTING: "The server that was running has been given notice.",
-    SeatState.ABSENT: "The hub does not know this login yet. The seat is kept for its first visit.",
+    SeatState.ABSENT: "Their login is new or has expired. The seat is kept until they log in.",
     SeatState.OWN_SLICE: "Working in a slice of their own, started through this course.",
     SeatState.OTHER_LAB: "In another lab, until that ends.",
     SeatState.STOPPED: "The server was stopped. Starting it again takes the seat.",

@@ -83,7 +83,7 @@ class LabLoops:
         if answer.status == 404 and self.service.settings.service.create_users:
             made = await self.hub.create_users([start.user])
             answer = made if made.status == 400 else await self.hub.start(start.user, "", None)
-        if answer.status == 404:
+        if answer.status == 404 or answer.login_expired:
             await self.runner.write(rounds.note_absent, start)
         elif answer.status == 429:
             pause_s = ceil(answer.retry_after_s or _BUSY_PAUSE_S)

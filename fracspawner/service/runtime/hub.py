@@ -47,6 +47,12 @@ class HubAnswer:
     message: str
     retry_after_s: float | None = None
 
+    @property
+    def login_expired(self) -> bool:
+        """True if the hub refused because it could not refresh the user's login."""
+        phrases = ("auth has expired", "authentication has expired")
+        return self.status in (400, 403) and any(each in self.message for each in phrases)
+
 
 class Hub:
     def __init__(self, api_url: str, token: str) -> None:

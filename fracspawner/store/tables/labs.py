@@ -73,7 +73,7 @@ class Seat(OfPerson, Base):
     left_at: Mapped[int | None]
     """When its server was stopped on purpose. The lab does not start it again."""
     absent: Mapped[bool] = mapped_column(default=False)
-    """The hub does not know the user."""
+    """The user must log in first: the hub does not know them, or their login has expired."""
     failure: Mapped[str | None]
     attempts: Mapped[int] = mapped_column(default=0)
     retry_at: Mapped[int] = mapped_column(default=0)

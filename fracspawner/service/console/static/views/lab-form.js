@@ -273,6 +273,11 @@ function estimate(course, preview) {
     ),
     elsewhere && note(`It starts on ${when(first.start)} in your own time zone, ${ownZone()}.`),
     clashes.length > 0 && notice('warning', `In another lab at the time: ${names}.`),
+    preview.needs_fresh_login &&
+      note(
+        'This hub cannot start a server for a student whose login has expired. ' +
+          'Their seat is kept, and starts when they log in.'
+      ),
     table(
       'Dates',
       [
