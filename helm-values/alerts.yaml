@@ -43,6 +43,13 @@ groups:
         annotations:
           summary: "A card is not being shared as leased ({{ $labels.kind }}). See the Cards page."
 
+      - alert: FracspawnerServersSilent
+        expr: fracspawner_alerts{kind="server_silent"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Some servers do not report their activity. The Cards page says whose.
+
       - alert: FracspawnerAgentSilent
         expr: fracspawner_card_slices unless fracspawner_card_vram_used_bytes
         for: 5m

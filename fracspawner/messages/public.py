@@ -282,7 +282,7 @@ class AlertView(Message):
     id: int
     kind: str
     """interference, overrun, outside, card_error, card_lost, no_cards, lab_shortfall,
-    hub_unreachable or stop_overdue."""
+    hub_unreachable, stop_overdue or server_silent."""
     message: str
     card: str | None
     course: str | None

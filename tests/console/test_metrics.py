@@ -80,7 +80,7 @@ def test_no_rule_fires_in_health_and_each_fires_in_its_trouble(world, tmp_path):
     world.start("student1", "whole")
     world.refusal("student2", wait=True)
     world.wait(HOUR - 60)
-    for kind in ("lab_shortfall", "card_lost", "overrun", "stop_overdue"):
+    for kind in ("lab_shortfall", "card_lost", "overrun", "stop_overdue", "server_silent"):
         world.write(alerts.raise_alert, kind, "x", "Something is wrong.")
     rules = {rule["alert"] for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"]}
     outages = {"FracspawnerDown", "FracspawnerDatabaseDown"}

@@ -1,7 +1,9 @@
 """One hub with the settings that other people's hubs have, and that the demo's has not."""
 
 import sqlite3
+import time
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 import requests
@@ -14,6 +16,7 @@ SETTINGS = {
     "pools": {"t4": {"model": "Tesla T4", "vram": "15GiB", "max_cards": 1}},
     "profiles": {
         "cpu": {},
+        "brief": {"autostop": {"idle": "10s", "notice": "2s"}},
         "small": {"vram": "2GiB", "price": 0.12},
         "half": {"vram": "1/2", "price": 1},
     },
@@ -201,6 +204,17 @@ def test_a_seat_is_kept_for_a_login_that_has_expired(hub):
     hub.start("stale")
     wait_for(lambda: state() == "ready", "the seat")
     ok(hub.service("POST", f"{lab}/end", json={}))
+
+
+def test_a_server_that_never_reports_runs_while_the_hub_records_activity(hub):
+    hub.start("student2", profile="brief")
+    until = time.monotonic() + 15
+    while time.monotonic() < until:
+        activity = {"servers": {"": {"last_activity": datetime.now(UTC).isoformat()}}}
+        ok(hub.api("POST", "users/student2/activity", json=activity))
+        time.sleep(0.5)
+    assert hub.lease("student2")["state"] == "running"
+    assert hub.wait_for_lease("student2", "ended")["end_reason"] == "idle"
 
 
 def test_users_with_no_name_are_passed_over(tmp_path):

@@ -13,6 +13,8 @@ from fracspawner.store.transaction import Tx
 
 FRESH_S = 60
 """A reading older than this is unknown."""
+SILENT_S = 180
+"""A server that has sent no heartbeat for this long does not report."""
 _PAUSE_S = 30
 """GPU work after a pause this long is a new job."""
 
@@ -45,6 +47,9 @@ class LeaseActivity:
 
     def fresh_reading(self, now: float) -> SliceReading | None:
         return self.reading if now - self.read_at < FRESH_S else None
+
+    def reports(self, now: float) -> bool:
+        return self.heartbeat_at is not None and now - self.heartbeat_at < SILENT_S
 
     def meter(self, now: float) -> Meter | None:
         reading = self.fresh_reading(now)
@@ -104,6 +109,12 @@ class Activity:
             recent.vram_peak_mib = max(recent.vram_peak_mib or 0, beat.vram_peak_mib)
         recent.refusals = max(recent.refusals, beat.refusals or 0)
         return recent
+
+    def note_hub_activity(self, lease_id: str, idle_s: float, now: float) -> None:
+        """It counts only for a server that does not report, since the hub takes an open tab for
+        activity."""
+        if (recent := self.leases.get(lease_id)) and not recent.reports(now):
+            recent.active = max(recent.active, now - idle_s)
 
     def read(self, reading: SliceReading, now: float) -> LeaseActivity:
         recent = self.of(reading.lease_id, now)

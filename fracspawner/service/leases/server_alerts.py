@@ -12,12 +12,14 @@ from typing import Any
 from sqlalchemy import select
 
 from fracspawner.messages.common import LeaseState
+from fracspawner.service.leases.activity import SILENT_S, Activity
 from fracspawner.service.runtime import alerts
 from fracspawner.store.tables import Alert, Lease, Server
 from fracspawner.store.transaction import Tx
 
 HUB_UNREACHABLE = "hub_unreachable"
 STOP_OVERDUE = "stop_overdue"
+SERVER_SILENT = "server_silent"
 _STOP_WITHIN_S = 120
 """How long after its grace period a server may still be stopping."""
 _MOST_NAMES = 5
@@ -54,6 +56,23 @@ def check_stops(tx: Tx, watching_since: int) -> None:
         "are no longer charged. The hub's log may say why."
     )
     _set_alert(tx, STOP_OVERDUE, message, overdue)
+
+
+def check_heartbeats(tx: Tx, watching_since: int, activity: Activity) -> None:
+    """Raise, update or clear the alert about running servers that send no heartbeats."""
+    listed = _listed(tx, SERVER_SILENT)
+    silent = [
+        row
+        for row in tx.db.execute(_SERVERS.where(Lease.state == LeaseState.RUNNING))
+        if not activity.of(row.id, tx.now).reports(tx.now)
+        and (row.id in listed or tx.now >= max(row.ready_at, watching_since) + SILENT_S)
+    ]
+    message = (
+        "These users' servers do not report to the service: {}. Their idle time follows the hub's "
+        "activity, and they get no notice of a stop. Check that fracspawner's server extension "
+        "loads in their environment, and that it can reach the service."
+    )
+    _set_alert(tx, SERVER_SILENT, message, silent)
 
 
 def _standing(tx: Tx, kind: str) -> Alert | None:

@@ -169,7 +169,13 @@ class Loops:
 
     async def _compare_with_hub(self) -> None:
         before, asked_at = await self.runner.read(reconcile.known_servers), int(self.service.now)
-        servers = reconcile.by_user(await self.hub.servers())
+        listed = await self.hub.servers()
+        for each in listed:
+            if each.lease and each.idle_s is not None:
+                self.service.activity.note_hub_activity(
+                    each.lease.lease_id, each.idle_s, self.service.now
+                )
+        servers = reconcile.by_user(listed)
         for user in {known.user for known in before if known.is_gone(servers.get(known.user, ()))}:
             servers[user] = await self.hub.servers_of(user) or []
         for server in await self.runner.write(reconcile.apply, before, servers, asked_at):
@@ -181,7 +187,9 @@ class Loops:
             await self._ask_to_stop(server)
 
     async def check_servers(self) -> None:
-        await self.runner.write(server_alerts.check_stops, self.service.watching_since)
+        since = self.service.watching_since
+        await self.runner.write(server_alerts.check_stops, since)
+        await self.runner.write(server_alerts.check_heartbeats, since, self.service.activity)
 
     async def check_tickets(self) -> None:
         """End tickets that keep a slice or a card for someone who could not take it. The hub does

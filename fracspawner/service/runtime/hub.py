@@ -7,7 +7,8 @@ import json
 import os
 import ssl
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -37,6 +38,8 @@ class HubServer:
     pending: str | None
     lease: SpawnerState | None
     groups: tuple[str, ...] = ()
+    idle_s: float | None = field(default=None, compare=False)
+    """The age of the last activity that the hub knows of."""
 
 
 @dataclass(frozen=True)
@@ -185,5 +188,12 @@ def _servers_of(user: Mapping[str, Any]) -> list[HubServer]:
             lease = None
         groups = tuple(user.get("groups", ()))
         ready = model["ready"] and not (lease and lease.cancelled)
-        found.append(HubServer(user["name"], name, ready, model["pending"], lease, groups))
+        idle_s = _age_s(model.get("last_activity"))
+        found.append(HubServer(user["name"], name, ready, model["pending"], lease, groups, idle_s))
     return found
+
+
+def _age_s(time: str | None) -> float | None:
+    if time is None:
+        return None
+    return max(0, (datetime.now(UTC) - datetime.fromisoformat(time)).total_seconds())
