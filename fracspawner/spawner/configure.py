@@ -23,10 +23,10 @@ from fracspawner.backends.base import Backend
 from fracspawner.backends.table import BACKENDS, LOCAL, UNWRAPPABLE
 from fracspawner.errors import UserError
 from fracspawner.keys import SECRET_VARIABLE, Keys
-from fracspawner.messages.common import SERVICE_NAME, STAFF_SCOPE
+from fracspawner.messages.common import FRESH_LOGIN_VARIABLE, SERVICE_NAME, STAFF_SCOPE
 from fracspawner.settings import Settings
 from fracspawner.spawner import profile_traits
-from fracspawner.spawner.config import roles, tljh, unused
+from fracspawner.spawner.config import logins, roles, tljh, unused
 from fracspawner.spawner.config.reading import sections_of, setting, spawner_class
 from fracspawner.spawner.deployment import Deployment, with_service
 from fracspawner.spawner.mixin import FracMixin
@@ -66,6 +66,8 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     unused_keys = unused.keys_set(settings, backend.unused_settings)
     settings, more_variables = backend.load("wiring:wire")(c, settings)
     environment |= more_variables
+    if logins.starts_need_fresh_login(c):
+        environment[FRESH_LOGIN_VARIABLE] = "1"
     state_dir = settings.service.state_dir.absolute()
     settings = with_service(settings, state_dir=state_dir)
     try:

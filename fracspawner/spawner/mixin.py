@@ -31,6 +31,8 @@ from fracspawner.spawner.client import ServiceClient, ServiceUnavailable
 from fracspawner.spawner.deployment import Deployment
 from fracspawner.spawner.form.mixin import FormMixin
 from fracspawner.spawner.refusal import StartFailed, refuse, with_way_back
+from fracspawner.spawner.requester import reuses_anothers_options
+from fracspawner.spawner.server_tokens import withhold_staff_rights
 from fracspawner.units import MIB, format_duration, format_size
 
 LEASE_VARIABLE = "FRACSPAWNER_LEASE_ID"
@@ -182,6 +184,7 @@ class FracMixin(FormMixin, Spawner):
 
     async def run_pre_spawn_hook(self) -> None:
         """Take the lease here: it is the last step before `start`, and outside its timeout."""
+        withhold_staff_rights(self.user)
         if self.lease is not None:  # Its server ended while the hub was down.
             await self._finish_lease()
             self.save_state()
@@ -235,7 +238,9 @@ class FracMixin(FormMixin, Spawner):
 
     async def _admit(self) -> LeaseGrant:
         ours, others = options.split(self.user_options)
-        if not (self.apply_user_options or self.options_form):
+        if reuses_anothers_options(self.handler, self.user.name):
+            ours = {}  # The free profile. The saved options stay, for the user's own next start.
+        elif not (self.apply_user_options or self.options_form):
             # Nobody else asked for these, so let the service say what was meant.
             ours |= options.misspelt(others)
         request = StartRequest(
@@ -363,6 +368,8 @@ class FracMixin(FormMixin, Spawner):
         super().load_state(state)
         if saved := state.get(STATE_KEY):
             self.lease = SpawnerState.model_validate(saved)
+            if self.orm_spawner is not None:
+                withhold_staff_rights(self.user)  # An earlier version may have started the server.
 
 
 def notebook_url(grant: LeaseGrant, default_url: str) -> str:

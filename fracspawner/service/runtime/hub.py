@@ -7,7 +7,8 @@ import json
 import os
 import ssl
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -16,10 +17,13 @@ from tornado.httpclient import HTTPClientError, HTTPResponse
 from tornado.simple_httpclient import SimpleAsyncHTTPClient
 
 from fracspawner.messages.spawner import STATE_KEY, SpawnerState
+from fracspawner.service.runtime.unix_socket import url_and_resolver
 
 _PAGE = 50
 """The hub builds a page without yielding, so a small one keeps its other pages answering."""
 _PAGED = {"Accept": "application/jupyterhub-pagination+json"}
+_MOST_UNREADABLE = 10
+"""Items of one list that the hub may fail to give before the whole list counts as failed."""
 
 
 class HubUnavailable(Exception):
@@ -34,6 +38,8 @@ class HubServer:
     pending: str | None
     lease: SpawnerState | None
     groups: tuple[str, ...] = ()
+    idle_s: float | None = field(default=None, compare=False)
+    """The age of the last activity that the hub knows of."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +50,20 @@ class HubAnswer:
     message: str
     retry_after_s: float | None = None
 
+    @property
+    def login_expired(self) -> bool:
+        """True if the hub refused because it could not refresh the user's login."""
+        phrases = ("auth has expired", "authentication has expired")
+        return self.status in (400, 403) and any(each in self.message for each in phrases)
+
 
 class Hub:
     def __init__(self, api_url: str, token: str) -> None:
-        self._url, self._token = api_url.rstrip("/"), token
-        self._client = SimpleAsyncHTTPClient(force_instance=True, max_clients=2000)
+        self._given_url, self._token = api_url.rstrip("/"), token
+        self._url, resolver = url_and_resolver(self._given_url)
+        self._client = SimpleAsyncHTTPClient(
+            force_instance=True, max_clients=2000, resolver=resolver
+        )
         self._ssl: ssl.SSLContext | None = None
         if certificate := os.environ.get("JUPYTERHUB_SSL_CERTFILE"):
             self._ssl = ssl.create_default_context(cafile=os.environ["JUPYTERHUB_SSL_CLIENT_CA"])
@@ -71,7 +86,7 @@ class Hub:
 
     async def group_members(self, group: str) -> list[str] | None:
         response = await self._call("GET", f"groups/{_part(group)}")
-        return None if response.code == 404 else list(_body(response)["users"])
+        return None if response.code == 404 else list(filter(None, _body(response)["users"]))
 
     async def create_users(self, names: list[str]) -> HubAnswer:
         return _answer(await self._call("POST", "users", {"usernames": names}))
@@ -95,14 +110,25 @@ class Hub:
         return None if last.get("ready") else last.get("message") or "The server did not start."
 
     async def _list(self, path: str) -> list[dict[str, Any]]:
+        """Every item that has a name. JupyterHub 6.1.1 can store a user with none, and while that
+        user has a server it fails any page that they are on. Such a page is read item by item."""
         items: list[dict[str, Any]] = []
-        following: dict[str, Any] | None = {"offset": 0}
-        while following:
-            query = f"{path}limit={_PAGE}&offset={following['offset']}"
-            page = _body(await self._call("GET", query, headers=_PAGED))
-            items += page["items"]
-            following = page["_pagination"]["next"]
-        return items
+        offset = singly_until = unreadable = 0
+        while True:
+            limit = 1 if offset < singly_until else _PAGE
+            response = await self._call(
+                "GET", f"{path}limit={limit}&offset={offset}", headers=_PAGED
+            )
+            if response.code == 500 and limit > 1:
+                singly_until = offset + _PAGE
+            elif response.code == 500 and unreadable < _MOST_UNREADABLE:
+                offset, unreadable = offset + 1, unreadable + 1
+            else:
+                page = _body(response)
+                items += [item for item in page["items"] if item.get("name")]
+                if not (following := page["_pagination"]["next"]):
+                    return items
+                offset = following["offset"]
 
     async def _call(
         self,
@@ -123,7 +149,7 @@ class Hub:
                 raise_error=False,
             )
         except (OSError, HTTPClientError) as error:
-            raise HubUnavailable(f"{method} {path}: {error}") from None
+            raise HubUnavailable(f"{method} {self._given_url}/{path}: {error}") from None
 
 
 def _part(name: str) -> str:
@@ -162,5 +188,12 @@ def _servers_of(user: Mapping[str, Any]) -> list[HubServer]:
             lease = None
         groups = tuple(user.get("groups", ()))
         ready = model["ready"] and not (lease and lease.cancelled)
-        found.append(HubServer(user["name"], name, ready, model["pending"], lease, groups))
+        idle_s = _age_s(model.get("last_activity"))
+        found.append(HubServer(user["name"], name, ready, model["pending"], lease, groups, idle_s))
     return found
+
+
+def _age_s(time: str | None) -> float | None:
+    if time is None:
+        return None
+    return max(0, (datetime.now(UTC) - datetime.fromisoformat(time)).total_seconds())

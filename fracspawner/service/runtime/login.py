@@ -4,11 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
-from jupyterhub.services.auth import HubOAuthenticated
+from jupyterhub.services.auth import HubOAuth, HubOAuthenticated
 from tornado import web
 
 from fracspawner.errors import Refused
 from fracspawner.messages.reasons import Reason
+
+_REMEMBER_RIGHTS_S = 20
+
+
+def limit_cache() -> None:
+    """Make a right that the hub removes end here within 30 s. Call it before the first request."""
+    HubOAuth.instance(cache_max_age=_REMEMBER_RIGHTS_S)
 
 
 class AuthenticatedHandler(HubOAuthenticated, web.RequestHandler):
@@ -21,10 +28,15 @@ class AuthenticatedHandler(HubOAuthenticated, web.RequestHandler):
         except web.HTTPError as error:
             if error.status_code < 500:
                 raise
-            message = "The hub could not say who you are. Try again soon."
+            message = (
+                "The hub could not say who you are. Try again soon. If this lasts, admins find "
+                "the cause on the hub's spawn page and in its log."
+            )
             raise Refused(Reason.HUB_AWAY, message, 503) from None
         if model and not self.hub_auth.check_scopes(self.hub_auth.access_scopes, model):
             raise Refused(Reason.FORBIDDEN, "This token may not use the fracspawner service.", 403)
+        if model and not model.get("name"):
+            raise Refused(Reason.FORBIDDEN, "The hub has no name for you. Log in again.", 403)
         self._sender = model
         return model
 
