@@ -11,10 +11,10 @@ import os
 import time
 from collections import deque
 from typing import Any
-from weakref import WeakSet
 
 from fracspawner.server import consumers
 from fracspawner.server.activity import Activity
+from fracspawner.server.kernel_work import KernelWork
 from fracspawner.server.processes import LeaseProcesses
 from fracspawner.slice import Slice, SliceError, Usage
 from fracspawner.units import MIB
@@ -38,7 +38,7 @@ class Monitor:
         self.problem: str | None = None
         self._began = time.monotonic()
         self._processes = LeaseProcesses(mark, os.getpid())
-        self._observed: WeakSet[Any] = WeakSet()
+        self._kernel_work = KernelWork(app, self.clock, self.activity.saw_busy_kernel)
         self._sampled: tuple[float, Usage] | None = None
 
     def clock(self) -> float:
@@ -64,17 +64,7 @@ class Monitor:
         self.activity.saw_cpu_total(self.clock(), cpu_s)
 
     def read_kernels(self) -> None:
-        for kernel in consumers.kernels(self.app).values():
-            if getattr(kernel, "execution_state", None) == "busy":
-                self.activity.saw_busy_kernel(self.clock())
-            if kernel not in self._observed:
-                # Most cells start and end between two samples.
-                self._observed.add(kernel)
-                kernel.observe(self._kernel_changed, "execution_state")
-
-    def _kernel_changed(self, change: dict[str, Any]) -> None:
-        if "busy" in (change["old"], change["new"]):
-            self.activity.saw_busy_kernel(self.clock())
+        self._kernel_work.report()
 
     def read_gpu(self) -> None:
         if self.gpu is None:

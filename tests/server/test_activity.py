@@ -108,6 +108,33 @@ def test_a_busy_kernel_is_activity_however_quiet_or_brief(server, service):
         assert not active_since(service, moment, "gpu_idle_s")
 
 
+def test_polling_a_kernel_makes_it_neither_busy_nor_idle(server, service):
+    with server.notebook("polled.ipynb") as kernel:
+        kernel.run("import time")
+
+        def idle_though_polled(beat):
+            kernel.ask_usage()
+            kernel.send("1", silent=True)
+            return beat.idle_s > 4
+
+        service.wait_for_beat(idle_though_polled, "idleness")
+        kernel.send("time.sleep(600)")
+        service.wait_for_beat(lambda beat: beat.job_idle_s < 1, "the cell to start")
+        kernel.ask_usage()
+        later = time.monotonic() + 2
+        wait_for(lambda: active_since(service, later, "job_idle_s"), "the cell to go on counting")
+
+
+def test_long_silent_code_is_work_until_its_kernel_dies(server, service):
+    with server.notebook("silent.ipynb") as kernel:
+        pid = int(kernel.run("import os, time; print(os.getpid())"))
+        kernel.send("time.sleep(600)", silent=True)
+        later = time.monotonic() + 3
+        wait_for(lambda: active_since(service, later, "job_idle_s"), "silent code to count")
+        os.kill(pid, signal.SIGKILL)
+        rest(service)
+
+
 def detach(kernel, code):
     """As under nohup, with the kernel idle and then gone."""
     return int(

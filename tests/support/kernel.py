@@ -23,15 +23,28 @@ class Kernel:
     def __exit__(self, *_):
         self._socket.close()
 
-    def send(self, code):
+    def send(self, code, silent=False):
         """Start the code, and do not wait for it."""
+        content = {"code": textwrap.dedent(code), "silent": silent, "stop_on_error": False}
+        return self._request("shell", "execute_request", content)
+
+    def ask_usage(self):
+        """Polls as jupyter-resource-usage's panel does, and waits until the kernel has answered."""
+        message_id = self._request("control", "usage_request", {})
+        while True:
+            message = json.loads(self._socket.recv())
+            idle = message["content"].get("execution_state") == "idle"
+            if idle and message["parent_header"].get("msg_id") == message_id:
+                return
+
+    def _request(self, channel, kind, content):
         message_id = secrets.token_hex(8)
         message = {
-            "channel": "shell",
-            "header": {"msg_id": message_id, "msg_type": "execute_request", "version": "5.3"},
+            "channel": channel,
+            "header": {"msg_id": message_id, "msg_type": kind, "version": "5.3"},
             "parent_header": {},
             "metadata": {},
-            "content": {"code": textwrap.dedent(code), "silent": False, "stop_on_error": False},
+            "content": content,
         }
         self._socket.send(json.dumps(message))
         return message_id
