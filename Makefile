@@ -81,7 +81,7 @@ lint-console: .venv/has-test
 	$(NODE_BIN)/tsc --project lint/console
 	$(NODE_BIN)/eslint --config lint/console/eslint.config.mjs $(CONSOLE) fracspawner/units.js
 	$(NODE_BIN)/prettier --config labextension/package.json --check $(CONSOLE) lint/console \
-	  fracspawner/units.js
+	  fracspawner/units.js fracspawner/server/static
 
 docs: .venv/has-test
 	$(BIN)/python -m docs.reference

@@ -14,7 +14,7 @@ from typing import Any
 
 from jupyter_server.extension.application import ExtensionApp
 from tornado.ioloop import IOLoop
-from traitlets import Float
+from traitlets import Bool, Float
 
 from fracspawner import rest
 from fracspawner import slice as slices
@@ -23,7 +23,10 @@ from fracspawner.server.check import CheckRunner
 from fracspawner.server.client import TIMEOUT_S, LeaseClient
 from fracspawner.server.handlers import ROUTES, Extension
 from fracspawner.server.heartbeat import HeartbeatSender
-from fracspawner.server.monitor import Monitor
+from fracspawner.server.monitor import SAMPLE_S, Monitor
+from fracspawner.server.proxied_pages import STATIC_DIR, add_script_to_proxied_pages
+from fracspawner.server.saves import watch_saves
+from fracspawner.server.terminals import TypingWatcher
 
 NEWS_EVENT = "https://fracspawner.invalid/events/news"
 """A name, never fetched. jupyter_events wants a URI."""
@@ -47,6 +50,12 @@ class FracspawnerApp(ExtensionApp):
         "there when the browser opens it. A slower fetch goes on in the background.",
     ).tag(config=True)
 
+    watch_proxied_pages = Bool(
+        True,
+        help="Add a script to the pages of programs behind jupyter-server-proxy, such as "
+        "code-server and RStudio. It reports typing and clicking, and shows the notice of a stop.",
+    ).tag(config=True)
+
     heartbeats: HeartbeatSender | None = None
 
     def initialize_settings(self) -> None:
@@ -54,12 +63,17 @@ class FracspawnerApp(ExtensionApp):
         self.check = CheckRunner()
         self._tasks: list[asyncio.Task[None]] = []
         self._slice_problem: str | None = None
+        self._early_heartbeat: asyncio.Task[None] | None = None
+        self.static_paths = [str(STATIC_DIR)]
         service = rest.from_a_server(TIMEOUT_S)
         client = LeaseClient(service) if service else None
         mark = f"{rest.LEASE_VARIABLE}={client.lease_id if client else '-'}"
         self.monitor = Monitor(server, self._find_slice(), mark)
         if client:
             self.heartbeats = HeartbeatSender(client, self.monitor, self.log, self._announce)
+            watch_saves(server, self._note_input)
+            if self.watch_proxied_pages:
+                add_script_to_proxied_pages(server)
         self._materials = self._fetch_materials(Path(server.root_dir))
         server.event_logger.register_event_schema(_NEWS_SCHEMA)
         extension: Extension = self
@@ -91,6 +105,14 @@ class FracspawnerApp(ExtensionApp):
             self._tasks.append(asyncio.create_task(self.monitor.run()))
         if self.heartbeats:
             self._tasks.append(asyncio.create_task(self.heartbeats.run()))
+            self._tasks.append(asyncio.create_task(self._watch_typing()))
+
+    async def _watch_typing(self) -> None:
+        loop = asyncio.get_running_loop()
+        watcher = TypingWatcher(self.serverapp, lambda: loop.call_soon_threadsafe(self._note_input))
+        while True:
+            watcher.watch_new_terminals()
+            await asyncio.sleep(SAMPLE_S)
 
     async def stop_extension(self) -> None:
         for task in self._tasks:
@@ -102,10 +124,18 @@ class FracspawnerApp(ExtensionApp):
             await asyncio.sleep(0.1)
 
     async def saw_input(self, age_s: float) -> None:
+        if heartbeat := self._note_input(age_s):
+            await asyncio.wait([heartbeat], timeout=_PATIENCE_S)
+
+    def _note_input(self, age_s: float = 0.0) -> asyncio.Task[None] | None:
+        """If the input may put a stop off, gives the heartbeat that tells the service at once."""
         self.monitor.activity.saw_input(self.monitor.clock() - age_s)
         sender = self.heartbeats
-        if sender and sender.warned_of_idleness and not sender.service_unavailable:
-            await asyncio.wait([asyncio.create_task(sender.send())], timeout=_PATIENCE_S)
+        if not sender or not sender.warned_of_idleness or sender.service_unavailable:
+            return None
+        if self._early_heartbeat is None or self._early_heartbeat.done():
+            self._early_heartbeat = asyncio.create_task(sender.send())
+        return self._early_heartbeat
 
     async def view(self, since: float | None) -> dict[str, Any]:
         """All that Lab shows. The history starts at the clock time `since`, or is left out."""

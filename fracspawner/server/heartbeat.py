@@ -16,6 +16,7 @@ from fracspawner.errors import Refused
 from fracspawner.rest import ServiceUnavailable
 from fracspawner.server.client import LeaseClient
 from fracspawner.server.monitor import HISTORY_S, Monitor
+from fracspawner.server.terminals import StopNotices
 
 SHORTEST_PAUSE_S = 0.5
 LONGEST_RETRY_S = 20.0
@@ -39,6 +40,7 @@ class HeartbeatSender:
         self._monitor = monitor
         self._log = log
         self._on_news = on_news
+        self._notices = StopNotices(monitor.lease_pids)
         self._failures = 0
         self._one_at_a_time = asyncio.Lock()
 
@@ -75,6 +77,7 @@ class HeartbeatSender:
                 self._note_meter(status.get("meter"))
                 if _news(status) != _news(before or status):
                     await self._on_news()
+                self._notices.tell(status)
             except Exception as error:
                 self._failures += 1
                 if self._failures == 2:

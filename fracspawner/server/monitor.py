@@ -45,6 +45,9 @@ class Monitor:
         """Seconds since the server started."""
         return time.monotonic() - self._began
 
+    def lease_pids(self) -> set[int]:
+        return self._processes.pids()
+
     async def run(self) -> None:
         failed = False
         while True:

@@ -26,6 +26,10 @@ class LeaseProcesses:
         self._seen: set[tuple[int, int]] = set()
         self._lineages: dict[int, list[Stat]] = {}
 
+    def pids(self) -> set[int]:
+        """The members, as the last scan found them."""
+        return self._members.copy()
+
     def lineage(self, pid: int) -> list[Stat]:
         """A member and its ancestors. For one that has ended, as a scan first found them."""
         return list(procfs.lineage(pid)) or self._lineages.get(pid, [])

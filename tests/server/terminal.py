@@ -21,7 +21,13 @@ class Terminal:
 
     def run(self, line, until):
         """What the terminal shows, the echo of `line` included, once that contains `until`."""
-        self._socket.send(json.dumps(["stdin", f"{line}\n"]))
+        self.type(f"{line}\n")
+        return self.read(until)
+
+    def type(self, keys):
+        self._socket.send(json.dumps(["stdin", keys]))
+
+    def read(self, until):
         shown = ""
         while until not in shown:
             kind, content = json.loads(self._socket.recv())
