@@ -30,4 +30,4 @@ def test_an_untouched_page_is_warned_and_a_key_keeps_its_server(browser, hub, tm
                 assert not page.errors
         finally:
             program.terminate()
-            hub.stop_all()
+            hub.stop("student2")

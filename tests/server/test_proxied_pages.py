@@ -3,8 +3,9 @@
 import json
 import shutil
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -22,7 +23,7 @@ def browser():
 
 
 def optional_program(name):
-    """These are large downloads, which CI does not install."""
+    """CI does not install it, since it is a large download. conda-forge has it."""
     return shutil.which(name) or pytest.skip(f"needs {name} on PATH")
 
 
@@ -40,8 +41,14 @@ def proxied(browser, folder, command):
         page = context.new_page()
         page.set_default_timeout(120_000)
         page.goto(f"{server.url}login")  # It sets the XSRF cookie, as a login at a hub does.
-        page.goto(f"{server.url}program/?token={server.token}")
-        yield page, service
+        try:
+            page.goto(f"{server.url}program/?token={server.token}")
+            yield page, service
+        finally:
+            # The proxy leaves its programs running when the server ends.
+            for process in psutil.Process(server.process.pid).children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
 
 
 def check_that_only_input_counts(page, service, untouched_s):
