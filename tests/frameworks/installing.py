@@ -9,7 +9,7 @@ from tests.support import needs
 
 CACHE = Path(__file__).resolve().parents[2] / ".tools" / "frameworks"
 PACKAGES = {
-    "pytorch": ["torch==2.14.1", "torchvision==0.29.1"],
+    "pytorch": ["torch==2.14.1", "torchvision==0.29.1", "nvidia-ml-py"],
     "jax": ["jax[cuda13]==0.10.2"],
     "tensorflow": ["tensorflow[and-cuda]==2.22.1"],
 }
