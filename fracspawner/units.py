@@ -153,7 +153,7 @@ def format_credits(credits: float) -> str:
 
 
 def _text(value: object) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
+    if isinstance(value, bool) or not isinstance(value, (str, int, float, Decimal)):
         return ""
     if isinstance(value, int) and value.bit_length() > 128:
         return ""

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 from fracspawner import __version__
-from fracspawner.errors import UserError
+from fracspawner.errors import UserError, require_hub_python
 from fracspawner.units import shown
 
 # name: (summary, the extra that brings its dependencies)
@@ -51,7 +51,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         if words[:1] != [name]:
             continue
         try:
+            if extra:
+                require_hub_python()
             module = importlib.import_module(f"{__name__}.{name}")
+        except UserError as error:
+            parser.exit(1, f"fracspawner {name}: {error}\n")
         except ModuleNotFoundError as error:
             if extra is None or (error.name or "").startswith("fracspawner"):
                 raise

@@ -36,7 +36,7 @@ async def _check() -> Any:
     try:
         output, errors = await asyncio.wait_for(process.communicate(), TIMEOUT_S)
         return json.loads(output)
-    except asyncio.TimeoutError:  # noqa: UP041 (a user's image may have Python 3.10)
+    except asyncio.TimeoutError:
         raise Refused("check_failed", "The check took too long, and was ended.", 409) from None
     except ValueError:
         reason = errors.decode(errors="replace").strip().rpartition("\n")[2]

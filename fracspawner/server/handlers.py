@@ -54,7 +54,7 @@ class Handler(APIHandler):
 
     def body(self) -> dict[str, Any]:
         body = self.get_json_body()
-        if not isinstance(body, dict | None):
+        if body is not None and not isinstance(body, dict):
             raise web.HTTPError(400, "The body must be a JSON object.")
         return body or {}
 

@@ -10,7 +10,7 @@ import logging
 import random
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, Optional
 
 from fracspawner.errors import Refused
 from fracspawner.rest import ServiceUnavailable
@@ -21,7 +21,7 @@ from fracspawner.server.terminals import StopNotices
 SHORTEST_PAUSE_S = 0.5
 LONGEST_RETRY_S = 20.0
 
-Reading = tuple[float, str, float | None, str | None]
+Reading = tuple[float, str, Optional[float], Optional[str]]
 """The clock, the meter's level just then, its slowdown in percent, and the main cause."""
 
 

@@ -10,7 +10,7 @@ import asyncio
 import os
 import time
 from collections import deque
-from typing import Any
+from typing import Any, Optional
 
 from fracspawner.server import consumers
 from fracspawner.server.activity import Activity
@@ -23,7 +23,7 @@ SAMPLE_S = 2.0
 HISTORY_S = 15 * 60
 CHARTED_CONSUMERS = 4
 
-Point = tuple[float, int, int, float | None, dict[str, int]]
+Point = tuple[float, int, int, Optional[float], dict[str, int]]
 """The clock, MiB used, the peak so far, percent of the card's time (None: no GPU work), and the
 MiB of the largest consumers by their `key`."""
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-import venv
+import sys
 from pathlib import Path
 
 from tests.support import needs
@@ -27,9 +27,9 @@ def clean_copy(folder):
 class Environment:
     """A new virtual environment, active in `variables`, that knows nothing of the checkout."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, python=sys.executable):
         needs.program("npm")
-        venv.create(folder, with_pip=True, symlinks=True)
+        subprocess.run([python, "-m", "venv", folder], check=True)
         self.folder, self.python = folder, folder / "bin/python"
         foreign = ("PYTHONPATH", "FRACSPAWNER_", "JUPYTER", "VIRTUAL_ENV")
         self.variables = {k: v for k, v in os.environ.items() if not k.startswith(foreign)}

@@ -115,7 +115,8 @@ def _compare_losses(rig: AcceptanceRig, bare: Sequence[float], capped: Sequence[
         return f"{ran}; losses are meaningless on the simulator, and were not compared"
     if not bare[-1] < bare[0]:
         raise NotRun(f"with no slice the loss did not fall: it went from {bare[0]} to {bare[-1]}")
-    for step, (wanted, found) in enumerate(zip(bare, capped, strict=True), 1):
+    expect(len(capped) == len(bare), f"{len(capped)} steps ran, and with no slice {len(bare)}")
+    for step, (wanted, found) in enumerate(zip(bare, capped), 1):
         same = math.isclose(found, wanted, rel_tol=_LOSS_TOLERANCE, abs_tol=_LOSS_TOLERANCE / 100)
         expect(same, f"at step {step} the loss is {found:.6g}, and with no slice {wanted:.6g}")
     return f"{ran}; the loss fell from {capped[0]:.4f} to {capped[-1]:.4f}, as with no slice"

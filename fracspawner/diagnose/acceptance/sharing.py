@@ -67,7 +67,7 @@ def side_by_side(shares: Sequence[float], incident: Incident | None, rig: Accept
     listed = "/".join(f"{percent:.1f}" for percent in got)
     caps = "/".join(f"{share:g}" for share in dict.fromkeys(shares))
     said = "; ".join([*happened, f"{whose} had {listed}% under caps of {caps}%, with no alert"])
-    for percent, share in sorted(zip(got, shares[judged], strict=True), key=lambda p: p[1] - p[0]):
+    for percent, share in sorted(zip(got, shares[judged]), key=lambda p: p[1] - p[0]):
         expect_between(share - TOLERANCE_POINTS, percent, share + TOLERANCE_POINTS, said)
     return said
 
@@ -105,7 +105,7 @@ def loads_code_when_full(rig: AcceptanceRig, agent: RunningAgent, lease: TrialLe
 
 
 def _needs_agents_packages() -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036 - the other checks run on 3.10
+    if sys.version_info < (3, 11):
         raise NotRun("the agent needs Python 3.11 or newer")
     if not importlib.util.find_spec("pydantic"):
         raise NotRun("the agent lacks a package: pip install pydantic")

@@ -134,7 +134,7 @@ def neighbours(rig: Rig) -> str:
     caps, alone = (20, 40), Baseline(rig, TYPICAL)
     got = alone.percents([rig.slice(compute_bp=cap * 100).process() for cap in caps])
     said = f"{got[0]:.1f}% and {got[1]:.1f}% under caps of {caps[0]}% and {caps[1]}%{alone.note}"
-    for cap, percent in zip(caps, got, strict=True):
+    for cap, percent in zip(caps, got):
         expect_between(cap / 2 - TOLERANCE_POINTS, percent, cap + TOLERANCE_POINTS, said)
     return said
 
