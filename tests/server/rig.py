@@ -111,7 +111,10 @@ class Server:
         }
         python = installed.python if installed else sys.executable
         self._command = [python, "-m", app, "--allow-root", "--no-browser", *arguments]
-        self._command += ["--ip=127.0.0.1", "--port=0", f"--ServerApp.base_url={PREFIX}"]
+        # Python 3.9's Jupyter Server does not say which port it got for 0. From any other number
+        # it goes on to a free one.
+        port = 20000 + secrets.randbelow(10000) if installed else 0
+        self._command += ["--ip=127.0.0.1", f"--port={port}", f"--ServerApp.base_url={PREFIX}"]
         self.http = requests.Session()
         self.http.trust_env = False
 
