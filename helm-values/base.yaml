@@ -5,8 +5,8 @@
 #   helm upgrade --install jupyterhub jupyterhub/jupyterhub --version 4.4.0 --timeout 30m \
 #     -f base.yaml -f gpu-operator.yaml -f my-values.yaml
 #
-# Tested: installed with chart 4.4.0 on Kubernetes 1.34, with simulated cards. The network policies
-# are accepted there, but that cluster does not enforce them.
+# Tested: installed with chart 4.4.0 on Kubernetes 1.34, with simulated cards and enforced network
+# policies.
 #
 # Helm replaces lists. If your values set one of the lists below, repeat our entries in it;
 # `fracspawner validate` says when one is missing.

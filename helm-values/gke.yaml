@@ -2,8 +2,9 @@
 #
 # Google Kubernetes Engine with Google's own device plugin, where a pod gets a card only by
 # requesting one. Each server therefore requests a time-shared replica, with our VRAM ceiling on
-# top. With NVIDIA's GPU Operator on GKE, use gpu-operator.yaml instead. It goes with
-# example-gke.yaml: the other examples' pools have holders, which cannot work here.
+# top. With NVIDIA's GPU Operator on GKE, use gpu-operator.yaml instead, and with its DRA driver,
+# dra.yaml. This goes with example-gke.yaml: the other examples' pools have holders, which cannot
+# work here.
 #
 # This pool is a node pool of up to two T4s, made with:
 #   --accelerator type=nvidia-tesla-t4,count=1,gpu-sharing-strategy=time-sharing,max-shared-clients-per-gpu=8

@@ -12,13 +12,16 @@ from fracspawner.settings.resources import Pool
 _GKE_LABELS = ("cloud.google.com/gke-accelerator", "cloud.google.com/gke-gpu-")
 _SHARING_LABELS = ("nvidia.com/gpu.sharing-strategy", "cloud.google.com/gke-gpu-sharing-strategy")
 _RESOURCE_TRAITS = ("extra_resource_limits", "extra_resource_guarantees")
+_OFFER_DEDICATED = "remove it, and offer a profile with `dedicated: true`"
 
 
 def warnings(values: dict[str, Any], settings: Settings) -> Iterator[str]:
     for key, pool in settings.pools.items():
         if not pool.direct and (why := _why_holders_fail(values, settings, pool)):
-            yield f"{OURS}.pools.{key}: holders cannot work, since {why}; give the pool `places`"
+            remedy = "give the pool `places`, or see dra.yaml"
+            yield f"{OURS}.pools.{key}: holders cannot work, since {why}; {remedy}"
     yield from _cards_given_away(values, settings)
+    yield from _claims_given_away(values, settings)
     yield from _shared_tolerations(values, settings)
 
 
@@ -26,17 +29,19 @@ def _why_holders_fail(values: dict[str, Any], settings: Settings, pool: Pool) ->
     resource, labels = pool.kubernetes.resource, pool.kubernetes.node_selector
     if isinstance(inherited := at(values, "singleuser.nodeSelector"), dict):
         labels = inherited | labels
-    if resource.endswith(".shared") or resource.startswith("nvidia.com/mig-"):
-        return f"{resource} is not a whole card"
     time_sliced = str(labels.get("nvidia.com/gpu.product")).endswith("-SHARED")
     if time_sliced or any(labels.get(label, "none") != "none" for label in _SHARING_LABELS):
         return "its nodes give one card to several pods"
+    preset = settings.card_access_of(pool)
+    if preset == "dra":
+        return None
+    if resource.endswith(".shared") or resource.startswith("nvidia.com/mig-"):
+        return f"{resource} is not a whole card"
     if labels.get("eks.amazonaws.com/compute-type") == "auto":
         return "EKS Auto Mode gives a card only to a pod that requests it"
     # Any pool's labels tell the platform. The Operator, which also runs there, has another preset.
     pools = settings.pools.values()
     keys = [*labels, *(key for each in pools for key in each.kubernetes.node_selector)]
-    preset = pool.kubernetes.card_access or settings.kubernetes.card_access
     if preset == "default-runtime" and any(str(key).startswith(_GKE_LABELS) for key in keys):
         return "GKE's own device plugin gives a card only to a pod that requests it"
     return None
@@ -49,8 +54,17 @@ def _cards_given_away(values: dict[str, Any], settings: Settings) -> Iterator[st
             if is_resource and settings.is_gpu_request(path[-1], amount):
                 yield (
                     f"{'.'.join(path[:-1])}: gives {path[-1]} away, unlimited and free; "
-                    "remove it, and offer a profile with `dedicated: true`"
+                    f"{_OFFER_DEDICATED}"
                 )
+
+
+def _claims_given_away(values: dict[str, Any], settings: Settings) -> Iterator[str]:
+    templates = {settings.kubernetes.claim_template}
+    templates |= {name for p in settings.pools.values() if (name := p.kubernetes.claim_template)}
+    for root in ("singleuser", "hub.config"):
+        for path, name in leaves(at(values, root), (root,)):
+            if path[-1] == "resourceClaimTemplateName" and str(name) in templates:
+                yield f"{'.'.join(path)}: gives a card away, unlimited and free; {_OFFER_DEDICATED}"
 
 
 def _shared_tolerations(values: dict[str, Any], settings: Settings) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from fracspawner.settings.courses import Course, CourseTerms, Fund
-from fracspawner.settings.kubernetes import Kubernetes
+from fracspawner.settings.kubernetes import CardAccess, Kubernetes
 from fracspawner.settings.resources import Admission, Autostop, Pool, Prices, Profile, Sharing
 from fracspawner.settings.values import Duration, Id, Section, Span
 from fracspawner.units import format_cpu, format_size
@@ -151,6 +151,9 @@ class Settings(Section):
 
     def pool_of(self, profile: Profile) -> str:
         return profile.pool or next(iter(self.pools))
+
+    def card_access_of(self, pool: Pool) -> CardAccess:
+        return pool.kubernetes.card_access or self.kubernetes.card_access
 
     def is_gpu_request(self, resource: str, amount: object) -> bool:
         """Whether a pod that requests this Kubernetes resource gets a GPU, or a part of one."""

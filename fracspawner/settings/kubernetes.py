@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from fracspawner.settings.values import Cores, Duration, Section, Size, Text, matching
 
-CardAccess = Literal["default-runtime", "runtime-class", "cdi", "nri", "volume-mounts"]
+CardAccess = Literal["default-runtime", "runtime-class", "cdi", "nri", "volume-mounts", "dra"]
 
 _WORD = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
 _DOMAIN = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
@@ -57,9 +57,12 @@ class KubernetesPool(Section):
     tolerations: list[Toleration] = Field(default_factory=list)
     """Added to the hub's own, on holders and on slices."""
     resource: ResourceName = "nvidia.com/gpu"
-    """What a holder requests one of. In a pool with `places`, each server requests it itself."""
+    """What a holder requests one of, except with `dra`. In a pool with `places`, each server
+    requests it itself."""
     card_access: CardAccess | None = None
     """Overrides the hub's `kubernetes.card_access`."""
+    claim_template: ObjectName | None = None
+    """Overrides the hub's `kubernetes.claim_template`."""
     wait_for_node_s: Duration = 60
     """How long a pod may find no node, with no word from an autoscaler, before the pool counts as
     unable to grow."""
@@ -71,7 +74,9 @@ class Kubernetes(Section):
     """How slices are set up in a cluster."""
 
     card_access: CardAccess = "default-runtime"
-    """How a slice's pod is given its card. It depends on how NVIDIA's toolkit was installed."""
+    """How a slice's pod is given its card. It depends on how NVIDIA's software was installed."""
+    claim_template: ObjectName = "fracspawner-card"
+    """For `dra`: the ResourceClaimTemplate, in the hub's namespace, that asks for one card."""
     runtime_class: ObjectName = "nvidia"
     """The RuntimeClass of NVIDIA's runtime, for `runtime-class` and `cdi`."""
     tolerations: list[Toleration] = Field(default_factory=list)

@@ -13,6 +13,10 @@ hub:
   config: {JupyterHub: {authenticator_class: github}, Authenticator: {admin_users: [ada]}}
 custom: {fracspawner: {pools: {t4: {vram: 15GiB, max_cards: 2}}}}
 """
+A_CLAIM = (
+    "kubespawner_override: {extra_pod_config: "
+    "{resourceClaims: [{name: gpu, resourceClaimTemplateName: fracspawner-card}]}}"
+)
 
 
 @pytest.fixture
@@ -35,8 +39,8 @@ def hub(config, more=""):
     return f"hub: {{config: {{{config}}}, {more}}}"
 
 
-def pool_on(label):
-    return ours(f"pools: {{t4: {{kubernetes: {{node_selector: {{{label}}}}}}}}}")
+def pool_on(label, more=""):
+    return ours(f"pools: {{t4: {{kubernetes: {{node_selector: {{{label}}}, {more}}}}}}}")
 
 
 def profile_list(entry):
@@ -126,6 +130,9 @@ def test_values_that_would_break_the_hub_are_refused(validate, text, word):
         hub(f"{NO_ADMIN}, GenericOAuthenticator: {{admin_groups: [staff]}}"),
         profile_list(ONE_CARD.replace("1", "0")),
         pool_on("nvidia.com/gpu.sharing-strategy: none"),
+        pool_on("cloud.google.com/gke-accelerator: t4", "card_access: dra"),
+        pool_on("eks.amazonaws.com/compute-type: auto", "card_access: dra"),
+        profile_list(A_CLAIM.replace("fracspawner-card", "a-network-card")),
         "singleuser: {extraTolerations: [{key: spot, operator: Exists}]}",
         "singleuser: {image: {tag: 2025-09-15}}",
         "",
@@ -146,6 +153,7 @@ def test_other_ways_of_saying_it_pass(validate, text):
         (profile_list(ONE_CARD), "profileList.0.kubespawner_override.extra_resource_limits: gives"),
         (profile_list(f"profile_options: {{a: {{choices: {{b: {{{ONE_CARD}}}}}}}}}"), "gpu away"),
         (hub("KubeSpawner: {extra_resource_guarantees: {nvidia.com/gpu: 1}}"), "gpu away"),
+        (profile_list(A_CLAIM), "resourceClaimTemplateName: gives a card away"),
         (pool_on("nvidia.com/gpu.product: Tesla-T4-SHARED"), "one card to several pods"),
         (pool_on("eks.amazonaws.com/compute-type: auto"), "holders cannot work, since EKS"),
         (pool_on("cloud.google.com/gke-accelerator: t4"), "holders cannot work, since GKE"),

@@ -15,7 +15,9 @@ from fracspawner.settings import helm, load, read_yaml, schema
 from tests.support.world import World
 
 FOLDER = Path(__file__).parents[2] / "helm-values"
-EXAMPLES = {"gpu-operator": "example"} | {p: f"example-{p}" for p in ("k3s", "aks", "eks", "gke")}
+EXAMPLES = {"gpu-operator": "example"} | {
+    overlay: f"example-{overlay}" for overlay in ("k3s", "aks", "eks", "gke", "dra")
+}
 FILES = ["base", "postgresql", *EXAMPLES, *EXAMPLES.values()]
 
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from fracspawner.errors import UserError
+from fracspawner.messages.spawner import Place
 from fracspawner.settings import Pool, Settings
-from fracspawner.settings.kubernetes import CardAccess
 
 NO_DEVICES = "void"
+CLAIM_ENTRY = "fracspawner-card"
+"""What a holder and its slices call their resource claim within their own manifests."""
 _CDI_KIND = "k8s.device-plugin.nvidia.com/gpu"
 _DEVICE_LIST = "/var/run/nvidia-container-devices"
 
@@ -20,11 +23,16 @@ class Access:
     annotations: dict[str, str] = field(default_factory=dict)
     null_mounted_at: str | None = None
     """Where the node's /dev/null is mounted, as a request that only a pod's author can make."""
+    claim: str | None = None
+    """The name of the holder's ResourceClaim, which the slice shares."""
 
 
-def to_card(settings: Settings, pool: Pool, uuid: str, container: str) -> Access:
-    runtime_class = settings.kubernetes.runtime_class
-    match _preset(settings, pool):
+def to_card(settings: Settings, place: Place, container: str) -> Access:
+    """A holder outlives a change of the settings, so its claim counts whatever they now say."""
+    if claim := place.details.get("claim"):
+        return Access(NO_DEVICES, claim=claim)
+    uuid, runtime_class = str(place.card_uuid), settings.kubernetes.runtime_class
+    match settings.card_access_of(settings.pools[place.pool]):
         case "default-runtime":
             return Access(uuid)
         case "runtime-class":
@@ -36,11 +44,24 @@ def to_card(settings: Settings, pool: Pool, uuid: str, container: str) -> Access
             return Access(NO_DEVICES, annotations=request)
         case "volume-mounts":
             return Access(_DEVICE_LIST, null_mounted_at=f"{_DEVICE_LIST}/{uuid}")
+        case "dra":
+            raise UserError(
+                "Its card was taken before card_access became dra, and has no claim to share. "
+                f"Ask the hub's admin to delete the pod {place.details['holder']}."
+            )
+
+
+def claim_template(settings: Settings, pool: Pool) -> str | None:
+    """What the pool's holders make their claims from, if they take their cards by DRA."""
+    if settings.card_access_of(pool) != "dra":
+        return None
+    return pool.kubernetes.claim_template or settings.kubernetes.claim_template
 
 
 def requester_runtime_class(settings: Settings, pool: Pool) -> str | None:
     """The RuntimeClass of a pod that requests the resource itself, such as a holder."""
-    return settings.kubernetes.runtime_class if _preset(settings, pool) == "runtime-class" else None
+    named = settings.card_access_of(pool) == "runtime-class"
+    return settings.kubernetes.runtime_class if named else None
 
 
 def advice(settings: Settings, pool_id: str) -> str:
@@ -50,9 +71,5 @@ def advice(settings: Settings, pool_id: str) -> str:
         name, value = f"pools.{pool_id}.kubernetes.resource", pool.kubernetes.resource
     else:
         owner = f"pools.{pool_id}." if pool.kubernetes.card_access else ""
-        name, value = f"{owner}kubernetes.card_access", _preset(settings, pool)
+        name, value = f"{owner}kubernetes.card_access", settings.card_access_of(pool)
     return f"Nothing was charged. Ask the hub's admin whether {name}: {value} suits this cluster"
-
-
-def _preset(settings: Settings, pool: Pool) -> CardAccess:
-    return pool.kubernetes.card_access or settings.kubernetes.card_access

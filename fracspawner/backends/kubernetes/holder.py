@@ -19,7 +19,7 @@ from fracspawner.backends.kubernetes import (
 )
 from fracspawner.backends.kubernetes.image import OurImage
 from fracspawner.backends.kubernetes.inherited import UserPods, tolerations
-from fracspawner.settings import Settings
+from fracspawner.settings import Pool, Settings
 from fracspawner.settings.resources import MAX_GRACE_S
 
 CONTAINER = "agent"
@@ -60,6 +60,9 @@ def make_holder(
         "priorityClassName": settings.kubernetes.priority_class or users.priority_class,
         "runtimeClassName": access.requester_runtime_class(settings, pool),
     }
+    if template := access.claim_template(settings, pool):
+        entry = {"name": access.CLAIM_ENTRY, "resourceClaimTemplateName": template}
+        spec["resourceClaims"] = [entry]
     metadata = {
         "name": holder_name(order),
         "labels": {
@@ -100,11 +103,6 @@ def _agent(order: CardOrder, settings: Settings, image: OurImage, service_url: s
     }
     address = {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
     key = keys.variable("FRACSPAWNER_CARD_KEY", holder_name(order))
-    # A pod that uses no more memory than it requests is the last that a kubelet evicts.
-    limits = {
-        "memory": f"{options.holder_ram_mib}Mi",
-        settings.pools[order.pool].kubernetes.resource: "1",
-    }
     return image.container(CONTAINER, "fracspawner.agent") | {
         "env": [
             address,
@@ -112,12 +110,20 @@ def _agent(order: CardOrder, settings: Settings, image: OurImage, service_url: s
             *({"name": name, "value": value} for name, value in variables.items()),
         ],
         "ports": [{"name": "agent", "containerPort": options.agent_port}],
-        "resources": {
-            "limits": limits,
-            "requests": limits | {"cpu": f"{options.holder_cpu_milli}m"},
-        },
+        "resources": _resources(settings, settings.pools[order.pool]),
         "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}],
     }
+
+
+def _resources(settings: Settings, pool: Pool) -> Manifest:
+    """A pod that uses no more memory than it requests is the last that a kubelet evicts."""
+    limits = {"memory": f"{settings.kubernetes.holder_ram_mib}Mi"}
+    resources: Manifest = {"limits": limits}
+    if access.claim_template(settings, pool):
+        resources["claims"] = [{"name": access.CLAIM_ENTRY}]
+    else:
+        limits[pool.kubernetes.resource] = "1"
+    return resources | {"requests": limits | {"cpu": f"{settings.kubernetes.holder_cpu_milli}m"}}
 
 
 def _affinity(

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fracspawner.backends.base import CardOrder, CardStatus
-from fracspawner.backends.kubernetes import Manifest, status
+from fracspawner.backends.kubernetes import Manifest, access, status
 from fracspawner.backends.kubernetes.holder import CONTAINER
 from fracspawner.settings import Settings
 
 _FIRST_READING_S = 180
+_CLAIM_MADE_WITHIN_S = 30
 _FAILURES_BEFORE_GIVING_UP = 2
 _CHECKING = "A GPU was found. Checking it."
 
@@ -33,12 +34,16 @@ def card_status(
     }
     if node := pod["spec"].get("nodeName"):
         details["node"] = node
+    if claim := status.claim_name(pod, access.CLAIM_ENTRY):
+        details["claim"] = claim
     found = CardStatus(order.id, details=details)
     gone = status.has_ended(pod) or is_beyond_reach(pod, settings, now)
     if gone and order.uuid is not None:
         return replace(found, lost=True)
     if gone:
         why = pod["status"].get("message") or "its holder ended"
+        return replace(found, unavailable=True, waiting_for=f"A card could not be taken: {why}.")
+    if order.uuid is None and not claim and (why := _why_no_claim(order, pod, settings, now)):
         return replace(found, unavailable=True, waiting_for=f"A card could not be taken: {why}.")
     if not node:
         return _unscheduled(found, order, pod, events, settings, now)
@@ -55,6 +60,21 @@ def is_beyond_reach(pod: Manifest, settings: Settings, now: float) -> bool:
     """Its node has been silent for too long, or has not acted on its deletion."""
     silent_s = max(status.out_of_touch_s(pod, now), status.overdue_s(pod, now))
     return silent_s > settings.kubernetes.node_lost_after_s
+
+
+def _why_no_claim(order: CardOrder, pod: Manifest, settings: Settings, now: float) -> str | None:
+    """Why a holder that should have a resource claim will get none."""
+    pool = settings.pools[order.pool]
+    if not (template := access.claim_template(settings, pool)):
+        return None
+    if not pod["spec"].get("resourceClaims"):
+        return "the cluster dropped our resource claim, and card_access: dra needs Kubernetes 1.34"
+    if status.age_s(pod, now) > min(_CLAIM_MADE_WITHIN_S, pool.kubernetes.wait_for_node_s):
+        return (
+            "the cluster made no resource claim. Ask the hub's admin whether the namespace "
+            f"{pod['metadata']['namespace']} has a ResourceClaimTemplate named {template}"
+        )
+    return None
 
 
 def _unscheduled(

@@ -1,7 +1,7 @@
 """Turns a user's finished pod into one that runs under a lease. No cluster is needed.
 
 It adds to what the admin wrote. The only values that it replaces are the variables that say which
-cards a container sees.
+cards a container sees, and the scheduler of a pod that shares a resource claim.
 """
 
 from __future__ import annotations
@@ -63,8 +63,7 @@ def add_lease(
         spec["tolerations"] = tolerations(_items(spec, "tolerations"), settings, pool)
         if not pool.direct:
             _put_beside_holder(pod, place, namespace)
-            card = access.to_card(settings, pool, str(place.card_uuid), notebook["name"])
-            _give_card(pod, notebook, card)
+            _give_card(pod, notebook, access.to_card(settings, place, notebook["name"]))
     elif not requested_cards(spec, settings):
         _prefer_nodes_without_gpus(spec)
     return pod
@@ -175,6 +174,13 @@ def _give_card(pod: Manifest, notebook: Manifest, card: access.Access) -> None:
     if path := card.null_mounted_at:
         null = {"hostPath": {"path": "/dev/null"}}
         _mount(pod["spec"], notebook, "fracspawner-card", path, null, readOnly=True)
+    if card.claim:
+        entry = {"name": access.CLAIM_ENTRY}
+        _items(pod["spec"], "resourceClaims").append(entry | {"resourceClaimName": card.claim})
+        _items(_part(notebook, "resources"), "claims").append(entry)
+        # The chart's user scheduler knows nothing of claims. The pod is pinned to its node, so
+        # the cluster's own scheduler has the same choice to make.
+        pod["spec"].pop("schedulerName", None)
 
 
 def _prefer_nodes_without_gpus(spec: Manifest) -> None:

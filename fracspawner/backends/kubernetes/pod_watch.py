@@ -38,6 +38,8 @@ def judge(
         if why := status.failure(pod, name):
             return Trouble(why, elsewhere=False, output=status.last_output(pod, name))
     why = status.unschedulable(pod)
+    if pool and not pool.direct and status.is_held_back_by_claim(pod):
+        why = "its card's resource claim is gone, or is being deleted"
     if pool is None or why is None or any(text in why for text in _NO_NODE_WOULD_DO):
         return None
     if not pool.direct:

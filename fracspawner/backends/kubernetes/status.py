@@ -66,6 +66,18 @@ def unschedulable(pod: Manifest) -> str | None:
     return str(message.partition(" preemption:")[0].partition(" no new claims")[0].rstrip(". "))
 
 
+def claim_name(pod: Manifest, entry: str) -> str | None:
+    """The name of the ResourceClaim that the cluster made from a template for the pod."""
+    made = pod["status"].get("resourceClaimStatuses") or []
+    return next((each.get("resourceClaimName") for each in made if each["name"] == entry), None)
+
+
+def is_held_back_by_claim(pod: Manifest) -> bool:
+    """The scheduler passes over a pod whose claim is gone or being deleted, and says nothing."""
+    placed = pod["spec"].get("nodeName") or condition(pod, "PodScheduled")
+    return bool(pod["spec"].get("resourceClaims")) and not placed
+
+
 def scaling_up(pod: Manifest, events: Sequence[Manifest], node_takes_s: float) -> bool:
     """Whether a node is coming for the pod, by an autoscaler's latest event about it.
 
