@@ -35,6 +35,11 @@ def end_for_removed_profiles(tx: Tx) -> None:
         lifecycle.end(tx, lease, Cause.NO_LONGER_ALLOWED, "Its profile no longer exists.")
 
 
+def leave(tx: Tx, ticket: Lease) -> None:
+    lifecycle.end(tx, ticket, Cause.ASKED)
+    serve(tx)
+
+
 def serve(tx: Tx) -> None:
     """Hold a slice for each ticket whose turn has come."""
     for pool_id in line.pools_with_a_line(tx):

@@ -78,8 +78,7 @@ async def leave_line(call: Call, lease_id: str) -> None:
     def work(tx: Tx) -> None:
         lease = permissions.own_lease(tx, call.caller, lease_id)
         if lease.state in QUEUED and lease.seat_id is None:
-            lifecycle.end(tx, lease, Cause.ASKED)
-            waiting.serve(tx)
+            waiting.leave(tx, lease)
         elif lease.state != LeaseState.ENDED:
             raise Refused(
                 Reason.NOT_IN_LINE, "This lease is not in the line. Stop its server.", 409

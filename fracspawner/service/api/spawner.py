@@ -20,7 +20,7 @@ from fracspawner.messages.spawner import (
 from fracspawner.service.admission import offer, starting, waiting
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses.permissions import Access
-from fracspawner.service.leases import lifecycle, placing, reconcile, server_alerts
+from fracspawner.service.leases import lifecycle, line, placing, reconcile, server_alerts
 from fracspawner.store.tables import Lease, Server
 from fracspawner.store.transaction import Tx
 
@@ -144,7 +144,7 @@ async def stopping(call: Call, lease_id: str) -> None:
 
 @route("POST", "spawner/leases/{lease_id}/release", Access.SPAWNER)
 async def release(call: Call, lease_id: str, body: Release) -> None:
-    """The lease's processes are gone, and its place is free."""
+    """The lease's processes are gone, and its place is free. Or the spawn page leaves the line."""
 
     def work(tx: Tx) -> bool:
         """Whether its server is to start again."""
@@ -152,6 +152,8 @@ async def release(call: Call, lease_id: str, body: Release) -> None:
             reconcile.spawner_released(tx, server, body.failure, call.service.watching_since)
             call.service.activity.roll_up(server.lease)
             waiting.serve(tx)
+        elif ticket := tx.first(Lease, Lease.id == lease_id, line.IN_LINE):
+            waiting.leave(tx, ticket)
         return server is not None and server.restart_by is not None
 
     if await call.runner.write_first(work):
