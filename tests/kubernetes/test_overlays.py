@@ -37,7 +37,8 @@ def pods_of(values):
         place = Place(pool=name)
         if not pool.direct:
             yield make_holder(CardOrder("c1", name, "key"), settings, users, OURS, "http://hub/")
-            place = Place(pool=name, card_uuid="GPU-1", details=BESIDE)
+            claim = {"claim": "holder-card"} if settings.card_access_of(pool) == "dra" else {}
+            place = Place(pool=name, card_uuid="GPU-1", details=BESIDE | claim)
         grant = LeaseGrant(
             lease_id="a" * 32, state="starting", profile="p", vram_mib=1024, place=place
         )
@@ -54,7 +55,7 @@ def assert_accepted(control, values):
         assert reply.status_code == 201, reply.text
 
 
-@pytest.mark.parametrize("overlay", ["gpu-operator", "k3s", "aks", "eks", "gke"])
+@pytest.mark.parametrize("overlay", ["gpu-operator", "k3s", "aks", "eks", "gke", "dra"])
 def test_an_overlays_pods(control, overlay):
     assert_accepted(control, read("base", overlay, "example"))
 

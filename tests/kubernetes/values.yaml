@@ -1,4 +1,5 @@
-# Goes over helm-values/base.yaml on the test cluster.
+# Goes over helm-values/base.yaml on the test cluster. Of the chart's defaults, it turns off only
+# what the cluster has nothing for: a load balancer, homes on demand, and the install hook's image.
 hub:
   image: {name: localhost/fracspawner, tag: test, pullPolicy: Never}
   nodeSelector: &zone-a {topology.kubernetes.io/zone: a}
@@ -19,7 +20,7 @@ hub:
   extraConfig:
     hook: |
       def add_side_container(spawner, pod):
-          if spawner.user_options.get("kube_profile") == "customised":
+          if spawner.user_options.get("kube_profile") in ("customised", "beside"):
               idle = ["sh", "-c", "trap exit TERM; sleep infinity & wait"]
               side = {"name": "side", "image": spawner.image, "command": idle}
               pod.spec.containers.append(side)
@@ -34,18 +35,21 @@ proxy:
     nodeSelector: *zone-a
 
 scheduling:
-  userScheduler: {enabled: false}
-  userPlaceholder: {enabled: false}
+  userScheduler:
+    image: {name: localhost/user-scheduler, tag: test, pullPolicy: Never}
+    nodeSelector: *zone-a
 prePuller:
   hook: {enabled: false}
-  continuous: {enabled: false}
+  pause:
+    image: {name: localhost/pause, tag: test, pullPolicy: Never}
 
 singleuser:
   image: {name: localhost/notebook, tag: test, pullPolicy: Never}
   cmd: jupyterhub-singleuser
   uid: 1000
   startTimeout: 300
-  cloudMetadata: {blockWithIptables: false}
+  networkTools:
+    image: {name: localhost/network-tools, tag: test, pullPolicy: Never}
   storage: {type: none}
   memory: {guarantee: 64M}
   extraNodeAffinity:
@@ -65,6 +69,7 @@ singleuser:
           - >-
             import http.server as h, os, signal; signal.signal(15, lambda *_: os._exit(0));
             h.ThreadingHTTPServer(("", 8888), h.SimpleHTTPRequestHandler).serve_forever()
+    - {display_name: Plain with a side container, slug: beside, kubespawner_override: *plain}
     - display_name: Another user ID, a volume and a side container
       slug: customised
       kubespawner_override:
@@ -92,6 +97,11 @@ custom:
         vram: 4GiB
         places: 2
         kubernetes: {resource: nvidia.com/gpu.shared}
+      claimed:
+        vram: 15GiB
+        max_cards: 1
+        release_after: 5s
+        kubernetes: {card_access: dra, wait_for_node: 10s}
       absent:
         vram: 40GiB
         max_cards: 1
@@ -104,6 +114,7 @@ custom:
       half: {pool: t4, vram: 2GiB, compute: 50}
       quarter: {pool: t4, vram: 2GiB, compute: 25}
       replica: {pool: replicas, vram: 3GiB, compute: 100}
+      claimed: {pool: claimed, vram: 2GiB, compute: 50}
       absent: {pool: absent, vram: 1/2}
     courses:
       dl101: {everyone: true, instructors: [instructor], budget: 1000}

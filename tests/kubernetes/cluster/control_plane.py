@@ -1,9 +1,11 @@
-"""etcd, the API server, the scheduler, the controllers, kube-proxy and DNS, and their client."""
+"""etcd, the API server, the scheduler, the controllers, the pods' network, and their client."""
 
 import ipaddress
 import json
 import secrets
+import sys
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -122,6 +124,8 @@ class ControlPlane:
             "--conntrack-tcp-timeout-established=0",
             "--conntrack-tcp-timeout-close-wait=0",
         )
+        policy_controller = Path(__file__).with_name("policy_controller.py")
+        self.network.start("policies", sys.executable, policy_controller, self.kubeconfig)
         (self.folder / "hosts").mkdir()
         self.network.start(
             "dns",
@@ -148,6 +152,8 @@ class ControlPlane:
         """A path with no leading slash is in the hub's namespace."""
         path = path if path.startswith("/") else f"/api/v1/namespaces/{NAMESPACE}/{path}"
         headers = {"Authorization": f"Bearer {self._token}"}
+        if method == "PATCH":
+            headers["Content-Type"] = "application/merge-patch+json"
         return self.network.request(
             method, API + path, headers=headers, verify=self._certificate, **options
         )

@@ -1,7 +1,7 @@
 """A device plugin for simulated cards: device_plugin.py FOLDER RESOURCE UUID...
 
 Like NVIDIA's, it answers an allocation with `NVIDIA_VISIBLE_DEVICES`. A UUID that is given twice
-is two replicas of one card. The few messages are written by hand, to need no protobuf compiler.
+is two replicas of one card.
 """
 
 import re
@@ -10,12 +10,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
-
-
-def field(number, value):
-    data = value.encode() if isinstance(value, str) else value
-    assert len(data) < 128, "the length must fit in one byte"
-    return bytes([number << 3 | 2, len(data)]) + data
+from messages import field
 
 
 def allocate(request, context):

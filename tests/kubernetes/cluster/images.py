@@ -22,12 +22,15 @@ PAUSE = "localhost/pause:test"
 HUB = "localhost/fracspawner:test"
 PROXY = "localhost/proxy:test"
 NOTEBOOK = "localhost/notebook:test"
+USER_SCHEDULER = "localhost/user-scheduler:test"
+NETWORK_TOOLS = "localhost/network-tools:test"
 DRIVER_FOLDER = "/usr/local/nvidia/lib64"
 
 PYTHON = "3.12"
 SITE_PACKAGES = f"opt/conda/lib/python{PYTHON}/site-packages"
 CHART_VERSIONS = "jupyterhub==5.5.0 jupyterhub-kubespawner==7.0.0 kubernetes_asyncio==36.1.0"
 HUB_VERSIONS = os.environ.get("FRACSPAWNER_TEST_HUB_VERSIONS", CHART_VERSIONS).split()
+CHART_SCHEDULER = "kubernetes-server=1.30"
 _LIBRARIES = (
     *("libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"),
     *("libresolv.so.2", "libstdc++.so.6", "libgcc_s.so.1"),
@@ -80,6 +83,31 @@ def system_layer(root, driver_folder):
     tools.run("/sbin/ldconfig", "-X", "-r", root)
     shutil.rmtree(root / DRIVER_FOLDER.lstrip("/"))
     return _pack(root)
+
+
+def iptables_layer(root):
+    """This machine's iptables, for the chart's init container that blocks cloud metadata."""
+    program = shutil.which("iptables", path=tools.SYSTEM_PATH)
+    _copy(program, root / "bin/iptables")
+    extensions = [
+        path
+        for name in ("standard", "tcp")
+        for path in Path("/usr/lib").glob(f"*/xtables/libxt_{name}.so")
+    ]
+    for path in [*re.findall(r"/\S+", tools.run("ldd", program)), *map(str, extensions)]:
+        _copy(path, root / path.lstrip("/"))
+    return _pack(root)
+
+
+def user_scheduler_layer():
+    """The chart's scheduler for users' pods, which is older than the cluster's own."""
+
+    def fill(root):
+        tools.conda_create(root / "env", "--no-deps", CHART_SCHEDULER)
+        _copy(root / "env/bin/kube-scheduler", root / "usr/local/bin/kube-scheduler")
+        shutil.rmtree(root / "env")
+
+    return _cached_layer("user-scheduler", CHART_SCHEDULER, fill)
 
 
 def _conda_layer(name, *packages):

@@ -44,6 +44,8 @@ class Network:
         self.run("ip", "route", "add", SERVICES, "dev", BRIDGE)
         with self.entered():
             Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
+            # So that network policies see what the bridge passes from pod to pod.
+            Path("/proc/sys/net/bridge/bridge-nf-call-iptables").write_text("1")
 
     def add_address(self, address):
         self.run("ip", "address", "add", f"{address}/24", "dev", BRIDGE)

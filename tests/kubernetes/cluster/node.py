@@ -13,6 +13,7 @@ from tests.kubernetes.cluster import images, network, tools
 
 HERE = Path(__file__).parent
 CGROUPS = Path("/sys/fs/cgroup")
+DRA_DRIVER = "gpu.nvidia.com"
 
 CONTAINERD_CONFIG = """\
 version = 2
@@ -50,10 +51,12 @@ def _own_cgroups():
 
 
 class Node:
-    def __init__(self, control, folder, number, labels, devices):
-        """`devices` maps each resource name to its devices' simulators."""
+    def __init__(self, control, folder, number, labels, devices, claimable=()):
+        """`devices` maps each resource name to its devices' simulators. Those in `claimable` are
+        handed out by DRA instead."""
         self.control, self.network, self.folder = control, control.network, folder
         self.name, self.labels, self.devices = folder.name, labels, devices
+        self.claimable = claimable
         self.address = f"10.244.0.{1 + number}"
         self._first_pod = 100 * number - 80
         self._cgroups = {
@@ -63,7 +66,7 @@ class Node:
         self._process = None
 
     def boot(self):
-        for name in ("cni", "run", "lib", "log"):
+        for name in ("cni", "run", "lib", "log", "prepared"):
             (self.folder / name).mkdir(parents=True)
         self.network.add_address(self.address)
         self._write_runtime_config()
@@ -92,6 +95,29 @@ class Node:
                 *(sys.executable, HERE / "device_plugin.py", plugins, name),
                 *(machine.cards[0].uuid for machine in cards),
             )
+        if self.claimable:
+            self._start_dra_driver()
+
+    def _start_dra_driver(self):
+        registry = self.folder / "lib/kubelet/plugins_registry"
+        tools.until(f"the plugins' registry of {self.name}", registry.exists)
+        self.network.start(
+            f"{self.name}-dra",
+            *(sys.executable, HERE / "dra_driver.py", registry / "dra.sock"),
+            *(self.folder / "prepared", self.control.kubeconfig),
+        )
+
+    def offer_claimable_cards(self):
+        """Only once the node is ready, since a kubelet that starts removes its node's offers."""
+        offer = {
+            "driver": DRA_DRIVER,
+            "nodeName": self.name,
+            "pool": {"name": self.name, "generation": 1, "resourceSliceCount": 1},
+            "devices": [{"name": machine.cards[0].uuid.lower()} for machine in self.claimable],
+        }
+        for kind, spec in {"DeviceClass": {}, "ResourceSlice": offer}.items():
+            named = {"kind": kind, "metadata": {"name": DRA_DRIVER}}
+            self.control.apply({"apiVersion": "resource.k8s.io/v1", **named, "spec": spec})
 
     def _write_runtime_config(self):
         values = {
@@ -104,8 +130,13 @@ class Node:
         (self.folder / "containerd.toml").write_text(CONTAINERD_CONFIG.format(**values))
         (self.folder / "runtime").write_text(RUNTIME.format(**values))
         (self.folder / "runtime").chmod(0o755)
-        cards = {m.cards[0].uuid: str(m.folder) for each in self.devices.values() for m in each}
+        machines = [m for each in (*self.devices.values(), self.claimable) for m in each]
+        cards = {machine.cards[0].uuid: str(machine.folder) for machine in machines}
         described = {"cards": cards, "mount_at": images.DRIVER_FOLDER}
+        if self.claimable:
+            kubectl = tools.kubernetes_programs() / "kubectl"
+            described["kubectl"] = [str(kubectl), f"--kubeconfig={self.control.kubeconfig}"]
+            described["prepared"] = str(self.folder / "prepared")
         (self.folder / "cards.json").write_text(json.dumps(described))
 
     def _write_network_config(self):

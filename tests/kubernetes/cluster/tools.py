@@ -14,7 +14,17 @@ from tests.support import needs
 CHECKOUT = Path(__file__).parents[3]
 CACHE = CHECKOUT / ".tools" / "kubernetes"
 CONDA_PACKAGES = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd", "kubernetes-helm"]
-DEBIAN_PROGRAMS = ["containerd", "ctr", "runc", "busybox", "nft", "dnsmasq", "ip", "setpriv"]
+DEBIAN_PROGRAMS = [
+    "containerd",
+    "ctr",
+    "runc",
+    "busybox",
+    "nft",
+    "iptables",
+    "dnsmasq",
+    "ip",
+    "setpriv",
+]
 CNI_PLUGINS = Path("/usr/lib/cni")
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -28,7 +28,8 @@ class Cluster:
 
 @contextmanager
 def running_cluster():
-    """Two cards on node-a; on node-b one card, and another as two time-sliced replicas."""
+    """On node-a two cards, and a third for DRA. On node-b one card, and another as two
+    time-sliced replicas."""
     tools.check_machine()
     with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
         # Short, since sockets' paths are limited to 107 bytes.
@@ -36,7 +37,7 @@ def running_cluster():
         stack.callback(shutil.rmtree, folder)
         stack.callback(_keep_logs, folder)
         (folder / "logs").mkdir()
-        cards = [create(folder / f"card{number}") for number in range(4)]
+        cards = [create(folder / f"card{number}") for number in range(5)]
         archives = pool.submit(_make_images, folder, cards[0].folder)
         network = Network(folder / "logs", tools.kubernetes_programs())
         stack.callback(network.close)
@@ -45,15 +46,17 @@ def running_cluster():
         nodes = {}
         for number, zone in enumerate(devices, 1):
             labels = {ZONE: zone, "nvidia.com/gpu.product": "Tesla-T4"}
-            node = Node(control, folder / f"node-{zone}", number, labels, devices[zone])
+            claimable = cards[4:] if zone == "a" else []
+            node = Node(control, folder / f"node-{zone}", number, labels, devices[zone], claimable)
             nodes[node.name] = node
             stack.callback(node.power_off)
             node.boot()
-        common, proxy = archives.result()
+        common, core = archives.result()
         list(pool.map(lambda node: node.load(common), nodes.values()))
-        nodes["node-a"].load(proxy)
+        nodes["node-a"].load(core)
         for node in nodes.values():
             tools.until(f"{node.name} to be ready", node.is_ready)
+        nodes["node-a"].offer_claimable_cards()
         yield Cluster(folder, control, nodes, {m.cards[0].uuid: m for m in cards})
 
 
@@ -66,6 +69,7 @@ def _keep_logs(folder):
 def _make_images(folder, driver_folder):
     fetched = [images.notebook_layer, images.hub_layer, images.python_layer, images.proxy_layer]
     with ThreadPoolExecutor(3) as pool:
+        scheduler = pool.submit(images.user_scheduler_layer)
         notebook, hub, python, proxy = pool.map(lambda make: make(), fetched)
     system = images.system_layer(folder / "system", driver_folder)
     project = images.project_layer(folder / "project")
@@ -75,9 +79,13 @@ def _make_images(folder, driver_folder):
         images.PAUSE: ([system], {"Cmd": ["sleep", "infinity"]}),
         images.HUB: ([system, python, hub, project], {"WorkingDir": "/srv/jupyterhub"}),
         images.NOTEBOOK: ([system, python, notebook], cuda_image),
+        images.NETWORK_TOOLS: ([system, images.iptables_layer(folder / "iptables")], {}),
     }
-    proxy_image = {images.PROXY: ([system, proxy], {"Entrypoint": ["configurable-http-proxy"]})}
+    core = {
+        images.PROXY: ([system, proxy], {"Entrypoint": ["configurable-http-proxy"]}),
+        images.USER_SCHEDULER: ([system, scheduler.result()], {}),
+    }
     return (
         images.write_archive(folder / "common.tar", common),
-        images.write_archive(folder / "proxy.tar", proxy_image),
+        images.write_archive(folder / "core.tar", core),
     )

@@ -30,6 +30,27 @@ c.KubeSpawner.start_timeout = users["startTimeout"]
 c.KubeSpawner.mem_guarantee = users["memory"]["guarantee"]
 c.KubeSpawner.node_affinity_preferred = users["extraNodeAffinity"]["preferred"]
 c.KubeSpawner.profile_list = users["profileList"]
+c.KubeSpawner.extra_labels = {"hub.jupyter.org/network-access-hub": "true"}
+c.KubeSpawner.scheduler_name = "jupyterhub-user-scheduler"
+block_metadata = {
+    "name": "block-cloud-metadata",
+    "image": "{name}:{tag}".format(**users["networkTools"]["image"]),
+    "command": [
+        "iptables",
+        "-A",
+        "OUTPUT",
+        "-p",
+        "tcp",
+        "-d",
+        "169.254.169.254",
+        "--dport",
+        "80",
+        "-j",
+        "DROP",
+    ],
+    "securityContext": {"privileged": True, "runAsUser": 0},
+}
+c.KubeSpawner.init_containers.append(block_metadata)
 for section, traits in hub["config"].items():
     c[section].update(traits)
 

@@ -1,10 +1,12 @@
-"""A hub and a proxy that are wired by Helm values, for when there is no copy of the chart."""
+"""What the chart makes by default and from Helm values, for when there is no copy of it."""
 
 import hashlib
 import json
 from pathlib import Path
 
 from tests.kubernetes.cluster import images
+from tests.kubernetes.cluster.control_plane import NAMESPACE
+from tests.kubernetes.install import policies
 
 # All that the chart lets a hub do. Our code must need no more.
 ROLE = [
@@ -16,7 +18,12 @@ ROLE = [
     {"apiGroups": [""], "resources": ["events"], "verbs": ["get", "watch", "list"]},
 ]
 _RBAC = "rbac.authorization.k8s.io"
-_GROUPS = {"Deployment": "apps/v1", "Role": f"{_RBAC}/v1", "RoleBinding": f"{_RBAC}/v1"}
+_GROUPS = {
+    "Deployment": "apps/v1",
+    "NetworkPolicy": "networking.k8s.io/v1",
+    **dict.fromkeys(["Role", "RoleBinding", "ClusterRoleBinding"], f"{_RBAC}/v1"),
+}
+_MAY_REACH = {"hub": ["proxy-api", "proxy-http", "singleuser"], "proxy": ["hub", "singleuser"]}
 _PROXY_TOKEN = {"name": "CONFIGPROXY_AUTH_TOKEN", "value": "only-for-the-test-cluster"}
 
 
@@ -50,6 +57,8 @@ def manifests(values):
         _service("hub", "hub", hub_ports),
         _service("proxy-api", "proxy", [{"port": 8001}]),
         _service("proxy-public", "proxy", [{"port": 80, "targetPort": 8000}]),
+        *(manifest("NetworkPolicy", name, spec=s) for name, s in policies.specs(values).items()),
+        *_user_scheduler(values),
         _proxy(values),
         _hub(values, hashlib.sha256(repr(files).encode()).hexdigest()),
     ]
@@ -60,15 +69,46 @@ def _service(name, component, ports):
 
 
 def _deployment(name, pod, checksum=""):
-    labels = {"component": name}
+    labels = {"component": name} | {policies.ACCESS + to: "true" for to in _MAY_REACH.get(name, [])}
     template = {"metadata": {"labels": labels, "annotations": {"checksum": checksum}}, "spec": pod}
     spec = {"selector": {"matchLabels": labels}, "strategy": {"type": "Recreate"}}
     return manifest("Deployment", name, spec={**spec, "template": template})
 
 
+def _user_scheduler(values):
+    name = "user-scheduler"
+    config = {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "leaderElection": {"leaderElect": False},
+        "profiles": [{"schedulerName": f"jupyterhub-{name}"}],
+    }
+    container = {
+        "name": "kube-scheduler",
+        "image": images.USER_SCHEDULER,
+        "command": ["/usr/local/bin/kube-scheduler", "--config=/config/json", "--secure-port=0"],
+        "volumeMounts": [{"name": "config", "mountPath": "/config"}],
+    }
+    pod = {
+        "containers": [container],
+        "serviceAccountName": name,
+        "nodeSelector": values["scheduling"]["userScheduler"]["nodeSelector"],
+        "volumes": [{"name": "config", "configMap": {"name": name}}],
+    }
+    yield manifest("ServiceAccount", name)
+    account = {"kind": "ServiceAccount", "name": name, "namespace": NAMESPACE}
+    for job in ("kube-scheduler", "volume-scheduler"):
+        role = {"apiGroup": _RBAC, "kind": "ClusterRole", "name": f"system:{job}"}
+        yield manifest("ClusterRoleBinding", f"users-{job}", roleRef=role, subjects=[account])
+    yield manifest("ConfigMap", name, data={"json": json.dumps(config)})
+    yield _deployment(name, pod)
+
+
 def _proxy(values):
     arguments = ["--ip=0.0.0.0", "--port=8000", "--api-ip=0.0.0.0", "--api-port=8001"]
     container = {"name": "chp", "image": images.PROXY, "args": arguments, "env": [_PROXY_TOKEN]}
+    ports = {"http": 8000, "api": 8001}
+    container["ports"] = [{"name": name, "containerPort": port} for name, port in ports.items()]
     selector = values["proxy"]["chp"]["nodeSelector"]
     return _deployment("proxy", {"containers": [container], "nodeSelector": selector})
 
@@ -80,6 +120,7 @@ def _hub(values, checksum):
         "image": images.HUB,
         "args": ["jupyterhub", "--config", "/etc/hub/jupyterhub_config.py"],
         "env": [_PROXY_TOKEN, *variables],
+        "ports": [{"name": "http", "containerPort": 8081}],
         "readinessProbe": {"httpGet": {"path": "/hub/health", "port": 8081}, "periodSeconds": 1},
         "volumeMounts": [
             {"name": "config", "mountPath": "/etc/hub"},
