@@ -26,17 +26,20 @@ from fracspawner.messages.common import SERVICE_NAME, LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import STATE_KEY, LeaseGrant, SpawnerState, Started, StartRequest
 from fracspawner.settings import Settings
+from fracspawner.settings.resources import MAX_GRACE_S
 from fracspawner.spawner import offline, options, profile_traits
 from fracspawner.spawner.client import ServiceClient, ServiceUnavailable
 from fracspawner.spawner.deployment import Deployment
 from fracspawner.spawner.form.mixin import FormMixin
 from fracspawner.spawner.refusal import StartFailed, refuse, with_way_back
-from fracspawner.spawner.requester import reuses_anothers_options
+from fracspawner.spawner.requester import is_a_guests, reuses_anothers_options
 from fracspawner.spawner.server_tokens import withhold_staff_rights
 from fracspawner.units import MIB, format_duration, format_size
 
 LEASE_VARIABLE = "FRACSPAWNER_LEASE_ID"
 _CRASHED = "It exited without being asked to."
+_CLEAN_UP_FOR_S = MAX_GRACE_S + 300
+_CLEAN_UP_EVERY_S = 5
 
 
 class FracMixin(FormMixin, Spawner):
@@ -101,7 +104,8 @@ class FracMixin(FormMixin, Spawner):
         await maybe_future(super().stop(now=now))
 
     async def clean_up(self, lease: SpawnerState) -> bool:
-        """Runs after every stop and failed start. Says whether all its processes are gone."""
+        """Runs after every stop and failed start. Says whether all its processes are gone,
+        and may be called again if they are not."""
         return True
 
     # For subclasses to call.
@@ -240,6 +244,9 @@ class FracMixin(FormMixin, Spawner):
         ours, others = options.split(self.user_options)
         if reuses_anothers_options(self.handler, self.user.name):
             ours = {}  # The free profile. The saved options stay, for the user's own next start.
+        elif is_a_guests(self.handler, self.orm_spawner):
+            self.say("A guest's start has the free profile, since the server's owner would pay.")
+            ours = {}
         elif not (self.apply_user_options or self.options_form):
             # Nobody else asked for these, so let the service say what was meant.
             ours |= options.misspelt(others)
@@ -333,7 +340,7 @@ class FracMixin(FormMixin, Spawner):
     async def run_post_stop_hook(self) -> None:
         """Unlike `stop`, the hub also calls this after a failed start and a server's own exit."""
         try:
-            await self._finish_lease()
+            await self._finish_lease(patiently=True)
         finally:
             await maybe_future(super().run_post_stop_hook())
 
@@ -342,18 +349,29 @@ class FracMixin(FormMixin, Spawner):
             self._charge_ended = True
             await self._hint(self.service.stopping(self.lease.lease_id))
 
-    async def _finish_lease(self) -> None:
+    async def _finish_lease(self, patiently: bool = False) -> None:
         try:
             if (lease := self.lease) is not None:
                 failure = self._failure or (None if self._charge_ended else _CRASHED)
                 await self._end_charge()
-                if await self.clean_up(lease):
+                if await self._cleaned_up(lease, patiently and lease.processes is not None):
                     await self._hint(self.service.release(lease.lease_id, failure))
         finally:
             self.lease = self.grant = None
             self._reset_run()
             while self._originals:
                 setattr(self, *self._originals.popitem())
+
+    async def _cleaned_up(self, lease: SpawnerState, patiently: bool) -> bool:
+        """While this tries again, as when the engine or the cluster does not answer, the hub shows
+        the server as stopping. So its place stays taken, and `stop_overdue` is raised."""
+        deadline = time.monotonic() + _CLEAN_UP_FOR_S * patiently
+        while not await self.clean_up(lease):
+            if time.monotonic() >= deadline:
+                self.log.error("fracspawner: %s's server may still be running", self._log_name)
+                return False
+            await asyncio.sleep(_CLEAN_UP_EVERY_S)
+        return True
 
     # State. `clear_state` leaves the lease alone: spawners call it from `poll`, before the release.
 

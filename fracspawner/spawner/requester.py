@@ -7,6 +7,7 @@ from typing import Any
 
 from jupyterhub import orm
 from jupyterhub.apihandlers.base import APIHandler
+from jupyterhub.user import User
 
 from fracspawner.messages.common import SERVICE_NAME
 
@@ -23,3 +24,12 @@ def reuses_anothers_options(handler: Any, owner: str) -> bool:
     if isinstance(body, dict) and body.keys() <= {"user_options", "display_name"}:
         return not body.get("user_options")
     return not body
+
+
+def is_a_guests(handler: Any, server: orm.Spawner | None) -> bool:
+    """True if the start is asked for by someone with whom the owner has shared the server."""
+    requester = getattr(handler, "current_user", None)
+    if not isinstance(requester, User) or requester.admin:
+        return False
+    shares = requester.all_shared_with_me
+    return any(each.spawner is server and each.owner.id != requester.id for each in shares)

@@ -77,7 +77,7 @@ struct family family_now(void)
                 continue;
             const struct process key = {.pid = each->parent};
             const struct process *parent = bsearch(&key, all.members, all.count, sizeof key, by_pid);
-            each->ours = each->parent == self || (parent && parent->ours);
+            each->ours = self == 1 ? each->pid != 1 : each->parent == self || (parent && parent->ours);
             grew |= each->ours;
         }
     }

@@ -1,4 +1,5 @@
-/* The living descendants of this process, as /proc shows them. */
+/* The living descendants of this process, as /proc shows them. For a container's first process
+ * they are all the others, since one that `docker exec` starts has its parent outside. */
 #ifndef FAMILY_H
 #define FAMILY_H
 

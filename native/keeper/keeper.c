@@ -152,7 +152,7 @@ static void start_command(void)
 }
 
 /* Reaps ended children, and says whether any process is left. Orphans become our children, so with
- * no child there is no descendant. */
+ * no child there is no descendant, and only a container's first process has others to wait for. */
 static bool reap(void)
 {
     int status;
@@ -163,7 +163,11 @@ static bool reap(void)
         command_status = WIFEXITED(status) ? WEXITSTATUS(status) : SIGNALLED + WTERMSIG(status);
         dprintf(report_file, "ended %d\n", command_status);
     }
-    return pid == 0;
+    if (pid == 0 || getpid() != 1)
+        return pid == 0;
+    struct family visitors = family_now();
+    free(visitors.members);
+    return visitors.count > 0;
 }
 
 static void await_signal(const struct timespec *at_most)

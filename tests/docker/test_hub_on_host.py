@@ -24,6 +24,7 @@ SETTINGS = {
         "cpu": {},
         "small": {"vram": "2GiB", "compute": 25},
         "stock": {"vram": "2GiB", "cpu": 1.5, "ram": "1GiB", "image": images.NOTEBOOK},
+        "light": {"vram": "2GiB", "image": images.LIGHT},
         "absent": {"vram": "2GiB", "image": "localhost/absent:test"},
         "broken": {"vram": "2GiB", "image": images.BROKEN},
     },
@@ -63,6 +64,15 @@ class Campus(SystemUserSpawner):
 
     def _group_id_default(self):
         return 54321
+
+    async def start(self):
+        self.image = "localhost/absent:test"
+        return await super().start()
+
+    def _docker(self, method, *arguments, **options):
+        if method == "kill" and os.path.exists("engine-away"):
+            raise ConnectionError("the engine is restarting")
+        return super()._docker(method, *arguments, **options)
 
 c.JupyterHub.spawner_class = Campus
 c.Campus.host_homedir_format_string = plan.folder + "/home/{username}"
@@ -203,6 +213,15 @@ class TestDockerSpawner:
         hub.start("ed", profile="cpu")
         assert "saved" in engine.shell("jupyter-ed", "ls")
 
+    def test_a_stop_reaches_a_job_of_docker_exec(self, hub, engine):
+        job = "trap 'sleep 1; touch saved; exit' TERM; touch began; while :; do sleep 0.1; done"
+        hub.start("fay", profile="cpu")
+        in_background(engine, "fay", "sh", "-c", job)
+        wait_for(lambda: "began" in engine.shell("jupyter-fay", "ls"), "the job")
+        hub.stop("fay")
+        hub.start("fay", profile="cpu")
+        assert "saved" in engine.shell("jupyter-fay", "ls")
+
     def test_the_meter_sees_a_neighbour_in_another_container(self, hub, engine):
         for user, rest_s in (("gus", 0), ("hal", 0.25)):
             hub.start(user, profile="small")
@@ -241,14 +260,19 @@ class TestDockerSpawner:
             assert hub.wait_for_lease(user, "ended")["end_reason"] == "lab_end"
 
 
-def test_a_subclass_of_system_user_spawner_keeps_its_account_and_home(engine, tmp_path):
+def test_a_subclass_keeps_its_account_and_home_and_its_stop_outlasts_an_outage(engine, tmp_path):
     with hub_beside(engine, tmp_path, SYSTEM_USERS) as hub:
         hub.home("ivy").mkdir(parents=True)
         os.chown(hub.home("ivy"), 54321, 54321)
-        hub.start("ivy", profile="small")
+        hub.start("ivy", profile="light")
         assert python(engine, "ivy", OPEN_CARD) == f"{card_of(hub, 'ivy')['uuid']} 2048"
         engine.shell("jupyter-ivy", "id -u >account")
-        hub.stop("ivy")
+        (hub.folder / "engine-away").touch()
+        hub.api("DELETE", "users/ivy/server")
+        wait_for(lambda: hub.log().count("cannot remove ivy's container") > 1, "a second try")
+        assert (hub.lease("ivy")["state"], engine.names()) == ("stopping", ["jupyter-ivy"])
+        (hub.folder / "engine-away").unlink()
+        hub.wait_until_stopped("ivy")
         assert (hub.home("ivy") / "account").read_text() == "54321\n"
         assert hub.wait_for_lease("ivy", "ended")["end_reason"] == "user"
         assert engine.names() == []

@@ -49,9 +49,11 @@ def configure(c, source, configure=fracspawner.configure):
     c.JupyterHub.services[-1]["environment"]["JUPYTERHUB_API_URL"] = url
 
 fracspawner.configure = configure
+c.JupyterHub.allow_named_servers = True
 c.JupyterHub.load_roles = [
     {"name": "server", "scopes": ["inherit"]},
     {"name": "guest", "scopes": ["access:servers!user=host"], "users": ["student2"]},
+    {"name": "sharer", "scopes": ["shares!user", "read:users:name"], "users": ["host"]},
 ]
 
 def give_the_host_jupyter(spawner):
@@ -188,6 +190,17 @@ def test_a_guest_cannot_move_a_server_to_a_dearer_slice_and_its_owner_can(hub):
     ok(ask("student2", "stop", then={"profile": "cpu"}, when="job_ends"))
     ok(ask("host", "stop", then={"profile": "half"}))
     assert hub.wait_for_lease("host", "running")["profile"] == "half"
+
+
+def test_a_guest_who_may_start_a_shared_server_starts_the_free_profile(hub):
+    path = "users/host/servers/shared"
+    hub.start("host", "shared", profile="small")
+    scopes = ["access:servers!server=host/shared", "start:servers!server=host/shared"]
+    ok(hub.api("POST", "shares/host/shared", "host", json={"user": "student1", "scopes": scopes}))
+    hub.stop("host", "shared")
+    ok(hub.api("POST", path, "student1", json={"profile": "half"}))
+    assert hub.wait_for_lease("host", "running")["profile"] == "cpu"
+    hub.stop("host", "shared")
 
 
 def test_a_seat_is_kept_for_a_login_that_has_expired(hub):

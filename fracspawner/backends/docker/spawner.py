@@ -72,6 +72,12 @@ class FracDockerSpawner(FracMixin, DockerSpawner):
         allowed: str = await super().check_allowed(image)
         return (self.grant and self.grant.image) or allowed
 
+    async def pull_image(self, image: str) -> None:
+        """It also wins over one that a subclass's `start` has set."""
+        if self.grant and self.grant.image:
+            self.override(image=(image := self.grant.image))
+        await super().pull_image(image)
+
     async def launch(self) -> Any:
         if picked := self.user_options.get("image"):  # The container's name may depend on it.
             self.override(image=await self.check_allowed(picked))
@@ -142,7 +148,10 @@ class FracDockerSpawner(FracMixin, DockerSpawner):
     async def _require_running(self) -> None:
         if await self._is_running(self.object_id):
             return
-        printed = (await self.docker("logs", self.object_id, tail=30)).decode(errors="replace")
+        try:
+            printed = (await self.docker("logs", self.object_id, tail=30)).decode(errors="replace")
+        except APIError:
+            printed = "Docker's logging driver does not say why"
         self.log.warning("fracspawner: %s exited while starting:\n%s", self._log_name, printed)
         last_line = printed.strip().rpartition("\n")[2][:300].removesuffix(".")
         raise failed(f"The server exited while starting: {last_line or 'it printed nothing'}")
