@@ -1,7 +1,8 @@
 """Counts a change of files through Jupyter's API as a person's input.
 
-That is how editors other than Lab save. The saves of Lab and Notebook do not count: they report
-input themselves, and they also save with nobody there, on a timer and when warned of a stop.
+That is how editors save that lack our extension, JupyterLab 3 and the classic notebook among them.
+The saves of a page that has it do not count: it reports input itself, and it also saves with nobody
+there, on a timer and when warned of a stop.
 """
 
 from __future__ import annotations
@@ -14,34 +15,39 @@ from tornado.httputil import HTTPHeaders, HTTPServerRequest
 from tornado.web import OutputTransform
 
 _CHANGES = ("PUT", "POST", "PATCH", "DELETE")
-_PAGES_THAT_REPORT_INPUT = ("lab", "doc", "tree", "notebooks", "edit", "consoles")
 
 
 def watch_saves(app: Any, on_save: Callable[[], object]) -> None:
     """Calls `on_save` for each such request that succeeds."""
+    pages_that_report: set[str | None] = set()
+
+    def note(request: HTTPServerRequest) -> None:
+        route, page = request.path.removeprefix(app.base_url), _page(request, app.base_url)
+        if route == "api/fracspawner/status":
+            pages_that_report.add(page)
+        elif request.method in _CHANGES and route.startswith("api/contents"):
+            is_a_browsers = "Origin" in request.headers
+            if not (is_a_browsers and page in pages_that_report):
+                on_save()
 
     class SaveWatcher(OutputTransform):
         def __init__(self, request: HTTPServerRequest) -> None:
-            self._is_save = _is_save(request, app.base_url)
+            self._request = request
 
         def transform_first_chunk(
             self, status_code: int, headers: HTTPHeaders, chunk: bytes, finishing: bool
         ) -> tuple[int, HTTPHeaders, bytes]:
-            if self._is_save and 200 <= status_code < 300:
-                on_save()
+            if 200 <= status_code < 300:
+                note(self._request)
             return status_code, headers, chunk
 
     app.web_app.add_transform(SaveWatcher)
 
 
-def _is_save(request: HTTPServerRequest, base_url: str) -> bool:
-    if request.method not in _CHANGES or not request.path.startswith(f"{base_url}api/contents"):
-        return False
+def _page(request: HTTPServerRequest, base_url: str) -> str | None:
+    """The first part of the path of the server's page that asks, such as `lab`, if it is named."""
     try:
-        page = urlsplit(request.headers.get("Referer", "")).path
+        path = urlsplit(request.headers.get("Referer", "")).path
     except ValueError:
-        page = ""
-    if not page.startswith(base_url):
-        # A browser that does not name its page may be showing Lab. Only browsers send an origin.
-        return "Origin" not in request.headers
-    return page.removeprefix(base_url).partition("/")[0] not in _PAGES_THAT_REPORT_INPUT
+        return None
+    return path.removeprefix(base_url).partition("/")[0] if path.startswith(base_url) else None

@@ -34,6 +34,9 @@ def test_a_save_counts_unless_it_fails_or_may_be_labs_autosave(server, service):
         return server.http.put(url, json=FILE, headers=headers, timeout=240)
 
     origin = server.url.removesuffix(PREFIX)
+    for page in ({}, {"Referer": f"{server.url}lab"}):  # As our extension does.
+        headers = {"Authorization": f"token {server.token}", **page}
+        ok(server.http.get(f"{server.url}api/fracspawner/status", headers=headers))
     rest(service)
     moment = time.monotonic() - 1
     ok(save(Origin=origin, Referer=f"{server.url}lab/tree/saved.py"))
@@ -41,7 +44,9 @@ def test_a_save_counts_unless_it_fails_or_may_be_labs_autosave(server, service):
     ok(server.request("GET", "api/contents/saved.py"))
     assert save(Authorization="token wrong").status_code == 403
     assert not active_since(service, moment)
-    for headers in ({}, {"Origin": origin, "Referer": f"{server.url}nbclassic/edit/saved.py"}):
+    # Notebook 7 has these pages too, but here no extension has called from them.
+    classic = [f"{server.url}{page}/saved.py" for page in ("nbclassic/edit", "edit")]
+    for headers in ({}, *({"Origin": origin, "Referer": page} for page in classic)):
         moment = rest(service, 2)
         ok(save(**headers))
         assert service.next_beat().idle_s < time.monotonic() - moment - 1.9
