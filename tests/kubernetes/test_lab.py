@@ -14,6 +14,8 @@ def booked(empty_hub):
     hub.service("POST", "courses", json=course)
     for user in STUDENTS:
         hub.service("PUT", f"courses/lab101/members/{user}", "instructor", json={})
+    hub.start(STUDENTS[0], "cpu", "jupyterlab")
+    hub.stop(STUDENTS[0])
     new = {"start": "now", "minutes": 30, "profile": "eighth"}
     booked = hub.service("POST", "courses/lab101/labs", "instructor", json=new)
     yield booked
@@ -38,6 +40,8 @@ def test_a_lab_of_eight_starts_on_one_card_and_leaves_nothing(hub, booked):
         assert "jupyter-config-data" in hub.call("GET", f"user/{user}/lab", user).text
         lease = until("a heartbeat", lambda user=user: hub.status(user)["lease"])
         assert (lease["profile"], lease["lab"]["id"]) == ("eighth", booked["id"])
+    chosen = {"profile": "cpu", "kube_profile": "jupyterlab"}
+    assert hub.server(STUDENTS[0])["user_options"] == chosen, "kept for after the lab"
     with hub.kernel(STUDENTS[0]) as kernel:
         code = "from fracspawner.agent.driver import Driver; print(Driver().open().memory()[1])"
         assert int(kernel.run(code)) == lease["vram_mib"] * 2**20

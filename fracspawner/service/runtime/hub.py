@@ -92,8 +92,9 @@ class Hub:
         return _answer(await self._call("POST", "users", {"usernames": names}))
 
     async def start(self, user: str, name: str, options: Mapping[str, Any] | None) -> HubAnswer:
-        """With no options, the hub keeps the user's last ones. Success does not prove ready."""
-        return _answer(await self._call("POST", _server_path(user, name), options or {}))
+        """With no options, the hub keeps the user's last ones; JupyterHub 5 would replace them with
+        a body of `{}`. Success does not prove ready."""
+        return _answer(await self._call("POST", _server_path(user, name), options or None))
 
     async def stop(self, user: str, name: str) -> HubAnswer:
         return _answer(await self._call("DELETE", _server_path(user, name)))
@@ -143,6 +144,7 @@ class Hub:
                 f"{self._url}/{path}",
                 method=method,
                 body=None if body is None else json.dumps(body),
+                allow_nonstandard_methods=True,  # For a POST with no body.
                 headers={"Authorization": f"token {self._token}", **(headers or {})},
                 request_timeout=timeout_s,
                 ssl_options=self._ssl,
