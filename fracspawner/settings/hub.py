@@ -155,6 +155,9 @@ class Settings(Section):
     def card_access_of(self, pool: Pool) -> CardAccess:
         return pool.kubernetes.card_access or self.kubernetes.card_access
 
+    def takes_claims(self, pool: Pool) -> bool:
+        return not pool.direct and self.card_access_of(pool) == "dra"
+
     def is_gpu_request(self, resource: str, amount: object) -> bool:
         """Whether a pod that requests this Kubernetes resource gets a GPU, or a part of one."""
         of_a_pool = any(resource == pool.kubernetes.resource for pool in self.pools.values())

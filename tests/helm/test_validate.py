@@ -17,6 +17,8 @@ A_CLAIM = (
     "kubespawner_override: {extra_pod_config: "
     "{resourceClaims: [{name: gpu, resourceClaimTemplateName: fracspawner-card}]}}"
 )
+THEIR_CLAIM = A_CLAIM.replace("fracspawner-card", "theirs")
+A_LIMIT = "resources: {limits: {nvidia.com/gpu: 1}}"
 
 
 @pytest.fixture
@@ -132,7 +134,8 @@ def test_values_that_would_break_the_hub_are_refused(validate, text, word):
         pool_on("nvidia.com/gpu.sharing-strategy: none"),
         pool_on("cloud.google.com/gke-accelerator: t4", "card_access: dra"),
         pool_on("eks.amazonaws.com/compute-type: auto", "card_access: dra"),
-        profile_list(A_CLAIM.replace("fracspawner-card", "a-network-card")),
+        profile_list(THEIR_CLAIM),
+        pool_on("nvidia.com/gpu.replicas: 1, nvidia.com/mig.config: all-disabled"),
         "singleuser: {extraTolerations: [{key: spot, operator: Exists}]}",
         "singleuser: {image: {tag: 2025-09-15}}",
         "",
@@ -153,6 +156,23 @@ def test_other_ways_of_saying_it_pass(validate, text):
         (profile_list(ONE_CARD), "profileList.0.kubespawner_override.extra_resource_limits: gives"),
         (profile_list(f"profile_options: {{a: {{choices: {{b: {{{ONE_CARD}}}}}}}}}"), "gpu away"),
         (hub("KubeSpawner: {extra_resource_guarantees: {nvidia.com/gpu: 1}}"), "gpu away"),
+        (f"singleuser: {{extraContainers: [{{{A_LIMIT}}}]}}", "gives nvidia.com/gpu away"),
+        (profile_list(f"kubespawner_override: {{extra_container_config: {{{A_LIMIT}}}}}"), "away"),
+        (f"{profile_list(THEIR_CLAIM)}\n{ours('kubernetes: {card_access: dra}')}", "a card away"),
+        (hub(NO_LOGIN, "extraConfig: {a: '# c.JupyterHub.authenticator_class = X'}"), "any name"),
+        ("hub: {extraConfig: {a: c.JupyterHub.authenticator_class = 'dummy'}}", "any name"),
+        (hub("JupyterHub: {authenticator_class: dummy}", "existingSecret: s"), "any name"),
+        (hub(f"{NO_ADMIN}, DummyAuthenticator: {{admin_users: [a]}}"), "nobody can manage"),
+        (pool_on("cloud.google.com/gke-nodepool: t4"), "since GKE"),
+        (pool_on("nvidia.com/gpu.product: A100-SXM4-40GB-MIG-1g.5gb"), "divided by MIG"),
+        (pool_on("nvidia.com/mig.config: all-1g.5gb"), "divided by MIG"),
+        (pool_on("nvidia.com/gpu.replicas: 4"), "one card to several pods"),
+        (pool_on("eks.amazonaws.com/instance-gpu-name: t4"), "since EKS"),
+        (pool_on("a: b", "claim_template: t4"), "claim_template: does nothing"),
+        (pool_on("a: b", "card_access: dra, resource: a.org/b"), "resource: does nothing"),
+        (hub("KubeSpawner: {enable_user_namespaces: true}"), "not supported"),
+        ("singleuser: {extraTolerations: [{operator: Exists}]}", "one with no key lets CPU"),
+        (hub("KubeSpawner: {tolerations: {a: {key: nvidia.com/gpu}}}"), "lets CPU servers take"),
         (profile_list(A_CLAIM), "resourceClaimTemplateName: gives a card away"),
         (pool_on("nvidia.com/gpu.product: Tesla-T4-SHARED"), "one card to several pods"),
         (pool_on("eks.amazonaws.com/compute-type: auto"), "holders cannot work, since EKS"),
