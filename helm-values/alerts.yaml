@@ -44,7 +44,7 @@ groups:
           summary: "A card is not being shared as leased ({{ $labels.kind }}). See the Cards page."
 
       - alert: FracspawnerServersSilent
-        expr: fracspawner_alerts{kind="server_silent"} > 0
+        expr: fracspawner_alerts{kind=~"server_silent|server_unmanaged"} > 0
         for: 5m
         labels: {severity: warning}
         annotations:

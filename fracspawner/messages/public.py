@@ -282,7 +282,7 @@ class AlertView(Message):
     id: int
     kind: str
     """interference, overrun, outside, card_error, card_lost, no_cards, lab_shortfall,
-    hub_unreachable, stop_overdue or server_silent."""
+    hub_unreachable, stop_overdue, server_silent or server_unmanaged."""
     message: str
     card: str | None
     course: str | None

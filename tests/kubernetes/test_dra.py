@@ -80,6 +80,8 @@ def test_a_start_does_not_hang_on_a_claim_that_is_being_deleted(hub):
     assert hub.lease("student1")["state"] == "running"
 
 
-def test_without_the_template_the_spawn_page_names_it(hub):
+def test_without_the_template_the_spawn_page_and_an_alert_name_it(hub):
     """Last, since the pool then asks for no card for a while."""
     assert "ResourceClaimTemplate named fracspawner-card" in joins_the_line(hub, "student1")
+    (alert,) = (a for a in hub.service("GET", "alerts?standing=true") if a["kind"] == "no_cards")
+    assert "The pool claimed" in alert["message"] and "fracspawner-card" in alert["message"]

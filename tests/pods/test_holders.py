@@ -85,6 +85,9 @@ FOR_ANOTHER = [event("TriggeredScaleUp", -30, uid="other")]
 NO_IMAGE = agent(state={"waiting": {"reason": "ImagePullBackOff", "message": "not found"}})
 CRASHING = agent(restartCount=2, lastState={"terminated": {"exitCode": 1, "message": "no NVML"}})
 RUNNING = agent(state={"running": {"startedAt": stamp()}})
+NOT_SET_UP = pod_with(conditions=[{"type": "PodReadyToStartContainers", "status": "False"}])
+NO_DRIVER = [event("FailedPrepareDynamicResources") | {"message": "it is not registered"}]
+NO_CLAIM = unscheduled("2 cannot allocate all claims. still not schedulable,")
 DELETED = pod_with(podIP="10.0.0.9", metadata={"deletionTimestamp": stamp(120)})
 
 
@@ -102,6 +105,10 @@ DELETED = pod_with(podIP="10.0.0.9", metadata={"deletionTimestamp": stamp(120)})
         (ASKED, unscheduled(), [*FOR_ANOTHER, GROWING[0]], 70, "unavailable", "free GPU"),
         (ASKED, unscheduled(), [event("TriggeredScaleUp", -999, "u2")], 70, "unavailable", "free"),
         (ASKED, pod_with(), [], 500, "waiting", "fetching our image"),
+        (ASKED, NO_CLAIM, [], 5, "waiting", "(2 cannot allocate all claims)."),
+        (ASKED, NOT_SET_UP, NO_DRIVER, 50, "waiting", "cannot prepare it: it is not registered"),
+        (ASKED, NOT_SET_UP, NO_DRIVER, 70, "unavailable", "not registered"),
+        (ASKED, pod_with(), NO_DRIVER, 500, "waiting", "fetching our image"),
         (ASKED, NO_IMAGE, [], 70, "unavailable", "not found"),
         (ASKED, CRASHING, [], 20, "unavailable", "no NVML"),
         (ASKED, RUNNING, [], 20, "waiting", "Checking"),

@@ -2,6 +2,8 @@
 
 from fracspawner.backends.base import CardStatus
 from fracspawner.service.cards import inventory
+from fracspawner.service.runtime.alerts import STANDING
+from fracspawner.store.tables import Alert
 from tests.support.world import MINUTE, STUDENTS
 
 
@@ -113,10 +115,17 @@ def test_a_card_that_never_comes_sends_its_starts_to_the_line(make_world):
     news = CardStatus(world.lease(lease).card, waiting_for="No node is free.", unavailable=True)
     world.write(inventory.note_statuses, [news])
     assert (world.lease(lease).end_reason, world.place("student1").position) == ("start_failed", 1)
+
+    def standing():
+        return world.read(lambda tx: [each.message for each in tx.all(Alert, STANDING)])
+
+    assert standing() == ["The pool t4 has no card, and could get none. No node is free."]
     world.wait(3 * MINUTE)
     world.bring_cards()
     world.tick()
     assert world.place("student1").position == 0
+    world.write(inventory.note_statuses, [])
+    assert standing() == []
 
 
 def test_a_gpu_that_two_holders_were_given_is_leased_once(make_world):

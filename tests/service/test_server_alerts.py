@@ -1,8 +1,9 @@
 """Alerts about servers that the service cannot control."""
 
 from fracspawner.rules.causes import Cause
-from fracspawner.service.leases import lifecycle, server_alerts
+from fracspawner.service.leases import lifecycle, reconcile, server_alerts
 from fracspawner.service.runtime import alerts
+from fracspawner.service.runtime.hub import HubServer
 from fracspawner.store.tables import Alert
 from tests.support.world import MINUTE, STUDENTS
 
@@ -74,3 +75,13 @@ def test_the_hubs_activity_keeps_only_a_server_that_does_not_report(make_world):
     assert (world.lease(mute).state, world.lease(open_tab).end_reason) == ("running", "idle")
     world.wait(10 * MINUTE)
     assert world.lease(mute).end_reason == "idle"
+
+
+def test_a_server_from_before_the_install_has_an_alert_and_is_left_running(make_world):
+    world = make_world()
+    old = HubServer("student1", "", ready=True, pending=None, lease=None)
+    starting = HubServer("student2", "", ready=False, pending="spawn", lease=None)
+    assert world.write(reconcile.apply, [], reconcile.by_user([old, starting]), world.now) == []
+    assert "set up: student1. They" in standing(world)["server_unmanaged"][0]
+    world.write(reconcile.apply, [], {}, world.now)
+    assert standing(world) == {}

@@ -53,7 +53,7 @@ def to_card(settings: Settings, place: Place, container: str) -> Access:
 
 def claim_template(settings: Settings, pool: Pool) -> str | None:
     """What the pool's holders make their claims from, if they take their cards by DRA."""
-    if settings.card_access_of(pool) != "dra":
+    if not settings.takes_claims(pool):
         return None
     return pool.kubernetes.claim_template or settings.kubernetes.claim_template
 

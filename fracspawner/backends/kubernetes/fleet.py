@@ -43,7 +43,7 @@ class KubernetesFleet(Fleet):
         pods = await self._connected()
         listed = await pods.labelled(HUB_LABEL, self._users.hub)
         holders = {pod["metadata"]["name"]: pod for pod in listed}
-        if any(map(status.unschedulable, listed)):
+        if any(status.unschedulable(pod) or status.is_being_set_up(pod) for pod in listed):
             await self._read_events(pods)
         statuses = await asyncio.gather(*(self._serve(pods, order, holders) for order in orders))
         kept = {holder_name(o) for o, said in zip(orders, statuses, strict=True) if not said.lost}
@@ -70,7 +70,7 @@ class KubernetesFleet(Fleet):
 
     async def _read_events(self, pods: Pods) -> None:
         if time.monotonic() - self._events_read >= _EVENTS_EVERY_S:
-            reasons = status.SCALE_UP_REASONS + status.NO_SCALE_UP_REASONS
+            reasons = status.SCALE_UP_REASONS + status.NO_SCALE_UP_REASONS + status.SET_UP_FAILURES
             self._events = [event for reason in reasons for event in await pods.events(reason)]
             self._events_read = time.monotonic()
 

@@ -51,7 +51,7 @@ def card_status(
         host = f"[{address}]" if ":" in address else address
         found = replace(found, agent_address=f"tcp:{host}:{settings.kubernetes.agent_port}")
     if order.uuid is None:
-        return _starting(found, order, pod, settings, now)
+        return _starting(found, order, pod, events, settings, now)
     # An agent can report before the kubelet has told the pod's address.
     return found if address else replace(found, waiting_for=_CHECKING)
 
@@ -97,7 +97,12 @@ def _unscheduled(
 
 
 def _starting(
-    found: CardStatus, order: CardOrder, pod: Manifest, settings: Settings, now: float
+    found: CardStatus,
+    order: CardOrder,
+    pod: Manifest,
+    events: Sequence[Manifest],
+    settings: Settings,
+    now: float,
 ) -> CardStatus:
     """It has a node, and its agent has not yet reported a card."""
     options = settings.pools[order.pool].kubernetes
@@ -107,6 +112,9 @@ def _starting(
     if running := agent.get("state", {}).get("running"):
         message = _CHECKING
         too_long = now - status.epoch_s(running["startedAt"]) > _FIRST_READING_S
+    elif why := status.set_up_failure(pod, events):
+        message = f"A GPU was found, but its machine cannot prepare it: {why}."
+        too_long = placed_s > options.wait_for_node_s
     elif why := status.pull_failure(pod, CONTAINER):
         message = f"A GPU was found, but its machine cannot fetch our image: {why}."
         too_long = placed_s > options.wait_for_node_s

@@ -70,9 +70,12 @@ def add_lease(
 
 
 def requested_cards(spec: Manifest, settings: Settings) -> list[str]:
-    """The GPU resources that a pod's containers request from the cluster."""
+    """The GPU resources that a pod's containers request, and its claims if pools have any."""
     containers = [*(spec.get("initContainers") or []), *spec["containers"]]
-    return [name for container in containers for name in _gpu_resources(container, settings)]
+    names = [name for container in containers for name in _gpu_resources(container, settings)]
+    if any(map(settings.takes_claims, settings.pools.values())):
+        names += [f"the claim {entry['name']}" for entry in spec.get("resourceClaims") or []]
+    return names
 
 
 def _gpu_resources(container: Manifest, settings: Settings) -> list[str]:

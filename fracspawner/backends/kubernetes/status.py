@@ -11,9 +11,12 @@ from fracspawner.backends.kubernetes import Manifest
 SCALE_UP_REASONS = ("TriggeredScaleUp", "Nominated")
 """What the cluster autoscaler and Karpenter say of a pod that they are adding a node for."""
 NO_SCALE_UP_REASONS = ("NotTriggerScaleUp", "FailedScaleUp")
+SET_UP_FAILURES = ("FailedPrepareDynamicResources", "FailedCreatePodSandBox")
+"""What a kubelet says, in events alone, of a pod that it cannot give its claim or its network."""
 
 _CANNOT_START = ("CreateContainerError", "CreateContainerConfigError", "RunContainerError")
 _CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_AFTER_THE_REASON = re.compile(" preemption:| no new claims| still not schedulable")
 _PYTHON_ERROR = re.compile(r"[\w.]*(Error|Exception): \S")
 
 
@@ -63,7 +66,7 @@ def unschedulable(pod: Manifest) -> str | None:
     if scheduled.get("reason") != "Unschedulable" or pod["status"].get("nominatedNodeName"):
         return None
     message = scheduled.get("message", "no node fits")
-    return str(message.partition(" preemption:")[0].partition(" no new claims")[0].rstrip(". "))
+    return _AFTER_THE_REASON.split(message)[0].rstrip("., ")
 
 
 def claim_name(pod: Manifest, entry: str) -> str | None:
@@ -95,6 +98,21 @@ def scaling_up(pod: Manifest, events: Sequence[Manifest], node_takes_s: float) -
     since = epoch_s(pod["metadata"]["creationTimestamp"]) - node_takes_s
     ordered = (event for event in events if event.get("reason") == "TriggeredScaleUp")
     return any(epoch_s(_last_seen(event)) >= since for event in ordered)
+
+
+def is_being_set_up(pod: Manifest) -> bool:
+    """It has a node, where its containers cannot be started yet."""
+    return condition(pod, "PodReadyToStartContainers").get("status") == "False"
+
+
+def set_up_failure(pod: Manifest, events: Sequence[Manifest]) -> str | None:
+    failures = [
+        (_last_seen(event), str(event.get("message", event["reason"])))
+        for event in events
+        if event["involvedObject"].get("uid") == pod["metadata"]["uid"]
+        and event.get("reason") in SET_UP_FAILURES
+    ]
+    return max(failures)[1][:400].rstrip(".") if failures and is_being_set_up(pod) else None
 
 
 def _last_seen(event: Manifest) -> str:

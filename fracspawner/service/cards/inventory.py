@@ -141,12 +141,19 @@ def note_statuses(tx: Tx, statuses: Sequence[CardStatus]) -> None:
         if item.unavailable:
             card.never_came = True
             _retire(tx, card, item.waiting_for or "No card could be had.")
+            if not tx.first(Card, HELD, Card.pool == card.pool, Card.uuid.is_not(None)):
+                message = f"The pool {card.pool} has no card, and could get none. "
+                alerts.raise_alert(tx, "no_cards", card.pool, message + (item.waiting_for or ""))
         elif item.lost:
             lose(tx, card, item.waiting_for or "Its holder is gone.")
         else:
             card.details = item.details or card.details
             card.agent_address = item.agent_address or card.agent_address
             card.waiting_for = item.waiting_for
+    with_cards = {card.pool for card in held.values() if card.state == CardState.READY}
+    for alert in tx.all(Alert, alerts.STANDING, Alert.kind == "no_cards"):
+        if alert.subject in with_cards or alert.subject not in tx.settings.pools:
+            alert.cleared_at = tx.now
 
 
 def lose(tx: Tx, card: Card, why: str) -> None:

@@ -12,7 +12,7 @@ from fracspawner.errors import Refused
 from fracspawner.messages.spawner import Options, Person
 from fracspawner.rules.causes import Cause
 from fracspawner.service.leases import choice as choices
-from fracspawner.service.leases import lifecycle
+from fracspawner.service.leases import lifecycle, server_alerts
 from fracspawner.service.runtime.hub import HubServer
 from fracspawner.store.tables import NOT_ENDED, Lease, Server, ServerState
 from fracspawner.store.transaction import Tx
@@ -63,7 +63,9 @@ def apply(
     """Gives the servers that run on a slice with no lease, and so must be stopped."""
     states = {known.id: known.state for known in known_servers(tx)}
     seen, unleased = {}, []
-    for server in (server for theirs in servers.values() for server in theirs):
+    listed = [server for theirs in servers.values() for server in theirs]
+    server_alerts.check_unmanaged(tx, listed)
+    for server in listed:
         if server.lease is None or not server.ready:
             continue
         lease_id = server.lease.lease_id

@@ -6,7 +6,7 @@ service restarts goes on standing until its cause has gone.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import select
@@ -14,12 +14,14 @@ from sqlalchemy import select
 from fracspawner.messages.common import LeaseState
 from fracspawner.service.leases.activity import SILENT_S, Activity
 from fracspawner.service.runtime import alerts
+from fracspawner.service.runtime.hub import HubServer
 from fracspawner.store.tables import Alert, Lease, Server
 from fracspawner.store.transaction import Tx
 
 HUB_UNREACHABLE = "hub_unreachable"
 STOP_OVERDUE = "stop_overdue"
 SERVER_SILENT = "server_silent"
+SERVER_UNMANAGED = "server_unmanaged"
 _STOP_WITHIN_S = 120
 """How long after its grace period a server may still be stopping."""
 _MOST_NAMES = 5
@@ -75,6 +77,18 @@ def check_heartbeats(tx: Tx, watching_since: int, activity: Activity) -> None:
     _set_alert(tx, SERVER_SILENT, message, silent)
 
 
+def check_unmanaged(tx: Tx, servers: Iterable[HubServer]) -> None:
+    """Raise, update or clear the alert about servers that our spawner did not start."""
+    if users := {server.user for server in servers if server.ready and server.lease is None}:
+        message = (
+            f"These users' servers were started before fracspawner was set up: {_named(users)}. "
+            "They have no limits, are not charged, and never stop by themselves. Stop them."
+        )
+        alerts.raise_alert(tx, SERVER_UNMANAGED, "", message)
+    else:
+        alerts.clear(tx, SERVER_UNMANAGED, "")
+
+
 def _standing(tx: Tx, kind: str) -> Alert | None:
     return tx.first(Alert, alerts.STANDING, Alert.kind == kind)
 
@@ -89,8 +103,10 @@ def _set_alert(tx: Tx, kind: str, message: str, rows: Sequence[Any]) -> None:
     if not rows:
         alerts.clear(tx, kind, "")
         return
-    users = sorted({row.user for row in rows})
-    names = ", ".join(users[:_MOST_NAMES])
-    if len(users) > _MOST_NAMES:
-        names += f" and {len(users) - _MOST_NAMES:,} more"
+    names = _named({row.user for row in rows})
     alerts.raise_alert(tx, kind, "", message.format(names), lease_ids=sorted(r.id for r in rows))
+
+
+def _named(users: set[str]) -> str:
+    more = len(users) - _MOST_NAMES
+    return ", ".join(sorted(users)[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
