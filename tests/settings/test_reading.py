@@ -112,7 +112,7 @@ def test_an_autostop_override_changes_only_the_keys_that_it_sets(read):
         ("service.reconcile_every", "0s", "'0s'", "at least 1s"),
         ("kubernetes.holder_ram", "1MiB", "'1MiB'", "at least 128MiB"),
         ("service.state_dir", "[a]", "['a']", "a path"),
-        ("fleet", "cloud", "'cloud'", "'local' or 'kubernetes'"),
+        ("fleet", "cloud", "'cloud'", "'local', 'kubernetes' or 'docker'"),
         ("courses.c.students", "student1", "'student1'", "a list"),
         ("courses.c.department", "1.10", "1.1", "text, in quotes"),
         ("courses.c.time_zone", "../CET", "'../CET'", "a time zone"),
