@@ -1,7 +1,7 @@
 """In a page behind jupyter-server-proxy, input is activity, polling is not, and a stop is shown."""
 
 import json
-import shutil
+import os
 import time
 from contextlib import contextmanager, suppress
 
@@ -9,9 +9,11 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from tests.kubernetes.cluster import tools
 from tests.server.rig import Server, Service
 from tests.server.test_activity import active_since
 from tests.server.test_outside_lab import idle_stop
+from tests.support import needs
 from tests.support.browser import chromium
 from tests.support.hub import wait_for
 
@@ -22,9 +24,14 @@ def browser():
         yield browser
 
 
-def optional_program(name):
-    """CI does not install it, since it is a large download. conda-forge has it."""
-    return shutil.which(name) or pytest.skip(f"needs {name} on PATH")
+@pytest.fixture
+def code_server(monkeypatch):
+    """conda-forge's, with the Node that it was built for."""
+    needs.program("micromamba")
+    package = "code-server"
+    folder = tools.cached(package, package, lambda f: tools.conda_create(f / "env", package))
+    monkeypatch.setenv("PATH", str(folder / "env/bin"), prepend=os.pathsep)
+    return str(folder / "env/bin" / package)
 
 
 @contextmanager
@@ -68,8 +75,8 @@ def check_that_only_input_counts(page, service, untouched_s):
     expect(notice).to_have_count(0)
 
 
-def test_code_server(browser, tmp_path):
-    command = [optional_program("code-server"), "--auth=none", "--bind-addr=127.0.0.1:{port}"]
+def test_code_server(code_server, browser, tmp_path):
+    command = [code_server, "--auth=none", "--bind-addr=127.0.0.1:{port}"]
     command += ["--disable-telemetry", "--disable-update-check", "--disable-workspace-trust"]
     with proxied(browser, tmp_path, command) as (page, service):
         page.locator(".monaco-workbench .statusbar").wait_for()
