@@ -60,11 +60,18 @@ def test_nine_slices_take_two_holders_through_an_upgrade_and_a_lost_holder(hub):
     assert hub.cards() == hub.user_pods() == []
 
 
-def test_while_the_hub_is_away_slices_go_with_their_holder_and_a_spare_exits(hub):
-    """Without hostPID too, under which slices must still start."""
+@pytest.fixture
+def with_a_warm_card(hub):
     options = {"orphan_after": "5s", "host_pid": False}
     until("earlier holders to go", lambda: not hub.holders())
     hub.install(settings(pools={"t4": {"warm_cards": 1}}, kubernetes=options))
+    yield
+    hub.install()
+
+
+@pytest.mark.usefixtures("with_a_warm_card")
+def test_while_the_hub_is_away_slices_go_with_their_holder_and_a_spare_exits(hub):
+    """Without hostPID too, under which slices must still start."""
     (warm,) = until("a warm card", lambda: [c for c in hub.cards() if c["state"] == "ready"])
     hub.start("student1", "eighth")
     assert hub.lease("student1")["card"] == warm["id"]
@@ -84,7 +91,6 @@ def test_while_the_hub_is_away_slices_go_with_their_holder_and_a_spare_exits(hub
         until("the slice to go", lambda: not hub.user_pods())
     assert hub.ended_lease("student1")["end_reason"] == "card_lost"
     until("the ended holder to be removed", lambda: spare not in names(hub.holders()))
-    hub.install()
 
 
 def test_a_direct_pool_requests_replicas_and_puts_our_ceiling_on_top(hub):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from fracspawner.backends.base import CardOrder, CardStatus
 from fracspawner.keys import Keys
@@ -15,13 +15,15 @@ from fracspawner.rules.causes import Cause
 from fracspawner.service.leases import capacity, deadlines, lifecycle, line, placing
 from fracspawner.service.leases import choice as choices
 from fracspawner.service.runtime import alerts
-from fracspawner.store.tables import HELD_CARDS, PLACED, Alert, Card, Lease
+from fracspawner.store.tables import HELD_CARDS, PLACED, Alert, Card, Lease, Server
 from fracspawner.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 HELD = Card.state.in_(HELD_CARDS)
 _LOSS = Alert.kind == "card_lost"
 _LOSS_STANDS_S = 24 * 3600
+_LOSS_EXPLAINS_S = 60
+"""A server that was found gone this shortly before its card is taken to have gone with it."""
 
 
 def leases_on(tx: Tx, card: Card) -> list[Lease]:
@@ -160,10 +162,24 @@ def lose(tx: Tx, card: Card, why: str) -> None:
     if card.state == CardState.GONE:
         return
     if card.state != CardState.REQUESTED:
-        ids = [lease.id for lease in leases_on(tx, card)]
+        vanished = _just_vanished_from(tx, card)
+        for server in vanished:
+            lifecycle.correct_cause(server, Cause.CARD_LOST, None)
+        leases = [*leases_on(tx, card), *(server.lease for server in vanished)]
+        ids = list(dict.fromkeys(lease.id for lease in leases))
         message = f"The card {card.id} of the pool {card.pool} was lost. {why}"
         alerts.raise_alert(tx, "card_lost", card.id, message, card_id=card.id, lease_ids=ids)
     _retire(tx, card, why)
+
+
+def _just_vanished_from(tx: Tx, card: Card) -> list[Server]:
+    """After an outage, the hub may say that a server is gone before the fleet says its card is."""
+    just_ended = select(Lease.server_id).where(
+        Lease.state.in_((LeaseState.STOPPING, LeaseState.ENDED)),
+        Lease.card_id == card.id,
+        func.coalesce(Lease.ended_at, tx.now) >= tx.now - _LOSS_EXPLAINS_S,
+    )
+    return tx.all(Server, Server.id.in_(just_ended), Server.end_cause == Cause.VANISHED)
 
 
 def _retire(tx: Tx, card: Card, why: str) -> None:

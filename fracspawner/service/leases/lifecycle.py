@@ -108,7 +108,7 @@ def _close(tx: Tx, lease: Lease, cause: Cause, detail: str | None, at: int) -> N
         ledger.forecast(tx, course, [lease.user])
 
 
-def correct_cause(server: Server, cause: Cause, detail: str) -> None:
+def correct_cause(server: Server, cause: Cause, detail: str | None) -> None:
     """Say why a server stopped, when that is learnt after the stop."""
     server.end_cause, server.lease.end_reason, server.lease.end_detail = cause, cause.reason, detail
 
