@@ -104,7 +104,7 @@ class Checker:
                 assert not charges, lease
             elif lease.rate:
                 # The last second of a balance, for all who draw on it, may be paid in part.
-                rates = sum(x.rate for x in leases.values() if x.stopped_at == lease.stopped_at)
+                rates = sum(x.rate for x in leases.values() if x.billed_until == lease.billed_until)
                 due = lease.rate * (lease.billed_until - lease.ready_at) // 3600
                 charged = sum(entry.amount for entry in charges)
                 assert due - (rates // 3600 + 2) * (len(spans) + 1) <= charged <= due, (

@@ -6,7 +6,8 @@ from tests.faults.simulation import simulate
 from tests.support.world import HOUR, course
 
 
-@pytest.mark.parametrize("seed", range(30))
+# In 351, a server that died unseen shares the last second of a budget with a running one.
+@pytest.mark.parametrize("seed", [*range(30), 351])
 def test_the_books_hold(seed, tmp_path):
     assert simulate(seed, tmp_path)["writes"]
 
