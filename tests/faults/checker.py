@@ -125,7 +125,7 @@ class Checker:
                 assert entry.amount <= lab.rate * (entry.end_at - entry.start_at) // 3600, entry
             if entries := by_seat[seat.id, "seat"]:
                 start = min(entry.start_at for entry in entries)
-                due = lab.rate * (seat.charged_until - start) // 3600
+                due = lab.rate * ((seat.charged_until or start) - start) // 3600
                 charged = sum(entry.amount for entry in entries)
                 assert charged <= due + len(entries), (due, entries)
 

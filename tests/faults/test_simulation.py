@@ -7,7 +7,8 @@ from tests.support.world import HOUR, course
 
 
 # In 351, a server that died unseen shares the last second of a budget with a running one.
-@pytest.mark.parametrize("seed", [*range(30), 351])
+# In 1710, a lab whose seats are charged is moved after the clock has gone back.
+@pytest.mark.parametrize("seed", [*range(30), 351, 1710])
 def test_the_books_hold(seed, tmp_path):
     assert simulate(seed, tmp_path)["writes"]
 

@@ -7,6 +7,7 @@ from fracspawner.service.api.money import grant, refund, withdraw, written
 from fracspawner.service.courses import catalog
 from fracspawner.service.labs import schedule
 from tests.labs.classroom import dl101, refusal_of, today
+from tests.support.world import HOUR
 
 QUOTA = [{"amount": 1, "until": "2025-12-01"}]
 
@@ -279,3 +280,25 @@ def test_a_window_must_fit_and_be_for_someone_on_the_list(make_room):
     room.schedule(start=today("13:00"))
     assert refusal_of(room.give_window, lab, "student1", minutes=180).reason == "no_room"
     assert refusal_of(room.give_window, lab, "nobody", minutes=60).status == 404
+
+
+@pytest.mark.parametrize(
+    ("change", "cost"),
+    [
+        (lambda room, lab: None, 0.24),
+        (lambda room, lab: room.change(lab, schedule.cancel), 0),
+        (lambda room, lab: room.edit(lab, start=today("08:00"), minutes=60), 0.12),
+        (lambda room, lab: room.edit(lab, start=today("14:00")), 0.24),
+        (
+            lambda room, lab: room.give_window(lab, "student1", start=today("14:00"), minutes=60),
+            0.12,
+        ),
+    ],
+    ids=["unchanged", "cancelled", "earlier", "later", "own window"],
+)
+def test_a_seat_that_a_fast_clock_charged_costs_only_what_takes_place(room, change, cost):
+    lab = running_lab(room)
+    room.now -= 3 * HOUR
+    change(room, lab)
+    room.through("07:50", "08:00", "09:00", "09:55", "10:05", "12:05", "13:50", "14:00", "16:00")
+    assert (room.paid(user="student1"), room.booked()) == (cost, 0)

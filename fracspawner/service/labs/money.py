@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from math import floor
 
+from sqlalchemy import ColumnElement
+
 from fracspawner.rules.labs import Window
 from fracspawner.rules.prices import cost
 from fracspawner.service.billing import balances, grants, ledger, wallets
@@ -103,14 +105,32 @@ def settle(tx: Tx, roll: Roll, seats: Sequence[Seat]) -> None:
         if end > paid_to:
             charger.charge_seat(seat, window, paid_to)
         elif end < paid_to:
-            theirs = (Entry.seat_id == seat.id) & (Entry.kind == EntryKind.SEAT)
-            why = "The lab ended early."
+            theirs, why = _charges_of(seat), "The lab ended early."
             grants.give_back(
                 tx, roll.course, theirs, (end, paid_to), None, why, EntryKind.CORRECTION
             )
         seat.charged_until = end
     ledger.forecast(tx, roll.course, charger.payers)
     book(tx, [roll])
+
+
+def undo_early_charges(tx: Tx, labs: Sequence[Lab]) -> None:
+    """Give back what a clock that ran ahead charged for windows that have not begun after all.
+
+    Call it before a window moves or is cancelled. A seat is charged again when its window begins.
+    """
+    by_id = {lab.id: lab for lab in labs}
+    for seat in tx.all(Seat, Seat.lab_id.in_(by_id), Seat.charged_until > tx.now):
+        lab = by_id[seat.lab_id]
+        if tx.now < (start := window_of(lab, seat).start):
+            course, span = tx.need(Course, lab.course_id), (start, seat.charged_until or start)
+            why = "It was charged before the lab began."
+            grants.give_back(tx, course, _charges_of(seat), span, None, why, EntryKind.CORRECTION)
+            seat.charged_until = None
+
+
+def _charges_of(seat: Seat) -> ColumnElement[bool]:
+    return (Entry.seat_id == seat.id) & (Entry.kind == EntryKind.SEAT)
 
 
 class _Charger:

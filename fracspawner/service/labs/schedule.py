@@ -224,6 +224,7 @@ def _try(
 
 
 def _change(tx: Tx, labs: Sequence[Lab], step: Callable[[Roll], None]) -> None:
+    money.undo_early_charges(tx, labs)
     rolls, before = _try(tx, labs, step)
     if refusal := booking.refusal(tx, booking.demands_of(tx, rolls), before):
         raise refusal
@@ -333,6 +334,7 @@ def cancel(tx: Tx, lab: Lab, following: bool = False) -> None:
     labs = [each for each in _with_following(tx, lab, following) if tx.now < each.start_at]
     if not labs:
         raise Refused(Reason.STARTED, "This lab has started, so it can only be ended.", 409)
+    money.undo_early_charges(tx, labs)
     rolls = Roll.of_all(tx, labs)
     for roll in rolls:
         roll.lab.cancelled_at = tx.now
