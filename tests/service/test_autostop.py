@@ -1,7 +1,6 @@
 """Auto-stop, and what is billed after an outage."""
 
 from fracspawner.messages.spawner import SpawnerState, Started
-from fracspawner.service.leases import reconcile
 from fracspawner.service.runtime.hub import HubServer
 from tests.support.world import DAY, HOUR, MINUTE, SETTINGS, STUDENTS, course
 
@@ -94,19 +93,14 @@ def server(world, lease_id, ready=True, profile="small", user=None, processes=No
     )
 
 
-def reconcile_with(world, *servers):
-    claims = world.read(reconcile.known_servers)
-    return world.write(reconcile.apply, claims, reconcile.by_user(servers), world.now)
-
-
 def test_after_an_outage_each_is_billed_as_far_as_it_was_seen(make_world):
     world = make_world({"autostop": {"idle": "90m"}})
     stayed, went = (world.start(name) for name in STUDENTS[:2])
     world.wait(HOUR)
-    reconcile_with(world, server(world, stayed), server(world, went))
+    world.reconcile_with(server(world, stayed), server(world, went))
     world.now += 3 * HOUR
     world.restart()
-    reconcile_with(world, server(world, stayed))
+    world.reconcile_with(server(world, stayed))
     world.tick()
     assert [(world.lease(e).state, world.lease(e).charged) for e in (stayed, went)] == [
         ("running", 0.48),
@@ -121,10 +115,10 @@ def test_time_beyond_the_credits_is_written_off(make_world):
     stayed, went = (world.start(name) for name in STUDENTS[:2])
     servers = [server(world, stayed), server(world, went)]
     world.wait(HOUR)
-    reconcile_with(world, *servers)
+    world.reconcile_with(*servers)
     world.now += 2 * DAY
     world.restart()
-    reconcile_with(world, servers[0])
+    world.reconcile_with(servers[0])
     assert [world.lease(each).charged for each in (stayed, went)] == [1.2, 0.12]
     assert [world.balance(name).remaining for name in STUDENTS[:2]] == [0, 1.08]
 
@@ -132,7 +126,7 @@ def test_time_beyond_the_credits_is_written_off(make_world):
 def test_processes_that_the_spawner_could_not_report_are_learnt_from_the_hub(make_world):
     world = make_world()
     lease = world.admit("student1")
-    reconcile_with(world, server(world, lease, processes=Started(root_pid=4242)))
+    world.reconcile_with(server(world, lease, processes=Started(root_pid=4242)))
     assert world.on_server(lease, lambda tx, row: row.processes) == {"root_pid": 4242}
 
 
@@ -144,7 +138,7 @@ def test_a_start_from_the_line_is_not_ended_while_its_answer_is_on_the_way(make_
     world.tick()
     lease = world.admit("student2", lease_id=asked_as)
     assert lease != asked_as
-    reconcile_with(world, server(world, asked_as, ready=False, user="student2"))
+    world.reconcile_with(server(world, asked_as, ready=False, user="student2"))
     assert world.lease(lease).state == "starting"
 
 
@@ -152,9 +146,9 @@ def test_a_pending_start_is_not_ended_and_is_billed_from_ready(make_world):
     world = make_world()
     lease = world.admit("student1")
     world.wait(HOUR)
-    reconcile_with(world, HubServer("student1", "", False, "spawn", None))
+    world.reconcile_with(HubServer("student1", "", False, "spawn", None))
     assert world.lease(lease).state == "starting"
-    reconcile_with(world, server(world, lease))
+    world.reconcile_with(server(world, lease))
     world.wait(HOUR)
     assert world.lease(lease).charged == 0.12
 
@@ -163,5 +157,5 @@ def test_a_free_server_is_adopted_and_a_slice_with_no_lease_is_not(make_world):
     world = make_world()
     free = server(world, "a" * 32, profile="cpu", user="student1")
     forged = server(world, "b" * 32, user="student2")
-    assert reconcile_with(world, free, forged) == [forged]
+    assert world.reconcile_with(free, forged) == [forged]
     assert world.lease("a" * 32).state == "running"

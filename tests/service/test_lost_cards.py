@@ -3,9 +3,8 @@
 import pytest
 
 from fracspawner.service.cards import inventory
-from fracspawner.service.leases import reconcile
 from fracspawner.service.runtime import alerts
-from fracspawner.store.tables import Alert, Card
+from fracspawner.store.tables import Alert
 from tests.support.world import DAY, HOUR, MINUTE
 
 
@@ -26,12 +25,8 @@ def test_the_alert_stands_until_the_card_is_replaced_or_for_a_day(make_world, co
     assert standing(world) == []
 
 
-def find_servers_gone(world):
-    world.write(reconcile.apply, world.read(reconcile.known_servers), {}, world.now)
-
-
 def lose_card_of(world, lease):
-    world.write(lambda tx: inventory.lose(tx, tx.need(Card, lease.card), "Its holder is gone."))
+    world.on_card(lease.card, lambda tx, card: inventory.lose(tx, card, "Its holder is gone."))
 
 
 @pytest.mark.parametrize("hub_answers_first", [True, False])
@@ -41,10 +36,10 @@ def test_a_server_that_went_with_its_card_says_so_whichever_is_learnt_first(
     world = make_world()
     lease = world.lease(world.start("student1"))
     if hub_answers_first:
-        find_servers_gone(world)
+        world.reconcile_with()
         world.wait(2)
     lose_card_of(world, lease)
-    find_servers_gone(world)
+    world.reconcile_with()
     ended = world.lease(lease.id)
     assert (ended.state, ended.end_reason) == ("ended", "card_lost")
     assert ended.end_message == "Your server was stopped because its card was lost."
@@ -54,7 +49,7 @@ def test_a_server_that_went_with_its_card_says_so_whichever_is_learnt_first(
 def test_a_lost_card_is_not_blamed_for_servers_that_went_otherwise(make_world):
     world = make_world()
     long_gone = world.lease(world.start("student1"))
-    find_servers_gone(world)
+    world.reconcile_with()
     world.wait(5 * MINUTE)
     stopped = world.start("student2")
     world.release(stopped)

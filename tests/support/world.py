@@ -84,6 +84,10 @@ class World:
     def tick(self):
         return self.write(background.tick, self.activity)
 
+    def reconcile_with(self, *hub_servers):
+        known = self.read(reconcile.known_servers)
+        return self.write(reconcile.apply, known, reconcile.by_user(hub_servers), self.now)
+
     def wait(self, seconds):
         self.go_to(self.now + seconds)
 

@@ -9,8 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from math import floor
 
-from sqlalchemy import ColumnElement
-
 from fracspawner.rules.labs import Window
 from fracspawner.rules.prices import cost
 from fracspawner.service.billing import balances, grants, ledger, wallets
@@ -105,10 +103,7 @@ def settle(tx: Tx, roll: Roll, seats: Sequence[Seat]) -> None:
         if end > paid_to:
             charger.charge_seat(seat, window, paid_to)
         elif end < paid_to:
-            theirs, why = _charges_of(seat), "The lab ended early."
-            grants.give_back(
-                tx, roll.course, theirs, (end, paid_to), None, why, EntryKind.CORRECTION
-            )
+            _give_back_from(tx, roll.course, seat, end, "The lab ended early.")
         seat.charged_until = end
     ledger.forecast(tx, roll.course, charger.payers)
     book(tx, [roll])
@@ -123,14 +118,15 @@ def undo_early_charges(tx: Tx, labs: Sequence[Lab]) -> None:
     for seat in tx.all(Seat, Seat.lab_id.in_(by_id), Seat.charged_until > tx.now):
         lab = by_id[seat.lab_id]
         if tx.now < (start := window_of(lab, seat).start):
-            course, span = tx.need(Course, lab.course_id), (start, seat.charged_until or start)
-            why = "It was charged before the lab began."
-            grants.give_back(tx, course, _charges_of(seat), span, None, why, EntryKind.CORRECTION)
+            course = tx.need(Course, lab.course_id)
+            _give_back_from(tx, course, seat, start, "It was charged before the lab began.")
             seat.charged_until = None
 
 
-def _charges_of(seat: Seat) -> ColumnElement[bool]:
-    return (Entry.seat_id == seat.id) & (Entry.kind == EntryKind.SEAT)
+def _give_back_from(tx: Tx, course: Course, seat: Seat, start: int, why: str) -> None:
+    theirs = (Entry.seat_id == seat.id) & (Entry.kind == EntryKind.SEAT)
+    span = (start, seat.charged_until or start)
+    grants.give_back(tx, course, theirs, span, None, why, EntryKind.CORRECTION)
 
 
 class _Charger:
