@@ -132,7 +132,7 @@ def _describe(error: yaml.MarkedYAMLError) -> str:
     for text, mark in ((error.context, error.context_mark), (error.problem, error.problem_mark)):
         if text:
             parts.append(f"{text} (line {mark.line + 1})" if mark else text)
-    read = (mark.buffer or "")[: mark.pointer + 1] if (mark := error.problem_mark) else ""
+    read = (mark.buffer or "")[: (mark.pointer or 0) + 1] if (mark := error.problem_mark) else ""
     hints = [hint for slip, hint in _TYPING_SLIPS.items() if re.search(slip, read)]
     return " ".join([f"{', '.join(parts)}.", *hints])
 
