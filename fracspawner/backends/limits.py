@@ -17,6 +17,7 @@ def limits_of(grant: LeaseGrant, unnamed_card: str | None = None) -> Limits:
         context_mib=place.context_mib,
         burst=grant.burst,
         priority=grant.priority,
+        on_demand=grant.on_demand,
         lease_id=grant.lease_id,
         agent_address=place.agent_address,
         agent_key=place.agent_key,

@@ -7,9 +7,11 @@ A reading that could not be taken is None, never zero.
 
 from __future__ import annotations
 
+from typing import Literal
+
 from pydantic import Field, field_validator
 
-from fracspawner.messages.common import Count, Message, Meter
+from fracspawner.messages.common import Count, Message, Meter, Seconds
 
 MAX_PROCESSES = 64
 """The most that are reported for one lease."""
@@ -38,6 +40,24 @@ class ProcessReading(Message):
         return "".join(each if each.isprintable() else "?" for each in name)
 
 
+class Demand(Message):
+    """What an on-demand server's processes have of the card, and ask for. It states how things
+    stand, never what has changed, so a report can be lost or repeated."""
+
+    wants: bool = False
+    """A process waits for the slice: for its first context, or to wake."""
+    holds: bool | None = None
+    """A process has a context that is not parked, has been told to go ahead, or still has memory
+    by NVML. None while the agent is too new to know."""
+    idle_s: Seconds | None = None
+    """Since any process that holds the slice last used it."""
+    parked_mib: Count = 0
+    declines: str | None = Field(None, max_length=300)
+    """Why a process that holds the slice cannot be parked."""
+    may_move: bool = False
+    """A process asks which card to use, and no other has initialised CUDA."""
+
+
 class SliceReading(Message):
     lease_id: str
     vram_mib: Count | None = None
@@ -53,6 +73,8 @@ class SliceReading(Message):
     gpu_idle_s: float | None = None
     """Since its last GPU work. None if none was seen."""
     meter: Meter | None = None
+    demand: Demand | None = None
+    """Given for each on-demand server that the last orders listed."""
 
 
 class AgentReport(Message):
@@ -72,11 +94,32 @@ class AgentReport(Message):
     throttled: bool | None = None
     interference_percent: float | None = None
     """How much the card's slices are slowed by anything but their own caps."""
+    parks: bool | None = None
+    """Whether its self-test parked and woke a process. None until that has been tried."""
+    parking_problem: str | None = Field(None, max_length=2000)
     slices: list[SliceReading] = Field(default_factory=list, max_length=2000)
+
+
+class GateOrder(Message):
+    """Whether an on-demand server's processes may use the card."""
+
+    state: Literal["detached", "waiting", "refused", "attached", "leaving", "moved"]
+    """`refused` answers only the processes that wanted the slice in the report. While `leaving`,
+    the lease is over and its place is still taken: those that hold it park or are ended."""
+    message: str | None = None
+    """For the user, in the terminal or cell of a process that waits, is refused or is ended."""
+    park_after_s: float | None = None
+    """Processes park once the slice has been idle this long. None: they do not."""
+    end_in_s: float | None = None
+    """While `leaving`: a process that has not parked by then is ended."""
+    card_uuid: str | None = None
+    agent_address: str | None = None
+    """With `card_uuid`, where a server has `moved` to."""
 
 
 class SliceOrder(Message):
     lease_id: str
+    """For an on-demand server, that of its home lease, whichever lease it is attached under."""
     key: str = Field(repr=False)
     vram_mib: int
     """0 for a lease that has no place on this card, listed so that stray use can be named."""
@@ -85,6 +128,8 @@ class SliceOrder(Message):
     priority: bool = False
     stop_in_s: float | None = None
     """It is over its ceiling, and is to be told that it will be stopped in this time."""
+    gate: GateOrder | None = None
+    """For an on-demand server. The sizes are then those of its slice, whether or not it has it."""
     root_pid: int | None = None
     cgroup: str | None = None
     pod_uid: str | None = None
@@ -94,4 +139,6 @@ class AgentOrders(Message):
     slices: list[SliceOrder] = Field(default_factory=list)
     exit: bool = False
     """The service no longer holds this card."""
+    test_parking: bool = False
+    """Parking is turned on, so the agent is to run its self-test if it has not yet."""
     next_report_s: float = 2

@@ -3,6 +3,8 @@
     POST   leases/ID/heartbeat   Heartbeat    -> Status
     POST   leases/ID/stop        StopRequest  -> 204
     DELETE leases/ID/stop                     -> 204    (withdraws "when the job ends")
+    POST   leases/ID/release                  -> 204    (on demand: gives the GPU back)
+    PUT    leases/ID/slice       Options      -> 204    (on demand: another size, with no restart)
     DELETE leases/ID                          -> 204    (leaves the line)
     GET    users/NAME/offer                   -> Offer  (see `messages.spawner`)
     POST   users/NAME/line       Options      -> LineView
@@ -82,6 +84,45 @@ class Sharers(Message):
     simulated: bool
 
 
+class ComingRelease(Message):
+    """A time at which an on-demand server will lose its slice. The server stays."""
+
+    at: datetime
+    reason: EndReason
+    message: str
+    warn: bool
+    """It is within the notice period."""
+    parks: bool
+    """Its processes will be parked. Otherwise those that use the GPU will be ended."""
+
+
+class OnDemand(Message):
+    """Where an on-demand server stands with its slice."""
+
+    state: Literal["detached", "waiting", "attached", "leaving", "parked"]
+    message: str | None = None
+    """Why it waits, was last refused the slice, or last lost it against its user's will."""
+    position: int | None = None
+    """In the line for its card, from 1."""
+    estimate_s: int | None = None
+    """A guess at the rest of its wait."""
+    price: float
+    """Credits an hour while it is attached."""
+    pool: str
+    options: dict[str, object]
+    """The `user_options` of its slice."""
+    attached_s: int
+    """For how long it has paid, since the server started."""
+    saved: float
+    """The credits that the rest of the server's time would have cost."""
+    parks_after_s: int | None
+    """How long its GPU is idle before it is parked. None where parking is off."""
+    parked_mib: int = 0
+    declines: str | None = None
+    """Why what holds the slice now cannot be parked."""
+    release: ComingRelease | None = None
+
+
 class Status(Message):
     now: datetime
     next_heartbeat_s: float
@@ -124,5 +165,8 @@ class Status(Message):
     """A lab is stopping this server, or will, to start it again on the user's seat."""
     cpu_profile: str
     """The included profile to go on with after giving the GPU back."""
+    on_demand: OnDemand | None = None
+    """For such a server, `price` is 0 while it is not attached, `charged` is for all its leases,
+    and the sizes are its slice's."""
     page_url: str | None = None
     """The user's own page, with their statement, as a browser reaches it."""

@@ -99,6 +99,8 @@ class LeaseGrant(Message):
     """None when the slice is not paced."""
     burst: bool = False
     priority: bool = False
+    on_demand: bool = False
+    """The slice is not held yet. The library asks for it when code first uses the GPU."""
     cpu_milli: int | None = None
     ram_mib: int | None = None
     image: str | None = None
@@ -158,6 +160,9 @@ class ProfileOffer(Message):
     description: str = ""
     included: bool
     has_slice: bool = False
+    on_demand: bool = False
+    """Its `price` applies only while code uses the GPU."""
+    pool: str | None = None
     model: str | None = None
     simulated: bool = False
     burst: bool = False

@@ -10,7 +10,15 @@ from fracspawner.settings.courses import (
 )
 from fracspawner.settings.hub import Service, Settings
 from fracspawner.settings.reading import SettingsError, dump, explain, load, read_yaml
-from fracspawner.settings.resources import Admission, Autostop, Pool, Prices, Profile, Sharing
+from fracspawner.settings.resources import (
+    Admission,
+    Autostop,
+    Parking,
+    Pool,
+    Prices,
+    Profile,
+    Sharing,
+)
 from fracspawner.settings.values import Span
 
 __all__ = [
@@ -21,6 +29,7 @@ __all__ = [
     "CourseTerms",
     "Fund",
     "Materials",
+    "Parking",
     "Pool",
     "Prices",
     "Profile",

@@ -11,7 +11,15 @@ from pydantic import Field, model_validator
 
 from fracspawner.settings.courses import Course, CourseTerms, Fund
 from fracspawner.settings.kubernetes import CardAccess, Kubernetes
-from fracspawner.settings.resources import Admission, Autostop, Pool, Prices, Profile, Sharing
+from fracspawner.settings.resources import (
+    Admission,
+    Autostop,
+    Parking,
+    Pool,
+    Prices,
+    Profile,
+    Sharing,
+)
 from fracspawner.settings.values import Duration, Id, Section, Span
 from fracspawner.units import format_cpu, format_size
 
@@ -77,6 +85,7 @@ class Settings(Section):
     included profile is open to everyone."""
     admission: Admission = Field(default_factory=Admission)
     autostop: Autostop = Field(default_factory=Autostop)
+    parking: Parking = Field(default_factory=Parking)
     sharing: Sharing = Field(default_factory=Sharing)
     funds: dict[Id, Fund] = Field(default_factory=dict)
     """What several courses may spend together."""
@@ -126,6 +135,11 @@ class Settings(Section):
         if profile.pool not in self.pools and (profile.pool or len(self.pools) > 1):
             raise _unknown(f"profiles.{key}.pool", profile.pool, self.pools)
         pool = self.pools[self.pool_of(profile)]
+        if profile.on_demand and pool.direct:
+            raise ValueError(
+                f"profiles.{key}.on_demand: got true; expected false, since a pool with places "
+                "has no agent to hand out slices"
+            )
         for name, span, most, written in (
             ("cpu", profile.cpu_milli, pool.cpu_milli, format_cpu),
             ("ram", profile.ram_mib, pool.ram_mib, format_size),

@@ -102,6 +102,8 @@ class Admission(Section):
 
     slices_per_card: int = Field(8, ge=1, le=64)
     """The most slices on one card."""
+    servers_per_card: int = Field(25, ge=1, le=500)
+    """The most on-demand servers that have one card as their home."""
     slices_per_user: int = Field(1, ge=1, le=64)
     """The most slices that one person may have at once."""
     reserve_mib: Size = 512
@@ -116,6 +118,15 @@ class Admission(Section):
     priority_head_start_s: Duration = 1800
     """A priority request joins the line as if it had come this much earlier, so an ordinary one
     that has waited longer is never passed."""
+
+
+class Parking(Section):
+    """Moves an idle on-demand process's GPU state to RAM, so that its slice can be given back."""
+
+    enabled: bool = False
+    """It then applies only on cards whose agent has parked and woken a process of its own."""
+    after_s: Duration = Field(60, ge=1)
+    """How long a slice's GPU is idle before it is parked. It is sooner while someone waits."""
 
 
 class Autostop(Section):
@@ -178,6 +189,8 @@ class Profile(Section):
     alone. A mapping is added to the hub's, and any other value replaces it."""
     price_micro: Credits | None = None
     """Credits an hour. By default, the sum of `prices` for what the profile has."""
+    on_demand: bool = False
+    """Take the slice, and pay for it, only [while code uses the GPU](on-demand.md)."""
     burst: bool = False
     """Let the slice use idle time beyond its share. Timings then vary from day to day."""
     dedicated: bool = False
@@ -206,6 +219,8 @@ class Profile(Section):
     def _is_consistent(self) -> Self:
         if self.dedicated and (self.vram or self.compute_bp):
             raise ValueError("a dedicated profile has a whole card; leave out vram and compute")
+        if self.on_demand and self.vram is None:
+            raise ValueError("an on_demand profile needs vram, such as 2GiB, and is not dedicated")
         if not self.has_slice and (self.pool or self.compute_bp or self.burst):
             raise ValueError("a profile with pool, compute or burst also needs vram, such as 2GiB")
         return self

@@ -41,6 +41,8 @@ class Limits:
     agent_key: str | None = field(default=None, repr=False)
     timed: bool = False
     """Measure GPU time even with no share and no agent, either of which implies it."""
+    on_demand: bool = False
+    """Each process asks the agent before it takes a context, and the agent may change the sizes."""
 
     def __post_init__(self) -> None:
         _check_number("vram_mib", self.vram_mib, 1 if self.card_uuid else 0, MAX_SIZE_MIB)
@@ -71,6 +73,7 @@ def render(limits: Limits, counters: str) -> str:
         "burst": int(limits.burst),
         "priority": int(limits.priority),
         "timed": int(limits.timed),
+        "on_demand": 1 if limits.on_demand else None,
         "lease": limits.lease_id,
         "agent": limits.agent_address,
         "counters": counters,
@@ -95,6 +98,7 @@ def parse(text: str) -> tuple[Limits, str]:
             burst=values.get("burst") == "1",
             priority=values.get("priority") == "1",
             timed=values.get("timed") == "1",
+            on_demand=values.get("on_demand") == "1",
             lease_id=values.get("lease"),
             agent_address=values.get("agent"),
         )
