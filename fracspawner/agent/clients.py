@@ -16,6 +16,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
+from fracspawner.agent.gate_process import STATES, GateLine, GateProcess
 from fracspawner.agent.overlap import Source, Span
 from fracspawner.agent.tenants import Tenant, Tenants
 from fracspawner.errors import UserError
@@ -43,6 +44,8 @@ class Client(asyncio.BufferedProtocol):
     def __init__(self, tenants: Tenants, unauthenticated: dict[Client, None]) -> None:
         self._tenants, self._unauthenticated = tenants, unauthenticated
         self._tenant: Tenant | None = None
+        self._at_gate: GateProcess | None = None
+        self._awaited_orders = False
         self._buffer, self._unread = bytearray(4096), b""
         self._delay_ns: int | None = None
         self.source = Source("")
@@ -70,6 +73,8 @@ class Client(asyncio.BufferedProtocol):
         self._unauthenticated.pop(self, None)
         if self._tenant is not None:
             self._tenant.leave(self)
+            if self._at_gate in self._tenant.gate.processes:
+                self._tenant.gate.leave(self._at_gate, time.monotonic())
         self._transport.abort()
 
     def send(self, line: str) -> bool:
@@ -94,7 +99,11 @@ class Client(asyncio.BufferedProtocol):
                     self._transport.pause_reading()
                     self._timer = asyncio.get_running_loop().call_later(wait_s, self._read)
                     return
-                line, _, self._unread = self._unread.partition(b"\n")
+                line, _, rest = self._unread.partition(b"\n")
+                if self._tenant is None and self._must_await_orders(line):
+                    self._transport.pause_reading()
+                    return
+                self._unread = rest
                 with self._charged():
                     self._handle(line)
             if len(self._unread) >= MAX_LINE:
@@ -102,6 +111,15 @@ class Client(asyncio.BufferedProtocol):
             self._transport.resume_reading()
         except ProtocolError:
             self.close()
+
+    def _must_await_orders(self, hello: bytes) -> bool:
+        """A lease may be newer than the orders, so one that is unknown waits for the next, once."""
+        fields = hello.decode(errors="replace").split(" ")
+        if self._awaited_orders or len(fields) < 5 or self._tenants.find(fields[2]):
+            return False
+        self._awaited_orders = True
+        self._tenants.await_orders(fields[2], self._read)
+        return True
 
     @contextmanager
     def _charged(self) -> Iterator[None]:
@@ -118,6 +136,11 @@ class Client(asyncio.BufferedProtocol):
         word, *fields = line.split(b" ")
         if self._tenant is None:
             self._authenticate(word, fields)
+        elif word == b"gate":
+            process = self._join_gate(self._tenant)
+            self._tenant.gate.hear_gate(process, _gate_line(fields), time.monotonic())
+        elif word == b"where":
+            self._tenant.gate.hear_where(self._join_gate(self._tenant))
         elif word == b"busy":
             self._busy(self._tenant, _numbers(fields, 3, 5))
         elif word == b"state":
@@ -126,7 +149,7 @@ class Client(asyncio.BufferedProtocol):
     def _authenticate(self, word: bytes, fields: list[bytes]) -> None:
         if word != b"hello" or len(fields) < 4 or fields[0] != VERSION:
             raise ProtocolError
-        tenant = self._tenants.placed.get(fields[1].decode())
+        tenant = self._tenants.find(fields[1].decode())
         if tenant is None or not hmac.compare_digest(fields[2], tenant.order.key.encode()):
             raise ProtocolError
         if len(tenant.clients) >= MAX_PER_LEASE:
@@ -136,6 +159,14 @@ class Client(asyncio.BufferedProtocol):
         self.own_pid = int(fields[3]) if fields[3].isdigit() else None
         self._tenant, self.source = tenant, Source(tenant.order.lease_id)
         tenant.join(self)
+        if tenant.order.gate is not None:
+            self._join_gate(tenant)
+
+    def _join_gate(self, tenant: Tenant) -> GateProcess:
+        if self._at_gate is None:
+            self._at_gate = GateProcess(self.send, self.pid)
+            tenant.gate.join(self._at_gate, time.monotonic())
+        return self._at_gate
 
     def _busy(self, tenant: Tenant, numbers: list[int]) -> None:
         start_ns, end_ns, busy_ns, *more = numbers
@@ -164,6 +195,14 @@ class Client(asyncio.BufferedProtocol):
     def _offset_ns(self) -> int:
         """A client in a time namespace, or a sandbox, has a clock that started at another time."""
         return 0 if self._delay_ns is None or self._delay_ns in _SAME_CLOCK_NS else self._delay_ns
+
+
+def _gate_line(fields: list[bytes]) -> GateLine:
+    ask, size_bytes, idle_ns = _numbers(fields[1:], 3, 3)
+    if (state := fields[0].decode()) not in STATES:
+        raise ProtocolError
+    why = "".join(each if each.isprintable() else "?" for each in b" ".join(fields[4:]).decode())
+    return GateLine(state, ask, size_bytes, idle_ns, None if why in ("", "-") else why[:300])
 
 
 def _numbers(fields: list[bytes], least: int, most: int) -> list[int]:

@@ -6,13 +6,14 @@ import math
 from collections import Counter, deque
 from collections.abc import Sequence
 
-from fracspawner.agent import memory
+from fracspawner.agent import memory, wakes
 from fracspawner.agent.escapes import EscapeDetector, GpuProcess
 from fracspawner.agent.nvml import CardError, Sample
 from fracspawner.agent.owners import ProcessOwners
 from fracspawner.agent.prober import ProbeTiming
-from fracspawner.agent.tenants import Tenants
+from fracspawner.agent.tenants import Tenant, Tenants
 from fracspawner.messages.agent import AgentReport, CardReading, SliceOrder, SliceReading
+from fracspawner.messages.common import Meter
 from fracspawner.units import MIB
 
 _OUTSIDE_ORDERS = 3
@@ -23,6 +24,11 @@ _IN_USE_BYTES = 64 * MIB
 _OUTSIDER_REMEMBERED_S = 30
 _TIMING_READY_NS = 300_000_000
 _TIMING_FRESH_S = 10
+_RECONNECTED_S = 3
+"""The library tries once a second, so by then a new agent has heard from every process."""
+_SELF_TEST_BYTES = 128 * MIB
+"""What the parking self-test may take beyond its context."""
+_NO_LIBRARY = "a process uses the GPU without the slice library"
 
 
 class CardMonitor:
@@ -49,7 +55,14 @@ class CardMonitor:
         self._outsider_percent: int | None = None
         self._outsider_at = self._probed_at = -math.inf
         self._probed = 0
-        self._reported: dict[str, tuple[float, float]] = {}
+        self._received: dict[str, tuple[float, float]] = {}
+        self._measured: dict[str, tuple[float | None, Meter]] = {}
+        self._interference: float | None = None
+        self._first_orders_at = math.inf
+        self._newest, self._newest_at = memory.Audit(), -math.inf
+        """Of the last reading of either kind, and when that began."""
+        self.self_test_until = -math.inf
+        """Infinite while the parking self-test runs, and then the time at which it ended."""
 
     @property
     def is_readable(self) -> bool:
@@ -63,12 +76,20 @@ class CardMonitor:
             return bool(self._sample and self._sample.used_bytes >= _IN_USE_BYTES)
         return self._owners.any_alive() if sees_processes else bool(self.tenants.placed)
 
-    def apply_orders(self, orders: Sequence[SliceOrder]) -> None:
+    def apply_orders(self, orders: Sequence[SliceOrder], now: float) -> None:
+        self._first_orders_at = min(self._first_orders_at, now)
+        self.tenants.context.service_answers = True
         self._orders, self._owners = orders, ProcessOwners(orders)
         self._new_orders = True
         self.tenants.apply_orders(orders)
 
+    def miss_orders(self, silent_s: float, now: float) -> None:
+        self.tenants.context.service_answers = False
+        for gate in self.tenants.gates:
+            gate.miss_orders(silent_s, now)
+
     def fail(self, error: CardError) -> None:
+        self._newest = memory.Audit()
         self._error, self._sample, self._audit = error, None, memory.Audit()
         self._outside.clear()
         self._escapes = EscapeDetector()
@@ -86,21 +107,17 @@ class CardMonitor:
             # Only on an empty card, where nothing else can have changed its use meanwhile.
             self.context_bytes = after.used_bytes - before.used_bytes
 
-    def read(self, sample: Sample, probe_pid: int | None, now: float) -> None:
+    def read(self, sample: Sample, probe_pid: int | None, began_at: float, now: float) -> None:
         self._error, self._sample = None, sample
         if self._orders is None:
             return
         placed, owners = self.tenants.placed, self._owners_of(sample)
-        reported = {
-            lease_id: memory.ReportedUse(tenant.account.counted_bytes, len(tenant.clients))
-            for lease_id, tenant in placed.items()
-        }
-        probe_bytes = self.context_bytes or _LARGEST_CONTEXT_BYTES
-        self._audit = memory.audit(sample, owners, reported, probe_pid, probe_bytes)
-        if self._new_orders or not self._outside:
-            self._outside.append(self._audit.outside_bytes)
-        self._outside[-1] = min(self._outside[-1], self._audit.outside_bytes)
-        self._new_orders = False
+        self._audit = self._audit_memory(sample, owners, probe_pid, began_at)
+        if began_at > self.self_test_until:
+            if self._new_orders or not self._outside:
+                self._outside.append(self._audit.outside_bytes)
+            self._outside[-1] = min(self._outside[-1], self._audit.outside_bytes)
+            self._new_orders = False
         for lease_id, tenant in placed.items():
             if tenant.clients and (real_bytes := self._audit.of(lease_id)) is not None:
                 tenant.account.reconcile(real_bytes, now)
@@ -108,6 +125,68 @@ class CardMonitor:
         self._read_use(sample, owners, probe_pid, now)
         rows = [GpuProcess(pid, size) for pid, size in (sample.process_bytes or {}).items()]
         self._escapes.update(rows + self.elsewhere, owners, placed, self._owners, now)
+
+    def read_memory(
+        self,
+        sample: Sample | None,
+        card: CardReading | None,
+        probe_pid: int | None,
+        began_at: float,
+        now: float,
+    ) -> bool:
+        """Takes a quick reading, or None if it failed, to free places and to wake processes.
+        Returns whether another is wanted soon."""
+        free_bytes, gates = None, self.tenants.gates
+        if sample is not None and card is not None:
+            self._audit_memory(sample, self._owners_of(sample), probe_pid, began_at)
+            free_bytes = self._free_bytes(sample, card, probe_pid)
+        # A new agent has yet to hear of a restore that the one before it allowed.
+        waking = not self.tenants.context.knows_processes or wakes.admit(
+            gates, free_bytes, began_at, now
+        )
+        return waking or any(gate.awaits_release(now) for gate in gates)
+
+    def has_room_for_self_test(self, card: CardReading, probe_pid: int | None) -> bool:
+        gates = self.tenants.gates
+        if self._sample is None or any(p.is_restoring for g in gates for p in g.processes):
+            return False
+        return self._free_bytes(self._sample, card, probe_pid) >= self._self_test_bytes
+
+    @property
+    def _self_test_bytes(self) -> int:
+        return (self.context_bytes or _LARGEST_CONTEXT_BYTES) + _SELF_TEST_BYTES
+
+    def _free_bytes(self, sample: Sample, card: CardReading, probe_pid: int | None) -> int:
+        """Less what the agent's own processes may take at any moment."""
+        free_bytes = card.vram_mib * MIB - sample.used_bytes
+        rows = sample.process_bytes if self._own_pids else None
+        if probe_pid is None or (rows is not None and probe_pid not in rows):
+            free_bytes -= self.context_bytes or 0
+        return free_bytes - (self._self_test_bytes if self.self_test_until == math.inf else 0)
+
+    def _audit_memory(
+        self, sample: Sample, owners: dict[int, str | None], probe_pid: int | None, began_at: float
+    ) -> memory.Audit:
+        """Also tells each on-demand slice's gate whether the slice has memory on the card."""
+        placed, rows = self.tenants.placed, sample.process_bytes
+        reported = {lease_id: tenant.reported_use for lease_id, tenant in placed.items()}
+        probe_bytes = self.context_bytes or _LARGEST_CONTEXT_BYTES
+        audit = memory.audit(sample, owners, reported, probe_pid, probe_bytes)
+        if began_at < self._newest_at:
+            return audit
+        self._newest, self._newest_at = audit, began_at
+        are_named = rows is not None and bool(owners or self._own_pids)
+        holding = {pid for pid, size in (rows or {}).items() if size != 0}
+        for pid in holding:
+            if tenant := placed.get(owners.get(pid) or ""):
+                tenant.gate.pids.add(pid)
+        for tenant in placed.values():
+            gate = tenant.gate
+            gate.pids &= holding | {process.pid for process in gate.processes}
+            has_memory = bool(gate.pids & holding) if are_named else None
+            if tenant.order.gate is not None:
+                gate.see_memory(has_memory, audit.outside_bytes > 0, began_at)
+        return audit
 
     def _owners_of(self, sample: Sample) -> dict[int, str | None]:
         """Each pid's lease, or None. Empty if NVML's pids are not of the agent's namespace, as
@@ -144,6 +223,7 @@ class CardMonitor:
             self._outsider_at = now
 
     def tick(self, now_ns: int) -> None:
+        self.tenants.context.knows_processes = now_ns / 1e9 > self._first_orders_at + _RECONNECTED_S
         while self.timings and now_ns - self.timings[0].end_ns > _TIMING_READY_NS:
             timing = self.timings.popleft()
             known = self.tenants.timeline.ahead(*timing)
@@ -165,6 +245,29 @@ class CardMonitor:
             return min(1.0, self._outsider_percent / 50)
         return None
 
+    def measure(self, now: float) -> None:
+        """Works out the slices' use of time, which is slow, for the reports that follow."""
+        throttled = bool(self._sample and self._sample.throttled)
+        self._interference = self.tenants.interference(now, throttled)
+        before, self._received = self._received, {}
+        self._measured = {
+            lease_id: (self._gpu_percent(tenant, before.get(lease_id), now), tenant.meter(now))
+            for lease_id, tenant in self.tenants.attached.items()
+        }
+
+    def _gpu_percent(
+        self, tenant: Tenant, before: tuple[float, float] | None, now: float
+    ) -> float | None:
+        lease_id = tenant.order.lease_id
+        received_s = self.tenants.timeline.received_ns[lease_id] / 1e9
+        self._received[lease_id] = now, received_s
+        if before and now > before[0] and (tenant.clients or received_s > before[1]):
+            part = (received_s - before[1]) / (now - before[0])
+            return round(100 * min(1.0, max(0.0, part)), 1)
+        if self.is_readable and self._outsider_percent is not None:
+            return min(100, self._percent[lease_id])
+        return None
+
     def report(self, card: CardReading | None, now: float) -> AgentReport:
         report = AgentReport(card=card, context_mib=_mib(self.context_bytes))
         if self._error is not None:
@@ -174,35 +277,31 @@ class CardMonitor:
             report.busy_percent, report.throttled = sample.busy_percent, sample.throttled
         if len(self._outside) == _OUTSIDE_ORDERS:
             report.outside_mib = _mib(min(self._outside))
-        report.interference_percent = self.tenants.interference(now, bool(report.throttled))
-        reported, self._reported = self._reported, {}
+        report.interference_percent = self._interference
+        for gate in (tenant.gate for tenant in self.tenants.moved.values()):
+            gate.demand(now)
         for order in self._orders or ():
-            reading = SliceReading(
-                lease_id=order.lease_id, vram_mib=_mib(self._audit.of(order.lease_id))
-            )
-            if order.vram_mib:
-                self._describe(reading, reported.get(order.lease_id), now)
-            if order.vram_mib or reading.vram_mib:
+            # A slice that is reported as given back must not show the memory that it had before.
+            audit = self._newest if order.gate else self._audit
+            reading = SliceReading(lease_id=order.lease_id, vram_mib=_mib(audit.of(order.lease_id)))
+            if tenant := self.tenants.placed.get(order.lease_id):
+                self._describe(reading, tenant, now)
+            if tenant or reading.vram_mib:
                 report.slices.append(reading)
         return report
 
-    def _describe(
-        self, reading: SliceReading, before: tuple[float, float] | None, now: float
-    ) -> None:
-        tenant = self.tenants.placed[reading.lease_id]
-        received_s = self.tenants.timeline.received_ns[reading.lease_id] / 1e9
-        self._reported[reading.lease_id] = now, received_s
-        if before and now > before[0] and (tenant.clients or received_s > before[1]):
-            part = (received_s - before[1]) / (now - before[0])
-            reading.gpu_percent = round(100 * min(1.0, max(0.0, part)), 1)
-        elif self.is_readable and self._outsider_percent is not None:
-            reading.gpu_percent = min(100, self._percent[reading.lease_id])
+    def _describe(self, reading: SliceReading, tenant: Tenant, now: float) -> None:
+        if tenant.gate.has_place and reading.lease_id in self._measured:
+            reading.gpu_percent, reading.meter = self._measured[reading.lease_id]
         if tenant.worked_at is not None:
             reading.gpu_idle_s = round(max(0.0, now - tenant.worked_at), 1)
-        reading.meter = tenant.meter(now)
-        reading.counted_mib = _mib(tenant.account.counted_bytes)
+        reading.counted_mib = _mib(tenant.reported_use.counted_bytes)
         reading.without_library = self._escapes.by_lease.get(reading.lease_id, [])
         reading.connecting = self._escapes.may_yet_connect(reading.lease_id)
+        if tenant.order.gate is not None:
+            reading.demand = demand = tenant.gate.demand(now)
+            if demand.holds and reading.without_library:
+                demand.declines = demand.declines or _NO_LIBRARY
 
 
 def _mib(size_bytes: int | None) -> int | None:

@@ -109,6 +109,13 @@ class ServedCard:
             raise CardError("NVML gives no memory for this GPU: an integrated one cannot be sliced")
         return memory.total - getattr(memory, "reserved", 0), memory.used
 
+    def sample_memory(self) -> Sample:
+        """As `sample`, with only the readings of memory, which are quick."""
+        used_bytes, compute = self._memory()[1], self._card.processes()
+        rows = None if compute is None else self._card.graphics_processes() | compute
+        self._session.raise_errors(nvml.GPU_IS_LOST, nvml.RESET_REQUIRED)
+        return Sample(used_bytes, rows, None)
+
     def sample(self) -> Sample:
         """Raises CardError if the card is lost, needs a reset or does not give its memory."""
         card, used_bytes = self._card, self._memory()[1]

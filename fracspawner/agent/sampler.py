@@ -42,8 +42,8 @@ class Sampler:
     """The agent's card and the machine's others have a thread each, so that a card that hangs
     does not take the others out of service."""
 
-    def __init__(self, uuid: str | None) -> None:
-        self._uuid = uuid
+    def __init__(self, uuid: str | None, *, memory_only: bool = False) -> None:
+        self._uuid, self._memory_only = uuid, memory_only
         self._session: nvml.Session | None = None
         self._served: nvml.ServedCard | None = None
         self._own = ThreadedReader(self._sample)
@@ -62,7 +62,7 @@ class Sampler:
             if self._served is None:
                 self._served = nvml.ServedCard(self._session, self._uuid)
                 self.card, self._uuid = self._served.reading, self._served.reading.uuid
-            return self._served.sample()
+            return self._served.sample_memory() if self._memory_only else self._served.sample()
         except Exception:
             # A driver that was reloaded knows none of the old handles.
             self._session.close()

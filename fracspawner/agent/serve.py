@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import math
 import os
 import resource
 import signal
@@ -20,6 +21,7 @@ from fracspawner.agent.config import Config
 from fracspawner.agent.escapes import GpuProcess
 from fracspawner.agent.monitor import CardMonitor
 from fracspawner.agent.nvml import CardError
+from fracspawner.agent.parking_check import parking_problem
 from fracspawner.agent.prober import Prober, ProberError
 from fracspawner.agent.sampler import Sampler
 from fracspawner.errors import Refused
@@ -35,6 +37,10 @@ _ANSWER_S, _RETRY_S = 10, 1
 _FIRST_PROBE_S = 15
 _PROBE_RESTS_AFTER_S = 60
 _PROBE_RETRY_S = 30
+_MEMORY_EVERY_S = 0.05
+_SELF_TEST_RETRY_S = 900
+_REPORT_GAP_S, _REPORTS_SAVED = 0.05, 40
+"""On average reports are this far apart at least, however often the slices ask for one."""
 
 
 class Agent:
@@ -51,7 +57,13 @@ class Agent:
             asyncio.Event(),
         )
         self._done = asyncio.Event()
+        self._read_memory_now, self._test_parking = asyncio.Event(), asyncio.Event()
+        self._gates = self._monitor.tenants.context
+        self._gates.report_now = self._report_now.set
+        self._gates.read_memory_now = self._read_memory_now.set
+        self._parking_problem: str | None = None
         self._leaving = False
+        self._answered_at = time.monotonic()
         self._sample_every_s = _SAMPLE_EVERY_S
         self._problems: dict[str, str | None] = {}
 
@@ -64,7 +76,8 @@ class Agent:
         listening = clients.listening(self._config.listen, self._monitor.tenants)
         async with listening, asyncio.TaskGroup() as group:
             jobs = (self._tick, self._sample, self._read_other_cards, self._probe, self._report)
-            tasks = [group.create_task(job()) for job in jobs]
+            on_demand_jobs = (self._read_memory, self._check_parking)
+            tasks = [group.create_task(job()) for job in (*jobs, *on_demand_jobs)]
             await self._done.wait()
             for task in tasks:
                 task.cancel()
@@ -93,9 +106,10 @@ class Agent:
     async def _sample(self) -> None:
         while True:
             try:
-                probe_pid = self._prober.pid
+                probe_pid, began_at = self._prober.pid, time.monotonic()
                 sample = await self._sampler.sample()
-                self._monitor.read(sample, probe_pid or self._prober.pid, time.monotonic())
+                probe_pid = probe_pid or self._prober.pid
+                self._monitor.read(sample, probe_pid, began_at, time.monotonic())
                 self._note("reading the card", None)
                 self._note("an optional reading", "; ".join(sample.failures) or None)
             except CardError as error:
@@ -104,6 +118,36 @@ class Agent:
                 self._probed.set()
             self._sampled.set()
             await asyncio.sleep(self._sample_every_s)
+
+    async def _read_memory(self) -> None:
+        """Reads the card's memory at once when a slice is given back or a process is to wake."""
+        sampler = Sampler(self._config.card_uuid, memory_only=True)
+        while True:
+            await self._read_memory_now.wait()
+            self._read_memory_now.clear()
+            probe_pid, began_at, sample = self._prober.pid, time.monotonic(), None
+            with suppress(CardError):
+                sample = await sampler.sample()
+            now = time.monotonic()
+            if self._monitor.read_memory(sample, sampler.card, probe_pid, began_at, now):
+                self._read_memory_now.set()
+                await asyncio.sleep(_MEMORY_EVERY_S)
+
+    async def _check_parking(self) -> None:
+        while not self._gates.parks:
+            await self._test_parking.wait()
+            card = self._sampler.card
+            if card is None or not self._monitor.has_room_for_self_test(card, self._prober.pid):
+                await asyncio.sleep(self._sample_every_s)
+                continue
+            self._monitor.self_test_until = math.inf
+            self._parking_problem = await parking_problem(card.uuid)
+            self._monitor.self_test_until = time.monotonic()
+            self._gates.parks = self._parking_problem is None
+            self._note("the parking self-test", self._parking_problem)
+            self._report_now.set()
+            if not self._gates.parks:
+                await asyncio.sleep(_SELF_TEST_RETRY_S)
 
     async def _read_other_cards(self) -> None:
         """A process without the library uses the machine's first card, so it may be on another."""
@@ -167,27 +211,47 @@ class Agent:
         with suppress(TimeoutError):
             async with asyncio.timeout(_FIRST_PROBE_S):
                 await self._probed.wait()
-        answered_at = time.monotonic()
+        self._answered_at = due_at = time.monotonic()
+        allowed_at = -math.inf
         while True:
             self._report_now.clear()
-            report = self._monitor.report(self._sampler.card, time.monotonic())
-            report.leaving = self._leaving
-            try:
-                orders = await self._exchange(report)
-            except (ServiceUnavailable, Refused) as error:
-                self._note("reaching the service", error)
-                wait_s, finished = float(_RETRY_S), self._is_orphan(time.monotonic() - answered_at)
-            else:
-                self._note("reaching the service", None)
-                self._monitor.apply_orders(orders.slices)
-                answered_at, wait_s = time.monotonic(), orders.next_report_s
-                self._sample_every_s = min(_SAMPLE_EVERY_S, wait_s)
-                finished = orders.exit or (report.leaving and not self._monitor.tenants.placed)
-            if finished:
-                self._done.set()
+            if is_due := time.monotonic() >= due_at:
+                self._monitor.measure(time.monotonic())
+            wait_s = await self._report_once()
+            now = time.monotonic()
+            due_at = now + wait_s if is_due else min(due_at, now + wait_s)
+            allowed_at = max(allowed_at, now - _REPORTS_SAVED * _REPORT_GAP_S) + _REPORT_GAP_S
+            await asyncio.sleep(allowed_at - now)
             with suppress(TimeoutError):
-                async with asyncio.timeout(wait_s):
+                async with asyncio.timeout(due_at - time.monotonic()):
                     await self._report_now.wait()
+
+    async def _report_once(self) -> float:
+        """Returns the time until the next. Reports never overlap, so orders answer the latest."""
+        tenants = self._monitor.tenants
+        waiting, tenants.after_next_report = tenants.after_next_report, []
+        report = self._monitor.report(self._sampler.card, time.monotonic())
+        report.leaving = self._leaving
+        report.parks, report.parking_problem = self._gates.parks, self._parking_problem
+        try:
+            orders = await self._exchange(report)
+        except (ServiceUnavailable, Refused) as error:
+            self._note("reaching the service", error)
+            silent_s = time.monotonic() - self._answered_at
+            self._monitor.miss_orders(silent_s, time.monotonic())
+            wait_s, finished = float(_RETRY_S), self._is_orphan(silent_s)
+        else:
+            self._note("reaching the service", None)
+            self._answered_at, wait_s = time.monotonic(), orders.next_report_s
+            self._monitor.apply_orders(orders.slices, self._answered_at)
+            self._sample_every_s = min(_SAMPLE_EVERY_S, wait_s)
+            (self._test_parking.set if orders.test_parking else self._test_parking.clear)()
+            finished = orders.exit or (report.leaving and not tenants.placed)
+        for go_on in waiting:
+            go_on()
+        if finished:
+            self._done.set()
+        return wait_s
 
     async def _exchange(self, report: AgentReport) -> AgentOrders:
         service = RestClient(self._config.report_url, f"key {self._config.key}", _ANSWER_S)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from fracspawner.agent.memory import MemoryAccount
+from fracspawner.agent.gate import GateContext, SliceGate
+from fracspawner.agent.memory import MemoryAccount, ReportedUse
 from fracspawner.agent.overlap import Source, Timeline
 from fracspawner.messages.agent import SliceOrder
 from fracspawner.messages.common import Meter
@@ -19,6 +21,7 @@ WINDOW_S = 180
 RECENT_S = 5
 INTERFERENCE_S = 30
 _ALLOW_EVERY_S = 0.2
+_ANSWER_EVERY_S = 0.45
 _APPETITE_STEPS = 4
 
 
@@ -44,8 +47,9 @@ class _Totals(NamedTuple):
 class Tenant:
     """The agent's state for one lease on its card. Times are on the monotonic clock."""
 
-    def __init__(self, order: SliceOrder) -> None:
+    def __init__(self, order: SliceOrder, context: GateContext) -> None:
         self.order = order
+        self.gate = SliceGate(order, context, time.monotonic())
         self.clients: list[Connection] = []
         self.account = MemoryAccount()
         self.worked_at: float | None = None
@@ -59,6 +63,12 @@ class Tenant:
     @property
     def share(self) -> float:
         return (self.order.compute_bp or WHOLE_CARD_BP) / WHOLE_CARD_BP
+
+    @property
+    def reported_use(self) -> ReportedUse:
+        """An on-demand slice's processes have nothing on the card unless they hold it."""
+        processes = len(self.gate.holders if self.order.gate else self.clients)
+        return ReportedUse(self.account.counted_bytes if processes else 0, processes)
 
     def join(self, client: Connection) -> None:
         self.clients.append(client)
@@ -86,6 +96,8 @@ class Tenant:
         return self._reported_held_ns - before_ns
 
     def claim(self, now: float, received_ns: float) -> Claim:
+        if self._totals and now - self._totals[-1].at > RECENT_S:
+            self._totals.clear()
         self._totals.append(_Totals(now, self._busy_ns, self._held_ns, received_ns))
         pairs = zip(self._totals[-1], self._totals[0], strict=True)
         lately = _Totals(*(new - old for new, old in pairs))
@@ -122,27 +134,60 @@ class Tenant:
 class Tenants:
     def __init__(self) -> None:
         self.placed: dict[str, Tenant] = {}
+        """The leases whose processes belong on this card, on-demand ones with no slice too."""
+        self.moved: dict[str, Tenant] = {}
+        """On-demand servers that now live on another card. Their processes only ask the way."""
+        self.context = GateContext()
+        self.after_next_report: list[Callable[[], None]] = []
+        """Each is called once, when a report that is yet to be sent is answered or has failed."""
+        self._asked_about: deque[str] = deque(maxlen=256)
         self.timeline = Timeline()
-        self._allowed_at = -math.inf
+        self._allowed_at = self._answered_at = -math.inf
 
     @property
     def clients(self) -> list[Connection]:
         return [client for tenant in self.placed.values() for client in tenant.clients]
 
+    @property
+    def gates(self) -> list[SliceGate]:
+        return [tenant.gate for tenant in (*self.placed.values(), *self.moved.values())]
+
+    @property
+    def attached(self) -> dict[str, Tenant]:
+        """Those that have a place on the card now, and so share its time."""
+        return {name: tenant for name, tenant in self.placed.items() if tenant.gate.has_place}
+
+    def find(self, lease_id: str) -> Tenant | None:
+        return self.placed.get(lease_id) or self.moved.get(lease_id)
+
+    def await_orders(self, lease_id: str, then: Callable[[], None]) -> None:
+        """Asks for orders at once, but not again for the same lease: the processes of one that
+        has ended try every second."""
+        self.after_next_report.append(then)
+        if lease_id not in self._asked_about:
+            self._asked_about.append(lease_id)
+            self.context.report_now()
+
     def apply_orders(self, orders: Sequence[SliceOrder]) -> None:
-        wanted = {order.lease_id: order for order in orders if order.vram_mib}
-        for lease_id in self.placed.keys() - wanted.keys():
-            for client in list(self.placed.pop(lease_id).clients):
-                client.close()
-        for lease_id in self.timeline.received_ns.keys() - wanted.keys():
-            del self.timeline.received_ns[lease_id]
-        for lease_id, order in wanted.items():
-            tenant = self.placed.setdefault(lease_id, Tenant(order))
+        before, now = self.placed | self.moved, time.monotonic()
+        self.placed, self.moved = {}, {}
+        for order in orders:
+            has_moved = order.gate is not None and order.gate.state == "moved"
+            if not (order.vram_mib or has_moved):
+                continue
+            tenant = before.pop(order.lease_id, None) or Tenant(order, self.context)
+            (self.moved if has_moved else self.placed)[order.lease_id] = tenant
             if order.stop_in_s is not None:
                 tenant.tell(f"overrun {max(1, math.ceil(order.stop_in_s))}")
             elif tenant.order.stop_in_s is not None:
                 tenant.tell("overrun 0")
             tenant.order = order
+            tenant.gate.apply_order(order, now)
+        for tenant in before.values():
+            for client in list(tenant.clients):
+                client.close()
+        for lease_id in self.timeline.received_ns.keys() - self.placed.keys():
+            del self.timeline.received_ns[lease_id]
 
     def tick(self, now_ns: int, outside: float | None, speed: float) -> None:
         """Settles what is due, and tells the slices. The arguments are `contention.observe`'s."""
@@ -161,10 +206,14 @@ class Tenants:
         if now - self._allowed_at >= _ALLOW_EVERY_S:
             self._allowed_at = now
             received_ns = self.timeline.received_ns
-            claims = {name: t.claim(now, received_ns[name]) for name, t in self.placed.items()}
+            claims = {name: t.claim(now, received_ns[name]) for name, t in self.attached.items()}
             for lease_id, share in contention.allowances(claims).items():
                 self.placed[lease_id].tell(f"allow {round(share * WHOLE_CARD_BP)}")
+        if now - self._answered_at >= _ANSWER_EVERY_S:
+            self._answered_at = now
+            for gate in self.gates:
+                gate.answer(now)
 
     def interference(self, now: float, throttling: bool) -> float | None:
-        slices = ((t.work(INTERFERENCE_S, now), t.share) for t in self.placed.values())
+        slices = ((t.work(INTERFERENCE_S, now), t.share) for t in self.attached.values())
         return contention.interference(slices, throttling=throttling)
