@@ -7,11 +7,13 @@ a fixed amount of work and needs no device buffer, so the same job runs on any c
 from __future__ import annotations
 
 import ctypes
+import os
 import time
 import uuid
 from collections.abc import Callable
-from ctypes import byref, c_float, c_int, c_size_t, c_uint64, c_void_p
+from ctypes import byref, c_float, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 from fracspawner.gpu import SIMULATED_SUFFIX
 from fracspawner.units import MIB
@@ -55,6 +57,19 @@ NO_DEVICE = 100
 _STREAM_NON_BLOCKING = 1
 _CAPTURE_GLOBAL = 0
 _LIMIT_STACK_SIZE = 0
+
+
+class CheckpointState(IntEnum):
+    """Where a process stands with the checkpoint calls. CUDA calls block unless it is running."""
+
+    RUNNING = 0
+    LOCKED = 1
+    CHECKPOINTED = 2
+    FAILED = 3
+
+
+class LockArguments(ctypes.Structure):
+    _fields_ = [("timeoutMs", c_uint), ("reserved0", c_uint), ("reserved1", c_uint64 * 7)]
 
 
 class DriverError(RuntimeError):
@@ -143,6 +158,26 @@ class Driver:
                 return Gpu(self, device)
         raise NoDriver("cuDeviceGet", NO_DEVICE, f"card {card} is not visible")
 
+    def checkpoint_state(self) -> CheckpointState:
+        state = c_int()
+        self.call("cuCheckpointProcessGetState", os.getpid(), byref(state))
+        return CheckpointState(state.value)
+
+    def lock(self, timeout_ms: int = 0) -> None:
+        """Waits for this process's work to end, and blocks its further calls. 0 waits for ever."""
+        self.call("cuCheckpointProcessLock", os.getpid(), byref(LockArguments(timeout_ms)))
+
+    def checkpoint(self) -> None:
+        """Moves a locked process's GPU state to RAM."""
+        self.call("cuCheckpointProcessCheckpoint", os.getpid(), None)
+
+    def restore(self) -> None:
+        """Moves the state back. If the card has too little room, it is lost for good."""
+        self.call("cuCheckpointProcessRestore", os.getpid(), None)
+
+    def unlock(self) -> None:
+        self.call("cuCheckpointProcessUnlock", os.getpid(), None)
+
 
 def visible_devices() -> list[Device]:
     """The cards that a slice can be made on, without making a context. Never raises.
@@ -213,6 +248,14 @@ class Gpu:
 
     def free(self, pointer: int) -> None:
         self.driver.call("cuMemFree_v2", c_uint64(pointer))
+
+    def write(self, pointer: int, data: bytes) -> None:
+        self.driver.call("cuMemcpyHtoD_v2", c_uint64(pointer), data, c_size_t(len(data)))
+
+    def read(self, pointer: int, size_bytes: int) -> bytes:
+        data = ctypes.create_string_buffer(size_bytes)
+        self.driver.call("cuMemcpyDtoH_v2", data, c_uint64(pointer), c_size_t(size_bytes))
+        return data.raw
 
     def set_stack_bytes(self, size_bytes: int) -> None:
         """Sets each GPU thread's stack, which is a large part of what a context costs."""

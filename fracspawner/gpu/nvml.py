@@ -186,6 +186,10 @@ class NvmlCard:
     def is_vgpu(self) -> bool:
         return self.virtualization_mode() == VGPU_GUEST
 
+    def persistence_mode(self) -> int | None:
+        """1 where the driver keeps the card ready while no process uses it."""
+        return self.nvml.number("nvmlDeviceGetPersistenceMode", self.handle)
+
     def compute_mode(self) -> int | None:
         """0 where any number of processes may use the card."""
         return self.nvml.number("nvmlDeviceGetComputeMode", self.handle)

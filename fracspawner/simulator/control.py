@@ -23,8 +23,17 @@ class Spec(ctypes.Structure):
         *_fields(c_uint64, "slice_ns switch_ns launch_call_ns event_call_ns"),
         *_fields(c_uint32, "multiprocessors threads_per_multiprocessor major minor cuda_version"),
         *_fields(c_uint32, "instant pools pids process_memory mig virtualization integrated"),
+        *_fields(c_uint32, "driver_version persistence"),
         *_fields(c_uint32, "speed_percent slow_reason lost nvml_error"),
+        *_fields(c_uint32, "checkpoints checkpoint_ms restore_ms"),
         ("failing_calls", c_char * 64),
+    ]
+
+
+class Counts(ctypes.Structure):
+    _fields_ = [
+        *_fields(c_uint64, "peak_used_bytes refused_allocations"),
+        *_fields(c_uint64, "checkpoints restores fatal_checkpoints fatal_restores blocked_calls"),
     ]
 
 
@@ -48,4 +57,5 @@ def load(path: Path) -> ctypes.CDLL:
     library.sim_record.argtypes, library.sim_record.restype = (c_void_p, POINTER(RawRecord)), None
     if library.sim_spec_size() != ctypes.sizeof(Spec):
         raise OSError("it was built from another version of fracspawner")
+    library.sim_counts.argtypes, library.sim_counts.restype = (c_void_p,), POINTER(Counts)
     return library

@@ -28,6 +28,7 @@ MAX_CARDS = 64
 BUILT = Path(__file__).resolve().parent.parent / "_native" / "sim"
 _DRIVER = ("libcuda.so.1", "libnvidia-ml.so.1")
 _PIDS = ("translated", "host", "hidden")
+_CHECKPOINTS = ("work", "off", "refused", "keep_memory", "lose_contents")
 # As bits of NVML's clock event reasons.
 _SLOW_REASONS = {"heat": 0x20, "power_cap": 0x4, "power_brake": 0x80}
 
@@ -72,6 +73,14 @@ class Card:
     """The host's time that a launch takes, on top of the simulator's own."""
     event_call_ns: int = 0
     """The same for each call that records or reads an event."""
+    checkpoints: str = "work"
+    """What the checkpoint calls do. `SimulatedCard.set_checkpoints` lists the choices."""
+    checkpoint_ms: int = 0
+    restore_ms: int = 0
+    driver_version: int | None = None
+    """As NVML gives it. By default 595, or 550 where `pids` is `host`."""
+    persistence: bool = True
+    """Whether NVML says that persistence mode is on."""
 
     def __post_init__(self) -> None:
         for name in ("vram_mib", "multiprocessors", "threads_per_multiprocessor", "slice_us"):
@@ -83,6 +92,15 @@ class Card:
                 raise SimulatorError(f"a simulated card's {name} cannot be negative")
         if self.pids not in _PIDS:
             raise SimulatorError(f"pids must be one of {', '.join(_PIDS)}, not {self.pids!r}")
+        _check_checkpoints(self.checkpoints, self.checkpoint_ms, self.restore_ms)
+
+
+def _check_checkpoints(behaviour: str, checkpoint_ms: int, restore_ms: int) -> None:
+    if behaviour not in _CHECKPOINTS:
+        choices = ", ".join(_CHECKPOINTS)
+        raise SimulatorError(f"checkpoints must be one of {choices}, not {behaviour!r}")
+    if min(checkpoint_ms, restore_ms) < 0:
+        raise SimulatorError("a simulated card's checkpoint_ms and restore_ms cannot be negative")
 
 
 @dataclass(frozen=True)
@@ -102,6 +120,18 @@ class Record:
     """Calls that recorded or read an event."""
     failed_kernel_queries: int = 0
     """Questions about a kernel that got an error, which `compute-sanitizer` would report."""
+    peak_used_bytes: int = 0
+    """The most that all processes held at once. On an instant card, the most that one held."""
+    refused_allocations: int = 0
+    """Times that the card itself had too little room, for a context or a restore too."""
+    checkpoints: int = 0
+    """Those that succeeded, as with `restores`."""
+    restores: int = 0
+    fatal_checkpoints: int = 0
+    """Those that met managed or shared memory, and ruined their process."""
+    fatal_restores: int = 0
+    blocked_calls: int = 0
+    """Calls that had to wait inside the driver because their process was locked or checkpointed."""
 
 
 class SimulatedCard:
@@ -121,6 +151,7 @@ class SimulatedCard:
     def record(self) -> Record:
         raw = control.RawRecord()
         self._library.sim_record(self._handle, raw)
+        counts = self._library.sim_counts(self._handle).contents
         delivered_s: Counter[int] = Counter()
         used_bytes: Counter[int] = Counter()
         for account in raw.accounts[: raw.count]:
@@ -134,7 +165,20 @@ class SimulatedCard:
             +used_bytes,
             raw.event_calls,
             raw.failed_kernel_queries,
+            **{name: getattr(counts, name) for name, _ in counts._fields_},
         )
+
+    def set_checkpoints(
+        self, behaviour: str = "work", checkpoint_ms: int = 0, restore_ms: int = 0
+    ) -> None:
+        """Choose what the checkpoint calls do from now on, and how long they take.
+
+        With `off`, Lock is not supported. With `refused`, Checkpoint fails and the process can be
+        unlocked. With `keep_memory` or `lose_contents`, every call claims to have succeeded.
+        """
+        _check_checkpoints(behaviour, checkpoint_ms, restore_ms)
+        self._spec.checkpoint_ms, self._spec.restore_ms = checkpoint_ms, restore_ms
+        self._spec.checkpoints = _CHECKPOINTS.index(behaviour)
 
     def throttle(self, speed_percent: int, reason: str = "heat") -> None:
         """Run at this part of full speed. 100 ends it. NVML gives the reason: `heat`,
@@ -256,5 +300,10 @@ def _spec(card: Card, place: str) -> control.Spec:
         mig=card.mig,
         virtualization=card.virtualization,
         integrated=card.integrated,
+        driver_version=card.driver_version or (550 if card.pids == "host" else 595),
+        persistence=card.persistence,
         speed_percent=100,
+        checkpoints=_CHECKPOINTS.index(card.checkpoints),
+        checkpoint_ms=card.checkpoint_ms,
+        restore_ms=card.restore_ms,
     )

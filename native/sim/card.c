@@ -114,15 +114,28 @@ uint64_t card_used_bytes(const struct card *card) {
 
 bool card_take(const struct card *card, uint64_t bytes) {
     struct card_file *file = card->file;
-    if (bytes > file->spec.vram_bytes) return false;
     if (bytes == 0) return true;
-    uint64_t own_bytes = file->clients[card->client].used_bytes += bytes;
-    /* An instant card ignores the neighbours, whose cache lines would slow a benchmark. */
-    if ((file->spec.instant ? own_bytes : card_used_bytes(card)) <= file->spec.vram_bytes)
-        return true;
-    card_reap(card);
-    if (card_used_bytes(card) <= file->spec.vram_bytes) return true;
-    card_give(card, bytes);
+    if (bytes <= file->spec.vram_bytes) {
+        uint64_t own_bytes = file->clients[card->client].used_bytes += bytes;
+        /* An instant card ignores the neighbours, whose cache lines would slow a benchmark. */
+        uint64_t used_bytes = file->spec.instant ? own_bytes : card_used_bytes(card);
+        uint64_t peak_bytes = file->counts.peak_used_bytes;
+        if (used_bytes <= peak_bytes) return true;
+        /* Processes that have ended count neither against the card's size nor in its peak. */
+        if (!file->spec.instant || used_bytes > file->spec.vram_bytes) {
+            card_reap(card);
+            used_bytes = card_used_bytes(card);
+        }
+        if (used_bytes <= file->spec.vram_bytes) {
+            while (peak_bytes < used_bytes &&
+                   !atomic_compare_exchange_weak(&file->counts.peak_used_bytes, &peak_bytes,
+                                                 used_bytes)) {
+            }
+            return true;
+        }
+        card_give(card, bytes);
+    }
+    file->counts.refused_allocations++;
     return false;
 }
 

@@ -32,6 +32,8 @@ enum {
 #define NEVER UINT64_MAX
 
 enum pids { PIDS_TRANSLATED, PIDS_HOST, PIDS_HIDDEN };
+enum checkpoints { CHECKPOINTS_WORK, CHECKPOINTS_OFF, CHECKPOINTS_REFUSED, CHECKPOINTS_KEEP_MEMORY,
+                   CHECKPOINTS_LOSE_CONTENTS };
 
 /* Mirrored by fracspawner/simulator/control.py. `speed_percent` and what follows may change. */
 struct spec {
@@ -41,7 +43,9 @@ struct spec {
     uint64_t launch_call_ns, event_call_ns;
     uint32_t multiprocessors, threads_per_multiprocessor, major, minor, cuda_version;
     uint32_t instant, pools, pids, process_memory, mig, virtualization, integrated;
+    uint32_t driver_version, persistence;
     _Atomic uint32_t speed_percent, slow_reason, lost, nvml_error;
+    _Atomic uint32_t checkpoints, checkpoint_ms, restore_ms;
     char failing_calls[64]; /* `nvml_error` answers the calls whose names start with this. */
 };
 
@@ -84,11 +88,18 @@ struct account {
     uint64_t pid, used_bytes, delivered_ns;
 };
 
+/* Totals since the card was made. Mirrored by fracspawner/simulator/control.py. */
+struct counts {
+    _Atomic uint64_t peak_used_bytes, refused_allocations;
+    _Atomic uint64_t checkpoints, restores, fatal_checkpoints, fatal_restores, blocked_calls;
+};
+
 struct card_file {
     struct spec spec;
     _Atomic uint32_t client_count;
     _Atomic uint64_t owners, reaped_ns, departures;
     _Alignas(64) _Atomic uint64_t event_calls, failed_kernel_queries;
+    _Alignas(64) struct counts counts;
     _Alignas(64) _Atomic uint64_t latest; /* A version, and in the low 16 bits which timeline. */
     _Atomic uint64_t samples[SAMPLES];
     struct client clients[MAX_CLIENTS];

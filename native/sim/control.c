@@ -21,6 +21,8 @@ EXPORT struct card *sim_open(const char *folder, int index) {
 
 EXPORT struct spec *sim_spec(struct card *card) { return &card->file->spec; }
 
+EXPORT struct counts *sim_counts(struct card *card) { return &card->file->counts; }
+
 EXPORT void sim_record(struct card *card, struct record *record) {
     struct card_file *file = card->file;
     struct timeline timeline;

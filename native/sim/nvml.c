@@ -125,8 +125,10 @@ EXPORT const char *nvmlErrorString(int code) {
 }
 
 EXPORT int nvmlSystemGetDriverVersion(char *out, unsigned size) {
-    bool old = card_count && cards[0].file->spec.pids == PIDS_HOST;
-    return text(out, size, old ? "550.0.0" : "595.0.0");
+    char version[32];
+    unsigned major = card_count ? cards[0].file->spec.driver_version : 595;
+    snprintf(version, sizeof version, "%u.0.0", major);
+    return text(out, size, version);
 }
 
 EXPORT int nvmlSystemGetNVMLVersion(char *out, unsigned size) {
@@ -365,7 +367,7 @@ READING(nvmlDeviceGetMinorNumber, unsigned, (unsigned)card->index)
 READING(nvmlDeviceIsMigDeviceHandle, unsigned, 0)
 READING(nvmlDeviceGetVirtualizationMode, unsigned, spec->virtualization)
 READING(nvmlDeviceGetComputeMode, unsigned, 0)
-READING(nvmlDeviceGetPersistenceMode, unsigned, 1)
+READING(nvmlDeviceGetPersistenceMode, unsigned, spec->persistence)
 READING(nvmlDeviceGetCurrPcieLinkGeneration, unsigned, 3)
 READING(nvmlDeviceGetCurrPcieLinkWidth, unsigned, 16)
 READING(nvmlDeviceGetPerformanceState, unsigned, 0)

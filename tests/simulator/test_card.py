@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import textwrap
 
 import pytest
 from pytest import approx
@@ -13,52 +12,9 @@ from pytest import approx
 from fracspawner import simulator
 from fracspawner.simulator import Card, SimulatorError
 from fracspawner.units import MIB
-from tests.agent.rig import ROOT, Job, wait_for
+from tests.agent.rig import wait_for
 
 MS = 1_000_000
-
-
-class Bench:
-    def __init__(self, folder, *cards):
-        self.machine = simulator.create(folder, cards or [Card()])
-        self.card = self.machine.cards[0]
-        self.env = self.machine.environment(os.environ | {"PYTHONPATH": str(ROOT)})
-        self.jobs = []
-
-    def job(self):
-        self.jobs.append(Job(self.env))
-        return self.jobs[-1]
-
-    def run(self, code, **variables):
-        """What the code prints, as JSON."""
-        command = [sys.executable, "-c", "import json\n" + textwrap.dedent(code)]
-        return json.loads(subprocess.check_output(command, env=self.env | variables, timeout=60))
-
-    def nvml(self, expression):
-        return self.run(
-            f"""
-            from pynvml import *
-            nvmlInit()
-            try:
-                card = nvmlDeviceGetHandleByIndex(0)
-                print(json.dumps({expression}))
-            except NVMLError as error:
-                print(json.dumps(str(error)))
-            """
-        )
-
-
-@pytest.fixture
-def make(tmp_path):
-    made = []
-    yield lambda *cards: made.append(Bench(tmp_path / str(len(made)), *cards)) or made[-1]
-    for job in (job for bench in made for job in bench.jobs):
-        job.end()
-
-
-@pytest.fixture
-def bench(make):
-    return make()
 
 
 def test_a_kernel_takes_its_time_whatever_its_grid(bench):

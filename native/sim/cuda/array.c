@@ -1,4 +1,4 @@
-/* Arrays and mipmaps: they take memory, with rows padded, and hold no contents. */
+/* Arrays and mipmaps: they take memory, with rows padded, and the first row can hold contents. */
 #include "driver.h"
 
 enum { LAYERED = 0x1, CUBEMAP = 0x4, SPARSE = 0x40, DEFERRED_MAPPING = 0x80, ROW_ALIGNMENT = 512 };
@@ -17,6 +17,7 @@ struct array {
     struct object object;
     struct shape shape;
     uint64_t needed_bytes, own_bytes;
+    struct block *contents; /* Made when first copied to or from. */
 };
 
 static unsigned channel_bytes(unsigned format) {
@@ -54,7 +55,21 @@ static result create(struct array **out, const struct shape *shape, unsigned lev
 
 static void destroy(struct array *array) {
     card_give(&array->object.context->device->card, array->own_bytes);
+    if (array->contents) block_forget(array->contents);
     object_free(array);
+}
+
+/* The address at which copies find these bytes of an array's first row. */
+result array_address(struct array *array, size_t offset, size_t bytes, address *out) {
+    ENTER();
+    REQUIRE(IS(array, ARRAY), INVALID_HANDLE);
+    const struct shape *shape = &array->shape;
+    uint64_t row_bytes = shape->width * channel_bytes(shape->format) * shape->channels;
+    REQUIRE(array->own_bytes && offset <= row_bytes && bytes <= row_bytes - offset, INVALID_VALUE);
+    if (!array->contents)
+        array->contents = block_new(IN_ARRAY, row_bytes, array->object.context->device);
+    REQUIRE(array->contents, OUT_OF_MEMORY);
+    return ANSWER(out, array->contents->start + offset);
 }
 
 void arrays_drop(struct context *context) {

@@ -36,7 +36,7 @@ static int shift_for(uint64_t bytes) {
 }
 
 /* Whole granules of the host's memory, which cost nothing until they are written. */
-static char *map(uint64_t bytes) {
+char *contents_new(uint64_t bytes) {
     bytes = round_up(bytes, GRANULE);
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     char *start = mmap(NULL, bytes + GRANULE, PROT_READ | PROT_WRITE, flags, -1, 0);
@@ -47,8 +47,10 @@ static char *map(uint64_t bytes) {
     return start + before;
 }
 
+void contents_free(char *contents, uint64_t bytes) { munmap(contents, round_up(bytes, GRANULE)); }
+
 static struct block *host_block_new(enum use use, uint64_t bytes, struct device *device) {
-    char *start = map(bytes);
+    char *start = contents_new(bytes);
     if (!start) return NULL;
     struct host_block *host = object_new(HOST_BLOCK, sizeof *host, NULL);
     host->block = (struct block){
@@ -102,15 +104,19 @@ struct block *block_find(address pointer) {
     return NULL;
 }
 
+/* The granule that a small block is in. Any other block is its own. */
+struct block *block_granule(struct block *block) {
+    return block->slab ? block->slab->granule : block;
+}
+
 char *block_contents(struct block *block) {
-    if (block->slab && block->use != SLAB)
-        return block_contents(block->slab->granule) + block->start % GRANULE;
-    if (!block->contents) block->contents = need(map(block->bytes));
-    return block->contents;
+    struct block *granule = block_granule(block);
+    if (!granule->contents) granule->contents = need(contents_new(granule->bytes));
+    return granule->contents + (block->start - granule->start);
 }
 
 void block_forget(struct block *block) {
-    if (block->contents) munmap(block->contents, round_up(block->bytes, GRANULE));
+    if (block->contents) contents_free(block->contents, block->bytes);
     if (block->use == MANAGED || block->use == PINNED) {
         object_free((char *)block - offsetof(struct host_block, block));
         return;

@@ -35,7 +35,7 @@ static result fill(address to, const void *value, size_t width, size_t count, st
     struct block *block = block_find(to);
     REQUIRE(block && count <= (block->start + block->bytes - to) / width, INVALID_VALUE);
     /* Zeroing what was never written would take the host's memory for nothing. */
-    bool needless = !block->contents && !memcmp(value, &(uint32_t){0}, width);
+    bool needless = !block_granule(block)->contents && !memcmp(value, &(uint32_t){0}, width);
     if (!stream->capture && !needless) {
         char *target = block_contents(block) + (to - block->start);
         memcpy(target, value, width);
@@ -58,6 +58,21 @@ COPY(cuMemcpy, 4000, , EITHER, EITHER)
 COPY(cuMemcpyHtoD, 3020, _v2, CARD, HOST)
 COPY(cuMemcpyDtoH, 3020, _v2, HOST, CARD)
 COPY(cuMemcpyDtoD, 3020, _v2, CARD, CARD)
+
+TWINS(cuMemcpyHtoA, 3020, _v2, _ptds,
+      (struct array *array, size_t offset, address from, size_t bytes),
+      (array, offset, from, bytes)) {
+    address to;
+    TRY(array_address(array, offset, bytes, &to));
+    return copy(to, CARD, from, HOST, bytes, NULL, per_thread, true);
+}
+
+TWINS(cuMemcpyAtoH, 3020, _v2, _ptds,
+      (address to, struct array *array, size_t offset, size_t bytes), (to, array, offset, bytes)) {
+    address from;
+    TRY(array_address(array, offset, bytes, &from));
+    return copy(to, HOST, from, CARD, bytes, NULL, per_thread, true);
+}
 
 #define FILL(name, type)                                                                           \
     TWINS(name, 3020, _v2, _ptds, (address to, type value, size_t count), (to, value, count)) {    \

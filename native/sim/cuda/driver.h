@@ -23,6 +23,7 @@ typedef enum {
     INVALID_CONTEXT = 201,
     UNSUPPORTED_LIMIT = 215,
     FILE_NOT_FOUND = 301,
+    OPERATING_SYSTEM = 304,
     INVALID_HANDLE = 400,
     ILLEGAL_STATE = 401,
     NOT_FOUND = 500,
@@ -82,10 +83,12 @@ struct entry {
 /* Gives a value through a pointer that the caller may have left NULL. */
 #define ANSWER(out, ...) ((out) ? (*(out) = (__VA_ARGS__), SUCCESS) : INVALID_VALUE)
 
-/* Each of these holds the lock until the entry point returns. */
+/* Each of these waits while a checkpoint blocks calls, then holds the lock until the entry point
+ * returns. */
 #define ENTER()                                                                                    \
     REQUIRE(initialized, NOT_INITIALIZED);                                                         \
-    UNUSED int held __attribute__((cleanup(leave))) = pthread_mutex_lock(&lock)
+    UNUSED int held __attribute__((cleanup(leave))) = pthread_mutex_lock(&lock);                   \
+    if (calls_are_blocked) checkpoint_wait_until_unlocked()
 #define ENTER_DEVICE(ordinal)                                                                      \
     ENTER();                                                                                       \
     REQUIRE((ordinal) >= 0 && (ordinal) < device_count, INVALID_DEVICE);                           \
@@ -206,10 +209,11 @@ struct node {
     struct function *function; /* NULL for a copy or a fill, which pass for kernel nodes here. */
 };
 
-enum use { FREE, LINEAR, MANAGED, PINNED, POOLED, IN_GRAPH, RESERVED, IMPORTED, SLAB };
+enum use { FREE, LINEAR, MANAGED, PINNED, POOLED, IN_GRAPH, IN_ARRAY, RESERVED, IMPORTED, SLAB };
 struct block {
     enum use use;
     bool backed; /* IN_GRAPH: its graph has run, and it has not been freed since. */
+    bool shared; /* With another process. A small block marks its granule. */
     uint32_t next_free;
     address start;
     uint64_t bytes;
@@ -218,6 +222,7 @@ struct block {
     struct pool *pool;
     struct slab *slab; /* The granule that a small block is in, or that a SLAB is. */
     char *contents; /* Made when first copied to or from. */
+    char *saved;    /* The contents, while the process is checkpointed. */
 };
 
 struct function {
@@ -248,6 +253,11 @@ void *need(void *allocated);
 void *object_new(enum kind kind, size_t size, struct context *context);
 void object_free(void *object);
 
+/* checkpoint.c */
+extern _Atomic bool calls_are_blocked;
+extern _Atomic int calls_under_way; /* Those that have let go of the lock for a while. */
+void checkpoint_wait_until_unlocked(void);
+
 /* The files below are in layers: each calls only those above it. */
 
 /* device.c, current.c */
@@ -267,6 +277,9 @@ struct block *block_new(enum use use, uint64_t bytes, struct device *device);
 struct block *block_charged(enum use use, uint64_t bytes, struct context *context);
 void block_refund(struct block *block);
 struct block *block_find(address pointer);
+struct block *block_granule(struct block *block);
+char *contents_new(uint64_t bytes);
+void contents_free(char *contents, uint64_t bytes);
 char *block_contents(struct block *block);
 void block_forget(struct block *block);
 void blocks_each(void (*visit)(struct block *, void *), void *argument);
@@ -292,9 +305,12 @@ result capture_forbids_stream(struct stream *stream);
 struct graph *capture_by_id(uint64_t id);
 void capture_close(struct graph *graph);
 
-/* memory.c, array.c, module.c */
+/* memory.c, virtual.c, array.c, module.c */
 result memory_free(struct block *block);
 void memory_drop(struct context *context);
+bool virtual_memory_is_shared(void);
+struct array;
+result array_address(struct array *array, size_t offset, size_t bytes, address *out);
 void arrays_drop(struct context *context);
 void modules_drop(struct context *context);
 

@@ -143,6 +143,7 @@ static const struct {
     ERROR(INVALID_CONTEXT, "there is no valid context"),
     ERROR(UNSUPPORTED_LIMIT, "there is no such limit"),
     ERROR(FILE_NOT_FOUND, "there is no such file"),
+    ERROR(OPERATING_SYSTEM, "a call to the operating system failed"),
     ERROR(INVALID_HANDLE, "the handle is not valid"),
     ERROR(ILLEGAL_STATE, "that cannot be done in the present state"),
     ERROR(NOT_FOUND, "there is no such name"),

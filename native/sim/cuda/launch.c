@@ -48,7 +48,8 @@ TWINS(cuLaunchKernelEx, 11060, , _ptsz,
       (launch, function, parameters, extra)) {
     REQUIRE(launch, INVALID_VALUE);
     TRY(check_shape(launch));
-    if (initialized && devices[0].spec->instant && !capture_count) return SUCCESS;
+    if (initialized && devices[0].spec->instant && !capture_count && !calls_are_blocked)
+        return SUCCESS;
     /* Most of that time is the framework's own, so the driver's lock is not held for it. */
     if (initialized) occupy_host(devices[0].spec->launch_call_ns);
     ENTER_STREAM(launch->stream);
@@ -75,7 +76,9 @@ TWINS(cuLaunchCooperativeKernel, 9000, , _ptsz, (SHAPE), (SHAPE_ARGUMENTS)) {
 static result reach_host_function(struct stream *handle, bool per_thread) {
     ENTER_STREAM(handle);
     REQUIRE(!stream->capture, NOT_SUPPORTED);
-    return queue_wait(stream->object.context->device, stream_ticket(stream));
+    TRY(queue_wait(stream->object.context->device, stream_ticket(stream)));
+    calls_under_way++;
+    return SUCCESS;
 }
 
 /* The caller waits for the stream and runs the function itself. */
@@ -84,6 +87,7 @@ TWINS(cuLaunchHostFunc, 10000, , _ptsz, (struct stream *handle, void (*call)(voi
     REQUIRE(call, INVALID_VALUE);
     TRY(reach_host_function(handle, per_thread));
     call(data);
+    calls_under_way--;
     return SUCCESS;
 }
 

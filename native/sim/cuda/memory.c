@@ -183,6 +183,7 @@ API(cuIpcGetMemHandle, 4010, , struct ipc_handle *out, address pointer) {
     ENTER_CONTEXT();
     struct block *block = block_find(pointer);
     REQUIRE(block && block->use == LINEAR, INVALID_VALUE);
+    block_granule(block)->shared = true;
     return ANSWER(out, (struct ipc_handle){.bytes = block->bytes, .pid = (uint64_t)getpid()});
 }
 
@@ -192,6 +193,7 @@ API(cuIpcOpenMemHandle, 11000, _v2, address *out, struct ipc_handle handle, UNUS
     REQUIRE(handle.pid != (uint64_t)getpid(), INVALID_CONTEXT);
     struct block *block = block_new(IMPORTED, handle.bytes, context->device);
     REQUIRE(block, INVALID_VALUE);
+    block->shared = true;
     block->context = context;
     *out = block->start;
     return SUCCESS;

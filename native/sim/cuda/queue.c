@@ -94,9 +94,11 @@ result queue_wait(struct device *device, struct ticket ticket) {
         if (device->waiting_kernels) wake_ns = MIN(wake_ns, now_ns() + FLAG_POLL_NS);
         if (wake_ns < now_ns() + SPIN_NS) continue;
         struct timespec wake = {(time_t)(wake_ns / (1000 * MS)), (long)(wake_ns % (1000 * MS))};
+        calls_under_way++;
         pthread_mutex_unlock(&lock);
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, NULL);
         pthread_mutex_lock(&lock);
+        calls_under_way--;
     }
     return SUCCESS;
 }

@@ -21,6 +21,8 @@ struct physical {
     struct properties properties;
     uint64_t bytes;
     int handles, mappings;
+    bool shared;    /* Exported or imported. */
+    char *contents; /* What it held when it was last unmapped, until it is mapped again. */
 };
 
 struct mapping {
@@ -45,7 +47,30 @@ static struct physical *physical_new(struct properties properties, uint64_t byte
 static void free_if_unused(struct physical *physical) {
     if (physical->handles || physical->mappings) return;
     if (physical->charged) card_give(&physical->charged->card, physical->bytes);
+    if (physical->contents) contents_free(physical->contents, physical->bytes);
     object_free(physical);
+}
+
+bool virtual_memory_is_shared(void) {
+    EACH(struct physical, physical, PHYSICAL)
+        if (physical->shared) return true;
+    return false;
+}
+
+/* Copies nothing, and leaves zeros behind. Linux before 5.7 refuses, and the contents stay put. */
+static void move_pages(char *from, char *to, uint64_t bytes) {
+    enum { DONT_UNMAP = 4 };
+    mremap(from, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED | DONT_UNMAP, to);
+}
+
+/* Contents follow a physical allocation from one address to the next. */
+static void take_contents_along(const struct mapping *mapping) {
+    struct block *block = block_find(mapping->start);
+    struct physical *physical = mapping->physical;
+    if (!block->contents) return;
+    if (!physical->contents) physical->contents = need(contents_new(physical->bytes));
+    move_pages(block->contents + (mapping->start - block->start), physical->contents,
+               mapping->bytes);
 }
 
 static struct mapping *mapping_in(address start, uint64_t bytes) {
@@ -116,6 +141,11 @@ API(cuMemMap, 10020, , address start, size_t bytes, size_t offset, struct physic
     mapping->physical = physical;
     physical->mappings++;
     block->device = physical->charged;
+    if (physical->contents) {
+        move_pages(physical->contents, block_contents(block) + (start - block->start), bytes);
+        contents_free(physical->contents, physical->bytes);
+        physical->contents = NULL;
+    }
     return SUCCESS;
 }
 
@@ -128,6 +158,7 @@ API(cuMemUnmap, 10020, , address start, size_t bytes) {
     REQUIRE(!last || last->start + last->bytes == start + bytes, INVALID_VALUE);
     EACH(struct mapping, mapping, MAPPING) {
         if (mapping->start - start >= bytes) continue;
+        take_contents_along(mapping);
         mapping->physical->mappings--;
         free_if_unused(mapping->physical);
         object_free(mapping);
@@ -161,6 +192,7 @@ API(cuMemExportToShareableHandle, 10020, , int *out, struct physical *physical, 
     ENTER_PHYSICAL(physical);
     REQUIRE(out && type == FILE_DESCRIPTOR && physical->properties.handle_types & type,
             INVALID_VALUE);
+    physical->shared = true;
     *out = memfd_create("simulated allocation", MFD_CLOEXEC);
     return write(*out, physical, sizeof *physical) == sizeof *physical ? SUCCESS : UNKNOWN;
 }
@@ -171,5 +203,6 @@ API(cuMemImportFromShareableHandle, 10020, , struct physical **out, intptr_t fd,
     REQUIRE(out && type == FILE_DESCRIPTOR, INVALID_VALUE);
     REQUIRE(pread((int)fd, &exported, sizeof exported, 0) == sizeof exported, INVALID_VALUE);
     *out = physical_new(exported.properties, exported.bytes);
+    (*out)->shared = true;
     return SUCCESS;
 }
