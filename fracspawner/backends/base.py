@@ -29,6 +29,8 @@ class Backend:
     """Whether its pools grow: cards are requested when needed and given back, not simply there."""
     one_machine: bool
     """Whether all its servers share the hub's machine, with its cores and its cards."""
+    moves_servers: bool = False
+    """Whether a running server can reach every card, and so can be given another as its home."""
     unused_settings: tuple[str, ...] = ()
     """Keys that do nothing here, with `*` for any name. Setting one gets a warning."""
 

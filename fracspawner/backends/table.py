@@ -22,6 +22,7 @@ LOCAL = Backend(
     fleet="fleet:LocalFleet",
     elastic=False,
     one_machine=True,
+    moves_servers=True,
     unused_settings=(
         *("kubernetes", "pools.*.kubernetes", "pools.*.warm_cards", "pools.*.release_after"),
         *("profiles.*.image", "courses.*.image"),

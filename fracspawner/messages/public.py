@@ -60,6 +60,10 @@ class LeaseView(Message):
     state: LeaseState
     user: str
     server_name: str
+    on_demand: bool = False
+    """It is the free lease that an on-demand server runs under. It holds no slice."""
+    home: str | None = None
+    """For a stretch in which an on-demand server has its slice: the id of that free lease."""
     course: str | None
     profile: str
     card: str | None

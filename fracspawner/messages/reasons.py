@@ -78,6 +78,8 @@ class Reason(StrEnum):
     NO_SUCH_LEASE = "no_such_lease", "There is no such lease."
     NOT_RUNNING = "not_running", "The lease has no running server."
     NOT_IN_LINE = "not_in_line", "The lease is not a place in the line."
+    NEEDS_RESTART = "needs_restart", "The server cannot make this change while it runs."
+    TOO_SMALL = "too_small", "The server's processes hold more VRAM than the new slice has."
     NO_SUCH_CARD = "no_such_card", "There is no such card, or it is no longer held."
 
     # Courses and credits.

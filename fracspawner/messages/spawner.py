@@ -101,6 +101,8 @@ class LeaseGrant(Message):
     priority: bool = False
     on_demand: bool = False
     """The slice is not held yet. The library asks for it when code first uses the GPU."""
+    parking_mib: int = 0
+    """RAM for parked GPU state, to be added to any limit on the server's memory."""
     cpu_milli: int | None = None
     ram_mib: int | None = None
     image: str | None = None

@@ -47,6 +47,13 @@ class Cause(StrEnum):
     WAIT_LAPSED = "wait_lapsed", EndReason.EXPIRED
     TURN_LAPSED = "turn_lapsed", EndReason.EXPIRED, "Your slice was not taken in time."
     NO_LONGER_ALLOWED = "no_longer_allowed", EndReason.EXPIRED
+    # An on-demand server's slice goes, and the server stays.
+    UNUSED = "unused", EndReason.USER, "No process was using the GPU."
+    PARKED = "parked", EndReason.USER, "Its GPU state was parked in RAM."
+    GIVEN_BACK = "given_back", EndReason.USER, "You gave the GPU back."
+    RESIZED = "resized", EndReason.USER, "You changed its size."
+    STOPPED_WAITING = "stopped_waiting", EndReason.USER, "The wait ended before its turn."
+    SERVER_STOPPED = "server_stopped", EndReason.USER, "Its server stopped."
 
 
 ON_REQUEST = (Cause.ASKED, Cause.JOB_ENDED)
@@ -70,6 +77,13 @@ _WHY_IT_ENDED = {
     EndReason.STAFF: "Your server was stopped by staff.",
 }
 
+_WHY_IT_WAS_RELEASED = {
+    EndReason.CREDITS: "Your credits ran out.",
+    EndReason.BUDGET: "The course's budget ran out.",
+    EndReason.QUOTA_RESET: "The quota period ended.",
+    EndReason.STAFF: "Staff asked for it.",
+}
+
 _WHY_IT_WILL = {
     EndReason.CREDITS: "Your credits run out then.",
     EndReason.BUDGET: "The course's budget runs out then.",
@@ -90,3 +104,9 @@ def end_message(reason: EndReason, detail: str | None) -> str:
     if detail and reason == EndReason.USER:
         return f"Your server stopped. {detail}"
     return " ".join(filter(None, (_WHY_IT_ENDED[reason], detail)))
+
+
+def release_message(reason: str | None, detail: str | None) -> str:
+    """Why an on-demand server's lease ended."""
+    why = _WHY_IT_WAS_RELEASED.get(EndReason(reason or EndReason.USER))
+    return " ".join(filter(None, ("Your slice was released.", why, detail)))

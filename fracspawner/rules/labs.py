@@ -237,11 +237,6 @@ def _fewest_to_stop(
 
 
 def _vacate(room: CardCapacity, occupants: list[Occupant], slots: int) -> CardCapacity:
-    for shape in (occupant.shape for occupant in occupants):
-        room.slots = slots if shape.dedicated and room.shared else room.slots + 1
-        room.vram_mib += shape.vram_mib
-        room.compute_bp += shape.compute_bp
-        room.cpu_milli += shape.cpu_milli or 0
-        room.ram_mib += shape.ram_mib or 0
-        room.slices -= 1
+    for occupant in occupants:
+        room.remove(occupant.shape, slots)
     return room

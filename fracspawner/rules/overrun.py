@@ -22,6 +22,8 @@ class Cause(Enum):
     """One of its processes is on a card that is not the lease's."""
     CARD_SHORT = auto()
     """The driver took it over its ceiling, and a neighbour needs that memory."""
+    NO_LEASE = auto()
+    """It is an on-demand server that uses the card while it is not attached."""
     UNKNOWN = auto()
     """It is over its ceiling, and the agent cannot say why."""
 
@@ -40,6 +42,8 @@ class SliceUse:
     """It is too soon to say whether all of its processes have the library."""
     warned: bool = False
     """It has been told of an overrun that still stands."""
+    leased: bool = True
+    """False for an on-demand server that should have nothing on the card."""
 
     @classmethod
     def of(cls, ceiling_mib: int, reading: SliceReading | None, warned: bool = False) -> SliceUse:
@@ -77,6 +81,9 @@ class Overrun:
             )
         if self.cause == Cause.UNKNOWN:
             return amount
+        if self.cause == Cause.NO_LEASE:
+            who = _name(list(self.use.without_library)) if self.use.without_library else "A process"
+            return f"{who} used the GPU while your server had no slice, and took {held}."
         elsewhere = self.cause == Cause.OTHER_CARD
         names = _name([p for p in self.use.without_library if p.on_other_card == elsewhere])
         if elsewhere:
@@ -93,6 +100,7 @@ _END_IT = "End that process to keep your server running."
 _ADVICE = {
     Cause.NO_LIBRARY: _END_IT,
     Cause.OTHER_CARD: _END_IT,
+    Cause.NO_LEASE: _END_IT,
     Cause.CARD_SHORT: "Free some VRAM or restart a kernel to keep your server running.",
     Cause.UNKNOWN: "Free some VRAM to keep your server running.",
 }
@@ -124,6 +132,8 @@ def _own_fault(use: SliceUse, margin_mib: int) -> Cause | None:
     """Why the slice is an overrun however much room the card has, if it is one."""
     if any(process.on_other_card for process in use.without_library):
         return Cause.OTHER_CARD
+    if use.held_mib and not use.leased:
+        return Cause.NO_LEASE
     if use.excess_mib <= margin_mib:
         return None
     if use.counted_mib is None:

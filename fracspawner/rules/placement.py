@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from fracspawner.rules.prices import Shape
 
@@ -29,9 +29,20 @@ class CardCapacity:
     """Whether its slices are each other's neighbours. Counted places are not."""
     kept: bool = False
     """It takes nothing new, because someone earlier in the line waits for room on it."""
+    dedicated: bool = False
+    """One lease has all of it."""
+    home_slots: int = 0
+    """How many more on-demand servers may have it as their home."""
+    homes: int = 0
+    homes_vram_mib: int = 0
+    """What those would take if all were attached."""
+    waited_for: bool = False
+    """One of them has been waiting long for its slice."""
 
     def holds(self, shape: Shape) -> int:
         """How many more of these it can take."""
+        if shape.on_demand:
+            return self._holds_homes(shape)
         if self.kept or self.slots <= 0 or shape.vram_mib > self.size_mib:
             return 0
         if not self.shared:
@@ -45,15 +56,45 @@ class CardCapacity:
             (self.ram_mib, shape.ram_mib),
         )
         count = max(0, min(free // need for free, need in needs if need))
-        return min(count, int(self.slices == 0)) if shape.dedicated else count
+        return min(count, int(self.slices + self.homes == 0)) if shape.dedicated else count
+
+    def _holds_homes(self, shape: Shape) -> int:
+        if shape.vram_mib > self.size_mib or self.dedicated:
+            return 0
+        needs = (
+            (self.home_slots, 1),
+            (self.cpu_milli, shape.cpu_milli),
+            (self.ram_mib, shape.all_ram_mib),
+        )
+        return max(0, min(free // need for free, need in needs if need))
 
     def add(self, shape: Shape) -> None:
-        self.slots = 0 if shape.dedicated and self.shared else self.slots - 1
-        self.vram_mib -= shape.vram_mib
-        self.compute_bp -= shape.compute_bp
-        self.cpu_milli -= shape.cpu_milli or 0
-        self.ram_mib -= shape.ram_mib or 0
-        self.slices += 1
+        self._count(shape, 1)
+        if shape.dedicated and self.shared:
+            self.slots, self.dedicated = 0, True
+
+    def remove(self, shape: Shape, slots_when_empty: int) -> None:
+        self._count(shape, -1)
+        if shape.dedicated and self.shared:
+            self.slots, self.dedicated = slots_when_empty, False
+
+    def _count(self, shape: Shape, count: int) -> None:
+        self.cpu_milli -= count * (shape.cpu_milli or 0)
+        self.ram_mib -= count * shape.all_ram_mib
+        if shape.on_demand:
+            self.home_slots -= count
+            self.homes += count
+            self.homes_vram_mib += count * shape.vram_mib
+        else:
+            self.slots -= count
+            self.slices += count
+            self.vram_mib -= count * shape.vram_mib
+            self.compute_bp -= count * shape.compute_bp
+
+    @property
+    def load(self) -> float:
+        """Its homes' slices and what is leased now, as a multiple of its size."""
+        return (self.homes_vram_mib + self.size_mib - self.vram_mib) / max(1, self.size_mib)
 
 
 @dataclass
@@ -63,37 +104,74 @@ class PoolCapacity:
     cards: list[CardCapacity]
     new_card: CardCapacity
     can_request: int = 0
+    closed: list[CardCapacity] = field(default_factory=list)
+    """Cards that take no new server. The on-demand servers that they have can still attach."""
 
     def copy(self) -> PoolCapacity:
-        return PoolCapacity(
-            [CardCapacity(**vars(room)) for room in self.cards], self.new_card, self.can_request
+        cards, closed = (
+            [CardCapacity(**vars(x)) for x in each] for each in (self.cards, self.closed)
         )
+        return PoolCapacity(cards, self.new_card, self.can_request, closed)
+
+    def card(self, card_id: str | None) -> CardCapacity | None:
+        return next((room for room in (*self.cards, *self.closed) if room.card_id == card_id), None)
 
     def free(self, shape: Shape) -> int:
         on_new_cards = self.can_request * self.new_card.holds(shape)
         return sum(room.holds(shape) for room in self.cards) + on_new_cards
 
-    def take(self, shape: Shape, avoid: Collection[str] = ()) -> CardCapacity | None:
-        """Best fit: of the cards that are ready, and else of those on their way, the fullest."""
-        fitting = [room for room in self.cards if room.card_id not in avoid and room.holds(shape)]
-        if not fitting and self.can_request > 0 and self.new_card.holds(shape):
+    def take(
+        self, shape: Shape, avoid: Collection[str] = (), only: str | None = None
+    ) -> CardCapacity | None:
+        """Cards that are ready come before those on their way. A slice goes on the fullest of
+        those with the fewest homes, and a home on the one with the least load."""
+        usable = self._usable(avoid, only)
+        fitting = [room for room in usable if room.holds(shape)]
+        if shape.on_demand:
+            calm = [room for room in fitting if not room.waited_for]
+            fitting = calm if calm or self.can_request > 0 else fitting
+        if not fitting and only is None and self.can_request > 0 and self.new_card.holds(shape):
             self.can_request -= 1
             self.cards.append(replace(self.new_card))
             fitting = self.cards[-1:]
         if not fitting:
             return None
-        best = min(fitting, key=lambda room: (not room.ready, room.vram_mib, room.compute_bp))
+        if shape.on_demand:
+            best = min(fitting, key=lambda room: (not room.ready, room.load))
+        else:
+            best = min(fitting, key=lambda x: (not x.ready, x.homes, x.vram_mib, x.compute_bp))
         best.add(shape)
         return best
 
-    def keep(self, shape: Shape, avoid: Collection[str] = ()) -> None:
+    def _usable(self, avoid: Collection[str], only: str | None) -> list[CardCapacity]:
+        if only is None:
+            return [room for room in self.cards if room.card_id not in avoid]
+        return [room] if (room := self.card(only)) else []
+
+    def better_home(self, home: Shape, card_id: str | None) -> CardCapacity | None:
+        """For a server whose card has no room for its slice now: the least loaded that has."""
+        if (own := self.card(card_id)) and own in self.cards and own.holds(home.attached):
+            return None
+        others = (room for room in self.cards if room.card_id != card_id and room.ready)
+        fitting = [room for room in others if room.holds(home) and room.holds(home.attached)]
+        return min(fitting, key=lambda room: room.load, default=None)
+
+    def keep(self, shape: Shape, avoid: Collection[str] = (), only: str | None = None) -> None:
         """For someone in the line whom nothing fits: mark the emptiest card as `kept`, so that a
-        stream of small requests cannot starve a large one."""
-        usable = (room for room in self.cards if not room.kept and room.card_id not in avoid)
-        if cards := [room for room in usable if shape.vram_mib <= room.size_mib]:
+        stream of small requests cannot starve a large one.
+
+        A home is never kept waiting by slices, and a card with homes is not emptied by waiting.
+        """
+        usable = (room for room in self._usable(avoid, only) if not room.kept)
+        cards = [
+            room
+            for room in usable
+            if shape.vram_mib <= room.size_mib and not (shape.dedicated and room.homes)
+        ]
+        if cards and not shape.on_demand:
             max(cards, key=lambda room: (room.vram_mib, room.compute_bp)).kept = True
 
     @property
     def all_kept(self) -> bool:
-        """True if nobody further down the line can be given anything."""
+        """True if no card in service can give a slice to anyone further down the line."""
         return self.can_request <= 0 and all(room.kept for room in self.cards)

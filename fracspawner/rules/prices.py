@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import floor
 
@@ -24,6 +24,23 @@ class Shape:
     ram_mib: int | None = None
     dedicated: bool = False
     priority: bool = False
+    on_demand: bool = False
+    """It is a home on a card: it takes the CPU and RAM, and not yet the VRAM and compute."""
+    parking_mib: int = 0
+    """RAM that a home needs for parking, beside `ram_mib`."""
+
+    @property
+    def attached(self) -> Shape:
+        """What a home takes in addition while it has its slice."""
+        return Shape(self.vram_mib, self.compute_bp, priority=self.priority)
+
+    @property
+    def always_on(self) -> Shape:
+        return replace(self, on_demand=False, parking_mib=0)
+
+    @property
+    def all_ram_mib(self) -> int:
+        return (self.ram_mib or 0) + self.parking_mib
 
 
 def vram_span(profile: Profile, card_mib: int) -> Span | None:
@@ -54,6 +71,7 @@ def shape_of(profile: Profile, options: Options, card_mib: int) -> Shape:
         ram_mib=_chosen("ram", options.ram_mib, profile.ram_mib, format_size),
         dedicated=profile.dedicated,
         priority=options.priority,
+        on_demand=profile.on_demand,
     )
 
 

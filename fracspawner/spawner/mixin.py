@@ -88,6 +88,10 @@ class FracMixin(FormMixin, Spawner):
             self._limit("cpu", grant.cpu_milli / 1000)
         if grant.ram_mib:
             self._limit("mem", grant.ram_mib * MIB)
+        # A grant may be applied twice, so this starts from the limit that the admin set.
+        limit = (grant.ram_mib or 0) * MIB or self._originals.get("mem_limit", self.mem_limit)
+        if grant.parking_mib and limit:
+            self.override(mem_limit=limit + grant.parking_mib * MIB)
         if grant.notebook:
             self.override(default_url=notebook_url(grant, self.default_url))
 
@@ -237,7 +241,12 @@ class FracMixin(FormMixin, Spawner):
         if place := self.grant.place:
             label = " (simulated)" if place.simulated else ""
             card = (place.model or "card").removesuffix(label) + label
-            self.say(f"Your slice is ready: {format_size(self.grant.vram_mib)} of a {card}.")
+            lead = (
+                "When your code uses the GPU, it gets"
+                if grant.on_demand
+                else "Your slice is ready:"
+            )
+            self.say(f"{lead} {format_size(self.grant.vram_mib)} of a {card}.")
         await self.apply_grant(self.grant)
 
     async def _admit(self) -> LeaseGrant:

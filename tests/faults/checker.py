@@ -25,7 +25,8 @@ def end_of_day(day, zone):
 class Checker:
     """Call it after every step. It remembers, to see that history is never rewritten."""
 
-    def __init__(self, reserve_mib=512, slices_per_card=8):
+    def __init__(self, reserve_mib=512, slices_per_card=8, servers_per_card=25):
+        self.servers_per_card = servers_per_card
         self.reserve_mib, self.slices_per_card = reserve_mib, slices_per_card
         self.entries, self.leases, self.limits = [], {}, {}
 
@@ -37,6 +38,7 @@ class Checker:
         self.history_stands(entries, leases)
         self.no_card_is_overpromised(rows("cards"), leases.values())
         self.servers_and_leases_agree(rows("servers"), leases, rows("tickets", "1"))
+        self.attachments_follow_their_homes(leases)
         self.deadlines_are_for_the_living(rows("deadlines"), leases)
         costs = [entry for entry in entries if entry.kind != "grant"]
         self.each_second_is_charged_once(costs, leases)
@@ -55,8 +57,8 @@ class Checker:
         for card in cards:
             here = [x for x in leases if x.card_id == card.id and x.state in PLACED]
             assert card.state != "gone" or all(x.state == "stopping" for x in here), here
-            held = [x for x in here if x.state == "held" and x.seat_id is None]
-            serving = [x for x in here if x.state != "held"]
+            held = [x for x in here if x.state == "held" and not (x.seat_id or x.home_id)]
+            serving = [x for x in here if x.server_id]
             both = {x.person_id for x in held} & {x.person_id for x in serving}
             for later_or_sooner in (held, serving):
                 self.fits(
@@ -64,10 +66,12 @@ class Checker:
                 )
 
     def fits(self, card, here):
-        assert len(here) <= self.slices_per_card
-        assert sum(x.compute_bp for x in here) <= 10_000, here
+        slices = [x for x in here if not x.on_demand]
+        assert len(slices) <= self.slices_per_card
+        assert len(here) - len(slices) <= self.servers_per_card
+        assert sum(x.compute_bp for x in slices) <= 10_000, here
         if card.vram_mib is not None:
-            assert sum(x.vram_mib for x in here) <= card.vram_mib - self.reserve_mib, here
+            assert sum(x.vram_mib for x in slices) <= card.vram_mib - self.reserve_mib, here
         assert len(here) <= 1 or not any(x.dedicated for x in here), here
 
     def servers_and_leases_agree(self, servers, leases, tickets):
@@ -77,15 +81,32 @@ class Checker:
             if server := servers.get(lease.server_id):
                 assert (server.state, server.person_id) == (lease.state, lease.person_id), lease
                 assert (server.end_cause is None) == (lease.end_reason is None), server
-            else:
+            elif lease.home_id is None:
                 assert lease.state in ("waiting", "held", "ended") and lease.id in tickets, lease
+
+    def attachments_follow_their_homes(self, leases):
+        """A server is attached once at a time, on its own card, and only while it runs."""
+        by_home = defaultdict(list)
+        for lease in sorted(leases.values(), key=lambda lease: lease.number):
+            assert not (lease.on_demand and (lease.rate or lease.seat_id)), lease
+            if lease.home_id is not None:
+                by_home[lease.home_id].append(lease)
+        for home_id, theirs in by_home.items():
+            home, (*earlier, last) = leases[home_id], theirs
+            assert home.on_demand and all(x.state == "ended" for x in earlier), theirs
+            assert last.state == "ended" or last.card_id == home.card_id, last
+            assert last.state != "starting" and last.person_id == home.person_id, last
+            if home.state != "running":
+                assert ORDER.index(last.state) >= ORDER.index(home.state), (home, last)
+            ran = [x for x in theirs if x.ready_at is not None]
+            assert all(a.billed_until <= b.ready_at for a, b in pairwise(ran)), ran
 
     def deadlines_are_for_the_living(self, deadlines, leases):
         owners = {x.lease_id or x.server_id for x in deadlines}
         for lease in leases.values():
             if lease.stopped_at is not None:
                 assert lease.id not in owners, lease
-            elif lease.server_id is None and lease.seat_id is None:
+            elif not (lease.server_id or lease.seat_id or lease.home_id):
                 assert lease.id in owners, f"it would stay in the line for ever: {lease}"
 
     def each_second_is_charged_once(self, costs, leases):

@@ -10,9 +10,9 @@ from fracspawner.keys import Keys
 from fracspawner.messages.agent import AgentReport, CardReading
 from fracspawner.messages.server import Heartbeat, StopRequest
 from fracspawner.messages.spawner import Person, StartRequest
-from fracspawner.service.admission import offer, starting, status, waiting
+from fracspawner.service.admission import gates, offer, starting, status, waiting
 from fracspawner.service.api import server
-from fracspawner.service.cards import inventory, reports
+from fracspawner.service.cards import inventory
 from fracspawner.service.courses.permissions import Caller
 from fracspawner.service.leases import lifecycle, line, reconcile
 from fracspawner.service.leases.activity import Activity
@@ -114,7 +114,7 @@ class World:
 
     def report(self, card_id, **fields):
         return self.write(
-            reports.note_report, card_id, AgentReport(**fields), self.activity, self.keys
+            gates.answer_report, card_id, AgentReport(**fields), self.activity, self.keys
         )
 
     def cards(self):

@@ -24,7 +24,7 @@ def check(
     """Refuse now what would be refused once the server has stopped, so that it need not stop."""
     attendance.check_may_change(tx, person, server.lease)
     choice = choices.resolve(tx, person, choices.read_options(wanted))
-    if by_guest and choice.rate > server.lease.rate:
+    if by_guest and choice.rate > server.lease.price:
         message = f"Only {server.user}, who pays for this server, can move it to a dearer slice."
         raise Refused(Reason.FORBIDDEN, message, 403)
     must_wait = Evaluation(tx, person.user, server.name).decide(choice) == Decision.WAIT

@@ -14,7 +14,7 @@ from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.rules.placement import PoolCapacity
 from fracspawner.service.labs import attendance
-from fracspawner.service.leases import capacity, lifecycle, line, placing
+from fracspawner.service.leases import attachments, capacity, lifecycle, line, placing
 from fracspawner.service.leases.choice import Choice, CreditCheck
 from fracspawner.store.tables import Course, Lease
 from fracspawner.store.transaction import Tx
@@ -53,7 +53,9 @@ class Evaluation:
         self.replacing = next(
             (x for x in theirs if x.server and x.server.name == server_name), None
         )
-        self._other_slices = [x for x in theirs if x.pool is not None and x is not self.replacing]
+        self._other_slices = [
+            x for x in theirs if x.pool is not None and x.server and x is not self.replacing
+        ]
         self._credit: dict[str, CreditCheck] = {}
         self._pools: dict[str, tuple[PoolCapacity, list[tuple[int, str]]]] = {}
         self._left: dict[tuple[str, int], PoolCapacity] = {}
@@ -70,12 +72,13 @@ class Evaluation:
         return Decision.START if self.left_for(choice).free(choice.shape) else Decision.WAIT
 
     def check_allowed(self, choice: Choice, *, starts_now: bool) -> None:
-        """Someone who only waits may have other slices, since they can stop those first."""
+        """Someone who only waits may have other slices, since they can stop those first. An
+        on-demand server is free, so credits are checked only when it attaches."""
         if choice.pool is not None:
             attendance.check_no_exam(self._labs_now, self._user, choice)
             if starts_now:
                 self._check_slice_count()
-        if choice.rate and choice.course is not None:
+        if choice.rate and choice.course is not None and not choice.shape.on_demand:
             self.credit(choice.course).check(choice.rate)
 
     def check_possible(self, choice: Choice) -> None:
@@ -90,7 +93,8 @@ class Evaluation:
     def pool(self, pool_id: str) -> tuple[PoolCapacity, list[tuple[int, str]]]:
         """What it has free, counting the places that the user would give up, and its line."""
         if pool_id not in self._pools:
-            given_up = [lease.id for lease in (self.replacing, *self.held) if lease]
+            attached = attachments.of(self._tx, self.replacing) if self.replacing else None
+            given_up = [lease.id for lease in (self.replacing, attached, *self.held) if lease]
             free = capacity.of_pool(self._tx, pool_id, *given_up)
             self._pools[pool_id] = free, line.order_in(self._tx, pool_id)
         return self._pools[pool_id]
@@ -105,10 +109,11 @@ class Evaluation:
             for lease in line.leases_in(self._tx, order[:ahead]):
                 if left.all_kept:
                     break
-                if not left.take(lease.shape, lease.avoided):
-                    left.keep(lease.shape, lease.avoided)
+                if not left.take(lease.shape, lease.avoided, lease.only_card):
+                    left.keep(lease.shape, lease.avoided, lease.only_card)
             for room in left.cards:
-                room.kept |= room.card_id in self.avoided
+                if room.card_id in self.avoided:
+                    room.kept, room.home_slots = True, 0
         return self._left[key]
 
     @property

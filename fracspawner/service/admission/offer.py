@@ -24,7 +24,7 @@ from fracspawner.rules.placement import UNLIMITED
 from fracspawner.service.admission.evaluation import Decision, Evaluation, nothing_free
 from fracspawner.service.courses import members
 from fracspawner.service.labs import attendance
-from fracspawner.service.leases import capacity, lifecycle, line
+from fracspawner.service.leases import attachments, capacity, lifecycle, line
 from fracspawner.service.leases import choice as choices
 from fracspawner.settings import Profile, Span
 from fracspawner.store.tables import Course, Lease, Role, Server
@@ -37,7 +37,9 @@ _SIZE_STEP_MIB = 256
 _NEWEST = select(Lease).where(Lease.user == bindparam("user")).order_by(Lease.number.desc())
 _HAD_SERVER = Lease.server.has(Server.name == bindparam("server"))
 _LAST_RUN = _NEWEST.where(
-    (Lease.end_reason == EndReason.EXPIRED) | _HAD_SERVER, Lease.stopped_at.is_not(None)
+    (Lease.end_reason == EndReason.EXPIRED) | _HAD_SERVER,
+    Lease.stopped_at.is_not(None),
+    Lease.home_id.is_(None),
 ).limit(1)
 _MEASURED_RUNS = _NEWEST.where(
     Lease.course_id == bindparam("course"), Lease.vram_peak_mib > 0, Lease.pool.is_not(None)
@@ -77,10 +79,12 @@ class _OfferBuilder:
             description=profile.description,
             included=profile.included,
             has_slice=profile.has_slice,
+            on_demand=profile.on_demand,
+            pool=settings.pool_of(profile) if profile.has_slice else None,
             burst=profile.burst,
             dedicated=profile.dedicated,
         )
-        pool_id = settings.pool_of(profile) if profile.has_slice else None
+        pool_id = offer.pool
         card_mib = self.evaluation.pool(pool_id)[0].new_card.size_mib if pool_id else 0
         try:
             choice = choices.priced(self.tx, key, course, Options(), card_mib)
@@ -166,7 +170,7 @@ def _last_run(tx: Tx, person: Person) -> LastRun | None:
         message=lifecycle.end_message(lease) or "",
         ended=moment(lease.stopped_at),
         ran_s=lease.stopped_at - (lease.ready_at or lease.stopped_at),
-        charged=lease.charged / MICRO,
+        charged=(lease.charged + attachments.totals(tx, lease)[0]) / MICRO,
         profile=lease.profile,
         course=lease.course_id,
     )

@@ -63,7 +63,7 @@ def take_place(tx: Tx, evaluation: Evaluation, choice: Choice, new: Callable[[],
         if each is not None and each is not lease:
             lifecycle.end(tx, each, Cause.ASKED)
     lease = lease or new()
-    lease.rate = min(lease.rate, choice.rate)
+    lease.set_price(min(lease.price, choice.rate))
     if room is not None:
         lease.avoided = evaluation.avoided
         capacity.assign(tx, lease, room)
@@ -103,6 +103,8 @@ def grant_of(tx: Tx, lease: Lease, keys: Keys) -> LeaseGrant | Refused:
         compute_bp=lease.compute_bp if paced else None,
         burst=lease.burst,
         priority=lease.priority,
+        on_demand=lease.on_demand,
+        parking_mib=lease.parking_mib,
         cpu_milli=lease.cpu_milli,
         ram_mib=lease.ram_mib,
         image=lease.image,

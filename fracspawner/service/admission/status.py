@@ -9,9 +9,10 @@ from fracspawner.messages.common import EndReason, LeaseState, moment
 from fracspawner.messages.server import Notice, Sharers, Status, Stop
 from fracspawner.rules.autostop import ComingStop
 from fracspawner.rules.causes import Cause
+from fracspawner.service.admission import on_demand_status
 from fracspawner.service.billing import balances, wallets
 from fracspawner.service.labs import attendance
-from fracspawner.service.leases import capacity, deadlines, lifecycle, line
+from fracspawner.service.leases import attachments, capacity, deadlines, lifecycle, line
 from fracspawner.service.leases.activity import Activity, LeaseActivity
 from fracspawner.service.leases.choice import free_profile
 from fracspawner.store.tables import Card, Lease, Server
@@ -37,7 +38,10 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
     course, recent = tx.course(lease.course_id), activity.of(lease.id, tx.now)
     running = lease.server if lease.state == LeaseState.RUNNING else None
     limits = lease.server or lifecycle.limits_of(tx, lease)
-    paid_until = balances.paid_until(lease, course) if running else None
+    attachment = attachments.latest(tx, lease) if lease.on_demand else None
+    paying = attachment if attachment and attachment.state == LeaseState.RUNNING else lease
+    charged = lease.charged + attachments.totals(tx, lease)[0]
+    paid_until = balances.paid_until(paying, course) if running else None
     wallet = wallets.of_user(tx, course, lease.user) if course else None
     left = (wallet.left if wallet else None, balances.course_left(tx, course) if course else None)
     remaining = min((each for each in left if each is not None), default=None)
@@ -62,8 +66,8 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         paced=tx.settings.sharing.pacing and lease.pool is not None and not lease.dedicated,
         burst=lease.burst,
         priority=lease.priority,
-        price=lease.rate / MICRO,
-        charged=(lease.charged + balances.unbilled(lease, course, tx.now)) / MICRO,
+        price=paying.rate / MICRO,
+        charged=(charged + balances.unbilled(paying, course, tx.now)) / MICRO,
         remaining=None if remaining is None else remaining / MICRO,
         paid_until=moment(paid_until.at) if paid_until else None,
         next_reset=moment(course.schedule.next_reset(tx.now)) if course and wallet else None,
@@ -81,6 +85,9 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         next_lab=attendance.next_view(tx, lease.user),
         restarts=attendance.moves_onto_seat(lease),
         cpu_profile=free_profile(tx.settings),
+        on_demand=on_demand_status.view(tx, lease, attachment, activity)
+        if lease.on_demand
+        else None,
         page_url=page_url,
     )
 

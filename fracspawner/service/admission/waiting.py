@@ -43,20 +43,36 @@ def leave(tx: Tx, ticket: Lease) -> None:
 def serve(tx: Tx) -> None:
     """Hold a slice for each ticket whose turn has come."""
     for pool_id in line.pools_with_a_line(tx):
-        free = capacity.of_pool(tx, pool_id) if pool_id in tx.settings.pools else None
-        for lease in line.leases_in(tx, line.order_in(tx, pool_id)):
-            if free is None:
-                lifecycle.end(tx, lease, Cause.NO_LONGER_ALLOWED, "Its pool no longer exists.")
-            elif free.all_kept:
-                break
-            else:
-                _serve_one(tx, lease, pool_id, free)
+        serve_pool(tx, pool_id)
+
+
+def serve_pool(tx: Tx, pool_id: str) -> None:
+    free = capacity.of_pool(tx, pool_id) if pool_id in tx.settings.pools else None
+    order, seen = line.order_in(tx, pool_id), set()
+    for lease in line.leases_in(tx, order):
+        if free is None:
+            lifecycle.end(tx, lease, Cause.NO_LONGER_ALLOWED, "Its pool no longer exists.")
+        elif free.all_kept:
+            # Homes need no slice, and closed cards serve their own servers.
+            if free.closed or any(room.home_slots > 0 for room in free.cards):
+                rest = [
+                    each for each in line.on_demand_order_in(tx, pool_id) if each[1] not in seen
+                ]
+                for each in line.leases_in(tx, rest):
+                    _serve_one(tx, each, pool_id, free)
+            break
+        else:
+            _serve_one(tx, lease, pool_id, free)
+            seen.add(lease.id)
 
 
 def _serve_one(tx: Tx, lease: Lease, pool_id: str, free: PoolCapacity) -> None:
-    room = free.take(lease.shape, lease.avoided) or _own_place(tx, lease, pool_id, free)
+    room = free.take(lease.shape, lease.avoided, lease.only_card)
+    room = room or _own_place(tx, lease, pool_id, free)
     if room is None:
-        free.keep(lease.shape, lease.avoided)
+        free.keep(lease.shape, lease.avoided, lease.only_card)
+    elif lease.home_id is not None:
+        lifecycle.hold(lease)
     elif not room.ready:
         room.card_id = room.card_id or capacity.request_card(tx, pool_id).id
     elif lease.seat_id is None and (refusal := _refusal_now(tx, lease)):
@@ -69,7 +85,9 @@ def _serve_one(tx: Tx, lease: Lease, pool_id: str, free: PoolCapacity) -> None:
 def _own_place(tx: Tx, lease: Lease, pool_id: str, free: PoolCapacity) -> CardCapacity | None:
     """The place that a ticket would have if its user stopped their own slices, provided that they
     must stop them to take it. Until they do, the card counts both, so nobody else is let in."""
-    slices = [each for each in lifecycle.serving(tx, lease.user) if each.pool is not None]
+    if lease.home_id is not None:
+        return None
+    slices = [x for x in lifecycle.serving(tx, lease.user) if x.pool is not None and x.server]
     own = [each for each in slices if each.pool == pool_id]
     if lease.seat_id is not None or not own:
         return None
@@ -114,7 +132,7 @@ def _refusal_now(tx: Tx, ticket: Lease) -> Refused | None:
     """Its user may have left the course, or spent their credits, since they joined the line."""
     try:
         choice = choices.resolve(tx, Person(user=ticket.user), choices.read_options(ticket.options))
-        as_promised = replace(choice, rate=min(choice.rate, ticket.rate))
+        as_promised = replace(choice, rate=min(choice.rate, ticket.price))
         Evaluation(tx, ticket.user).check_allowed(as_promised, starts_now=False)
     except Refused as refusal:
         return refusal

@@ -197,6 +197,7 @@ async def stop_lease(call: Call, course_id: str, lease_id: str, body: public.Sta
 
     def work(tx: Tx) -> None:
         lease = catalog.lease_in(tx, course_id, lease_id)
+        lease = tx.need(Lease, lease.home_id) if lease.home_id else lease
         detail = f"{call.caller.name} said: {body.why}" if body.why else None
         if body.notice and lease.server and lease.state == LeaseState.RUNNING:
             deadlines.give_notice(tx, lease.server, Cause.STAFF, detail)

@@ -6,8 +6,9 @@ from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.server import Heartbeat, Status, StopRequest
+from fracspawner.messages.spawner import Options
 from fracspawner.rules.causes import Cause
-from fracspawner.service.admission import changing, status, waiting
+from fracspawner.service.admission import attaching, changing, status, waiting
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses import permissions
 from fracspawner.service.courses.permissions import Access, Caller
@@ -71,13 +72,33 @@ async def keep_running(call: Call, lease_id: str) -> None:
     await call.runner.write(work)
 
 
+@route("POST", "leases/{lease_id}/release", Access.USER)
+async def give_back(call: Call, lease_id: str) -> None:
+    """End an on-demand server's charge. Its GPU processes are parked, or else ended."""
+    await call.runner.write(
+        lambda tx: attaching.give_back(tx, permissions.own_lease(tx, call.caller, lease_id))
+    )
+
+
+@route("PUT", "leases/{lease_id}/slice", Access.USER)
+async def resize(call: Call, lease_id: str, body: Options) -> None:
+    """Give an on-demand server another slice in the same pool, with no restart."""
+
+    def work(tx: Tx) -> None:
+        home = permissions.own_lease(tx, call.caller, lease_id)
+        person = permissions.as_person(call.caller, home.user)
+        attaching.resize(tx, person, home, body, call.service.activity.of(home.id, tx.now))
+
+    await call.runner.write(work)
+
+
 @route("DELETE", "leases/{lease_id}", Access.USER)
 async def leave_line(call: Call, lease_id: str) -> None:
     """Give up a place in the line, or a slice that is being held."""
 
     def work(tx: Tx) -> None:
         lease = permissions.own_lease(tx, call.caller, lease_id)
-        if lease.state in QUEUED and lease.seat_id is None:
+        if lease.state in QUEUED and lease.seat_id is None and lease.home_id is None:
             waiting.leave(tx, lease)
         elif lease.state != LeaseState.ENDED:
             raise Refused(

@@ -27,7 +27,9 @@ _LOSS_EXPLAINS_S = 60
 
 
 def leases_on(tx: Tx, card: Card) -> list[Lease]:
-    return tx.all(Lease, Lease.state.in_(PLACED), Lease.card_id == card.id, order=Lease.number)
+    """Attachments are left out, since they follow their servers."""
+    placed = Lease.state.in_(PLACED) & Lease.home_id.is_(None)
+    return tx.all(Lease, placed, Lease.card_id == card.id, order=Lease.number)
 
 
 def note_machines_cards(tx: Tx, readings: Sequence[CardReading]) -> None:
@@ -104,9 +106,10 @@ def _fit_again(tx: Tx, card: Card, planned: list[Lease]) -> None:
 
 
 def _resize(tx: Tx, lease: Lease) -> None:
-    if choice := choices.price_again(tx, lease):
+    if lease.home_id is None and (choice := choices.price_again(tx, lease)):
         lease.vram_mib, lease.compute_bp = choice.shape.vram_mib, choice.shape.compute_bp
-        lease.rate = min(lease.rate, choice.rate)
+        lease.parking_mib = choice.shape.parking_mib if lease.on_demand else 0
+        lease.set_price(min(lease.price, choice.rate))
 
 
 def mark_ready(card: Card) -> None:

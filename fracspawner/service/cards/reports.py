@@ -11,11 +11,12 @@ from sqlalchemy.orm import contains_eager
 from fracspawner.backends.table import backend_of
 from fracspawner.keys import Keys
 from fracspawner.messages.agent import AgentOrders, AgentReport, SliceOrder, SliceReading
-from fracspawner.messages.common import CardState
+from fracspawner.messages.common import CardState, LeaseState
 from fracspawner.rules import overrun
+from fracspawner.rules.on_demand import MUST_HAVE_LEFT_S
 from fracspawner.rules.overrun import SliceUse
 from fracspawner.service.cards import inventory
-from fracspawner.service.leases import capacity
+from fracspawner.service.leases import attachments, capacity
 from fracspawner.service.leases.activity import FRESH_S, Activity, CardActivity, LeaseActivity
 from fracspawner.service.runtime import alerts
 from fracspawner.settings.hub import DRIVER_MIB
@@ -69,6 +70,10 @@ def note_report(
         lease.id: _use(lease, readings.get(lease.id), activity.of(lease.id, tx.now), tx.now)
         for lease in slices
     }
+    if homes := [lease for lease in slices if lease.on_demand]:
+        attached = attachments.on_card(tx, card.id)
+        uses |= {x.id: _as_attached(tx, x, attached.get(x.id), uses[x.id]) for x in homes}
+    _watch_parking(tx, card, report)
     _watch_ceilings(tx, card, report.used_mib, slices, uses, activity)
     _withhold(tx, card, report.outside_mib, uses)
     strays = [lease for lease in others if lease.id in readings and readings[lease.id].vram_mib]
@@ -141,6 +146,24 @@ def _use(lease: Lease, reading: SliceReading | None, recent: LeaseActivity, now:
             use, without_library=tuple(p for p in use.without_library if p.on_other_card)
         )
     return use
+
+
+def _as_attached(tx: Tx, home: Lease, attachment: Lease | None, use: SliceUse) -> SliceUse:
+    """An on-demand server may have of the card only what its attachment gives it."""
+    if attachment is None or attachment.state not in SERVING:
+        return replace(use, ceiling_mib=0, leased=False)
+    overdue = tx.now - (attachment.stopped_at or tx.now) >= MUST_HAVE_LEFT_S
+    leased = not overdue or home.state == LeaseState.STOPPING
+    return replace(use, ceiling_mib=attachment.vram_mib, leased=leased)
+
+
+def _watch_parking(tx: Tx, card: Card, report: AgentReport) -> None:
+    if tx.settings.parking.enabled and report.parks is False:
+        why = report.parking_problem or "Its self-test failed."
+        message = f"Nothing is parked on the card {card.id}. {why}"
+        alerts.raise_alert(tx, "no_parking", card.id, message, card_id=card.id)
+    elif report.parks or not tx.settings.parking.enabled:
+        alerts.clear(tx, "no_parking", card.id)
 
 
 def _watch_ceilings(

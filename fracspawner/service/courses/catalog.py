@@ -15,7 +15,7 @@ from fracspawner.rules.causes import QUOTA_CAUSES
 from fracspawner.service.billing import balances, ledger
 from fracspawner.service.courses import members
 from fracspawner.settings import CourseTerms, dump, explain
-from fracspawner.store.tables import SERVING, Course, Fund, Lease, Role
+from fracspawner.store.tables import QUEUED, SERVING, Course, Fund, Lease, Role
 from fracspawner.store.transaction import Tx
 
 _LISTS = {"students": Role.STUDENT, "assistants": Role.ASSISTANT, "instructors": Role.INSTRUCTOR}
@@ -86,8 +86,10 @@ def _set_terms(tx: Tx, course: Course, terms: CourseTerms) -> None:
     course.terms_json = json.dumps(dump(terms), sort_keys=True)
     course.fund, course.self_enrolling = fund, terms.everyone or bool(terms.groups)
     if not terms.credits:
-        for lease in tx.all(Lease, Lease.course_id == course.id, Lease.state.in_(SERVING)):
-            lease.rate = 0
+        waits_to_attach = Lease.state.in_(QUEUED) & Lease.home_id.is_not(None)
+        under_way = Lease.state.in_(SERVING) | waits_to_attach
+        for lease in tx.all(Lease, Lease.course_id == course.id, under_way):
+            lease.set_price(0)
             lease.drop_deadlines(*QUOTA_CAUSES)
     ledger.forecast(tx, course)
     if old_fund is not None and old_fund is not fund:

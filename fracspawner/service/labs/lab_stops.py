@@ -104,8 +104,10 @@ class _Plan:
                     _, other = self._seats.get(lease.seat_id, (None, window))
                     if other.start > max(window.start, self._tx.now):
                         self._stop(lease, window, Cause.ONTO_SEAT)
+                elif lease.home_id is not None:
+                    continue
                 elif lease.server_name:
-                    if lease.is_own_slice(lab) and user not in lab.staff:
+                    if lab.exam and lease.is_paid_through(lab) and user not in lab.staff:
                         self._stop(lease, window, Cause.EXAM)
                 elif lease.pool is not None or not placeless or lease.created_at < window.warm:
                     self._stop(lease, window, Cause.ONTO_SEAT)

@@ -34,6 +34,9 @@ class LeaseSummary:
     cpu_milli: int | None
     ram_mib: int | None
     dedicated: bool
+    on_demand: bool
+    parking_mib: int
+    home_id: str | None
     created_at: int
     ready_at: int | None
     # Its server's, if it has one.
@@ -43,10 +46,17 @@ class LeaseSummary:
 
     @property
     def shape(self) -> Shape:
-        return Shape(self.vram_mib, self.compute_bp, self.cpu_milli, self.ram_mib, self.dedicated)
+        sizes = (self.vram_mib, self.compute_bp, self.cpu_milli, self.ram_mib)
+        return Shape(*sizes, self.dedicated, on_demand=self.on_demand, parking_mib=self.parking_mib)
 
     def is_own_slice(self, lab: Lab) -> bool:
-        """Whether this is a slice that its user started themself, paid through the lab's course."""
+        """Whether this is a slice that its user started themself, paid through the lab's course.
+
+        An on-demand server is not, since it could have to wait for its slice during the lab.
+        """
+        return self.is_paid_through(lab) and not self.on_demand and self.home_id is None
+
+    def is_paid_through(self, lab: Lab) -> bool:
         through_course = self.seat_id is None and self.course_id == lab.course_id
         return through_course and self.pool is not None and self.state in AT_WORK
 
@@ -102,7 +112,7 @@ class LiveLeases:
         left = seat.left_at is not None and not seat.left_at < window.start <= self._now
         wanted = not left and seat.attempts < MOST_ATTEMPTS
         for other in theirs:
-            if not other.server_name and other.state in SERVING:
+            if other.server_name == "" and other.state in SERVING:
                 state = SeatState.RESTARTING if other.seat_id is None else SeatState.OTHER_LAB
                 return SeatStatus(state, lease, other, wanted)
         held = lease is not None and lease.state == LeaseState.HELD

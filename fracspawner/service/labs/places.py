@@ -18,11 +18,12 @@ from fracspawner.store.transaction import Tx
 
 
 def choice_of(tx: Tx, lab: Lab) -> Choice:
-    """What each seat is, on the cards as they are now."""
+    """What each seat is, on the cards as they are now. A seat holds its slice throughout."""
     if lab.profile not in tx.settings.profiles:
         raise Refused(Reason.UNKNOWN_PROFILE, f"The profile {lab.profile} no longer exists.", 409)
     options = choices.read_options(lab.sizes)
-    return choices.priced(tx, lab.profile, tx.need(Course, lab.course_id), options)
+    choice = choices.priced(tx, lab.profile, tx.need(Course, lab.course_id), options)
+    return replace(choice, shape=choice.shape.always_on)
 
 
 def slice_of(tx: Tx, lab: Lab) -> tuple[str, Shape] | None:

@@ -64,7 +64,9 @@ def _in_turn(wanted: list[tuple[int, Seat, SeatStatus]], live: LiveLeases) -> li
     first: dict[str, tuple[int, Seat, SeatStatus]] = {}
     for item in sorted(wanted, key=lambda item: (item[0], item[1].lab_id)):
         first.setdefault(item[1].user, item)
-    on_card = Counter(lease.card_id for lease in live.leases if lease.state in SERVING)
+    on_card = Counter(
+        lease.card_id for lease in live.leases if lease.state in SERVING and not lease.home_id
+    )
     turns = []
     for start, seat, status in first.values():
         if status.startable and status.lease is not None:

@@ -44,6 +44,19 @@ class LeaseActivity:
     """A cache, (facts, time): while the lease's facts are these, no stop is due before then."""
     sampled_s: float = 0
     vram_used_mib_s: float = 0
+    # For an on-demand server.
+    held_at: int | None = None
+    """When its agent last said that it holds its slice."""
+    moved_at: int | None = None
+    attach_refusal: str | None = None
+    """Why it was refused its slice, when it last asked."""
+
+    def needed_mib(self, now: float) -> int:
+        """The VRAM that an on-demand server's processes have, on the card or parked."""
+        reading = self.fresh_reading(now)
+        if reading is None or reading.demand is None:
+            return 0
+        return (reading.counted_mib or 0) + reading.demand.parked_mib
 
     def fresh_reading(self, now: float) -> SliceReading | None:
         return self.reading if now - self.read_at < FRESH_S else None
@@ -86,6 +99,11 @@ class Activity:
             self.leases.setdefault(lease_id, LeaseActivity(now, now, now))
         return self.leases[lease_id]
 
+    def parks(self, tx: Tx, card_id: str | None) -> bool:
+        """Whether parking is turned on, and has passed its self-test on this card."""
+        watch = self.cards.get(card_id or "")
+        return tx.settings.parking.enabled and bool(watch and watch.report.parks)
+
     def restart_clocks(self, now: float) -> None:
         """Count every lease as active now. After an outage, silence does not mean idleness."""
         for recent in list(self.leases.values()):
@@ -121,6 +139,8 @@ class Activity:
         recent.reading, recent.read_at = reading, now
         if reading.gpu_idle_s is not None:
             recent.gpu_worked(now - max(0, reading.gpu_idle_s))
+        if reading.demand is not None and reading.demand.wants:
+            recent.active = recent.job_active = now
         return recent
 
     def roll_up(self, lease: Lease) -> None:

@@ -6,11 +6,12 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Integer, bindparam, cast, exists, func, select
+from sqlalchemy import Integer, bindparam, case, cast, exists, func, select
 from sqlalchemy.orm import aliased
 
 from fracspawner.backends.table import backend_of
 from fracspawner.messages.common import CardState, LeaseState
+from fracspawner.rules.on_demand import LONG_WAIT_S
 from fracspawner.rules.placement import UNLIMITED, CardCapacity, PoolCapacity
 from fracspawner.settings import Pool
 from fracspawner.store.tables import HELD_CARDS, PLACED, SERVING, Card, Lease, takes_slices
@@ -26,23 +27,39 @@ _CARDS = (
     .order_by(Card.requested_at)
 )
 _OWN = aliased(Lease)
-SHOWN_ON_CARD = Lease.state.in_(PLACED) & ~exists().where(
-    Lease.state == LeaseState.HELD,
-    (_OWN.person_id == Lease.person_id) & (_OWN.card_id == Lease.card_id),
-    _OWN.state.in_(SERVING),
+SHOWN_ON_CARD = (
+    Lease.state.in_(PLACED)
+    & ~Lease.on_demand
+    & ~exists().where(
+        Lease.state == LeaseState.HELD,
+        (_OWN.person_id == Lease.person_id) & (_OWN.card_id == Lease.card_id),
+        _OWN.state.in_(SERVING),
+    )
 )
 """For totals that people see. A slice that is held in the place of its user's own is left out."""
 _READ = select(Card).where(Card.pool == bindparam("pool"), Card.vram_mib.is_not(None))
 _SMALLEST = _READ.where(Card.state.in_(HELD_CARDS)).order_by(Card.vram_mib).limit(1)
 _LATEST = _READ.order_by(Card.gone_at.desc()).limit(1)
-_TAKEN = (Lease.dedicated, Lease.vram_mib, Lease.compute_bp, Lease.cpu_milli, Lease.ram_mib)
+_TAKEN = (
+    *(case((~Lease.on_demand, each)) for each in (1, Lease.vram_mib, Lease.compute_bp)),
+    *(case((Lease.on_demand, each)) for each in (1, Lease.vram_mib)),
+    *(Lease.dedicated, Lease.cpu_milli, Lease.ram_mib, Lease.parking_mib),
+)
 _NOT_WITHOUT = Lease.id.not_in(bindparam("without", expanding=True))
-_LOAD = select(func.count(), *(func.sum(cast(column, Integer)) for column in _TAKEN)).where(
+_LOAD = select(*(func.sum(cast(column, Integer)) for column in _TAKEN)).where(
     Lease.state.in_(PLACED), Lease.pool == bindparam("pool"), _NOT_WITHOUT
 )
 _PLACES_LOAD = _LOAD.where(Lease.card_id.is_(None))
 _LOADS = _LOAD.add_columns(Lease.card_id).group_by(Lease.card_id).subquery()
 _CARDS_LOADED = _CARDS.add_columns(*_LOADS.c[:-1]).outerjoin(_LOADS, _LOADS.c.card_id == Card.id)
+_HOMES = select(Lease).where(
+    Lease.state.in_(SERVING), Lease.card_id == bindparam("card"), Lease.on_demand
+)
+_LONG_WAITED_FOR = select(Lease.card_id).where(
+    Lease.state == LeaseState.WAITING,
+    Lease.home_id.is_not(None),
+    Lease.created_at <= bindparam("since"),
+)
 
 
 def is_elastic(tx: Tx) -> bool:
@@ -52,6 +69,11 @@ def is_elastic(tx: Tx) -> bool:
 def cards_of(tx: Tx, pool_id: str) -> list[Card]:
     held = Card.state.in_(HELD_CARDS)
     return tx.all(Card, held, Card.pool == pool_id, order=Card.requested_at)
+
+
+def homes_on(tx: Tx, card_id: str) -> list[Lease]:
+    """The home leases of the on-demand servers on a card."""
+    return tx.run(_HOMES, card=card_id)
 
 
 def typical_card(tx: Tx, pool_id: str) -> Card | None:
@@ -78,6 +100,7 @@ def empty_card(tx: Tx, pool: Pool, card_id: str | None, leasable_mib: int) -> Ca
         cpu_milli=pool.cpu_milli or UNLIMITED,
         ram_mib=pool.ram_mib or UNLIMITED,
         ready=False,
+        home_slots=min(tx.settings.admission.servers_per_card, pool.volumes or UNLIMITED),
     )
 
 
@@ -103,28 +126,38 @@ def without_leases(tx: Tx, pool_id: str) -> PoolCapacity:
 
 
 def _of_cards(tx: Tx, pool_id: str, rows: Sequence[Any]) -> PoolCapacity:
-    pool, cards = tx.settings.pools[pool_id], []
+    pool = tx.settings.pools[pool_id]
     new_card = empty_card(tx, pool, None, size_mib(tx, pool_id))
+    found = PoolCapacity([], new_card, _can_request(tx, pool_id, len(rows)))
     for card_id, vram_mib, context_mib, outside_mib, state, error, noisy, cordoned, *load in rows:
+        leasable = tx.settings.leasable_mib(pool, vram_mib, context_mib) if vram_mib else None
+        room = empty_card(tx, pool, card_id, leasable or new_card.size_mib)
+        room.vram_mib -= outside_mib
+        room.ready = state != CardState.REQUESTED
+        if load:
+            _take_load(room, load)
         if takes_slices(state, error, noisy, cordoned):
-            leasable = tx.settings.leasable_mib(pool, vram_mib, context_mib) if vram_mib else None
-            cards.append(room := empty_card(tx, pool, card_id, leasable or new_card.size_mib))
-            room.vram_mib -= outside_mib
-            room.ready = state == CardState.READY
-            if load:
-                _take_load(room, load)
-    return PoolCapacity(cards, new_card, _can_request(tx, pool_id, len(rows)))
+            found.cards.append(room)
+        elif room.homes and not error:
+            found.closed.append(room)
+    if found.can_request and any(room.homes for room in found.cards):
+        waited_for = set(tx.run(_LONG_WAITED_FOR, since=tx.now - LONG_WAIT_S))
+        for room in found.cards:
+            room.waited_for = room.card_id in waited_for
+    return found
 
 
 def _take_load(room: CardCapacity, load: Sequence[Any]) -> None:
     """Given a row of `_LOAD`, whose sums are NULL where there is nothing to add up."""
-    count, dedicated, vram, compute, cpu, ram = load
-    room.slices = count or 0
-    room.slots = 0 if dedicated and room.shared else room.slots - room.slices
-    room.vram_mib -= vram or 0
-    room.compute_bp -= compute or 0
-    room.cpu_milli -= cpu or 0
-    room.ram_mib -= ram or 0
+    slices, vram, compute, homes, homes_vram, dedicated, cpu, ram, parking = (n or 0 for n in load)
+    room.slices, room.homes, room.homes_vram_mib = slices, homes, homes_vram
+    room.dedicated = bool(dedicated) and room.shared
+    room.slots = 0 if room.dedicated else room.slots - slices
+    room.home_slots -= homes
+    room.vram_mib -= vram
+    room.compute_bp -= compute
+    room.cpu_milli -= cpu
+    room.ram_mib -= ram + parking
 
 
 def _can_request(tx: Tx, pool_id: str, held: int) -> int:

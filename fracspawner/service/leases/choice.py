@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -23,7 +23,7 @@ from fracspawner.store.tables import Course, Lease, Role
 from fracspawner.store.transaction import Tx
 from fracspawner.units import HOUR_S, MICRO, format_credits, format_duration
 
-_FILES = "A free profile still gives you your files."
+FILES_STAY = "A free profile still gives you your files."
 _LAST_NUMBER = select(func.max(Lease.number))
 
 
@@ -65,7 +65,7 @@ def check_entitled(course: Course | None, role: Role, key: str, profile: Profile
         message = f"{who} {profile.name or key}. Pick another profile, or ask your instructor."
         raise Refused(Reason.FORBIDDEN_PROFILE, message, 403)
     if course and course.terms.lab_only and profile.has_slice and role == Role.STUDENT:
-        message = f"{course.name} gives slices in its scheduled labs only. {_FILES}"
+        message = f"{course.name} gives slices in its scheduled labs only. {FILES_STAY}"
         raise Refused(Reason.LAB_ONLY, message, 403)
 
 
@@ -117,13 +117,17 @@ def priced(
     if pool and not card_mib:
         raise no_cards(pool)
     shape = prices.shape_of(profile, options, card_mib)
+    if shape.on_demand and tx.settings.parking.enabled:
+        shape = replace(shape, parking_mib=shape.vram_mib)
     charged = course is not None and course.terms.credits
     rate = prices.rate_of(profile, shape, tx.settings.prices) if charged else 0
     return Choice(key, profile, course, options, shape, rate, pool)
 
 
 def no_cards(pool: str) -> Refused:
-    return Refused(Reason.NO_CARDS, f"The pool {pool} has no cards. Tell an admin. {_FILES}", 409)
+    return Refused(
+        Reason.NO_CARDS, f"The pool {pool} has no cards. Tell an admin. {FILES_STAY}", 409
+    )
 
 
 def price_again(tx: Tx, lease: Lease) -> Choice | None:
@@ -136,30 +140,36 @@ def price_again(tx: Tx, lease: Lease) -> Choice | None:
         return None
 
 
+def stored_options(choice: Choice) -> dict[str, Any]:
+    """The `user_options` that ask for this choice again."""
+    options = {k: v for k, v in dump(choice.options).items() if k not in ("wait", "meanwhile")}
+    course = {"course": choice.course.id} if choice.course else {}
+    return {**options, "profile": choice.key, **course}
+
+
 def new_lease(
     tx: Tx, lease_id: str, user: str, choice: Choice, seat_id: int | None = None
 ) -> Lease:
     """Make a lease that is `waiting`, on no card. It keeps the sizes and price of now."""
     profile, course = choice.profile, choice.course
-    options = {k: v for k, v in dump(choice.options).items() if k not in ("wait", "meanwhile")}
     lease = Lease(
         number=(tx.run_first(_LAST_NUMBER) or 0) + 1,
         id=lease_id,
         user=user,
         seat_id=seat_id,
         course_id=course.id if course else None,
-        options={**options, "profile": choice.key, **({"course": course.id} if course else {})},
+        options=stored_options(choice),
         profile=choice.key,
         profile_name=profile.name or choice.key,
         pool=choice.pool,
         burst=profile.burst,
         image=profile.image or (course.terms.image if course else None),
-        rate=choice.rate,
         created_at=tx.now,
         ticket=None,
         deadlines=[],
         **vars(choice.shape),
     )
+    lease.set_price(choice.rate)
     if course is not None and seat_id is None:
         members.note_arrival(tx, course, user)
     return tx.add(lease)
@@ -177,7 +187,8 @@ class CreditCheck:
             for lease in lifecycle.serving(tx, user)
             if lease.course_id == course.id and lease.state != LeaseState.STOPPING
         ]
-        self._freed_rate = without.rate if without is not None and without in own else 0
+        gone = without.id if without else ""
+        self._freed_rate = sum(lease.rate for lease in own if gone in (lease.id, lease.home_id))
         self._own_rate = sum(lease.rate for lease in own)
 
     @property
@@ -194,14 +205,18 @@ class CreditCheck:
             left, need = self._wallet.left, (self._own_rate + rate) * least_s
             if not left and course.schedule.at(self._tx.now) is None:
                 last = day_of(course.schedule.periods[-1].end - 1, course.terms.time_zone)
-                message = f"The quota of {course.name} ended on {last}. {_FILES}"
+                message = f"The quota of {course.name} ended on {last}. {FILES_STAY}"
                 raise Refused(Reason.QUOTA_ENDED, message, 403)
             if left * HOUR_S < need:
                 have = f"You have {format_credits(left / MICRO)} credits left in {course.name}"
                 short = f"too few for {format_duration(least_s)} of this profile"
-                message = f"{have}, {short}. Pick a cheaper one, or ask your instructor. {_FILES}"
+                message = (
+                    f"{have}, {short}. Pick a cheaper one, or ask your instructor. {FILES_STAY}"
+                )
                 raise Refused(Reason.NO_CREDITS, message, 403)
         for shared in self._shared:
             if shared.left * HOUR_S < (shared.rate + shared.starting_rate + rate) * least_s:
-                message = f"The budget of {course.name} is used up. Tell your instructor. {_FILES}"
+                message = (
+                    f"The budget of {course.name} is used up. Tell your instructor. {FILES_STAY}"
+                )
                 raise Refused(Reason.NO_BUDGET, message, 403)

@@ -12,7 +12,7 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import case, func, select
 
 from fracspawner.messages.common import LeaseState
 from fracspawner.rules.autostop import Clocks, ComingStop, coming_stops
@@ -33,11 +33,16 @@ _FIRST_TIMES = select(
 )
 _RUNNING = (
     select(Server.id, Server.ready_at, Server.notice_s, Server.idle_s, Server.max_runtime_s)
-    .add_columns(Server.gpu_idle_s, Server.job_end_asked_at, Lease.pool, Lease.rate)
+    .add_columns(Server.gpu_idle_s, Server.job_end_asked_at, Lease.pool, Lease.card_id, Lease.rate)
     .join(Server.leases)
     .where(Lease.state == LeaseState.RUNNING)
 )
-_LINES = select(Lease.pool, func.count()).where(Lease.state == LeaseState.WAITING)
+_ONLY_CARD = case((Lease.home_id.is_not(None), Lease.card_id))
+_LINES = (
+    select(Lease.pool, _ONLY_CARD, func.count())
+    .where(Lease.state == LeaseState.WAITING, ~Lease.on_demand)
+    .group_by(Lease.pool, _ONLY_CARD)
+)
 
 
 def enforce(tx: Tx) -> None:
@@ -58,7 +63,7 @@ def enforce(tx: Tx) -> None:
             lease.deadlines = []
             if lease.server is not None:
                 lease.server.deadlines = []
-            if lease.state == LeaseState.HELD and stop.cause in LAB_CAUSES:
+            if lease.state == LeaseState.HELD and stop.cause in LAB_CAUSES and not lease.home_id:
                 placing.send_to_line(then, lease, stop.cause.detail)
             else:
                 lifecycle.stop(then, lease, stop.cause, stop.detail)
@@ -94,11 +99,17 @@ def give_notice(tx: Tx, server: Server, cause: Cause, detail: str | None = None)
 
 
 def foreseen(tx: Tx, server: Server, lease: Lease, recent: LeaseActivity) -> list[ComingStop]:
-    """The deadlines of a running server and its lease, soonest first. Of money, only the first."""
-    money = balances.paid_until(lease, tx.course(lease.course_id))
-    stored = [each for each in server.deadlines + lease.deadlines if each.cause not in QUOTA_CAUSES]
-    found = [*filter(None, [money]), *map(_stored, stored), *_from_activity(tx, server, recent)]
+    """The deadlines of a running server and its lease, soonest first."""
+    own = map(_stored, server.deadlines)
+    found = [*of_lease(tx, lease), *own, *_from_activity(tx, server, recent)]
     return sorted(found, key=lambda stop: stop.at)
+
+
+def of_lease(tx: Tx, lease: Lease) -> list[ComingStop]:
+    """A running lease's own deadlines. Of money, only the first."""
+    money = balances.paid_until(lease, tx.course(lease.course_id))
+    stored = [each for each in lease.deadlines if each.cause not in QUOTA_CAUSES]
+    return [*filter(None, [money]), *map(_stored, stored)]
 
 
 def _from_activity(tx: Tx, server: Any, recent: LeaseActivity) -> list[ComingStop]:
@@ -152,11 +163,13 @@ def gpu_unused(server: Any, recent: LeaseActivity, now: int) -> bool:
 
 
 def _reclaim(tx: Tx, activities: list[tuple[Any, LeaseActivity]]) -> None:
-    """For each user in line, warn one paid slice whose GPU is unused, the longest unused first."""
-    wanted = Counter(dict(tx.db.execute(_LINES.group_by(Lease.pool)).all()))
+    """For each user in line, warn one paid slice whose GPU is unused, the longest unused first.
+    An attachment is helped only by a slice on its own card."""
+    wanted = Counter({(pool, card_id): count for pool, card_id, count in tx.db.execute(_LINES)})
     for row, recent in sorted(activities, key=lambda pair: pair[1].gpu_active):
-        if wanted and row.rate and wanted[row.pool] > 0 and gpu_unused(row, recent, tx.now):
-            wanted[row.pool] -= 1
+        line = (row.pool, row.card_id if wanted[row.pool, row.card_id] > 0 else None)
+        if row.rate and wanted[line] > 0 and gpu_unused(row, recent, tx.now):
+            wanted[line] -= 1
             recent.reclaim_at = recent.reclaim_at or tx.now + row.notice_s
         else:
             recent.reclaim_at = None

@@ -11,7 +11,7 @@ from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.rules import causes
 from fracspawner.rules.causes import ON_REQUEST, TICKET_CAUSES, Cause
 from fracspawner.service.billing import grants, ledger
-from fracspawner.service.leases import seating
+from fracspawner.service.leases import attachments, seating
 from fracspawner.settings import Autostop
 from fracspawner.store.tables import QUEUED, SERVING, Entry, EntryKind, Lease, Server, ServerState
 from fracspawner.store.transaction import Tx
@@ -21,7 +21,7 @@ _SERVING = select(Lease).where(Lease.user == bindparam("user"), Lease.state.in_(
 
 
 def serving(tx: Tx, user: str) -> list[Lease]:
-    """The user's leases that have a server."""
+    """The user's leases that have a server, and those that are attached to one."""
     return tx.run(_SERVING, user=user)
 
 
@@ -78,9 +78,32 @@ def mark_ready(tx: Tx, server: Server) -> None:
         ledger.forecast(tx, course, [lease.user])
 
 
+def attach(tx: Tx, lease: Lease) -> None:
+    """An attachment has its place, and the charge begins."""
+    if lease.state in QUEUED:
+        lease.state, lease.deadlines = LeaseState.RUNNING, []
+        lease.ready_at = lease.billed_until = tx.now
+        if lease.rate and (course := tx.course(lease.course_id)):
+            ledger.forecast(tx, course, [lease.user])
+
+
+def release(
+    tx: Tx, lease: Lease, cause: Cause, at: int | None = None, detail: str | None = None
+) -> None:
+    """End an attachment's charge: now, or `at` an earlier time that is not billed yet. It keeps
+    its place until its processes have left the card."""
+    if lease.state in QUEUED:
+        end(tx, lease, cause, detail)
+    elif lease.state == LeaseState.RUNNING:
+        _close(tx, lease, cause, detail, max(lease.billed_until or 0, tx.now if at is None else at))
+
+
 def stop(tx: Tx, lease: Lease, cause: Cause, detail: str | None = None) -> None:
-    """Decide that a lease is over. If it has a server, the hub will be asked to stop that."""
-    if (server := lease.server) is None:
+    """Decide that a lease is over. If it has a server, the hub will be asked to stop that. An
+    attachment's server stays."""
+    if lease.home_id is not None:
+        release(tx, lease, cause, detail=detail)
+    elif (server := lease.server) is None:
         end(tx, lease, cause, detail)
     elif server.end_cause is None:
         mark_stopping(tx, server, cause, detail)
@@ -95,7 +118,10 @@ def mark_stopping(
     """End the charge: now, or `at` the earlier time when the server was last seen."""
     if server.end_cause is None:
         server.state, server.end_cause, server.deadlines = ServerState.STOPPING, cause, []
-        _close(tx, server.lease, cause, detail, tx.now if at is None else min(at, tx.now))
+        at = tx.now if at is None else min(at, tx.now)
+        _close(tx, server.lease, cause, detail, at)
+        if attachment := attachments.of(tx, server.lease):
+            release(tx, attachment, Cause.SERVER_STOPPED, at)
 
 
 def _close(tx: Tx, lease: Lease, cause: Cause, detail: str | None, at: int) -> None:
@@ -117,11 +143,13 @@ def end(tx: Tx, lease: Lease, cause: Cause, detail: str | None = None) -> None:
     """Free a lease's place. If it has a server, that server's processes must be gone."""
     if lease.state == LeaseState.ENDED:
         return
-    if (server := lease.server) is None:
-        _close(tx, lease, cause, detail, tx.now)
-    else:
+    if (server := lease.server) is not None:
         mark_stopping(tx, server, cause, detail)
         server.state, server.hub_must_stop = ServerState.ENDED, False
+        if attachment := attachments.of(tx, lease):
+            end(tx, attachment, Cause.SERVER_STOPPED)
+    elif lease.state != LeaseState.STOPPING:
+        _close(tx, lease, cause, detail, tx.now)
     lease.state, lease.ended_at = LeaseState.ENDED, tx.now
     successor = seating.note_end(tx, server) if server and lease.seat_id is not None else None
     if successor is not None and successor.pool is None:
@@ -151,4 +179,6 @@ def end_unseen(tx: Tx, server: Server) -> None:
 
 def end_message(lease: Lease) -> str | None:
     reason = lease.end_reason
+    if reason is not None and lease.home_id is not None:
+        return causes.release_message(reason, lease.end_detail)
     return None if reason is None else causes.end_message(EndReason(reason), lease.end_detail)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import joinedload
 
 from fracspawner.errors import Refused
@@ -19,7 +19,8 @@ from fracspawner.store.tables import QUEUED, Lease, Ticket
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_duration
 
-IN_LINE = Lease.state.in_(QUEUED) & Lease.seat_id.is_(None)
+IN_LINE = Lease.state.in_(QUEUED) & Lease.seat_id.is_(None) & Lease.home_id.is_(None)
+"""Users' own tickets. Seats and attachments wait in the same order, and are not theirs to keep."""
 _THEIRS = (
     select(Lease).where(IN_LINE, Lease.user == bindparam("user")).options(joinedload(Lease.ticket))
 )
@@ -29,6 +30,15 @@ _ORDER = (
     .where(Lease.state == LeaseState.WAITING, Lease.pool == bindparam("pool"))
     .order_by(Ticket.queued_at, Lease.number)
 )
+_FOR_ANY_CARD = select(func.count()).where(
+    Lease.state == LeaseState.WAITING,
+    Lease.pool == bindparam("pool"),
+    Lease.home_id.is_(None) & ~Lease.on_demand & ~Lease.dedicated,
+)
+_ORDER_FOR_CARD = _ORDER.where(
+    ~Lease.on_demand, Lease.home_id.is_(None) | (Lease.card_id == bindparam("card"))
+)
+_ON_DEMAND_ORDER = _ORDER.where(Lease.on_demand | Lease.home_id.is_not(None))
 _WITH_IDS = select(Lease).where(Lease.id.in_(bindparam("ids")))
 _PAGE = 20
 
@@ -45,6 +55,22 @@ def ticket_of(tx: Tx, user: str) -> Lease | None:
 def order_in(tx: Tx, pool_id: str) -> list[tuple[int, str]]:
     """The pool's line, first to last, as (`queued_at`, the lease's id)."""
     return [(at, lease_id) for at, lease_id in tx.db.execute(_ORDER, {"pool": pool_id}).all()]
+
+
+def on_demand_order_in(tx: Tx, pool_id: str) -> list[tuple[int, str]]:
+    """The part of the pool's line that waits for a home, or to attach."""
+    return [(at, lease_id) for at, lease_id in tx.db.execute(_ON_DEMAND_ORDER, {"pool": pool_id})]
+
+
+def count_for_any_card(tx: Tx, pool_id: str) -> int:
+    """How many wait for a slice that any of the pool's shared cards could give."""
+    return tx.run_first(_FOR_ANY_CARD, pool=pool_id) or 0
+
+
+def standing(tx: Tx, attachment: Lease) -> tuple[int, int | None]:
+    """A waiting attachment's position among those who wait for its card, and its likely wait."""
+    rows = tx.db.execute(_ORDER_FOR_CARD, {"pool": attachment.pool, "card": attachment.card_id})
+    return [lease_id for _, lease_id in rows].index(attachment.id) + 1, None
 
 
 def leases_in(tx: Tx, order: Sequence[tuple[int, str]]) -> Iterator[Lease]:
@@ -89,7 +115,7 @@ def view(tx: Tx, lease: Lease) -> LineView:
         profile_name=lease.profile_name,
         course=lease.course_id,
         options=lease.options,
-        price=lease.rate / MICRO,
+        price=lease.price / MICRO,
         position=0 if turn else ids.index(lease.id) + 1,
         held_until=moment(turn.at) if turn else None,
     )

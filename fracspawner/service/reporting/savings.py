@@ -32,7 +32,7 @@ def work_out(tx: Tx, leases: Sequence[Any]) -> dict[str, float]:
     rows = select(Lease.id, Lease.card_id, Lease.ready_at, func.coalesce(Lease.stopped_at, tx.now))
     # Two queries, so that each is a range of one index.
     for overlaps in (Lease.stopped_at.is_(None), Lease.stopped_at > first):
-        for key, card, start, end in tx.db.execute(rows.where(overlaps, beside)):
+        for key, card, start, end in tx.db.execute(rows.where(overlaps, beside, ~Lease.on_demand)):
             by_card[card][key] = (start, end)
     saved: dict[str, float] = {}
     for spans in by_card.values():

@@ -97,7 +97,7 @@ def _sources(tx: Tx, course_ids: list[str] | None) -> list[_Source]:
         "sampled_mib_s": Lease.vram_mib * Lease.sampled_s / lasted,
         "saved_s": Lease.saved_ms / lasted / 1000.0,
     }
-    ran = [Lease.pool.is_not(None), stopped > Lease.ready_at]
+    ran = [Lease.pool.is_not(None), ~Lease.on_demand, stopped > Lease.ready_at]
     spans = Entry.end_at > Entry.start_at
     start = case((spans, Entry.start_at), else_=Entry.counts_at)
     end = case((spans, Entry.end_at), else_=Entry.counts_at + 1)

@@ -30,11 +30,14 @@ def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
     paid_until = None if lease.stopped_at else balances.paid_until(lease, course)
     peaks = (lease.vram_peak_mib, recent.vram_peak_mib if recent else None)
     seat = balances.total(tx, Entry.seat_id == lease.seat_id) if lease.seat_id else None
+    server = tx.need(Lease, lease.home_id).server if lease.home_id else lease.server
     return public.LeaseView(
         id=lease.id,
         state=lease.state,
         user=lease.user,
-        server_name=lease.server.name if lease.server else "",
+        server_name=server.name if server else "",
+        on_demand=lease.on_demand,
+        home=lease.home_id,
         course=lease.course_id,
         profile=lease.profile,
         card=lease.card_id,

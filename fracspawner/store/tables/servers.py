@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index
+from sqlalchemy import ForeignKey, Index, false
 from sqlalchemy.orm import Mapped, declared_attr, mapped_column, relationship
 
 from fracspawner.messages.common import LeaseState
@@ -14,7 +14,7 @@ from fracspawner.rules.prices import Shape
 from fracspawner.store.tables.base import SERIAL, Base, OfPerson, sparse_index
 
 SERVING = (LeaseState.STARTING, LeaseState.RUNNING, LeaseState.STOPPING)
-"""The states of a lease that has a server."""
+"""The states of a lease that has a server, or is attached to one."""
 PLACED = (LeaseState.HELD, *SERVING)
 QUEUED = (LeaseState.WAITING, LeaseState.HELD)
 LIVE = (LeaseState.WAITING, *PLACED)
@@ -102,7 +102,7 @@ class Server(OfPerson, WithDeadlines, Base):
 
     @property
     def lease(self) -> Lease:
-        """The one that it holds, or last held."""
+        """The one that it runs under. For an on-demand server, its home lease."""
         return self.leases[-1]
 
 
@@ -128,7 +128,7 @@ class Lease(OfPerson, WithDeadlines, Base):
         Index(None, "state", "course_id"),
         Index(None, "state", "card_id"),
         Index(None, "course_id", "ready_at"),
-        *map(sparse_index, ("seat_id", "server_id")),
+        *map(sparse_index, ("seat_id", "server_id", "home_id")),
     )
 
     number: Mapped[int] = mapped_column(SERIAL, unique=True)
@@ -155,6 +155,18 @@ class Lease(OfPerson, WithDeadlines, Base):
     burst: Mapped[bool] = mapped_column(default=False)
     image: Mapped[str | None]
     rate: Mapped[int] = mapped_column(default=0)
+
+    # For a GPU on demand. `service/leases/attachments.py` explains the terms.
+    on_demand: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """It is a home lease. Its VRAM and compute are what its attachments take, and it takes none."""
+    attach_rate: Mapped[int] = mapped_column(default=0, server_default="0")
+    """What a home's attachments pay. Its own `rate` is 0."""
+    parking_mib: Mapped[int] = mapped_column(default=0, server_default="0")
+    """RAM that is kept for a home's parked state, beside its `ram_mib`."""
+    first_card_id: Mapped[str | None]
+    """For a home that has moved, the card that its server's limits name."""
+    home_id: Mapped[str | None]
+    """It is an attachment of the server with this home lease."""
 
     card_id: Mapped[str | None] = mapped_column(ForeignKey("cards.id"))
     avoided: Mapped[list[str]] = mapped_column(default=list)
@@ -188,4 +200,19 @@ class Lease(OfPerson, WithDeadlines, Base):
             self.ram_mib,
             self.dedicated,
             self.priority,
+            self.on_demand,
+            self.parking_mib,
         )
+
+    @property
+    def price(self) -> int:
+        """The rate at which its slice is paid for, while it has that."""
+        return self.attach_rate if self.on_demand else self.rate
+
+    def set_price(self, rate: int) -> None:
+        self.rate, self.attach_rate = (0, rate) if self.on_demand else (rate, 0)
+
+    @property
+    def only_card(self) -> str | None:
+        """An attachment can be placed on its home card alone."""
+        return self.card_id if self.home_id else None

@@ -1,0 +1,72 @@
+"""What an on-demand server is told about its slice."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from fracspawner.messages.agent import Demand
+from fracspawner.messages.common import EndReason, LeaseState, moment
+from fracspawner.messages.server import ComingRelease, OnDemand
+from fracspawner.rules import causes
+from fracspawner.service.admission import gates
+from fracspawner.service.leases import attachments, deadlines, line
+from fracspawner.service.leases.activity import Activity
+from fracspawner.store.tables import QUEUED, Lease
+from fracspawner.store.transaction import Tx
+from fracspawner.units import HOUR_S, MICRO
+
+State = Literal["detached", "waiting", "attached", "leaving", "parked"]
+_STATES: dict[str, State] = {
+    LeaseState.WAITING: "waiting",
+    LeaseState.HELD: "waiting",
+    LeaseState.RUNNING: "attached",
+    LeaseState.STOPPING: "leaving",
+}
+
+
+def view(tx: Tx, home: Lease, latest: Lease | None, activity: Activity) -> OnDemand:
+    """`latest` is its newest attachment, which may have ended."""
+    recent = activity.of(home.id, tx.now)
+    reading = recent.fresh_reading(tx.now)
+    demand = (reading.demand if reading else None) or Demand()
+    parks = activity.parks(tx, home.card_id)
+    _, attached_s = attachments.totals(tx, home)
+    ran_s = (home.stopped_at or tx.now) - (home.ready_at or home.stopped_at or tx.now)
+    without_slice: State = "parked" if demand.parked_mib else "detached"
+    found = OnDemand(
+        state=_STATES.get(latest.state, without_slice) if latest else without_slice,
+        message=recent.attach_refusal,
+        price=home.attach_rate / MICRO,
+        pool=home.pool or "",
+        options=home.options,
+        attached_s=attached_s,
+        saved=home.attach_rate * max(0, ran_s - attached_s) // HOUR_S / MICRO,
+        parks_after_s=tx.settings.parking.after_s if parks else None,
+        parked_mib=demand.parked_mib,
+        declines=demand.declines if parks else None,
+    )
+    if latest is None:
+        return found
+    if latest.state in QUEUED:
+        found.message = gates.waiting_message(tx, latest)
+        if latest.state == LeaseState.WAITING:
+            found.position, found.estimate_s = line.standing(tx, latest)
+    elif latest.state == LeaseState.RUNNING:
+        found.release = _coming_release(tx, home, latest, parks and not demand.declines)
+    elif found.message is None and latest.end_reason != EndReason.USER:
+        found.message = causes.release_message(latest.end_reason, latest.end_detail)
+    return found
+
+
+def _coming_release(tx: Tx, home: Lease, attachment: Lease, parks: bool) -> ComingRelease | None:
+    assert home.server is not None
+    first = min(deadlines.of_lease(tx, attachment), key=lambda stop: stop.at, default=None)
+    if first is None:
+        return None
+    return ComingRelease(
+        at=moment(first.at),
+        reason=first.cause.reason,
+        message=first.warning,
+        warn=first.at - tx.now <= home.server.notice_s,
+        parks=parks,
+    )

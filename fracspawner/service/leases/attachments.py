@@ -1,0 +1,67 @@
+"""Finds the attachments of on-demand servers, and makes new ones.
+
+An on-demand server runs under a free *home* lease, which gives it a card and no place on it. Each
+stretch in which it has its slice is an *attachment*: a paid lease with no server of its own. A
+server has at most one that has not ended.
+"""
+
+from __future__ import annotations
+
+import uuid
+
+from sqlalchemy import bindparam, func, select
+
+from fracspawner.store.tables import LIVE, Lease, Ticket
+from fracspawner.store.transaction import Tx
+
+_LIVE = select(Lease).where(Lease.state.in_(LIVE), Lease.home_id.is_not(None))
+_OF_HOME = _LIVE.where(Lease.home_id == bindparam("home"))
+_ON_CARD = _LIVE.where(Lease.card_id == bindparam("card"))
+_LAST = select(Lease).where(Lease.home_id == bindparam("home")).order_by(Lease.number.desc())
+_TOTALS = select(
+    func.sum(Lease.charged),
+    func.sum(func.coalesce(Lease.stopped_at, bindparam("now")) - Lease.ready_at),
+).where(Lease.home_id == bindparam("home"))
+_LAST_NUMBER = select(func.max(Lease.number))
+_INHERITED = (
+    *("user", "course_id", "options", "profile", "profile_name", "pool", "card_id"),
+    *("vram_mib", "compute_bp", "priority", "burst"),
+)
+
+
+def of(tx: Tx, home: Lease) -> Lease | None:
+    """The one that has not ended. Any lease may be asked about."""
+    return tx.run_first(_OF_HOME, home=home.id) if home.on_demand else None
+
+
+def latest(tx: Tx, home: Lease) -> Lease | None:
+    return tx.run_first(_LAST.limit(1), home=home.id)
+
+
+def on_card(tx: Tx, card_id: str) -> dict[str, Lease]:
+    """Those that have not ended, by their homes' ids."""
+    return {lease.home_id: lease for lease in tx.run(_ON_CARD, card=card_id)}
+
+
+def totals(tx: Tx, home: Lease) -> tuple[int, int]:
+    """The sum of its attachments' entries, and the seconds for which they have run."""
+    if not home.on_demand:
+        return 0, 0
+    charged, seconds = tx.db.execute(_TOTALS, {"home": home.id, "now": tx.now}).one()
+    return int(charged or 0), int(seconds or 0)
+
+
+def new(tx: Tx, home: Lease, queued_at: int) -> Lease:
+    """One that waits for a place on the home card. The CPU and RAM stay with the home."""
+    return tx.add(
+        Lease(
+            id=uuid.uuid4().hex,
+            number=(tx.run_first(_LAST_NUMBER) or 0) + 1,
+            home_id=home.id,
+            rate=home.attach_rate,
+            created_at=tx.now,
+            ticket=Ticket(queued_at=queued_at),
+            deadlines=[],
+            **{name: getattr(home, name) for name in _INHERITED},
+        )
+    )

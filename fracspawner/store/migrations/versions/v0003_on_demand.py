@@ -1,0 +1,22 @@
+"""Leases for a GPU on demand."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    for column in (
+        sa.Column("on_demand", sa.Boolean(), nullable=False, server_default=sa.false()),
+        sa.Column("attach_rate", sa.BigInteger(), nullable=False, server_default="0"),
+        sa.Column("parking_mib", sa.BigInteger(), nullable=False, server_default="0"),
+        sa.Column("first_card_id", sa.Text()),
+        sa.Column("home_id", sa.Text()),
+    ):
+        op.add_column("leases", column)
+    present = sa.text("home_id IS NOT NULL")
+    op.create_index(
+        "ix_leases_home_id", "leases", ["home_id"], sqlite_where=present, postgresql_where=present
+    )
