@@ -1,7 +1,7 @@
 """When a server was last active. No I/O; every time is given, on one monotonic clock.
 
-Activity is GPU work, a busy kernel, more than half a core of CPU, or a person's input. Holding
-VRAM, an open tab and polling are not activity.
+Activity is GPU work, a wait for the GPU, a busy kernel, an unfinished job, more than half a core of
+CPU, or a person's input. Holding VRAM, an open tab and polling are not activity.
 """
 
 from __future__ import annotations
@@ -22,6 +22,10 @@ class Activity:
         self._input_at = max(self._input_at, at)
 
     def saw_busy_kernel(self, at: float) -> None:
+        self._job_at = max(self._job_at, at)
+
+    def saw_work_to_come(self, at: float) -> None:
+        """A process waits for the GPU, or a job is unfinished."""
         self._job_at = max(self._job_at, at)
 
     def saw_gpu_work(self, at: float) -> None:

@@ -34,11 +34,13 @@ _NEWS_SCHEMA = {
     "$id": NEWS_EVENT,
     "version": "1",
     "title": "News of this server's lease",
-    "description": "A stop is near or has begun, or the user's turn in the line has come.",
+    "description": "A stop or release is near, or the slice, the line or a job has changed.",
     "type": "object",
     "properties": {"view": {"title": "As api/fracspawner/status gives it", "type": "object"}},
 }
 _PATIENCE_S = 2.0
+_WATCH_GATES_S = 0.25
+_WATCH_JOBS_S = 1.0
 
 
 class FracspawnerApp(ExtensionApp):
@@ -72,6 +74,7 @@ class FracspawnerApp(ExtensionApp):
         if client:
             self.heartbeats = HeartbeatSender(client, self.monitor, self.log, self._announce)
             watch_saves(server, self._note_input)
+            self.monitor.tabs.watch_event_sockets(server.event_logger)
             if self.watch_proxied_pages:
                 add_script_to_proxied_pages(server)
         self._materials = self._fetch_materials(Path(server.root_dir))
@@ -103,9 +106,35 @@ class FracspawnerApp(ExtensionApp):
     def _begin(self) -> None:
         if self.heartbeats or self.monitor.gpu:
             self._tasks.append(asyncio.create_task(self.monitor.run()))
+        self._tasks.append(asyncio.create_task(self._watch_jobs()))
         if self.heartbeats:
             self._tasks.append(asyncio.create_task(self.heartbeats.run()))
             self._tasks.append(asyncio.create_task(self._watch_typing()))
+            self._tasks.append(asyncio.create_task(self.monitor.tabs.ping()))
+            if self.monitor.gpu and self.monitor.gpu.limits.on_demand:
+                self._tasks.append(asyncio.create_task(self._watch_gates(self.heartbeats)))
+
+    async def _watch_gates(self, heartbeats: HeartbeatSender) -> None:
+        before: dict[int, str] = {}
+        while True:
+            self.monitor.read_gpu()
+            if (gates := self.monitor.gates()) != before:
+                before = gates
+                heartbeats.hurry()
+                await self._announce()
+            await asyncio.sleep(_WATCH_GATES_S)
+
+    async def _watch_jobs(self) -> None:
+        jobs = self.monitor.jobs
+        await jobs.refresh()
+        while True:
+            before = jobs.latest
+            await asyncio.sleep(_WATCH_JOBS_S)
+            await jobs.refresh()
+            if jobs.latest != before:
+                if self.heartbeats and self.heartbeats.warned_of_idleness:
+                    self.heartbeats.hurry()
+                await self._announce()
 
     async def _watch_typing(self) -> None:
         loop = asyncio.get_running_loop()
@@ -139,8 +168,9 @@ class FracspawnerApp(ExtensionApp):
 
     async def view(self, since: float | None) -> dict[str, Any]:
         """All that Lab shows. The history starts at the clock time `since`, or is left out."""
-        memory = await self.monitor.memory()
-        heartbeats, now = self.heartbeats, self.monitor.clock()
+        heartbeats = self.heartbeats
+        memory = await self.monitor.memory(heartbeats.status if heartbeats else None)
+        now = self.monitor.clock()
         after = now + 1 if since is None else since
         problems = [
             self._slice_problem,
@@ -154,11 +184,16 @@ class FracspawnerApp(ExtensionApp):
             "lease": heartbeats.status if heartbeats else None,
             "lease_age_s": round(now - heartbeats.status_at, 2) if heartbeats else 0,
             "memory": memory,
+            "jobs": self.monitor.jobs.listed(self.monitor.waiting_pids()),
             "points": [point for point in self.monitor.history if point[0] >= after],
             "readings": [r for r in heartbeats.readings if r[0] >= after] if heartbeats else [],
             "problems": [problem for problem in problems if problem],
         }
 
     async def _announce(self) -> None:
+        """Never raises, so that whoever watches for news goes on."""
         server: Any = self.serverapp
-        server.event_logger.emit(schema_id=NEWS_EVENT, data={"view": await self.view(None)})
+        try:
+            server.event_logger.emit(schema_id=NEWS_EVENT, data={"view": await self.view(None)})
+        except Exception:
+            self.log.exception("fracspawner: cannot send news to Lab")

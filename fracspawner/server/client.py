@@ -33,6 +33,12 @@ class LeaseClient:
     async def withdraw_stop(self) -> None:
         await self._ask("DELETE", f"leases/{self.lease_id}/stop")
 
+    async def release(self) -> None:
+        await self._ask("POST", f"leases/{self.lease_id}/release")
+
+    async def change_slice(self, options: Mapping[str, Any]) -> None:
+        await self._ask("PUT", f"leases/{self.lease_id}/slice", options)
+
     async def offer(self) -> Any:
         return await self._ask("GET", f"{self._user_path}/offer?replacing={self.lease_id}")
 

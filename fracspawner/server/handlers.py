@@ -8,6 +8,26 @@ GET    offer                              what the user could change to
 POST   line     user_options              joins the waiting line
 DELETE line                               leaves it
 POST   check                              runs `fracspawner check`
+POST   release                            on demand: gives the GPU back, with no restart
+PUT    slice    user_options              on demand: changes the size, with no restart
+GET    jobs                               the list of jobs, oldest first
+POST   jobs     {notebook, id}            runs a copy of a notebook as a job, and gives that job
+DELETE jobs/ID                            cancels a job, and gives it
+
+A refusal is a 409 with {reason, message}. In `POST jobs`, `notebook` is a path from the server's
+root. `id` is optional, and is up to 64 letters, digits, - and _; a repeat of it makes no new job.
+
+The view has the list as `jobs`. A job is:
+
+id, number, name            `number` is what `fracspawner jobs` calls it
+state                       queued, waiting (for the GPU), running, done, failed or cancelled
+submitted, started, ended   Unix times, or null
+exit_status                 or null
+output                      a path from the server's root that Lab can open, or null
+cut_off, message            whether it failed because the server stopped; null or why it failed
+
+In the view, `lease.on_demand` is `OnDemand` of `messages/server.py`, and `memory.parked` lists the
+parked consumers as `memory.holders` lists the others.
 """
 
 from __future__ import annotations
@@ -25,6 +45,7 @@ from fracspawner.errors import Refused
 from fracspawner.rest import ServiceUnavailable
 from fracspawner.server.check import CheckRunner
 from fracspawner.server.heartbeat import HeartbeatSender
+from fracspawner.server.monitor import Monitor
 
 
 class Extension(Protocol):
@@ -32,6 +53,7 @@ class Extension(Protocol):
 
     check: CheckRunner
     heartbeats: HeartbeatSender | None
+    monitor: Monitor
 
     async def view(self, since: float | None) -> dict[str, Any]: ...
 
@@ -87,10 +109,14 @@ class Handler(APIHandler):
 
 
 class StatusHandler(Handler):
+    async def send_view(self, since: float | None) -> None:
+        self.extension.monitor.tabs.saw_one()
+        self.send(await self.extension.view(since))
+
     @web.authenticated
     @authorized
     async def get(self) -> None:
-        self.send(await self.extension.view(_seconds("since", self.get_argument("since", None))))
+        await self.send_view(_seconds("since", self.get_argument("since", None)))
 
     @web.authenticated
     @authorized
@@ -99,7 +125,7 @@ class StatusHandler(Handler):
         since = _seconds("since", body.get("since"))
         if (age_s := _seconds("input_age_s", body.get("input_age_s"))) is not None:
             await self.extension.saw_input(age_s)
-        self.send(await self.extension.view(since))
+        await self.send_view(since)
 
 
 class StopHandler(Handler):
@@ -149,6 +175,47 @@ class CheckHandler(Handler):
         await self.relay(self.extension.check.run(), changes_status=False)
 
 
+class ReleaseHandler(Handler):
+    @web.authenticated
+    @authorized
+    async def post(self) -> None:
+        await self.relay(self.heartbeats.client.release())
+
+
+class SliceHandler(Handler):
+    @web.authenticated
+    @authorized
+    async def put(self) -> None:
+        await self.relay(self._change())
+
+    async def _change(self) -> None:
+        if self.by_guest:
+            raise Refused("forbidden", "Only this server's owner can change its slice.", 403)
+        await self.heartbeats.client.change_slice(self.body())
+
+
+class JobsHandler(Handler):
+    @web.authenticated
+    @authorized
+    async def get(self) -> None:
+        monitor = self.extension.monitor
+        await monitor.jobs.refresh()
+        self.send(monitor.jobs.listed(monitor.waiting_pids()))
+
+    @web.authenticated
+    @authorized(action="execute")
+    async def post(self) -> None:
+        body, jobs = self.body(), self.extension.monitor.jobs
+        await self.relay(jobs.submit(body.get("notebook"), body.get("id")), changes_status=False)
+
+
+class JobHandler(Handler):
+    @web.authenticated
+    @authorized(action="execute")
+    async def delete(self, job_id: str) -> None:
+        await self.relay(self.extension.monitor.jobs.cancel(job_id), changes_status=False)
+
+
 def _seconds(name: str, value: Any) -> float | None:
     if value is None:
         return None
@@ -166,4 +233,8 @@ ROUTES = [
     ("/api/fracspawner/offer", OfferHandler),
     ("/api/fracspawner/line", LineHandler),
     ("/api/fracspawner/check", CheckHandler),
+    ("/api/fracspawner/release", ReleaseHandler),
+    ("/api/fracspawner/slice", SliceHandler),
+    ("/api/fracspawner/jobs", JobsHandler),
+    ("/api/fracspawner/jobs/([^/]+)", JobHandler),
 ]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import math
 import random
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -20,6 +21,7 @@ from fracspawner.server.terminals import StopNotices
 
 SHORTEST_PAUSE_S = 0.5
 LONGEST_RETRY_S = 20.0
+_LEAST_GAP_S = 0.25
 
 Reading = tuple[float, str, Optional[float], Optional[str]]
 """The clock, the meter's level just then, its slowdown in percent, and the main cause."""
@@ -43,6 +45,8 @@ class HeartbeatSender:
         self._notices = StopNotices(monitor.lease_pids)
         self._failures = 0
         self._one_at_a_time = asyncio.Lock()
+        self._changed_at = -math.inf
+        self._hurried: asyncio.Future[None] | None = None
 
     @property
     def service_unavailable(self) -> bool:
@@ -55,15 +59,26 @@ class HeartbeatSender:
         return bool(stop.get("warn") and stop.get("can_keep_running"))
 
     async def run(self) -> None:
+        loop = asyncio.get_running_loop()
         while True:
+            self._hurried = loop.create_future()
             await self.send()
-            await asyncio.sleep(self._pause_s())
+            await asyncio.sleep(_LEAST_GAP_S)
+            await asyncio.wait([self._hurried], timeout=self._pause_s() - _LEAST_GAP_S)
+
+    def hurry(self) -> None:
+        """Sends one now, and more at growing intervals, since the service hears of a change from
+        the card's agent, which may be a little later. An outage keeps its own pace."""
+        self._changed_at = self._monitor.clock()
+        if self._hurried and not self._hurried.done() and not self._failures:
+            self._hurried.set_result(None)
 
     def _pause_s(self) -> float:
         if self._failures or self.status is None:
             # Spread out, so that a class's servers do not all call a restarted service at once.
             return min(2.0 ** min(self._failures, 5), LONGEST_RETRY_S) * random.uniform(0.5, 1)
-        return max(SHORTEST_PAUSE_S, float(self.status.get("next_heartbeat_s", 10)))
+        asked_s = float(self.status.get("next_heartbeat_s", 10))
+        return max(SHORTEST_PAUSE_S, min(asked_s, self._monitor.clock() - self._changed_at))
 
     async def send(self) -> None:
         """Sends one now. Never raises, since a server that stops sending is taken for idle."""
@@ -97,4 +112,14 @@ class HeartbeatSender:
 def _news(status: dict[str, Any]) -> tuple[object, ...]:
     """The parts of a status whose change is pushed to every tab, even a hidden one."""
     stop, line = status.get("stop") or {}, status.get("line") or {}
-    return status.get("state"), stop.get("warn") and stop.get("reason"), line.get("position") == 0
+    on_demand = status.get("on_demand") or {}
+    release = on_demand.get("release") or {}
+    return (
+        status.get("state"),
+        stop.get("warn") and stop.get("reason"),
+        line.get("position") == 0,
+        status.get("missed_turn"),
+        status.get("vram_mib"),
+        [on_demand.get(name) for name in ("state", "position", "message")],
+        release.get("reason") if release.get("warn") else None,
+    )

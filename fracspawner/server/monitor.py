@@ -10,12 +10,15 @@ import asyncio
 import os
 import time
 from collections import deque
+from pathlib import Path
 from typing import Any, Optional
 
 from fracspawner.server import consumers
 from fracspawner.server.activity import Activity
+from fracspawner.server.jobs import ServerJobs
 from fracspawner.server.kernel_work import KernelWork
 from fracspawner.server.processes import LeaseProcesses
+from fracspawner.server.tabs import Tabs
 from fracspawner.slice import Slice, SliceError, Usage
 from fracspawner.units import MIB
 
@@ -33,6 +36,8 @@ class Monitor:
         self.app = app
         self.gpu = gpu
         self.activity = Activity(0.0)
+        self.jobs = ServerJobs(Path(app.root_dir))
+        self.tabs = Tabs(self.clock)
         self.history: deque[Point] = deque(maxlen=int(HISTORY_S / SAMPLE_S))
         self.usage: Usage | None = None
         self.problem: str | None = None
@@ -48,6 +53,14 @@ class Monitor:
     def lease_pids(self) -> set[int]:
         return self._processes.pids()
 
+    def gates(self) -> dict[int, str]:
+        """How each process that has asked for an on-demand slice stood at the last reading."""
+        gates = getattr(self.usage, "gate_by_pid", {})
+        return {pid: state for pid, state in gates.items() if state != "none"}
+
+    def waiting_pids(self) -> list[int]:
+        return [pid for pid, state in self.gates().items() if state in ("wants", "wakes")]
+
     async def run(self) -> None:
         failed = False
         while True:
@@ -62,12 +75,14 @@ class Monitor:
     async def sample(self) -> None:
         self.read_gpu()
         await self._record()
-        self.read_kernels()
+        self.read_work()
         cpu_s = await asyncio.to_thread(self._processes.cpu_s)
         self.activity.saw_cpu_total(self.clock(), cpu_s)
 
-    def read_kernels(self) -> None:
+    def read_work(self) -> None:
         self._kernel_work.report()
+        if self.jobs.any_unfinished or self.waiting_pids():
+            self.activity.saw_work_to_come(self.clock())
 
     def read_gpu(self) -> None:
         if self.gpu is None:
@@ -103,9 +118,10 @@ class Monitor:
 
     def heartbeat(self) -> dict[str, Any]:
         self.read_gpu()
-        self.read_kernels()
+        self.read_work()
         now = self.clock()
         beat = {"idle_s": self.activity.idle_s(now), "job_idle_s": self.activity.job_idle_s(now)}
+        beat["tab_open"] = self.tabs.any_open
         if usage := self.usage:
             beat |= {
                 "gpu_idle_s": self.activity.gpu_idle_s(now),
@@ -115,12 +131,16 @@ class Monitor:
             }
         return beat
 
-    async def memory(self) -> dict[str, Any] | None:
+    async def memory(self, lease: dict[str, Any] | None) -> dict[str, Any] | None:
         """The slice's VRAM now. Lab knows the consumers by the keys `holders` and `holder`."""
         self.read_gpu()
         if self.gpu is None or (usage := self.usage) is None:
             return None
-        known = await consumers.roots(self.app) if usage.bytes_by_pid or usage.refusals else {}
+        parked = getattr(usage, "parked_by_pid", {})
+        has_consumers = usage.bytes_by_pid or parked or usage.refusals
+        known = await consumers.roots(self.app) if has_consumers else {}
+        # The counters learn of a new size only from a process that uses CUDA. The service knows.
+        resized_mib = lease["vram_mib"] if lease and lease.get("on_demand") else None
         refusal = None
         if last := usage.last_refusal:
             # A script usually dies of its out-of-memory error before anyone asks who it was.
@@ -134,11 +154,12 @@ class Monitor:
                 "ended": last.pid not in usage.bytes_by_pid,
             }
         return {
-            "limit_mib": self.gpu.limits.vram_mib,
+            "limit_mib": resized_mib or self.gpu.limits.vram_mib,
             "used_mib": usage.used_mib,
             "peak_mib": usage.peak_mib,
             "unseen_mib": usage.unseen_bytes // MIB,
             "holders": consumers.tally(usage.bytes_by_pid, known),
+            "parked": consumers.tally(parked, known),
             "refusals": usage.refusals,
             "last_refusal": refusal,
         }

@@ -1,4 +1,4 @@
-"""Notices typing in Jupyter's terminals, and writes the notice of a stop to every terminal."""
+"""Notices typing in Jupyter's terminals, and writes notices of a stop or release to them."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class TypingWatcher:
 
 
 class StopNotices:
-    """Tells each terminal once of a coming stop, and again if it was put off and comes back.
+    """Tells each terminal once of a coming stop or release, and again if it goes and comes back.
 
     It writes to the device, as `wall` does, so it reaches the terminals of code-server, RStudio
     and tmux as well as Jupyter's, and no program reads the notice as input.
@@ -57,26 +57,42 @@ class StopNotices:
 
     def __init__(self, lease_pids: Callable[[], Iterable[int]]) -> None:
         self._lease_pids = lease_pids
-        self._told: set[tuple[int, int, str]] = set()
+        self._told: dict[tuple[str, str], set[tuple[int, int]]] = {}
+        """For each notice that stands, the processes whose terminals have had it."""
 
     def tell(self, status: dict[str, Any]) -> None:
-        stop = status.get("stop") or {}
-        if not stop.get("warn"):
-            self._told.clear()
-            return
-        for process in filter(None, map(procfs.stat, self._lease_pids())):
-            key = process.pid, process.start_tick, stop["reason"]
-            if process.leads_terminal and key not in self._told:
-                self._told.add(key)
-                _write_to_terminal(process.pid, _notice(stop, status["now"]))
+        notices = _notices(status)
+        self._told = {subject: self._told.get(subject, set()) for subject in notices}
+        for subject, told in self._told.items():
+            for process in filter(None, map(procfs.stat, self._lease_pids())):
+                if process.leads_terminal and (process.pid, process.start_tick) not in told:
+                    told.add((process.pid, process.start_tick))
+                    _write_to_terminal(process.pid, notices[subject])
 
 
-def _notice(stop: dict[str, Any], now: str) -> str:
-    left_s = math.ceil((_parse_time(stop["at"]) - _parse_time(now)).total_seconds())
+def _notices(status: dict[str, Any]) -> dict[tuple[str, str], str]:
+    """Each line to show, by what is coming and its reason."""
+    notices = {}
+    if (stop := status.get("stop")) and stop.get("warn"):
+        when_and_why = _when_and_why(stop, status["now"])
+        notices["stop", stop["reason"]] = f"Your server stops {when_and_why} Save your work."
+    if (release := (status.get("on_demand") or {}).get("release")) and release.get("warn"):
+        when_and_why = _when_and_why(release, status["now"])
+        then = (
+            "What is on it will be parked, and your server stays."
+            if release["parks"]
+            else "Programs that use it will be ended, so save their work. Your server stays."
+        )
+        notices["release", release["reason"]] = f"You lose the GPU {when_and_why} {then}"
+    return notices
+
+
+def _when_and_why(coming: dict[str, Any], now: str) -> str:
+    left_s = math.ceil((_parse_time(coming["at"]) - _parse_time(now)).total_seconds())
     left = f"{round(left_s / 60)} min" if left_s >= 120 else f"{max(left_s, 0)} s"
     # A member of staff may have written the message, and it must not control the terminal.
-    message = "".join(letter if letter.isprintable() else " " for letter in stop["message"])
-    return f"Your server stops in {left}. {message} Save your work."
+    message = "".join(letter if letter.isprintable() else " " for letter in coming["message"])
+    return f"in {left}. {message}"
 
 
 def _parse_time(text: str) -> datetime:

@@ -14,7 +14,7 @@ def _service():
 @pytest.fixture
 def service(_service, server):
     yield _service
-    _service.status, _service.answer = {}, None
+    _service.status, _service.answer, _service.answers = {}, None, {}
 
 
 @pytest.fixture(scope="package")

@@ -38,12 +38,18 @@ _STATUS = {
 }
 
 
+class Beat(Heartbeat):
+    tab_open: bool
+
+
 class Service(ThreadingHTTPServer):
     """`status` overrides fields of the heartbeat's answer. `answer` replaces every answer."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _ServiceHandler)
         self.beats, self.requests, self.status, self.answer = [], [], {}, None
+        self.answers = {}
+        """By the method and the end of the path: an answer that replaces that one's alone."""
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def __exit__(self, *_):
@@ -78,8 +84,11 @@ class _ServiceHandler(BaseHTTPRequestHandler):
             code, text = 403, "{}"
         elif service.answer:
             code, text = service.answer
-        elif is_beat:
-            service.beats.append(Heartbeat.model_validate_json(body, extra="forbid"))
+        elif own := service.answers.get((self.command, self.path.split("?")[0].split("/")[-1])):
+            code, text = own(json.loads(body or "null"))
+        elif is_beat or (self.command, self.path) == ("GET", f"/api/leases/{LEASE_ID}"):
+            if is_beat:
+                service.beats.append(Beat.model_validate_json(body, extra="forbid"))
             status = Status(**_STATUS | service.status, now=datetime.now(UTC))
             code, text = 200, status.model_dump_json()
         else:
@@ -89,7 +98,7 @@ class _ServiceHandler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(text.encode())
 
-    do_GET = do_POST = do_DELETE = handle_any
+    do_GET = do_POST = do_PUT = do_DELETE = handle_any
 
     def log_message(self, *_):
         pass

@@ -23,6 +23,8 @@ USER = "/api/users/student%201"
         ("POST", "stop", {"when": "job_ends"}, STOP),
         ("POST", "stop", {"then": {"profile": "cpu"}}, STOP),
         ("DELETE", "stop", None, STOP),
+        ("POST", "release", None, f"/api/leases/{LEASE_ID}/release"),
+        ("PUT", "slice", {"profile": "big"}, f"/api/leases/{LEASE_ID}/slice"),
         ("GET", "offer", None, f"{USER}/offer?replacing={LEASE_ID}"),
         ("POST", "line", {"profile": "big"}, f"{USER}/line"),
         ("DELETE", "line", None, f"/api/leases/{LINE['lease_id']}"),
@@ -81,6 +83,7 @@ def test_bad_input_is_refused(server, body):
     [
         *("GET status", "POST status", "POST stop", "DELETE stop"),
         *("GET offer", "POST line", "DELETE line", "POST check"),
+        *("POST release", "PUT slice", "GET jobs", "POST jobs", "DELETE jobs/1"),
     ],
 )
 def test_every_route_needs_a_login(server, route):
@@ -114,5 +117,7 @@ def test_it_needs_nothing_of_the_hubs():
     code = "import sys, fracspawner.server.app; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     ours = {name.split(".")[1] for name in modules if name.startswith("fracspawner.")}
-    assert ours == {"errors", "files", "procfs", "rest", "server", "slice", "threads", "units"}
+    assert ours == {
+        *("errors", "files", "jobs", "procfs", "rest", "server", "slice", "threads", "units")
+    }
     assert not {"pydantic", "sqlalchemy", "jupyterhub", "psutil"} & set(modules)
