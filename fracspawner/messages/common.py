@@ -105,6 +105,20 @@ class LineView(Message):
     position: int
     """From 1; 0 once the turn has come."""
     held_until: datetime | None
+    estimate_s: int | None = None
+    """A guess at the rest of the wait. None once the turn has come, or with nothing to go by."""
+    start_when_ready: bool = False
+    """The service starts the server when the turn comes."""
+
+
+class MissedTurn(Message):
+    """A slice that was held for a user, who did not take it in time."""
+
+    at: datetime
+    """When the turn lapsed."""
+    profile_name: str
+    options: dict[str, object]
+    """The `user_options` with which to join the line again."""
 
 
 class LabView(Message):

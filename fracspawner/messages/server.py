@@ -28,6 +28,7 @@ from fracspawner.messages.common import (
     LineView,
     Message,
     Meter,
+    MissedTurn,
     Seconds,
 )
 
@@ -44,6 +45,8 @@ class Heartbeat(Message):
     vram_peak_mib: Count | None = None
     refusals: Count | None = None
     """Out-of-memory errors since the server started."""
+    tab_open: bool | None = None
+    """Whether a Lab tab is open. Servers of earlier releases do not say."""
 
 
 class StopRequest(Message):
@@ -158,6 +161,8 @@ class Status(Message):
     card: Sharers | None
     meter: Meter | None
     line: LineView | None
+    missed_turn: MissedTurn | None = None
+    """Until the user joins the line again or starts a slice, for half a day at most."""
     lab: LabView | None
     """The lab that this server is a seat of."""
     next_lab: LabView | None

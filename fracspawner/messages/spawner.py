@@ -27,6 +27,7 @@ from fracspawner.messages.common import (
     LeaseState,
     LineView,
     Message,
+    MissedTurn,
 )
 from fracspawner.settings import Materials
 from fracspawner.settings.values import Cores, Id, Percent, Section, Size
@@ -50,6 +51,8 @@ class Options(Section):
     """If nothing is free, take a place in the line."""
     meanwhile: Id | None = None
     """With `wait`: an included profile to start while waiting."""
+    start_when_ready: bool = False
+    """When joining the line: start the server when the turn comes, in place of any free one."""
 
 
 class Person(Message):
@@ -224,6 +227,7 @@ class Offer(Message):
     courses: list[CourseOffer]
     last_run: LastRun | None = None
     line: LineView | None = None
+    missed_turn: MissedTurn | None = None
     seat: LabView | None = None
     """A lab that is on: any start of the default server takes its seat, whatever the options."""
     next_lab: LabView | None = None

@@ -118,6 +118,18 @@ class Admission(Section):
     priority_head_start_s: Duration = 1800
     """A priority request joins the line as if it had come this much earlier, so an ordinary one
     that has waited longer is never passed."""
+    turn_s: Limit = None
+    """While others wait for its place, a slice that has been held this long gets notice and then
+    goes; or `never`. An on-demand server loses only the slice. Lab seats have no turn."""
+    compute_overcommit: float = Field(1, ge=1, le=16)
+    """How many times over a card's compute may be leased. With 2, shares sum to at most 200%, and
+    half of each is guaranteed. VRAM is never overcommitted."""
+
+    @model_validator(mode="after")
+    def _no_zero_turn(self) -> Self:
+        if self.turn_s == 0:
+            raise ValueError("expected a turn above 0, or never")
+        return self
 
 
 class Parking(Section):

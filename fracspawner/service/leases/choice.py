@@ -24,6 +24,7 @@ from fracspawner.store.transaction import Tx
 from fracspawner.units import HOUR_S, MICRO, format_credits, format_duration
 
 FILES_STAY = "A free profile still gives you your files."
+_ABOUT_WAITING = ("wait", "meanwhile", "start_when_ready")
 _LAST_NUMBER = select(func.max(Lease.number))
 
 
@@ -142,7 +143,7 @@ def price_again(tx: Tx, lease: Lease) -> Choice | None:
 
 def stored_options(choice: Choice) -> dict[str, Any]:
     """The `user_options` that ask for this choice again."""
-    options = {k: v for k, v in dump(choice.options).items() if k not in ("wait", "meanwhile")}
+    options = {k: v for k, v in dump(choice.options).items() if k not in _ABOUT_WAITING}
     course = {"course": choice.course.id} if choice.course else {}
     return {**options, "profile": choice.key, **course}
 
