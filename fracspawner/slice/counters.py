@@ -9,15 +9,17 @@ import struct
 from dataclasses import dataclass, field
 from io import FileIO
 from pathlib import Path
+from typing import NamedTuple
 
 from fracspawner.slice.limits import SliceError
 from fracspawner.units import MIB
 
-_HEADER = struct.Struct("=7Q8x4Q")
-_SLOT = struct.Struct("=IIQ48xQ56x")
+_HEADER = struct.Struct("=7Q8x4Q96xQ")
+_SLOT = struct.Struct("=IIQ8xQQ24xQ56x")
 _SLOTS_OFFSET = 256
 _SLOTS = 1024
 _THREAD_ID_MASK = 0x3FFFFFFF
+_GATE_STATES = {1: "none", 2: "wants", 3: "wakes", 4: "restoring", 5: "holds", 6: "parked"}
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,13 @@ class Usage:
     """Unix time of the last launch or running kernel, with pacing on or off."""
     overrun_stop_at: float | None = None
     """Unix time at which the agent will have the slice stopped, unless it frees memory."""
+    gate_by_pid: dict[int, str] = field(default_factory=dict)
+    """In an on-demand slice, the state of each live process that has initialised CUDA: `none`,
+    `wants`, `holds`, `parked`, `wakes` or `restoring`."""
+    parked_by_pid: dict[int, int] = field(default_factory=dict)
+    """The bytes that each parked process has in RAM. They are not in `used_bytes`."""
+    limit_bytes: int | None = None
+    """The ceiling as the agent last set it. None: that of the limits file holds."""
 
     @property
     def used_mib(self) -> int:
@@ -56,6 +65,15 @@ class Usage:
     @property
     def peak_mib(self) -> int:
         return -(-self.peak_bytes // MIB)
+
+
+class _Slot(NamedTuple):
+    thread: int
+    pid: int
+    unseen_bytes: int
+    gate: int
+    parked_bytes: int
+    size_bytes: int
 
 
 def read(path: Path) -> Usage:
@@ -69,8 +87,13 @@ def read(path: Path) -> Usage:
     except OSError as error:
         raise SliceError(f"cannot read the slice's counters {path}: {error.strerror}") from None
     peak_bytes, refusals, refused_ns, refused_bytes, refused_pid, stop_ns = header[1:7]
-    busy_ns, overlap_ns, held_ns, active_ns = header[7:]
-    bytes_by_pid, unseen_bytes = _live_slots(slots)
+    busy_ns, overlap_ns, held_ns, active_ns, sizes = header[7:]
+    live = _live_slots(slots)
+    bytes_by_pid: dict[int, int] = {}
+    for slot in live:
+        if slot.size_bytes:
+            bytes_by_pid[slot.pid] = bytes_by_pid.get(slot.pid, 0) + slot.size_bytes
+    unseen_bytes = max((slot.unseen_bytes for slot in live), default=0)
     used_bytes = sum(bytes_by_pid.values()) + unseen_bytes
     return Usage(
         used_bytes=used_bytes,
@@ -83,6 +106,11 @@ def read(path: Path) -> Usage:
         held_s=held_ns / 1e9,
         last_active_at=active_ns / 1e9 if active_ns else None,
         overrun_stop_at=stop_ns / 1e9 if stop_ns and bytes_by_pid else None,
+        gate_by_pid={
+            slot.pid: _GATE_STATES[slot.gate] for slot in live if slot.gate in _GATE_STATES
+        },
+        parked_by_pid={slot.pid: slot.parked_bytes for slot in live if slot.parked_bytes},
+        limit_bytes=sizes // MIB * MIB or None,
     )
 
 
@@ -90,12 +118,6 @@ def _next_bytes(file: FileIO, count: int) -> bytes:
     return file.read(count).ljust(count, b"\0")
 
 
-def _live_slots(slots: bytes) -> tuple[dict[int, int], int]:
-    bytes_by_pid: dict[int, int] = {}
-    most_unseen = 0
-    for thread, pid, unseen_bytes, size_bytes in _SLOT.iter_unpack(slots):
-        if thread & _THREAD_ID_MASK and pid:
-            most_unseen = max(most_unseen, unseen_bytes)
-            if size_bytes:
-                bytes_by_pid[pid] = bytes_by_pid.get(pid, 0) + size_bytes
-    return bytes_by_pid, most_unseen
+def _live_slots(slots: bytes) -> list[_Slot]:
+    every = map(_Slot._make, _SLOT.iter_unpack(slots))
+    return [slot for slot in every if slot.thread & _THREAD_ID_MASK and slot.pid]

@@ -6,17 +6,20 @@
 #define SAVINGS_NS (50 * MILLISECOND)
 #define ALLOWANCE_NS SECOND
 
-bool budget_is_capped(void)
+static int64_t own_share_bp(void)
 {
-    return slice.limits.compute_bp && slice.limits.compute_bp < WHOLE_CARD_BP;
+    int64_t share = slice_compute_bp();
+    return share ? share : WHOLE_CARD_BP;
 }
+
+bool budget_is_capped(void) { return own_share_bp() < WHOLE_CARD_BP; }
 
 static int64_t share_bp(int64_t now)
 {
     struct counters *counters = slice.counters;
     if (!slice.limits.burst || now > peek(&counters->allowed_until_ns))
-        return slice.limits.compute_bp;
-    return later(slice.limits.compute_bp, peek(&counters->allowed_bp));
+        return own_share_bp();
+    return later(own_share_bp(), peek(&counters->allowed_bp));
 }
 
 static int64_t time_to_earn(int64_t used_ns, int64_t share)

@@ -17,6 +17,8 @@ struct slot {
     _Atomic uint64_t unseen_bytes;
     /* The most that `bytes` has been. It never falls. */
     _Atomic uint64_t most_bytes;
+    /* In an on-demand slice: an `enum demand_state`, and what it had in `bytes` when it parked. */
+    _Atomic uint64_t demand_state, parked_bytes;
     /* Every allocation writes this, so it is off the cache line that the other processes read. */
     _Alignas(64) _Atomic uint64_t bytes;
 };
@@ -41,12 +43,17 @@ struct counters {
     _Atomic int64_t refunded_ns;
     _Atomic int64_t allowed_bp;
     _Atomic int64_t allowed_until_ns;
+    _Atomic uint64_t used_at_ns; /* When any process of an on-demand slice last used the card. */
+
+    /* As the agent last set them, or 0: the ceiling, which is whole MiB, plus the share. */
+    _Alignas(64) _Atomic uint64_t sizes;
 
     _Alignas(256) struct slot slots[SLOT_COUNT];
     struct coverage coverage;
 };
 
 _Static_assert(offsetof(struct counters, busy_ns) == 64, "counters.py has this offset");
+_Static_assert(offsetof(struct counters, sizes) == 192, "counters.py has this offset");
 _Static_assert(offsetof(struct counters, slots) == 256, "counters.py has this offset");
 _Static_assert(sizeof(struct slot) == 128, "counters.py has this size");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the futex is the owner's low half");

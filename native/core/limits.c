@@ -7,8 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MOST_MIB (64 * 1024 * 1024)
-
 static bool read_text(const char *folder, const char *name, char *text, size_t size)
 {
     char path[PATH_SIZE + 16];
@@ -78,6 +76,7 @@ const char *limits_read(const char *folder, struct limits *limits)
     limits->context_bytes = number(text, "context_mib", -1, MOST_MIB, &valid) * (int64_t)MIB;
     limits->burst = number(text, "burst", 0, 1, &valid);
     limits->timed = number(text, "timed", 0, 1, &valid);
+    limits->on_demand = number(text, "on_demand", 0, 1, &valid);
     field(text, "lease", limits->lease, sizeof limits->lease);
     field(text, "agent", limits->agent, sizeof limits->agent);
     if (!valid || vram_mib < 0 || !field(text, "card", limits->card, sizeof limits->card) ||

@@ -5,6 +5,7 @@
 
 #define WORD_SIZE 128
 #define PATH_SIZE 4096
+#define MOST_MIB (64 * 1024 * 1024)
 
 struct limits {
     char card[WORD_SIZE]; /* A UUID, "any" for the first that the driver shows, or "none". */
@@ -13,6 +14,7 @@ struct limits {
     int64_t context_bytes; /* Negative: estimate it. */
     bool burst;
     bool timed;
+    bool on_demand;
     char lease[WORD_SIZE];
     char agent[WORD_SIZE];
     char key[WORD_SIZE];

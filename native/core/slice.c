@@ -110,6 +110,8 @@ static struct slot *claim_slot(void)
         atomic_store(&slot->bytes, 0);
         atomic_store(&slot->most_bytes, 0);
         atomic_store(&slot->unseen_bytes, 0);
+        atomic_store(&slot->demand_state, 0);
+        atomic_store(&slot->parked_bytes, 0);
         atomic_raise(&slice.counters->slots_used, index + 1);
         atomic_store(&slot->owner, thread | (uint64_t)getpid() << 32);
         return slot;

@@ -22,5 +22,19 @@ bool slice_take_slot(void);
 
 bool slice_has_any_card(void);
 
+/* The ceiling and the share (0: launches never wait) at present. The agent of an on-demand slice
+ * may change them at any moment. */
+static inline uint64_t slice_vram_bytes(void)
+{
+    uint64_t sizes = peek(&slice.counters->sizes);
+    return sizes ? sizes / MIB * MIB : slice.limits.vram_bytes;
+}
+
+static inline int64_t slice_compute_bp(void)
+{
+    uint64_t sizes = peek(&slice.counters->sizes);
+    return sizes ? (int64_t)(sizes % MIB) : slice.limits.compute_bp;
+}
+
 /* Starts a thread that takes no signal and is never joined. */
 bool start_thread(void *(*body)(void *), const char *name);

@@ -13,6 +13,9 @@ struct queue {
 /* An address that is this thread's alone. */
 extern INTERNAL _Thread_local char this_thread;
 
+/* Whether the process has a context on the card, however it came by it. */
+bool vendor_has_context(void);
+
 /* Whether work put on the queue is being recorded for later, and not run. */
 bool vendor_is_capturing(const struct queue *queue);
 void *vendor_context_of(const struct queue *queue);

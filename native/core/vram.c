@@ -31,7 +31,7 @@ static inline struct sum sum_slots(enum precision precision)
 
 uint64_t vram_counted(void) { return sum_slots(EXACTLY).counted_bytes; }
 uint64_t vram_used(void) { return sum_slots(EXACTLY).used_bytes; }
-uint64_t vram_available(void) { return size_beyond(slice.limits.vram_bytes, vram_used()); }
+uint64_t vram_available(void) { return size_beyond(slice_vram_bytes(), vram_used()); }
 
 uint64_t vram_take_recent_peak(void)
 {
@@ -59,9 +59,10 @@ static inline void note_peak(uint64_t limit_bytes)
 
 static inline bool has_room(uint64_t bytes)
 {
-    if (bytes > slice.limits.vram_bytes)
+    uint64_t ceiling = slice_vram_bytes();
+    if (bytes > ceiling)
         return false;
-    uint64_t most = slice.limits.vram_bytes - bytes;
+    uint64_t most = ceiling - bytes;
     return likely(sum_slots(AT_MOST).used_bytes <= most) || vram_used() <= most;
 }
 
@@ -104,7 +105,7 @@ void vram_settle(struct claim *claim, uint64_t taken_bytes)
     vram_refund(claim->bytes - taken_bytes);
     /* What shows above the ceiling now is another's claim, about to be withdrawn. */
     if (taken_bytes)
-        note_peak(slice.limits.vram_bytes);
+        note_peak(slice_vram_bytes());
 }
 
 void vram_charge(uint64_t bytes)

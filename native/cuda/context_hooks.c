@@ -34,12 +34,15 @@ static CUresult begin(struct claim *claim, CUdevice device, bool is_primary)
 {
     if (device != own_device)
         return CUDA_ERROR_INVALID_DEVICE;
+    CUresult refusal = begin_taking();
+    if (refusal)
+        return refusal;
     pthread_mutex_lock(&contexts_lock);
     uint64_t bytes = is_primary && primary.live ? 0 : context_overhead_bytes();
     if (memory_claim(claim, bytes, bytes))
         return CUDA_SUCCESS;
     pthread_mutex_unlock(&contexts_lock);
-    return CUDA_ERROR_OUT_OF_MEMORY;
+    return end_taking(CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 static CUresult finish(struct claim *claim, CUresult result, struct context *context)
@@ -51,7 +54,7 @@ static CUresult finish(struct claim *claim, CUresult result, struct context *con
         context->users++;
     }
     pthread_mutex_unlock(&contexts_lock);
-    return result;
+    return end_taking(result);
 }
 
 static CUresult finish_create(struct claim *claim, CUresult result, const CUcontext *handle)
@@ -101,7 +104,7 @@ static CUresult destroy(__typeof__(cuCtxDestroy) *call, CUcontext handle, bool o
     else if (result == CUDA_SUCCESS && context)
         context->users--;
     pthread_mutex_unlock(&contexts_lock);
-    return result;
+    return after_giving_back(result);
 }
 
 DEFINE_HOOK(cuCtxDestroy, (CUcontext handle), destroy(real.cuCtxDestroy, handle, false))
@@ -168,7 +171,7 @@ static CUresult finish_release(enum release how, bool may_end, CUresult result)
         primary.users = primary.live && how != RESET ? users : 0;
     }
     pthread_mutex_unlock(&contexts_lock);
-    return result;
+    return after_giving_back(result);
 }
 
 #define RELEASE_HOOK(name, how, type)                                                              \

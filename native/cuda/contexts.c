@@ -1,6 +1,7 @@
 #include "cuda/contexts.h"
 
 #include "core/slice.h"
+#include "core/vendor.h"
 #include "cuda/entry.h"
 #include "cuda/layouts.h"
 #include "cuda/memory.h"
@@ -34,6 +35,15 @@ bool primary_is_active(bool if_unknown)
     unsigned flags;
     int active;
     return REAL(cuDevicePrimaryCtxGetState, own_device, &flags, &active) ? if_unknown : active;
+}
+
+bool vendor_has_context(void)
+{
+    for (struct context *context = primary.next; context; context = context->next) {
+        if (context->live)
+            return true;
+    }
+    return primary_is_active(primary.live);
 }
 
 struct context *context_find(CUcontext handle)

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "core/link.h"
+#include "core/listener.h"
 #include "core/meter.h"
 #include "core/observer.h"
 #include "core/slice.h"
@@ -48,7 +50,10 @@ static void join(void)
         return;
     pthread_atfork(NULL, NULL, leave_in_child);
     observer_start(memory_refresh);
-    mode = meter_wanted() ? METERED : UNMETERED;
+    if (!slice.limits.on_demand)
+        mode = meter_wanted() ? METERED : UNMETERED;
+    else if (listener_start())
+        mode = ON_DEMAND;
 }
 
 static CUresult check_slice(void)
@@ -92,11 +97,16 @@ CUresult cuInit(unsigned flags)
     CUresult result = check_slice();
     if (result)
         return result;
+    if (current_mode() == ON_DEMAND && !flags)
+        return CUDA_SUCCESS; /* Even if it is parked. */
+    link_find_card(true);
     char *replaced = current_mode() == OUTSIDE ? show_own_card() : NULL;
     result = REAL(cuInit, flags);
     /* Programs pass the variable to int(). After a failure the driver may yet read it. */
     if (replaced && result == CUDA_SUCCESS)
         setenv("CUDA_VISIBLE_DEVICES", replaced, 1);
     free(replaced);
+    if (result && current_mode() == OUTSIDE)
+        link_hang_up();
     return result ? result : join_once();
 }

@@ -36,7 +36,7 @@ static inline __attribute__((always_inline)) struct lane *
 launch_begin(struct launch launch, CUstream default_stream, uint64_t layout)
 {
     CUstream stream = launch.stream ? launch.stream : default_stream;
-    if (current_mode() != METERED)
+    if (!is_metered())
         return work_begin(stream, 0);
     uint64_t key = key_of(launch, layout);
     if (unlikely(launch.threads == 1 && launch.blocks == 1))

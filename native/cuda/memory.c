@@ -29,7 +29,7 @@ static bool trim_and_claim(struct claim *claim, uint64_t bytes)
 COLD bool memory_claim_harder(struct claim *claim, uint64_t bytes, uint64_t asked_bytes,
                               CUstream stream)
 {
-    if (bytes <= slice.limits.vram_bytes) {
+    if (bytes <= slice_vram_bytes()) {
         /* What is in the way may be another thread's claim, about to shrink or be withdrawn. */
         sched_yield();
         unsigned capture_mode = vendor_relax_capture_mode();

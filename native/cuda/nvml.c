@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/link.h"
 #include "core/slice.h"
 #include "core/vram.h"
 #include "cuda/driver.h"
@@ -27,6 +28,7 @@ static nvmlReturn_t own_card(nvmlDevice_t *device)
 {
     if (!slice_open())
         return NVML_ERROR_NOT_FOUND;
+    link_find_card(false);
     return slice_has_any_card() ? REAL(nvmlDeviceGetHandleByIndex_v2, 0, device)
                                 : REAL(nvmlDeviceGetHandleByUUID, slice.limits.card, device);
 }
@@ -105,7 +107,7 @@ static nvmlMemory_t slice_memory(void)
 {
     if (!slice_open())
         return (nvmlMemory_t){0};
-    uint64_t total = slice.limits.vram_bytes, used = vram_used();
+    uint64_t total = slice_vram_bytes(), used = vram_used();
     used = used < total ? used : total;
     return (nvmlMemory_t){.total = total, .free = total - used, .used = used};
 }

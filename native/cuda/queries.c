@@ -23,7 +23,7 @@ static uint64_t free_bytes(void)
         if (result == CUDA_SUCCESS && free)                                                        \
             *free = (type)size_at_most(free_bytes(), most);                                        \
         if (result == CUDA_SUCCESS && total)                                                       \
-            *total = (type)size_at_most(slice.limits.vram_bytes, most);                            \
+            *total = (type)size_at_most(slice_vram_bytes(), most);                                 \
         return result;                                                                             \
     }                                                                                              \
     CUresult cuDeviceTotalMem##suffix(type *bytes, CUdevice device)                                \
@@ -31,7 +31,7 @@ static uint64_t free_bytes(void)
         ENTER(cuDeviceTotalMem##suffix);                                                           \
         CUresult result = real.cuDeviceTotalMem##suffix(bytes, device);                            \
         if (result == CUDA_SUCCESS)                                                                \
-            *bytes = (type)size_at_most(slice.limits.vram_bytes, most);                            \
+            *bytes = (type)size_at_most(slice_vram_bytes(), most);                                 \
         return result;                                                                             \
     }
 

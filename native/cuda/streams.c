@@ -58,7 +58,7 @@ WAIT_HOOK(cuStreamDestroy_v2, CUstream, close_stream(handle))
     return call
 
 #define CAPTURE(call, stream, key)                                                                 \
-    if (current_mode() != METERED)                                                                 \
+    if (!is_metered())                                                                             \
         return call;                                                                               \
     lanes_before_capture();                                                                        \
     bool before = is_captured(stream);                                                             \

@@ -17,7 +17,7 @@ static inline struct queue queue_of(CUstream stream)
 
 static inline struct lane *work_begin(CUstream stream, uint64_t key)
 {
-    if (current_mode() == METERED)
+    if (is_metered())
         return meter_begin(queue_of(stream), key);
     activity_note();
     return NULL;

@@ -59,15 +59,9 @@ static void drop_mapping(struct map *map, struct mapping *mapping)
     free(mapping);
 }
 
-CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
-                     const CUmemAllocationProp *properties, unsigned long long flags)
+static CUresult create(CUmemGenericAllocationHandle *handle, size_t size,
+                       const CUmemAllocationProp *properties, unsigned long long flags)
 {
-    ENTER(cuMemCreate);
-    if (!properties || is_on_host(properties->type, &properties->location))
-        return real.cuMemCreate(handle, size, properties, flags);
-    if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
-        properties->location.id != own_device)
-        return CUDA_ERROR_INVALID_DEVICE;
     struct claim claim;
     if (!memory_claim(&claim, size, size))
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -84,6 +78,19 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     map_add(&allocations, &allocation->entry, *handle);
     pthread_mutex_unlock(&lock);
     return result;
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                     const CUmemAllocationProp *properties, unsigned long long flags)
+{
+    ENTER(cuMemCreate);
+    if (!properties || is_on_host(properties->type, &properties->location))
+        return real.cuMemCreate(handle, size, properties, flags);
+    if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+        properties->location.id != own_device)
+        return CUDA_ERROR_INVALID_DEVICE;
+    CUresult refusal = begin_taking();
+    return refusal ? refusal : end_taking(create(handle, size, properties, flags));
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle)

@@ -9,6 +9,7 @@ from fracspawner import simulator
 from fracspawner import slice as slices
 from tests.library.building import NATIVE, PROGRAMS, compile_c, run, toolkit
 from tests.library.host import Build, Host
+from tests.library.on_demand import OnDemand
 
 SANITIZERS = {"address,undefined": "libasan.so", "thread": "libtsan.so"}
 
@@ -63,3 +64,9 @@ def each_host(request, tmp_path, builds):
 @pytest.fixture(scope="session")
 def load(tmp_path_factory):
     return clients.build("load", tmp_path_factory.mktemp("load"))
+
+
+@pytest.fixture
+def on_demand(host):
+    with OnDemand(host) as made:
+        yield made

@@ -36,9 +36,9 @@ class Build:
 
 
 class Host:
-    def __init__(self, folder, build, card=None):
+    def __init__(self, folder, build, card=None, count=1):
         self.folder, self.build = folder, build
-        self.machine = simulator.create(folder / "cards", [card or simulator.Card()])
+        self.machine = simulator.create(folder / "cards", [card or simulator.Card()] * count)
         self.card = self.machine.cards[0]
         base = {k: v for k, v in os.environ.items() if not k.startswith(("CUDA_", "LD_"))}
         self.outside = self.machine.environment(base | SANITIZER_OPTIONS)
@@ -63,7 +63,7 @@ class Host:
         base = self.outside | {"LD_PRELOAD": self.build.runtime}
         return base | slices.environment(own.folder, own.limits, base) if own else self.outside
 
-    def _command(self, own, program, arguments, variables):
+    def command(self, own, program, arguments, variables):
         """The variables reach the program alone, and not the prefix."""
         path = self.build.program(program) if isinstance(program, str) else program
         wanted = self.environment(own) | variables
@@ -71,7 +71,7 @@ class Host:
         return [*self.build.prefix, "env", *changes, path, *map(str, arguments)]
 
     def attempt(self, own, program, *arguments, **variables):
-        command = self._command(own, program, arguments, variables)
+        command = self.command(own, program, arguments, variables)
         options = {"capture_output": True, "text": True, "errors": "replace", "input": ""}
         return subprocess.run(command, env=self.outside, timeout=PATIENCE_S, **options)
 
@@ -84,7 +84,7 @@ class Host:
     def start(self, own, program, *arguments):
         """A process that has said "ready"."""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        command = self._command(own, program, arguments, {})
+        command = self.command(own, program, arguments, {})
         self._processes.append(process := subprocess.Popen(command, env=self.outside, **pipes))
         assert process.stdout.readline() == "ready\n"
         return process
