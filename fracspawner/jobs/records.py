@@ -51,7 +51,7 @@ class Job:
     ended: float | None = None
     exit_status: int | None = None
     message: str | None = None
-    """Why it failed, where the exit status does not say, or what could not be done after it."""
+    """Why it failed, where the exit status does not say."""
     cut_off: bool = False
     cancel_asked: bool = False
 

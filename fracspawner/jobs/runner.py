@@ -13,53 +13,60 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
 
 from fracspawner import procfs
 from fracspawner.errors import UserError
 from fracspawner.jobs import process_tree
-from fracspawner.jobs.records import CUT_OFF, Job, JobRecords
+from fracspawner.jobs.records import CUT_OFF, Job, JobRecords, State
 from fracspawner.jobs.sizes import ServerSlice
-from fracspawner.rest import ServiceUnavailable
 
 JOB_VARIABLE = "FRACSPAWNER_JOB_ID"
 _POLL_S = 0.2
-_RETRY_S = 2.0
-
-T = TypeVar("T")
 
 
 class Runner:
     def __init__(self, records: JobRecords, job: Job) -> None:
         self._records, self._job = records, job
-        self._signals = 0
-        self._message: str | None = None
+        self._signalled = False
         signal.signal(signal.SIGTERM, self._note_signal)
 
     def run(self) -> None:
         self._wait_for_turn()
-        status = None
-        if self._begin():
+        # The end is recorded before the size is changed back, which may have to wait.
+        with ExitStack() as size:
             try:
-                with self._in_its_size():
-                    status = None if self._signals else self._run_command()
+                if self._job.profile and not self._signalled:
+                    size.enter_context(ServerSlice().resized(self._job.profile, self))
+                status = self._run_command() if self._begin() else None
             except UserError as error:
-                self._say(str(error))
-        self._record_end(status)
+                self.say(str(error))
+                self._record_end(None, str(error))
+            else:
+                self._record_end(status)
+
+    def job_is_ending(self) -> bool:
+        return self._signalled
+
+    def server_is_stopping(self) -> bool:
+        return self._signalled and not self._cancel_asked()
+
+    def say(self, message: str) -> None:
+        """In the job's output."""
+        with suppress(OSError):
+            print(f"fracspawner: {message}", file=sys.stderr, flush=True)
 
     def _note_signal(self, *_: object) -> None:
-        self._signals += 1
+        self._signalled = True
 
     def _wait_for_turn(self) -> None:
         earlier = [job for job in self._records.all() if job.number < self._job.number]
         for job in earlier:
-            while job.runner_lives() and not self._signals:
+            while job.runner_lives() and not self._signalled:
                 time.sleep(_POLL_S)
-        if not self._signals:
+        if not self._signalled:
             # A runner that was killed could not end its job's processes.
             marks = [
                 f"{JOB_VARIABLE}={job.id}" for job in earlier if job.lease_id == self._job.lease_id
@@ -78,46 +85,11 @@ class Runner:
     def _begin(self) -> bool:
         with self._records.locked():
             job = self._records.get(self._job.number)
-            if job is None or job.is_over or self._signals:
+            if job is None or job.is_over or self._signalled:
                 return False
             self._job = replace(job, state="running", started=time.time())
             self._records.write(self._job)
         return True
-
-    @contextmanager
-    def _in_its_size(self) -> Iterator[None]:
-        if (profile := self._job.profile) is None:
-            yield
-            return
-        own = ServerSlice()
-        before = self._ask(own.status)
-        if before["profile"] == profile or not before.get("on_demand"):
-            yield
-            return
-
-        def change_back() -> None:
-            # If the user has chosen yet another size meanwhile, that stays.
-            if own.status()["profile"] == profile:
-                own.change(before["on_demand"]["options"])
-
-        try:
-            self._ask(lambda: own.change({"profile": profile, "course": before["course"]}))
-            yield
-        finally:
-            try:
-                self._ask(change_back, signals_borne=self._signals if self._cancel_asked() else 0)
-            except UserError as error:
-                self._say(f"The slice was not changed back to {before['profile_name']}. {error}")
-
-    def _ask(self, request: Callable[[], T], signals_borne: int = 0) -> T:
-        """Repeats a request while the service is unavailable, until a further signal comes."""
-        while True:
-            try:
-                return request()
-            except ServiceUnavailable:
-                if self._signals > signals_borne:
-                    raise UserError("The fracspawner service is not answering.") from None
-                time.sleep(_RETRY_S)
 
     def _run_command(self) -> int:
         job = self._job
@@ -133,12 +105,12 @@ class Runner:
             )
         except OSError as error:
             raise UserError(f"Cannot run it: {error.filename}: {error.strerror}.") from None
-        while command.poll() is None and not (self._signals and self._cancel_asked()):
+        while command.poll() is None and not (self._signalled and self._cancel_asked()):
             time.sleep(_POLL_S)
             _reap_orphans(command.pid)
         # When the server stops, the command may have had its signal a moment before this process.
         time.sleep(_POLL_S)
-        if not self._signals or self._cancel_asked():
+        if not self.server_is_stopping():
             process_tree.end(lambda: process_tree.descendants(self._runners()))
         code = command.wait()
         return code if code >= 0 else 128 - code
@@ -147,26 +119,21 @@ class Runner:
         job = self._records.get(self._job.number)
         return job is not None and job.cancel_asked
 
-    def _say(self, message: str) -> None:
-        self._message = message
-        with suppress(OSError):
-            print(f"fracspawner: {message}", file=sys.stderr, flush=True)
-
-    def _record_end(self, status: int | None) -> None:
+    def _record_end(self, status: int | None, message: str | None = None) -> None:
         with self._records.locked():
             job = self._records.get(self._job.number)
             if job is None or job.is_over:
                 return
-            verdict: dict[str, Any] = {"state": "done" if status == 0 else "failed"}
+            state: State = "done" if status == 0 else "failed"
             if job.cancel_asked:
-                verdict = {"state": "cancelled"}
-            elif self._signals:
-                verdict = {"state": "failed", "cut_off": True}
-                self._say(CUT_OFF)
+                state, message = "cancelled", None
+            elif self._signalled:
+                job, state, message = replace(job, cut_off=True), "failed", CUT_OFF
+                self.say(CUT_OFF)
             elif status and job.is_notebook:
-                self._message = _last_line(self._records.notebook_log(job.number))
-            verdict |= {"ended": time.time(), "exit_status": status, "message": self._message}
-            self._records.write(replace(job, **verdict))
+                message = _last_line(self._records.notebook_log(job.number))
+            job = replace(job, state=state, ended=time.time(), exit_status=status, message=message)
+            self._records.write(job)
 
 
 def _reap_orphans(command_pid: int) -> None:

@@ -36,7 +36,10 @@ _LONGEST_NAME = 200
 
 def submit_command(records: JobRecords, command: Sequence[str], profile: str | None = None) -> Job:
     """The job has this process's directory and environment."""
-    directory = Path.cwd()
+    try:
+        directory = Path.cwd()
+    except FileNotFoundError:
+        raise Refused("no_directory", "The directory that you are in has been deleted.") from None
 
     def describe(number: int) -> Job:
         try:
@@ -78,9 +81,10 @@ def cancel(records: JobRecords, number: int) -> Job:
         with suppress(ProcessLookupError):
             os.kill(job.runner_pid, signal.SIGTERM)
     give_up_at = time.monotonic() + 3 * GRACE_S
-    while job.runner_lives() and time.monotonic() < give_up_at:
+    while not job.is_over and time.monotonic() < give_up_at:
         time.sleep(0.05)
-    return records.get(number) or job
+        job = records.get(number) or job
+    return job
 
 
 def _submit(records: JobRecords, describe: Callable[[int], Job], job_id: str | None = None) -> Job:

@@ -13,6 +13,7 @@ from collections import deque
 from pathlib import Path
 from typing import Any, Optional
 
+from fracspawner.jobs.listing import waiting_pids
 from fracspawner.server import consumers
 from fracspawner.server.activity import Activity
 from fracspawner.server.jobs import ServerJobs
@@ -55,11 +56,11 @@ class Monitor:
 
     def gates(self) -> dict[int, str]:
         """How each process that has asked for an on-demand slice stood at the last reading."""
-        gates = getattr(self.usage, "gate_by_pid", {})
+        gates = self.usage.gate_by_pid if self.usage else {}
         return {pid: state for pid, state in gates.items() if state != "none"}
 
     def waiting_pids(self) -> list[int]:
-        return [pid for pid, state in self.gates().items() if state in ("wants", "wakes")]
+        return waiting_pids(self.usage) if self.usage else []
 
     async def run(self) -> None:
         failed = False
@@ -136,11 +137,13 @@ class Monitor:
         self.read_gpu()
         if self.gpu is None or (usage := self.usage) is None:
             return None
-        parked = getattr(usage, "parked_by_pid", {})
-        has_consumers = usage.bytes_by_pid or parked or usage.refusals
+        has_consumers = usage.bytes_by_pid or usage.parked_by_pid or usage.refusals
         known = await consumers.roots(self.app) if has_consumers else {}
         # The counters learn of a new size only from a process that uses CUDA. The service knows.
-        resized_mib = lease["vram_mib"] if lease and lease.get("on_demand") else None
+        if lease and lease.get("on_demand"):
+            limit_mib = lease["vram_mib"]
+        else:
+            limit_mib = (usage.limit_bytes or 0) // MIB or self.gpu.limits.vram_mib
         refusal = None
         if last := usage.last_refusal:
             # A script usually dies of its out-of-memory error before anyone asks who it was.
@@ -154,12 +157,12 @@ class Monitor:
                 "ended": last.pid not in usage.bytes_by_pid,
             }
         return {
-            "limit_mib": resized_mib or self.gpu.limits.vram_mib,
+            "limit_mib": limit_mib,
             "used_mib": usage.used_mib,
             "peak_mib": usage.peak_mib,
             "unseen_mib": usage.unseen_bytes // MIB,
             "holders": consumers.tally(usage.bytes_by_pid, known),
-            "parked": consumers.tally(parked, known),
+            "parked": consumers.tally(usage.parked_by_pid, known),
             "refusals": usage.refusals,
             "last_refusal": refusal,
         }

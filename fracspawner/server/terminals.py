@@ -12,6 +12,7 @@ from typing import Any
 from weakref import WeakSet
 
 from fracspawner import procfs
+from fracspawner.units import format_duration
 
 _AUTOMATIC_REPLY = re.compile(
     r"\x1b\[[?>=]?[\d;]*(?:[Rcnt]|\$y)"  # the cursor's position, attributes, status, size, modes
@@ -74,25 +75,29 @@ def _notices(status: dict[str, Any]) -> dict[tuple[str, str], str]:
     """Each line to show, by what is coming and its reason."""
     notices = {}
     if (stop := status.get("stop")) and stop.get("warn"):
-        when_and_why = _when_and_why(stop, status["now"])
-        notices["stop", stop["reason"]] = f"Your server stops {when_and_why} Save your work."
+        when = when_and_why(stop, status["now"])
+        notices["stop", stop["reason"]] = f"Your server stops {when} Save your work."
     if (release := (status.get("on_demand") or {}).get("release")) and release.get("warn"):
-        when_and_why = _when_and_why(release, status["now"])
+        when = when_and_why(release, status["now"])
         then = (
             "What is on it will be parked, and your server stays."
             if release["parks"]
             else "Programs that use it will be ended, so save their work. Your server stays."
         )
-        notices["release", release["reason"]] = f"You lose the GPU {when_and_why} {then}"
+        notices["release", release["reason"]] = f"You lose the GPU {when} {then}"
     return notices
 
 
-def _when_and_why(coming: dict[str, Any], now: str) -> str:
+def when_and_why(coming: dict[str, Any], now: str) -> str:
+    """For a stop or a release, such as "in 5 min. It is idle."."""
     left_s = math.ceil((_parse_time(coming["at"]) - _parse_time(now)).total_seconds())
-    left = f"{round(left_s / 60)} min" if left_s >= 120 else f"{max(left_s, 0)} s"
-    # A member of staff may have written the message, and it must not control the terminal.
-    message = "".join(letter if letter.isprintable() else " " for letter in coming["message"])
-    return f"in {left}. {message}"
+    left = format_duration(round(left_s / 60) * 60) if left_s >= 120 else f"{max(left_s, 0)} s"
+    return f"in {left}. {printable(coming['message'])}"
+
+
+def printable(text: str) -> str:
+    """A member of staff may have written it, and it must not control the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _parse_time(text: str) -> datetime:
