@@ -81,6 +81,13 @@ custom:
         vram: 1/8
         cpu: 0.8
         ram: 3GiB
+      eighth-on-demand: # docs/on-demand.md says how many fit, and how to turn on parking.
+        name: An eighth of a T4, on demand
+        pool: t4
+        vram: 1/8
+        on_demand: true
+        ram: 2GiB
+        autostop: {gpu_idle: 5m}
       half:
         name: Half a T4
         pool: t4
@@ -104,7 +111,7 @@ custom:
         time_zone: Europe/Berlin
         instructors: [CHANGE_ME_instructor]
         students: [CHANGE_ME_student] # Or hub groups, or a class list that the instructor uploads.
-        profiles: [cpu, eighth, half]
+        profiles: [cpu, eighth, eighth-on-demand, half]
         budget: 500
         # Each student's share of that. Outside these dates, they could start no slice.
         # quota:

@@ -6,6 +6,12 @@ profiles:
   cpu:
     name: CPU only
     description: Read, write and run code that needs no GPU.
+  on-demand:
+    name: GPU on demand
+    description: A small slice that you hold, and pay for, only while your code uses it.
+    vram: 2GiB
+    compute: 25
+    on_demand: true
   small:
     name: Small slice
     description: Enough for the tour and most exercises.
@@ -22,6 +28,7 @@ profiles:
     compute: {min: 10, max: 50, default: 25}
 
 autostop: {idle: 30m, notice: 5m, max_runtime: 8h}
+parking: {enabled: true, after: 30s}
 
 courses:
   dl101:

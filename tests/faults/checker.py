@@ -25,7 +25,8 @@ def end_of_day(day, zone):
 class Checker:
     """Call it after every step. It remembers, to see that history is never rewritten."""
 
-    def __init__(self, reserve_mib=512, slices_per_card=8, servers_per_card=25):
+    def __init__(self, reserve_mib=512, slices_per_card=8, servers_per_card=25, compute_bp=10_000):
+        self.compute_bp = compute_bp
         self.servers_per_card = servers_per_card
         self.reserve_mib, self.slices_per_card = reserve_mib, slices_per_card
         self.entries, self.leases, self.limits = [], {}, {}
@@ -50,7 +51,11 @@ class Checker:
     def history_stands(self, entries, leases):
         assert entries[: len(self.entries)] == self.entries, "an entry was edited or lost"
         for before in self.leases.values():
-            assert ORDER.index(leases[before.id].state) >= ORDER.index(before.state), before
+            after = leases[before.id]
+            if (before.state, after.state) == ("held", "waiting"):  # Passed on from the absent.
+                assert not (after.seat_id or after.home_id or after.card_id), after
+            else:
+                assert ORDER.index(after.state) >= ORDER.index(before.state), before
 
     def no_card_is_overpromised(self, cards, leases):
         """A slice that is held for someone may be in the place of their own, until that stops."""
@@ -69,7 +74,7 @@ class Checker:
         slices = [x for x in here if not x.on_demand]
         assert len(slices) <= self.slices_per_card
         assert len(here) - len(slices) <= self.servers_per_card
-        assert sum(x.compute_bp for x in slices) <= 10_000, here
+        assert sum(x.compute_bp for x in slices) <= self.compute_bp, here
         if card.vram_mib is not None:
             assert sum(x.vram_mib for x in slices) <= card.vram_mib - self.reserve_mib, here
         assert len(here) <= 1 or not any(x.dedicated for x in here), here

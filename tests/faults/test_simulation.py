@@ -1,7 +1,11 @@
+from collections import Counter
+
 import pytest
 from sqlalchemy import text
 
 from tests.faults.checker import Checker
+from tests.faults.history import History
+from tests.faults.on_demand import OnDemandHistory
 from tests.faults.simulation import simulate
 from tests.support.world import HOUR, course
 
@@ -13,9 +17,18 @@ def test_the_books_hold(seed, tmp_path):
     assert simulate(seed, tmp_path)["writes"]
 
 
+def test_they_hold_with_a_gpu_on_demand(tmp_path):
+    seen = Counter()
+    for seed in range(1, 16, 2):
+        (folder := tmp_path / str(seed)).mkdir()
+        seen += simulate(seed, folder, kind=OnDemandHistory)
+    assert seen["gates attached to one that wakes"] and seen["gates waiting to one that wants"]
+
+
 @pytest.mark.parametrize("seed", range(30, 33))
 def test_they_hold_on_postgresql(seed, tmp_path, postgres):
-    assert simulate(seed, tmp_path, postgres.new_database())["writes"]
+    kind = OnDemandHistory if seed % 2 else History
+    assert simulate(seed, tmp_path, postgres.new_database(), kind)["writes"]
 
 
 @pytest.mark.parametrize(

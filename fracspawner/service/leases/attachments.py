@@ -10,13 +10,14 @@ from __future__ import annotations
 import uuid
 
 from sqlalchemy import bindparam, func, select
+from sqlalchemy.orm import joinedload
 
 from fracspawner.store.tables import LIVE, Lease, Ticket
 from fracspawner.store.transaction import Tx
 
 _LIVE = select(Lease).where(Lease.state.in_(LIVE), Lease.home_id.is_not(None))
 _OF_HOME = _LIVE.where(Lease.home_id == bindparam("home"))
-_ON_CARD = _LIVE.where(Lease.card_id == bindparam("card"))
+_ON_CARD = _LIVE.where(Lease.card_id == bindparam("card")).options(joinedload(Lease.deadlines))
 _LAST = select(Lease).where(Lease.home_id == bindparam("home")).order_by(Lease.number.desc())
 _TOTALS = select(
     func.sum(Lease.charged),
@@ -25,7 +26,7 @@ _TOTALS = select(
 _LAST_NUMBER = select(func.max(Lease.number))
 _INHERITED = (
     *("user", "course_id", "options", "profile", "profile_name", "pool", "card_id"),
-    *("vram_mib", "compute_bp", "priority", "burst"),
+    *("vram_mib", "compute_bp", "priority", "priority_extra", "burst"),
 )
 
 
