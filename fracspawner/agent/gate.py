@@ -231,7 +231,7 @@ class SliceGate:
 
     def see_memory(self, has_memory: bool | None, unexplained: bool, read_at: float) -> None:
         """Takes a reading that began at `read_at`. `has_memory` is None if NVML cannot name
-        processes. The slice's memory is then gone once the card has none that is `unexplained`,
+        all of it. The slice's memory is then gone once the card has none that is `unexplained`,
         or after a few seconds, when what remains is reported as outside."""
         if read_at < self._released_at:
             return

@@ -26,7 +26,7 @@ _TIMING_READY_NS = 300_000_000
 _TIMING_FRESH_S = 10
 _RECONNECTED_S = 3
 """The library tries once a second, so by then a new agent has heard from every process."""
-_SELF_TEST_BYTES = 128 * MIB
+_SELF_TEST_BYTES = 16 * MIB
 """What the parking self-test may take beyond its context."""
 _NO_LIBRARY = "a process uses the GPU without the slice library"
 
@@ -147,22 +147,18 @@ class CardMonitor:
         return waking or any(gate.awaits_release(now) for gate in gates)
 
     def has_room_for_self_test(self, card: CardReading, probe_pid: int | None) -> bool:
-        gates = self.tenants.gates
-        if self._sample is None or any(p.is_restoring for g in gates for p in g.processes):
+        """Its context takes the place of the probe's."""
+        if self._sample is None:
             return False
-        return self._free_bytes(self._sample, card, probe_pid) >= self._self_test_bytes
-
-    @property
-    def _self_test_bytes(self) -> int:
-        return (self.context_bytes or _LARGEST_CONTEXT_BYTES) + _SELF_TEST_BYTES
+        return self._free_bytes(self._sample, card, probe_pid) >= _SELF_TEST_BYTES
 
     def _free_bytes(self, sample: Sample, card: CardReading, probe_pid: int | None) -> int:
-        """Less what the agent's own processes may take at any moment."""
+        """Less the one context that the agent may open at any moment, unless that is open."""
         free_bytes = card.vram_mib * MIB - sample.used_bytes
         rows = sample.process_bytes if self._own_pids else None
         if probe_pid is None or (rows is not None and probe_pid not in rows):
             free_bytes -= self.context_bytes or 0
-        return free_bytes - (self._self_test_bytes if self.self_test_until == math.inf else 0)
+        return free_bytes
 
     def _audit_memory(
         self, sample: Sample, owners: dict[int, str | None], probe_pid: int | None, began_at: float
@@ -175,15 +171,15 @@ class CardMonitor:
         if began_at < self._newest_at:
             return audit
         self._newest, self._newest_at = audit, began_at
-        are_named = rows is not None and bool(owners or self._own_pids)
-        holding = {pid for pid, size in (rows or {}).items() if size != 0}
+        are_our_pids = bool(owners or self._own_pids)
+        holding = {pid for pid, size in (rows or {}).items() if size != 0 and are_our_pids}
         for pid in holding:
             if tenant := placed.get(owners.get(pid) or ""):
                 tenant.gate.pids.add(pid)
         for tenant in placed.values():
             gate = tenant.gate
             gate.pids &= holding | {process.pid for process in gate.processes}
-            has_memory = bool(gate.pids & holding) if are_named else None
+            has_memory = bool(gate.pids & holding) or (False if audit.complete else None)
             if tenant.order.gate is not None:
                 gate.see_memory(has_memory, audit.outside_bytes > 0, began_at)
         return audit
@@ -282,26 +278,32 @@ class CardMonitor:
             gate.demand(now)
         for order in self._orders or ():
             # A slice that is reported as given back must not show the memory that it had before.
-            audit = self._newest if order.gate else self._audit
-            reading = SliceReading(lease_id=order.lease_id, vram_mib=_mib(audit.of(order.lease_id)))
+            vram_mib = _mib((self._newest if order.gate else self._audit).of(order.lease_id))
             if tenant := self.tenants.placed.get(order.lease_id):
-                self._describe(reading, tenant, now)
-            if tenant or reading.vram_mib:
-                report.slices.append(reading)
+                report.slices.append(self._describe(tenant, vram_mib, now))
+            elif vram_mib:
+                report.slices.append(SliceReading(lease_id=order.lease_id, vram_mib=vram_mib))
         return report
 
-    def _describe(self, reading: SliceReading, tenant: Tenant, now: float) -> None:
-        if tenant.gate.has_place and reading.lease_id in self._measured:
-            reading.gpu_percent, reading.meter = self._measured[reading.lease_id]
-        if tenant.worked_at is not None:
-            reading.gpu_idle_s = round(max(0.0, now - tenant.worked_at), 1)
-        reading.counted_mib = _mib(tenant.reported_use.counted_bytes)
-        reading.without_library = self._escapes.by_lease.get(reading.lease_id, [])
-        reading.connecting = self._escapes.may_yet_connect(reading.lease_id)
-        if tenant.order.gate is not None:
-            reading.demand = demand = tenant.gate.demand(now)
-            if demand.holds and reading.without_library:
-                demand.declines = demand.declines or _NO_LIBRARY
+    def _describe(self, tenant: Tenant, vram_mib: int | None, now: float) -> SliceReading:
+        lease_id, worked_at = tenant.order.lease_id, tenant.worked_at
+        measured = self._measured.get(lease_id) if tenant.gate.has_place else None
+        gpu_percent, meter = measured or (None, None)
+        without_library = self._escapes.by_lease.get(lease_id, [])
+        demand = tenant.gate.demand(now) if tenant.order.gate else None
+        if demand and demand.holds and without_library:
+            demand.declines = demand.declines or _NO_LIBRARY
+        return SliceReading(
+            lease_id=lease_id,
+            vram_mib=vram_mib,
+            counted_mib=_mib(tenant.reported_use.counted_bytes),
+            without_library=without_library,
+            connecting=self._escapes.may_yet_connect(lease_id),
+            gpu_percent=gpu_percent,
+            gpu_idle_s=None if worked_at is None else round(max(0.0, now - worked_at), 1),
+            meter=meter,
+            demand=demand,
+        )
 
 
 def _mib(size_bytes: int | None) -> int | None:

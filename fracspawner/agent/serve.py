@@ -62,6 +62,8 @@ class Agent:
         self._gates.report_now = self._report_now.set
         self._gates.read_memory_now = self._read_memory_now.set
         self._parking_problem: str | None = None
+        self._own_context = asyncio.Lock()
+        """The card's reserve has room for the probe or the parking self-test, but not both."""
         self._leaving = False
         self._answered_at = time.monotonic()
         self._sample_every_s = _SAMPLE_EVERY_S
@@ -141,7 +143,8 @@ class Agent:
                 await asyncio.sleep(self._sample_every_s)
                 continue
             self._monitor.self_test_until = math.inf
-            self._parking_problem = await parking_problem(card.uuid)
+            async with self._own_context:
+                self._parking_problem = await parking_problem(card.uuid)
             self._monitor.self_test_until = time.monotonic()
             self._gates.parks = self._parking_problem is None
             self._note("the parking self-test", self._parking_problem)
@@ -180,7 +183,7 @@ class Agent:
                 continue
             try:
                 before = await self._sampler.sample()
-                async with self._prober.open(card.uuid):
+                async with self._own_context, self._prober.open(card.uuid):
                     if not measured:
                         after = await self._sampler.sample()
                         self._monitor.measure_context(before, after, self._prober.pid)
@@ -197,7 +200,7 @@ class Agent:
         async for timing in self._prober.timings():
             self._note("the probe", None)
             self._monitor.timings.append(timing)
-            if not self._slices_work():
+            if not self._slices_work() or self._monitor.self_test_until == math.inf:
                 return
 
     def _slices_work(self) -> bool:

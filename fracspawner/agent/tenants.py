@@ -6,6 +6,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 from typing import NamedTuple, Protocol
 
 from fracspawner.agent.gate import GateContext, SliceGate
@@ -23,6 +24,7 @@ INTERFERENCE_S = 30
 _ALLOW_EVERY_S = 0.2
 _ANSWER_EVERY_S = 0.45
 _APPETITE_STEPS = 4
+_UNKNOWN_KEPT = 256
 
 
 class Connection(Protocol):
@@ -140,7 +142,7 @@ class Tenants:
         self.context = GateContext()
         self.after_next_report: list[Callable[[], None]] = []
         """Each is called once, when a report that is yet to be sent is answered or has failed."""
-        self._asked_about: deque[str] = deque(maxlen=256)
+        self._asked_about: deque[str] = deque(maxlen=_UNKNOWN_KEPT)
         self.timeline = Timeline()
         self._allowed_at = self._answered_at = -math.inf
 
@@ -183,6 +185,7 @@ class Tenants:
                 tenant.tell("overrun 0")
             tenant.order = order
             tenant.gate.apply_order(order, now)
+        self._asked_about = deque(filterfalse(self.find, self._asked_about), _UNKNOWN_KEPT)
         for tenant in before.values():
             for client in list(tenant.clients):
                 client.close()
