@@ -189,6 +189,15 @@ def test_nothing_is_parked_unless_it_is_turned_on_and_the_card_passed(campus, gi
     assert [x.kind for x in world.cards()[0].alerts] == ["no_parking"] * (parks is False)
 
 
+def test_nothing_is_ended_while_a_new_agent_has_yet_to_test_parking(campus):
+    world, agents = campus(PARKING, parks=None)
+    home = agents.attach("student1")
+    world.on_lease(home, attaching.give_back)
+    assert (agents.gate(home).end_in_s, agents.gate(home).park_after_s) == (60, None)
+    agents.parks = True
+    assert agents.gate(home).park_after_s == 0
+
+
 def test_the_longest_idle_parks_sooner_for_someone_who_waits(campus):
     world, agents = campus(PARKING, parks=True)
     first, second = full_card(agents)

@@ -96,8 +96,10 @@ def answer_report(
 
     parks, wanting = activity.parks(tx, card_id), _count_waiting(tx, card, residents)
     _make_room(tx, residents, wanting, parks)
+    # A new agent has yet to run its self-test, and nothing that it could park is ended meanwhile.
+    may_park = tx.settings.parking.enabled and report.parks is not False
     for resident in residents:
-        _write_order(tx, resident, parks)
+        _write_order(tx, resident, parks, may_park)
     pause_s = _REPORT_WHILE_WAITED_FOR_S if wanting else _REPORT_EVERY_S
     orders.next_report_s = min(orders.next_report_s, pause_s)
     return orders
@@ -191,7 +193,7 @@ def _make_room(tx: Tx, residents: list[_Resident], wanting: int, parks: bool) ->
         wanting -= resident.hurried
 
 
-def _write_order(tx: Tx, resident: _Resident, parks: bool) -> None:
+def _write_order(tx: Tx, resident: _Resident, parks: bool, may_park: bool) -> None:
     attachment, order = resident.attachment, resident.order
     after_s = tx.settings.parking.after_s
     park_after_s = min(after_s, on_demand.HURRIED_PARK_S) if resident.hurried else after_s
@@ -209,7 +211,7 @@ def _write_order(tx: Tx, resident: _Resident, parks: bool) -> None:
         # Its processes keep the slice through their grace, to write a checkpoint.
         order.gate = GateOrder(state="attached")
     else:
-        within_s = on_demand.time_to_leave_s(parks, bool(resident.demand.declines))
+        within_s = on_demand.time_to_leave_s(may_park, bool(resident.demand.declines))
         order.gate = GateOrder(
             state="leaving",
             message=causes.release_message(attachment.end_reason, attachment.end_detail),
