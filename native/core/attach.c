@@ -20,7 +20,8 @@
 static char printed[TEXT_SIZE];
 static int64_t printed_at;
 
-uint64_t attach_join_ask(void)
+/* Begins a wait, or joins the one that there is. */
+static uint64_t join_ask(void)
 {
     if (demand.state == NONE || demand.state == PARKED) {
         demand.ask++;
@@ -33,7 +34,7 @@ uint64_t attach_join_ask(void)
     return demand.ask;
 }
 
-void attach_leave_ask(uint64_t ask)
+static void leave_ask(uint64_t ask)
 {
     if (ask == demand.ask && --demand.waiters == 0 && demand_is_asking())
         demand_set_state(demand.state == WANTS ? NONE : PARKED);
@@ -114,13 +115,13 @@ static enum verdict await_answer(struct wait *wait)
 /* Needs the lock, and lets go of it meanwhile. After ADMITTED the state must be looked at anew. */
 static enum verdict ask_agent(int64_t began_at)
 {
-    struct wait wait = {.ask = attach_join_ask(), .began_at = began_at};
-    demand_unlock();
     interrupt_watch();
+    struct wait wait = {.ask = join_ask(), .began_at = began_at};
+    demand_unlock();
     link_exchange(now_ns());
     demand_lock();
     enum verdict verdict = await_answer(&wait);
-    attach_leave_ask(wait.ask);
+    leave_ask(wait.ask);
     char failure[TEXT_SIZE] = "";
     if (demand.failed_ask >= wait.ask) {
         strcpy(failure, demand.failure);
@@ -186,7 +187,7 @@ void attach_let_go_if_empty(void)
 /* The runtime has private ways to bring a context up. Its first use then waits instead. */
 static enum verdict admit_without_slice(enum call_kind kind)
 {
-    if (kind != USE || !vendor_has_context())
+    if (kind != USES_CARD || !vendor_has_context())
         return ADMITTED;
     enum verdict verdict = attach_begin_taking();
     if (verdict == ADMITTED)
@@ -199,20 +200,28 @@ static enum verdict wait_outside(enum call_kind kind, int64_t began_at)
 {
     enum verdict verdict = ADMITTED;
     this_caller->depth = 0;
-    if (kind == USE && !demand.parking) {
+    if (kind == USES_CARD && !demand.parking) {
         verdict = ask_agent(began_at);
     } else {
-        demand.arrivals += kind == USE;
         interrupt_watch();
         demand_await_change(NAP_NS);
-        demand.arrivals -= kind == USE;
-        if (kind == USE && interrupt_moment() > began_at)
+        if (kind == USES_CARD && interrupt_moment() > began_at)
             verdict = UNAVAILABLE;
     }
     this_caller->depth = 1;
-    if (kind == USE)
+    if (kind == USES_CARD)
         this_caller->used = true;
     return verdict;
+}
+
+static void explain_loss(void)
+{
+    static _Atomic int64_t explain_at;
+    if (now_ns() < explain_at)
+        return;
+    explain_at = now_ns() + NEW_FIGURES_EVERY_NS;
+    notice_print("The driver has lost this process's GPU memory. Save what you need from the CPU, "
+                 "and restart the kernel or program.");
 }
 
 COLD enum verdict attach_admit(enum call_kind kind)
@@ -224,25 +233,24 @@ COLD enum verdict attach_admit(enum call_kind kind)
     demand_lock();
     while (verdict == ADMITTED) {
         bool parked = demand.state == PARKED || demand.state == WAKES;
-        if (demand.lost) {
+        if ((parked || demand.lost) && kind == SPARES_CARD) {
+            this_caller->parked_calls++;
+            verdict = LEFT_PARKED;
+        } else if (demand.lost) {
             verdict = LOST;
         } else if (demand.state == NONE || demand.state == WANTS) {
             demand_unlock();
             return admit_without_slice(kind);
         } else if (demand.state == HOLDS && !demand.parking) {
             break;
-        } else if (parked && kind == QUERY) {
-            this_caller->queries++;
-            break;
-        } else if (parked && kind != USE) {
-            verdict = ANSWERED;
         } else if (parked && demand.exiting) {
             verdict = EXITING;
         } else {
             verdict = wait_outside(kind, began_at);
         }
     }
-    if (verdict != ANSWERED || kind != GIVE_BACK)
-        demand_unlock();
+    demand_unlock();
+    if (verdict == LOST)
+        explain_loss();
     return verdict;
 }

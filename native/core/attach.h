@@ -14,10 +14,5 @@ void attach_end_taking(void);
 /* Tells the agent `none` if the process has nothing left on the card. */
 void attach_let_go_if_empty(void);
 
-/* For a call that has begun and found the gate shut. A GIVE_BACK that is ANSWERED leaves the record
- * locked, so that its caller can queue it before any wake. */
+/* For a call that has begun and found the gate shut. */
 enum verdict attach_admit(enum call_kind kind);
-
-/* Begins a wait, or joins the one that there is, and ends it. Both need the lock. */
-uint64_t attach_join_ask(void);
-void attach_leave_ask(uint64_t ask);

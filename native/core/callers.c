@@ -21,6 +21,7 @@ static void give_up_record(void *record)
     struct caller *caller = record;
     this_caller = NULL;
     caller->depth = 0;
+    caller->behind = false;
     caller->taken = false;
 }
 
@@ -82,9 +83,9 @@ bool callers_are_stuck(void)
 {
     bool stuck = false;
     for EACH_CALLER(caller) {
-        uint32_t queries = caller->depth ? caller->queries : 0;
-        stuck |= queries && queries == caller->queries_seen;
-        caller->queries_seen = queries;
+        uint32_t calls = caller->depth ? caller->parked_calls : 0;
+        stuck |= calls && calls == caller->parked_calls_seen;
+        caller->parked_calls_seen = calls;
     }
     return stuck;
 }

@@ -8,20 +8,17 @@
 
 #include "core/base.h"
 
-/* What a call needs of a process that is parked. */
-enum call_kind {
-    USE,       /* The card: it wakes the process. */
-    POLL,      /* To know that earlier work has ended, which it has. */
-    GIVE_BACK, /* To give something back, which can be done after the next wake. */
-    QUERY,     /* Only what the driver knows without the card. */
-};
+/* A call that uses the card wakes a parked process, and keeps any other from being idle. One that
+ * only frees something, picks a context or asks about finished work spares it. */
+enum call_kind { USES_CARD, SPARES_CARD };
 
 /* A record is reused but never freed, so the list can be walked with no lock. */
 struct caller {
     _Alignas(64) _Atomic uint32_t depth; /* Of calls within calls. 0 while it waits at the gate. */
     atomic_bool used, taken;
-    _Atomic uint32_t queries; /* Counts those that it has made while parked. */
-    uint32_t queries_seen;
+    bool behind; /* It has something to tell the driver before its next call. */
+    _Atomic uint32_t parked_calls; /* Counts those that were let in while parked. */
+    uint32_t parked_calls_seen;
     struct caller *next;
 };
 
@@ -34,15 +31,15 @@ static inline struct caller *caller_begin(enum call_kind kind)
 {
     struct caller *caller = likely(this_caller) ? this_caller : callers_add_this_thread();
     poke(&caller->depth, peek(&caller->depth) + 1);
-    if (kind == USE)
+    if (kind == USES_CARD)
         poke(&caller->used, true);
     atomic_signal_fence(memory_order_seq_cst);
     return caller;
 }
 
-static inline bool caller_may_pass(void)
+static inline bool caller_may_pass(const struct caller *caller)
 {
-    return atomic_load_explicit(&gate_is_open, memory_order_acquire);
+    return atomic_load_explicit(&gate_is_open, memory_order_acquire) && !caller->behind;
 }
 
 /* Takes the address of a variable, so as to serve as its cleanup function. That may hold NULL. */
@@ -59,5 +56,5 @@ bool callers_take_use(void);
 bool callers_fence(void);
 bool callers_are_inside(void);
 
-/* Whether a thread is still in the query that it was in when this was last asked. */
+/* Whether a thread is still in the call that it was in when this was last asked. */
 bool callers_are_stuck(void);

@@ -17,7 +17,7 @@ enum demand_state { NONE = 1, WANTS, WAKES, RESTORING, HOLDS, PARKED };
 /* What becomes of a call that has come to the gate. */
 enum verdict {
     ADMITTED,
-    ANSWERED,    /* It succeeds without the driver. */
+    LEFT_PARKED, /* It spares the card, and must be answered without a wake. */
     UNAVAILABLE, /* It was refused, interrupted or never answered, and may be made again. */
     NO_ROOM,     /* What is parked does not fit under the ceiling at present. */
     LOST,        /* The driver has lost the process's state for good. */
@@ -30,8 +30,7 @@ struct demand {
     enum demand_state state;
     bool parking; /* It still holds, and new calls wait to see whether it parks. */
     bool checkpointing, lost, exiting;
-    unsigned takers;   /* Calls under way that may take a context. */
-    unsigned arrivals; /* Calls that need the card and have found it parking. */
+    unsigned takers; /* Calls under way that may take a context. */
     uint64_t parked_bytes;
     _Atomic int64_t used_at;
     char obstacle[TEXT_SIZE]; /* Why it cannot park, or empty. */

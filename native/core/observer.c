@@ -17,6 +17,7 @@
 
 static pthread_mutex_t observing = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool exiting;
+static bool paused;
 static pid_t own_pid;
 static void (*refresh_memory)(void);
 
@@ -41,9 +42,9 @@ static void *observe(void *unused)
         int64_t now = now_ns();
         pthread_mutex_lock(&observing);
         bool stop = exiting;
-        if (!stop && observe_once(now - BUSY_TICK_NS / 4))
+        if (!stop && !paused && observe_once(now - BUSY_TICK_NS / 4))
             worked_at = now;
-        if (!stop && now > refreshed_at + REFRESH_NS) {
+        if (!stop && !paused && now > refreshed_at + REFRESH_NS) {
             refresh_memory();
             refreshed_at = now;
         }
@@ -65,11 +66,20 @@ static void finish(void)
     exiting = true;
     for (int tries = 0; tries < 100; tries++, sleep_ns(MILLISECOND)) {
         if (pthread_mutex_trylock(&observing) == 0) {
-            observe_once(INT64_MAX);
+            if (!paused)
+                observe_once(INT64_MAX);
             pthread_mutex_unlock(&observing);
             return;
         }
     }
+}
+
+void observer_pause(bool pause)
+{
+    pthread_mutex_lock(&observing);
+    paused = pause;
+    work_noted = false;
+    pthread_mutex_unlock(&observing);
 }
 
 void observer_start(void (*refresh)(void))

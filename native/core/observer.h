@@ -3,5 +3,10 @@
  */
 #pragma once
 
+#include "core/base.h"
+
 /* `refresh` is called five times a second, to refund memory that the driver released unasked. */
 void observer_start(void (*refresh)(void));
+
+/* While it is paused, the thread asks the driver nothing. */
+void observer_pause(bool pause);

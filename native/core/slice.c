@@ -75,6 +75,12 @@ bool slice_open(void)
 
 bool slice_has_any_card(void) { return strcmp(slice.limits.card, "any") == 0; }
 
+bool slice_is_on_demand(void)
+{
+    open_quietly();
+    return slice.counters && slice.limits.on_demand;
+}
+
 /* The slice's folder, or NULL if the slice is broken. */
 EXPORTED const char *fracspawner_slice(void)
 {

@@ -22,6 +22,9 @@ bool slice_take_slot(void);
 
 bool slice_has_any_card(void);
 
+/* Opens the slice if need be, and says nothing if it is broken. */
+bool slice_is_on_demand(void);
+
 /* The ceiling and the share (0: launches never wait) at present. The agent of an on-demand slice
  * may change them at any moment. */
 static inline uint64_t slice_vram_bytes(void)

@@ -1,10 +1,11 @@
 #include "cuda/admission.h"
 
+_Atomic enum mode mode;
+
 CUresult admission_result(enum verdict verdict)
 {
     switch (verdict) {
     case ADMITTED:
-    case ANSWERED:
         return CUDA_SUCCESS;
     case NO_ROOM:
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -19,10 +20,10 @@ CUresult admission_result(enum verdict verdict)
     }
 }
 
-COLD bool admission_grant(enum call_kind kind, struct postponed call, CUresult *result)
+COLD enum verdict admission_ask(enum call_kind kind)
 {
-    (void)call;
     enum verdict verdict = attach_admit(kind);
-    *result = admission_result(verdict);
-    return verdict == ADMITTED;
+    if (verdict == ADMITTED && this_caller->behind && this_caller->depth == 1)
+        parked_catch_up_thread();
+    return verdict;
 }

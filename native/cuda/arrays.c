@@ -125,7 +125,7 @@ static void drop(struct array *array)
 #define DESTROY_HOOK(name, type)                                                                   \
     CUresult name(type handle)                                                                     \
     {                                                                                              \
-        ENTER(name);                                                                               \
+        ENTER_OR_POSTPONE(name, handle, 0);                                                        \
         pthread_mutex_lock(&lock);                                                                 \
         CUresult result = real.name(handle);                                                       \
         struct array *array = result ? NULL : map_find(&arrays, (uintptr_t)handle);                \

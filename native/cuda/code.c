@@ -100,7 +100,7 @@ LIBRARY_HOOK(cuLibraryLoadFromFile, const char *)
 #define UNLOAD_HOOK(name, type)                                                                    \
     CUresult name(type handle)                                                                     \
     {                                                                                              \
-        ENTER(name);                                                                               \
+        ENTER_OR_POSTPONE(name, handle, 0);                                                        \
         layouts_forget();                                                                          \
         return real.name(handle);                                                                  \
     }

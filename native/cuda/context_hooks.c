@@ -5,6 +5,7 @@
 #include "core/lanes.h"
 #include "cuda/arrays.h"
 #include "cuda/entry.h"
+#include "cuda/holding.h"
 #include "cuda/layouts.h"
 #include "cuda/memory.h"
 #include "cuda/timers.h"
@@ -24,6 +25,7 @@ static void drop(struct context *context)
 {
     drop_contents(context);
     vram_refund(atomic_exchange(&context->overhead_bytes, 0));
+    created_contexts -= context != &primary;
     context->live = false;
     context->handle = NULL;
     context->users = 0;
@@ -66,6 +68,7 @@ static CUresult finish_create(struct claim *claim, CUresult result, const CUcont
     }
     if (context) {
         context->handle = *handle;
+        created_contexts++;
         many_contexts = true;
     } else if (result == CUDA_SUCCESS) {
         REAL(cuCtxDestroy_v2, *handle);
@@ -107,9 +110,16 @@ static CUresult destroy(__typeof__(cuCtxDestroy) *call, CUcontext handle, bool o
     return after_giving_back(result);
 }
 
-DEFINE_HOOK(cuCtxDestroy, (CUcontext handle), destroy(real.cuCtxDestroy, handle, false))
-DEFINE_HOOK(cuCtxDestroy_v2, (CUcontext handle), destroy(real.cuCtxDestroy_v2, handle, false))
-DEFINE_HOOK(cuCtxDetach, (CUcontext handle), destroy(real.cuCtxDetach, handle, true))
+#define DESTROY_HOOK(name, only_if_last)                                                           \
+    CUresult name(CUcontext handle)                                                                \
+    {                                                                                              \
+        ENTER_OR_POSTPONE(name, handle, 0);                                                        \
+        return destroy(real.name, handle, only_if_last);                                           \
+    }
+
+DESTROY_HOOK(cuCtxDestroy, false)
+DESTROY_HOOK(cuCtxDestroy_v2, false)
+DESTROY_HOOK(cuCtxDetach, true)
 
 CUresult cuCtxAttach(CUcontext *handle, unsigned flags)
 {
@@ -177,7 +187,7 @@ static CUresult finish_release(enum release how, bool may_end, CUresult result)
 #define RELEASE_HOOK(name, how, type)                                                              \
     CUresult name(type argument)                                                                   \
     {                                                                                              \
-        ENTER(name);                                                                               \
+        ENTER_OR_POSTPONE(name, argument, 0);                                                      \
         bool may_end = begin_release(how);                                                         \
         return finish_release(how, may_end, real.name(argument));                                  \
     }

@@ -1,8 +1,8 @@
 #include "cuda/contexts.h"
 
 #include "core/slice.h"
-#include "core/vendor.h"
 #include "cuda/entry.h"
+#include "cuda/holding.h"
 #include "cuda/layouts.h"
 #include "cuda/memory.h"
 
@@ -28,22 +28,6 @@ uint64_t context_overhead_bytes(void)
         return (uint64_t)slice.limits.context_bytes;
     return size_round(CONTEXT_BASE_BYTES + resident_threads() * CONTEXT_BYTES_PER_THREAD,
                       GRANULE_BYTES);
-}
-
-bool primary_is_active(bool if_unknown)
-{
-    unsigned flags;
-    int active;
-    return REAL(cuDevicePrimaryCtxGetState, own_device, &flags, &active) ? if_unknown : active;
-}
-
-bool vendor_has_context(void)
-{
-    for (struct context *context = primary.next; context; context = context->next) {
-        if (context->live)
-            return true;
-    }
-    return primary_is_active(primary.live);
 }
 
 struct context *context_find(CUcontext handle)

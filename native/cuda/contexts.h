@@ -28,7 +28,6 @@ extern INTERNAL pthread_mutex_t contexts_lock;
 
 /* What the driver keeps for a new context. */
 uint64_t context_overhead_bytes(void);
-bool primary_is_active(bool if_unknown);
 
 /* NULL if the handle has no record. A handle of NULL finds an unused record. */
 struct context *context_find(CUcontext handle);

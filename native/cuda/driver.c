@@ -12,9 +12,10 @@ CUdevice own_device;
 static const struct {
     const char *name;
     void **real;
+    bool hooked;
 } calls[] = {
-#define HOOK(name, ...) {#name, (void **)&real.name},
-#define CALL(name, ...) HOOK(name, )
+#define HOOK(name, ...) {#name, (void **)&real.name, true},
+#define CALL(name, ...) {#name, (void **)&real.name, false},
 #define WORD(name, ...) HOOK(name, )
     HOOK(nvmlInternalGetExportTable, )
 #include "cuda/entries.def"
@@ -28,6 +29,15 @@ const char *driver_file_name(enum library library)
 }
 
 enum library driver_library_of(const char *name) { return name[0] == 'c' ? CUDA : NVML; }
+
+bool driver_is_hooked(const char *name)
+{
+    for (size_t index = 0; index < COUNT_OF(calls); index++) {
+        if (strcmp(calls[index].name, name) == 0)
+            return calls[index].hooked;
+    }
+    return false;
+}
 
 bool driver_is_file(enum library library, const char *path)
 {

@@ -53,6 +53,8 @@ enum library { CUDA, NVML };
 const char *driver_file_name(enum library library);
 enum library driver_library_of(const char *name);
 
+bool driver_is_hooked(const char *name);
+
 /* Whether a path names this library, in any version. */
 bool driver_is_file(enum library library, const char *path);
 

@@ -10,10 +10,10 @@
 #include "core/listener.h"
 #include "core/meter.h"
 #include "core/observer.h"
+#include "core/parking.h"
 #include "core/slice.h"
 #include "cuda/memory.h"
-
-_Atomic enum mode mode;
+#include "cuda/wrappers.h"
 
 static pthread_once_t joined = PTHREAD_ONCE_INIT;
 static atomic_bool forked;
@@ -52,7 +52,7 @@ static void join(void)
     observer_start(memory_refresh);
     if (!slice.limits.on_demand)
         mode = meter_wanted() ? METERED : UNMETERED;
-    else if (listener_start())
+    else if (listener_start() && parking_start())
         mode = ON_DEMAND;
 }
 
@@ -60,7 +60,10 @@ static CUresult check_slice(void)
 {
     if (forked)
         return CUDA_ERROR_NOT_INITIALIZED;
-    return driver_load(CUDA) && slice_open() ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+    if (!driver_load(CUDA) || !slice_open())
+        return CUDA_ERROR_NO_DEVICE;
+    wrappers_install();
+    return CUDA_SUCCESS;
 }
 
 static CUresult join_once(void)

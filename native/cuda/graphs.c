@@ -253,7 +253,7 @@ UPDATE_HOOK(cuGraphExecUpdate_v2, (executable, graph, outcome),
 
 CUresult cuGraphExecDestroy(CUgraphExec executable)
 {
-    ENTER(cuGraphExecDestroy);
+    ENTER_OR_POSTPONE(cuGraphExecDestroy, executable, 0);
     remember(executable, 0, 0);
     CUresult result = real.cuGraphExecDestroy(executable);
     memory_refresh();

@@ -3,6 +3,7 @@
 #include "cuda/entry.h"
 #include "cuda/graphs.h"
 #include "cuda/memory.h"
+#include "cuda/obstacles.h"
 
 #define USUAL_PITCH_BYTES 512
 
@@ -60,8 +61,17 @@ static inline CUresult settle_block(struct claim *claim, CUresult result, CUdevi
     }
 
 /* Managed pages may be on the card at any moment, so they are charged in full. */
-ALLOCATION_HOOK(cuMemAllocManaged, (CUdeviceptr * address, size_t size, unsigned flags),
-                (address, size, flags), size, size)
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags)
+{
+    ENTER(cuMemAllocManaged);
+    struct claim claim;
+    if (!claim_block(&claim, size))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result = real.cuMemAllocManaged(address, size, flags);
+    if (result == CUDA_SUCCESS)
+        poke(&obstacle, MANAGED_MEMORY);
+    return settle_block(&claim, result, result ? 0 : *address, result ? 0 : size);
+}
 
 static inline CUresult finish_free(CUresult result, const struct removal *removal)
 {
@@ -88,7 +98,7 @@ static inline CUresult finish_free(CUresult result, const struct removal *remova
                     size_times(*pitch, height))                                                    \
     CUresult cuMemFree##suffix(address_type address)                                               \
     {                                                                                              \
-        ENTER(cuMemFree##suffix);                                                                  \
+        ENTER_OR_POSTPONE(cuMemFree##suffix, address, 0);                                          \
         struct removal removal;                                                                    \
         bool ours = take_block(address, &removal);                                                 \
         return finish_free(real.cuMemFree##suffix(address), ours ? &removal : NULL);               \
@@ -101,7 +111,7 @@ VERSION_HOOKS(_v2, CUdeviceptr, size_t)
 #define FREE_ASYNC_HOOK(name)                                                                      \
     CUresult name(CUdeviceptr address, CUstream stream)                                            \
     {                                                                                              \
-        ENTER(name);                                                                               \
+        ENTER_OR_POSTPONE(name, address, stream);                                                  \
         struct removal removal;                                                                    \
         if (take_block(address, &removal))                                                         \
             return finish_free(real.name(address, stream), &removal);                              \

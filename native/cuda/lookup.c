@@ -10,7 +10,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cuda/driver.h"
+#include "cuda/admission.h"
+#include "cuda/obstacles.h"
+#include "cuda/wrappers.h"
 
 static const struct entry_point hooks[] = {
 #define HOOK(name, ...) {#name, (void **)&real.name, (void *)name},
@@ -78,8 +80,22 @@ static void *lookup_in(void *handle, const char *name)
     return address == *entry->real || driver_is_file(library, path) ? entry->hook : address;
 }
 
+/* PyTorch always loads NCCL, which has its own runtime and looks for the driver only when used. */
+static void note_nccl(const char *name, const void *caller)
+{
+    if (strncmp(name, "cuGetProcAddress", strlen("cuGetProcAddress")) != 0)
+        return;
+    struct link_map *object = object_at(caller);
+    if (object && strstr(object->l_name, "libnccl.so"))
+        obstacle = USES_NCCL;
+}
+
 dlsym_function lookup_route(void *handle, const char *name, const void *caller)
 {
+    if (driver_library_of(name) == CUDA) {
+        wrappers_install();
+        note_nccl(name, caller);
+    }
     if (!hook_named(name))
         return NULL;
     if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
@@ -97,10 +113,14 @@ static CUresult swap(CUresult result, const char *name, void **address, int vers
     if (result != CUDA_SUCCESS || !address || !*address)
         return result;
     const struct entry_point *entry = hook_for(*address);
-    if (entry)
+    if (entry) {
         *address = entry->hook;
-    else if (hook_named(name) && object_at(*address) != object_at(&real) &&
-             !atomic_flag_test_and_set(&told))
+        return result;
+    }
+    if (hook_named(name) && object_at(*address) == object_at(&real))
+        return result;
+    *address = wrapper_for(*address, name);
+    if (hook_named(name) && !atomic_flag_test_and_set(&told))
         dprintf(STDERR_FILENO,
                 "fracspawner: this driver has a form of %s (CUDA version %d) that the slice "
                 "library cannot guard. Ask your admin to upgrade fracspawner.\n",
@@ -108,18 +128,20 @@ static CUresult swap(CUresult result, const char *name, void **address, int vers
     return result;
 }
 
-CUresult cuGetProcAddress(const char *name, void **address, int version, cuuint64_t flags)
-{
-    if (!driver_load(CUDA))
-        return CUDA_ERROR_NOT_INITIALIZED;
-    return swap(REAL(cuGetProcAddress, name, address, version, flags), name, address, version);
-}
+/* A look-up needs no card. Should a locked driver block it all the same, the process is woken. */
+#define LOOKUP_HOOK(function, parameters, passed)                                                  \
+    CUresult function parameters                                                                   \
+    {                                                                                              \
+        if (!driver_load(CUDA))                                                                    \
+            return CUDA_ERROR_NOT_INITIALIZED;                                                     \
+        DECLARE_CALLER;                                                                            \
+        PASS_GATE(SPARES_CARD, swap(REAL passed, name, address, version))                          \
+        return swap(REAL passed, name, address, version);                                          \
+    }
 
-CUresult cuGetProcAddress_v2(const char *name, void **address, int version, cuuint64_t flags,
-                             CUdriverProcAddressQueryResult *status)
-{
-    if (!driver_load(CUDA))
-        return CUDA_ERROR_NOT_INITIALIZED;
-    CUresult result = REAL(cuGetProcAddress_v2, name, address, version, flags, status);
-    return swap(result, name, address, version);
-}
+LOOKUP_HOOK(cuGetProcAddress, (const char *name, void **address, int version, cuuint64_t flags),
+            (cuGetProcAddress, name, address, version, flags))
+LOOKUP_HOOK(cuGetProcAddress_v2,
+            (const char *name, void **address, int version, cuuint64_t flags,
+             CUdriverProcAddressQueryResult *status),
+            (cuGetProcAddress_v2, name, address, version, flags, status))

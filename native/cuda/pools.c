@@ -12,6 +12,7 @@
 #include "cuda/contexts.h"
 #include "cuda/entry.h"
 #include "cuda/memory.h"
+#include "cuda/obstacles.h"
 #include "cuda/timers.h"
 
 struct pool {
@@ -196,6 +197,8 @@ ALLOCATION_HOOKS(_ptsz, CU_STREAM_PER_THREAD)
 
 static void note_location(CUmemoryPool handle, CUmemAllocationType type, const CUmemLocation *where)
 {
+    if (type == CU_MEM_ALLOCATION_TYPE_MANAGED)
+        obstacle = MANAGED_MEMORY;
     pthread_mutex_lock(&lock);
     struct pool *pool = find_or_add(handle);
     if (pool)
@@ -227,7 +230,7 @@ LOCATING_HOOK(cuMemGetMemPool)
 
 CUresult cuMemPoolTrimTo(CUmemoryPool handle, size_t kept_bytes)
 {
-    ENTER(cuMemPoolTrimTo);
+    ENTER_OR_POSTPONE(cuMemPoolTrimTo, handle, kept_bytes);
     CUresult result = real.cuMemPoolTrimTo(handle, kept_bytes);
     pools_refresh();
     return result;
@@ -248,7 +251,7 @@ static bool defer_destroy(struct pool *pool)
 
 CUresult cuMemPoolDestroy(CUmemoryPool handle)
 {
-    ENTER(cuMemPoolDestroy);
+    ENTER_OR_POSTPONE(cuMemPoolDestroy, handle, 0);
     pthread_mutex_lock(&lock);
     struct pool *pool = map_find(&pools, (uintptr_t)handle);
     CUresult result = CUDA_SUCCESS;

@@ -13,26 +13,34 @@ static uint64_t free_bytes(void)
     return vram_available();
 }
 
-/* The driver is still asked, for its errors: no context, a lost card, a failed kernel. `most` is
- * the largest figure that this version of the calls can give. */
+/* As it would be after a wake. */
+static uint64_t free_bytes_when_parked(void)
+{
+    return size_beyond(vram_available(), peek(&slice.slot->parked_bytes));
+}
+
+/* Unless the process is parked, the driver is still asked, for its errors: no context, a lost card,
+ * a failed kernel. `most` is the largest figure that this version of the calls can give. */
 #define QUERY_HOOKS(suffix, type, most)                                                            \
+    static CUresult give##suffix(type *free, type *total, uint64_t (*count_free)(void))            \
+    {                                                                                              \
+        if (free)                                                                                  \
+            *free = (type)size_at_most(count_free(), most);                                        \
+        if (total)                                                                                 \
+            *total = (type)size_at_most(slice_vram_bytes(), most);                                 \
+        return CUDA_SUCCESS;                                                                       \
+    }                                                                                              \
     CUresult cuMemGetInfo##suffix(type *free, type *total)                                         \
     {                                                                                              \
-        ENTER(cuMemGetInfo##suffix);                                                               \
+        ENTER_OR_ANSWER(cuMemGetInfo##suffix, give##suffix(free, total, free_bytes_when_parked));  \
         CUresult result = real.cuMemGetInfo##suffix(free, total);                                  \
-        if (result == CUDA_SUCCESS && free)                                                        \
-            *free = (type)size_at_most(free_bytes(), most);                                        \
-        if (result == CUDA_SUCCESS && total)                                                       \
-            *total = (type)size_at_most(slice_vram_bytes(), most);                                 \
-        return result;                                                                             \
+        return result ? result : give##suffix(free, total, free_bytes);                            \
     }                                                                                              \
     CUresult cuDeviceTotalMem##suffix(type *bytes, CUdevice device)                                \
     {                                                                                              \
         ENTER(cuDeviceTotalMem##suffix);                                                           \
         CUresult result = real.cuDeviceTotalMem##suffix(bytes, device);                            \
-        if (result == CUDA_SUCCESS)                                                                \
-            *bytes = (type)size_at_most(slice_vram_bytes(), most);                                 \
-        return result;                                                                             \
+        return result ? result : give##suffix(NULL, bytes, free_bytes);                            \
     }
 
 QUERY_HOOKS(, unsigned, UINT_MAX)

@@ -20,25 +20,30 @@ static CUresult after_waiting(CUresult result)
 
 CUresult cuCtxSynchronize(void)
 {
-    ENTER(cuCtxSynchronize);
+    ENTER_OR_ANSWER(cuCtxSynchronize, CUDA_SUCCESS);
     lanes_close_all();
     return after_waiting(real.cuCtxSynchronize());
 }
 
-#define WAIT_HOOK(name, type, close)                                                               \
+#define WAIT_HOOK(name, type, close, when_parked)                                                  \
     CUresult name(type handle)                                                                     \
     {                                                                                              \
-        ENTER(name);                                                                               \
+        ENTER_OR_ANSWER(name, when_parked);                                                        \
         close;                                                                                     \
         return after_waiting(real.name(handle));                                                   \
     }
 
-WAIT_HOOK(cuCtxSynchronize_v2, CUcontext, lanes_close_all())
-WAIT_HOOK(cuEventSynchronize, CUevent, lanes_close_all())
-WAIT_HOOK(cuStreamSynchronize, CUstream, close_stream(handle ? handle : CU_STREAM_LEGACY))
-WAIT_HOOK(cuStreamSynchronize_ptsz, CUstream, close_stream(handle ? handle : CU_STREAM_PER_THREAD))
-WAIT_HOOK(cuStreamDestroy, CUstream, close_stream(handle))
-WAIT_HOOK(cuStreamDestroy_v2, CUstream, close_stream(handle))
+/* A parked process has no work to wait for. */
+WAIT_HOOK(cuCtxSynchronize_v2, CUcontext, lanes_close_all(), CUDA_SUCCESS)
+WAIT_HOOK(cuEventSynchronize, CUevent, lanes_close_all(), CUDA_SUCCESS)
+WAIT_HOOK(cuStreamSynchronize, CUstream, close_stream(handle ? handle : CU_STREAM_LEGACY),
+          CUDA_SUCCESS)
+WAIT_HOOK(cuStreamSynchronize_ptsz, CUstream, close_stream(handle ? handle : CU_STREAM_PER_THREAD),
+          CUDA_SUCCESS)
+WAIT_HOOK(cuStreamDestroy, CUstream, close_stream(handle),
+          parked_postpone(cuStreamDestroy, (uintptr_t)handle, 0))
+WAIT_HOOK(cuStreamDestroy_v2, CUstream, close_stream(handle),
+          parked_postpone(cuStreamDestroy_v2, (uintptr_t)handle, 0))
 
 #define PASS_1 a1
 #define PASS_2 PASS_1, a2

@@ -31,21 +31,26 @@ typedef struct CUgraphExec_st *CUgraphExec;
 typedef struct CUexecAffinityParam_st CUexecAffinityParam;
 typedef struct CUctxCreateParams_st CUctxCreateParams;
 typedef struct CUgraphExecUpdateResultInfo_st CUgraphExecUpdateResultInfo;
+typedef struct CUcheckpointCheckpointArgs_st CUcheckpointCheckpointArgs;
+typedef struct CUcheckpointRestoreArgs_st CUcheckpointRestoreArgs;
+typedef struct CUcheckpointUnlockArgs_st CUcheckpointUnlockArgs;
 
 /* Enumerations, of which only the values below matter here. */
 typedef unsigned CUlimit, CUdevice_attribute, CUmemPool_attribute, CUgraphMem_attribute,
     CUmemAllocationType, CUgraphNodeType, CUgraphExecUpdateResult, CUstreamCaptureMode,
     CUstreamCaptureStatus, CUdriverProcAddressQueryResult, CUfunction_attribute, CUjit_option,
-    CUlibraryOption, nvmlReturn_t;
+    CUlibraryOption, CUprocessState, nvmlReturn_t;
 
 enum {
     CUDA_SUCCESS = 0,
+    CUDA_ERROR_INVALID_VALUE = 1,
     CUDA_ERROR_OUT_OF_MEMORY = 2,
     CUDA_ERROR_NOT_INITIALIZED = 3,
     CUDA_ERROR_DEINITIALIZED = 4,
     CUDA_ERROR_DEVICE_UNAVAILABLE = 46,
     CUDA_ERROR_NO_DEVICE = 100,
     CUDA_ERROR_INVALID_DEVICE = 101,
+    CUDA_ERROR_INVALID_CONTEXT = 201,
     CUDA_ERROR_INVALID_HANDLE = 400,
     CUDA_ERROR_NOT_READY = 600,
     CUDA_ERROR_CONTEXT_IS_DESTROYED = 709,
@@ -56,6 +61,7 @@ enum {
     CU_LIMIT_MALLOC_HEAP_SIZE = 2,
     CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
     CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR = 39,
+    CU_DEVICE_ATTRIBUTE_MPS_ENABLED = 133,
     CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES = 3,
     CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT = 5,
     CU_MEMPOOL_ATTR_USED_MEM_CURRENT = 7,
@@ -76,6 +82,9 @@ enum {
     CUDA_ARRAY3D_DEFERRED_MAPPING = 0x80,
     CU_STREAM_CAPTURE_MODE_RELAXED = 2,
     CU_STREAM_CAPTURE_STATUS_NONE = 0,
+    CU_PROCESS_STATE_RUNNING = 0,
+    CU_PROCESS_STATE_LOCKED = 1,
+    CU_PROCESS_STATE_CHECKPOINTED = 2,
 
     NVML_SUCCESS = 0,
     NVML_ERROR_INVALID_ARGUMENT = 2,
@@ -168,6 +177,11 @@ typedef struct {
     CUfunction func;
     uint64_t unread[6];
 } CUDA_KERNEL_NODE_PARAMS_v1;
+
+typedef struct {
+    unsigned timeoutMs;
+    uint64_t unread[7];
+} CUcheckpointLockArgs;
 
 typedef struct nvmlDevice_st *nvmlDevice_t;
 typedef struct nvmlUUID_st nvmlUUID_t;

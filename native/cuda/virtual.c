@@ -95,7 +95,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
 {
-    ENTER(cuMemRelease);
+    ENTER_OR_POSTPONE(cuMemRelease, handle, 0);
     pthread_mutex_lock(&lock);
     CUresult result = real.cuMemRelease(handle);
     struct allocation *allocation = result ? NULL : map_find(&allocations, handle);
@@ -160,7 +160,7 @@ static void drop_range(uint64_t address, uint64_t size)
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t size)
 {
-    ENTER(cuMemUnmap);
+    ENTER_OR_POSTPONE(cuMemUnmap, address, size);
     pthread_mutex_lock(&lock);
     CUresult result = real.cuMemUnmap(address, size);
     if (result == CUDA_SUCCESS)

@@ -1,0 +1,3 @@
+#include "cuda/obstacles.h"
+
+const char *_Atomic obstacle;
