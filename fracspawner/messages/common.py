@@ -28,7 +28,8 @@ class Message(BaseModel):
 
 
 class LeaseState(StrEnum):
-    """A lease moves down this list, and may skip states."""
+    """A lease moves down this list, and may skip states. It goes back only from `held` to
+    `waiting`, when its user is away and someone who is present needs the place."""
 
     WAITING = "waiting"
     """In the line, with no place."""
@@ -101,9 +102,12 @@ class LineView(Message):
     options: dict[str, object]
     """The `user_options` that take the slice once it is held."""
     price: float
-    """Credits an hour once it runs, priority included."""
+    """Credits an hour once it runs, priority included. While it waits, this is the most that it
+    will cost, since priority is free if it turns out to put the user ahead of nobody."""
     position: int
     """From 1; 0 once the turn has come."""
+    absent_ahead: int = 0
+    """How many of those ahead are away, and so do not hold the user up."""
     held_until: datetime | None
     estimate_s: int | None = None
     """A guess at the rest of the wait. None once the turn has come, or with nothing to go by."""

@@ -159,6 +159,15 @@ class Dial(Message):
     """Credits an hour for each of those units, for the form's preview."""
 
 
+class Overcommit(Message):
+    """Shares on a card may sum past 100%. A share of S% is then sure of S - `excess_percent` or of
+    `equal_percent`, whichever is more, and never of more than S."""
+
+    excess_percent: float
+    equal_percent: float
+    """What each gets of a full card on which all are busy, since the driver takes them in turn."""
+
+
 class ProfileOffer(Message):
     profile: str
     name: str
@@ -179,7 +188,9 @@ class ProfileOffer(Message):
     price: float = 0
     """Credits an hour with every dial at its default."""
     priority_factor: float | None = None
-    """None where priority is not offered."""
+    """None where priority is not offered. Without `burst`, it applies only to a lease that
+    priority puts ahead of somebody."""
+    overcommit: Overcommit | None = None
     lasts_s: int | None = None
     """How long the credits would last at that price. None for no limit."""
     free: int | None = None

@@ -32,6 +32,8 @@ class Cause(StrEnum):
         "Its GPU was unused, and others were waiting for one.",
     )
     MAX_RUNTIME = "max_runtime", EndReason.MAX_RUNTIME
+    TURN_OVER = "turn_over", EndReason.MAX_RUNTIME
+    TURN_CAME = "turn_came", EndReason.USER, "Your turn has come, so it starts again on your slice."
     OVERRUN = "overrun", EndReason.OVERRUN
     CREDITS = "credits", EndReason.CREDITS
     QUOTA_RESET = "quota_reset", EndReason.QUOTA_RESET

@@ -125,7 +125,7 @@ class PoolCapacity:
     ) -> CardCapacity | None:
         """Cards that are ready come before those on their way. A slice goes on the fullest of
         those with the fewest homes, and a home on the one with the least load."""
-        usable = self._usable(avoid, only)
+        usable = self.usable(avoid, only)
         fitting = [room for room in usable if room.holds(shape)]
         if shape.on_demand:
             calm = [room for room in fitting if not room.waited_for]
@@ -143,7 +143,8 @@ class PoolCapacity:
         best.add(shape)
         return best
 
-    def _usable(self, avoid: Collection[str], only: str | None) -> list[CardCapacity]:
+    def usable(self, avoid: Collection[str], only: str | None) -> list[CardCapacity]:
+        """The cards that someone may be given, whether or not they have room."""
         if only is None:
             return [room for room in self.cards if room.card_id not in avoid]
         return [room] if (room := self.card(only)) else []
@@ -162,7 +163,7 @@ class PoolCapacity:
 
         A home is never kept waiting by slices, and a card with homes is not emptied by waiting.
         """
-        usable = (room for room in self._usable(avoid, only) if not room.kept)
+        usable = (room for room in self.usable(avoid, only) if not room.kept)
         cards = [
             room
             for room in usable

@@ -118,6 +118,16 @@ def rate_of(profile: Profile, shape: Shape, prices: Prices) -> int:
     return round(rate * Fraction(str(prices.priority_factor)) if shape.priority else rate)
 
 
+def rate_and_extra(
+    profile: Profile, shape: Shape, prices: Prices, *, bursts: bool
+) -> tuple[int, int]:
+    """The rate that is certain, and what is added if priority gives a place ahead of somebody.
+    With burst, priority always gives something: first call on the card's idle time."""
+    full = rate_of(profile, shape, prices)
+    certain = full if bursts else rate_of(profile, replace(shape, priority=False), prices)
+    return certain, full - certain
+
+
 def cost(rate: int, ready: int, start: int, end: int) -> int:
     """What [start, end) of a lease costs. However a lease is cut up, the parts sum to the whole."""
     if end <= start:

@@ -94,7 +94,8 @@ class Prices(Section):
     ram_gib_hour_micro: Credits = 0
     """For each GiB of RAM."""
     priority_factor: float = Field(1.5, ge=1, le=100)
-    """What priority multiplies a price by."""
+    """What priority multiplies a price by, where it gives something: a place ahead of somebody or,
+    with `burst`, first call on idle time."""
 
 
 class Admission(Section):
@@ -123,7 +124,7 @@ class Admission(Section):
     goes; or `never`. An on-demand server loses only the slice. Lab seats have no turn."""
     compute_overcommit: float = Field(1, ge=1, le=16)
     """How many times over a card's compute may be leased. With 2, shares sum to at most 200%, and
-    half of each is guaranteed. VRAM is never overcommitted."""
+    the spawn page shows what each is sure of. VRAM is never overcommitted."""
 
     @model_validator(mode="after")
     def _no_zero_turn(self) -> Self:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Select, bindparam, select
@@ -20,6 +21,24 @@ _MEMBER = select(Member).where(
 )
 
 
+class RecentResults:
+    """Shares between transactions what is costly to work out and may be a few seconds old."""
+
+    _KEPT_S = 5
+
+    def __init__(self) -> None:
+        self._kept: tuple[int, dict[Hashable, Any]] = (0, {})
+
+    def get(self, key: Hashable, now: int, work_out: Callable[[], T]) -> T:
+        since, results = self._kept
+        if abs(now - since) >= self._KEPT_S:
+            _, results = self._kept = (now, {})
+        if key not in results:
+            results[key] = work_out()
+        found: T = results[key]
+        return found
+
+
 @dataclass(frozen=True)
 class Tx:
     """One transaction, at one instant."""
@@ -27,6 +46,7 @@ class Tx:
     db: Session
     settings: Settings
     now: int
+    recent: RecentResults = field(default_factory=RecentResults)
 
     def all(self, table: type[Row], *where: ColumnElement[bool], order: Any = None) -> list[Row]:
         return list(self.db.scalars(select(table).where(*where).order_by(order)))

@@ -23,8 +23,8 @@ def offered(world, user, profile):
 def test_the_price_follows_the_choice(make_world):
     world = make_world()
     plain = world.start("student1", "custom", vram="2GiB")
-    ahead = world.start("student2", "custom", vram="2GiB", priority=True)
-    assert [world.lease(each).price for each in (plain, ahead)] == [0.2, 0.3]
+    larger = world.start("student2", "custom", vram="3GiB")
+    assert [world.lease(each).price for each in (plain, larger)] == [0.2, 0.3]
 
 
 @pytest.mark.parametrize(

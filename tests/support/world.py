@@ -176,7 +176,9 @@ class World:
         return self.on_lease(lease_id, views.lease_view, self.activity)
 
     def beat(self, lease_id, idle_s=0, **fields):
-        self.activity.note_heartbeat(lease_id, Heartbeat(idle_s=idle_s, **fields), self.now)
+        beat = Heartbeat(idle_s=idle_s, **fields)
+        self.activity.note_heartbeat(lease_id, beat, self.now)
+        self.activity.note_tab(self.read(lambda tx: tx.need(Lease, lease_id).user), beat, self.now)
         return self.status(lease_id)
 
     def status(self, lease_id):

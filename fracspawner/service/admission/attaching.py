@@ -39,7 +39,7 @@ def _check_attach(tx: Tx, home: Lease, choice: Choice) -> None:
 
 
 def join_line(tx: Tx, home: Lease) -> Lease:
-    return attachments.new(tx, home, line.order_for(tx, home.shape))
+    return attachments.new(tx, home, line.order_for(tx, home.shape.attached))
 
 
 def check_on_demand(home: Lease) -> None:
@@ -81,12 +81,15 @@ def resize(tx: Tx, person: Person, home: Lease, options: Options, recent: LeaseA
 
     home.profile, home.profile_name = choice.key, choice.profile.name or choice.key
     home.options, home.attach_rate = choices.stored_options(choice), choice.rate
+    home.priority_extra = choice.priority_extra
     home.vram_mib, home.compute_bp, home.priority = shape.vram_mib, shape.compute_bp, shape.priority
     home.parking_mib, home.burst = shape.parking_mib, home.burst and choice.profile.burst
     if old is not None and (running or old.state in QUEUED):
         lifecycle.end(tx, old, Cause.RESIZED)
-    if running:
-        lifecycle.attach(tx, join_line(tx, home))
+    if old is not None and running:
+        new = join_line(tx, home)
+        new.set_went_ahead(old.went_ahead)
+        lifecycle.attach(tx, new)
 
 
 def _in_place(tx: Tx, home: Lease, choice: Choice) -> Choice:
@@ -101,8 +104,11 @@ def _in_place(tx: Tx, home: Lease, choice: Choice) -> Choice:
     if (choice.profile.image or (course.terms.image if course else None)) != home.image:
         raise _needs_restart("That profile has another image.")
     shape = replace(choice.shape, cpu_milli=home.cpu_milli, ram_mib=home.ram_mib)
-    rate = prices.rate_of(choice.profile, shape, tx.settings.prices) if choice.rate else 0
-    return replace(choice, shape=shape, rate=rate)
+    if not choice.rate:
+        return replace(choice, shape=shape)
+    bursts = home.burst and choices.bursts(tx.settings, choice.profile)
+    rate, extra = prices.rate_and_extra(choice.profile, shape, tx.settings.prices, bursts=bursts)
+    return replace(choice, shape=shape, rate=rate, priority_extra=extra)
 
 
 def _check_fits(tx: Tx, home: Lease, choice: Choice, running: Lease | None) -> None:

@@ -14,7 +14,7 @@ from fracspawner.service.admission.evaluation import Decision, Evaluation, nothi
 from fracspawner.service.labs import attendance
 from fracspawner.service.leases import choice as choices
 from fracspawner.service.leases import lifecycle, line
-from fracspawner.store.tables import Server
+from fracspawner.store.tables import Lease, Server
 from fracspawner.store.transaction import Tx
 
 
@@ -24,12 +24,16 @@ def check(
     """Refuse now what would be refused once the server has stopped, so that it need not stop."""
     attendance.check_may_change(tx, person, server.lease)
     choice = choices.resolve(tx, person, choices.read_options(wanted))
-    if by_guest and choice.rate > server.lease.price:
+    if by_guest and choice.rate + choice.priority_extra > _most_paid(server.lease):
         message = f"Only {server.user}, who pays for this server, can move it to a dearer slice."
         raise Refused(Reason.FORBIDDEN, message, 403)
     must_wait = Evaluation(tx, person.user, server.name).decide(choice) == Decision.WAIT
     if must_wait and not (choice.options.wait and starting.meanwhile(tx, person, choice)):
         raise nothing_free()
+
+
+def _most_paid(lease: Lease) -> int:
+    return lease.price + (lease.priority_extra if lease.on_demand else 0)
 
 
 def keep_next_slice(tx: Tx, server: Server, groups: list[str] | None = None) -> None:
@@ -46,7 +50,7 @@ def keep_next_slice(tx: Tx, server: Server, groups: list[str] | None = None) -> 
         lifecycle.correct_cause(server, Cause.JOB_ENDED, why)
         return
     if decision == Decision.WAIT:
-        line.join(tx, user, choice)
+        line.join(tx, user, choice, server_name=server.name)
     elif choice.pool is not None:
         lease = starting.take_place(
             tx, evaluation, choice, lambda: line.join(tx, user, choice, restart_of=server.name)

@@ -91,13 +91,32 @@ class Evaluation:
         return self._credit[course.id]
 
     def pool(self, pool_id: str) -> tuple[PoolCapacity, list[tuple[int, str]]]:
-        """What it has free, counting the places that the user would give up, and its line."""
+        """What it has free, counting the places that the user would give up and those that are
+        held for the absent; and those in its line who are present."""
         if pool_id not in self._pools:
-            attached = attachments.of(self._tx, self.replacing) if self.replacing else None
-            given_up = [lease.id for lease in (self.replacing, attached, *self.held) if lease]
-            free = capacity.of_pool(self._tx, pool_id, *given_up)
-            self._pools[pool_id] = free, line.order_in(self._tx, pool_id)
+            yielding = (lease.id for lease in line.held_for_absent(self._tx, pool_id))
+            free = capacity.of_pool(self._tx, pool_id, *self.given_up, *yielding)
+            self._pools[pool_id] = free, line.present_order_in(self._tx, pool_id, self.ticket)
         return self._pools[pool_id]
+
+    @cached_property
+    def given_up(self) -> list[str]:
+        """The ids of the user's leases that would end before this server starts."""
+        attached = attachments.of(self._tx, self.replacing) if self.replacing else None
+        return [lease.id for lease in (self.replacing, attached, *self.held) if lease]
+
+    def goes_ahead(self, choice: Choice) -> bool:
+        """For a choice that need not wait: whether it would have to without its priority."""
+        if not choice.priority_extra or choice.shape.on_demand or choice.pool is None:
+            return False
+        own = self.ticket if self.ticket and line.is_for(self.ticket, choice) else None
+        turn = own.ticket.queued_at if own and own.ticket else self._turn_for(choice)
+        free, order = self.pool(choice.pool)
+        others = [each for each in order if not (self.ticket and each[1] == self.ticket.id)]
+        return line.priority_helps(self._tx, free.copy(), others, choice.shape, turn, self.avoided)
+
+    def _turn_for(self, choice: Choice) -> int:
+        return line.order_for(self._tx, choice.shape)
 
     def left_for(self, choice: Choice) -> PoolCapacity:
         """What the choice's pool has left once those who are ahead in the line are served."""
@@ -106,11 +125,7 @@ class Evaluation:
         key = (choice.pool, ahead := self._count_ahead(choice, order))
         if key not in self._left:
             left = self._left[key] = free.copy() if ahead or self.avoided else free
-            for lease in line.leases_in(self._tx, order[:ahead]):
-                if left.all_kept:
-                    break
-                if not left.take(lease.shape, lease.avoided, lease.only_card):
-                    left.keep(lease.shape, lease.avoided, lease.only_card)
+            line.play(self._tx, left, order[:ahead])
             for room in left.cards:
                 if room.card_id in self.avoided:
                     room.kept, room.home_slots = True, 0
@@ -154,7 +169,7 @@ class Evaluation:
         ids, own = [lease_id for _, lease_id in order], self.ticket
         if own and line.is_for(own, choice):
             return ids.index(own.id) if own.id in ids else 0
-        turn = line.order_for(self._tx, choice.shape)
+        turn = self._turn_for(choice)
         ahead = sum(queued_at <= turn for queued_at, _ in order)
         # Users may pass their own ticket if that passes nobody else.
         return ahead - 1 if own and ahead and ids[ahead - 1] == own.id else ahead

@@ -15,6 +15,7 @@ from fracspawner.messages.spawner import (
     LastRun,
     Offer,
     Options,
+    Overcommit,
     Person,
     ProfileOffer,
     Suggestion,
@@ -50,6 +51,7 @@ class _OfferBuilder:
     def __init__(self, tx: Tx, user: str, server_name: str) -> None:
         self.tx, self.user, self.evaluation = tx, user, Evaluation(tx, user, server_name)
         self._typical_card = cache(partial(capacity.typical_card, tx))
+        self._line_length = cache(partial(line.length_in, tx))
 
     def course(self, course: Course | None, role: Role) -> CourseOffer:
         tx = self.tx
@@ -109,11 +111,18 @@ class _OfferBuilder:
         settings, card = self.tx.settings, self._typical_card(pool_id)
         offer.model = card.model if card else settings.pools[pool_id].model
         offer.simulated = bool(card and card.simulated)
-        offer.card_mib, offer.waiting = card_mib, len(self.evaluation.pool(pool_id)[1])
+        offer.card_mib, offer.waiting = card_mib, self._line_length(pool_id)
         offer.compute_follows_vram = choice.profile.compute_bp is None
-        offer.priority_factor = settings.prices.priority_factor if choice.profile.priority else None
         free = self.evaluation.left_for(choice).free(choice.shape)
         offer.free = free if free < UNLIMITED // 2 else None
+        offer.burst = choices.bursts(settings, choice.profile)
+        offer.priority_factor = settings.prices.priority_factor if choice.profile.priority else None
+        admission, shares_card = settings.admission, not settings.pools[pool_id].direct
+        if admission.compute_overcommit > 1 and shares_card and not offer.dedicated:
+            offer.overcommit = Overcommit(
+                excess_percent=100 * (admission.compute_overcommit - 1),
+                equal_percent=100 / admission.slices_per_card,
+            )
 
 
 def offer_for(tx: Tx, person: Person, replacing: Lease | None = None) -> Offer:
@@ -126,6 +135,7 @@ def offer_for(tx: Tx, person: Person, replacing: Lease | None = None) -> Offer:
         or [builder.course(None, Role.STUDENT)],
         last_run=_last_run(tx, person),
         line=line.view_for(tx, person.user),
+        missed_turn=line.missed_turn(tx, person.user),
         seat=attendance.seat_view(tx, person, builder.evaluation.replacing),
         next_lab=attendance.next_view(tx, person.user),
     )

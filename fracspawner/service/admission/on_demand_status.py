@@ -33,10 +33,11 @@ def view(tx: Tx, home: Lease, latest: Lease | None, activity: Activity) -> OnDem
     _, attached_s = attachments.totals(tx, home)
     ran_s = (home.stopped_at or tx.now) - (home.ready_at or home.stopped_at or tx.now)
     without_slice: State = "parked" if demand.parked_mib else "detached"
+    attached = latest is not None and latest.state == LeaseState.RUNNING
     found = OnDemand(
         state=_STATES.get(latest.state, without_slice) if latest else without_slice,
         message=recent.attach_refusal,
-        price=home.attach_rate / MICRO,
+        price=(latest.rate if latest and attached else home.attach_rate) / MICRO,
         pool=home.pool or "",
         options=home.options,
         attached_s=attached_s,

@@ -42,32 +42,55 @@ def admit(tx: Tx, request: StartRequest) -> Lease | Refused:
     if evaluation.decide(choice) == Decision.WAIT:
         if not choice.options.wait:
             raise nothing_free()
-        free, ticket = meanwhile(tx, request, choice), line.join(tx, request.user, choice)
+        free = meanwhile(tx, request, choice)
+        ticket = line.join(tx, request.user, choice, server_name=request.server_name)
         if free is None:
             return line.waiting_refusal(tx, ticket)
         choice = free
     new = partial(choices.new_lease, tx, request.lease_id, request.user, choice)
     lease = take_place(tx, evaluation, choice, new)
-    return lifecycle.start(tx, lease, request.server_name, request.lease_id).lease
+    server = lifecycle.start(tx, lease, request.server_name, request.lease_id)
+    waits = evaluation.ticket.ticket if evaluation.ticket else None
+    if waits and waits.starts_server == server.name and not line.may_replace(server):
+        waits.starts_server = None
+    return server.lease
 
 
 def take_place(tx: Tx, evaluation: Evaluation, choice: Choice, new: Callable[[], Lease]) -> Lease:
     """For a choice that need not wait: the lease that is kept for it, or else a `new` one, on a
     card. The user's tickets that this makes needless are ended."""
     lease, needless, room = evaluation.held_for(choice), [evaluation.kept_for_restart], None
+    goes_ahead = False
     if choice.pool is not None:
-        room = None if lease else evaluation.left_for(choice).take(choice.shape)
+        if lease is None:
+            goes_ahead = evaluation.goes_ahead(choice)
+            room = evaluation.left_for(choice).take(choice.shape)
         ticket = evaluation.ticket
         needless += [*evaluation.held, ticket if ticket and line.is_for(ticket, choice) else None]
     for each in needless:
         if each is not None and each is not lease:
             lifecycle.end(tx, each, Cause.ASKED)
     lease = lease or new()
-    lease.set_price(min(lease.price, choice.rate))
+    lease.lower_price(choice.rate, choice.priority_extra)
     if room is not None:
         lease.avoided = evaluation.avoided
+        lease.set_went_ahead(goes_ahead)
         capacity.assign(tx, lease, room)
+        _displace_absent(tx, lease, evaluation.given_up)
     return lease
+
+
+def _displace_absent(tx: Tx, lease: Lease, given_up: list[str]) -> None:
+    """The lease's place may be one that was held for someone who has gone."""
+    assert lease.pool is not None
+    held = [x for x in line.held_for_absent(tx, lease.pool) if x.card_id == lease.card_id]
+    if held:
+        free = capacity.of_pool(tx, lease.pool, *given_up, *(each.id for each in held))
+        room = free.card(lease.card_id)
+        assert room is not None
+        room.add(lease.shape)
+        for each in held:
+            line.keep_or_pass_on(tx, each, room)
 
 
 def meanwhile(tx: Tx, person: Person, wanted: Choice) -> Choice | None:

@@ -9,7 +9,7 @@ from fracspawner.messages.common import EndReason, LeaseState, moment
 from fracspawner.messages.server import Notice, Sharers, Status, Stop
 from fracspawner.rules.autostop import ComingStop
 from fracspawner.rules.causes import Cause
-from fracspawner.service.admission import on_demand_status
+from fracspawner.service.admission import on_demand_status, unattended
 from fracspawner.service.billing import balances, wallets
 from fracspawner.service.labs import attendance
 from fracspawner.service.leases import attachments, capacity, deadlines, lifecycle, line
@@ -50,6 +50,8 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
     stop = next((each for each in stops if each.warn), stops[0] if stops else None)
     servers = max(len(activity.leases), len(activity.servers))
     recent.expected_s = _next_heartbeat_s(tx, limits.idle_s, servers, stop)
+    if (place := line.view_for(tx, lease.user)) and place.start_when_ready and place.position <= 1:
+        recent.expected_s = min(recent.expected_s, unattended.SAVE_WITHIN_S / 3)
     return Status(
         now=moment(tx.now),
         next_heartbeat_s=recent.expected_s,
@@ -80,7 +82,8 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         notices=_notices(tx, running, lease, recent) if running else [],
         card=_sharers(tx, lease),
         meter=recent.meter(tx.now) if lease.pool else None,
-        line=line.view_for(tx, lease.user),
+        line=place,
+        missed_turn=None if place else line.missed_turn(tx, lease.user),
         lab=attendance.lab_view(tx, lease),
         next_lab=attendance.next_view(tx, lease.user),
         restarts=attendance.moves_onto_seat(lease),

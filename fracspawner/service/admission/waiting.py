@@ -11,8 +11,9 @@ from fracspawner.messages.spawner import Options, Person
 from fracspawner.rules.causes import Cause
 from fracspawner.rules.placement import CardCapacity, PoolCapacity
 from fracspawner.service.admission.evaluation import Evaluation
-from fracspawner.service.leases import capacity, lifecycle, line
+from fracspawner.service.leases import attachments, capacity, lifecycle, line
 from fracspawner.service.leases import choice as choices
+from fracspawner.service.leases.line import MOVED_UP, Order
 from fracspawner.store.tables import QUEUED, Lease
 from fracspawner.store.transaction import Tx
 
@@ -25,9 +26,26 @@ def queue(tx: Tx, person: Person, options: Options) -> LineView:
         raise Refused(Reason.BAD_OPTION, message)
     evaluation.check_possible(choice)
     evaluation.check_allowed(choice, starts_now=False)
-    ticket = line.join(tx, person.user, choice)
+    name = _server_to_start(tx, person) if options.start_when_ready else None
+    ticket = line.join(tx, person.user, choice, server_name=name)
     serve(tx)
     return line.view(tx, ticket)
+
+
+def _server_to_start(tx: Tx, person: Person) -> str:
+    """The request names no server. For a user who has just one, that is meant."""
+    names = [lease.server.name for lease in lifecycle.serving(tx, person.user) if lease.server]
+    return names[0] if len(names) == 1 else person.server_name
+
+
+def move_up(tx: Tx, lease: Lease) -> None:
+    """To the front of the line, at no cost. For an on-demand server, move its wait to attach."""
+    lease = attachments.of(tx, lease) or lease
+    if lease.ticket is None or not (lease.state in QUEUED or lease.ticket.queued_at == MOVED_UP):
+        raise Refused(Reason.NOT_IN_LINE, f"{lease.user} is no longer waiting for this.", 409)
+    if lease.state == LeaseState.WAITING:
+        lease.ticket.queued_at = min(lease.ticket.queued_at, MOVED_UP)
+        serve(tx)
 
 
 def end_for_removed_profiles(tx: Tx) -> None:
@@ -47,23 +65,49 @@ def serve(tx: Tx) -> None:
 
 
 def serve_pool(tx: Tx, pool_id: str) -> None:
-    free = capacity.of_pool(tx, pool_id) if pool_id in tx.settings.pools else None
-    order, seen = line.order_in(tx, pool_id), set()
-    for lease in line.leases_in(tx, order):
-        if free is None:
+    """Those who are present are served as if nothing were held for the absent, who then keep or
+    get what is left."""
+    if pool_id not in tx.settings.pools:
+        for lease in line.leases_in(tx, line.order_in(tx, pool_id)):
             lifecycle.end(tx, lease, Cause.NO_LONGER_ALLOWED, "Its pool no longer exists.")
-        elif free.all_kept:
-            # Homes need no slice, and closed cards serve their own servers.
-            if free.closed or any(room.home_slots > 0 for room in free.cards):
-                rest = [
-                    each for each in line.on_demand_order_in(tx, pool_id) if each[1] not in seen
-                ]
+        return
+    yielding = line.held_for_absent(tx, pool_id)
+    free = capacity.of_pool(tx, pool_id, *(lease.id for lease in yielding))
+    untouched = free.copy()
+    _serve_in_order(tx, pool_id, free, line.present_order_in(tx, pool_id))
+    wanted = {x.card_id for x in (*free.cards, *free.closed) if x != untouched.card(x.card_id)}
+    for lease in yielding:
+        if (room := free.card(lease.card_id)) is None:
+            continue
+        if lease.card_id in wanted:
+            line.keep_or_pass_on(tx, lease, room)
+        else:
+            room.add(lease.shape)
+    if not free.all_kept or _takes_on_demand(free):
+        _serve_in_order(tx, pool_id, free, line.absent_order_in(tx, pool_id))
+
+
+def _takes_on_demand(free: PoolCapacity) -> bool:
+    """Homes need no slice, and closed cards serve their own servers, whatever is kept."""
+    return bool(free.closed) or any(room.home_slots > 0 for room in free.cards)
+
+
+def _serve_in_order(tx: Tx, pool_id: str, free: PoolCapacity, order: Order) -> None:
+    for index, lease in enumerate(line.leases_in(tx, order)):
+        if free.all_kept:
+            if _takes_on_demand(free) and (on_demand := set(line.on_demand_order_in(tx, pool_id))):
+                rest = [each for each in order[index:] if each in on_demand]
                 for each in line.leases_in(tx, rest):
                     _serve_one(tx, each, pool_id, free)
-            break
-        else:
-            _serve_one(tx, lease, pool_id, free)
-            seen.add(lease.id)
+            return
+        before = free.copy() if lease.priority_extra and not lease.on_demand else None
+        _serve_one(tx, lease, pool_id, free)
+        if before is not None and lease.state == LeaseState.HELD:
+            (queued_at, _), *behind = order[index:]
+            where = (lease.avoided, lease.only_card)
+            lease.set_went_ahead(
+                line.priority_helps(tx, before, behind, lease.shape, queued_at, *where)
+            )
 
 
 def _serve_one(tx: Tx, lease: Lease, pool_id: str, free: PoolCapacity) -> None:
@@ -112,7 +156,8 @@ def front_tickets(tx: Tx) -> list[tuple[str, str, str]]:
     front = []
     for pool_id in line.pools_with_a_line(tx):
         count = len(capacity.cards_of(tx, pool_id)) + 1
-        front += [lease_id for _, lease_id in line.order_in(tx, pool_id)[:count]]
+        for order in (line.present_order_in(tx, pool_id), line.absent_order_in(tx, pool_id)):
+            front += [lease_id for _, lease_id in order[:count]]
     found = tx.all(Lease, line.IN_LINE, Lease.id.in_(front) | (Lease.state == LeaseState.HELD))
     return [(lease.id, lease.user, lease.state) for lease in found]
 

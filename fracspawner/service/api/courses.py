@@ -11,6 +11,7 @@ from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.rules.causes import Cause
 from fracspawner.rules.quota import day_end
+from fracspawner.service.admission import waiting
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses import catalog, members, permissions
 from fracspawner.service.courses.permissions import Access
@@ -206,3 +207,11 @@ async def stop_lease(call: Call, course_id: str, lease_id: str, body: public.Sta
 
     await call.runner.write(work)
     call.service.wake.set()
+
+
+@route("POST", "courses/{course_id}/leases/{lease_id}/move-up", Access.STAFF)
+async def move_up(call: Call, course_id: str, lease_id: str) -> None:
+    """Put someone who waits through this course at the front of the line. It costs them nothing."""
+    await call.runner.write(
+        lambda tx: waiting.move_up(tx, catalog.lease_in(tx, course_id, lease_id))
+    )

@@ -33,6 +33,10 @@ class Call:
     def runner(self) -> TransactionRunner:
         return self.service.runner
 
+    def note_presence(self) -> None:
+        """The caller is there to take their turn, if they are in the line."""
+        self.service.activity.presence.note(self.caller.name, self.service.now)
+
 
 class File(BaseModel):
     """An answer that is not JSON."""

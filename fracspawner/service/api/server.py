@@ -22,12 +22,14 @@ def _status(tx: Tx, call: Call, lease_id: str, beat: Heartbeat | None) -> Status
     lease, service = permissions.own_lease(tx, call.caller, lease_id), call.service
     if beat is not None and lease.state != LeaseState.ENDED:
         service.activity.note_heartbeat(lease.id, beat, service.now)
+        service.activity.note_tab(lease.user, beat, service.now)
     return status.status_of(tx, lease, service.activity, service.page_url)
 
 
 @route("GET", "leases/{lease_id}", Access.USER)
 async def read_status(call: Call, lease_id: str) -> Status:
     """A lease's credits, card, meter and next stop. Asking is not activity."""
+    call.note_presence()
     return await call.runner.read(_status, call, lease_id, None)
 
 

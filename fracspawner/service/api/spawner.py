@@ -39,6 +39,7 @@ async def _wait_for_cards(call: Call) -> None:
 
 async def _write(call: Call, request: StartRequest, work: Callable[[Tx], T]) -> T:
     """A start goes first, unless it is willing to wait: a class may join the line all at once."""
+    call.service.activity.presence.note(request.user, call.service.now)
     return await (call.runner.write if request.options.get("wait") else call.runner.write_first)(
         work
     )
@@ -59,6 +60,7 @@ async def make_offer(call: Call, body: Person) -> Offer:
         made.hub_problem = server_alerts.hub_problem(tx)
         return made
 
+    call.service.activity.presence.note(body.user, call.service.now)
     await _wait_for_cards(call)
     return await call.runner.read(work)
 

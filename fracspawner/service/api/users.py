@@ -46,6 +46,7 @@ def user_view(tx: Tx, call: Call, name: str, page: public.Page) -> public.UserVi
 @route("GET", "users/{name}", Access.USER)
 async def read_user(call: Call, name: str, query: public.Page) -> public.UserView:
     """A user's balances and leases. Staff see the part that is in their own courses."""
+    call.note_presence()
     return await call.runner.read(user_view, call, name, query)
 
 
@@ -75,10 +76,13 @@ async def read_offer(call: Call, name: str, query: public.OfferQuery) -> Offer:
         old = permissions.own_lease(tx, call.caller, query.replacing) if query.replacing else None
         return offer.offer_for(tx, person, old)
 
+    call.note_presence()
     return await call.runner.read(work)
 
 
 @route("POST", "users/{name}/line", Access.USER)
 async def join_line(call: Call, name: str, body: Options) -> LineView:
     """Take a place in the waiting line. It replaces any that the user has for another slice."""
-    return await call.runner.write(waiting.queue, permissions.as_person(call.caller, name), body)
+    person = permissions.as_person(call.caller, name)
+    call.service.activity.presence.note(name, call.service.now)
+    return await call.runner.write(waiting.queue, person, body)

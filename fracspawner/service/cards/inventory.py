@@ -109,7 +109,7 @@ def _resize(tx: Tx, lease: Lease) -> None:
     if lease.home_id is None and (choice := choices.price_again(tx, lease)):
         lease.vram_mib, lease.compute_bp = choice.shape.vram_mib, choice.shape.compute_bp
         lease.parking_mib = choice.shape.parking_mib if lease.on_demand else 0
-        lease.set_price(min(lease.price, choice.rate))
+        lease.lower_price(choice.rate, choice.priority_extra)
 
 
 def mark_ready(card: Card) -> None:

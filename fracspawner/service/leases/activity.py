@@ -8,6 +8,7 @@ from fracspawner.messages.agent import AgentReport, SliceReading
 from fracspawner.messages.common import Meter
 from fracspawner.messages.server import Heartbeat
 from fracspawner.rules.overrun import Overrun
+from fracspawner.service.leases.presence import Presence
 from fracspawner.store.tables import Lease
 from fracspawner.store.transaction import Tx
 
@@ -91,6 +92,7 @@ class Activity:
     servers: dict[str, tuple[str, str]] = field(default_factory=dict)
     """For leases admitted or heard from since the service started:
     the server's token digest, and its user."""
+    presence: Presence = field(default_factory=Presence)
 
     def of(self, lease_id: str, now: float) -> LeaseActivity:
         """A lease's record, made on first use. Its idle time therefore restarts with the
@@ -106,6 +108,7 @@ class Activity:
 
     def restart_clocks(self, now: float) -> None:
         """Count every lease as active now. After an outage, silence does not mean idleness."""
+        self.presence.watching_since = now
         for recent in list(self.leases.values()):
             recent.active = recent.job_active = recent.gpu_active = now
             recent.heartbeat_at = recent.over_since = recent.reclaim_at = None
@@ -127,6 +130,11 @@ class Activity:
             recent.vram_peak_mib = max(recent.vram_peak_mib or 0, beat.vram_peak_mib)
         recent.refusals = max(recent.refusals, beat.refusals or 0)
         return recent
+
+    def note_tab(self, user: str, beat: Heartbeat, now: float) -> None:
+        """A server of an earlier release does not say if Lab is open, so its activity counts."""
+        if beat.tab_open is not False:
+            self.presence.note(user, now if beat.tab_open else now - beat.idle_s)
 
     def note_hub_activity(self, lease_id: str, idle_s: float, now: float) -> None:
         """It counts only for a server that does not report, since the hub takes an open tab for

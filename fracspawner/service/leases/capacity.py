@@ -95,13 +95,21 @@ def empty_card(tx: Tx, pool: Pool, card_id: str | None, leasable_mib: int) -> Ca
         card_id,
         size_mib=leasable_mib,
         vram_mib=leasable_mib,
-        compute_bp=WHOLE_CARD_BP,
+        compute_bp=round(WHOLE_CARD_BP * tx.settings.admission.compute_overcommit),
         slots=min(tx.settings.admission.slices_per_card, pool.volumes or UNLIMITED),
         cpu_milli=pool.cpu_milli or UNLIMITED,
         ram_mib=pool.ram_mib or UNLIMITED,
         ready=False,
         home_slots=min(tx.settings.admission.servers_per_card, pool.volumes or UNLIMITED),
     )
+
+
+def empty_room(tx: Tx, pool_id: str) -> CardCapacity:
+    """A typical card of the pool with no lease on it or, in a direct pool, all its places."""
+    pool = tx.settings.pools[pool_id]
+    if pool.direct:
+        return without_leases(tx, pool_id).cards[0]
+    return empty_card(tx, pool, None, size_mib(tx, pool_id))
 
 
 def of_pool(tx: Tx, pool_id: str, *without: str) -> PoolCapacity:

@@ -37,6 +37,8 @@ class Choice:
     shape: prices.Shape
     rate: int
     pool: str | None
+    priority_extra: int = 0
+    """What is added to `rate` if priority gives a place ahead of somebody."""
 
 
 def read_options(given: Mapping[str, Any]) -> Options:
@@ -121,8 +123,17 @@ def priced(
     if shape.on_demand and tx.settings.parking.enabled:
         shape = replace(shape, parking_mib=shape.vram_mib)
     charged = course is not None and course.terms.credits
-    rate = prices.rate_of(profile, shape, tx.settings.prices) if charged else 0
-    return Choice(key, profile, course, options, shape, rate, pool)
+    rate, extra = prices.rate_and_extra(
+        profile, shape, tx.settings.prices, bursts=bursts(tx.settings, profile)
+    )
+    return Choice(key, profile, course, options, shape, rate * charged, pool, extra * charged)
+
+
+def bursts(settings: Settings, profile: Profile) -> bool:
+    """Whether its slices are paced, and may use what their neighbours leave idle."""
+    if not (profile.has_slice and profile.burst and settings.sharing.pacing):
+        return False
+    return not (profile.dedicated or settings.pools[settings.pool_of(profile)].direct)
 
 
 def no_cards(pool: str) -> Refused:
@@ -164,6 +175,7 @@ def new_lease(
         profile_name=profile.name or choice.key,
         pool=choice.pool,
         burst=profile.burst,
+        priority_extra=choice.priority_extra,
         image=profile.image or (course.terms.image if course else None),
         created_at=tx.now,
         ticket=None,

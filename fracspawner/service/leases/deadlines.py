@@ -63,6 +63,8 @@ def enforce(tx: Tx) -> None:
             lease.deadlines = []
             if lease.server is not None:
                 lease.server.deadlines = []
+            if stop.cause == Cause.TURN_LAPSED and lease.ticket is not None:
+                lease.ticket.missed = True
             if lease.state == LeaseState.HELD and stop.cause in LAB_CAUSES and not lease.home_id:
                 placing.send_to_line(then, lease, stop.cause.detail)
             else:

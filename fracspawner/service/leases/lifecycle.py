@@ -48,6 +48,15 @@ def hold(lease: Lease, until: int | None = None) -> None:
             lease.set_deadline(until, Cause.TURN_LAPSED, replacing=TICKET_CAUSES)
 
 
+def return_to_line(tx: Tx, lease: Lease) -> None:
+    """Take back a place that was held for a user's ticket. They keep their order."""
+    if lease.state == LeaseState.HELD:
+        lease.state, lease.card_id = LeaseState.WAITING, None
+        lease.set_went_ahead(False)
+        until = max(tx.now + 1, lease.created_at + tx.settings.admission.max_wait_s)
+        lease.set_deadline(until, Cause.WAIT_LAPSED, replacing=TICKET_CAUSES)
+
+
 def start(tx: Tx, lease: Lease, server_name: str, start_id: str) -> Server:
     """Give a server to a lease that has its place. A retry finds it again by `start_id`."""
     if lease.server is None:

@@ -67,4 +67,7 @@ def send_to_line(tx: Tx, lease: Lease, why: str | None) -> None:
     lifecycle.end(tx, lease, Cause.START_FAILED, why)
     if lease.seat_id is None and (choice := choices.price_again(tx, lease)):
         since = lease.ticket.queued_at if lease.ticket else lease.created_at
-        line.join(tx, lease.user, choice, since).avoided = lease.avoided
+        again = line.join(tx, lease.user, choice, since)
+        again.avoided = lease.avoided
+        if lease.server is None and lease.ticket and again.ticket:
+            again.ticket.starts_server = lease.ticket.starts_server

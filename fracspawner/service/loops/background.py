@@ -14,7 +14,7 @@ from typing import Any
 from sqlalchemy import select
 
 from fracspawner.backends.table import backend_of
-from fracspawner.service.admission import changing, waiting
+from fracspawner.service.admission import changing, turns, unattended, waiting
 from fracspawner.service.cards import inventory
 from fracspawner.service.courses import members
 from fracspawner.service.leases import deadlines, reconcile, server_alerts
@@ -47,20 +47,29 @@ _BATCH = 100
 
 @dataclass(frozen=True)
 class Restart:
+    """A server for the hub to start."""
+
     server_id: str
+    """Of the server that it follows or, if `from_line`, of the one that it will be."""
     user: str
     server_name: str
     options: dict[str, Any]
+    from_line: bool = False
 
 
 def tick(tx: Tx, activity: Activity) -> tuple[list[KnownServer], list[Restart]]:
     """Watch the servers and serve the line. Gives the servers to stop, and those to restart."""
     for server in deadlines.watch(tx, activity):
         changing.keep_next_slice(tx, server)
+    activity.presence.mark_tickets(tx)
     waiting.serve(tx)
+    turns.give_notices(tx)
     inventory.tidy_pools(tx)
     inventory.clear_old_alerts(tx)
-    restarts = []
+    restarts = [
+        Restart(lease.id, lease.user, name, lease.options, from_line=True)
+        for lease, name in unattended.to_start(tx, activity.presence)
+    ]
     for server in tx.all(Server, Server.restart_by > 0):
         if (server.restart_by or 0) < tx.now:
             server.restart_by = None
@@ -144,14 +153,15 @@ class Loops:
         async with self.service.hub_turns:
             servers = await self.hub.servers_of(restart.user) or []
             there = [server for server in servers if server.name == restart.server_name]
-            if there and there[0].pending == "stop":
+            if there and (there[0].pending == "stop" or restart.from_line):
                 return
             if not there:
                 answer = await self.hub.start(restart.user, restart.server_name, restart.options)
                 if answer.status == 429:
                     await asyncio.sleep(answer.retry_after_s or 5)
                     return
-        await self.runner.write(_forget_restart, restart.server_id)
+        forget = unattended.note_asked if restart.from_line else _forget_restart
+        await self.runner.write(forget, restart.server_id)
 
     async def reconcile(self) -> None:
         """Compare our servers with the hub's. While that keeps failing, an alert stands."""

@@ -9,7 +9,7 @@ from sqlalchemy import select, update
 from fracspawner.rules.causes import LAB_CAUSES, QUOTA_CAUSES
 from fracspawner.service.billing import balances, ledger
 from fracspawner.service.labs.roll import UNCLOSED
-from fracspawner.service.leases.seating import FRONT_OF_LINE
+from fracspawner.service.leases.line import MOVED_UP
 from fracspawner.store.tables import (
     HELD_CARDS,
     LIVE,
@@ -31,7 +31,7 @@ _UNDER_WAY = (
     (Server, Server.restart_by > 0, ("restart_by",)),
     (
         Ticket,
-        Ticket.lease_id.in_(select(Lease.id).where(_LIVE)) & (Ticket.queued_at != FRONT_OF_LINE),
+        Ticket.lease_id.in_(select(Lease.id).where(_LIVE)) & (Ticket.queued_at > MOVED_UP),
         ("queued_at",),
     ),
     (Deadline, Deadline.cause.not_in(LAB_CAUSES), ("at",)),

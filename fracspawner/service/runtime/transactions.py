@@ -10,11 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy.exc import DatabaseError, InterfaceError, OperationalError
+from sqlalchemy.orm import Session
 
 from fracspawner.errors import UserError
 from fracspawner.settings import Settings
 from fracspawner.store.database import Database, Unavailable, url_of
-from fracspawner.store.transaction import Tx
+from fracspawner.store.transaction import RecentResults, Tx
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
@@ -40,6 +41,7 @@ class TransactionRunner:
         self._database: Database | None = None
         self._problem: str | None = None
         self._failed_at = 0.0
+        self._recent = RecentResults()
         self._logged = ("", 0.0)
         self._writer = ThreadPoolExecutor(1, "writer")
         self._ordinary_write = asyncio.Lock()
@@ -82,7 +84,7 @@ class TransactionRunner:
         database = self._open()
         try:
             with database.writing(durable) as session:
-                tx = Tx(session, self.settings, int(self.clock()))
+                tx = self._tx(session)
                 self._before_write(tx)
                 return work(tx)
         except (OperationalError, InterfaceError) as error:
@@ -91,9 +93,12 @@ class TransactionRunner:
     def read_now(self, work: Callable[Concatenate[Tx, P], T], *a: P.args, **k: P.kwargs) -> T:
         try:
             with (self._database or self._open()).reading() as session:
-                return work(Tx(session, self.settings, int(self.clock())), *a, **k)
+                return work(self._tx(session), *a, **k)
         except (OperationalError, InterfaceError) as error:
             raise self._unavailable(error) from error
+
+    def _tx(self, session: Session) -> Tx:
+        return Tx(session, self.settings, int(self.clock()), self._recent)
 
     def _unavailable(self, error: Exception) -> Unavailable:
         """Log the error, at most once a minute for each cause, and give the exception to raise."""
@@ -118,7 +123,7 @@ class TransactionRunner:
         try:
             database = Database(url_of(self.settings), self.settings.service.state_dir)
             with database.writing() as session:
-                tx = Tx(session, self.settings, int(self.clock()))
+                tx = self._tx(session)
                 self._before_write(tx)
                 self._on_open(tx)
         except (UserError, OSError, DatabaseError, InterfaceError) as error:

@@ -116,6 +116,12 @@ class Ticket(Base):
     """Its order in the line."""
     for_restart_of: Mapped[str | None]
     """The name of a server that is changing slice. Such a ticket is held from the start."""
+    absent: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """Its user has shown no sign of life lately. Whoever is present is served first."""
+    starts_server: Mapped[str | None]
+    """The name of the server that the service is to start when the turn comes."""
+    missed: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """Its turn came, and lapsed."""
 
 
 class Lease(OfPerson, WithDeadlines, Base):
@@ -155,6 +161,10 @@ class Lease(OfPerson, WithDeadlines, Base):
     burst: Mapped[bool] = mapped_column(default=False)
     image: Mapped[str | None]
     rate: Mapped[int] = mapped_column(default=0)
+    priority_extra: Mapped[int] = mapped_column(default=0, server_default="0")
+    """What is added to the rate if priority gets it a place ahead of somebody."""
+    went_ahead: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """Priority did so, and `rate` includes `priority_extra`."""
 
     # For a GPU on demand. `service/leases/attachments.py` explains the terms.
     on_demand: Mapped[bool] = mapped_column(default=False, server_default=false())
@@ -211,6 +221,19 @@ class Lease(OfPerson, WithDeadlines, Base):
 
     def set_price(self, rate: int) -> None:
         self.rate, self.attach_rate = (0, rate) if self.on_demand else (rate, 0)
+
+    def set_went_ahead(self, went_ahead: bool) -> None:
+        """Only before its charge begins."""
+        self.rate += self.priority_extra * (went_ahead - self.went_ahead)
+        self.went_ahead = went_ahead
+
+    def lower_price(self, rate: int, priority_extra: int) -> None:
+        """A lease that has not begun pays the lower of what it was promised and today's price."""
+        went_ahead = self.went_ahead
+        self.set_went_ahead(False)
+        self.set_price(min(self.price, rate))
+        self.priority_extra = min(self.priority_extra, priority_extra)
+        self.set_went_ahead(went_ahead)
 
     @property
     def only_card(self) -> str | None:

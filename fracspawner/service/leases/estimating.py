@@ -1,0 +1,93 @@
+"""Gathers what `rules/estimates.py` needs. A forecast is kept for a few seconds, since everyone who
+waits asks for it again and again."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+from sqlalchemy import bindparam, func, or_, select
+
+from fracspawner.messages.common import LeaseState
+from fracspawner.rules import estimates
+from fracspawner.rules.causes import TICKET_CAUSES
+from fracspawner.rules.estimates import Forecast, Occupant
+from fracspawner.rules.prices import Shape
+from fracspawner.service.leases import capacity
+from fracspawner.store.tables import PLACED, Deadline, Lease, Server
+from fracspawner.store.transaction import Tx
+
+_LEAVING_S = 10
+_SHAPE = (
+    *(Lease.vram_mib, Lease.compute_bp, Lease.cpu_milli, Lease.ram_mib),
+    *(Lease.dedicated, Lease.priority, Lease.on_demand, Lease.parking_mib),
+)
+_FIRST_DEADLINE = (
+    select(func.min(Deadline.at))
+    .where(or_(Deadline.lease_id == Lease.id, Deadline.server_id == Lease.server_id))
+    .where(*(Deadline.cause != cause for cause in TICKET_CAUSES))
+    .scalar_subquery()
+)
+_OCCUPANTS = (
+    select(*_SHAPE, Lease.card_id, Lease.state, Lease.ready_at, Lease.seat_id, Server.max_runtime_s)
+    .add_columns(_FIRST_DEADLINE.label("ends_at"))
+    .outerjoin(Lease.server)
+    .where(Lease.state.in_(PLACED), Lease.pool == bindparam("pool"))
+)
+_SLICES = _OCCUPANTS.where(~Lease.on_demand)
+_SLICES_ON_CARD = _SLICES.where(Lease.card_id == bindparam("card"))
+_LAST_STOPPED = (
+    select(Lease.pool, Lease.on_demand, Lease.home_id, Lease.seat_id)
+    .add_columns((Lease.stopped_at - Lease.ready_at).label("length_s"))
+    .where(Lease.stopped_at.is_not(None))
+    .order_by(Lease.stopped_at.desc())
+    .limit(300)
+    .subquery()
+)
+_LENGTHS = select(_LAST_STOPPED.c.length_s).where(
+    _LAST_STOPPED.c.pool == bindparam("pool"),
+    _LAST_STOPPED.c.length_s > 0,
+    _LAST_STOPPED.c.seat_id.is_(None),
+    _LAST_STOPPED.c.on_demand == bindparam("home"),
+    _LAST_STOPPED.c.home_id.is_not(None) == bindparam("attachment"),
+)
+
+
+def wait_s(tx: Tx, lease: Lease, places_ahead: int) -> int | None:
+    """For a waiting lease, behind those who will take this many places of its size."""
+    if lease.pool not in tx.settings.pools:
+        return None
+    key = ("forecast", lease.pool, lease.only_card, lease.shape)
+    forecast: Forecast = tx.recent.get(key, tx.now, lambda: _forecast(tx, lease))
+    return forecast.wait_s(places_ahead)
+
+
+def _forecast(tx: Tx, lease: Lease) -> Forecast:
+    assert lease.pool is not None
+    values = {"pool": lease.pool, "card": lease.only_card}
+    query = _OCCUPANTS if lease.on_demand else _SLICES_ON_CARD if lease.only_card else _SLICES
+    cards = defaultdict(list)
+    for row in tx.db.execute(query, values):
+        cards[row.card_id].append(_occupant(tx, row))
+    kind = {"home": lease.on_demand, "attachment": lease.home_id is not None}
+    lengths_s = tx.db.scalars(_LENGTHS, {"pool": lease.pool, **kind}).all()
+    turn_s = None if lease.on_demand else _turn_ends_in_s(tx, 0)
+    empty = capacity.empty_room(tx, lease.pool)
+    return estimates.forecast(lease.shape, empty, cards.values(), lengths_s, turn_s)
+
+
+def _turn_ends_in_s(tx: Tx, held_s: int) -> int | None:
+    turn_s = tx.settings.admission.turn_s
+    return turn_s and max(0, turn_s - held_s) + tx.settings.autostop.notice_s
+
+
+def _occupant(tx: Tx, row: Any) -> Occupant:
+    held_s = tx.now - (row.ready_at or tx.now)
+    limits_s = (
+        _LEAVING_S if row.state == LeaseState.STOPPING else None,
+        row.ends_at and row.ends_at - tx.now,
+        row.max_runtime_s and row.max_runtime_s - held_s,
+        None if row.seat_id or row.on_demand else _turn_ends_in_s(tx, held_s),
+    )
+    most_s = min((each for each in limits_s if each is not None), default=None)
+    return Occupant(Shape(*row[: len(_SHAPE)]), held_s, most_s)
