@@ -100,13 +100,17 @@ class Line:
 
 class Rig:
     """`variables` are added to the agent's environment. With `tcp` it listens as a holder does.
-    `cards_before` come first on the machine, and have no agent."""
+    `cards_before` come first on the machine, and have no agent. `prelude` is Python that the
+    agent's process runs first."""
 
-    def __init__(self, card=None, *, tcp=False, variables=None, cards_before=()):
+    def __init__(self, card=None, *, tcp=False, variables=None, cards_before=(), prelude=None):
+        self._prelude = prelude
         self._cards_before = cards_before
         self._spec, self._tcp, self._variables = card or simulator.Card(), tcp, variables or {}
         self.orders = AgentOrders(next_report_s=0.25)
         self.reports = []
+        self.answered = None
+        """The orders as they were last sent."""
         self.away = False
         """Whether the service answers 503."""
         self.agent = None
@@ -134,8 +138,7 @@ class Rig:
     def __exit__(self, *_):
         for line in self._lines:
             line.close()
-        for job in self._jobs:
-            job.end()
+        self.end_jobs()
         self.stop_agent()
         self._service.shutdown()
         self._service.server_close()
@@ -150,9 +153,12 @@ class Rig:
             "FRACSPAWNER_AGENT_LISTEN": self.address,
             "FRACSPAWNER_PARENT_PID": str(os.getpid()),
         }
+        how = ["-m", "fracspawner.agent"]
+        if self._prelude:
+            how = ["-c", f"{self._prelude}\nfrom fracspawner.agent.__main__ import main; main()"]
         with (self.folder / "agent.log").open("a") as log:
             self.agent = subprocess.Popen(
-                [sys.executable, "-m", "fracspawner.agent"],
+                [sys.executable, *how],
                 env=self._base | variables | self._variables,
                 stdin=subprocess.DEVNULL,
                 stderr=log,
@@ -199,6 +205,7 @@ class Rig:
                 context_mib=self.reports[0].context_mib or self.card.context_mib,
                 agent_address=self.address,
                 agent_key=lease.key,
+                on_demand=lease.gate is not None,
                 **lease.model_dump(include={"lease_id", "vram_mib", "compute_bp", "burst"}),
             )
             self._slices[lease.lease_id] = slices.prepare(self.folder / lease.lease_id, limits)
@@ -218,6 +225,13 @@ class Rig:
             lease.root_pid = job.pid
         return job
 
+    def end_jobs(self):
+        while self._jobs:
+            self._jobs.pop().end()
+
+    def ends_with_it(self, process):
+        self._jobs.append(process)
+
     def connect(self, lease=None):
         """A client of our own, which has been let in if a lease is given."""
         self._lines.append(line := Line(self.address))
@@ -235,6 +249,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         rig.reports.append(AgentReport.model_validate_json(body))
         answer = rig.orders.model_dump_json().encode()
+        rig.answered = AgentOrders.model_validate_json(answer)
         self.send_response(503 if rig.away else 200)
         self.send_header("Content-Length", str(len(answer)))
         self.end_headers()
