@@ -56,18 +56,22 @@ def _outcome(job: Job) -> str:
 
 def _table(jobs: Sequence[Job]) -> str:
     heads = ("JOB", "STATE", "TIME", "OUTPUT")
-    rows = [(str(job.number), state_in_words(job), _time(job), job.output) for job in jobs]
-    widths = [max(map(len, column)) for column in zip(heads, *rows)]
+    rows = [_cells(job) for job in jobs]
+    widths = [max(len(row[column]) for row in (heads, *rows)) for column in range(len(heads))]
 
     def line(cells: Sequence[str], name: str) -> str:
         return "  ".join([*map(str.ljust, cells, widths), name])
 
     lines = [line(heads, "COMMAND")]
-    for job, row in zip(jobs, rows):
-        lines.append(line(row, job.name))
+    for job in jobs:
+        lines.append(line(_cells(job), job.name))
         if job.message:
             lines.append(f"{'':{widths[0]}}  {job.message}")
     return "\n".join(lines)
+
+
+def _cells(job: Job) -> tuple[str, ...]:
+    return str(job.number), state_in_words(job), _time(job), job.output
 
 
 def _time(job: Job) -> str:

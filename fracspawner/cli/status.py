@@ -44,13 +44,16 @@ def _rows(status: dict[str, Any], jobs: Sequence[Job]) -> Iterator[tuple[str, st
             yield "", on_demand["message"]
         if release := on_demand["release"]:
             yield "Release", f"You lose the GPU {when_and_why(release, status['now'])}"
-    yield "Credits", _credits(status)
+    yield from _credits(status)
     if line := status["line"]:
         yield "Line", f"For {line['profile_name']}: {_place(line)}"
+    elif missed := status.get("missed_turn"):
+        yield "Line", f"You missed your turn for {missed['profile_name']}. Join again in Lab."
     if status["end_message"]:
         yield "Stop", status["end_message"]
     elif stop := status["stop"]:
-        yield "Stop", f"Your server stops {when_and_why(stop, status['now'])}"
+        server = "Unless it is used, your server" if stop["can_keep_running"] else "Your server"
+        yield "Stop", f"{server} stops {when_and_why(stop, status['now'])}"
     else:
         yield "Stop", "None is foreseen."
     for notice in status["notices"]:
@@ -94,11 +97,12 @@ def _place(line: dict[str, Any]) -> str:
     return f"number {line['position']} in line{estimate}."
 
 
-def _credits(status: dict[str, Any]) -> str:
+def _credits(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     remaining, on_demand = status["remaining"], status.get("on_demand")
-    left = "No limit." if remaining is None else f"{format_credits(remaining)} left."
-    spent = f"This server has cost {format_credits(status['charged'])}"
+    yield "Credits", "No limit." if remaining is None else f"{format_credits(remaining)} left."
+    spent = f"{format_credits(status['charged'])} so far"
     if on_demand:
         price, saved = format_credits(on_demand["price"]), format_credits(on_demand["saved"])
-        return f"{left} {price} an hour while attached. {spent}, and saved {saved}."
-    return f"{left} {format_credits(status['price'])} an hour. {spent}."
+        yield "Cost", f"{price} an hour while attached. {spent}, and {saved} saved."
+    else:
+        yield "Cost", f"{format_credits(status['price'])} an hour. {spent}."

@@ -1,4 +1,4 @@
-"""`fracspawner submit`: a command as a job of this server, which goes on when the terminal closes."""
+"""`fracspawner submit`: a command as a job of this server, which outlives its terminal."""
 
 from __future__ import annotations
 

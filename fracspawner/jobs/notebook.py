@@ -50,6 +50,7 @@ async def execute(path: Path) -> None:
         timeout=None,
         startup_timeout=300,
         resources={"metadata": {"path": str(path.parent)}},
+        coalesce_streams=True,
         on_cell_start=on_start,
     )
     saving = asyncio.create_task(save_now_and_then())

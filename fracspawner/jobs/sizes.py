@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Protocol, TypeVar
 from urllib.parse import quote
 
@@ -73,13 +74,15 @@ class ServerSlice:
 
         try:
             options = {"profile": profile, "course": before["course"]}
-            _insist(lambda: self.change(options), watcher.job_is_ending, watcher.say, True)
+            change = partial(self.change, options)
+            _insist(change, watcher.job_is_ending, watcher.say, waits_for_room=True)
             yield
         finally:
             try:
                 _insist(change_back, watcher.server_is_stopping, watcher.say)
             except UserError as error:
-                watcher.say(f"The slice was not changed back to {before['profile_name']}. {error}")
+                if not watcher.server_is_stopping():
+                    watcher.say(f"The slice could not be changed back. {error}")
 
     def check_profile(self, profile: str) -> None:
         """Refuses a profile that this server cannot take without a restart."""

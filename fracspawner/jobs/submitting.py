@@ -27,8 +27,8 @@ from fracspawner.errors import Refused
 from fracspawner.jobs.process_tree import GRACE_S
 from fracspawner.jobs.records import Job, JobRecords, this_lease
 
-MOST_UNFINISHED = 50
-"""Each has a runner, which takes a few MiB of the server's RAM."""
+MOST_UNFINISHED = 25
+"""Each has a runner, which takes about 13 MiB of the server's RAM."""
 KEPT_FINISHED = 20
 _ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _LONGEST_NAME = 200

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 from fracspawner import procfs
@@ -39,6 +40,7 @@ class Shell:
 
     def wait_for_states(self, *states):
         def look():
+            time.sleep(0.2)  # Each look starts a Python, which would starve the job.
             jobs = self.jobs()
             return [job["state"] for job in jobs] == list(states) and jobs
 

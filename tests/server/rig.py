@@ -38,10 +38,6 @@ _STATUS = {
 }
 
 
-class Beat(Heartbeat):
-    tab_open: bool
-
-
 class Service(ThreadingHTTPServer):
     """`status` overrides fields of the heartbeat's answer. `answer` replaces every answer."""
 
@@ -88,7 +84,7 @@ class _ServiceHandler(BaseHTTPRequestHandler):
             code, text = own(json.loads(body or "null"))
         elif is_beat or (self.command, self.path) == ("GET", f"/api/leases/{LEASE_ID}"):
             if is_beat:
-                service.beats.append(Beat.model_validate_json(body, extra="forbid"))
+                service.beats.append(Heartbeat.model_validate_json(body, extra="forbid"))
             status = Status(**_STATUS | service.status, now=datetime.now(UTC))
             code, text = 200, status.model_dump_json()
         else:

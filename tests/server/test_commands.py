@@ -203,9 +203,10 @@ def test_status_gives_credits_slice_line_and_what_is_coming(shell, service):
         "Profile  Small",
         "Slice    2 GiB of VRAM, 25% of the card's time, on demand",
         "GPU      Waiting: number 3 in line, about 4 min.",
-        "Credits  1.25 left. 0.12 an hour while attached. This server has cost 0.03, and saved 0.50.",
+        "Credits  1.25 left.",
+        "Cost     0.12 an hour while attached. 0.03 so far, and 0.50 saved.",
         "Line     For Big: number 2 in line.",
-        "Stop     Your server stops in 1 h 30 min. It is idle. [2J",
+        "Stop     Unless it is used, your server stops in 1 h 30 min. It is idle. [2J",
     ]
     release = coming(20, "Your credits run out.", parks=True)
     service.status["on_demand"] = ON_DEMAND | {"state": "attached", "release": release}

@@ -4,6 +4,7 @@ import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
+from tests.server.commands import ON_DEMAND
 from tests.server.rig import PREFIX
 from tests.server.terminal import Terminal
 from tests.server.test_activity import active_since, rest
@@ -78,3 +79,12 @@ def test_a_terminal_is_told_of_a_stop_once_and_again_if_it_comes_back(server, se
             assert "Your server" not in terminal.run("echo next$((1+1))", until="next2")
             service.status = {}
             service.next_beat()
+
+
+def test_a_terminal_is_told_that_the_gpu_will_go(server, service):
+    at = datetime.now(UTC) + timedelta(minutes=5)
+    release = {"at": at, "reason": "credits", "message": "No credits.", "warn": True}
+    with terminal_of(server) as terminal:
+        service.status = {"on_demand": ON_DEMAND | {"release": release | {"parks": False}}}
+        shown = terminal.read(until="Your server stays.")
+        assert "You lose the GPU in 5 min. No credits. Programs that use it will be ended" in shown
