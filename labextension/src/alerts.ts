@@ -13,8 +13,6 @@ const PASSING_MS = 30_000;
 /** A script that dies of its error has given its memory back within this time. */
 const DYING_S = 10;
 const NO_NOTICE = { id: '', message: '', blockingMib: 0, blockedItself: false };
-/** Lab cuts a notification at 140 characters. */
-const NAME_LENGTH = 32;
 
 export function addAlerts(context: Context): void {
   const { app, model, trans, preferences } = context;
@@ -81,6 +79,9 @@ export function addAlerts(context: Context): void {
       lease?.notices.map(({ kind, message }) => [kind, message])
     );
     view?.problems.forEach(problem => messages.set(problem, problem));
+    if (model.setback) {
+      messages.set(model.setback, model.setback);
+    }
     if (view?.away) {
       const text = trans.__(
         'The fracspawner service is not answering, so credit figures are old. Your work goes on.'
@@ -121,7 +122,7 @@ function outOfMemoryText({ trans, words }: Context, memory: Memory): string {
   const { holders, last_refusal: refusal } = memory;
   const limit = words.size(memory.limit_mib);
   if (inTheWay(memory)) {
-    const name = shortened(words.holder(holders[0]));
+    const name = words.shortened(words.holder(holders[0]));
     const held = words.size(holders[0].mib);
     return blockedByAnother(memory)
       ? trans.__(
@@ -141,7 +142,7 @@ function outOfMemoryText({ trans, words }: Context, memory: Memory): string {
   return refusal?.name
     ? trans.__(
         'Out of GPU memory in %1: %2 more did not fit in your %3. Use smaller batches or a larger slice.',
-        shortened(words.holder({ ...refusal, id: refusal.holder })),
+        words.shortened(words.holder({ ...refusal, id: refusal.holder })),
         asked,
         limit
       )
@@ -150,10 +151,6 @@ function outOfMemoryText({ trans, words }: Context, memory: Memory): string {
         asked,
         limit
       );
-}
-
-function shortened(name: string): string {
-  return name.length > NAME_LENGTH ? `…${name.slice(1 - NAME_LENGTH)}` : name;
 }
 
 let told = false;

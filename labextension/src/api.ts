@@ -10,7 +10,10 @@ import type { Schema } from '../../lint/console/schemas';
 export type Lease = Schema<'Status'>;
 export type Meter = Schema<'Meter'>;
 export type Stop = Schema<'Stop'>;
+export type OnDemand = Schema<'OnDemand'>;
+export type Release = Schema<'ComingRelease'>;
 export type Line = Schema<'LineView'>;
+export type MissedTurn = Schema<'MissedTurn'>;
 export type Lab = Schema<'LabView'>;
 export type Offer = Schema<'Offer'>;
 export type CourseOffer = Schema<'CourseOffer'>;
@@ -37,6 +40,8 @@ export interface Memory {
   unseen_mib: number;
   /** Largest first. */
   holders: Holder[];
+  /** Those whose GPU state is in RAM, with the VRAM that each had. */
+  parked: Holder[];
   refusals: number;
   last_refusal: Refusal | null;
 }
@@ -51,6 +56,22 @@ export interface Refusal {
   name: string;
   /** Whether the process that asked has left the GPU since. */
   ended: boolean;
+}
+
+export interface Job {
+  id: string;
+  /** What `fracspawner jobs` calls it. */
+  number: number;
+  name: string;
+  state: 'queued' | 'waiting' | 'running' | 'done' | 'failed' | 'cancelled';
+  /** Unix times. */
+  started: number | null;
+  ended: number | null;
+  exit_status: number | null;
+  /** A path that Lab can open. */
+  output: string | null;
+  /** Why it failed. */
+  message: string | null;
 }
 
 /** The share is null where there was no GPU work. */
@@ -75,6 +96,8 @@ export interface View {
   points: Point[];
   readings: Reading[];
   problems: string[];
+  /** Oldest first. */
+  jobs: Job[];
 }
 
 export interface Check {
@@ -85,6 +108,17 @@ export interface Check {
 }
 
 export const NEWS_EVENT = 'https://fracspawner.invalid/events/news';
+
+/** The server extension or the service has turned a request down. */
+export class Refused extends ServerConnection.ResponseError {
+  constructor(
+    response: Response,
+    message: string,
+    readonly reason: string
+  ) {
+    super(response, message);
+  }
+}
 
 /** Throws a `ResponseError` whose message is the server's own sentence, where it gave one. */
 export async function request<T>(
@@ -98,9 +132,17 @@ export async function request<T>(
     settings
   );
   if (!response.ok) {
-    throw await ServerConnection.ResponseError.create(response);
+    throw await failure(response);
   }
   return (await response.json()) as T;
+}
+
+async function failure(response: Response): Promise<ServerConnection.ResponseError> {
+  const body = response.clone().json() as Promise<Partial<Schema<'Refusal'>> | null>;
+  const { reason, message } = (await body.catch(() => null)) ?? {};
+  return response.status === 409 && reason && message
+    ? new Refused(response, message, reason)
+    : ServerConnection.ResponseError.create(response);
 }
 
 export function statusOf(error: unknown): number | null {

@@ -14,7 +14,11 @@ export interface Choice {
   profile: ProfileOffer;
   amounts: Partial<Record<Dial['option'], number>>;
   priority: boolean;
+  /** For the line: move onto the slice when the turn comes, without being asked. */
+  startWhenReady: boolean;
 }
+
+const UNADJUSTED = { amounts: {}, priority: false, startWhenReady: false };
 
 /** `earlier` and `refusal` bring back a choice that was turned down, with the reason. */
 export async function choose(
@@ -48,13 +52,18 @@ export function optionsOf({ course, profile, amounts, priority }: Choice): UserO
   return options;
 }
 
+/** A guess, for what the dialog promises. The service decides. */
+export function changesInPlace({ model }: Context, { profile }: Choice): boolean {
+  return profile.on_demand && profile.pool === model.onDemand?.pool;
+}
+
 function firstChoice({ model }: Context, { courses }: Offer): Choice | null {
   const all = courses.flatMap(course => course.profiles.map(profile => ({ course, profile })));
   const open = all.filter(
     ({ profile }) => isOpen(profile) && profile.profile !== model.lease?.profile
   );
   const first = open.find(({ profile }) => !profile.included) ?? open[0];
-  return first ? { ...first, amounts: {}, priority: false } : null;
+  return first ? { ...first, ...UNADJUSTED } : null;
 }
 
 const isOpen = (profile: ProfileOffer) => !profile.refusal || profile.can_wait;
@@ -77,7 +86,6 @@ class Chooser extends ReactWidget {
   }
 
   protected render(): JSX.Element {
-    const { trans } = this._context;
     return (
       <>
         <div role="alert">{this._refusal && <Warning>{this._refusal}</Warning>}</div>
@@ -88,13 +96,19 @@ class Chooser extends ReactWidget {
             {course.profiles.map(profile => this._profile(course, profile))}
           </fieldset>
         ))}
-        <p className="fs-Hint">
-          {this.choice?.profile.can_wait
-            ? trans.__('You will join the line, and can work on here until your turn comes.')
-            : trans.__('Your documents are saved, your files come along, and kernels restart.')}
-        </p>
+        <p className="fs-Hint">{this._outcome()}</p>
       </>
     );
+  }
+
+  private _outcome(): string {
+    const { trans } = this._context;
+    if (this.choice && changesInPlace(this._context, this.choice)) {
+      return trans.__('Your server carries on, with no restart.');
+    }
+    return this.choice?.profile.can_wait
+      ? trans.__('You will join the line, and can work on here until your turn comes.')
+      : trans.__('Your documents are saved, your files come along, and kernels restart.');
   }
 
   private _set(choice: Choice): void {
@@ -103,14 +117,17 @@ class Chooser extends ReactWidget {
   }
 
   private _profile(course: CourseOffer, profile: ProfileOffer): JSX.Element {
-    const { trans, words } = this._context;
+    const { model, trans, words } = this._context;
     const chosen = this.choice?.profile === profile ? this.choice : null;
-    const choice = chosen ?? { course, profile, amounts: {}, priority: false };
+    const choice: Choice = chosen ?? { course, profile, ...UNADJUSTED };
     const { price, lastsS } = previewPrice(profile, choice.amounts, choice.priority);
     const details = [
       ...profile.dials.map(dial => this._amount(dial, choice.amounts[dial.option] ?? dial.default)),
       profile.simulated && trans.__('simulated'),
-      lastsS !== null && trans.__('your credits last %1', words.duration(lastsS))
+      lastsS !== null &&
+        (profile.on_demand
+          ? trans.__('your credits last %1 of use', words.duration(lastsS))
+          : trans.__('your credits last %1', words.duration(lastsS)))
     ];
     return (
       <div key={profile.profile} className={`fs-Choice ${chosen ? 'fs-mod-chosen' : ''}`}>
@@ -124,7 +141,12 @@ class Chooser extends ReactWidget {
             onChange={() => this._set(choice)}
           />
           <strong>{profile.name}</strong>
-          <span>{words.price(price)}</span>
+          <span className="fs-Choice-price">
+            {words.price(price)}{' '}
+            {profile.on_demand && price > 0 && (
+              <span className="fs-Hint">{trans.__('while the GPU is in use')}</span>
+            )}
+          </span>
           <span className="fs-Hint">{details.filter(Boolean).join(' · ')}</span>
           {profile.refusal && <Warning>{profile.refusal}</Warning>}
         </label>
@@ -137,6 +159,16 @@ class Chooser extends ReactWidget {
               onChange={event => this._set({ ...chosen, priority: event.target.checked })}
             />
             {trans.__('Go ahead in the line, at a higher price')}
+          </label>
+        )}
+        {chosen && profile.can_wait && !model.hasSlice && (
+          <label className="fs-Choice-dial">
+            <input
+              type="checkbox"
+              checked={chosen.startWhenReady}
+              onChange={event => this._set({ ...chosen, startWhenReady: event.target.checked })}
+            />
+            {trans.__('Move me when my turn comes. Kernels restart, and the charge starts.')}
           </label>
         )}
       </div>

@@ -1,19 +1,22 @@
 /** Everything that the user can do. Buttons and the palette both go through these. */
 
-import { Dialog, showDialog, showErrorMessage } from '@jupyterlab/apputils';
+import { showErrorMessage } from '@jupyterlab/apputils';
 import type { ICommandPalette } from '@jupyterlab/apputils';
+import type { FileBrowser } from '@jupyterlab/filebrowser';
+import { NotebookPanel } from '@jupyterlab/notebook';
 import type { CommandRegistry } from '@lumino/commands';
 import type { ReadonlyPartialJSONObject } from '@lumino/coreutils';
 import type { Widget } from '@lumino/widgets';
 
-import { messageOf, request } from './api';
-import type { Offer, UserOptions } from './api';
+import { messageOf } from './api';
+import { askToNotify, canAskToNotify } from './attention';
 import { runCheck } from './check';
-import { choose, optionsOf } from './chooser';
-import type { Choice } from './chooser';
 import { Command } from './context';
 import type { Context } from './context';
 import type { Farewell } from './farewell';
+import { backgroundIcon } from './icons';
+import { cancelJob, runInBackground } from './jobs';
+import { changeSlice, giveBack, joinLine, restart } from './moving';
 import type { SlicePanel } from './panel';
 
 /** A narrower window has no room for two side panels. */
@@ -21,7 +24,7 @@ const BOTH_SIDES_PX = 800;
 
 type Options = Omit<CommandRegistry.ICommandOptions, 'execute' | 'label' | 'isEnabled'> & {
   label: string;
-  when: () => boolean;
+  when: (args: ReadonlyPartialJSONObject) => boolean;
   run: (args: ReadonlyPartialJSONObject) => unknown;
 };
 
@@ -29,7 +32,8 @@ export function addCommands(
   context: Context,
   panel: SlicePanel,
   farewell: Farewell,
-  palette: ICommandPalette | null
+  palette: ICommandPalette | null,
+  files: FileBrowser | null
 ): void {
   const { app, model, trans } = context;
 
@@ -39,10 +43,11 @@ export function addCommands(
     const setRunning = (value: boolean) => {
       running = value;
       model.changed.emit();
+      app.commands.notifyCommandChanged(id);
     };
     app.commands.addCommand(id, {
       ...options,
-      isEnabled: () => !running && when(),
+      isEnabled: args => !running && when(args),
       execute: async args => {
         setRunning(true);
         try {
@@ -61,10 +66,6 @@ export function addCommands(
 
   const live = () => !!model.lease && !model.old && !model.stopping;
   const free = () => live() && !model.lease?.lab;
-  const send = async (route: string, method: string, body?: object) => {
-    await request(model.server, route, { method, body });
-    await model.refresh();
-  };
 
   add(Command.open, {
     label: trans.__('Show Credits and GPU Slice'),
@@ -84,13 +85,12 @@ export function addCommands(
   });
   add(Command.giveBack, {
     label: trans.__('Give the GPU Back'),
-    caption: trans.__('Saves your documents and carries on without a GPU. Kernels restart.'),
-    when: () => free() && model.hasSlice,
-    run: () => {
-      const { cpu_profile: profile, course } = model.lease!;
-      const options = course ? { profile, course } : { profile };
-      return restart(context, farewell, options, trans.__('a server without a GPU'));
-    }
+    caption: () =>
+      model.onDemand
+        ? trans.__('Stops the charge now. Your code takes the GPU again when it next needs it.')
+        : trans.__('Saves your documents and carries on without a GPU. Kernels restart.'),
+    when: () => free() && model.holdsSlice,
+    run: () => giveBack(context, farewell)
   });
   add(Command.change, {
     label: trans.__('Change GPU Slice…'),
@@ -108,7 +108,27 @@ export function addCommands(
   add(Command.leaveLine, {
     label: trans.__('Leave the Waiting Line'),
     when: () => live() && !!model.lease?.line,
-    run: () => send('line', 'DELETE')
+    run: () => model.send('line', 'DELETE')
+  });
+  add(Command.rejoinLine, {
+    label: trans.__('Join the Waiting Line Again'),
+    when: () => live() && !!model.lease?.missed_turn && !model.lease.line,
+    run: () => joinLine(context, model.lease!.missed_turn!.options)
+  });
+  add(Command.startWhenReady, {
+    label: trans.__('Move Me When My Turn Comes'),
+    when: () => live() && !!model.lease?.line?.position && !model.hasSlice,
+    isToggled: () => !!model.lease?.line?.start_when_ready,
+    run: () => {
+      const { options, start_when_ready } = model.lease!.line!;
+      return model.send('line', 'POST', { ...options, start_when_ready: !start_when_ready });
+    }
+  });
+  add(Command.notify, {
+    label: trans.__('Notify Me When My Turn Comes'),
+    caption: trans.__('Lets this page show a browser notification while you look elsewhere'),
+    when: () => !!model.lease && canAskToNotify(),
+    run: askToNotify
   });
   add(Command.stopAfterJob, {
     label: trans.__('Stop My Server When the Job Ends'),
@@ -116,9 +136,53 @@ export function addCommands(
     isToggled: () => !!model.lease?.stop_when_job_ends,
     run: () =>
       model.lease?.stop_when_job_ends
-        ? send('stop', 'DELETE')
-        : send('stop', 'POST', { when: 'job_ends' })
+        ? model.send('stop', 'DELETE')
+        : model.send('stop', 'POST', { when: 'job_ends' })
   });
+  /** Those selected in the file browser, for its menu, or else the one in front. */
+  const notebooks = ({ selected }: ReadonlyPartialJSONObject): string[] => {
+    if (selected) {
+      const items = Array.from(files?.selectedItems() ?? []);
+      return items.filter(item => item.type === 'notebook').map(item => item.path);
+    }
+    const current = app.shell.currentWidget;
+    return current instanceof NotebookPanel ? [current.context.path] : [];
+  };
+  add(Command.runInBackground, {
+    label: trans.__('Run Notebook in the Background'),
+    caption: trans.__(
+      'Run a copy of this notebook in the background, even with the browser closed'
+    ),
+    icon: ({ toolbar, selected }) => (toolbar || selected ? backgroundIcon : undefined),
+    when: args => model.connection !== 'missing' && notebooks(args).length > 0,
+    run: async args => {
+      for (const notebook of notebooks(args)) {
+        await runInBackground(context, notebook);
+      }
+      await app.commands.execute(Command.open, { section: 'Jobs' });
+    }
+  });
+  app.shell.currentChanged?.connect(() =>
+    app.commands.notifyCommandChanged(Command.runInBackground)
+  );
+  add(
+    Command.openOutput,
+    {
+      label: trans.__('Open the Output'),
+      when: () => !model.disconnected,
+      run: ({ path }) => context.documents.openAfresh(path as string)
+    },
+    false
+  );
+  add(
+    Command.cancelJob,
+    {
+      label: trans.__('Cancel the Job'),
+      when: () => !model.disconnected,
+      run: ({ id }) => cancelJob(context, id as string)
+    },
+    false
+  );
   add(Command.check, {
     label: trans.__('Check My GPU'),
     caption: trans.__('Says what you are really running on, and times a fixed job ten times'),
@@ -166,58 +230,4 @@ async function shutDown({ app, model }: Context, terminal: boolean, id: string):
     await (session ? sessions.shutdown(session.id) : kernels.shutdown(id));
   }
   await model.refresh();
-}
-
-/** Nothing is stopped unless every document was saved and the service accepts the options. */
-async function restart(
-  context: Context,
-  farewell: Farewell,
-  options: UserOptions,
-  name: string
-): Promise<void> {
-  const { model, documents, trans } = context;
-  if (!(await mayEndJobs(context))) {
-    return;
-  }
-  const failed = await documents.saveEverywhere();
-  if (failed.length) {
-    throw new Error(trans.__('%1 could not be saved, so your server runs on.', failed.join(', ')));
-  }
-  await farewell.restartAs(name, () =>
-    request(model.server, 'stop', { method: 'POST', body: { then: options } })
-  );
-}
-
-async function mayEndJobs({ app, model, trans }: Context): Promise<boolean> {
-  const { kernels } = app.serviceManager;
-  await kernels.refreshRunning();
-  const busy = Array.from(kernels.running()).some(kernel => kernel.execution_state === 'busy');
-  if (!busy && !model.memory?.holders.some(holder => holder.kind !== 'kernel')) {
-    return true;
-  }
-  const { button } = await showDialog({
-    title: trans.__('A job is still running'),
-    body: trans.__('Moving to another server ends it. Your files stay.'),
-    buttons: [Dialog.cancelButton(), Dialog.warnButton({ label: trans.__('End it and move') })],
-    defaultButton: 0
-  });
-  return button.accept;
-}
-
-async function changeSlice(context: Context, farewell: Farewell): Promise<void> {
-  const { model } = context;
-  const offer = await request<Offer>(model.server, 'offer');
-  let choice: Choice | null = null;
-  let refusal: string | null = null;
-  while ((choice = await choose(context, offer, choice, refusal))) {
-    try {
-      if (!choice.profile.can_wait) {
-        return await restart(context, farewell, optionsOf(choice), choice.profile.name);
-      }
-      await request(model.server, 'line', { method: 'POST', body: optionsOf(choice) });
-      return await model.refresh();
-    } catch (error) {
-      refusal = messageOf(error);
-    }
-  }
 }

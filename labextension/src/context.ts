@@ -16,7 +16,13 @@ export const Command = {
   change: 'fracspawner:change-slice',
   takeTurn: 'fracspawner:take-turn',
   leaveLine: 'fracspawner:leave-line',
+  rejoinLine: 'fracspawner:rejoin-line',
+  startWhenReady: 'fracspawner:start-when-ready',
+  notify: 'fracspawner:notify',
   stopAfterJob: 'fracspawner:stop-after-job',
+  runInBackground: 'fracspawner:run-in-background',
+  openOutput: 'fracspawner:open-job-output',
+  cancelJob: 'fracspawner:cancel-job',
   check: 'fracspawner:check',
   statement: 'fracspawner:statement',
   shutDown: 'fracspawner:shut-down-holder'

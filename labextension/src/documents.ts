@@ -1,4 +1,4 @@
-/** Saves the open documents, in this tab and in the server's other tabs. */
+/** Opens documents, and saves those that are open, in this tab and in the server's other tabs. */
 
 import type { JupyterFrontEnd } from '@jupyterlab/application';
 import type { IDocumentManager } from '@jupyterlab/docmanager';
@@ -60,6 +60,15 @@ export class Documents {
     } while (pending > 0 && Date.now() < deadline);
     this._channel.removeEventListener('message', listen);
     return failed;
+  }
+
+  /** For a file that a program writes. If it is open and unchanged, it is read again. */
+  async openAfresh(path: string): Promise<void> {
+    const open = this._manager?.findWidget(path)?.context;
+    if (open && !open.model.dirty) {
+      await open.revert();
+    }
+    await this._app.commands.execute('docmanager:open', { path });
   }
 
   private get _dirty(): DocumentRegistry.Context[] {

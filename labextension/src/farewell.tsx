@@ -51,6 +51,9 @@ export class Farewell {
 
   private _update(): void {
     const { model, documents, trans } = this._context;
+    if (!this._restart && model.stopping && model.movesOntoTurn) {
+      return this._expectRestart(model.lease!.line!.profile_name);
+    }
     if (!this._restart && model.stopping && model.lease?.restarts) {
       return this._expectRestart(trans.__('your seat in the lab'));
     }

@@ -11,6 +11,7 @@ import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { ICommandPalette } from '@jupyterlab/apputils';
 import { URLExt } from '@jupyterlab/coreutils';
 import { IDocumentManager } from '@jupyterlab/docmanager';
+import { IDefaultFileBrowser } from '@jupyterlab/filebrowser';
 import { ISettingRegistry } from '@jupyterlab/settingregistry';
 import { IStatusBar } from '@jupyterlab/statusbar';
 import { ITranslator } from '@jupyterlab/translation';
@@ -19,11 +20,13 @@ import { Token } from '@lumino/coreutils';
 import React from 'react';
 
 import { addAlerts } from './alerts';
-import { addBanner } from './banner';
+import { addAttention } from './attention';
+import { addBanners } from './banners';
 import { addCommands } from './commands';
 import type { Context, Preferences } from './context';
 import { Documents } from './documents';
 import { Farewell } from './farewell';
+import { announceJobEnds } from './jobs';
 import { addMarks } from './marks';
 import { SliceModel } from './model';
 import { SlicePanel } from './panel';
@@ -61,6 +64,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
   requires: [ISliceModel, JupyterFrontEnd.IPaths, ITranslator],
   optional: [
     IDocumentManager,
+    IDefaultFileBrowser,
     IStatusBar,
     ICommandPalette,
     ISettingRegistry,
@@ -74,6 +78,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
     paths: JupyterFrontEnd.IPaths,
     translator: ITranslator,
     manager: IDocumentManager | null,
+    files: IDefaultFileBrowser | null,
     statusBar: IStatusBar | null,
     palette: ICommandPalette | null,
     settings: ISettingRegistry | null,
@@ -93,7 +98,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
 
     const panel = new SlicePanel(context);
     const farewell = new Farewell(context, connected => info && (info.isConnected = connected));
-    addCommands(context, panel, farewell, palette);
+    addCommands(context, panel, farewell, palette, files);
     app.shell.add(panel, 'right', { rank: 50 });
     restorer?.add(panel, panel.id);
 
@@ -105,11 +110,13 @@ const plugin: JupyterFrontEndPlugin<void> = {
       app.shell.add(item, 'top', { rank: 10_001 });
     }
 
-    addBanner(context);
+    addBanners(context);
+    addAttention(context);
     addMarks(context);
     // Lab shows no notification that is raised before it has started.
     void app.restored.then(() => {
       addAlerts(context);
+      announceJobEnds(context);
       model.changed.emit();
     });
     settings?.load(PLUGIN).then(

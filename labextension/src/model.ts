@@ -9,7 +9,7 @@ import { Poll } from '@lumino/polling';
 import { Signal } from '@lumino/signaling';
 
 import { NEWS_EVENT, request, statusOf } from './api';
-import type { Lease, Memory, Point, Reading, View } from './api';
+import type { Job, Lease, Memory, OnDemand, Point, Reading, View } from './api';
 
 export const HISTORY_S = 15 * 60;
 /** A free server without a GPU shows its time left only when this little remains. */
@@ -65,8 +65,38 @@ export class SliceModel {
     return this.view?.memory ?? null;
   }
 
+  get jobs(): Job[] {
+    return this.view?.jobs ?? [];
+  }
+
   get hasSlice(): boolean {
     return !!this.memory || !!this.lease?.vram_mib;
+  }
+
+  /** Null unless the server takes its slice only while code uses the GPU. */
+  get onDemand(): OnDemand | null {
+    return this.lease?.on_demand ?? null;
+  }
+
+  /** False for an on-demand server that has no place on its card just now. */
+  get holdsSlice(): boolean {
+    return this.onDemand ? this.onDemand.state === 'attached' : this.hasSlice;
+  }
+
+  /** Why an on-demand server was refused its slice or lost it, unless it has asked again since. */
+  get setback(): string | null {
+    const { state, message = null } = this.onDemand ?? {};
+    return state === 'waiting' || state === 'attached' ? null : message;
+  }
+
+  /** The turn has come, and the user asked to be moved onto the slice without a question. */
+  get movesOntoTurn(): boolean {
+    return this.lease?.line?.position === 0 && this.lease.line.start_when_ready;
+  }
+
+  /** Until the credits run out at the price that is being paid now. */
+  get paidUntil(): string | null {
+    return (this.onDemand && !this.holdsSlice ? null : this.lease?.paid_until) ?? null;
   }
 
   /** Not started by a hub with fracspawner. */
@@ -104,12 +134,12 @@ export class SliceModel {
 
   /** Until the credits or the lab end, or a stop that nothing can put off. */
   get timeLeftS(): number | null {
-    const { paid_until, lab, stops = [] } = this.lease ?? {};
+    const { lab, stops = [] } = this.lease ?? {};
     // A running job keeps putting off the stop that its user asked for.
     const certain = stops.filter(stop => !stop.can_keep_running && stop.reason !== 'user');
-    const left = [paid_until, lab?.end, ...certain.map(stop => stop.at)]
+    const left = [this.paidUntil, lab?.end, ...certain.map(stop => stop.at)]
       .flatMap(end => (end ? [this.secondsUntil(end)] : []))
-      .filter(seconds => this.hasSlice || paid_until || lab || seconds < NEAR_S);
+      .filter(seconds => this.holdsSlice || this.paidUntil || lab || seconds < NEAR_S);
     return left.length ? Math.max(0, Math.min(...left)) : null;
   }
 
@@ -119,6 +149,12 @@ export class SliceModel {
 
   noteInput(): void {
     this._inputAt = Date.now();
+  }
+
+  /** Asks the server for a change, and then for how things stand. */
+  async send(route: string, method: string, body?: object): Promise<void> {
+    await request(this.server, route, { method, body });
+    await this.refresh();
   }
 
   async refresh(): Promise<void> {

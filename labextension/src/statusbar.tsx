@@ -30,6 +30,7 @@ export function StatusItem({ context }: Props): JSX.Element | null {
         </span>
       )}
       <Credits context={context} />
+      <Demand context={context} />
       <Vram context={context} />
       <Neighbours context={context} />
       <Place context={context} />
@@ -62,8 +63,33 @@ function Credits({ context: { model, trans, words } }: Props): JSX.Element | nul
   );
 }
 
+function Demand({ context: { model, trans, words } }: Props): JSX.Element | null {
+  if (!model.onDemand) {
+    return null;
+  }
+  const { state, position, estimate_s, parked_mib } = model.onDemand;
+  const free = !model.lease?.price && trans.__('free');
+  const details = {
+    detached: [free],
+    waiting: [
+      position && trans.__('number %1', position),
+      estimate_s !== null && words.estimate(estimate_s)
+    ],
+    attached: [],
+    leaving: [],
+    parked: [parked_mib && words.size(parked_mib), free]
+  }[state].filter(Boolean);
+  return (
+    <span className="fs-Status-demand" data-section="Demand" title={model.setback ?? undefined}>
+      <Shape of={model.setback ? 'warning' : state} />
+      {words.demandState(state)}
+      {details.length > 0 && <span className="fs-mod-medium"> ({details.join(', ')})</span>}
+    </span>
+  );
+}
+
 function Vram({ context: { model, trans, words } }: Props): JSX.Element | null {
-  if (!model.memory) {
+  if (!model.memory || !model.holdsSlice) {
     return null;
   }
   const { used_mib, limit_mib } = model.memory;
@@ -89,21 +115,23 @@ function Neighbours({ context: { model, trans, words } }: Props): JSX.Element | 
   const level = lease.meter?.level ?? 'unknown';
   return (
     <>
-      <span
-        className="fs-Status-meter"
-        data-section="Neighbours"
-        title={words.verdict(lease.meter)}
-      >
-        <span className="fs-mod-widest">{trans.__('Neighbours')}</span>
-        <Shape of={level} />
-        <span className={level === 'unknown' ? 'fs-mod-widest' : ''}>{words.level(level)}</span>
-      </span>
+      {model.holdsSlice && (
+        <span
+          className="fs-Status-meter"
+          data-section="Neighbours"
+          title={words.verdict(lease.meter)}
+        >
+          <span className="fs-mod-widest">{trans.__('Neighbours')}</span>
+          <Shape of={level} />
+          <span className={level === 'unknown' ? 'fs-mod-widest' : ''}>{words.level(level)}</span>
+        </span>
+      )}
       {lease.card?.simulated && <span className="fs-Status-note">{trans.__('simulated')}</span>}
     </>
   );
 }
 
-function Place({ context: { model, trans } }: Props): JSX.Element | null {
+function Place({ context: { model, trans, words } }: Props): JSX.Element | null {
   const line = model.lease?.line;
   if (!line) {
     return null;
@@ -111,6 +139,9 @@ function Place({ context: { model, trans } }: Props): JSX.Element | null {
   return (
     <span className="fs-Status-line">
       {line.position ? trans.__('Number %1 in line', line.position) : trans.__('Your turn')}
+      {line.estimate_s !== null && (
+        <span className="fs-mod-medium"> ({words.estimate(line.estimate_s)})</span>
+      )}
     </span>
   );
 }

@@ -3,7 +3,10 @@
 import type { TranslationBundle } from '@jupyterlab/translation';
 
 import * as units from '../../fracspawner/units.js';
-import type { Cause, Holder, Level, Meter } from './api';
+import type { Cause, Holder, Level, Meter, MissedTurn, OnDemand } from './api';
+
+/** Lab cuts a notification at 140 characters. */
+const NAME_LENGTH = 32;
 
 export class Words {
   constructor(
@@ -39,6 +42,11 @@ export class Words {
   price(credits: number): string {
     const { trans } = this;
     return credits ? trans.__('%1 credits an hour', this.credits(credits)) : trans.__('Free');
+  }
+
+  onDemandPrice(credits: number): string {
+    const price = this.price(credits);
+    return credits ? this.trans.__('%1 while the GPU is in use', price) : price;
   }
 
   duration(seconds: number): string {
@@ -77,6 +85,62 @@ export class Words {
       return this.trans.__('Terminal %1', name);
     }
     return kind === 'kernel' ? name : this.trans.__('%1 (process %2)', name, id);
+  }
+
+  /** For a notification. */
+  shortened(name: string): string {
+    return name.length > NAME_LENGTH ? `…${name.slice(1 - NAME_LENGTH)}` : name;
+  }
+
+  demandState(state: OnDemand['state']): string {
+    return {
+      detached: this.trans.__('GPU not in use'),
+      waiting: this.trans.__('Waiting for the GPU'),
+      attached: this.trans.__('GPU attached'),
+      leaving: this.trans.__('Giving the GPU back'),
+      parked: this.trans.__('GPU parked')
+    }[state];
+  }
+
+  /** No more exact than a guess deserves. */
+  estimate(seconds: number): string {
+    return seconds < 60
+      ? this.trans.__('under a minute')
+      : this.trans.__('about %1', this.duration(Math.round(seconds / 60) * 60));
+  }
+
+  expectedWait(seconds: number | null): string {
+    return seconds === null
+      ? this.trans.__('Waiting is free.')
+      : this.trans.__('The wait may be %1, and is free.', this.estimate(seconds));
+  }
+
+  waitForGpu(position: number | null, estimateS: number | null): string {
+    const wait = this.expectedWait(estimateS);
+    return position ? this.trans.__('You are number %1 in line. %2', position, wait) : wait;
+  }
+
+  missedTurn({ profile_name, at }: MissedTurn): string {
+    return this.trans.__(
+      '%1 was held for you until %2, and not taken.',
+      profile_name,
+      this.moment(at)
+    );
+  }
+
+  /** Null if what holds the slice can be parked. */
+  whyNotParked({ parks_after_s, declines }: OnDemand): string | null {
+    if (parks_after_s === null) {
+      return this.trans.__('Parking is off here.');
+    }
+    return declines && this.trans.__('It cannot be parked: %1.', declines.replace(/\.$/, ''));
+  }
+
+  ending(holders: Holder[]): string {
+    const names = holders.map(holder => this.holder(holder)).join(', ');
+    return names
+      ? this.trans.__('What uses the GPU is ended, and loses its variables: %1.', names)
+      : this.trans.__('What uses the GPU is ended, and loses its variables.');
   }
 
   /** The meter, as one plain sentence. */

@@ -1,4 +1,4 @@
-/** The panel's sections on the lease: credits, the waiting line, and ways to end it. */
+/** The panel's sections on the lease: credits, and ways to end it. */
 
 import React from 'react';
 
@@ -9,7 +9,7 @@ import { Action, Facts, Section } from './parts';
 
 export function Credits({ context }: Props): JSX.Element | null {
   const { model, trans, words } = context;
-  const { lease } = model;
+  const { lease, onDemand } = model;
   if (!lease) {
     return null;
   }
@@ -24,9 +24,13 @@ export function Credits({ context }: Props): JSX.Element | null {
             trans.__('Balance'),
             lease.remaining === null ? trans.__('No limit') : words.balance(lease.remaining)
           ],
-          [trans.__('Price'), lease.lab ? trans.__('A lab seat') : words.price(lease.price)],
+          [
+            onDemand ? trans.__('Price now') : trans.__('Price'),
+            lease.lab ? trans.__('A lab seat') : words.price(lease.price)
+          ],
+          [trans.__('In use'), onDemand && !model.holdsSlice ? words.price(onDemand.price) : null],
           [trans.__('This run'), lease.charged ? words.credits(lease.charged) : null],
-          [trans.__('Runs out'), within(lease.paid_until)],
+          [trans.__('Runs out'), within(model.paidUntil)],
           [trans.__('Next reset'), lease.next_reset && words.moment(lease.next_reset)],
           [trans.__('This lab ends'), within(lease.lab?.end ?? null)],
           [trans.__('Next lab'), lab(lease.next_lab)]
@@ -35,33 +39,6 @@ export function Credits({ context }: Props): JSX.Element | null {
       <a href={context.statementUrl()} target="_blank" rel="noopener">
         {trans.__('Your statement')}
       </a>
-    </Section>
-  );
-}
-
-export function WaitingLine({ context }: Props): JSX.Element | null {
-  const { model, trans } = context;
-  const line = model.lease?.line;
-  if (!line) {
-    return null;
-  }
-  return (
-    <Section name="Line" title={trans.__('Waiting line')}>
-      <p>
-        {line.position
-          ? trans.__('You are number %1 for %2. Waiting is free.', line.position, line.profile_name)
-          : trans.__('Your turn has come: %1 is held for you.', line.profile_name)}
-      </p>
-      <div className="fs-Actions">
-        {!line.position && (
-          <Action context={context} command={Command.takeTurn} main>
-            {trans.__('Take the slice')}
-          </Action>
-        )}
-        <Action context={context} command={Command.leaveLine}>
-          {trans.__('Leave the line')}
-        </Action>
-      </div>
     </Section>
   );
 }

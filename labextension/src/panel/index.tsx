@@ -6,8 +6,11 @@ import React from 'react';
 import { useSignal } from '../context';
 import type { Context, Props } from '../context';
 import { sliceIcon } from '../icons';
-import { Controls, Credits, WaitingLine } from './credits';
+import { Controls, Credits } from './credits';
+import { Demand } from './demand';
 import { Compute, Neighbours } from './gpu';
+import { Jobs } from './jobs';
+import { WaitingLine } from './line';
 import { Warning } from './parts';
 import { Vram } from './vram';
 
@@ -58,6 +61,8 @@ function Contents({ context }: Props): JSX.Element {
       <Heading context={context} />
       <div className={context.model.old ? 'fs-mod-old' : ''}>
         <WaitingLine context={context} />
+        <Demand context={context} />
+        <Jobs context={context} />
         <Credits context={context} />
         <Vram context={context} />
         <Compute context={context} />

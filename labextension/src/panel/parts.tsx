@@ -4,6 +4,8 @@ import type { ReadonlyPartialJSONObject } from '@lumino/coreutils';
 import React from 'react';
 import type { ReactNode } from 'react';
 
+import { canAskToNotify } from '../attention';
+import { Command } from '../context';
 import type { Props } from '../context';
 import { Shape } from '../icons';
 
@@ -65,4 +67,13 @@ export function Action({ context, command, args, main, name, children }: ActionP
       {children}
     </button>
   );
+}
+
+/** Shown until the user has told the browser whether this page may notify them. */
+export function NotifyAction({ context }: Props): JSX.Element | null {
+  return canAskToNotify() ? (
+    <Action context={context} command={Command.notify}>
+      {context.trans.__('Notify me')}
+    </Action>
+  ) : null;
 }

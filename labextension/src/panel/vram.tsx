@@ -5,6 +5,7 @@ import React from 'react';
 import type { Holder, Point } from '../api';
 import { Command } from '../context';
 import type { Props } from '../context';
+import { Shape } from '../icons';
 import { Frame, HEADROOM, Series } from './chart';
 import { Action, Facts, Section } from './parts';
 
@@ -52,10 +53,13 @@ export function Vram({ context }: Props): JSX.Element | null {
         <Series {...series} style="limit" values={[[-Infinity, memory.limit_mib]]} />
         <Series {...series} style="peak" values={shown.map(([at, , peak]) => [at, peak])} />
       </Frame>
-      {memory.holders.length ? (
+      {memory.holders.length + memory.parked.length ? (
         <ul className="fs-Holders">
           {memory.holders.map(holder => (
             <HolderRow key={holder.key} {...{ context, holder }} band={bands.indexOf(holder.key)} />
+          ))}
+          {memory.parked.map(holder => (
+            <HolderRow key={`parked ${holder.key}`} {...{ context, holder }} parked />
           ))}
         </ul>
       ) : (
@@ -74,16 +78,22 @@ export function Vram({ context }: Props): JSX.Element | null {
 function HolderRow({
   context,
   holder,
-  band
-}: Props & { holder: Holder; band: number }): JSX.Element {
+  band = -1,
+  parked
+}: Props & { holder: Holder; band?: number; parked?: boolean }): JSX.Element {
   const { trans, words } = context;
   const name = words.holder(holder);
+  const size = words.size(holder.mib);
   return (
     <li>
-      <span className={`fs-Key fs-mod-${band < 0 ? 'area' : `band${band}`}`} />
+      {parked ? (
+        <Shape of="parked" />
+      ) : (
+        <span className={`fs-Key fs-mod-${band < 0 ? 'area' : `band${band}`}`} />
+      )}
       <span className="fs-Holders-text">
         <span className="fs-Holders-name">{name}</span>
-        <span className="fs-Hint">{words.size(holder.mib)}</span>
+        <span className="fs-Hint">{parked ? trans.__('%1, parked in RAM', size) : size}</span>
       </span>
       {holder.kind !== 'process' && (
         <Action

@@ -1,0 +1,123 @@
+/**
+ * Giving the GPU back and changing slice: in place where an on-demand server allows it, and
+ * otherwise by a restart. Nothing that is running is ended without asking.
+ */
+
+import { messageOf, Refused, request } from './api';
+import type { Offer, UserOptions } from './api';
+import { askToNotify } from './attention';
+import { changesInPlace, choose, optionsOf } from './chooser';
+import type { Choice } from './chooser';
+import { confirm } from './confirm';
+import type { Context } from './context';
+import type { Farewell } from './farewell';
+import { isUnfinished } from './jobs';
+
+export async function giveBack(context: Context, farewell: Farewell): Promise<void> {
+  const { model, trans } = context;
+  if (!model.onDemand) {
+    const { cpu_profile: profile, course } = model.lease!;
+    const options = course ? { profile, course } : { profile };
+    await restart(context, farewell, options, trans.__('a server without a GPU'));
+  } else if (await mayEndGpuProcesses(context)) {
+    await model.send('release', 'POST');
+  }
+}
+
+export async function changeSlice(context: Context, farewell: Farewell): Promise<void> {
+  const offer = await request<Offer>(context.model.server, 'offer');
+  let choice: Choice | null = null;
+  let refusal: string | null = null;
+  while ((choice = await choose(context, offer, choice, refusal))) {
+    try {
+      return await take(context, farewell, choice);
+    } catch (error) {
+      refusal = messageOf(error);
+    }
+  }
+}
+
+export async function joinLine({ model }: Context, options: UserOptions): Promise<void> {
+  void askToNotify();
+  await model.send('line', 'POST', options);
+}
+
+async function take(context: Context, farewell: Farewell, choice: Choice): Promise<void> {
+  const options = optionsOf(choice);
+  if (changesInPlace(context, choice)) {
+    try {
+      return await context.model.send('slice', 'PUT', options);
+    } catch (error) {
+      if (!(error instanceof Refused && error.reason === 'needs_restart')) {
+        throw error;
+      }
+      if (!(await wantsRestart(context, error.message))) {
+        return;
+      }
+    }
+  }
+  return choice.profile.can_wait
+    ? joinLine(context, { ...options, start_when_ready: choice.startWhenReady })
+    : restart(context, farewell, options, choice.profile.name);
+}
+
+/** Nothing is stopped unless every document was saved and the service accepts the options. */
+export async function restart(
+  context: Context,
+  farewell: Farewell,
+  options: UserOptions,
+  name: string
+): Promise<void> {
+  const { model, documents, trans } = context;
+  if (!(await mayEndJobs(context))) {
+    return;
+  }
+  const failed = await documents.saveEverywhere();
+  if (failed.length) {
+    throw new Error(trans.__('%1 could not be saved, so your server runs on.', failed.join(', ')));
+  }
+  await farewell.restartAs(name, () =>
+    request(model.server, 'stop', { method: 'POST', body: { then: options } })
+  );
+}
+
+function wantsRestart({ trans }: Context, why: string): Promise<boolean> {
+  return confirm(
+    trans.__('This change needs a restart'),
+    [why, trans.__('Your documents are saved, your files come along, and kernels restart.')],
+    trans.__('Restart')
+  );
+}
+
+/** Asks only if giving the slice up would end something, since it cannot be parked. */
+async function mayEndGpuProcesses(context: Context): Promise<boolean> {
+  const { model, trans, words } = context;
+  await model.refresh();
+  const { onDemand } = model;
+  const holders = model.memory?.holders ?? [];
+  const why = onDemand && words.whyNotParked(onDemand);
+  if (!why || onDemand.state !== 'attached' || !holders.length) {
+    return true;
+  }
+  return confirm(
+    trans.__('End what uses the GPU?'),
+    [why, words.ending(holders), trans.__('Your server and your files stay.')],
+    trans.__('End it and give the GPU back')
+  );
+}
+
+async function mayEndJobs({ app, model, trans }: Context): Promise<boolean> {
+  const { kernels } = app.serviceManager;
+  await kernels.refreshRunning();
+  const busy = Array.from(kernels.running()).some(kernel => kernel.execution_state === 'busy');
+  const { holders = [], parked = [] } = model.memory ?? {};
+  const scripts = [...holders, ...parked].some(holder => holder.kind !== 'kernel');
+  if (!busy && !scripts && !model.jobs.some(isUnfinished)) {
+    return true;
+  }
+  return confirm(
+    trans.__('A job is still running'),
+    [trans.__('Moving to another server ends it. Your files stay.')],
+    trans.__('End it and move')
+  );
+}
