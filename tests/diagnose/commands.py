@@ -12,7 +12,7 @@ ACCEPTANCE = "fracspawner.diagnose.acceptance"
 ON_THE_CLOCK = {
     *(each.name for each in CHECKS if each.group == "share"),
     *("driver.events", "driver.turns", "driver.wait", "driver.switches"),
-    *("measures.tiny-kernels", "measures.calls", "measures.switching"),
+    *("measures.tiny-kernels", "measures.calls", "measures.switching", "parking.neighbour"),
 }
 
 

@@ -13,6 +13,10 @@ from tests.diagnose.commands import ON_THE_CLOCK
 from tests.support import needs
 
 PROGRAMS = ("make", "cc", "as", "ld", "sh", "find", "mkdir", "mv", "uname")
+NEED_A_FRAMEWORK = (
+    *("programs.", "models.", "agent."),
+    *("demand.torch", "parking.torch", "parking.cycles", "parking.dataloader"),
+)
 LIMIT_S = 600
 
 
@@ -42,7 +46,7 @@ def test_make_test_gpu(host, tmp_path):
     for verdict, name, detail in rows:
         if name.startswith("framework.") or name == "size.nvidia-smi":
             assert verdict == "not-run", detail
-        elif name.startswith(("programs.", "models.", "agent.")):
+        elif name.startswith(NEED_A_FRAMEWORK):
             assert verdict == "not-run" and "install" in detail, detail
         elif name not in ON_THE_CLOCK:
             assert verdict == "pass", f"{name}: {detail}"

@@ -19,13 +19,15 @@ from tests.diagnose.commands import HERE, ON_THE_CLOCK, check, examine, with_fau
 
 ON_SLICES = [
     *("machine.library", "machine.context", "size", "ceiling", "route", "variables"),
-    *("processes", "framework.runtime", "framework.cupy"),
+    *("processes", "framework.runtime", "framework.cupy", "demand.driver", "parking.driver"),
 ]
-# tests/frameworks sees these pass and fail.
+# tests/frameworks runs these. Those on demand are judged by the same code as `*.driver`.
 WITH_REAL_FRAMEWORKS = {
     f"framework.{name}"
     for name in ("torch", "torch-expandable", "torch-async", "jax", "tensorflow")
-}
+} | {each.name for each in CHECKS if re.match(r"(demand|parking)\.torch", each.name)}
+
+UNTESTED = "self_test_of_parking_passes"
 
 # The check, the card, the fault, and what the doctor says.
 BAD_MACHINES = [
@@ -50,6 +52,8 @@ BAD_MACHINES = [
     ("driver.pids", Card(process_memory=False), None, "not its memory"),
     ("driver.samples", Card(), "no_samples", "was not named"),
     ("driver.uuids", Card(), "other_uuids", "GPU-other"),
+    ("parking.driver", Card(checkpoints="lose_contents"), UNTESTED, "a buffer changed"),
+    ("parking.driver", Card(checkpoints="keep_memory"), UNTESTED, "only 0 MiB left the card"),
 ]
 BAD_LIBRARIES = [
     ("ceiling.linear", Card(), "library_hides_the_card", "works with no slice.*NO_DEVICE"),
@@ -65,6 +69,7 @@ CANNOT_TELL = [
     ("ceiling.linear", Card(vram_mib=700), None, "needs 1,636 MiB free"),
     ("ceiling.holes", Card(), "no_nvml", "NVML does not show"),
     ("driver.samples", Card(pids="host"), None, "see driver.pids"),
+    ("parking.driver", Card(persistence=False), None, "cannot park. Parking needs persistence"),
 ]
 
 
@@ -98,7 +103,12 @@ def test_an_h100_among_four_cards_in_a_container_on_an_old_driver(tmp_path):
     host = Host(tmp_path, Card(), Card(), card, Card())
     names = [each.name for each in CHECKS if each.name not in ON_THE_CLOCK | WITH_REAL_FRAMEWORKS]
     outcomes = examine(equipped(host), "--card", "2", *names)
-    assert other_than("pass", outcomes).keys() == {"driver.pids", "driver.samples"}
+    assert other_than("pass", outcomes).keys() == {
+        "driver.pids",
+        "driver.samples",
+        "parking.driver",
+    }
+    assert "driver 580 or later" in outcomes["parking.driver"]["detail"]
     assert [bool(each.record().busy_s) for each in host.cards] == [False, False, True, False]
     assert not any(each.record().used_bytes for each in host.cards)
 

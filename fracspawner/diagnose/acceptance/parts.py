@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fracspawner.diagnose import doctor
-from fracspawner.diagnose.acceptance import measures, models, overhead, programs, sharing
+from fracspawner.diagnose.acceptance import measures, models, overhead, parking, programs, sharing
 from fracspawner.diagnose.acceptance.rig import AcceptanceRig
 from fracspawner.diagnose.doctor import summary
 from fracspawner.diagnose.doctor.outcome import Check
@@ -17,6 +17,10 @@ from fracspawner.units import shown
 BUDGET_S = 450
 """For a part. Ending its last check can take 15 s more, which keeps it under eight minutes."""
 _TIMED_GROUPS = ("share", "driver")
+_ON_DEMAND_GROUPS = ("demand", "parking")
+_MEMORY_CHECKS = [
+    each for each in doctor.CHECKS if each.group not in _TIMED_GROUPS + _ON_DEMAND_GROUPS
+]
 
 
 @dataclass(frozen=True)
@@ -28,11 +32,13 @@ class Part:
 
 
 PARTS = [
-    Part("doctor-memory", [each for each in doctor.CHECKS if each.group not in _TIMED_GROUPS], 200),
+    Part("doctor-memory", _MEMORY_CHECKS, 200),
     Part("doctor-time", [each for each in doctor.CHECKS if each.group in _TIMED_GROUPS], 120),
+    Part("doctor-demand", [each for each in doctor.CHECKS if each.group in _ON_DEMAND_GROUPS], 200),
     Part("programs", programs.CHECKS),
     Part("models", models.CHECKS),
     Part("agent", sharing.CHECKS),
+    Part("parking", parking.CHECKS),
     Part("measures", measures.CHECKS, 120),
     Part("overhead", overhead.CHECKS, math.inf),
 ]

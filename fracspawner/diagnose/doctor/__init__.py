@@ -13,6 +13,7 @@ from fracspawner.diagnose.doctor import (
     ceiling,
     frameworks,
     machine,
+    on_demand,
     processes,
     reach,
     share,
@@ -29,6 +30,7 @@ CHECKS: list[Check[Rig]] = [
     *processes.CHECKS,
     *share.CHECKS,
     *frameworks.CHECKS,
+    *on_demand.CHECKS,
     *assumptions.CHECKS,
 ]
 

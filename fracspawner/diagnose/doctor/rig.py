@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import platform
+import sys
 import tempfile
 import time
 from dataclasses import dataclass, replace
@@ -18,9 +19,16 @@ from fracspawner import __version__
 from fracspawner import slice as slices
 from fracspawner.diagnose.doctor.control import SliceWorker
 from fracspawner.diagnose.doctor.outcome import Check, Failed, NotRun, Outcome, Verdict, expect, mib
-from fracspawner.diagnose.worker import Hung, ProbeError, Unavailable, Worker, without_slice
+from fracspawner.diagnose.worker import (
+    PACKAGE_ROOT,
+    Hung,
+    ProbeError,
+    Unavailable,
+    Worker,
+    without_slice,
+)
 from fracspawner.errors import UserError
-from fracspawner.gpu import SIMULATED_SUFFIX, nvml
+from fracspawner.gpu import SIMULATED_SUFFIX, nvml, parking
 from fracspawner.slice.folder import preload_place
 from fracspawner.units import MIB, shown
 
@@ -222,6 +230,15 @@ class Rig:
     @property
     def charged_context_mib(self) -> int:
         return self.context_mib or _GUESSED_CONTEXT_MIB
+
+    @cached_property
+    def parking_problem(self) -> str | None:
+        """Why a process in no slice cannot park here, by the agent's own test. None if it can."""
+        worker = self.outsider()
+        worker.execute([sys.executable, "-m", parking.__name__, self.uuid], PACKAGE_ROOT)
+        if worker.wait(2 * parking.TIME_LIMIT_S) == 0:
+            return None
+        return worker.output().rpartition("\n")[2] or f"Its test ended {worker.ending()}."
 
     @cached_property
     def iterations_per_s(self) -> float:

@@ -17,6 +17,8 @@ TOPICS: Mapping[str, Sequence[str]] = {
     "The VRAM ceiling": ("size", "ceiling", "route", "variables", "processes"),
     "The compute share": ("share",),
     "Frameworks": ("framework",),
+    "A GPU on demand": ("demand",),
+    "Parking": ("parking",),
     "What is assumed of the driver": ("driver",),
 }
 _WIDTH = 100

@@ -137,6 +137,8 @@ static const struct {
     ERROR(INVALID_VALUE, "invalid argument"),
     ERROR(OUT_OF_MEMORY, "out of memory"),
     ERROR(NOT_INITIALIZED, "the driver is not initialised"),
+    ERROR(DEINITIALIZED, "the driver is shutting down"),
+    ERROR(DEVICE_UNAVAILABLE, "the card is busy or unavailable"),
     ERROR(NO_DEVICE, "no card is visible"),
     ERROR(INVALID_DEVICE, "there is no such card"),
     ERROR(INVALID_IMAGE, "the module cannot be read"),

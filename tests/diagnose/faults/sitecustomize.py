@@ -87,6 +87,16 @@ def queries_break_captures():
     answer("cuEventQuery", 900)
 
 
+def self_test_of_parking_passes():
+    if "fracspawner.gpu.parking" in sys.orig_argv:
+        os._exit(0)
+
+
+def parked_calls_do_not_wait():
+    answer("cuMemcpyDtoH_v2", 0)
+    self_test_of_parking_passes()
+
+
 def no_samples():
     answer("nvmlDeviceGetProcessUtilization", 6)
 

@@ -46,6 +46,14 @@ CUresult use_device(int device) {
     return result ? result : DRIVER(cuCtxSetCurrent, 4000)(context);
 }
 
+/* As the process exits, the runtime gives back the contexts that it retained. */
+__attribute__((destructor)) static void release_devices(void) {
+    if (pthread_mutex_trylock(&lock)) return;
+    for (int device = 0; device < MAX_DEVICES; device++)
+        if (primary_contexts[device]) DRIVER(cuDevicePrimaryCtxRelease, 11000)(device);
+    pthread_mutex_unlock(&lock);
+}
+
 static CUresult current_context(CUcontext *context) {
     CUresult result = driver_start();
     return result ? result : DRIVER(cuCtxGetCurrent, 4000)(context);

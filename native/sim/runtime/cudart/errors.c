@@ -24,6 +24,8 @@ const char *cudaGetErrorName(cudaError_t error) {
         NAME(cudaErrorMemoryAllocation);
         NAME(cudaErrorInitializationError);
         NAME(cudaErrorInsufficientDriver);
+        NAME(cudaErrorCudartUnloading);
+        NAME(cudaErrorDevicesUnavailable);
         NAME(cudaErrorNoDevice);
         NAME(cudaErrorInvalidDevice);
         NAME(cudaErrorInvalidResourceHandle);

@@ -60,12 +60,17 @@ void __cudaRegisterFunction(struct image *image, const void *host_function, cons
     pthread_mutex_unlock(&lock);
 }
 
-/* No code runs, so variables need no place. An image stays loaded until the process ends. */
+/* No code runs, so variables need no place. */
 static void ignore(void) {}
 ALIAS(__cudaRegisterVar, ignore);
 ALIAS(__cudaRegisterManagedVar, ignore);
 ALIAS(__cudaRegisterFatBinaryEnd, ignore);
-ALIAS(__cudaUnregisterFatBinary, ignore);
+
+/* Each library calls this for its images as the process exits. */
+void __cudaUnregisterFatBinary(struct image *image) {
+    if (image->library) DRIVER(cuLibraryUnload, 12000)(image->library);
+    image->library = NULL;
+}
 
 char __cudaInitModule(void) { return true; }
 
