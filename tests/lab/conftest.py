@@ -3,6 +3,7 @@ import pytest
 from tests.support.browser import chromium
 from tests.support.hub import Hub
 
+ON_DEMAND = {"on_demand": True, "autostop": {"notice": "10m"}}
 SETTINGS = {
     "pools": {"t4": {"model": "Tesla T4", "vram": "15GiB", "max_cards": 1}},
     "profiles": {
@@ -11,6 +12,9 @@ SETTINGS = {
         "half": {"name": "Half a card", "vram": "1/2"},
         "whole": {"name": "A whole card", "dedicated": True},
         "custom": {"name": "Your own size", "vram": {"min": "1GiB", "max": "8GiB"}, "compute": 25},
+        "most": {"name": "Most of a card", "vram": "14GiB", "compute": 90},
+        "casual": {"name": "On demand", "vram": "1GiB", **ON_DEMAND},
+        "roomy": {"name": "More on demand", "vram": "2GiB", **ON_DEMAND},
         "drowsy": {"name": "Drowsy", "vram": "1GiB", "autostop": {"idle": "40s", "notice": "30s"}},
         "brief": {
             "name": "Brief",
@@ -18,13 +22,17 @@ SETTINGS = {
             "autostop": {"max_runtime": "10m", "notice": "10m"},
         },
     },
+    "parking": {"enabled": True, "after": "1h"},
     "courses": {
         "dl101": {
             "name": "Deep Learning 101",
             "students": [f"student{number}" for number in range(1, 8)],
             "quota": [{"amount": 1.2, "until": "2099-09-15", "reset": True}],
         },
-        "frugal": {"students": ["student9"], "quota": [{"amount": 0.015, "until": "2099-09-15"}]},
+        "frugal": {
+            "students": ["student9", "student10"],
+            "quota": [{"amount": 0.015, "until": "2099-09-15"}],
+        },
         "seminar": {"students": ["student8"]},
     },
 }

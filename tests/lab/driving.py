@@ -63,18 +63,19 @@ def open_notebook(page, path):
     )
 
 
-def run_cell(page, which):
-    """By its index or its id, in the current notebook. Gives the cell once it has run."""
+def run_cell(page, which, wait=True):
+    """By its index or its id, in the current notebook. Gives the cell, by default once it ran."""
     index = page.evaluate(
-        """async which => {
+        """async ([which, wait]) => {
             const notebook = jupyterapp.shell.currentWidget.content;
             const index = notebook.widgets.findIndex((c, i) => [i, c.model.id].includes(which));
             notebook.activeCellIndex = index;
             await notebook.scrollToItem(index);
-            await jupyterapp.commands.execute('notebook:run-cell');
+            const run = jupyterapp.commands.execute('notebook:run-cell');
+            if (wait) await run;
             return index;
         }""",
-        which,
+        [which, wait],
     )
     return page.locator(f".jp-Notebook:visible .jp-Cell[data-windowed-list-index='{index}']")
 
@@ -114,6 +115,13 @@ def open_panel(page):
     return panel
 
 
+def wait_for_profile(page, name):
+    expect(page.locator(".jp-Dialog")).to_contain_text("Moving to")
+    expect(page.locator(".jp-Dialog")).to_have_count(0)
+    wait_until_ready(page)
+    expect(open_panel(page).locator("h2")).to_have_text(name)
+
+
 def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
 
@@ -144,6 +152,23 @@ def set_hidden(page, hidden):
         }""",
         hidden,
     )
+
+
+def watch_notifications(page):
+    """Allows the browser's notifications. Gives a function that lists the titles of those made."""
+    page.context.grant_permissions(["notifications"])
+    page.evaluate(
+        """() => {
+            window.notified = [];
+            window.Notification = class extends Notification {
+                constructor(title, options) {
+                    super(title, options);
+                    notified.push(title);
+                }
+            };
+        }"""
+    )
+    return lambda: page.evaluate("notified")
 
 
 def assert_accessible(page):

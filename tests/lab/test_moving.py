@@ -9,16 +9,10 @@ from tests.lab.driving import (
     button,
     execute,
     open_panel,
+    wait_for_profile,
     wait_until_ready,
     working,
 )
-
-
-def wait_for_profile(page, name):
-    expect(page.locator(".jp-Dialog")).to_contain_text("Moving to")
-    expect(page.locator(".jp-Dialog")).to_have_count(0)
-    wait_until_ready(page)
-    expect(open_panel(page).locator("h2")).to_have_text(name)
 
 
 def test_giving_back_waiting_in_line_and_taking_a_slice_of_ones_own_size(browser, hub):
@@ -59,7 +53,7 @@ def test_giving_back_waiting_in_line_and_taking_a_slice_of_ones_own_size(browser
         expect(dialog).to_contain_text("You will join the line")
         assert_accessible(page)
         button(dialog, "Continue").click()
-        expect(page.locator(".fs-Status-line")).to_have_text("Number 1 in line")
+        expect(page.locator(".fs-Status-line")).to_contain_text("Number 1 in line")
         expect(panel).to_contain_text("You are number 1 for Your own size")
 
         hub.stop("student6")
