@@ -55,6 +55,17 @@ Expiry = Annotated[Day | Instant, WrapValidator(_read_expiry)]
 Why = Annotated[Text, AfterValidator(_check_why), Field(json_schema_extra={"minLength": 1})]
 
 
+class Attachments(Message):
+    """The stretches in which an on-demand server has had its slice, taken together."""
+
+    count: int
+    seconds: int
+    charged: float
+    """So far, less refunds."""
+    state: LeaseState | None
+    """Of the one that has not ended, if there is one."""
+
+
 class LeaseView(Message):
     id: str
     state: LeaseState
@@ -64,6 +75,12 @@ class LeaseView(Message):
     """It is the free lease that an on-demand server runs under. It holds no slice."""
     home: str | None = None
     """For a stretch in which an on-demand server has its slice: the id of that free lease."""
+    attachments: Attachments | None = None
+    """For an on-demand server's free lease."""
+    absent: bool = False
+    """It is in the line, and its user is away."""
+    moved_up: bool = False
+    """It is in the line, or its attachment is, and staff have put it at the front."""
     course: str | None
     profile: str
     card: str | None
@@ -113,7 +130,12 @@ class Page(Section):
     offset: int = Field(0, ge=0, le=10**9)
 
 
-class LeaseFilter(Page):
+class LeasePage(Page):
+    attachments: bool = True
+    """With false, an on-demand server is listed once, and not for each use of its slice too."""
+
+
+class LeaseFilter(LeasePage):
     live: bool = False
     """Only those that have not ended."""
     user: Login | None = None
@@ -227,7 +249,7 @@ class NewWithdrawal(Section):
 
 class NewRefund(Section):
     lease: Id | None = None
-    """One lease. Without it, all that ran from `start` to `end`."""
+    """One lease, with any attachments. Without it, all that ran from `start` to `end`."""
     start: Instant | None = None
     end: Instant | None = None
     why: Why
@@ -315,6 +337,8 @@ class CardView(Message):
     leased_mib: int
     leased_percent: float
     slices: int
+    on_demand_servers: int = 0
+    """Those that have it as their home. One that is attached now counts among `slices` too."""
     used_mib: int | None
     busy_percent: float | None
     interference_percent: float | None

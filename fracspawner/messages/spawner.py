@@ -200,6 +200,8 @@ class ProfileOffer(Message):
     """Why it cannot start now."""
     can_wait: bool = False
     """Nothing is free, but the options `wait` and `meanwhile` would get a place in the line."""
+    estimate_s: int | None = None
+    """With `can_wait`, a guess at the wait of someone who joined now."""
 
 
 class Suggestion(Message):

@@ -21,6 +21,8 @@ HELD_CHOICE = "held"
 DIAL_UNITS = {"vram": "MiB", "compute": "", "cpu": "", "ram": "MiB"}
 NOT_AN_OBJECT = 'Send the options as a JSON object, such as {"profile": "NAME"}.'
 _LONGEST_VALUE = 100
+_AGAIN = {"wait": {"wait": True}, "start_when_ready": {"wait": True, "start_when_ready": True}}
+"""By the value of a button that asks again for the slice of a place in line, or a missed turn."""
 
 FormData = Mapping[str, list[Any]]
 
@@ -55,16 +57,19 @@ def from_form(form: FormData) -> dict[str, Any]:
     def field(name: str) -> str:
         return str((form.get(FIELD_PREFIX + name) or [""])[-1])
 
-    if field("choice") == HELD_CHOICE:
-        return split({key: _from_json(field(f"held-{key}")) for key in OUR_KEYS})[0]
+    if field("again") or field("choice") == HELD_CHOICE:
+        kept = split({key: _from_json(field(f"held-{key}")) for key in OUR_KEYS})[0]
+        return kept | _AGAIN.get(field("again"), {})
     course, _, profile = field("choice").rpartition("/")
     options: dict[str, Any] = {"profile": profile, "course": course}
     for dial, unit in DIAL_UNITS.items():
         if value := field(f"{course}/{profile}/{dial}"):
             options[dial] = value + unit
-    for switch in ("priority", "wait"):
+    for switch in ("priority", "wait", "start_when_ready"):
         if field(f"{course}/{profile}/{switch}"):
             options[switch] = True
+    if options.get("start_when_ready"):
+        options["wait"] = True
     if options.get("wait"):
         options["meanwhile"] = field(f"{course}/{profile}/meanwhile")
     return split(options)[0]

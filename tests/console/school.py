@@ -14,6 +14,7 @@ SETTINGS = {
         "small": {"name": "Small slice", "vram": "2GiB", "price": 3.6},
         "half": {"name": MARKUP, "vram": "1/2"},
         "custom": {"vram": {"min": "1GiB", "max": "4GiB"}, "compute": 10},
+        "lazy": {"name": "On demand", "vram": "2GiB", "price": 3.6, "on_demand": True},
     },
     "funds": {"faculty": {"amount": 5000}},
     "courses": {

@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from fracspawner.service.reporting import metrics
 from fracspawner.service.runtime import alerts
 from tests.support import needs
+from tests.support.residents import PROFILES, Residents
 from tests.support.world import HOUR, STUDENTS, course
 
 RULES = Path(__file__).parents[2] / "helm-values" / "alerts.yaml"
@@ -28,6 +29,14 @@ def world(make_world):
 
 def scrape(world):
     return metrics.render(world.read(metrics.gather, world.activity)).decode()
+
+
+def samples(text):
+    return {
+        (sample.name.removeprefix("fracspawner_"), *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
 
 
 def promtool(*arguments, given=None):
@@ -57,11 +66,7 @@ def test_metrics_tell_what_runs_and_name_nobody(world):
     world.report(world.cards()[0].id, used_mib=700, busy_percent=40)
     text = scrape(world)
     promtool("check", "metrics", given=text)
-    found = {
-        (sample.name.removeprefix("fracspawner_"), *sample.labels.values()): sample.value
-        for family in text_string_to_metric_families(text)
-        for sample in family.samples
-    }
+    found = samples(text)
     card = (world.cards()[0].id, "t4")
     assert found["leases", "t4", "running"] == 1
     assert found["card_vram_leased_bytes", *card] == 2 * 2**30
@@ -69,6 +74,22 @@ def test_metrics_tell_what_runs_and_name_nobody(world):
     assert found["course_spent_credits", "dl101", DEPARTMENT] == 0.12
     assert found["fund_spent_credits", "faculty"] == 0.12
     assert "student1" not in text
+
+
+def test_an_on_demand_server_counts_as_a_slice_only_while_it_is_attached(make_world):
+    world = make_world({"profiles": PROFILES})
+    agents = Residents(world)
+    first, _ = agents.attach("student1", "large"), agents.attach("student2", "large")
+    agents.says(world.start("student3", "large"), wants=True)
+    agents.wait(40)
+    agents.says(world.start("student4", "large"), wants=True)
+    agents.says(first)
+    found, card = samples(scrape(world)), (world.cards()[0].id, "t4")
+    states = ("attached", "waiting", "detached")
+    assert [found["on_demand_servers", "t4", state] for state in states] == [2, 1, 1]
+    assert (found["card_on_demand_servers", *card], found["card_slices", *card]) == (4, 2)
+    assert (found["leases", "t4", "running"], found["leases_ended_last_hour", "user"]) == (2, 0)
+    assert (found["attaches_last_hour", "t4"], found["attach_wait_p95_seconds", "t4"]) == (4, 40)
 
 
 def test_no_rule_fires_in_health_and_each_fires_in_its_trouble(world, tmp_path):

@@ -82,6 +82,35 @@ def test_an_admin_makes_a_fund_and_a_course_and_tends_a_card(browser, hub):
         inspect(page, "usage-of-all")
 
 
+def test_staff_see_an_on_demand_server_and_move_someone_up(browser, hub):
+    hub.start("student2", profile="lazy")
+    for card in hub.cards():
+        ok(hub.service("POST", f"cards/{card['id']}/cordon", json={}))
+    places = [
+        ok(hub.service("POST", f"users/{user}/line", user, json={"profile": "half"}))
+        for user in ("student3", "student4")
+    ]
+    try:
+        with console(browser, hub, "admin", "courses/dl101") as page:
+            expect(row(page, "Servers now", "student2")).to_contain_text("Holds no slice")
+            row(page, "Servers now", "student4").get_by_role("button", name="Move up").click()
+            expect(row(page, "Servers now", "student4")).to_contain_text("Moved up")
+            assert ok(hub.service("GET", "users/student4"))["line"]["position"] == 1
+            inspect(page, "line")
+            page.visit("cards")
+            expect(page.get_by_text("1 on-demand server")).to_be_visible()
+            keep_picture(page, "cards-on-demand")
+            page.visit(f"cards/{hub.lease('student2')['card']}")
+            expect(row(page, "Slices", "student2")).to_contain_text("GPU not used")
+            keep_picture(page, "card-on-demand")
+    finally:
+        for place in places:
+            ok(hub.service("DELETE", f"leases/{place['lease_id']}"))
+        for card in hub.cards():
+            ok(hub.service("DELETE", f"cards/{card['id']}/cordon"))
+        hub.stop("student2")
+
+
 def test_names_stay_text(browser, hub):
     lab = lab_in(6, title=MARKUP, profile="half")
     lab_id = ok(hub.service("POST", "courses/other/labs", json=lab))["id"]

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import card, log_in, start_button, start_server
-from tests.support.hub import StartError, wait_for
+from tests.support.hub import StartError, ok, wait_for
 
 
 def test_the_price_that_was_shown_is_the_one_that_is_charged(hub, browser):
@@ -13,11 +13,9 @@ def test_the_price_that_was_shown_is_the_one_that_is_charged(hub, browser):
         expect(card(page, "research").get_by_role("radio")).to_be_disabled()
         card(page, "custom").get_by_label("VRAM").fill("2048")
         expect(start_button(page)).to_contain_text("0.20 credits an hour")
-        card(page, "custom").get_by_label("Priority").check()
-        expect(start_button(page)).to_contain_text("0.30 credits an hour")
         start_button(page).click()
         lease = hub.wait_for_lease("student7", "running")
-        assert (lease["vram_mib"], lease["price"]) == (2048, 0.3)
+        assert (lease["vram_mib"], lease["price"]) == (2048, 0.2)
         assert page.errors == []
 
 
@@ -64,6 +62,27 @@ def test_the_line_from_joining_to_taking_the_slice(hub, browser):
         start_button(page).click()
         assert hub.wait_for_lease("student2", "running")["id"] == place
         assert page.errors == other.errors == []
+
+
+def test_a_server_is_started_when_its_turn_comes_with_the_page_closed(hub, browser):
+    hub.start("student1", profile="whole")
+    for user, meanwhile in (("student2", False), ("student3", True)):
+        with log_in(browser, hub, user) as page:
+            card(page, "small").get_by_role("radio").check()
+            card(page, "small").get_by_label("meanwhile").set_checked(meanwhile)
+            card(page, "small").get_by_label("when my turn comes").check()
+            start_button(page).click()
+            if meanwhile:
+                assert hub.wait_for_lease(user, "running")["profile"] == "cpu"
+            else:
+                expect(page.locator("#frac-line")).to_contain_text("Your server starts when")
+    hub.stop("student1")
+
+    def running(user):
+        leases = ok(hub.service("GET", f"users/{user}"))["leases"]
+        return [each["profile"] for each in leases if each["state"] == "running"]
+
+    wait_for(lambda: running("student2") == running("student3") == ["small"])
 
 
 def test_a_refusal_is_told_on_the_page_and_a_failure_leads_back_to_it(hub, browser):

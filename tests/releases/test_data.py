@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+import math
 import sqlite3
 from contextlib import closing
 
 import pytest
 
 from fracspawner.cli import main as command
+from fracspawner.service.leases.line import IN_LINE
+from fracspawner.store.tables import Lease
 from tests.faults.checker import Checker
 from tests.releases import archive, day
 from tests.releases.campus import SETTINGS, Campus
@@ -51,8 +54,15 @@ class CheckedCampus(Campus):
         self.check = self.check or Checker(slices_per_card=SETTINGS["admission"]["slices_per_card"])
         self.service.runner.read_now(lambda tx: self.check(tx.db.connection()))
 
+    def keep_pages_open(self):
+        """The old release took everyone in the line to be present."""
+        in_line = self.service.runner.read_now(lambda tx: tx.all(Lease, IN_LINE))
+        for lease in in_line:
+            self.service.activity.presence.note(lease.user, math.inf)
+
     async def go_to(self, time, step_s=None):
         self.audit()
+        self.keep_pages_open()
         await super().go_to(time, step_s)
         self.audit()
 

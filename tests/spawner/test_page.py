@@ -7,6 +7,7 @@ import pytest
 from jupyterhub._data import DATA_FILES_PATH
 from playwright.sync_api import expect
 
+from fracspawner.messages.spawner import Overcommit
 from fracspawner.spawner import options
 from fracspawner.spawner.form.page import Visit, render
 from tests.spawner.offers import WHEN, line, offer
@@ -58,7 +59,9 @@ def submitted(page, press=None):
 
 
 def test_price_and_hours_follow_the_sliders_and_priority(show):
-    page = show(offer())
+    bursting = offer()
+    bursting.courses[0].profiles[2].burst = True
+    page = show(bursting)
     custom = card(page, "custom")
     expect(custom).to_contain_text(
         "0.20 credits an hour Your credits last 6 h", use_inner_text=True
@@ -134,6 +137,77 @@ def test_the_page_follows_the_line_and_keeps_what_was_set(show):
     page.offer = offer(line=line(0))
     expect(page).to_have_title("Your turn · Hub")
     assert submitted(page) == line(0)["options"]
+
+
+def test_priority_is_offered_only_where_it_can_give_something(show):
+    page = show(offer())
+    expect(card(page, "small").get_by_label("Priority")).to_have_count(0)
+    card(page, "half").get_by_role("radio").check()
+    card(page, "half").get_by_label("1.5× price if it puts you ahead of someone").check()
+    expect(card(page, "half")).to_contain_text("At most 1.0875 credits an hour")
+
+
+def test_an_on_demand_tile_gives_its_price_while_in_use(show):
+    given = offer()
+    given.courses[0].profiles[1].on_demand = True
+    page = show(given)
+    card(page, "small").get_by_role("radio").check()
+    expect(card(page, "small")).to_contain_text("0.20 credits an hour while in use")
+    expect(card(page, "small")).to_contain_text("Free until your code uses the GPU")
+    expect(start_button(page)).to_have_text("Start · Small slice · free until you use the GPU")
+
+
+@pytest.mark.parametrize("script", [True, False])
+def test_an_overcommitted_share_shows_what_is_guaranteed(show, script):
+    given = offer()
+    given.courses[0].profiles[2].overcommit = Overcommit(excess_percent=20, equal_percent=12.5)
+    page = show(given, {"profile": "custom", "compute": 45}, java_script_enabled=script)
+    sure = card(page, "custom").locator("[data-shows=guaranteed]")
+    assert sure.inner_text() == "25%"
+    for share, guaranteed in (("25", "12.5%"), ("10", "10%")) if script else ():
+        card(page, "custom").get_by_label("Compute").fill(share)
+        expect(sure).to_have_text(guaranteed)
+
+
+def test_the_server_can_be_started_when_the_turn_comes(show):
+    page = show(offer())
+    card(page, "half").get_by_role("radio").check()
+    card(page, "half").get_by_label("when my turn comes").check()
+    assert submitted(page).items() >= {"wait": True, "start_when_ready": True}.items()
+    page = show(offer(line=line(3, estimate_s=600, absent_ahead=2)))
+    expect(page.locator("#frac-line")).to_contain_text("about 10 min. Of those ahead, 2 are")
+    asked = submitted(page, page.get_by_role("button", name="Start it for me").click)
+    assert asked == line(3)["options"] | {"wait": True, "start_when_ready": True}
+
+
+HIDDEN_TAB = """
+Object.defineProperty(document, "hidden", { get: () => true });
+window.told = [];
+window.Notification = class {
+  static permission = "default";
+  static requestPermission = async () => (this.permission = "granted");
+  constructor(title, { body }) { told.push(`${title}: ${body}`); }
+  close() {}
+};
+"""
+
+
+def test_a_hidden_tab_tells_of_the_turn_and_of_missing_it(show):
+    page = show(offer(line=line(1)))
+    page.add_init_script(HIDDEN_TAB)
+    page.reload()
+    page.get_by_role("button", name="Notify me").click()
+    expect(page.get_by_role("button", name="Notify me")).to_be_hidden()
+    page.offer = offer(line=line(0))
+    expect(page).to_have_title("Your turn · Hub")
+    missed = {"at": WHEN, "profile_name": "Half a card", "options": line(0)["options"]}
+    page.offer = offer(missed_turn=missed)
+    expect(page).to_have_title("Turn missed · Hub")
+    turn, lapse = page.evaluate("told")
+    assert turn.startswith("Your turn: It is your turn. Half a card is held for you")
+    assert lapse.startswith("Turn missed: You missed your turn.")
+    asked = submitted(page, page.get_by_role("button", name="Rejoin the line").click)
+    assert asked == line(0)["options"] | {"wait": True}
 
 
 def test_enter_starts_and_does_not_leave_the_line(show):

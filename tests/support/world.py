@@ -198,5 +198,11 @@ class World:
     def offer(self, user):
         return self.write(offer.offer_for, Person(user=user))
 
+    def polls(self, *users):
+        """Their spawn pages ask the service, and a tick follows."""
+        for user in users:
+            self.activity.presence.note(user, self.now)
+        self.tick()
+
     def place(self, user):
         return self.write(line.view_for, user)

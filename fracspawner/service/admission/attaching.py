@@ -84,12 +84,22 @@ def resize(tx: Tx, person: Person, home: Lease, options: Options, recent: LeaseA
     home.priority_extra = choice.priority_extra
     home.vram_mib, home.compute_bp, home.priority = shape.vram_mib, shape.compute_bp, shape.priority
     home.parking_mib, home.burst = shape.parking_mib, home.burst and choice.profile.burst
-    if old is not None and (running or old.state in QUEUED):
-        lifecycle.end(tx, old, Cause.RESIZED)
     if old is not None and running:
-        new = join_line(tx, home)
-        new.set_went_ahead(old.went_ahead)
-        lifecycle.attach(tx, new)
+        _attach_in_place_of(tx, home, old)
+    elif old is not None and old.state in QUEUED:
+        lifecycle.end(tx, old, Cause.RESIZED)
+
+
+def _attach_in_place_of(tx: Tx, home: Lease, old: Lease) -> None:
+    """The turn goes on, with any notice that it is over."""
+    notice = old.deadline(Cause.TURN_OVER)
+    lifecycle.end(tx, old, Cause.RESIZED)
+    new = join_line(tx, home)
+    new.turn_began_at = old.turn_began_at or old.ready_at
+    new.set_went_ahead(old.went_ahead)
+    lifecycle.attach(tx, new)
+    if notice is not None:
+        new.set_deadline(notice.at, Cause.TURN_OVER, notice.detail)
 
 
 def _in_place(tx: Tx, home: Lease, choice: Choice) -> Choice:

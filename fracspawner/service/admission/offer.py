@@ -101,6 +101,7 @@ class _OfferBuilder:
             least = choices.priced(self.tx, key, course, _least(profile), card_mib)
             if self.evaluation.decide(least) == Decision.WAIT and offer.free == 0:
                 offer.can_wait, offer.refusal = True, nothing_free().message
+                offer.estimate_s = line.newcomers_wait_s(self.tx, pool_id or "", choice.shape)
         except Refused as refusal:
             offer.refusal = refusal.message
         return offer

@@ -3,7 +3,7 @@ withdrawn as soon as nobody who is present needs the place."""
 
 from __future__ import annotations
 
-from sqlalchemy import bindparam, exists, or_, select
+from sqlalchemy import bindparam, exists, func, or_, select
 
 from fracspawner.messages.common import LeaseState
 from fracspawner.rules import turns
@@ -16,11 +16,12 @@ from fracspawner.units import format_duration
 
 _WITH_NOTICE = select(Lease).join(Lease.deadlines).where(Deadline.cause == Cause.TURN_OVER)
 _SLICES = (Lease.pool == bindparam("pool")) & ~Lease.on_demand
+_BEGAN_AT = func.coalesce(Lease.turn_began_at, Lease.ready_at)
 _OVERDUE = (
     select(Lease)
     .where(_SLICES, Lease.state == LeaseState.RUNNING, Lease.seat_id.is_(None))
-    .where(Lease.ready_at <= bindparam("since"))
-    .order_by(Lease.ready_at, Lease.number)
+    .where(_BEGAN_AT <= bindparam("since"))
+    .order_by(_BEGAN_AT, Lease.number)
 )
 _ENDS_SOON = exists().where(
     or_(Deadline.lease_id == Lease.id, Deadline.server_id == Lease.server_id),

@@ -33,7 +33,7 @@ async def list_cards(call: Call) -> list[public.CardView]:
 
 @route("GET", "cards/{card_id}/leases", Access.ADMIN)
 async def list_slices(call: Call, card_id: str) -> list[public.LeaseView]:
-    """The slices on a card."""
+    """The slices and the on-demand servers on a card."""
 
     def work(tx: Tx) -> list[public.LeaseView]:
         slices = inventory.leases_on(tx, _held(tx, card_id))

@@ -184,6 +184,8 @@ async def list_leases(
         rows = rows.options(joinedload(Lease.server))
         if query.live:
             rows = rows.where(Lease.state.in_(LIVE))
+        if not query.attachments:
+            rows = rows.where(Lease.home_id.is_(None))
         if query.user:
             rows = rows.where(Lease.user == query.user)
         page = tx.db.scalars(rows.limit(query.limit).offset(query.offset)).all()

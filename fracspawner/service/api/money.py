@@ -20,7 +20,7 @@ from fracspawner.service.courses.permissions import Access
 from fracspawner.service.reporting import outlook, views
 from fracspawner.settings import Fund as FundSettings
 from fracspawner.settings.values import Id
-from fracspawner.store.tables import Course, Entry, EntryKind, Fund, Member, PersonRow, Role
+from fracspawner.store.tables import Course, Entry, EntryKind, Fund, Lease, Member, PersonRow, Role
 from fracspawner.store.tables.base import person_ids
 from fracspawner.store.transaction import Tx
 
@@ -75,6 +75,8 @@ def refund(tx: Tx, course_id: str, wish: public.NewRefund, by: str) -> ColumnEle
     if wish.lease is not None:
         lease = catalog.lease_in(tx, course_id, wish.lease)
         which, users = Entry.lease_id == lease.id, [lease.user]
+        if lease.on_demand:
+            which |= Entry.lease_id.in_(select(Lease.id).where(Lease.home_id == lease.id))
         if lease.seat_id is not None:
             which |= Entry.seat_id == lease.seat_id
     elif wish.start is None or wish.end is None:

@@ -20,10 +20,11 @@ from fracspawner.store.tables import Course, Lease
 from fracspawner.store.transaction import Tx
 
 
-def user_view(tx: Tx, call: Call, name: str, page: public.Page) -> public.UserView:
+def user_view(tx: Tx, call: Call, name: str, page: public.LeasePage) -> public.UserView:
     seen = permissions.courses_seen(tx, call.caller, name)
     groups = call.caller.groups if call.caller.name == name else None
     which = [Lease.user == name, *([] if seen is None else [Lease.course_id.in_(seen)])]
+    which += [] if page.attachments else [Lease.home_id.is_(None)]
     newest = (
         select(Lease).where(*which).order_by(Lease.number.desc()).options(joinedload(Lease.server))
     )
@@ -44,7 +45,7 @@ def user_view(tx: Tx, call: Call, name: str, page: public.Page) -> public.UserVi
 
 
 @route("GET", "users/{name}", Access.USER)
-async def read_user(call: Call, name: str, query: public.Page) -> public.UserView:
+async def read_user(call: Call, name: str, query: public.LeasePage) -> public.UserView:
     """A user's balances and leases. Staff see the part that is in their own courses."""
     call.note_presence()
     return await call.runner.read(user_view, call, name, query)

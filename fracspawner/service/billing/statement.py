@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 from fracspawner.rules.quota import Period, day_of
 from fracspawner.service.billing import balances, wallets
@@ -55,7 +56,24 @@ def lines(tx: Tx, course: Course, user: str) -> list[Line]:
         owed = sum(part for _, part in wallet.draw(owed)) if wallet else owed
         if owed:
             found.append(Line(tx.now, "running", -owed, f"{lease.profile_name}, so far", lease.id))
-    return sorted(found, key=lambda line: line.at or 0)
+    homes = {lease.id: lease.home_id for lease in leases if lease.home_id}
+    return list(_fold_attachments(sorted(found, key=lambda line: line.at or 0), homes))
+
+
+def _fold_attachments(found: list[Line], homes: dict[str, str]) -> Iterator[Line]:
+    """An on-demand server has a charge for each use of its GPU. Those in a row are one line."""
+
+    def kind_of(line: Line) -> tuple[str | None, str, str, str | None, str | None]:
+        return homes.get(line.lease_id or ""), line.kind, line.text, line.by, line.why
+
+    for (home_id, kind, text, _, _), alike in groupby(found, kind_of):
+        run = list(alike)
+        if home_id is None or kind == "running":
+            yield from run
+            continue
+        uses = len({line.lease_id for line in run})
+        text = f"{text}, {uses} {'use' if uses == 1 else 'uses'} of the GPU"
+        yield replace(run[-1], amount=sum(x.amount for x in run), text=text, lease_id=home_id)
 
 
 def _allowances(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:

@@ -23,6 +23,7 @@ _TOTALS = select(
     func.sum(Lease.charged),
     func.sum(func.coalesce(Lease.stopped_at, bindparam("now")) - Lease.ready_at),
 ).where(Lease.home_id == bindparam("home"))
+_COUNT = select(func.count(Lease.ready_at)).where(Lease.home_id == bindparam("home"))
 _LAST_NUMBER = select(func.max(Lease.number))
 _INHERITED = (
     *("user", "course_id", "options", "profile", "profile_name", "pool", "card_id"),
@@ -50,6 +51,11 @@ def totals(tx: Tx, home: Lease) -> tuple[int, int]:
         return 0, 0
     charged, seconds = tx.db.execute(_TOTALS, {"home": home.id, "now": tx.now}).one()
     return int(charged or 0), int(seconds or 0)
+
+
+def count(tx: Tx, home: Lease) -> int:
+    """How many times it has had its slice."""
+    return tx.run_first(_COUNT, home=home.id) or 0
 
 
 def new(tx: Tx, home: Lease, queued_at: int) -> Lease:

@@ -53,27 +53,27 @@ _LENGTHS = select(_LAST_STOPPED.c.length_s).where(
 )
 
 
-def wait_s(tx: Tx, lease: Lease, places_ahead: int) -> int | None:
-    """For a waiting lease, behind those who will take this many places of its size."""
-    if lease.pool not in tx.settings.pools:
+def wait_s(
+    tx: Tx, pool_id: str, shape: Shape, only_card: str | None, places_ahead: int
+) -> int | None:
+    """Behind those who will take this many places of this size. Attachments have `only_card`."""
+    if pool_id not in tx.settings.pools:
         return None
-    key = ("forecast", lease.pool, lease.only_card, lease.shape)
-    forecast: Forecast = tx.recent.get(key, tx.now, lambda: _forecast(tx, lease))
+    key = (_forecast, pool_id, shape, only_card)
+    forecast = tx.recent.get(key, tx.now, lambda: _forecast(tx, pool_id, shape, only_card))
     return forecast.wait_s(places_ahead)
 
 
-def _forecast(tx: Tx, lease: Lease) -> Forecast:
-    assert lease.pool is not None
-    values = {"pool": lease.pool, "card": lease.only_card}
-    query = _OCCUPANTS if lease.on_demand else _SLICES_ON_CARD if lease.only_card else _SLICES
+def _forecast(tx: Tx, pool_id: str, shape: Shape, only_card: str | None) -> Forecast:
+    query = _OCCUPANTS if shape.on_demand else _SLICES_ON_CARD if only_card else _SLICES
     cards = defaultdict(list)
-    for row in tx.db.execute(query, values):
+    for row in tx.db.execute(query, {"pool": pool_id, "card": only_card}):
         cards[row.card_id].append(_occupant(tx, row))
-    kind = {"home": lease.on_demand, "attachment": lease.home_id is not None}
-    lengths_s = tx.db.scalars(_LENGTHS, {"pool": lease.pool, **kind}).all()
-    turn_s = None if lease.on_demand else _turn_ends_in_s(tx, 0)
-    empty = capacity.empty_room(tx, lease.pool)
-    return estimates.forecast(lease.shape, empty, cards.values(), lengths_s, turn_s)
+    kind = {"pool": pool_id, "home": shape.on_demand, "attachment": only_card is not None}
+    lengths_s = tx.db.scalars(_LENGTHS, kind).all()
+    turn_s = None if shape.on_demand else _turn_ends_in_s(tx, 0)
+    empty = capacity.empty_room(tx, pool_id)
+    return estimates.forecast(shape, empty, cards.values(), lengths_s, turn_s)
 
 
 def _turn_ends_in_s(tx: Tx, held_s: int) -> int | None:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import Integer, bindparam, cast, func, select, tuple_
 from sqlalchemy.orm import joinedload
@@ -152,21 +153,39 @@ def count_for_any_card(tx: Tx, pool_id: str) -> int:
 
 def standing(tx: Tx, attachment: Lease) -> tuple[int, int | None]:
     """A waiting attachment's position among those who wait for its card, and its likely wait."""
-    _, _, rivals, estimate_s = _ahead_of(tx, attachment)
-    return rivals + 1, estimate_s
+    ahead = _ahead_of(tx, attachment)
+    return ahead.rivals + 1, ahead.estimate_s
 
 
-def _ahead_of(tx: Tx, lease: Lease) -> tuple[int, int, int, int | None]:
-    """How many are ahead, how many of those are absent, how many of the others want the same kind
-    of place, and the likely wait."""
-    assert lease.ticket is not None
-    values = {"pool": lease.pool, "card": lease.card_id, "home": lease.on_demand}
-    values |= {"at": lease.ticket.queued_at, "number": lease.number}
-    row = tx.db.execute(_AHEAD_FOR_CARD if lease.home_id else _AHEAD, values).one()
-    ahead, absent, rivals, vram_mib = (int(number or 0) for number in row)
-    by_size = not lease.on_demand and lease.vram_mib > 0
-    places = round(vram_mib / lease.vram_mib) if by_size else rivals
-    return ahead, absent, rivals, estimating.wait_s(tx, lease, places)
+def newcomers_wait_s(tx: Tx, pool_id: str, shape: Shape) -> int | None:
+    """The likely wait of someone who joined now."""
+    return _ahead(tx, pool_id, shape, None, (order_for(tx, shape) + 1, 0)).estimate_s
+
+
+class _Ahead(NamedTuple):
+    everyone: int
+    absent: int
+    rivals: int
+    """Those who are present, and want the same kind of place: a slice, or a home."""
+    estimate_s: int | None
+
+
+def _ahead_of(tx: Tx, lease: Lease) -> _Ahead:
+    assert lease.ticket is not None and lease.pool is not None
+    rank = (lease.ticket.queued_at, lease.number)
+    return _ahead(tx, lease.pool, lease.shape, lease.only_card, rank)
+
+
+def _ahead(
+    tx: Tx, pool_id: str, shape: Shape, only_card: str | None, rank: tuple[int, int]
+) -> _Ahead:
+    values = {"pool": pool_id, "card": only_card, "home": shape.on_demand}
+    values |= {"at": rank[0], "number": rank[1]}
+    row = tx.db.execute(_AHEAD_FOR_CARD if only_card else _AHEAD, values).one()
+    everyone, absent, rivals, vram_mib = (int(number or 0) for number in row)
+    places = round(vram_mib / shape.vram_mib) if shape.vram_mib and not shape.on_demand else rivals
+    estimate_s = estimating.wait_s(tx, pool_id, shape, only_card, places)
+    return _Ahead(everyone, absent, rivals, estimate_s)
 
 
 def leases_in(tx: Tx, order: Order) -> Iterator[Lease]:
@@ -225,7 +244,7 @@ def may_replace(server: Server) -> bool:
 
 def view(tx: Tx, lease: Lease) -> LineView:
     turn = lease.deadline(Cause.TURN_LAPSED)
-    ahead, absent, _, estimate_s = (0, 0, 0, None) if turn else _ahead_of(tx, lease)
+    ahead = _Ahead(0, 0, 0, None) if turn else _ahead_of(tx, lease)
     return LineView(
         lease_id=lease.id,
         profile=lease.profile,
@@ -233,10 +252,10 @@ def view(tx: Tx, lease: Lease) -> LineView:
         course=lease.course_id,
         options=lease.options,
         price=(lease.price + (0 if turn else lease.priority_extra)) / MICRO,
-        position=0 if turn else ahead + 1,
-        absent_ahead=absent,
+        position=0 if turn else ahead.everyone + 1,
+        absent_ahead=ahead.absent,
         held_until=moment(turn.at) if turn else None,
-        estimate_s=estimate_s,
+        estimate_s=ahead.estimate_s,
         start_when_ready=lease.ticket is not None and lease.ticket.starts_server is not None,
     )
 

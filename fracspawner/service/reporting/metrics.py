@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from math import ceil
 
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
+from sqlalchemy.orm import aliased
 
 from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.service.billing import balances
 from fracspawner.service.leases.activity import Activity
 from fracspawner.service.reporting import views
 from fracspawner.service.runtime import alerts
-from fracspawner.store.tables import HELD_CARDS, LIVE, Alert, Course, Fund, Lease
+from fracspawner.store.tables import HELD_CARDS, LIVE, SERVING, Alert, Course, Fund, Lease
 from fracspawner.store.transaction import Tx
 from fracspawner.units import HOUR_S, MIB, MICRO
 
@@ -39,6 +41,7 @@ def gather(tx: Tx, activity: Activity) -> list[Metric]:
     return [
         *_cards(tx, activity),
         *_leases(tx),
+        *_on_demand(tx),
         *_money(tx),
         _gauge("alerts", "Alerts that have not cleared.", "kind", standing),
     ]
@@ -54,6 +57,7 @@ def _cards(tx: Tx, activity: Activity) -> Iterator[Metric]:
         ("simulated", "1 if the card is simulated.", "simulated", 1),
         ("in_service", "1 if the card takes new slices.", "in_service", 1),
         ("slices", "Slices on the card.", "slices", 1),
+        ("on_demand_servers", "On-demand servers that have it as home.", "on_demand_servers", 1),
         ("vram_leasable_bytes", "VRAM that slices may have.", "leasable_mib", MIB),
         ("vram_leased_bytes", "VRAM that slices have.", "leased_mib", MIB),
         ("vram_used_bytes", "VRAM in use, while its agent reports.", "used_mib", MIB),
@@ -67,22 +71,54 @@ def _cards(tx: Tx, activity: Activity) -> Iterator[Metric]:
 
 
 def _leases(tx: Tx) -> Iterator[Metric]:
-    columns = (Lease.pool, Lease.state, func.count(), func.min(Lease.created_at))
-    rows = select(*columns).where(Lease.state.in_(LIVE)).group_by(Lease.pool, Lease.state)
+    """An on-demand server's free lease has no slice, so it counts as in no pool."""
+    kind = (Lease.pool, Lease.state, Lease.on_demand)
+    rows = select(*kind, func.count(), func.min(Lease.created_at)).where(Lease.state.in_(LIVE))
     counts = {(pool, state.value): 0 for pool in ("", *tx.settings.pools) for state in LIVE}
     waits = {(pool,): 0 for pool in tx.settings.pools}
-    for pool, state, count, oldest in tx.db.execute(rows):
-        counts[pool or "", state] = count
+    for pool, state, on_demand, count, oldest in tx.db.execute(rows.group_by(*kind)):
+        key = ("" if on_demand else pool or "", state)
+        counts[key] = counts.get(key, 0) + count
         if state == LeaseState.WAITING:
-            waits[(pool or "",)] = tx.now - oldest
+            waits[(pool or "",)] = max(tx.now - oldest, waits.get((pool or "",), 0))
     meaning = "Leases, by state. Those with no slice have no pool."
     yield _gauge("leases", meaning, "pool state", counts.items())
     yield _gauge("longest_wait_seconds", "The longest wait in the line.", "pool", waits.items())
-    ends = Counter(
-        tx.db.scalars(select(Lease.end_reason).where(Lease.stopped_at > tx.now - HOUR_S))
-    )
+    lately = (Lease.stopped_at > tx.now - HOUR_S) & Lease.home_id.is_(None)
+    ends = Counter(tx.db.scalars(select(Lease.end_reason).where(lately)))
     recent = (((reason.value,), ends[reason.value]) for reason in EndReason)
-    yield _gauge("leases_ended_last_hour", "Leases that ended, by reason.", "reason", recent)
+    meaning = "Leases that ended, by reason, without on-demand servers' uses of their slices."
+    yield _gauge("leases_ended_last_hour", meaning, "reason", recent)
+
+
+def _on_demand(tx: Tx) -> Iterator[Metric]:
+    pools = list(tx.settings.pools)
+    states = {LeaseState.RUNNING: "attached", LeaseState.STOPPING: "attached"}
+    counts = {(pool, state): 0 for pool in pools for state in ("detached", "waiting", "attached")}
+    own = aliased(Lease)
+    live = select(Lease.pool, own.state).where(Lease.state.in_(SERVING), Lease.on_demand)
+    for pool, state in tx.db.execute(
+        live.outerjoin(own, (own.home_id == Lease.id) & own.state.in_(LIVE))
+    ):
+        key = (pool or "", states.get(state, "waiting") if state else "detached")
+        counts[key] = counts.get(key, 0) + 1
+    meaning = "On-demand servers, by whether they have their slice."
+    yield _gauge("on_demand_servers", meaning, "pool state", counts.items())
+
+    # A wait counts whether it ended in a slice, was given up, or goes on.
+    waited_s = func.coalesce(Lease.ready_at, Lease.stopped_at, tx.now) - Lease.created_at
+    asked = select(Lease.pool, waited_s).where(Lease.home_id.is_not(None))
+    waits_s: dict[str, list[int]] = {pool: [] for pool in pools}
+    ended_lately = Lease.ended_at.is_not(None) & (Lease.stopped_at > tx.now - HOUR_S)
+    for which in (Lease.state.in_(LIVE), ended_lately):
+        for pool, seconds in tx.db.execute(asked.where(which)):
+            waits_s.setdefault(pool or "", []).append(seconds)
+    asks = (((pool,), len(found)) for pool, found in waits_s.items())
+    meaning = "Requests to attach that are under way, or ended in the last hour."
+    yield _gauge("attaches_last_hour", meaning, "pool", asks)
+    slow = (((pool,), sorted(x)[ceil(0.95 * len(x)) - 1]) for pool, x in waits_s.items() if x)
+    meaning = "95% of those waited no longer than this."
+    yield _gauge("attach_wait_p95_seconds", meaning, "pool", slow)
 
 
 def _money(tx: Tx) -> Iterator[Metric]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import accumulate
 from typing import Any
 
@@ -13,10 +13,10 @@ from fracspawner.messages.common import moment
 from fracspawner.service.billing import balances, statement, wallets
 from fracspawner.service.cards import inventory
 from fracspawner.service.courses import members
-from fracspawner.service.leases import capacity, lifecycle
+from fracspawner.service.leases import attachments, capacity, lifecycle, line
 from fracspawner.service.leases.activity import FRESH_S, Activity
 from fracspawner.service.runtime import alerts
-from fracspawner.store.tables import Alert, Card, Course, Entry, Fund, Lease, Role
+from fracspawner.store.tables import PLACED, QUEUED, Alert, Card, Course, Entry, Fund, Lease, Role
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO
 
@@ -31,6 +31,8 @@ def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
     peaks = (lease.vram_peak_mib, recent.vram_peak_mib if recent else None)
     seat = balances.total(tx, Entry.seat_id == lease.seat_id) if lease.seat_id else None
     server = tx.need(Lease, lease.home_id).server if lease.home_id else lease.server
+    attachment = attachments.of(tx, lease)
+    ticket = (attachment or lease).ticket if (attachment or lease).state in QUEUED else None
     return public.LeaseView(
         id=lease.id,
         state=lease.state,
@@ -38,6 +40,9 @@ def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
         server_name=server.name if server else "",
         on_demand=lease.on_demand,
         home=lease.home_id,
+        attachments=_attachments_view(tx, lease, attachment) if lease.on_demand else None,
+        absent=ticket is not None and ticket.absent,
+        moved_up=ticket is not None and ticket.queued_at == line.MOVED_UP,
         course=lease.course_id,
         profile=lease.profile,
         card=lease.card_id,
@@ -55,6 +60,17 @@ def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
         end_message=lifecycle.end_message(lease),
         vram_peak_mib=max((peak for peak in peaks if peak is not None), default=None),
         refusals=max(lease.refusals, recent.refusals if recent else 0),
+    )
+
+
+def _attachments_view(tx: Tx, home: Lease, live: Lease | None) -> public.Attachments:
+    charged, seconds = attachments.totals(tx, home)
+    owed = balances.unbilled(live, tx.course(home.course_id), tx.now) if live else 0
+    return public.Attachments(
+        count=attachments.count(tx, home),
+        seconds=seconds,
+        charged=(charged + owed) / MICRO,
+        state=live.state if live else None,
     )
 
 
@@ -78,23 +94,23 @@ def balance(tx: Tx, course: Course, user: str, role: Role) -> public.Balance:
 
 def statement_of(tx: Tx, course: Course, user: str) -> public.Statement:
     lines = statement.lines(tx, course, user)
-    totals = list(accumulate(line.amount for line in lines))
+    totals = list(accumulate(each.amount for each in lines))
     return public.Statement(
         user=user,
         course=course.id,
         balance=totals[-1] / MICRO if totals else 0,
         lines=[
             public.StatementLine(
-                at=moment(line.at),
-                kind=line.kind,
-                amount=line.amount / MICRO,
+                at=moment(each.at),
+                kind=each.kind,
+                amount=each.amount / MICRO,
                 balance=total / MICRO,
-                text=line.text,
-                lease=line.lease_id,
-                by=line.by,
-                why=line.why,
+                text=each.text,
+                lease=each.lease_id,
+                by=each.by,
+                why=each.why,
             )
-            for line, total in zip(lines, totals, strict=True)
+            for each, total in zip(lines, totals, strict=True)
         ],
     )
 
@@ -168,6 +184,9 @@ def card_views(tx: Tx, activity: Activity) -> list[public.CardView]:
     sums = (func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute_bp))
     placed = select(Lease.card_id, *sums).where(capacity.SHOWN_ON_CARD).group_by(Lease.card_id)
     loads = {card_id: [int(n) for n in load] for card_id, *load in tx.db.execute(placed)}
+    homes = Counter(
+        tx.db.scalars(select(Lease.card_id).where(Lease.state.in_(PLACED), Lease.on_demand))
+    )
     standing = defaultdict(list)
     for alert in tx.all(Alert, alerts.STANDING, order=Alert.id):
         standing[alert.card_id].append(alert_view(alert))
@@ -195,6 +214,7 @@ def card_views(tx: Tx, activity: Activity) -> list[public.CardView]:
                 leased_mib=leased_mib,
                 leased_percent=leased_bp / 100,
                 slices=slices,
+                on_demand_servers=homes[card.id],
                 used_mib=report.used_mib if report else None,
                 busy_percent=report.busy_percent if report else None,
                 interference_percent=report.interference_percent if report else None,

@@ -74,7 +74,7 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
             {k: v for k, v in form_data.items() if not k.startswith(options.FIELD_PREFIX)}
         )
         others.pop("_xsrf", None)
-        if f"{options.FIELD_PREFIX}choice" in form_data:
+        if any(options.FIELD_PREFIX + name in form_data for name in ("choice", "again")):
             ours = options.from_form(form_data)
         if others or self.options_form:
             others = await maybe_future(super().run_options_from_form(others)) or {}

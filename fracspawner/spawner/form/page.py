@@ -72,6 +72,8 @@ def render(offer: Offer, visit: Visit) -> str:
         chosen=options.HELD_CHOICE if held else _chosen(every_tile, offer.line is not None),
         held_choice=options.HELD_CHOICE,
         unavailable=offline.UNAVAILABLE,
+        on_demand={tile.offer.profile for tile in every_tile if tile.offer.on_demand},
+        always_on=any(tile.offer.has_slice and not tile.offer.on_demand for tile in every_tile),
         simulated=any(tile.offer.simulated for tile in every_tile),
     )
 

@@ -74,11 +74,22 @@ class Tile:
         return not all(setting.fixed for setting in self.settings)
 
     @property
+    def offers_priority(self) -> bool:
+        """Only where it can give something: first call on idle time, or a place in a line."""
+        offer = self.offer
+        return bool(offer.priority_factor) and (offer.burst or offer.on_demand or self.waits)
+
+    @property
     def price(self) -> float:
         """As `previewPrice` in units.js, which takes over once a slider moves."""
         changes = sum((s.value - s.dial.default) * s.dial.price_each for s in self.settings)
         factor = self.offer.priority_factor if self.priority else None
         return (self.offer.price + changes) * (factor or 1)
+
+    @property
+    def price_is_a_bound(self) -> bool:
+        """Without burst, priority is charged only if it puts the user ahead of somebody."""
+        return self.priority and not self.offer.burst
 
     @property
     def lasts_s(self) -> float | None:
@@ -92,6 +103,16 @@ class Tile:
         if vram_mib is None or not self.offer.card_mib:
             return None
         return float(units.format_number(min(100, 100 * vram_mib / self.offer.card_mib), 1))
+
+    @property
+    def guaranteed_percent(self) -> str | None:
+        """Where shares may sum past 100%. `guaranteed` in spawn.js takes over from this."""
+        chosen = (s.value for s in self.settings if s.dial.option == "compute")
+        share, overcommit = next(chosen, self.percent_of_card), self.offer.overcommit
+        if overcommit is None or share is None:
+            return None
+        sure = max(overcommit.equal_percent, share - overcommit.excess_percent)
+        return units.format_number(min(share, sure), 1)
 
 
 def tiles_of(course: CourseOffer, saved: Mapping[str, Any]) -> list[Tile]:

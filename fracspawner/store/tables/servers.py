@@ -177,6 +177,8 @@ class Lease(OfPerson, WithDeadlines, Base):
     """For a home that has moved, the card that its server's limits name."""
     home_id: Mapped[str | None]
     """It is an attachment of the server with this home lease."""
+    turn_began_at: Mapped[int | None]
+    """For an attachment that took another's place in a change of size: when the first began."""
 
     card_id: Mapped[str | None] = mapped_column(ForeignKey("cards.id"))
     avoided: Mapped[list[str]] = mapped_column(default=list)

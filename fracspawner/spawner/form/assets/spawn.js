@@ -7,6 +7,7 @@ const changed = new Map();
 let shown = root.innerHTML;
 let lastInput = 0;
 let submitted = false;
+let notification = null;
 
 const percent = (share) => `${formatNumber(share, 1)}%`;
 const cores = (count) => `${count} core${count === 1 ? "" : "s"}`;
@@ -17,6 +18,10 @@ function show(card, what, text) {
   if (element) element.textContent = text;
 }
 
+// As `Tile.guaranteed_percent`.
+const guaranteed = (share, { equal_percent: equal, excess_percent: excess }) =>
+  Math.min(share, Math.max(equal, share - excess));
+
 function updateCard(card) {
   const offer = JSON.parse(card.dataset.offer);
   const amounts = {};
@@ -25,13 +30,19 @@ function updateCard(card) {
     const value = (amounts[option] = slider.valueAsNumber);
     slider.previousElementSibling.textContent = slider.ariaValueText = writers[option](value);
   }
+  let computeShare = amounts.compute;
   if (amounts.vram && offer.card_mib) {
-    const share = percent(Math.min(100, (100 * amounts.vram) / offer.card_mib));
-    card.querySelector(".frac-share i").style.width = share;
-    show(card, "share", share);
+    const share = Math.min(100, (100 * amounts.vram) / offer.card_mib);
+    card.querySelector(".frac-share i").style.width = percent(share);
+    show(card, "share", percent(share));
+    if (card.querySelector("[data-shows=share]")) computeShare = share;
+  }
+  if (offer.overcommit && computeShare) {
+    show(card, "guaranteed", percent(guaranteed(computeShare, offer.overcommit)));
   }
   const priority = Boolean(card.querySelector("[name$='/priority']:checked"));
   const { price, lastsS } = previewPrice(offer, amounts, priority);
+  show(card, "bound", priority && !offer.burst ? "At most " : "");
   show(card, "price", formatCredits(price));
   show(card, "lasts", formatDuration(lastsS));
 }
@@ -47,7 +58,30 @@ function startLabel() {
   }
   const name = card.querySelector(".frac-title span").textContent;
   const price = card.querySelector("[data-shows=price]")?.textContent;
+  if (price && JSON.parse(card.dataset.offer).on_demand) {
+    return `Start · ${name} · free until you use the GPU`;
+  }
   return `Start · ${name} · ${price ? `${price} credits an hour` : "free"}`;
+}
+
+// What became of the wait, if the page shows that.
+function outcome() {
+  const note = root.querySelector("#frac-held, #frac-missed");
+  if (!note) return null;
+  const heading = note.id === "frac-held" ? "Your turn" : "Turn missed";
+  return { heading, text: note.querySelector("[role=status]").innerText };
+}
+
+const permission = () => window.Notification?.permission;
+
+function notify(heading, text) {
+  if (permission() !== "granted" || (!document.hidden && document.hasFocus())) return;
+  try {
+    notification = new Notification(heading, { body: text });
+    notification.onclick = () => window.focus();
+  } catch (error) {
+    console.warn(error); // Phones let only a service worker notify. The title still tells.
+  }
 }
 
 function update() {
@@ -55,7 +89,8 @@ function update() {
   const start = form.querySelector(".feedback-container [type=submit]");
   if (start) start.textContent = startLabel();
   const position = root.querySelector("#frac-line")?.dataset.position;
-  const news = root.querySelector("#frac-held") ? "Your turn" : position && `Number ${position}`;
+  const news = outcome()?.heading ?? (position && `Number ${position}`);
+  root.querySelector("#frac-notify")?.toggleAttribute("hidden", permission() !== "default");
   document.title = news ? `${news} · ${title}` : title;
   for (const time of root.querySelectorAll("time")) time.textContent = formatMoment(time.dateTime);
 }
@@ -86,10 +121,16 @@ function replaceWith(fresh) {
     changed.delete("frac-choice");
   }
   const focused = root.contains(document.activeElement) ? document.activeElement.name : null;
+  const before = outcome();
   root.innerHTML = shown = fresh.innerHTML;
   root.dataset.refreshS = fresh.dataset.refreshS;
   restore();
   update();
+  const now = outcome();
+  if (now?.heading !== before?.heading) {
+    notification?.close();
+    if (now) notify(now.heading, now.text);
+  }
   const named = [...root.querySelectorAll("[name]")].filter((each) => each.name === focused);
   (named.find((each) => each.checked) ?? named[0])?.focus({ preventScroll: true });
 }
@@ -104,8 +145,11 @@ async function refresh() {
   const headers = { "X-XSRFToken": window.jhdata?.xsrf_token ?? "" };
   const response = await fetch(pageUrl, { headers, redirect: "manual", cache: "no-store" });
   if (submitted) return;
-  // The server was started from elsewhere, as for a lab.
-  if (response.type === "opaqueredirect") return location.assign(pageUrl);
+  // The server was started from elsewhere, as for a lab or from the line.
+  if (response.type === "opaqueredirect") {
+    if (root.querySelector("[data-starts]")) notify("Your turn", "Your server is starting.");
+    return location.assign(pageUrl);
+  }
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const fresh = page.getElementById("frac-spawn");
   if (fresh && fresh.innerHTML !== shown && Date.now() - lastInput > 1500) replaceWith(fresh);
@@ -114,7 +158,8 @@ async function refresh() {
 async function keepFresh() {
   for (;;) {
     await new Promise((resolve) => setTimeout(resolve, 1000 * root.dataset.refreshS));
-    const wanted = !document.hidden || root.querySelector("#frac-line");
+    // Asking is also what tells the service that the user is there to take their turn.
+    const wanted = !document.hidden || root.querySelector("#frac-line, #frac-held");
     // A failure is the hub restarting, as a rule, and the next round will do.
     if (wanted && !submitted) await refresh().catch(console.warn);
   }
@@ -128,6 +173,7 @@ root.addEventListener("input", ({ target }) => {
 });
 
 root.addEventListener("click", ({ target }) => {
+  if (target.id === "frac-notify") Notification.requestPermission().then(update);
   const { suggest, vram } = target.dataset;
   if (!suggest) return;
   const card = root.querySelector(`[value="${CSS.escape(suggest)}"]`).closest(".frac-card");

@@ -14,6 +14,7 @@ def upgrade() -> None:
         sa.Column("parking_mib", sa.BigInteger(), nullable=False, server_default="0"),
         sa.Column("first_card_id", sa.Text()),
         sa.Column("home_id", sa.Text()),
+        sa.Column("turn_began_at", sa.BigInteger()),
         sa.Column("priority_extra", sa.BigInteger(), nullable=False, server_default="0"),
         sa.Column("went_ahead", sa.Boolean(), nullable=False, server_default=sa.false()),
     ):

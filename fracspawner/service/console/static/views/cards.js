@@ -55,6 +55,9 @@ const used = ({ used_mib: mib, vram_mib: whole }) =>
 const busy = ({ busy_percent: value }) =>
   value === null ? '–' : share(percent(value), value / 100);
 
+/** @param {number} servers */
+const onDemand = servers => (servers ? count(servers, 'on-demand server') : null);
+
 async function all() {
   const [held, standing, recent] = await Promise.all([
     get('cards'),
@@ -77,6 +80,7 @@ async function all() {
     },
     { title: 'State', cell: card => [state(card), more(card.error ?? card.waiting_for)] },
     measure('Slices', 'slices'),
+    sum('on_demand_servers') > 0 && measure('On-demand servers', 'on_demand_servers'),
     measure('VRAM leased', 'leased_mib', leased),
     measure('VRAM used', 'used_mib', used),
     measure('Time leased', 'leased_percent', card => percent(card.leased_percent)),
@@ -91,7 +95,7 @@ async function all() {
     ),
     figures(
       ['Cards', number(held.length), `${number(serving)} in service`],
-      ['Slices', number(sum('slices'))],
+      ['Slices', number(sum('slices')), onDemand(sum('on_demand_servers'))],
       ['VRAM leased', size(sum('leased_mib')), `of ${size(sum('leasable_mib'))}`],
       ['Alerts', number(standing.length), 'that have not cleared']
     ),
@@ -135,11 +139,11 @@ async function one(me, id) {
     await send('POST', `${route}/drain`);
     return 'The card is being drained.';
   };
-  const warning = `This cordons the card and stops ${count(card.slices, 'server')}, with notice.`;
+  const warning = `This cordons the card and stops ${count(slices.length, 'server')}, with notice.`;
   return [
     heading(
       title(card),
-      joined([...place(card), card.uuid]),
+      joined([...place(card), card.uuid, onDemand(card.on_demand_servers)]),
       state(card),
       button(card.cordoned ? 'Uncordon' : 'Cordon', cordon),
       button('Drain', () => ask('Drain the card', h('p', warning), 'Drain', drain, 'danger'))
@@ -156,7 +160,7 @@ async function one(me, id) {
       ['Slowdown', percent(card.interference_percent), muted('that its slices cause each other')]
     ),
     section(
-      'Slices',
+      card.on_demand_servers ? 'Slices and on-demand servers' : 'Slices',
       leaseTable('Slices', slices, {
         me,
         people: true,

@@ -6,7 +6,7 @@ import { atOnce } from '../forms.js';
 import { badge, button, empty, figures, heading, link, live } from '../parts.js';
 import { notice, row, section } from '../parts.js';
 import { table } from '../table.js';
-import { capital, clock, credits, limit, ownZone, span, when } from '../words.js';
+import { capital, clock, credits, duration, limit, ownZone, span, when } from '../words.js';
 import { statementTable } from './ledger.js';
 import { leaseTable } from './leases.js';
 
@@ -31,7 +31,7 @@ export default async function home(me) {
 /** @param {Me} me */
 async function account(me) {
   const own = /** @type {const} */ (`users/${escaped(me.name)}`);
-  const [user, labs] = await Promise.all([get(own), get(`${own}/labs`)]);
+  const [user, labs] = await Promise.all([get(own, { attachments: false }), get(`${own}/labs`)]);
   /** @param {string} id */
   const nameOf = id => me.courses.find(course => course.id === id)?.name ?? id;
   const balances = Object.entries(user.balances).map(async ([id, balance]) => {
@@ -64,11 +64,12 @@ function place(line) {
   const text = line.held_until
     ? `${line.profile_name} is kept for you until ${clock(line.held_until)}.`
     : `You are number ${line.position} in the line for ${line.profile_name}.`;
+  const wait = line.estimate_s ? ` The wait is about ${duration(line.estimate_s)}.` : '';
   const leave = atOnce(async () => {
     await send('DELETE', `leases/${escaped(line.lease_id)}`);
     return 'You have left the line.';
   });
-  return notice('info', row(h('span.me-auto', text), button('Leave the line', leave)));
+  return notice('info', row(h('span.me-auto', text + wait), button('Leave the line', leave)));
 }
 
 /**

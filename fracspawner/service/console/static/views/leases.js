@@ -2,7 +2,7 @@
 
 import { escaped, send } from '../api.js';
 import { h } from '../dom.js';
-import { ask, check, field } from '../forms.js';
+import { ask, atOnce, check, field } from '../forms.js';
 import { action, badge, link } from '../parts.js';
 import { table } from '../table.js';
 import { capital, count, credits, duration, size, when } from '../words.js';
@@ -35,10 +35,33 @@ export const studentLink = (course, name) =>
 /** @param {Child} text */
 export const more = text => text && h('span.frac-more', text);
 
+/**
+ * By the state of an on-demand server's attachment.
+ * @type {Record<string, string>}
+ */
+const WITH_GPU = {
+  waiting: 'Waiting for the GPU',
+  held: 'Waiting for the GPU',
+  running: 'Has the GPU',
+  stopping: 'Giving the GPU back'
+};
+
+/** @param {Lease} lease */
+const waits = lease => lease.state === 'waiting' || lease.attachments?.state === 'waiting';
+
 /** @param {Lease} lease */
 function state(lease) {
   if (lease.state !== 'ended') {
-    return badge(capital(lease.state), lease.state === 'running' ? 'primary' : 'secondary');
+    const running = lease.state === 'running';
+    const notes = [
+      running && lease.attachments && (WITH_GPU[lease.attachments.state ?? ''] ?? 'Holds no slice'),
+      lease.absent && 'Away',
+      lease.moved_up && 'Moved up'
+    ];
+    return [
+      badge(capital(lease.state), running ? 'primary' : 'secondary'),
+      more(notes.filter(Boolean).join(' · '))
+    ];
   }
   const reason = lease.end_reason ?? '';
   return [ENDINGS[reason] ?? 'Ended', EXPLAINED.includes(reason) && more(lease.end_message)];
@@ -49,7 +72,17 @@ const seconds = ({ ready, stopped }) =>
   ready ? ((stopped ? Date.parse(stopped) : Date.now()) - Date.parse(ready)) / 1000 : null;
 
 /** @param {Lease} lease */
-const cost = lease => lease.charged + (lease.seat_charged ?? 0);
+const cost = lease => lease.charged + (lease.seat_charged ?? 0) + (lease.attachments?.charged ?? 0);
+
+/** @param {Lease} lease */
+function ranFor(lease) {
+  if (!lease.ready) return '–';
+  const uses = lease.attachments;
+  const onGpu = uses?.count
+    ? `GPU for ${duration(uses.seconds)} in ${count(uses.count, 'use')}`
+    : 'GPU not used';
+  return [duration(seconds(lease) ?? 0), uses && more(onGpu)];
+}
 
 /** @param {Lease} lease */
 function memory({ vram_mib: leased, vram_peak_mib: peak, refusals }) {
@@ -83,12 +116,7 @@ export function leaseTable(label, leases, { me, zone, people, courseName, staff,
     { title: 'Profile', sort: lease => me.profileName(lease.profile) },
     { title: 'State', cell: state },
     { title: 'Peak VRAM', numeric: true, cell: memory },
-    {
-      title: 'Ran for',
-      numeric: true,
-      sort: seconds,
-      cell: lease => (lease.ready ? duration(seconds(lease) ?? 0) : '–')
-    },
+    { title: 'Ran for', numeric: true, sort: seconds, cell: ranFor },
     {
       title: 'Credits',
       numeric: true,
@@ -113,7 +141,12 @@ export function leaseTable(label, leases, { me, zone, people, courseName, staff,
 function actions(course, lease, zone) {
   const about = `${lease.user}, ${when(lease.created, zone)}`;
   const over = ['stopping', 'ended'].includes(lease.state);
+  const moveUp = atOnce(async () => {
+    await send('POST', `courses/${escaped(course)}/leases/${escaped(lease.id)}/move-up`);
+    return `${lease.user} was moved to the front of the line.`;
+  });
   return [
+    waits(lease) && !lease.moved_up && action('Move up', about, moveUp),
     !over && action('Stop', about, () => askToStop(course, lease.id, lease.user)),
     cost(lease) > 0 && action('Refund', about, () => askToRefund(course, lease.id, about))
   ];

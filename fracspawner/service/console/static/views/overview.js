@@ -26,7 +26,7 @@ async function now(me, given) {
   const [course, outlook, leases, labs, alerts] = await Promise.all([
     given.reload(),
     get(`${given.route}/outlook`),
-    getAll(`${given.route}/leases`, { live: true }),
+    getAll(`${given.route}/leases`, { live: true, attachments: false }),
     get(`${given.route}/labs`, { limit: 3 }),
     get('alerts', { standing: true })
   ]);

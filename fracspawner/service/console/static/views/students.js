@@ -133,7 +133,7 @@ async function person(me, course, name) {
   const [user, statement, leases] = await Promise.all([
     get(`users/${escaped(name)}`, { limit: 1 }),
     get(`users/${escaped(name)}/statements/${escaped(course.id)}`),
-    get(`${course.route}/leases`, { user: name })
+    get(`${course.route}/leases`, { user: name, attachments: false })
   ]);
   const { zone } = course;
   const balance = user.balances[course.id];
