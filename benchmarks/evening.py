@@ -208,14 +208,15 @@ def _times_of(student: Student, waited_for: bool) -> list[int]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hours", type=float, default=3)
-    length_s = round(parser.parse_args().hours * HOUR_S)
+    parser.add_argument("--hours", type=float, default=4)
+    evening_s = round(parser.parse_args().hours * HOUR_S)
     print(f"Students and agents are played. A park and a wake are each taken to last {PARK_S} s.")
     results = {}
-    for name, use, on_demand in (
-        ("10% use", 0.1, True),
-        ("30% use", 0.3, True),
-        ("always on", 0.1, False),
+    for name, use, on_demand, length_s in (
+        ("10% use", 0.1, True, evening_s),
+        # With a line on every card this is far slower to play, and it is steady within minutes.
+        ("30% use, for a quarter of the evening", 0.3, True, evening_s // 4),
+        ("always on", 0.1, False, evening_s),
     ):
         with tempfile.TemporaryDirectory() as folder:
             found = results[name] = Evening(Path(folder), use, on_demand, length_s).play()

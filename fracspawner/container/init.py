@@ -31,7 +31,9 @@ KEY_VARIABLE = "FRACSPAWNER_LEASE_KEY"
 _PACKAGE = Path(__file__).resolve().parent.parent
 _JUPYTER = _PACKAGE / "server" / "jupyter"
 _HUB_SIDE = ("backends", "demo", "roster", "service", "simulator", "sim", "store", "jupyter")
-_COMMAND = f'#!/bin/sh\nPYTHONPATH={ROOT}/python exec python3 -m fracspawner "$@"\n'
+_COMMAND = f"""#!/bin/sh
+PYTHONPATH={ROOT}/python${{PYTHONPATH:+:$PYTHONPATH}} exec python3 -m fracspawner "$@"
+"""
 
 
 def fill(folder: Path, limits: Limits | None) -> None:

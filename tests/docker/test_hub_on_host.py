@@ -14,6 +14,7 @@ from tests.docker import images
 from tests.docker.engine import GATEWAY
 from tests.docker.probes import OPEN_CARD, card_of, overrun_alert, process_without_library
 from tests.kubernetes.cluster.images import DRIVER_FOLDER
+from tests.support import parking
 from tests.support.hub import TOOLS, Hub, StartError, ok, use_cached_proxy, wait_for
 
 MIB = 2**20
@@ -23,12 +24,14 @@ SETTINGS = {
     "profiles": {
         "cpu": {},
         "small": {"vram": "2GiB", "compute": 25},
+        "demand": {"vram": "2GiB", "ram": "1GiB", "on_demand": True},
         "stock": {"vram": "2GiB", "cpu": 1.5, "ram": "1GiB", "image": images.NOTEBOOK},
         "light": {"vram": "2GiB", "image": images.LIGHT},
         "absent": {"vram": "2GiB", "image": "localhost/absent:test"},
         "broken": {"vram": "2GiB", "image": images.BROKEN},
     },
     "autostop": {"grace": "90s"},
+    "parking": {"enabled": True, "after": "2s"},
     "courses": {
         "dl101": {"everyone": True},
         "lab101": {"students": ["seat1", "seat2"], "image": COURSE_IMAGE, "budget": 10},
@@ -125,6 +128,14 @@ def in_background(engine, user, *command):
 
 
 class TestDockerSpawner:
+    def test_a_gpu_on_demand_is_attached_parked_and_woken(self, hub, engine):
+        hub.start("grace", profile="demand")
+        assert card_of(hub, "grace")["slices"] == 0
+        limits = engine.client.inspect_container("jupyter-grace")["HostConfig"]
+        assert limits["Memory"] == 3072 * MIB, "its RAM, and room to park its slice"
+        assert python(engine, "grace", parking.PROGRAM).strip() == parking.INTACT
+        wait_for(lambda: parking.was_parked_and_released(hub.account("grace")), "the release")
+
     def test_a_stock_image_gets_a_slice_both_extensions_and_its_limits(self, hub, engine):
         # The profile's image wins over the one that the user picks.
         hub.start("ada", profile="stock", image=images.LIGHT)

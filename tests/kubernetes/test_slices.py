@@ -9,6 +9,7 @@ from tests.agent.settling import settle
 from tests.kubernetes import install
 from tests.kubernetes.cluster.images import DRIVER_FOLDER
 from tests.kubernetes.cluster.tools import until
+from tests.support import parking
 
 HALF, QUARTER = "student1", "student2"
 SEES_A_CARD = f"test -e {DRIVER_FOLDER}/libcuda.so.1 && echo yes || echo no"
@@ -136,6 +137,17 @@ def test_compute_shares_hold_between_pods(hub):
         return (hub.status(HALF)["lease"]["meter"] or {}).get("cause")
 
     until("the meter to name the cap", lambda: cause_in_lab() == "cap")
+
+
+def test_a_gpu_on_demand_is_attached_parked_and_woken(hub):
+    user = "student3"
+    hub.start(user, "demand")
+    assert hub.lease(user)["on_demand"]
+    assert hub.shell(user, f"python3 -c '{parking.PROGRAM}'").strip() == parking.INTACT
+    until(
+        "the release", lambda: parking.was_parked_and_released(hub.service("GET", f"users/{user}"))
+    )
+    hub.stop(user)
 
 
 def test_the_service_takes_a_cards_reports_with_that_cards_key_alone(hub):

@@ -113,12 +113,14 @@ custom:
       eighth: {pool: t4, vram: 1/8}
       half: {pool: t4, vram: 2GiB, compute: 50}
       quarter: {pool: t4, vram: 2GiB, compute: 25}
+      demand: {pool: t4, vram: 2GiB, compute: 25, on_demand: true}
       replica: {pool: replicas, vram: 3GiB, compute: 100}
       claimed: {pool: claimed, vram: 2GiB, compute: 50}
       absent: {pool: absent, vram: 1/2}
     courses:
       dl101: {everyone: true, instructors: [instructor], budget: 1000}
     autostop: {grace: 20s}
+    parking: {enabled: true, after: 2s}
     service: {reconcile_every: 5s, create_users: true}
     kubernetes:
       node_lost_after: 5s

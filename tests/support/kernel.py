@@ -51,7 +51,19 @@ class Kernel:
 
     def run(self, code):
         """What the code prints to standard output."""
-        message_id, printed, error = self.send(code), "", None
+        return self.result(self.send(code))
+
+    def first_output(self, message_id):
+        """What code that was sent prints first, to either stream. The code may still be running."""
+        while True:
+            message = json.loads(self._socket.recv())
+            ours = message["parent_header"].get("msg_id") == message_id
+            if ours and message["msg_type"] == "stream":
+                return message["content"]["text"]
+
+    def result(self, message_id):
+        """Waits for code that was sent, and gives what it printed to standard output."""
+        printed, error = "", None
         while True:
             message = json.loads(self._socket.recv())
             if message["parent_header"].get("msg_id") != message_id:
