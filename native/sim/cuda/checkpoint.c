@@ -12,13 +12,9 @@
 enum state { RUNNING, LOCKED, CHECKPOINTED, FAILED };
 enum { DRAIN_POLL_NS = 200000 };
 
-_Atomic bool calls_are_blocked;
-_Atomic int calls_under_way;
-
 static _Atomic enum state state;
 static bool restore_failed;
 static uint64_t saved_bytes[MAX_CARDS];
-static pthread_cond_t unblocked = PTHREAD_COND_INITIALIZER;
 static pthread_mutex_t changing_state = PTHREAD_MUTEX_INITIALIZER;
 
 #define EACH_JOINED(item)                                                                          \
@@ -29,16 +25,6 @@ static pthread_mutex_t changing_state = PTHREAD_MUTEX_INITIALIZER;
 static struct card_file *first_card(void) {
     EACH_JOINED(device) return device->card.file;
     return devices[0].card.file;
-}
-
-void checkpoint_wait_until_unlocked(void) {
-    first_card()->counts.blocked_calls++;
-    while (calls_are_blocked) pthread_cond_wait(&unblocked, &lock);
-}
-
-static void unblock_calls(void) {
-    calls_are_blocked = false;
-    pthread_cond_broadcast(&unblocked);
 }
 
 static void sleep_without_lock(uint64_t duration_ns) {
@@ -91,10 +77,10 @@ API(cuCheckpointProcessLock, 12080, , int pid, const unsigned *timeout_ms) {
     REQUIRE(state == RUNNING, ILLEGAL_STATE);
     REQUIRE(file->spec.checkpoints != CHECKPOINTS_OFF && !file->spec.mig, NOT_SUPPORTED);
     uint64_t deadline_ns = timeout_ms && *timeout_ms ? now_ns() + *timeout_ms * MS : NEVER;
-    calls_are_blocked = true;
+    calls_block(&file->counts);
     while (!is_drained()) {
         if (a_card_is_lost() || now_ns() >= deadline_ns) {
-            unblock_calls();
+            calls_unblock();
             return a_card_is_lost() ? UNKNOWN : NOT_READY;
         }
         sleep_without_lock(DRAIN_POLL_NS);
@@ -194,6 +180,6 @@ API(cuCheckpointProcessUnlock, 12080, , int pid, UNUSED void *arguments) {
     ENTER_CHANGE(pid);
     REQUIRE(state == LOCKED, ILLEGAL_STATE);
     state = RUNNING;
-    unblock_calls();
+    calls_unblock();
     return SUCCESS;
 }

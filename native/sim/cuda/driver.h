@@ -90,7 +90,7 @@ struct entry {
 #define ENTER()                                                                                    \
     REQUIRE(initialized, NOT_INITIALIZED);                                                         \
     UNUSED int held __attribute__((cleanup(leave))) = pthread_mutex_lock(&lock);                   \
-    if (calls_are_blocked) checkpoint_wait_until_unlocked()
+    if (calls_are_blocked) calls_wait_until_unblocked()
 #define ENTER_DEVICE(ordinal)                                                                      \
     ENTER();                                                                                       \
     REQUIRE((ordinal) >= 0 && (ordinal) < device_count, INVALID_DEVICE);                           \
@@ -255,10 +255,12 @@ void *need(void *allocated);
 void *object_new(enum kind kind, size_t size, struct context *context);
 void object_free(void *object);
 
-/* checkpoint.c */
+/* blocking.c */
 extern _Atomic bool calls_are_blocked;
 extern _Atomic int calls_under_way; /* Those that have let go of the lock for a while. */
-void checkpoint_wait_until_unlocked(void);
+void calls_block(struct counts *counts);
+void calls_unblock(void);
+void calls_wait_until_unblocked(void);
 
 /* The files below are in layers: each calls only those above it. */
 
