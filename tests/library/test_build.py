@@ -54,6 +54,9 @@ def test_the_build_for_images_holds_the_ceiling_and_keeps_children(tmp_path, mac
     run("make", "-C", NATIVE / "sim", driver, "CFLAGS=-O1", *settings, env=with_zig())
     shared = ["-shared", "-fPIC"]
     programs = {"loads": [], "starts": [], "plugin": [*shared, driver], "emulated": shared}
+    programs["arguments"] = []
+    awkward = [PROGRAMS / "arguments.c", "-DDRIVER", *shared, "-o", tmp_path / driver.name]
+    run(*zig, *flags, *awkward, env=with_zig())
     for name, extra in programs.items():
         run(*zig, *flags, PROGRAMS / f"{name}.c", *extra, "-o", tmp_path / name, env=with_zig())
     if machine != run("uname", "-m").strip():
@@ -73,3 +76,7 @@ def test_the_build_for_images_holds_the_ceiling_and_keeps_children(tmp_path, mac
         for way in sorted(set(WAYS_TO_START) - ({"execveat"} if prefix else set())):
             child = host.attempt(None, *command, tmp_path / "starts", way, ENV, "--")
             assert preload in child.stdout.split(), (way, child.stderr)
+        # The wrappers of an on-demand slice are partly in each machine's assembly.
+        preload = f"LD_PRELOAD={host.slice(on_demand=True).library}"
+        command = [Path(command[0]), *command[1:-1], preload, tmp_path / "arguments"]
+        assert host.run(None, *command, LD_LIBRARY_PATH=tmp_path) == f"{LIBRARY_NAME} 1\n" * 3

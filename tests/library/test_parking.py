@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pytest
 
@@ -152,6 +153,18 @@ def test_an_exit_handler_that_blocks_in_the_driver_does_not_keep_it_alive(on_dem
     assert process.process.wait() == 7
 
 
+def test_parking_waits_for_a_launch_that_its_share_holds_behind_the_gate(on_demand):
+    kernel = on_demand.attached()
+    kernel.link.say("size 1024 500")
+    until(lambda: on_demand.slice.usage().limit_bytes)
+    kernel.run("gpu.time(100_000_000)")
+    kernel.begin("gpu.launch(1000)")
+    until(lambda: on_demand.slice.usage().held_s or not kernel.is_waiting())
+    kernel.link.until("parked", "leave 100 1 -")
+    until(lambda: not kernel.is_waiting() or on_demand.card.record().blocked_calls)
+    assert on_demand.card.record().blocked_calls == 0
+
+
 def test_no_call_of_busy_threads_is_caught_in_the_driver(each_host):
     with OnDemand(each_host) as on_demand:
         process = started(on_demand, "busy_threads")
@@ -180,6 +193,16 @@ def test_one_that_cannot_park_in_time_says_so_and_ends(on_demand, parks):
     assert bystander.run("1") == "1"
 
 
+def test_a_checkpoint_that_has_begun_may_finish_after_the_time_to_leave(on_demand):
+    on_demand.card.set_checkpoints(checkpoint_ms=2500)
+    kernel = on_demand.attached()
+    kernel.link.say("leave 60 1 -")
+    time.sleep(1)
+    kernel.begin(READ)
+    kernel.link.say(f"go {kernel.link.until('wakes', 'leave 0 1 Too late.').ask}")
+    assert kernel.result() == KEPT
+
+
 @pytest.mark.parametrize(
     ("cell", "why"),
     [
@@ -198,6 +221,15 @@ def test_it_declines_what_the_driver_cannot_restore(on_demand, tmp_path, cell, w
     assert kernel.link.states(2, "leave 60 1 -") == {"holds"}
     record = on_demand.card.record()
     assert (record.checkpoints, record.fatal_checkpoints) == (0, 0)
+
+
+def test_it_declines_with_a_driver_that_lacks_the_calls(on_demand):
+    driver = on_demand.host.build.program("sparse_driver", "-shared", "-fPIC", linked=False)
+    (on_demand.host.folder / "libcuda.so.1").symlink_to(driver)
+    kernel = on_demand.initialised(LD_LIBRARY_PATH=on_demand.host.folder)
+    kernel.begin("driver.create('cuDevicePrimaryCtxRetain', 0)")
+    kernel.link.grant()
+    assert declined(kernel) == "this driver has no checkpoint calls"
 
 
 def test_it_declines_what_would_not_fit_in_ram(tmp_path, builds):

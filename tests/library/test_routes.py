@@ -1,6 +1,7 @@
 """Every way to reach the driver ends at our hooks, and nothing else notices them."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -143,3 +144,24 @@ def test_no_hook_is_missing_from_nvidias_driver_but_the_newest():
     symbols = run("nm", "-D", "--defined-only", real_driver() / "libcuda.so.1").split()
     absent = {base_name(name) for name in hooks() - set(symbols) if name.startswith("cu")}
     assert absent == {"cuFabricCpyBatchAsync", "cuStreamBeginRecaptureToGraph"}
+
+
+def test_on_demand_every_entry_point_of_nvidias_driver_has_a_gate(host):
+    symbols = run("nm", "-D", "--defined-only", real_driver() / "libcuda.so.1").split()
+    names = sorted({name.partition("@")[0] for name in symbols if re.match("cu[A-Z]", name)})
+    assert len(names) > 600
+    code = """if True:
+        import ctypes as c, sys
+        cuda, text, info = c.CDLL("libcuda.so.1"), c.c_char_p(), (c.c_char_p * 4)()
+        def file_of(address):
+            c.CDLL(None).dladdr(address, info)
+            return info[0].rpartition(b"/")[2].decode()
+        files = {file_of(getattr(cuda, name)) for name in sys.argv[1:]}
+        for name in sys.argv[1:]:
+            cuda.cuGetProcAddress_v2(name.encode(), c.byref(found := c.c_void_p()), 13000, 0, None)
+            files.add(file_of(found) if found else "-")
+        print(*sorted(files), cuda.cuGetErrorName(2, c.byref(text)), text.value.decode())"""
+    for on_demand, files in (True, LIBRARY_NAME), (False, f"libcuda.so.1 {LIBRARY_NAME}"):
+        own = host.slice(on_demand=on_demand)
+        output = host.run(own, PYTHON, "-c", code, *names, LD_LIBRARY_PATH=real_driver())
+        assert output == f"- {files} 0 CUDA_ERROR_OUT_OF_MEMORY\n"
