@@ -6,6 +6,7 @@ Each is answered with a line of JSON. It first touches the GPU in `use`.
 import json
 import os
 import sys
+import time
 
 from fracspawner.gpu.cuda import Driver, DriverError
 
@@ -28,6 +29,12 @@ def use(ballast_mib=0):
     gpu.launch(1_000_000)
     gpu.synchronize()
     return intact
+
+
+def seconds_to_open():
+    began = time.perf_counter()
+    Driver().open()
+    return time.perf_counter() - began
 
 
 def close():
