@@ -6,9 +6,12 @@ import pytest
 from sqlalchemy import event
 
 from fracspawner.errors import Refused
+from fracspawner.messages.labs import NewLab
 from fracspawner.messages.public import NewRefund
 from fracspawner.service.admission import waiting
 from fracspawner.service.api import money
+from fracspawner.service.courses.permissions import Caller
+from fracspawner.service.labs import rounds, schedule
 from fracspawner.service.loops.background import Loops
 from fracspawner.service.parts import Service
 from fracspawner.service.runtime.hub import HubAnswer
@@ -259,6 +262,19 @@ def test_no_turn_ends_unless_that_gives_someone_a_place(night):
     world.restart({"admission": {}})
     world.tick()
     assert warned(world, [old]) == []
+
+
+def test_a_lab_seat_has_no_turn(night):
+    courses = {"dl101": course(students=CLASS[:2]), "other": course(students=["student3"])}
+    world = night(TURN | {"courses": courses})
+    lab = NewLab(start="now", minutes=180, profile="half")
+    world.write(schedule.create, "dl101", lab, Caller("instructor"))
+    world.write(rounds.tick)
+    seats = [world.start(user) for user in CLASS[:2]]
+    world.wait(2 * HOUR)
+    queue(world, "student3")
+    world.tick()
+    assert [world.status(seat).stop.reason for seat in seats] == ["lab_end"] * 2
 
 
 def test_an_on_demand_server_loses_only_its_slice_when_its_turn_ends(night):

@@ -20,7 +20,7 @@ _BEGAN_AT = func.coalesce(Lease.turn_began_at, Lease.ready_at)
 _OVERDUE = (
     select(Lease)
     .where(_SLICES, Lease.state == LeaseState.RUNNING, Lease.seat_id.is_(None))
-    .where(_BEGAN_AT <= bindparam("since"))
+    .where(bindparam("since") >= _BEGAN_AT)
     .order_by(_BEGAN_AT, Lease.number)
 )
 _ENDS_SOON = exists().where(

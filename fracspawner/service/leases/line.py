@@ -179,10 +179,10 @@ def _ahead_of(tx: Tx, lease: Lease) -> _Ahead:
 def _ahead(
     tx: Tx, pool_id: str, shape: Shape, only_card: str | None, rank: tuple[int, int]
 ) -> _Ahead:
-    values = {"pool": pool_id, "card": only_card, "home": shape.on_demand}
-    values |= {"at": rank[0], "number": rank[1]}
+    wanted = {"pool": pool_id, "card": only_card, "home": shape.on_demand}
+    values = {**wanted, "at": rank[0], "number": rank[1]}
     row = tx.db.execute(_AHEAD_FOR_CARD if only_card else _AHEAD, values).one()
-    everyone, absent, rivals, vram_mib = (int(number or 0) for number in row)
+    everyone, absent, rivals, vram_mib = (int(each or 0) for each in row)
     places = round(vram_mib / shape.vram_mib) if shape.vram_mib and not shape.on_demand else rivals
     estimate_s = estimating.wait_s(tx, pool_id, shape, only_card, places)
     return _Ahead(everyone, absent, rivals, estimate_s)

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from fracspawner.store.tables import QUEUED, Lease, Ticket
+from fracspawner.store.tables.base import MOST_PARAMETERS
 from fracspawner.store.transaction import Tx
 
 PRESENT_FOR_S = 90
@@ -42,13 +43,22 @@ class Presence:
         if self.watching_since is None:
             self.watching_since = tx.now
         can_tell = tx.now - self.watching_since > PRESENT_FOR_S
+        came, went = [], []
         for lease_id, user, joined_at, absent, starts_server in tx.db.execute(_TICKETS).all():
             just_joined = tx.now - joined_at <= PRESENT_FOR_S
             if just_joined or starts_server is not None or self.has(user, tx.now):
                 if absent:
-                    tx.need(Ticket, lease_id).absent = False
+                    came.append(lease_id)
             elif can_tell and not absent:
-                tx.need(Ticket, lease_id).absent = True
+                went.append(lease_id)
+        _mark(tx, came, absent=False)
+        _mark(tx, went, absent=True)
         for user in list(self.seen_at):
             if not self.has(user, tx.now):
                 del self.seen_at[user]
+
+
+def _mark(tx: Tx, lease_ids: list[str], absent: bool) -> None:
+    for start in range(0, len(lease_ids), MOST_PARAMETERS):
+        which = Ticket.lease_id.in_(lease_ids[start : start + MOST_PARAMETERS])
+        tx.db.execute(update(Ticket).where(which).values(absent=absent))

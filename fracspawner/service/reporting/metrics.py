@@ -93,14 +93,13 @@ def _leases(tx: Tx) -> Iterator[Metric]:
 
 def _on_demand(tx: Tx) -> Iterator[Metric]:
     pools = list(tx.settings.pools)
-    states = {LeaseState.RUNNING: "attached", LeaseState.STOPPING: "attached"}
     counts = {(pool, state): 0 for pool in pools for state in ("detached", "waiting", "attached")}
     own = aliased(Lease)
     live = select(Lease.pool, own.state).where(Lease.state.in_(SERVING), Lease.on_demand)
     for pool, state in tx.db.execute(
         live.outerjoin(own, (own.home_id == Lease.id) & own.state.in_(LIVE))
     ):
-        key = (pool or "", states.get(state, "waiting") if state else "detached")
+        key = (pool or "", "attached" if state in SERVING else "waiting" if state else "detached")
         counts[key] = counts.get(key, 0) + 1
     meaning = "On-demand servers, by whether they have their slice."
     yield _gauge("on_demand_servers", meaning, "pool state", counts.items())
