@@ -132,14 +132,19 @@ export class SliceModel {
     return (Date.parse(time) - now) / 1000;
   }
 
-  /** Until the credits or the lab end, or a stop that nothing can put off. */
+  /**
+   * Until the server stops: when the credits or the lab end, or at a stop that nothing can put off.
+   * An on-demand server outlasts its credits.
+   */
   get timeLeftS(): number | null {
     const { lab, stops = [] } = this.lease ?? {};
+    const paidUntil = this.onDemand ? null : this.paidUntil;
+    const alwaysOn = this.hasSlice && !this.onDemand;
     // A running job keeps putting off the stop that its user asked for.
     const certain = stops.filter(stop => !stop.can_keep_running && stop.reason !== 'user');
-    const left = [this.paidUntil, lab?.end, ...certain.map(stop => stop.at)]
+    const left = [paidUntil, lab?.end, ...certain.map(stop => stop.at)]
       .flatMap(end => (end ? [this.secondsUntil(end)] : []))
-      .filter(seconds => this.holdsSlice || this.paidUntil || lab || seconds < NEAR_S);
+      .filter(seconds => alwaysOn || paidUntil || lab || seconds < NEAR_S);
     return left.length ? Math.max(0, Math.min(...left)) : null;
   }
 

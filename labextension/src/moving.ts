@@ -101,7 +101,7 @@ async function mayEndGpuProcesses(context: Context): Promise<boolean> {
   }
   return confirm(
     trans.__('End what uses the GPU?'),
-    [why, words.ending(holders), trans.__('Your server and your files stay.')],
+    [words.ending(holders), why, trans.__('Your server and your files stay.')],
     trans.__('End it and give the GPU back')
   );
 }

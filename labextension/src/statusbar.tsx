@@ -67,15 +67,16 @@ function Demand({ context: { model, trans, words } }: Props): JSX.Element | null
   if (!model.onDemand) {
     return null;
   }
-  const { state, position, estimate_s, parked_mib } = model.onDemand;
-  const free = !model.lease?.price && trans.__('free');
+  const { state, position, estimate_s, parked_mib, release } = model.onDemand;
+  const until = release?.at ?? model.paidUntil;
+  const free = !model.lease?.price && trans.__('no charge');
   const details = {
     detached: [free],
     waiting: [
       position && trans.__('number %1', position),
       estimate_s !== null && words.estimate(estimate_s)
     ],
-    attached: [],
+    attached: [until && trans.__('%1 left', words.runningTime(model.secondsUntil(until)))],
     leaving: [],
     parked: [parked_mib && words.size(parked_mib), free]
   }[state].filter(Boolean);

@@ -44,11 +44,6 @@ export class Words {
     return credits ? trans.__('%1 credits an hour', this.credits(credits)) : trans.__('Free');
   }
 
-  onDemandPrice(credits: number): string {
-    const price = this.price(credits);
-    return credits ? this.trans.__('%1 while the GPU is in use', price) : price;
-  }
-
   duration(seconds: number): string {
     return units.formatDuration(seconds, (count, unit) => this.trans.__(`%1 ${unit}`, count));
   }
@@ -139,8 +134,8 @@ export class Words {
   ending(holders: Holder[]): string {
     const names = holders.map(holder => this.holder(holder)).join(', ');
     return names
-      ? this.trans.__('What uses the GPU is ended, and loses its variables: %1.', names)
-      : this.trans.__('What uses the GPU is ended, and loses its variables.');
+      ? this.trans.__('What uses the GPU will be ended and lose its variables: %1.', names)
+      : this.trans.__('What uses the GPU will be ended and lose its variables.');
   }
 
   /** The meter, as one plain sentence. */

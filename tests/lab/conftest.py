@@ -15,6 +15,7 @@ SETTINGS = {
         "most": {"name": "Most of a card", "vram": "14GiB", "compute": 90},
         "casual": {"name": "On demand", "vram": "1GiB", **ON_DEMAND},
         "roomy": {"name": "More on demand", "vram": "2GiB", **ON_DEMAND},
+        "imaged": {"name": "Another image", "vram": "1GiB", "image": "other", **ON_DEMAND},
         "drowsy": {"name": "Drowsy", "vram": "1GiB", "autostop": {"idle": "40s", "notice": "30s"}},
         "brief": {
             "name": "Brief",

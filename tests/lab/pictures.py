@@ -82,6 +82,16 @@ def dialogs(page, camera):
         lab.button(dialog, close).click()
 
 
+def parked(page, camera):
+    lab.open_notebook(page, "tour.ipynb")
+    panel = lab.open_panel(page)
+    lab.run_cell(page, "card")
+    lab.run_cell(page, "ceiling")
+    expect(panel.locator(".fs-Demand")).to_contain_text("GPU parked")
+    camera.keep("parked", panel.locator(".fs-Demand"))
+    camera.survey("parked")
+
+
 def stop(page, camera, hub):
     banner = page.locator(".fs-Banner")
     expect(banner).to_be_visible()
@@ -106,13 +116,13 @@ def main(review=None):
     settings = yaml.safe_load(example.settings_text(datetime.now(UTC).date()))
     sleepy = {"name": "Short idle limit", "vram": "2GiB", "autostop": {"idle": "3m"}}
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-        with (
-            Hub(Path(folder, "tour"), settings) as hub,
-            lab.working(browser, hub, "student1", profile="small") as page,
-        ):
-            page.set_viewport_size(WIDE)
-            tour(page, Camera(page, review))
-            dialogs(page, Camera(page, review))
+        with Hub(Path(folder, "tour"), settings) as hub:
+            with lab.working(browser, hub, "student1", profile="small") as page:
+                page.set_viewport_size(WIDE)
+                tour(page, Camera(page, review))
+                dialogs(page, Camera(page, review))
+            with lab.working(browser, hub, "student2", profile="on-demand") as page:
+                parked(page, Camera(page, review))
         settings["profiles"]["sleepy"] = sleepy
         with (
             Hub(Path(folder, "stop"), settings) as hub,

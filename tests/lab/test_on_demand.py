@@ -30,7 +30,7 @@ def test_a_cell_waits_gets_the_gpu_is_parked_and_wakes_in_a_larger_slice(browser
     with working(browser, hub, "student4", profile="casual") as page:
         status, banner = page.locator(".fs-Status-demand"), page.locator(".fs-Banner")
         panel, dialog = open_panel(page), page.locator(".jp-Dialog")
-        expect(status).to_have_text("GPU not in use (free)")
+        expect(status).to_have_text("GPU not in use (no charge)")
         expect(fact(panel, "Price now")).to_have_text("Free")
         expect(fact(panel, "In use")).to_have_text("0.10 credits an hour")
         expect(page.locator(".fs-Status-time")).to_have_count(0)
@@ -51,15 +51,21 @@ def test_a_cell_waits_gets_the_gpu_is_parked_and_wakes_in_a_larger_slice(browser
         assert notified() == ["Your turn"]
         set_hidden(page, False)
         expect(page).to_have_title(re.compile("^[^●]+$"))
-        expect(status).to_have_text("GPU attached")
+        expect(status).to_have_text(re.compile(r"GPU attached \(\d+ h.* left\)"))
         expect(fact(panel, "Price now")).to_have_text("0.10 credits an hour")
 
         # Nothing would be lost, so nothing is asked.
         button(panel, "Give the GPU back").click()
-        expect(status).to_have_text(re.compile(r"GPU parked \(\d+ MiB, free\)"))
+        expect(status).to_have_text(re.compile(r"GPU parked \(\d+ MiB, no charge\)"))
         expect(fact(panel, "Price now")).to_have_text("Free")
         expect(panel.locator(".fs-Holders li")).to_have_text(re.compile("net.ipynb.*parked in RAM"))
         assert_accessible(page)
+
+        button(panel, "Change slice…").click()
+        dialog.get_by_role("radio", name="Another image").check()
+        button(dialog, "Continue").click()
+        expect(dialog).to_contain_text("This change needs a restart")
+        button(dialog, "Cancel").click()
 
         button(panel, "Change slice…").click()
         dialog.get_by_role("radio", name="More on demand").check()
@@ -91,13 +97,13 @@ def test_a_refusal_is_explained_and_what_cannot_be_parked_is_named_before_it_end
         expect(panel.locator(".fs-Demand")).to_contain_text(re.compile("cannot be parked.*managed"))
 
         # The credits last for less than the notice.
-        expect(banner.get_by_role("timer")).to_contain_text("Your GPU work is ended in")
+        expect(banner.get_by_role("timer")).to_contain_text("Your GPU work will be ended in")
         expect(banner.get_by_role("alert")).to_contain_text("credits")
         expect(banner).to_contain_text("paged.ipynb. Your server and your files stay.")
         button(banner, "Give it back now").click()
-        expect(dialog).to_contain_text("loses its variables: paged.ipynb")
+        expect(dialog).to_contain_text("lose its variables: paged.ipynb")
         assert_accessible(page)
         button(dialog, "End it and give the GPU back").click()
-        expect(page.locator(".fs-Status-demand")).to_have_text("GPU not in use (free)")
+        expect(page.locator(".fs-Status-demand")).to_have_text("GPU not in use (no charge)")
         expect(banner).to_have_count(0)
         assert hub.server("student10")["ready"]

@@ -24,12 +24,12 @@ export function ReleaseBanner({
   }
   const [soon, now, outcome] = release.parks
     ? [
-        trans.__('Your GPU work is parked in %1', countdown(leftS)),
+        trans.__('Your GPU work will be parked in %1', countdown(leftS)),
         trans.__('Your GPU work is about to be parked'),
-        trans.__('It pauses, and your variables are kept.')
+        trans.__('It will pause, and your variables will be kept.')
       ]
     : [
-        trans.__('Your GPU work is ended in %1', countdown(leftS)),
+        trans.__('Your GPU work will be ended in %1', countdown(leftS)),
         trans.__('Your GPU work is about to be ended'),
         words.ending(model.memory?.holders ?? [])
       ];

@@ -13,7 +13,8 @@ export function Demand({ context }: Props): JSX.Element | null {
   if (!onDemand) {
     return null;
   }
-  const { state, release, parked_mib, attached_s, saved } = onDemand;
+  const { state, release, attached_s, saved } = onDemand;
+  const parkedMib = model.memory?.parked.reduce((sum, { mib }) => sum + mib, 0);
   return (
     <Section name="Demand" title={trans.__('GPU')}>
       <p className="fs-Level">
@@ -25,10 +26,14 @@ export function Demand({ context }: Props): JSX.Element | null {
       {state === 'attached' && onDemand.declines && (
         <Warning>{words.whyNotParked(onDemand)}</Warning>
       )}
-      {release?.warn && <Warning>{release.message}</Warning>}
+      {release?.warn && (
+        <Warning>
+          {trans.__('You lose the slice at %1.', words.moment(release.at))} {release.message}
+        </Warning>
+      )}
       <Facts
         rows={[
-          [trans.__('Parked in RAM'), parked_mib ? words.size(parked_mib) : null],
+          [trans.__('Parked in RAM'), parkedMib ? words.size(parkedMib) : null],
           [trans.__('Time paid for'), words.duration(attached_s)],
           [trans.__('Saved so far'), trans.__('%1 credits', words.balance(saved))]
         ]}

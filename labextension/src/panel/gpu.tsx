@@ -91,7 +91,10 @@ export function Neighbours({ context }: Props): JSX.Element | null {
       </Frame>
       <Facts
         rows={[
-          [trans.__('Other slices'), card && String(Math.max(0, card.slices - 1))],
+          [
+            trans.__('Other slices'),
+            card && String(Math.max(0, card.slices - Number(model.holdsSlice)))
+          ],
           [trans.__('Slowdown varied by'), spread === null ? null : words.percent(spread)],
           ...causes
             .filter(([, percent]) => percent >= 1)
