@@ -103,12 +103,7 @@ def test_an_h100_among_four_cards_in_a_container_on_an_old_driver(tmp_path):
     host = Host(tmp_path, Card(), Card(), card, Card())
     names = [each.name for each in CHECKS if each.name not in ON_THE_CLOCK | WITH_REAL_FRAMEWORKS]
     outcomes = examine(equipped(host), "--card", "2", *names)
-    assert other_than("pass", outcomes).keys() == {
-        "driver.pids",
-        "driver.samples",
-        "parking.driver",
-    }
-    assert "driver 580 or later" in outcomes["parking.driver"]["detail"]
+    assert other_than("pass", outcomes).keys() == {"driver.pids", "driver.samples"}
     assert [bool(each.record().busy_s) for each in host.cards] == [False, False, True, False]
     assert not any(each.record().used_bytes for each in host.cards)
 
