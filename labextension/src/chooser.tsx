@@ -102,12 +102,15 @@ class Chooser extends ReactWidget {
   }
 
   private _outcome(): string {
-    const { trans } = this._context;
+    const { trans, words } = this._context;
     if (this.choice && changesInPlace(this._context, this.choice)) {
       return trans.__('Your server carries on, with no restart.');
     }
     return this.choice?.profile.can_wait
-      ? trans.__('You will join the line, and can work on here until your turn comes.')
+      ? trans.__(
+          'You will join the line, and can work on here until your turn comes. %1',
+          words.expectedWait(this.choice.profile.estimate_s)
+        )
       : trans.__('Your documents are saved, your files come along, and kernels restart.');
   }
 

@@ -19,8 +19,17 @@ export async function giveBack(context: Context, farewell: Farewell): Promise<vo
     const { cpu_profile: profile, course } = model.lease!;
     const options = course ? { profile, course } : { profile };
     await restart(context, farewell, options, trans.__('a server without a GPU'));
-  } else if (await mayEndGpuProcesses(context)) {
-    await model.send('release', 'POST');
+    return;
+  }
+  try {
+    await model.send('release', 'POST', {});
+  } catch (error) {
+    if (!(error instanceof Refused && error.reason === 'would_end')) {
+      throw error;
+    }
+    if (await mayEndGpuProcesses(context, error.message)) {
+      await model.send('release', 'POST', { may_end: true });
+    }
   }
 }
 
@@ -89,19 +98,17 @@ function wantsRestart({ trans }: Context, why: string): Promise<boolean> {
   );
 }
 
-/** Asks only if giving the slice up would end something, since it cannot be parked. */
-async function mayEndGpuProcesses(context: Context): Promise<boolean> {
+/** For when the service has said that what uses the GPU cannot be parked. */
+async function mayEndGpuProcesses(context: Context, refusal: string): Promise<boolean> {
   const { model, trans, words } = context;
   await model.refresh();
   const { onDemand } = model;
   const holders = model.memory?.holders ?? [];
-  const why = onDemand && words.whyNotParked(onDemand);
-  if (!why || onDemand.state !== 'attached' || !holders.length) {
-    return true;
-  }
+  const why = (onDemand && words.whyNotParked(onDemand)) || refusal;
+  const what = holders.length ? [words.ending(holders)] : [];
   return confirm(
     trans.__('End what uses the GPU?'),
-    [words.ending(holders), why, trans.__('Your server and your files stay.')],
+    [...what, why, trans.__('Your server and your files stay.')],
     trans.__('End it and give the GPU back')
   );
 }
