@@ -15,6 +15,7 @@
 #define NEW_FIGURES_EVERY_NS (10 * SECOND)
 /* A notebook's kernel gathers output for a fifth of a second before it sends any. */
 #define LEND_INTERPRETER_NS SECOND
+#define LONGEST_PAUSE_NS (30 * SECOND)
 
 /* What the present wait has printed. */
 static char printed[TEXT_SIZE];
@@ -253,4 +254,28 @@ COLD enum verdict attach_admit(enum call_kind kind)
     if (verdict == LOST)
         explain_loss();
     return verdict;
+}
+
+/* Ends early if another thread has the process woken. */
+static void pause_outside(int64_t pause_ns)
+{
+    int64_t until = now_ns() + pause_ns;
+    this_caller->depth = 0;
+    demand_lock();
+    while (demand.state != HOLDS && !demand.lost && !demand.exiting && now_ns() < until)
+        demand_await_change(NAP_NS);
+    this_caller->depth = 1;
+    demand_unlock();
+}
+
+COLD enum verdict attach_insist(void)
+{
+    for (int64_t pause_ns = SECOND;; pause_ns = earlier(2 * pause_ns, LONGEST_PAUSE_NS)) {
+        enum verdict verdict = attach_admit(USES_CARD);
+        if (verdict != UNAVAILABLE && verdict != NO_ROOM)
+            return verdict;
+        notice_print("This call goes on waiting for the GPU, since failing it could crash the "
+                     "program. To give up, restart the kernel or kill the program.");
+        pause_outside(pause_ns);
+    }
 }

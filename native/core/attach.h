@@ -1,6 +1,7 @@
 /* Where a call in an on-demand slice waits: for a first context, or for its process to wake.
  *
- * Every wait ends. The agent says `go` or `no`, or falls silent, or the program is interrupted.
+ * Every wait ends, but for `attach_insist`'s. The agent says `go` or `no`, or falls silent, or the
+ * program is interrupted.
  */
 #pragma once
 
@@ -16,3 +17,7 @@ void attach_let_go_if_empty(void);
 
 /* For a call that has begun and found the gate shut. */
 enum verdict attach_admit(enum call_kind kind);
+
+/* The same for a call whose failure would abort the program. After a refusal or an interrupt it
+ * asks again, so it gives only ADMITTED, LOST or EXITING. */
+enum verdict attach_insist(void);

@@ -14,7 +14,8 @@ unsigned checkpoint_save(void);
 unsigned checkpoint_restore(void);
 unsigned checkpoint_unlock(void);
 
-/* Makes the calls that were put off while the process was parked. */
+/* Follows a wake, or an attempt to park that failed. Makes the calls that were put off, and frees
+ * what was set aside for the parked process. */
 void checkpoint_catch_up(void);
 
 void checkpoint_driver_code(uintptr_t *from, uintptr_t *until);

@@ -187,6 +187,8 @@ static bool park(void)
     if (await_quiet(began_at) && !has_obstacle()) {
         observer_pause(true);
         reached = lock_and_save(began_at);
+        if (reached == PROCESS_RUNNING)
+            checkpoint_catch_up();
         observer_pause(reached != PROCESS_RUNNING);
     }
     demand_lock();

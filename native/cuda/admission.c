@@ -20,10 +20,19 @@ CUresult admission_result(enum verdict verdict)
     }
 }
 
-COLD enum verdict admission_ask(enum call_kind kind)
+static enum verdict catch_up_if_admitted(enum verdict verdict)
 {
-    enum verdict verdict = attach_admit(kind);
     if (verdict == ADMITTED && this_caller->behind && this_caller->depth == 1)
         parked_catch_up_thread();
     return verdict;
+}
+
+COLD enum verdict admission_ask(enum call_kind kind)
+{
+    return catch_up_if_admitted(attach_admit(kind));
+}
+
+COLD enum verdict admission_wake(bool may_fail)
+{
+    return catch_up_if_admitted(may_fail ? attach_admit(USES_CARD) : attach_insist());
 }

@@ -20,6 +20,8 @@ static inline enum mode current_mode(void)
 
 /* For a call that cannot simply pass. It may wait. */
 enum verdict admission_ask(enum call_kind kind);
+/* For a call that was left parked, and needs the driver after all. */
+enum verdict admission_wake(bool may_fail);
 CUresult admission_result(enum verdict verdict);
 
 /* Once PASS_GATE has set it, the thread counts as in the driver until the function returns. */

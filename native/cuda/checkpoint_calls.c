@@ -3,8 +3,9 @@
 
 #include "core/checkpoint.h"
 #include "core/slice.h"
+#include "cuda/context_list.h"
 #include "cuda/obstacles.h"
-#include "cuda/parked.h"
+#include "cuda/parked_events.h"
 #include "cuda/symbols.h"
 
 static bool restore_ran_out_of_memory;
@@ -49,6 +50,11 @@ const char *checkpoint_obstacle(void)
 unsigned checkpoint_lock(int64_t within_ns, bool *timed_out)
 {
     parked_remember();
+    for (struct context *context = &primary; context; context = context->next) {
+        bool is_primary = context == &primary;
+        if (context->live)
+            parked_events_make_spares(is_primary ? primary_handle : context->handle, is_primary);
+    }
     CUcheckpointLockArgs arguments = {.timeoutMs = (unsigned)(within_ns / MILLISECOND) + 1};
     int64_t began_at = now_ns();
     CUresult result = REAL(cuCheckpointProcessLock, getpid(), &arguments);
@@ -67,7 +73,12 @@ unsigned checkpoint_restore(void)
 
 unsigned checkpoint_unlock(void) { return REAL(cuCheckpointProcessUnlock, getpid(), NULL); }
 
-void checkpoint_catch_up(void) { parked_make_postponed_calls(); }
+void checkpoint_catch_up(void)
+{
+    /* Events come first, while their streams and contexts still exist. */
+    parked_events_catch_up();
+    parked_make_postponed_calls();
+}
 
 void checkpoint_driver_code(uintptr_t *from, uintptr_t *until)
 {

@@ -138,8 +138,12 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice device)
     ENTER(cuDevicePrimaryCtxRetain);
     struct claim claim;
     CUresult refusal = begin(&claim, device, true);
-    return refusal ? refusal
-                   : finish(&claim, real.cuDevicePrimaryCtxRetain(handle, device), &primary);
+    if (refusal)
+        return refusal;
+    CUresult result = real.cuDevicePrimaryCtxRetain(handle, device);
+    if (result == CUDA_SUCCESS)
+        primary_handle = *handle;
+    return finish(&claim, result, &primary);
 }
 
 /* A green context retains the primary one. */

@@ -10,7 +10,6 @@
 #define CONTEXT_BASE_BYTES (32 * MIB)
 #define CONTEXT_BYTES_PER_THREAD 1894
 
-struct context primary;
 pthread_mutex_t contexts_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static uint64_t resident_threads(void)
@@ -30,14 +29,6 @@ uint64_t context_overhead_bytes(void)
                       GRANULE_BYTES);
 }
 
-struct context *context_find(CUcontext handle)
-{
-    struct context *context = primary.next;
-    while (context && context->handle != handle)
-        context = context->next;
-    return context;
-}
-
 /* Any context that was not created in our sight is the primary one, or a green one within it. */
 struct context *context_find_current(void)
 {
@@ -50,6 +41,7 @@ struct context *context_find_current(void)
         /* The runtime has private ways to bring the primary context up. */
         if (!primary.live && primary_is_active(false)) {
             vram_charge(primary.overhead_bytes = context_overhead_bytes());
+            primary_handle = handle;
             primary.live = true;
         }
         pthread_mutex_unlock(&contexts_lock);

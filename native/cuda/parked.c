@@ -1,12 +1,14 @@
 #include "cuda/parked.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/callers.h"
 
 #define MOST_PUSHES 8
+/* Several times what the driver has. */
+#define MOST_ATTRIBUTES 512
 
 struct postponed {
     struct postponed *next;
@@ -21,6 +23,16 @@ static struct postponed *first_postponed, **last_link = &first_postponed;
 static int device_count, primary_active;
 static unsigned primary_flags;
 
+static struct {
+    bool known;
+    char name[256];
+    CUuuid uuid;
+    struct {
+        CUresult result;
+        int value;
+    } attributes[MOST_ATTRIBUTES];
+} card;
+
 /* What this thread has done to its stack of contexts that the driver has not heard of. */
 static _Thread_local struct {
     bool replaced;
@@ -28,13 +40,25 @@ static _Thread_local struct {
     CUcontext contexts[MOST_PUSHES + 1]; /* The replacement of the driver's top, then the pushes. */
 } stack;
 
+static void remember_card(void)
+{
+    REAL(cuDeviceGetName, card.name, sizeof card.name - 1, own_device);
+    REAL(cuDeviceGetUuid, &card.uuid, own_device);
+    for (unsigned index = 0; index < MOST_ATTRIBUTES; index++)
+        card.attributes[index].result =
+            REAL(cuDeviceGetAttribute, &card.attributes[index].value, index, own_device);
+    card.known = true;
+}
+
 void parked_remember(void)
 {
+    if (!card.known)
+        remember_card();
     REAL(cuDeviceGetCount, &device_count);
     REAL(cuDevicePrimaryCtxGetState, own_device, &primary_flags, &primary_active);
 }
 
-static CUcontext current_context(void)
+CUcontext parked_current_context(void)
 {
     CUcontext context = NULL;
     if (stack.pushes || stack.replaced)
@@ -48,7 +72,7 @@ CUresult parked_postpone(void *function, uintptr_t first, uintptr_t second)
     struct postponed *call = malloc(sizeof *call);
     if (!call)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    *call = (struct postponed){NULL, function, first, second, current_context()};
+    *call = (struct postponed){NULL, function, first, second, parked_current_context()};
     pthread_mutex_lock(&lock);
     *last_link = call;
     last_link = &call->next;
@@ -64,7 +88,7 @@ void parked_make_postponed_calls(void)
     last_link = &first_postponed;
     pthread_mutex_unlock(&lock);
     /* As calls within a call, they pass the gate while it is still shut to all others. */
-    struct caller *caller = caller_begin(USES_CARD);
+    struct caller *caller = caller_begin(SPARES_CARD);
     for (struct postponed *next; call; call = next) {
         REAL(cuCtxSetCurrent, call->context);
         call->function(call->first, call->second);
@@ -86,10 +110,6 @@ void parked_catch_up_thread(void)
     this_caller->behind = false;
 }
 
-#define UNUSED __attribute__((unused))
-#define STAND_IN(name)                                                                             \
-    static CUresult name(UNUSED uintptr_t a1, UNUSED uintptr_t a2, UNUSED uintptr_t a3)
-
 static CUresult give_int(uintptr_t where, int value)
 {
     if (!where)
@@ -98,17 +118,17 @@ static CUresult give_int(uintptr_t where, int value)
     return CUDA_SUCCESS;
 }
 
-STAND_IN(get_current)
+static STAND_IN(get_current)
 {
     if (!a1)
         return CUDA_ERROR_INVALID_VALUE;
-    *(CUcontext *)a1 = current_context();
+    *(CUcontext *)a1 = parked_current_context();
     return CUDA_SUCCESS;
 }
 
-STAND_IN(set_current)
+static STAND_IN(set_current)
 {
-    if ((CUcontext)a1 == current_context())
+    if ((CUcontext)a1 == parked_current_context())
         return CUDA_SUCCESS;
     if (!a1 && stack.pushes) {
         stack.pushes--;
@@ -121,7 +141,7 @@ STAND_IN(set_current)
 }
 
 /* What the notes cannot hold goes to the driver. If it blocks there, the process is woken. */
-STAND_IN(push_current)
+static STAND_IN(push_current)
 {
     if (!a1 || stack.pushes == MOST_PUSHES) {
         parked_catch_up_thread();
@@ -132,7 +152,7 @@ STAND_IN(push_current)
     return CUDA_SUCCESS;
 }
 
-STAND_IN(pop_current)
+static STAND_IN(pop_current)
 {
     if (!stack.pushes) {
         parked_catch_up_thread();
@@ -144,23 +164,23 @@ STAND_IN(pop_current)
     return CUDA_SUCCESS;
 }
 
-STAND_IN(get_device)
+static STAND_IN(get_device)
 {
-    return current_context() ? give_int(a1, own_device) : CUDA_ERROR_INVALID_CONTEXT;
+    return parked_current_context() ? give_int(a1, own_device) : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 /* The second version names a context, and means the current one if that is NULL. */
-STAND_IN(get_device_v2) { return a2 ? give_int(a1, own_device) : get_device(a1, 0, 0); }
-STAND_IN(count_devices) { return give_int(a1, device_count); }
+static STAND_IN(get_device_v2) { return a2 ? give_int(a1, own_device) : get_device(a1, 0, 0); }
+static STAND_IN(count_devices) { return give_int(a1, device_count); }
 
-STAND_IN(get_ordinal)
+static STAND_IN(get_ordinal)
 {
     int ordinal = (int)a2;
     bool exists = ordinal >= 0 && ordinal < device_count;
     return exists ? give_int(a1, ordinal) : CUDA_ERROR_INVALID_DEVICE;
 }
 
-STAND_IN(get_primary_state)
+static STAND_IN(get_primary_state)
 {
     if ((int)a1 != own_device)
         return CUDA_ERROR_INVALID_DEVICE;
@@ -169,32 +189,63 @@ STAND_IN(get_primary_state)
 }
 
 /* Locking waited for all the process's work. */
-STAND_IN(has_finished) { return CUDA_SUCCESS; }
+static STAND_IN(has_finished) { return CUDA_SUCCESS; }
 
-stand_in *parked_stand_in(const char *name)
+/* A process that is capturing does not park. The outputs after the status, which differ between
+ * versions, are defined only during a capture. */
+static STAND_IN(is_not_capturing) { return give_int(a2, CU_STREAM_CAPTURE_STATUS_NONE); }
+static STAND_IN(get_stream_device) { return give_int(a2, own_device); }
+
+static STAND_IN(get_attribute)
 {
-    static const struct {
-        const char *name;
-        stand_in *function;
-    } stand_ins[] = {
-        {"cuCtxGetCurrent", get_current},
-        {"cuCtxSetCurrent", set_current},
-        {"cuCtxPushCurrent", push_current},
-        {"cuCtxPushCurrent_v2", push_current},
-        {"cuCtxPopCurrent", pop_current},
-        {"cuCtxPopCurrent_v2", pop_current},
-        {"cuCtxGetDevice", get_device},
-        {"cuCtxGetDevice_v2", get_device_v2},
-        {"cuDeviceGetCount", count_devices},
-        {"cuDeviceGet", get_ordinal},
-        {"cuDevicePrimaryCtxGetState", get_primary_state},
-        {"cuEventQuery", has_finished},
-        {"cuStreamQuery", has_finished},
-        {"cuStreamQuery_ptsz", has_finished},
-    };
-    for (size_t index = 0; index < COUNT_OF(stand_ins); index++) {
-        if (strcmp(stand_ins[index].name, name) == 0)
-            return stand_ins[index].function;
-    }
-    return NULL;
+    unsigned attribute = (unsigned)a2;
+    if ((int)a3 != own_device)
+        return CUDA_ERROR_INVALID_DEVICE;
+    if (attribute >= MOST_ATTRIBUTES)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult result = card.attributes[attribute].result;
+    return result ? result : give_int(a1, card.attributes[attribute].value);
 }
+
+static STAND_IN(get_name)
+{
+    if ((int)a3 != own_device)
+        return CUDA_ERROR_INVALID_DEVICE;
+    if (!a1 || (int)a2 <= 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    snprintf((char *)a1, (size_t)(int)a2, "%s", card.name);
+    return CUDA_SUCCESS;
+}
+
+static STAND_IN(get_uuid)
+{
+    if ((int)a2 != own_device)
+        return CUDA_ERROR_INVALID_DEVICE;
+    if (!a1)
+        return CUDA_ERROR_INVALID_VALUE;
+    *(CUuuid *)a1 = card.uuid;
+    return CUDA_SUCCESS;
+}
+
+const struct named_stand_in parked_stand_ins[] = {
+    {"cuCtxGetCurrent", get_current},
+    {"cuCtxSetCurrent", set_current},
+    {"cuCtxPushCurrent*", push_current},
+    {"cuCtxPopCurrent*", pop_current},
+    {"cuCtxGetDevice", get_device},
+    {"cuCtxGetDevice_v2", get_device_v2},
+    {"cuDeviceGetCount", count_devices},
+    {"cuDeviceGet", get_ordinal},
+    {"cuDeviceGetAttribute", get_attribute},
+    {"cuDeviceGetName", get_name},
+    {"cuDeviceGetUuid*", get_uuid},
+    {"cuDevicePrimaryCtxGetState", get_primary_state},
+    {"cuEventQuery", has_finished},
+    {"cuStreamQuery*", has_finished},
+    {"cuCtxWaitEvent", has_finished},
+    {"cuGreenCtxWaitEvent", has_finished},
+    {"cuStreamIsCapturing*", is_not_capturing},
+    {"cuStreamGetCaptureInfo*", is_not_capturing},
+    {"cuStreamGetDevice*", get_stream_device},
+    {NULL, NULL},
+};

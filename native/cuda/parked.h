@@ -18,8 +18,19 @@ void parked_make_postponed_calls(void);
 /* Brings the driver's stack of this thread's contexts up to date. */
 void parked_catch_up_thread(void);
 
-/* Takes the place of a call of up to three arguments. */
+CUcontext parked_current_context(void);
+
+/* Takes the place of a call, and reads no more than its first three arguments. */
 typedef CUresult stand_in(uintptr_t, uintptr_t, uintptr_t);
 
-/* NULL if the call has none. */
-stand_in *parked_stand_in(const char *name);
+#define UNUSED __attribute__((unused))
+#define STAND_IN(name) CUresult name(UNUSED uintptr_t a1, UNUSED uintptr_t a2, UNUSED uintptr_t a3)
+
+/* A name that ends with a star covers all that start with the rest of it. */
+struct named_stand_in {
+    const char *name;
+    stand_in *function;
+};
+
+/* The list ends with a name of NULL. */
+extern INTERNAL const struct named_stand_in parked_stand_ins[];

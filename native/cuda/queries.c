@@ -38,7 +38,9 @@ static uint64_t free_bytes_when_parked(void)
     }                                                                                              \
     CUresult cuDeviceTotalMem##suffix(type *bytes, CUdevice device)                                \
     {                                                                                              \
-        ENTER(cuDeviceTotalMem##suffix);                                                           \
+        ENTER_OR_ANSWER(cuDeviceTotalMem##suffix, device == own_device                             \
+                                                      ? give##suffix(NULL, bytes, free_bytes)      \
+                                                      : CUDA_ERROR_INVALID_DEVICE);                \
         CUresult result = real.cuDeviceTotalMem##suffix(bytes, device);                            \
         return result ? result : give##suffix(NULL, bytes, free_bytes);                            \
     }

@@ -45,6 +45,17 @@ WAIT_HOOK(cuStreamDestroy, CUstream, close_stream(handle),
 WAIT_HOOK(cuStreamDestroy_v2, CUstream, close_stream(handle),
           parked_postpone(cuStreamDestroy_v2, (uintptr_t)handle, 0))
 
+#define WAIT_EVENT_HOOK(name, default_stream)                                                      \
+    CUresult name(CUstream stream, CUevent event, unsigned flags)                                  \
+    {                                                                                              \
+        ENTER_OR_ANSWER(name, CUDA_SUCCESS);                                                       \
+        close_stream(stream ? stream : default_stream);                                            \
+        return real.name(stream, event, flags);                                                    \
+    }
+
+WAIT_EVENT_HOOK(cuStreamWaitEvent, CU_STREAM_LEGACY)
+WAIT_EVENT_HOOK(cuStreamWaitEvent_ptsz, CU_STREAM_PER_THREAD)
+
 #define PASS_1 a1
 #define PASS_2 PASS_1, a2
 #define PASS_3 PASS_2, a3

@@ -5,6 +5,7 @@
 #include "core/slice.h"
 #include "cuda/admission.h"
 #include "cuda/obstacles.h"
+#include "cuda/parked_events.h"
 #include "cuda/symbols.h"
 
 /* Several times what the driver has. */
@@ -38,6 +39,8 @@ enum treatment {
     WAKES_IT,
     SHARES_MEMORY, /* It wakes the process, which then cannot park again. */
     GIVES_BACK,
+    MAKES_EVENT,
+    INSISTS, /* Destructors make it, and it can be neither answered nor put off. */
     NEEDS_NO_CARD, /* It has a stand-in, or the driver answers it while locked. */
 };
 
@@ -56,11 +59,12 @@ static const char *const sharing[] = {
     "cuGraphics", "cuGL", "cuEGL", "cuVDPAU", NULL,
 };
 static const char *const giving_back[] = {
-    "cuEventDestroy", "cuMemFreeHost", "cuMemAddressFree", "cuGraphDestroy", "cuTexObjectDestroy",
-    "cuSurfObjectDestroy", NULL,
+    "cuMemFreeHost", "cuMemAddressFree", "cuGraphDestroy", "cuTexObjectDestroy", "cuTexRefDestroy",
+    "cuSurfObjectDestroy", "cuUserObjectRelease", NULL,
 };
 static const char *const needing_no_card[] = {
-    "cuGetError", "cuDriverGetVersion", "cuGetExportTable", "cuCheckpoint", NULL,
+    "cuGetError", "cuDriverGetVersion", "cuGetExportTable", "cuCheckpoint",
+    "cuThreadExchangeStreamCaptureMode", NULL,
 };
 
 static bool is_among(const char *name, const char *const starts[])
@@ -72,14 +76,66 @@ static bool is_among(const char *name, const char *const starts[])
     return false;
 }
 
+static stand_in *find_stand_in(const char *name, const struct named_stand_in *each)
+{
+    for (; each->name; each++) {
+        size_t length = strlen(each->name);
+        if (strncmp(name, each->name, each->name[length - 1] == '*' ? length - 1 : length + 1) == 0)
+            break;
+    }
+    return each->function;
+}
+
+static stand_in *stand_in_for(const char *name)
+{
+    stand_in *found = find_stand_in(name, parked_stand_ins);
+    return found ? found : find_stand_in(name, parked_event_stand_ins);
+}
+
 static enum treatment treatment_of(const char *name)
 {
+    if (strcmp(name, "cuEventCreate") == 0)
+        return MAKES_EVENT;
+    /* Its caller goes on to free the memory, so it cannot be put off. */
+    if (strcmp(name, "cuMemHostUnregister") == 0)
+        return INSISTS;
     if (is_among(name, sharing))
         return SHARES_MEMORY;
     /* What is done to a graph's node may not wait, since the graph is still in use. */
     if (is_among(name, giving_back) && !strstr(name, "Node"))
         return GIVES_BACK;
-    return is_among(name, needing_no_card) || parked_stand_in(name) ? NEEDS_NO_CARD : WAKES_IT;
+    return is_among(name, needing_no_card) || stand_in_for(name) ? NEEDS_NO_CARD : WAKES_IT;
+}
+
+typedef CUresult two_word_call(uintptr_t, uintptr_t);
+
+/* The calls of a process that has lost its GPU state never reach the driver again. Its destructors
+ * must succeed all the same, so that the user can save what is on the CPU. */
+static CUresult wake_and_call(const struct wrapped *call, bool may_fail, uintptr_t first,
+                              uintptr_t second)
+{
+    static _Atomic uintptr_t events_when_lost;
+    enum verdict verdict = admission_wake(may_fail);
+    if (verdict == ADMITTED)
+        return ((two_word_call *)(void *)call->function)(first, second);
+    if (verdict == LOST && call->treatment == MAKES_EVENT)
+        *(uintptr_t *)first = ++events_when_lost;
+    return verdict == LOST ? CUDA_SUCCESS : admission_result(verdict);
+}
+
+/* For GIVES_BACK, MAKES_EVENT and INSISTS, none of which has more than two arguments. */
+static COLD CUresult call_when_parked(const struct wrapped *call, uintptr_t first, uintptr_t second)
+{
+    if (call->treatment == GIVES_BACK)
+        return parked_postpone(call->function, first, second);
+    CUresult result = CUDA_ERROR_NOT_READY;
+    if (call->treatment == MAKES_EVENT)
+        result = parked_event_create((CUevent *)first, (unsigned)second);
+    if (result != CUDA_ERROR_NOT_READY)
+        return result;
+    /* No destructor makes an event for another process. */
+    bool may_fail = call->treatment == MAKES_EVENT && (unsigned)second >= CU_EVENT_INTERPROCESS;
+    return wake_and_call(call, may_fail, first, second);
 }
 
 __attribute__((used)) INTERNAL CUresult wrapped_call(ARGUMENTS, double index_bits)
@@ -89,9 +145,9 @@ __attribute__((used)) INTERNAL CUresult wrapped_call(ARGUMENTS, double index_bit
     const struct wrapped *call = &wrapped[index];
     DECLARE_CALLER;
     PASS_GATE(call->treatment <= SHARES_MEMORY ? USES_CARD : SPARES_CARD,
-              call->treatment == GIVES_BACK ? parked_postpone(call->function, a1, a2)
-              : call->stand_in              ? call->stand_in(a1, a2, a3)
-                                            : call->function(PASSED))
+              call->treatment != NEEDS_NO_CARD ? call_when_parked(call, a1, a2)
+              : call->stand_in                 ? call->stand_in(a1, a2, a3)
+                                               : call->function(PASSED))
     CUresult result = call->function(PASSED);
     if (unlikely(call->treatment == SHARES_MEMORY) && result == CUDA_SUCCESS)
         obstacle = SHARED_MEMORY;
@@ -106,7 +162,7 @@ static void *find_or_add(void *function, const char *name)
         index++;
     if (index == wrapped_count && name && index < MOST_WRAPPERS)
         wrapped[wrapped_count++] =
-            (struct wrapped){function, treatment_of(name), parked_stand_in(name)};
+            (struct wrapped){function, treatment_of(name), stand_in_for(name)};
     bool found = index < wrapped_count;
     pthread_mutex_unlock(&lock);
     if (!found && name)

@@ -1,6 +1,7 @@
 """Unmodified frameworks in an on-demand slice, under the real library and the real agent."""
 
 import signal
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ from tests.frameworks.test_acceptance import passed, rehearse
 from tests.frameworks.test_doctor import outcomes_of
 
 MODULES = {"pytorch": "torch", "tensorflow": "tensorflow", "jax": "jax"}
+# A thread of JAX's asks about its streams every 5 s, which is no use of the card.
+QUIET_S = {"tensorflow": 0.2, "jax": 6}
 
 
 @dataclass
@@ -49,9 +52,9 @@ class Notebook:
         self.student.process.send_signal(signal.SIGINT)
         return self.student.result()
 
-    def park(self):
+    def park(self, after_s=0.2):
         wait_for(lambda: self.rig.reports[-1].parks)
-        self.order("attached", park_after_s=0.2)
+        self.order("attached", park_after_s=after_s)
         self.until(lambda demand: demand.parked_mib and demand.holds is False)
         self.order("detached")
         assert not self.used_bytes()
@@ -73,7 +76,7 @@ def notebook_with(framework, **variables):
 
 
 @pytest.mark.timeout(300, func_only=True)
-def test_pytorch_can_try_its_first_use_again_after_a_refusal_and_an_interrupt(pytorch):
+def test_pytorch_outlives_refusals_and_interrupts_before_it_attaches_and_while_parked(pytorch):
     with notebook_with(pytorch) as notebook:
         notebook.order("refused", message="You have no credits left.")
         assert "CUDA error" in notebook.student.call("put")
@@ -90,7 +93,23 @@ def test_pytorch_can_try_its_first_use_again_after_a_refusal_and_an_interrupt(py
         assert notebook.call_when_attached("is_intact")
         notebook.student.call("train")
         notebook.park()
-        notebook.student.call("forget")
+
+
+@pytest.mark.timeout(300, func_only=True)
+@pytest.mark.parametrize("backend", ["native", "cudaMallocAsync"])
+def test_parked_pytorch_frees_tensors_and_trains_on_the_cpu_with_no_wake(pytorch, backend):
+    with notebook_with(pytorch, PYTORCH_CUDA_ALLOC_CONF=f"backend:{backend}") as notebook:
+        assert notebook.call_when_attached("put") == "done"
+        notebook.student.call("keep_tensors_whose_freeing_takes_events")
+        notebook.park()
+        notebook.order("refused", message="You have no credits left.")
+        notebook.student.call("free_those_tensors")
+        notebook.student.call("train_on_the_cpu")
+        assert "You have no credits left." not in notebook.student.errors()
+        notebook.order("detached")
+        assert notebook.call_when_attached("is_intact")
+        notebook.student.call("keep_tensors_whose_freeing_takes_events")
+        assert notebook.rig.card.record().blocked_calls == 0
 
 
 @pytest.mark.timeout(300, func_only=True)
@@ -106,7 +125,9 @@ def test_it_attaches_after_a_refusal_and_parks_with_its_data_intact(request, nam
             assert "Platforms present are: cpu" in notebook.student.call("put")
             notebook.student.call("clear_jax_backends")
         assert notebook.call_when_attached("put") == "done"
-        notebook.park()
+        notebook.park(after_s=QUIET_S[name])
+        time.sleep(QUIET_S[name])
+        assert not reading(notebook.rig.sync(), notebook.lease).demand.wants
         assert notebook.call_when_attached("is_intact")
         notebook.park()
 

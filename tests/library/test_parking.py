@@ -223,13 +223,42 @@ def test_it_declines_what_the_driver_cannot_restore(on_demand, tmp_path, cell, w
     assert (record.checkpoints, record.fatal_checkpoints) == (0, 0)
 
 
-def test_it_declines_with_a_driver_that_lacks_the_calls(on_demand):
-    driver = on_demand.host.build.program("sparse_driver", "-shared", "-fPIC", linked=False)
+def attached_with_driver(on_demand, name, **variables):
+    driver = on_demand.host.build.program(name, "-shared", "-fPIC", linked=False)
     (on_demand.host.folder / "libcuda.so.1").symlink_to(driver)
-    kernel = on_demand.initialised(LD_LIBRARY_PATH=on_demand.host.folder)
-    kernel.begin("driver.create('cuDevicePrimaryCtxRetain', 0)")
+    kernel = on_demand.initialised(LD_LIBRARY_PATH=on_demand.host.folder, **variables)
+    kernel.begin("context = driver.create('cuDevicePrimaryCtxRetain', 0)")
     kernel.link.grant()
+    assert kernel.result() == "None"
+    return kernel
+
+
+def test_it_declines_with_a_driver_that_lacks_the_calls(on_demand):
+    kernel = attached_with_driver(on_demand, "sparse_driver")
     assert declined(kernel) == "this driver has no checkpoint calls"
+
+
+def test_it_declines_under_mps(on_demand):
+    kernel = attached_with_driver(on_demand, "checkpointing_driver", MPS="1")
+    assert declined(kernel) == "it runs under MPS"
+
+
+def test_it_declines_on_a_mig_partition(tmp_path, builds):
+    card = simulator.Card(model="NVIDIA A100-SXM4-40GB MIG 1g.5gb", mig=True)
+    with Host(tmp_path, builds(), card) as host, OnDemand(host) as on_demand:
+        assert declined(on_demand.attached()) == "its card is a MIG partition"
+
+
+@pytest.mark.parametrize(("failures", "result"), [("2", "0"), ("99", "709")])
+def test_a_failing_unlock_is_tried_again_and_then_counts_as_a_loss(on_demand, failures, result):
+    kernel = attached_with_driver(on_demand, "checkpointing_driver", UNLOCK_FAILURES=failures)
+    kernel.link.park()
+    kernel.begin("cuda.cuMemAlloc_v2(ctypes.c_buffer(8), ctypes.c_size_t(MIB))")
+    kernel.link.grant("wakes")
+    assert kernel.result() == result
+    if result != "0":
+        assert "restart the kernel" in kernel.said()
+        assert declined(kernel) == "the driver could not unlock it (CUDA error 304)"
 
 
 def test_it_declines_what_would_not_fit_in_ram(tmp_path, builds):

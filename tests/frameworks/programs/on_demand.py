@@ -4,6 +4,7 @@ Only copies touch the data, so its values are real on the simulator too.
 """
 
 import importlib
+import threading
 
 import numpy
 
@@ -61,8 +62,33 @@ def train():
     return importlib.import_module("with_pytorch").train()
 
 
-def forget():
-    del kept["array"]
+def keep_tensors_whose_freeing_takes_events():
+    torch = kept["module"]
+    stream = torch.cuda.Stream()
+    kept["tensors"] = [torch.empty(1024, device="cuda") for _ in range(500)]
+    for tensor in kept["tensors"]:
+        tensor.record_stream(stream)
+    for _ in range(20):
+        pinned = torch.zeros(1024).pin_memory()
+        kept["tensors"] += [pinned, pinned.to("cuda", non_blocking=True)]
+    torch.cuda.synchronize()
+
+
+def free_those_tensors():
+    """Some in a thread that has never used the card, as a garbage collection may."""
+    del kept["tensors"][::3]
+    thread = threading.Thread(target=kept["tensors"].clear)
+    thread.start()
+    thread.join()
+
+
+def train_on_the_cpu():
+    torch = kept["module"]
+    torch.manual_seed(0)
+    model = torch.nn.Linear(4, 1)
+    optimizer = torch.optim.Adam(model.parameters())
+    model(torch.ones(4)).backward()
+    optimizer.step()
 
 
 def clear_jax_backends():

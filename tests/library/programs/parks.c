@@ -3,9 +3,9 @@
 
 #define THREADS 4
 
-static CUresult (*looked_up)(CUevent *, unsigned), (*found)(CUevent *, unsigned);
+static CUresult (*looked_up)(CUstream *, unsigned), (*found)(CUstream *, unsigned);
 /* Bound when the program is loaded, before the library has seen any call. */
-static CUresult (*volatile bound_early)(CUevent *, unsigned) = cuEventCreate;
+static CUresult (*volatile bound_early)(CUstream *, unsigned) = cuStreamCreate;
 static atomic_bool stop;
 
 /* Works in spurts with pauses, so that its calls meet every stage of parking. */
@@ -21,6 +21,8 @@ static void *work(void *number)
         uint64_t written = seed, read = 0;
         OK(cuMemcpyHtoD(block, &written, sizeof written));
         OK(cuEventCreate(&event, 0));
+        OK(cuEventRecord(event, NULL));
+        OK(cuStreamWaitEvent(NULL, event, 0));
         OK(spin(kernel, 1000, NULL));
         usleep(below(2) ? below(2000) : 0);
         OK(cuCtxSynchronize());
@@ -46,16 +48,15 @@ static void busy_threads(void)
 /* None of these calls has a hook. */
 static void routes(void)
 {
-    CUevent event;
     CUstream stream;
-    found = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuEventCreate");
-    OK(cuGetProcAddress("cuEventCreate", (void **)&looked_up, 12000, 0, NULL));
+    found = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuStreamCreate");
+    OK(cuGetProcAddress("cuStreamCreate", (void **)&looked_up, 12000, 0, NULL));
     puts("ready");
     for (int step = 0; getchar() == '\n'; step++) {
         printf("%d\n", step == 0   ? cuStreamCreate(&stream, 0)
-                       : step == 1 ? bound_early(&event, 0)
-                       : step == 2 ? found(&event, 0)
-                                   : looked_up(&event, 0));
+                       : step == 1 ? bound_early(&stream, 0)
+                       : step == 2 ? found(&stream, 0)
+                                   : looked_up(&stream, 0));
     }
 }
 
