@@ -79,6 +79,7 @@ class Reason(StrEnum):
     NOT_RUNNING = "not_running", "The lease has no running server."
     NOT_IN_LINE = "not_in_line", "The lease is not a place in the line."
     NEEDS_RESTART = "needs_restart", "The server cannot make this change while it runs."
+    WOULD_END = "would_end", "Giving the GPU back would end processes. Send `may_end` to allow it."
     TOO_SMALL = "too_small", "The server's processes hold more VRAM than the new slice has."
     NO_SUCH_CARD = "no_such_card", "There is no such card, or it is no longer held."
 

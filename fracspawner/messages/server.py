@@ -3,7 +3,7 @@
     POST   leases/ID/heartbeat   Heartbeat    -> Status
     POST   leases/ID/stop        StopRequest  -> 204
     DELETE leases/ID/stop                     -> 204    (withdraws "when the job ends")
-    POST   leases/ID/release                  -> 204    (on demand: gives the GPU back)
+    POST   leases/ID/release     GiveBack     -> 204    (on demand: gives the GPU back)
     PUT    leases/ID/slice       Options      -> 204    (on demand: another size, with no restart)
     DELETE leases/ID                          -> 204    (leaves the line)
     GET    users/NAME/offer                   -> Offer  (see `messages.spawner`)
@@ -55,6 +55,11 @@ class StopRequest(Message):
     """`user_options` with which to start the same server again. They are checked first."""
     by_guest: bool = False
     """It is asked by a guest in a shared server, so `then` may not cost more than the lease."""
+
+
+class GiveBack(Message):
+    may_end: bool = False
+    """Processes that cannot be parked may be ended. Otherwise the request is then refused."""
 
 
 class Stop(Message):

@@ -33,8 +33,8 @@ class LeaseClient:
     async def withdraw_stop(self) -> None:
         await self._ask("DELETE", f"leases/{self.lease_id}/stop")
 
-    async def release(self) -> None:
-        await self._ask("POST", f"leases/{self.lease_id}/release")
+    async def release(self, request: Mapping[str, Any]) -> None:
+        await self._ask("POST", f"leases/{self.lease_id}/release", request)
 
     async def change_slice(self, options: Mapping[str, Any]) -> None:
         await self._ask("PUT", f"leases/{self.lease_id}/slice", options)

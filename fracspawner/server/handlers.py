@@ -8,7 +8,7 @@ GET    offer                              what the user could change to
 POST   line     user_options              joins the waiting line
 DELETE line                               leaves it
 POST   check                              runs `fracspawner check`
-POST   release                            on demand: gives the GPU back, with no restart
+POST   release  {may_end}                 on demand: gives the GPU back, with no restart
 PUT    slice    user_options              on demand: changes the size, with no restart
 GET    jobs                               the list of jobs, oldest first
 POST   jobs     {notebook, id}            runs a copy of a notebook as a job, and gives that job
@@ -179,7 +179,7 @@ class ReleaseHandler(Handler):
     @web.authenticated
     @authorized
     async def post(self) -> None:
-        await self.relay(self.heartbeats.client.release())
+        await self.relay(self.heartbeats.client.release(self.body()))
 
 
 class SliceHandler(Handler):

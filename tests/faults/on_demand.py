@@ -30,10 +30,12 @@ class OnDemandHistory(History):
             "bulky": {"vram": "3/4", "on_demand": True},
         }
         given["autostop"]["gpu_idle"] = "5m"
+        given["admission"] |= chance.choice(({}, {"turn": "10m"}))
         return {**given, "parking": {"enabled": chance.random() < 0.7}}
 
     def options(self):
         more = {"course": self.chance.choice("aab"), "wait": self.chance.random() < 0.4}
+        more["start_when_ready"] = self.chance.random() < 0.3
         return {**self.chance.choice([*CHOICES, *ON_DEMAND * 4]), **more}
 
     def homes(self):
@@ -106,7 +108,8 @@ class OnDemandHistory(History):
         await self.agents_report()
 
     async def give_back(self):
-        await self.send("POST leases/{lease_id}/release", lease_id=self.some_home().id)
+        wish = {"may_end": self.chance.random() < 0.8}
+        await self.send("POST leases/{lease_id}/release", wish, lease_id=self.some_home().id)
 
     async def resize(self):
         wish = self.chance.choice(ON_DEMAND)

@@ -23,7 +23,7 @@ USER = "/api/users/student%201"
         ("POST", "stop", {"when": "job_ends"}, STOP),
         ("POST", "stop", {"then": {"profile": "cpu"}}, STOP),
         ("DELETE", "stop", None, STOP),
-        ("POST", "release", None, f"/api/leases/{LEASE_ID}/release"),
+        ("POST", "release", {"may_end": True}, f"/api/leases/{LEASE_ID}/release"),
         ("PUT", "slice", {"profile": "big"}, f"/api/leases/{LEASE_ID}/slice"),
         ("GET", "offer", None, f"{USER}/offer?replacing={LEASE_ID}"),
         ("POST", "line", {"profile": "big"}, f"{USER}/line"),

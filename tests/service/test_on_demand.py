@@ -162,7 +162,7 @@ def test_gpu_use_with_no_lease_is_an_overrun(campus):
 def test_a_process_that_does_not_leave_is_an_overrun(campus):
     world, agents = campus()
     home = agents.attach("student1")
-    world.on_lease(home, attaching.give_back)
+    world.on_lease(home, attaching.give_back, world.activity, True)
     agents.wait(MINUTE)
     assert world.status(home).notices == []
     agents.wait(15)
@@ -192,10 +192,30 @@ def test_nothing_is_parked_unless_it_is_turned_on_and_the_card_passed(campus, gi
 def test_nothing_is_ended_while_a_new_agent_has_yet_to_test_parking(campus):
     world, agents = campus(PARKING, parks=None)
     home = agents.attach("student1")
-    world.on_lease(home, attaching.give_back)
+    world.on_lease(home, attaching.give_back, world.activity, True)
     assert (agents.gate(home).end_in_s, agents.gate(home).park_after_s) == (60, None)
     agents.parks = True
     assert agents.gate(home).park_after_s == 0
+
+
+def test_giving_back_ends_nothing_without_leave(campus):
+    world, agents = campus(PARKING, parks=True)
+    home = agents.attach("student1")
+    agents.uses(home, declines="It has managed memory.")
+    with pytest.raises(Refused, match="would be ended"):
+        world.on_lease(home, attaching.give_back, world.activity, False)
+    assert agents.uses(home).state == "attached"
+    world.on_lease(home, attaching.give_back, world.activity, False)
+    assert (agents.gate(home).state, agents.gate(home).park_after_s) == ("leaving", 0)
+
+
+def test_a_change_of_size_does_not_rewrite_what_was_saved(campus):
+    world, _ = campus()
+    home = world.start("student1", "eighth")
+    for profile, saved in (("large", 3.6), ("eighth", 10.8), ("large", 14.4)):
+        world.wait(HOUR)
+        resize(world, home, profile=profile)
+        assert world.status(home).on_demand.saved == saved
 
 
 def test_the_longest_idle_parks_sooner_for_someone_who_waits(campus):

@@ -13,7 +13,7 @@ from fracspawner.rules.causes import Cause
 from fracspawner.service.admission.evaluation import Evaluation
 from fracspawner.service.leases import attachments, capacity, lifecycle, line
 from fracspawner.service.leases import choice as choices
-from fracspawner.service.leases.activity import LeaseActivity
+from fracspawner.service.leases.activity import Activity, LeaseActivity
 from fracspawner.service.leases.choice import Choice
 from fracspawner.store.tables import QUEUED, Lease
 from fracspawner.store.transaction import Tx
@@ -53,11 +53,18 @@ def _needs_restart(why: str) -> Refused:
     return Refused(Reason.NEEDS_RESTART, f"{why} The server must be restarted for that.", 409)
 
 
-def give_back(tx: Tx, home: Lease) -> None:
+def give_back(tx: Tx, home: Lease, activity: Activity, may_end: bool) -> None:
     """End the charge now. The processes that hold the slice are then parked, or else ended."""
     check_on_demand(home)
-    if (attachment := attachments.of(tx, home)) and attachment.state == LeaseState.RUNNING:
-        lifecycle.stop(tx, attachment, Cause.GIVEN_BACK)
+    attachment = attachments.of(tx, home)
+    if attachment is None or attachment.state != LeaseState.RUNNING:
+        return
+    demand = activity.of(home.id, tx.now).demand(tx.now)
+    parks = activity.parks(tx, home.card_id) and not demand.declines
+    if not (may_end or parks or demand.holds is False):
+        message = "What uses the GPU cannot be parked, so it would be ended, with its variables."
+        raise Refused(Reason.WOULD_END, message, 409)
+    lifecycle.stop(tx, attachment, Cause.GIVEN_BACK)
 
 
 def resize(tx: Tx, person: Person, home: Lease, options: Options, recent: LeaseActivity) -> None:
@@ -80,8 +87,8 @@ def resize(tx: Tx, person: Person, home: Lease, options: Options, recent: LeaseA
     _check_fits(tx, home, choice, old if running else None)
 
     home.profile, home.profile_name = choice.key, choice.profile.name or choice.key
-    home.options, home.attach_rate = choices.stored_options(choice), choice.rate
-    home.priority_extra = choice.priority_extra
+    home.options, home.priority_extra = choices.stored_options(choice), choice.priority_extra
+    attachments.reprice(tx, home, choice.rate)
     home.vram_mib, home.compute_bp, home.priority = shape.vram_mib, shape.compute_bp, shape.priority
     home.parking_mib, home.burst = shape.parking_mib, home.burst and choice.profile.burst
     if old is not None and running:

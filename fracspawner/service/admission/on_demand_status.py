@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Literal
 
-from fracspawner.messages.agent import Demand
 from fracspawner.messages.common import EndReason, LeaseState, moment
 from fracspawner.messages.server import ComingRelease, OnDemand
 from fracspawner.rules import causes
@@ -13,7 +12,7 @@ from fracspawner.service.leases import attachments, deadlines, line
 from fracspawner.service.leases.activity import Activity
 from fracspawner.store.tables import QUEUED, Lease
 from fracspawner.store.transaction import Tx
-from fracspawner.units import HOUR_S, MICRO
+from fracspawner.units import MICRO
 
 State = Literal["detached", "waiting", "attached", "leaving", "parked"]
 _STATES: dict[str, State] = {
@@ -27,11 +26,9 @@ _STATES: dict[str, State] = {
 def view(tx: Tx, home: Lease, latest: Lease | None, activity: Activity) -> OnDemand:
     """`latest` is its newest attachment, which may have ended."""
     recent = activity.of(home.id, tx.now)
-    reading = recent.fresh_reading(tx.now)
-    demand = (reading.demand if reading else None) or Demand()
+    demand = recent.demand(tx.now)
     parks = activity.parks(tx, home.card_id)
     _, attached_s = attachments.totals(tx, home)
-    ran_s = (home.stopped_at or tx.now) - (home.ready_at or home.stopped_at or tx.now)
     without_slice: State = "parked" if demand.parked_mib else "detached"
     attached = latest is not None and latest.state == LeaseState.RUNNING
     found = OnDemand(
@@ -41,7 +38,7 @@ def view(tx: Tx, home: Lease, latest: Lease | None, activity: Activity) -> OnDem
         pool=home.pool or "",
         options=home.options,
         attached_s=attached_s,
-        saved=home.attach_rate * max(0, ran_s - attached_s) // HOUR_S / MICRO,
+        saved=attachments.saved(tx, home, attached_s) / MICRO,
         parks_after_s=tx.settings.parking.after_s if parks else None,
         parked_mib=demand.parked_mib,
         declines=demand.declines if parks else None,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
-from fracspawner.messages.server import Heartbeat, Status, StopRequest
+from fracspawner.messages.server import GiveBack, Heartbeat, Status, StopRequest
 from fracspawner.messages.spawner import Options
 from fracspawner.rules.causes import Cause
 from fracspawner.service.admission import attaching, changing, status, waiting
@@ -75,11 +75,14 @@ async def keep_running(call: Call, lease_id: str) -> None:
 
 
 @route("POST", "leases/{lease_id}/release", Access.USER)
-async def give_back(call: Call, lease_id: str) -> None:
-    """End an on-demand server's charge. Its GPU processes are parked, or else ended."""
-    await call.runner.write(
-        lambda tx: attaching.give_back(tx, permissions.own_lease(tx, call.caller, lease_id))
-    )
+async def give_back(call: Call, lease_id: str, body: GiveBack) -> None:
+    """End an on-demand server's charge. Its GPU processes are parked or, with `may_end`, ended."""
+
+    def work(tx: Tx) -> None:
+        home = permissions.own_lease(tx, call.caller, lease_id)
+        attaching.give_back(tx, home, call.service.activity, body.may_end)
+
+    await call.runner.write(work)
 
 
 @route("PUT", "leases/{lease_id}/slice", Access.USER)

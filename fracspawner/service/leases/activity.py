@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from fracspawner.messages.agent import AgentReport, SliceReading
+from fracspawner.messages.agent import AgentReport, Demand, SliceReading
 from fracspawner.messages.common import Meter
 from fracspawner.messages.server import Heartbeat
 from fracspawner.rules.overrun import Overrun
@@ -51,6 +51,11 @@ class LeaseActivity:
     moved_at: int | None = None
     attach_refusal: str | None = None
     """Why it was refused its slice, when it last asked."""
+
+    def demand(self, now: float) -> Demand:
+        """What an on-demand server's agent last said of it, or else that nothing is known."""
+        reading = self.fresh_reading(now)
+        return (reading.demand if reading else None) or Demand()
 
     def needed_mib(self, now: float) -> int:
         """The VRAM that an on-demand server's processes have, on the card or parked."""

@@ -14,6 +14,7 @@ from sqlalchemy.orm import joinedload
 
 from fracspawner.store.tables import LIVE, Lease, Ticket
 from fracspawner.store.transaction import Tx
+from fracspawner.units import HOUR_S
 
 _LIVE = select(Lease).where(Lease.state.in_(LIVE), Lease.home_id.is_not(None))
 _OF_HOME = _LIVE.where(Lease.home_id == bindparam("home"))
@@ -56,6 +57,21 @@ def totals(tx: Tx, home: Lease) -> tuple[int, int]:
 def count(tx: Tx, home: Lease) -> int:
     """How many times it has had its slice."""
     return tx.run_first(_COUNT, home=home.id) or 0
+
+
+def saved(tx: Tx, home: Lease, attached_s: int) -> int:
+    """What the server's time without its slice would have cost, each second at its own price."""
+    until = home.stopped_at or tx.now
+    unattached_s = max(0, until - (home.ready_at or until) - attached_s)
+    return max(0, home.saved_offset + home.attach_rate * unattached_s // HOUR_S)
+
+
+def reprice(tx: Tx, home: Lease, rate: int) -> None:
+    """Set the price of its later attachments. What it has saved so far stays as it is."""
+    _, attached_s = totals(tx, home)
+    so_far = saved(tx, home, attached_s)
+    home.attach_rate, home.saved_offset = rate, 0
+    home.saved_offset = so_far - saved(tx, home, attached_s)
 
 
 def new(tx: Tx, home: Lease, queued_at: int) -> Lease:

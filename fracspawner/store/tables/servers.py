@@ -171,6 +171,8 @@ class Lease(OfPerson, WithDeadlines, Base):
     """It is a home lease. Its VRAM and compute are what its attachments take, and it takes none."""
     attach_rate: Mapped[int] = mapped_column(default=0, server_default="0")
     """What a home's attachments pay. Its own `rate` is 0."""
+    saved_offset: Mapped[int] = mapped_column(default=0, server_default="0")
+    """What a home saved at its earlier prices, less what that time would save at `attach_rate`."""
     parking_mib: Mapped[int] = mapped_column(default=0, server_default="0")
     """RAM that is kept for a home's parked state, beside its `ram_mib`."""
     first_card_id: Mapped[str | None]

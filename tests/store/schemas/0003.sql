@@ -11,7 +11,7 @@ CREATE TABLE alerts (
 	cleared_at BIGINT, 
 	CONSTRAINT pk_alerts PRIMARY KEY (id)
 );
-INSERT INTO "alerts" VALUES(1,'outside','ae36929c8ebe','ae36929c8ebe',NULL,'64 MiB of the card ae36929c8ebe is held outside any slice, by an unknown process. That much less of it can be leased.','[]',1757507400,NULL);
+INSERT INTO "alerts" VALUES(1,'outside','8175f72335c1','8175f72335c1',NULL,'64 MiB of the card 8175f72335c1 is held outside any slice, by an unknown process. That much less of it can be leased.','[]',1757507400,NULL);
 CREATE TABLE cards (
 	id TEXT NOT NULL, 
 	pool TEXT NOT NULL, 
@@ -34,7 +34,7 @@ CREATE TABLE cards (
 	gone_at BIGINT, 
 	CONSTRAINT pk_cards PRIMARY KEY (id)
 );
-INSERT INTO "cards" VALUES('ae36929c8ebe','t4','ready','GPU-0','Tesla T4',16896,0,NULL,64,'agent','{}',NULL,NULL,0,0,0,1757494800,NULL,NULL);
+INSERT INTO "cards" VALUES('8175f72335c1','t4','ready','GPU-0','Tesla T4',16896,0,NULL,64,'agent','{}',NULL,NULL,0,0,0,1757494800,NULL,NULL);
 CREATE TABLE courses (
 	id TEXT NOT NULL, 
 	terms_json TEXT NOT NULL, 
@@ -60,7 +60,7 @@ CREATE TABLE deadlines (
 	CONSTRAINT fk_deadlines_server_id FOREIGN KEY(server_id) REFERENCES servers (id), 
 	CONSTRAINT fk_deadlines_lease_id FOREIGN KEY(lease_id) REFERENCES leases (id)
 );
-INSERT INTO "deadlines" VALUES(1,NULL,'a1a51e49302e4bc59dc98af49a77e57e',1757509200,'lab_end',NULL);
+INSERT INTO "deadlines" VALUES(1,NULL,'a8960e7506764067a1b69b80380c3682',1757509200,'lab_end',NULL);
 CREATE TABLE entries (
 	id INTEGER NOT NULL, 
 	course_id TEXT NOT NULL, 
@@ -85,9 +85,9 @@ CREATE TABLE entries (
 	CONSTRAINT fk_entries_person_id FOREIGN KEY(person_id) REFERENCES people (id), 
 	CONSTRAINT uq_entries_key UNIQUE ("key")
 );
-INSERT INTO "entries" VALUES(1,'dl101',1,'charge',120000,'user',NULL,'a2ff4155996d43beb311c7d06911e581',NULL,NULL,1757494800,1757498400,1757498399,1757498400,NULL,NULL,NULL,NULL);
-INSERT INTO "entries" VALUES(2,'dl101',1,'charge',240000,'user',NULL,'d314e599e50247c29a43bcda24bbffcd',NULL,NULL,1757498400,1757505600,1757505599,1757505600,NULL,NULL,NULL,NULL);
-INSERT INTO "entries" VALUES(3,'dl101',1,'refund',-120000,'user',NULL,'a2ff4155996d43beb311c7d06911e581',NULL,1,1757494800,1757498400,1757498399,1757505600,NULL,'instructor','An outage',NULL);
+INSERT INTO "entries" VALUES(1,'dl101',1,'charge',120000,'user',NULL,'245d2f93be434a98b716d9346ab15f88',NULL,NULL,1757494800,1757498400,1757498399,1757498400,NULL,NULL,NULL,NULL);
+INSERT INTO "entries" VALUES(2,'dl101',1,'charge',240000,'user',NULL,'6f46f9b1bb2c43a39d101057097ab779',NULL,NULL,1757498400,1757505600,1757505599,1757505600,NULL,NULL,NULL,NULL);
+INSERT INTO "entries" VALUES(3,'dl101',1,'refund',-120000,'user',NULL,'245d2f93be434a98b716d9346ab15f88',NULL,1,1757494800,1757498400,1757498399,1757505600,NULL,'instructor','An outage',NULL);
 INSERT INTO "entries" VALUES(4,'dl101',1,'grant',500000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1757505600,1757505600,NULL,'instructor','A project',NULL);
 INSERT INTO "entries" VALUES(5,'dl101',2,'seat',120000,'user',NULL,NULL,2,NULL,1757505600,1757509200,1757505600,1757507400,NULL,NULL,'Réseaux 深層 lab',NULL);
 CREATE TABLE fracspawner_version (
@@ -156,6 +156,7 @@ CREATE TABLE leases (
 	went_ahead BOOLEAN DEFAULT 0 NOT NULL, 
 	on_demand BOOLEAN DEFAULT 0 NOT NULL, 
 	attach_rate BIGINT DEFAULT '0' NOT NULL, 
+	saved_offset BIGINT DEFAULT '0' NOT NULL, 
 	parking_mib BIGINT DEFAULT '0' NOT NULL, 
 	first_card_id TEXT, 
 	home_id TEXT, 
@@ -183,12 +184,12 @@ CREATE TABLE leases (
 	CONSTRAINT fk_leases_card_id FOREIGN KEY(card_id) REFERENCES cards (id), 
 	CONSTRAINT fk_leases_person_id FOREIGN KEY(person_id) REFERENCES people (id)
 );
-INSERT INTO "leases" VALUES(1,'a2ff4155996d43beb311c7d06911e581','ended','dl101',NULL,'a2ff4155996d43beb311c7d06911e581','{"profile": "small", "course": "dl101"}','small','small','t4',2048,1250,NULL,NULL,0,0,0,NULL,120000,0,0,0,0,0,NULL,NULL,NULL,'ae36929c8ebe','[]',1757494800,1757494800,1757498400,1757498400,'user',NULL,1757498400,0,NULL,0,0,0,NULL,1);
-INSERT INTO "leases" VALUES(2,'d314e599e50247c29a43bcda24bbffcd','ended','dl101',NULL,'d314e599e50247c29a43bcda24bbffcd','{"profile": "small", "course": "dl101"}','small','small','t4',2048,1250,NULL,NULL,0,0,0,NULL,120000,0,0,0,0,0,NULL,NULL,NULL,'ae36929c8ebe','[]',1757498400,1757498400,1757505600,1757505600,'user',NULL,1757505600,240000,NULL,0,0,0,NULL,1);
-INSERT INTO "leases" VALUES(3,'47c6ce264b2b43b4b2ddd3da7afe2a69','held','dl101',1,NULL,'{"profile": "small", "course": "dl101"}','small','small','t4',2048,1250,NULL,NULL,0,0,0,NULL,0,0,0,0,0,0,NULL,NULL,NULL,'ae36929c8ebe','[]',1757505600,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,0,0,0,NULL,1);
-INSERT INTO "leases" VALUES(4,'a1a51e49302e4bc59dc98af49a77e57e','running','dl101',2,'a1a51e49302e4bc59dc98af49a77e57e','{"profile": "small", "course": "dl101"}','small','small','t4',2048,1250,NULL,NULL,0,0,0,NULL,0,0,0,0,0,0,NULL,NULL,NULL,'ae36929c8ebe','[]',1757505600,1757505600,NULL,NULL,NULL,NULL,1757505600,0,NULL,0,0,0,NULL,2);
-INSERT INTO "leases" VALUES(5,'9125d91132d546a987cda30d50658c4d','held','dl101',3,NULL,'{"profile": "small", "course": "dl101"}','small','small','t4',2048,1250,NULL,NULL,0,0,0,NULL,0,0,0,0,0,0,NULL,NULL,NULL,'ae36929c8ebe','[]',1757505600,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,0,0,0,NULL,3);
-INSERT INTO "leases" VALUES(6,'75da570e086149cdb77fadf5f70fdf20','running','dl101',NULL,'75da570e086149cdb77fadf5f70fdf20','{"profile": "half", "course": "dl101"}','half','half','t4',8192,5000,NULL,NULL,0,0,0,NULL,800000,0,0,0,0,0,NULL,NULL,NULL,'ae36929c8ebe','[]',1757505600,1757505600,NULL,NULL,NULL,NULL,1757505600,0,NULL,0,0,0,NULL,4);
+INSERT INTO "leases" VALUES(1,'245d2f93be434a98b716d9346ab15f88','ended','dl101',NULL,'245d2f93be434a98b716d9346ab15f88','{"profile": "small", "course": "dl101"}','small','small','t4',2048,1250,NULL,NULL,0,0,0,NULL,120000,0,0,0,0,0,0,NULL,NULL,NULL,'8175f72335c1','[]',1757494800,1757494800,1757498400,1757498400,'user',NULL,1757498400,0,NULL,0,0,0,NULL,1);
+INSERT INTO "leases" VALUES(2,'6f46f9b1bb2c43a39d101057097ab779','ended','dl101',NULL,'6f46f9b1bb2c43a39d101057097ab779','{"profile": "small", "course": "dl101"}','small','small','t4',2048,1250,NULL,NULL,0,0,0,NULL,120000,0,0,0,0,0,0,NULL,NULL,NULL,'8175f72335c1','[]',1757498400,1757498400,1757505600,1757505600,'user',NULL,1757505600,240000,NULL,0,0,0,NULL,1);
+INSERT INTO "leases" VALUES(3,'05ba6b07247848e2b370d191c9154062','held','dl101',1,NULL,'{"profile": "small", "course": "dl101"}','small','small','t4',2048,1250,NULL,NULL,0,0,0,NULL,0,0,0,0,0,0,0,NULL,NULL,NULL,'8175f72335c1','[]',1757505600,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,0,0,0,NULL,1);
+INSERT INTO "leases" VALUES(4,'a8960e7506764067a1b69b80380c3682','running','dl101',2,'a8960e7506764067a1b69b80380c3682','{"profile": "small", "course": "dl101"}','small','small','t4',2048,1250,NULL,NULL,0,0,0,NULL,0,0,0,0,0,0,0,NULL,NULL,NULL,'8175f72335c1','[]',1757505600,1757505600,NULL,NULL,NULL,NULL,1757505600,0,NULL,0,0,0,NULL,2);
+INSERT INTO "leases" VALUES(5,'c3685f1a0631434da8dec4ee026e90e3','held','dl101',3,NULL,'{"profile": "small", "course": "dl101"}','small','small','t4',2048,1250,NULL,NULL,0,0,0,NULL,0,0,0,0,0,0,0,NULL,NULL,NULL,'8175f72335c1','[]',1757505600,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,0,0,0,NULL,3);
+INSERT INTO "leases" VALUES(6,'fed84877b8e945ed8fa3ae4a0822c644','running','dl101',NULL,'fed84877b8e945ed8fa3ae4a0822c644','{"profile": "half", "course": "dl101"}','half','half','t4',8192,5000,NULL,NULL,0,0,0,NULL,800000,0,0,0,0,0,0,NULL,NULL,NULL,'8175f72335c1','[]',1757505600,1757505600,NULL,NULL,NULL,NULL,1757505600,0,NULL,0,0,0,NULL,4);
 CREATE TABLE members (
 	course_id TEXT NOT NULL, 
 	person_id BIGINT NOT NULL, 
@@ -259,10 +260,10 @@ CREATE TABLE servers (
 	CONSTRAINT pk_servers PRIMARY KEY (id), 
 	CONSTRAINT fk_servers_person_id FOREIGN KEY(person_id) REFERENCES people (id)
 );
-INSERT INTO "servers" VALUES('a2ff4155996d43beb311c7d06911e581','','ended',NULL,NULL,NULL,NULL,NULL,300,30,1757494800,1757494800,NULL,'asked',0,NULL,NULL,1);
-INSERT INTO "servers" VALUES('d314e599e50247c29a43bcda24bbffcd','','ended',NULL,NULL,NULL,NULL,NULL,300,30,1757498400,1757498400,NULL,'asked',0,NULL,NULL,1);
-INSERT INTO "servers" VALUES('a1a51e49302e4bc59dc98af49a77e57e','','running','aeea78a582194020af6d081b0bd14564',NULL,NULL,NULL,NULL,300,30,1757505600,1757505600,NULL,NULL,0,NULL,NULL,2);
-INSERT INTO "servers" VALUES('75da570e086149cdb77fadf5f70fdf20','','running',NULL,NULL,NULL,NULL,NULL,300,30,1757505600,1757505600,NULL,NULL,0,NULL,NULL,4);
+INSERT INTO "servers" VALUES('245d2f93be434a98b716d9346ab15f88','','ended',NULL,NULL,NULL,NULL,NULL,300,30,1757494800,1757494800,NULL,'asked',0,NULL,NULL,1);
+INSERT INTO "servers" VALUES('6f46f9b1bb2c43a39d101057097ab779','','ended',NULL,NULL,NULL,NULL,NULL,300,30,1757498400,1757498400,NULL,'asked',0,NULL,NULL,1);
+INSERT INTO "servers" VALUES('a8960e7506764067a1b69b80380c3682','','running','cebaa84ab4894e969327c693aeb227b7',NULL,NULL,NULL,NULL,300,30,1757505600,1757505600,NULL,NULL,0,NULL,NULL,2);
+INSERT INTO "servers" VALUES('fed84877b8e945ed8fa3ae4a0822c644','','running',NULL,NULL,NULL,NULL,NULL,300,30,1757505600,1757505600,NULL,NULL,0,NULL,NULL,4);
 CREATE TABLE tickets (
 	lease_id TEXT NOT NULL, 
 	queued_at BIGINT NOT NULL, 
@@ -273,39 +274,39 @@ CREATE TABLE tickets (
 	CONSTRAINT pk_tickets PRIMARY KEY (lease_id), 
 	CONSTRAINT fk_tickets_lease_id FOREIGN KEY(lease_id) REFERENCES leases (id)
 );
-INSERT INTO "tickets" VALUES('47c6ce264b2b43b4b2ddd3da7afe2a69',0,NULL,0,NULL,0);
-INSERT INTO "tickets" VALUES('a1a51e49302e4bc59dc98af49a77e57e',0,NULL,0,NULL,0);
-INSERT INTO "tickets" VALUES('9125d91132d546a987cda30d50658c4d',0,NULL,0,NULL,0);
-CREATE INDEX ix_cards_gone_at ON cards (gone_at);
+INSERT INTO "tickets" VALUES('05ba6b07247848e2b370d191c9154062',0,NULL,0,NULL,0);
+INSERT INTO "tickets" VALUES('a8960e7506764067a1b69b80380c3682',0,NULL,0,NULL,0);
+INSERT INTO "tickets" VALUES('c3685f1a0631434da8dec4ee026e90e3',0,NULL,0,NULL,0);
 CREATE INDEX ix_cards_state ON cards (state);
+CREATE INDEX ix_cards_gone_at ON cards (gone_at);
 CREATE INDEX ix_alerts_cleared_at ON alerts (cleared_at);
 CREATE INDEX ix_funds_runs_out_at ON funds (runs_out_at);
 CREATE INDEX ix_courses_fund_id ON courses (fund_id);
 CREATE INDEX ix_courses_due_at ON courses (due_at);
-CREATE INDEX ix_servers_claimed_by ON servers (claimed_by) WHERE claimed_by IS NOT NULL;
-CREATE INDEX ix_servers_state ON servers (state);
-CREATE INDEX ix_servers_restart_by ON servers (restart_by) WHERE restart_by IS NOT NULL;
 CREATE INDEX ix_servers_person_id_state ON servers (person_id, state);
+CREATE INDEX ix_servers_restart_by ON servers (restart_by) WHERE restart_by IS NOT NULL;
+CREATE INDEX ix_servers_state ON servers (state);
+CREATE INDEX ix_servers_claimed_by ON servers (claimed_by) WHERE claimed_by IS NOT NULL;
 CREATE INDEX ix_members_person_id ON members (person_id);
-CREATE INDEX ix_entries_seat_id ON entries (seat_id) WHERE seat_id IS NOT NULL;
 CREATE INDEX ix_entries_lease_id ON entries (lease_id);
 CREATE INDEX ix_entries_grant_id ON entries (grant_id) WHERE grant_id IS NOT NULL;
-CREATE INDEX ix_entries_counts_at ON entries (counts_at);
-CREATE INDEX ix_entries_corrects_id ON entries (corrects_id) WHERE corrects_id IS NOT NULL;
 CREATE INDEX ix_entries_course_id_person_id_counts_at ON entries (course_id, person_id, counts_at);
 CREATE INDEX ix_entries_course_id_expires_at ON entries (course_id, expires_at) WHERE expires_at IS NOT NULL;
-CREATE INDEX ix_labs_closed_at_opens_at ON labs (closed_at, opens_at);
+CREATE INDEX ix_entries_counts_at ON entries (counts_at);
+CREATE INDEX ix_entries_seat_id ON entries (seat_id) WHERE seat_id IS NOT NULL;
+CREATE INDEX ix_entries_corrects_id ON entries (corrects_id) WHERE corrects_id IS NOT NULL;
 CREATE INDEX ix_labs_course_id ON labs (course_id);
-CREATE INDEX ix_leases_stopped_at ON leases (stopped_at);
-CREATE INDEX ix_leases_person_id_number ON leases (person_id, number);
+CREATE INDEX ix_labs_closed_at_opens_at ON labs (closed_at, opens_at);
+CREATE INDEX ix_leases_person_id_state ON leases (person_id, state);
+CREATE INDEX ix_leases_course_id_ready_at ON leases (course_id, ready_at);
 CREATE INDEX ix_leases_seat_id ON leases (seat_id) WHERE seat_id IS NOT NULL;
+CREATE INDEX ix_leases_server_id ON leases (server_id) WHERE server_id IS NOT NULL;
+CREATE INDEX ix_leases_person_id_number ON leases (person_id, number);
 CREATE INDEX ix_leases_home_id ON leases (home_id) WHERE home_id IS NOT NULL;
 CREATE INDEX ix_leases_saved_ms ON leases (saved_ms);
 CREATE INDEX ix_leases_state_course_id ON leases (state, course_id);
-CREATE INDEX ix_leases_person_id_state ON leases (person_id, state);
-CREATE INDEX ix_leases_server_id ON leases (server_id) WHERE server_id IS NOT NULL;
+CREATE INDEX ix_leases_stopped_at ON leases (stopped_at);
 CREATE INDEX ix_leases_state_card_id ON leases (state, card_id);
-CREATE INDEX ix_leases_course_id_ready_at ON leases (course_id, ready_at);
 CREATE UNIQUE INDEX ix_seats_lab_id_person_id ON seats (lab_id, person_id);
 CREATE INDEX ix_seats_person_id ON seats (person_id);
 CREATE INDEX ix_deadlines_at ON deadlines (at);

@@ -11,6 +11,7 @@ def upgrade() -> None:
     for column in (
         sa.Column("on_demand", sa.Boolean(), nullable=False, server_default=sa.false()),
         sa.Column("attach_rate", sa.BigInteger(), nullable=False, server_default="0"),
+        sa.Column("saved_offset", sa.BigInteger(), nullable=False, server_default="0"),
         sa.Column("parking_mib", sa.BigInteger(), nullable=False, server_default="0"),
         sa.Column("first_card_id", sa.Text()),
         sa.Column("home_id", sa.Text()),
