@@ -23,9 +23,12 @@ export function Compute({ context }: Props): JSX.Element | null {
   const shares = points.map(([at, , , share]): [number, number] => [at, share ?? 0]);
   const top = Math.max((promised ?? 100) * 1.25, ...shares.map(([, share]) => share * HEADROOM));
   const legend: [string, string][] = [['area', trans.__('Received')]];
+  // With `admission.compute_overcommit`, the shares on a card can sum past 100%.
+  const overcommitted = (lease.card?.leased_percent ?? 0) > 100;
+  const label = overcommitted ? trans.__('At most') : trans.__('Promised');
   let promise = trans.__('No fixed share');
   if (promised !== null) {
-    legend.push(['limit', trans.__('Promised')]);
+    legend.push(['limit', label]);
     promise = lease.burst
       ? trans.__('%1 of the card, and idle time', words.percent(promised, 1))
       : trans.__('%1 of the card', words.percent(promised, 1));
@@ -34,7 +37,7 @@ export function Compute({ context }: Props): JSX.Element | null {
     <Section name="Compute" title={trans.__('Compute')}>
       <Facts
         rows={[
-          [trans.__('Promised'), promise],
+          [label, promise],
           [
             trans.__('Received'),
             received === null
