@@ -23,6 +23,8 @@ class Occupant:
     held_s: int
     most_s: int | None = None
     """It ends within this long at the latest, by a deadline or at the end of its turn."""
+    stays: bool = False
+    """It keeps its place until then, as a lab's seat does."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Forecast:
 def remaining_s(occupant: Occupant, lengths_s: Sequence[int]) -> int:
     """The median of what was left, at its age, of the recent leases that got so old. With too few
     of those, it is taken to be halfway through. `lengths_s` is sorted."""
+    if occupant.stays and occupant.most_s is not None:
+        return max(0, occupant.most_s)
     older = lengths_s[bisect_right(lengths_s, occupant.held_s) :]
     if len(older) >= _ENOUGH_LENGTHS:
         guess_s = older[len(older) // 2] - occupant.held_s

@@ -29,6 +29,11 @@ class CardCapacity:
     """Whether its slices are each other's neighbours. Counted places are not."""
     kept: bool = False
     """It takes nothing new, because someone earlier in the line waits for room on it."""
+    lent: bool = False
+    """It is kept for someone who waits for a slice that is always on to end, which may take hours.
+    Attachments are brief, so they may use it meanwhile."""
+    attached: tuple[int, int, int] = (0, 0, 0)
+    """How many of its slices are attachments, and their VRAM and compute."""
     dedicated: bool = False
     """One lease has all of it."""
     home_slots: int = 0
@@ -57,6 +62,16 @@ class CardCapacity:
         )
         count = max(0, min(free // need for free, need in needs if need))
         return min(count, int(self.slices + self.homes == 0)) if shape.dedicated else count
+
+    def holds_attachment(self, shape: Shape) -> bool:
+        return (replace(self, kept=False) if self.lent else self).holds(shape) > 0
+
+    def holds_once_detached(self, shape: Shape) -> bool:
+        """Whether it could take this if all its attachments ended."""
+        count, vram_mib, compute_bp = self.attached
+        after = replace(self, kept=False, slots=self.slots + count, slices=self.slices - count)
+        after.vram_mib, after.compute_bp = self.vram_mib + vram_mib, self.compute_bp + compute_bp
+        return after.holds(shape) > 0
 
     def _holds_homes(self, shape: Shape) -> int:
         if shape.vram_mib > self.size_mib or self.dedicated:
@@ -125,12 +140,13 @@ class PoolCapacity:
     ) -> CardCapacity | None:
         """Cards that are ready come before those on their way. A slice goes on the fullest of
         those with the fewest homes, and a home on the one with the least load."""
-        usable = self.usable(avoid, only)
-        fitting = [room for room in usable if room.holds(shape)]
+        if only is not None:
+            return self._attach(shape, only)
+        fitting = [room for room in self.usable(avoid, None) if room.holds(shape)]
         if shape.on_demand:
             calm = [room for room in fitting if not room.waited_for]
             fitting = calm if calm or self.can_request > 0 else fitting
-        if not fitting and only is None and self.can_request > 0 and self.new_card.holds(shape):
+        if not fitting and self.can_request > 0 and self.new_card.holds(shape):
             self.can_request -= 1
             self.cards.append(replace(self.new_card))
             fitting = self.cards[-1:]
@@ -142,6 +158,14 @@ class PoolCapacity:
             best = min(fitting, key=lambda x: (not x.ready, x.homes, x.vram_mib, x.compute_bp))
         best.add(shape)
         return best
+
+    def _attach(self, shape: Shape, card_id: str) -> CardCapacity | None:
+        if (room := self.card(card_id)) is None or not room.holds_attachment(shape):
+            return None
+        room.add(shape)
+        count, vram_mib, compute_bp = room.attached
+        room.attached = (count + 1, vram_mib + shape.vram_mib, compute_bp + shape.compute_bp)
+        return room
 
     def usable(self, avoid: Collection[str], only: str | None) -> list[CardCapacity]:
         """The cards that someone may be given, whether or not they have room."""
@@ -163,14 +187,22 @@ class PoolCapacity:
 
         A home is never kept waiting by slices, and a card with homes is not emptied by waiting.
         """
-        usable = (room for room in self.usable(avoid, only) if not room.kept)
+        usable = (
+            room for room in self.usable(avoid, only) if not room.kept or (only and room.lent)
+        )
         cards = [
             room
             for room in usable
             if shape.vram_mib <= room.size_mib and not (shape.dedicated and room.homes)
         ]
         if cards and not shape.on_demand:
-            max(cards, key=lambda room: (room.vram_mib, room.compute_bp)).kept = True
+            best = max(cards, key=lambda room: (room.vram_mib, room.compute_bp))
+            best.kept, best.lent = True, best.homes > 0 and not best.holds_once_detached(shape)
+
+    @property
+    def may_attach_more(self) -> bool:
+        """Whether an attachment could have a place although `all_kept` is true."""
+        return bool(self.closed) or any(room.lent for room in self.cards)
 
     @property
     def all_kept(self) -> bool:

@@ -44,7 +44,7 @@ def must_go(
         by_card[each.card_id].append(each)
     rank, going = {each.lease_id: index for index, each in enumerate(overdue)}, set[str]()
     for wish in wishes:
-        if len(going) == len(overdue) or (free.all_kept and not free.closed):
+        if len(going) == len(overdue) or (free.all_kept and not free.may_attach_more):
             break
         if free.take(wish.shape, wish.avoided, wish.only_card):
             continue
@@ -76,7 +76,7 @@ def _fewest(room: CardCapacity, wish: Wish, here: list[Overdue], slots: int) -> 
         after = replace(room)
         for each in leaving:
             after.remove(each.shape, slots)
-        return after.holds(wish.shape) > 0
+        return after.holds_attachment(wish.shape) if wish.only_card else after.holds(wish.shape) > 0
 
     leaving = [each for each in here if each.person_id != wish.person_id]
     if not leaving or not fits_without(leaving):

@@ -14,12 +14,13 @@ SETTINGS = {
     "profiles": {
         "cpu": {"name": "CPU only"},
         "small": {"name": "Small", "vram": "2GiB", "compute": 25, "price": 0.5},
+        "demand": {"name": "On demand", "vram": "2GiB", "price": 0.5, "on_demand": True},
         "whole": {"name": "Whole card", "dedicated": True},
     },
     "autostop": {"idle": "30m", "notice": "5m", "max_runtime": "8h", "grace": "3s"},
     "courses": {
         "dl101": {
-            "students": ["student1", "student2", "student3"],
+            "students": ["student1", "student2", "student3", "student4"],
             "quota": [{"amount": 10, "until": "2999-01-01"}],
         }
     },
@@ -30,6 +31,7 @@ SETTINGS = {
 def shells(tmp_path_factory):
     with Hub(tmp_path_factory.mktemp("hub"), SETTINGS, light=True) as hub:
         profiles = {"student1": "small", "student2": "small", "student3": "whole"}
+        profiles["student4"] = "demand"
         for user, profile in profiles.items():
             hub.start(user, profile=profile)
             hub.wait_for_lease(user, "running")
@@ -81,3 +83,10 @@ def test_a_shell_that_has_lost_the_library_is_warned(shells):
     report = check(shells["student1"] | {"LD_PRELOAD": ""})
     assert report["kind"] == "slice"
     assert any("lost LD_PRELOAD" in note for note in report["notes"])
+
+
+def test_a_gpu_on_demand_is_not_called_free(shells):
+    found = facts(check(shells["student4"]))
+    assert found["Profile"] == "On demand, 0.50 credits an hour while the GPU is in use"
+    assert "The server stays" in found["The slice goes"]
+    assert "0 slices" not in found["On the card"]

@@ -238,17 +238,64 @@ def test_an_idle_holder_that_cannot_park_gets_notice_only_while_others_wait(camp
     first, _ = full_card(agents)
     idle = {"idle_s": 600, "declines": "It has managed memory."}
     agents.uses(first, **idle)
+    world.tick()
     assert world.status(first).on_demand.release is None
     third = world.start("student3", "large")
     agents.says(third, wants=True)
+    world.tick()
     assert world.status(first).on_demand.release.warn
     agents.uses(first, **{**idle, "idle_s": 0})
+    world.tick()
     assert world.status(first).on_demand.release is None
     agents.uses(first, **idle)
+    world.tick()
     agents.wait(2 * MINUTE)
     assert (agents.gate(first).state, world.lease(first).state) == ("leaving", "running")
     agents.says(first)
     assert agents.gate(third).state == "attached"
+
+
+def with_notice(world, homes):
+    world.tick()
+    return [home for home in homes if world.status(home).on_demand.release]
+
+
+def test_no_more_idle_holders_get_notice_than_one_waiter_needs(campus):
+    world, agents = campus({"autostop": {"gpu_idle": "5m"}}, card_count=2)
+    homes = [agents.attach(user, "large") for user in STUDENTS[:4]]
+    for index, home in enumerate(homes):
+        agents.uses(home, idle_s=600 + index)
+    world.refusal("student5", "small", wait=True)
+    assert with_notice(world, homes) == homes[-1:]
+
+
+def test_one_who_waits_for_an_always_on_slice_to_end_holds_up_no_attachment(campus):
+    world, agents = campus({"autostop": {"gpu_idle": "5m"}})
+    world.start("student1", "half")
+    small, idle = world.start("student2", "small"), agents.attach("student3")
+    agents.uses(idle, idle_s=600)
+    large = world.start("student4", "large")
+    assert agents.says(large, wants=True).state == "waiting"
+    assert with_notice(world, [idle]) == [], "its place would not be enough"
+    passing = agents.attach("student5")
+
+    # Now only attachments are in the way, so no more are let in.
+    world.release(small)
+    assert agents.says(world.start("student6", "eighth"), wants=True).state == "waiting"
+    agents.says(idle)
+    agents.says(passing)
+    assert agents.gate(large).state == "attached"
+
+
+def test_a_refusal_is_no_longer_shown_once_credits_have_come(campus):
+    quota = {"weekly": 1, "from": "2025-09-08", "to": "2025-09-28"}
+    world, agents = campus({"courses": {"dl101": course(quota=quota)}})
+    world.run("student1", HOUR, "whole")
+    home = world.start("student1", "eighth")
+    agents.says(home, wants=True)
+    assert "credits left" in world.status(home).on_demand.message
+    world.go_to("2025-09-15T09:00")
+    assert world.status(home).on_demand.message is None
 
 
 def test_servers_are_spread_by_load_and_slices_keep_away_from_them(campus):
@@ -381,6 +428,7 @@ def test_a_seat_holds_its_slice_throughout_and_displaces_attachments_not_servers
         16384,
         "waiting",
     )
+    assert world.status(outsider).on_demand.estimate_s >= 55 * MINUTE
 
 
 @pytest.mark.parametrize(

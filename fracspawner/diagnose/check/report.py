@@ -181,16 +181,23 @@ def _hub_facts(found: Survey) -> Facts:
             )
         return
     price = f"{format_credits(status['price'])} credits an hour" if status["price"] else "no charge"
+    if (on_demand := status.get("on_demand")) and on_demand["price"]:
+        price = f"{format_credits(on_demand['price'])} credits an hour while the GPU is in use"
     yield "Profile", f"{status['profile_name']}, {price}"
     if card := status.get("card"):
-        others = card["slices"] - 1
-        yield "On the card", f"{card['slices']} slices, yours included" if others else "only you"
+        yield "On the card", _sharers(card["slices"], on_demand)
         total = f" of {format_size(card['vram_mib'])}" if card["vram_mib"] else ""
         memory = f"{format_size(card['leased_mib'])}{total} of its memory"
         yield "Promised", f"{memory}, and {card['leased_percent']:g}% of its time"
     if meter := status.get("meter"):
         yield "Neighbours", _meter(meter)
     yield from _stops(status)
+
+
+def _sharers(slices: int, on_demand: dict[str, Any] | None) -> str:
+    if on_demand and on_demand["state"] not in ("attached", "leaving"):
+        return f"{slices} in use, and yours is not attached now" if slices else "nobody now"
+    return f"{slices} slices, yours included" if slices > 1 else "only you"
 
 
 def _meter(meter: dict[str, Any]) -> str:
@@ -211,7 +218,12 @@ def _stops(status: dict[str, Any]) -> Facts:
         yield "Or else" if index else "Stops", f"{when}. {stop['message']} {warning}"
     if not status.get("stops"):
         yield "Stops", "none is foreseen"
-    if status.get("vram_mib"):
+    if status.get("on_demand"):
+        yield (
+            "The slice goes",
+            "when it is idle, or a lab needs it, or credits end. The server stays.",
+        )
+    elif status.get("vram_mib"):
         usual = f"{format_duration(status['notice_s'])} ahead"
         yield "Or else", f"if others wait while your GPU is unused. You are warned {usual}."
         yield (
@@ -272,8 +284,11 @@ def _hub_notes(found: Survey, status: dict[str, Any], over_s: int, gap_s: float)
         )
     yield from (notice["message"] for notice in status.get("notices") or [])
     if over_s:
-        cost = format_credits(status["price"] * over_s / 3600)
-        if status["price"]:
+        price = (status.get("on_demand") or status)["price"]
+        cost = (
+            f"{'up to ' if status.get('on_demand') else ''}{format_credits(price * over_s / 3600)}"
+        )
+        if price:
             yield f"Keeping this server for {format_duration(over_s)} costs {cost} credits."
         if any(_cuts_short(stop, status, over_s, gap_s) for stop in status.get("stops") or []):
             yield "Your server may be stopped before the last run. Each is printed as it ends."

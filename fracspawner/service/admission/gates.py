@@ -95,7 +95,7 @@ def answer_report(
         _attach_if_held(tx, resident)
 
     parks, wanting = activity.parks(tx, card_id), _count_waiting(tx, card, residents)
-    _make_room(tx, residents, wanting, parks)
+    _hurry(residents, wanting)
     # A new agent has yet to run its self-test, and nothing that it could park is ended meanwhile.
     may_park = tx.settings.parking.enabled and report.parks is not False
     for resident in residents:
@@ -150,7 +150,8 @@ def _follow_want(tx: Tx, resident: _Resident) -> None:
 
 
 def _may_attach(tx: Tx, resident: _Resident) -> bool:
-    resident.refusal = resident.recent.attach_refusal = attaching.refusal(tx, resident.home)
+    resident.refusal = attaching.refusal(tx, resident.home)
+    resident.recent.attach_refused = resident.refusal is not None
     return resident.refusal is None
 
 
@@ -166,31 +167,13 @@ def _attach_if_held(tx: Tx, resident: _Resident) -> None:
         resident.attachment = None
 
 
-def _make_room(tx: Tx, residents: list[_Resident], wanting: int, parks: bool) -> None:
-    """For each who waits, pick an idle holder, the longest idle first. One that can be parked is.
-    One that cannot gets notice, which new GPU work or the end of the wait withdraws."""
-    wanting -= sum(resident.is_in(LeaseState.STOPPING) for resident in residents)
-    holders = [resident for resident in residents if resident.is_in(LeaseState.RUNNING)]
-    holders.sort(key=lambda x: (not parks or bool(x.demand.declines), -(x.demand.idle_s or 0)))
-    # Those that are idle and can be parked cost their users nothing, so they go first.
-    holders.sort(key=lambda x: (x.demand.idle_s or 0) < on_demand.HURRIED_PARK_S)
-    for resident in holders:
-        attachment, server, idle_s = (
-            resident.attachment,
-            resident.home.server,
-            resident.demand.idle_s or 0,
-        )
-        assert attachment is not None and server is not None
-        parkable = parks and not resident.demand.declines
-        resident.hurried = wanting > 0 and parkable
-        overdue = server.gpu_idle_s is not None and idle_s >= server.gpu_idle_s
-        if wanting > 0 and overdue and not parkable:
-            if attachment.deadline(Cause.GPU_UNUSED) is None:
-                attachment.set_deadline(tx.now + server.notice_s, Cause.GPU_UNUSED)
-            wanting -= 1
-        elif resident.demand.holds is not None and attachment.deadline(Cause.GPU_UNUSED):
-            attachment.drop_deadlines(Cause.GPU_UNUSED)
-        wanting -= resident.hurried
+def _hurry(residents: list[_Resident], wanting: int) -> None:
+    """For each who waits, one holder is to park as soon as it can, the longest idle first. Those
+    that cannot be parked get their notice from `turns.py`."""
+    wanting -= sum(each.is_in(LeaseState.STOPPING) for each in residents)
+    holders = [x for x in residents if x.is_in(LeaseState.RUNNING) and not x.demand.declines]
+    for resident in sorted(holders, key=lambda x: -(x.demand.idle_s or 0))[: max(0, wanting)]:
+        resident.hurried = True
 
 
 def _write_order(tx: Tx, resident: _Resident, parks: bool, may_park: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Literal
 from fracspawner.messages.common import EndReason, LeaseState, moment
 from fracspawner.messages.server import ComingRelease, OnDemand
 from fracspawner.rules import causes
-from fracspawner.service.admission import gates
+from fracspawner.service.admission import attaching, gates
 from fracspawner.service.leases import attachments, deadlines, line
 from fracspawner.service.leases.activity import Activity
 from fracspawner.store.tables import QUEUED, Lease
@@ -33,7 +33,8 @@ def view(tx: Tx, home: Lease, latest: Lease | None, activity: Activity) -> OnDem
     attached = latest is not None and latest.state == LeaseState.RUNNING
     found = OnDemand(
         state=_STATES.get(latest.state, without_slice) if latest else without_slice,
-        message=recent.attach_refusal,
+        # Credits may have come since it was refused.
+        message=attaching.refusal(tx, home) if recent.attach_refused else None,
         price=(latest.rate if latest and attached else home.attach_rate) / MICRO,
         pool=home.pool or "",
         options=home.options,

@@ -88,8 +88,8 @@ def serve_pool(tx: Tx, pool_id: str) -> None:
 
 
 def _takes_on_demand(free: PoolCapacity) -> bool:
-    """Homes need no slice, and closed cards serve their own servers, whatever is kept."""
-    return bool(free.closed) or any(room.home_slots > 0 for room in free.cards)
+    """Homes need no slice, and some cards serve their own servers, whatever is kept."""
+    return free.may_attach_more or any(room.home_slots > 0 for room in free.cards)
 
 
 def _serve_in_order(tx: Tx, pool_id: str, free: PoolCapacity, order: Order) -> None:

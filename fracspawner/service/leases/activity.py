@@ -49,8 +49,8 @@ class LeaseActivity:
     held_at: int | None = None
     """When its agent last said that it holds its slice."""
     moved_at: int | None = None
-    attach_refusal: str | None = None
-    """Why it was refused its slice, when it last asked."""
+    attach_refused: bool = False
+    """It was refused its slice when it last asked."""
 
     def demand(self, now: float) -> Demand:
         """What an on-demand server's agent last said of it, or else that nothing is known."""

@@ -43,6 +43,7 @@ _LATEST = _READ.order_by(Card.gone_at.desc()).limit(1)
 _TAKEN = (
     *(case((~Lease.on_demand, each)) for each in (1, Lease.vram_mib, Lease.compute_bp)),
     *(case((Lease.on_demand, each)) for each in (1, Lease.vram_mib)),
+    *(case((Lease.home_id.is_not(None), x)) for x in (1, Lease.vram_mib, Lease.compute_bp)),
     *(Lease.dedicated, Lease.cpu_milli, Lease.ram_mib, Lease.parking_mib),
 )
 _NOT_WITHOUT = Lease.id.not_in(bindparam("without", expanding=True))
@@ -157,7 +158,10 @@ def _of_cards(tx: Tx, pool_id: str, rows: Sequence[Any]) -> PoolCapacity:
 
 def _take_load(room: CardCapacity, load: Sequence[Any]) -> None:
     """Given a row of `_LOAD`, whose sums are NULL where there is nothing to add up."""
-    slices, vram, compute, homes, homes_vram, dedicated, cpu, ram, parking = (n or 0 for n in load)
+    slices, vram, compute, homes, homes_vram, *attached, dedicated, cpu, ram, parking = (
+        n or 0 for n in load
+    )
+    room.attached = (attached[0], attached[1], attached[2])
     room.slices, room.homes, room.homes_vram_mib = slices, homes, homes_vram
     room.dedicated = bool(dedicated) and room.shared
     room.slots = 0 if room.dedicated else room.slots - slices

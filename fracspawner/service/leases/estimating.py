@@ -90,4 +90,4 @@ def _occupant(tx: Tx, row: Any) -> Occupant:
         None if row.seat_id or row.on_demand else _turn_ends_in_s(tx, held_s),
     )
     most_s = min((each for each in limits_s if each is not None), default=None)
-    return Occupant(Shape(*row[: len(_SHAPE)]), held_s, most_s)
+    return Occupant(Shape(*row[: len(_SHAPE)]), held_s, most_s, stays=row.seat_id is not None)

@@ -63,7 +63,7 @@ def tick(tx: Tx, activity: Activity) -> tuple[list[KnownServer], list[Restart]]:
         changing.keep_next_slice(tx, server)
     activity.presence.mark_tickets(tx)
     waiting.serve(tx)
-    turns.give_notices(tx)
+    turns.give_notices(tx, activity)
     inventory.tidy_pools(tx)
     inventory.clear_old_alerts(tx)
     restarts = [
