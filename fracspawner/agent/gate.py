@@ -28,7 +28,7 @@ _ALWAYS_ATTACHED = GateOrder(state="attached")
 _NO_SERVICE = "The GPU service cannot be reached."
 _GAVE_UP = f"The GPU service has not answered for {UNREACHABLE_S} s. Try again later."
 _REFUSED = "The GPU slice was refused."
-_BEING_GIVEN_BACK = "Waiting for this server's other processes to give the GPU back."
+_BEING_GIVEN_BACK = "This server's slice is being given back. The call then waits for a new one."
 _NO_LEASE = "This server no longer has its GPU slice."
 _MOVED = "This server has moved to another card. Restart this kernel or program to use the GPU."
 

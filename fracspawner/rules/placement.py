@@ -183,21 +183,17 @@ class PoolCapacity:
 
     def keep(self, shape: Shape, avoid: Collection[str] = (), only: str | None = None) -> None:
         """For someone in the line whom nothing fits: mark the emptiest card as `kept`, so that a
-        stream of small requests cannot starve a large one.
-
-        A home is never kept waiting by slices, and a card with homes is not emptied by waiting.
+        stream of small requests cannot starve a large one. A home keeps nothing, since it waits
+        for no slice.
         """
-        usable = (
-            room for room in self.usable(avoid, only) if not room.kept or (only and room.lent)
-        )
-        cards = [
-            room
-            for room in usable
-            if shape.vram_mib <= room.size_mib and not (shape.dedicated and room.homes)
-        ]
-        if cards and not shape.on_demand:
-            best = max(cards, key=lambda room: (room.vram_mib, room.compute_bp))
-            best.kept, best.lent = True, best.homes > 0 and not best.holds_once_detached(shape)
+        usable = (x for x in self.usable(avoid, only) if not x.kept or (only and x.lent))
+        cards = [room for room in usable if shape.vram_mib <= room.size_mib]
+        if not cards or shape.on_demand:
+            return
+        best = max(cards, key=lambda x: (-x.homes * shape.dedicated, x.vram_mib, x.compute_bp))
+        best.kept, best.lent = True, best.homes > 0 and not best.holds_once_detached(shape)
+        if shape.dedicated:
+            best.home_slots = 0
 
     @property
     def may_attach_more(self) -> bool:

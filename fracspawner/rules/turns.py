@@ -12,7 +12,7 @@ from fracspawner.rules.prices import Shape
 
 @dataclass(frozen=True)
 class Overdue:
-    """A slice that has been held for longer than a turn."""
+    """A slice that has been held for longer than a turn, or has been unused for too long."""
 
     lease_id: str
     person_id: int

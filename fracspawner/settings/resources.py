@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
@@ -36,6 +37,14 @@ def _not_the_slices(name: str) -> str:
 def _variable_text(value: object) -> object:
     """YAML reads `4` as a number and `true` as a truth value."""
     return str(value).lower() if isinstance(value, int) else value
+
+
+def _is_valid_unicode(traits: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    try:
+        json.dumps(traits, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise ValueError("expected text, and got half of a surrogate pair") from None
+    return traits
 
 
 VariableName = Annotated[
@@ -197,7 +206,9 @@ class Profile(Section):
     """Variables for its servers, on top of the spawner's. The slice's own cannot be set."""
     default_url: ServerPath | None = None
     """The page that its servers open on, such as `/rstudio`. A lab's notebook wins over it."""
-    spawner: dict[str, JsonValue] = Field(default_factory=dict, repr=False)
+    spawner: Annotated[dict[str, JsonValue], AfterValidator(_is_valid_unicode)] = Field(
+        default_factory=dict, repr=False
+    )
     """[Traits of the hub's spawner](admin-machine.md#what-else-a-profile-can-set), for its servers
     alone. A mapping is added to the hub's, and any other value replaces it."""
     price_micro: Credits | None = None

@@ -26,10 +26,11 @@ READ = "print(gpu.read(buffer, 4096) == b'weights!' * 512)"
 KEEP_BUSY = """
 import threading, time
 def work():
+    own = Driver().open()  # A new thread has no current context.
     while not done.wait(0.2):
-        gpu.launch(1000)
+        own.launch(1000)
 done = threading.Event()
-threading.Thread(target=work, daemon=True).start()
+(worker := threading.Thread(target=work, daemon=True)).start()
 """
 
 
@@ -86,7 +87,7 @@ def test_two_students_take_turns_in_one_place_and_lose_nothing(hub):
         wait_until(hub, "bo", "waiting")
         server.send_signal(signal.SIGSTOP)
         try:
-            ada.run("done.set()")
+            ada.run("assert worker.is_alive(); done.set()")
             wait_until(hub, "bo", "attached")
         finally:
             server.send_signal(signal.SIGCONT)

@@ -140,7 +140,7 @@ def test_compute_shares_hold_between_pods(hub):
 
 
 def test_a_gpu_on_demand_is_attached_parked_and_woken(hub):
-    user = "student3"
+    user = "student9"
     hub.start(user, "demand")
     assert hub.lease(user)["on_demand"]
     assert hub.shell(user, f"python3 -c '{parking.PROGRAM}'").strip() == parking.INTACT

@@ -269,6 +269,34 @@ def test_no_more_idle_holders_get_notice_than_one_waiter_needs(campus):
     assert with_notice(world, homes) == homes[-1:]
 
 
+@pytest.mark.parametrize(("always_on", "stopped"), [("half", True), ("small", False)])
+def test_an_idle_server_and_an_idle_kernel_are_not_both_ended_for_one_waiter(
+    campus, always_on, stopped
+):
+    """The server has been idle for longer, so it is the one to go if its place is enough."""
+    world, agents = campus({"autostop": {"gpu_idle": "5m"}})
+    server, kernel = world.start("student1", always_on), agents.attach("student2", "large")
+    if always_on == "small":
+        agents.attach("student4")
+    agents.wait(10 * MINUTE)
+    agents.uses(kernel, idle_s=400)
+    agents.says(world.start("student3", "large"), wants=True)
+    assert with_notice(world, [kernel]) == ([] if stopped else [kernel])
+    assert world.status(server).stop.warn == stopped
+
+
+def test_new_servers_do_not_pass_one_who_waits_for_a_whole_card(campus):
+    world, agents = campus(card_count=2)
+    homes = [world.start(user, "eighth") for user in STUDENTS[:3]]
+    cards = [agents.card_of(home) for home in homes]
+    [alone] = [home for home, card in zip(homes, cards, strict=True) if cards.count(card) == 1]
+    world.refusal("instructor", "whole", wait=True)
+    assert agents.card_of(world.start("student4", "eighth")) != agents.card_of(alone)
+    assert agents.says(alone, wants=True).state == "attached"
+    world.release(alone)
+    assert world.place("instructor").position == 0
+
+
 def test_one_who_waits_for_an_always_on_slice_to_end_holds_up_no_attachment(campus):
     world, agents = campus({"autostop": {"gpu_idle": "5m"}})
     world.start("student1", "half")

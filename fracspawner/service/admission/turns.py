@@ -1,6 +1,6 @@
-"""Gives notice to slices whose place someone needs: those past `admission.turn`, and attachments
-that are idle and cannot be parked. The notices are worked out afresh at each tick, so one is
-withdrawn as soon as nobody who is present needs the place."""
+"""Gives notice to slices whose place someone needs: those whose GPU is unused and that cannot be
+parked, and those past `admission.turn`. The notices are worked out afresh at each tick, so one is
+withdrawn as soon as nobody needs the place."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from fracspawner.rules import turns
 from fracspawner.rules.causes import Cause
 from fracspawner.rules.on_demand import HURRIED_PARK_S
 from fracspawner.rules.turns import Overdue, Wish
-from fracspawner.service.leases import capacity, line
+from fracspawner.service.leases import capacity, deadlines, line
 from fracspawner.service.leases.activity import Activity
 from fracspawner.store.tables import Deadline, Lease, Server
 from fracspawner.store.transaction import Tx
@@ -33,6 +33,11 @@ _ATTACHED = (
     .join(_HOME, _HOME.id == Lease.home_id)
     .where(Lease.pool == bindparam("pool"), Lease.state == LeaseState.RUNNING)
 )
+_ALWAYS_ON = (
+    select(Server.id, Server.gpu_idle_s, Server.ready_at)
+    .join(Server.leases)
+    .where(_SLICES, Lease.state == LeaseState.RUNNING, Lease.rate > 0)
+)
 _ENDS_SOON = exists().where(
     or_(Deadline.lease_id == Lease.id, Deadline.server_id == Lease.server_id),
     Deadline.cause != bindparam("cause"),
@@ -46,27 +51,68 @@ _LEAVING = select(Lease.id).where(
 )
 
 
-def give_notices(tx: Tx, activity: Activity) -> None:
-    pools = sorted(tx.settings.pools.keys() & line.pools_with_a_line(tx))
-    cause, going = Cause.GPU_UNUSED, set[str]()
-    noticed, parking = set(tx.run(_WITH_NOTICE, cause=cause)), dict[str, list[str]]()
-    for pool_id in pools:
-        unused, parking[pool_id] = _idle_attachments(tx, activity, pool_id)
-        going |= _must_go(tx, pool_id, unused, parking[pool_id], noticed, cause)
-    _set_notices(tx, noticed, going, cause)
+def reclaim_unused(tx: Tx, activity: Activity) -> None:
+    """An attachment's notice is a deadline. A server's is kept with its activity, like the other
+    stops that a heartbeat can put off."""
+    cause, going = Cause.GPU_UNUSED, dict[str, Lease]()
+    noticed = set(tx.run(_WITH_NOTICE, cause=cause))
+    told = {lease.id for lease in noticed} | _being_reclaimed(activity)
+    for pool_id in _pools(tx):
+        idle, parking = _idle_attachments(tx, activity, pool_id)
+        if idle := sorted([*idle, *_idle_servers(tx, activity, pool_id)], key=lambda x: -x[0]):
+            order = [*line.present_order_in(tx, pool_id), *line.absent_order_in(tx, pool_id)]
+            unused = [lease for _, lease in idle]
+            chosen = _must_go(tx, pool_id, order, unused, parking, told, cause)
+            going |= {lease.id: lease for lease in unused if lease.id in chosen}
+    _set_notices(tx, noticed, {key for key, lease in going.items() if lease.home_id}, cause)
+    for lease_id in _being_reclaimed(activity) - going.keys():
+        activity.of(lease_id, tx.now).reclaim_at = None
+    for lease in going.values():
+        if lease.server is not None:
+            recent = activity.of(lease.id, tx.now)
+            recent.reclaim_at = recent.reclaim_at or tx.now + lease.server.notice_s
 
+
+def end_turns(tx: Tx, activity: Activity) -> None:
+    """Only those who are present can end someone's turn."""
     cause, going, turn_s = Cause.TURN_OVER, set[str](), tx.settings.admission.turn_s or 0
     noticed = set(tx.run(_WITH_NOTICE, cause=cause))
-    for pool_id in pools if turn_s else ():
-        old = tx.run(_OVERDUE, pool=pool_id, since=tx.now - turn_s)
-        going |= _must_go(tx, pool_id, old, parking[pool_id], noticed, cause)
+    told = {lease.id for lease in noticed}
+    for pool_id in _pools(tx) if turn_s else ():
+        order = line.present_order_in(tx, pool_id)
+        if order and (old := tx.run(_OVERDUE, pool=pool_id, since=tx.now - turn_s)):
+            _, parking = _idle_attachments(tx, activity, pool_id)
+            leaving = [*parking, *_being_reclaimed(activity)]
+            going |= _must_go(tx, pool_id, order, old, leaving, told, cause)
     detail = f"While others wait, a turn on the GPU lasts {format_duration(turn_s)}."
     _set_notices(tx, noticed, going, cause, detail)
 
 
-def _idle_attachments(tx: Tx, activity: Activity, pool_id: str) -> tuple[list[Lease], list[str]]:
-    """Those that cannot be parked and have been idle for their limit, the longest idle first; and
-    the ids of those that are idle enough to be parked now."""
+def _pools(tx: Tx) -> list[str]:
+    return sorted(tx.settings.pools.keys() & line.pools_with_a_line(tx))
+
+
+def _being_reclaimed(activity: Activity) -> set[str]:
+    return {key for key, recent in list(activity.leases.items()) if recent.reclaim_at}
+
+
+def _idle_servers(tx: Tx, activity: Activity, pool_id: str) -> list[tuple[float, Lease]]:
+    """Paid slices that are always on and have been unused for their limit, with the seconds."""
+    rows = tx.db.execute(_ALWAYS_ON, {"pool": pool_id})
+    idle_s = {
+        row.id: tx.now - recent.gpu_active
+        for row in rows
+        if deadlines.gpu_unused(row, recent := activity.of(row.id, tx.now), tx.now)
+    }
+    leases = tx.all(Lease, Lease.id.in_(idle_s), order=Lease.number) if idle_s else []
+    return [(idle_s[lease.id], lease) for lease in leases]
+
+
+def _idle_attachments(
+    tx: Tx, activity: Activity, pool_id: str
+) -> tuple[list[tuple[float, Lease]], list[str]]:
+    """Those that cannot be parked and have been idle for their limit, with the seconds; and the
+    ids of those that are idle enough to be parked now."""
     unused, parking = [], []
     for lease, limit_s in tx.db.execute(_ATTACHED, {"pool": pool_id}):
         demand = activity.of(lease.home_id or "", tx.now).demand(tx.now)
@@ -76,7 +122,7 @@ def _idle_attachments(tx: Tx, activity: Activity, pool_id: str) -> tuple[list[Le
                 parking.append(lease.id)
         elif limit_s is not None and idle_s >= limit_s:
             unused.append((idle_s, lease))
-    return [lease for _, lease in sorted(unused, key=lambda pair: -pair[0])], parking
+    return unused, parking
 
 
 def _set_notices(
@@ -95,17 +141,16 @@ def _set_notices(
 def _must_go(
     tx: Tx,
     pool_id: str,
+    order: line.Order,
     candidates: list[Lease],
-    parking: list[str],
-    noticed: set[Lease],
+    leaving_anyway: list[str],
+    told: set[str],
     cause: Cause,
 ) -> set[str]:
-    if not (candidates and (order := line.present_order_in(tx, pool_id))):
-        return set()
     soon = tx.now + tx.settings.autostop.notice_s
-    leaving = [*tx.run(_LEAVING, pool=pool_id, soon=soon, cause=cause), *parking]
+    leaving = [*tx.run(_LEAVING, pool=pool_id, soon=soon, cause=cause), *leaving_anyway]
     overdue = [
-        Overdue(lease.id, lease.person_id, lease.card_id, lease.shape, lease in noticed)
+        Overdue(lease.id, lease.person_id, lease.card_id, lease.shape, lease.id in told)
         for lease in candidates
         if lease.id not in leaving
     ]

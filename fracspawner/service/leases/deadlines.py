@@ -7,12 +7,12 @@ are worked out in memory, and `watch` stores each only when it has come.
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 from math import inf
 from typing import Any
 
-from sqlalchemy import case, func, select
+from sqlalchemy import func, select
 
 from fracspawner.messages.common import LeaseState
 from fracspawner.rules.autostop import Clocks, ComingStop, coming_stops
@@ -33,15 +33,9 @@ _FIRST_TIMES = select(
 )
 _RUNNING = (
     select(Server.id, Server.ready_at, Server.notice_s, Server.idle_s, Server.max_runtime_s)
-    .add_columns(Server.gpu_idle_s, Server.job_end_asked_at, Lease.pool, Lease.card_id, Lease.rate)
+    .add_columns(Server.gpu_idle_s, Server.job_end_asked_at)
     .join(Server.leases)
     .where(Lease.state == LeaseState.RUNNING)
-)
-_ONLY_CARD = case((Lease.home_id.is_not(None), Lease.card_id))
-_LINES = (
-    select(Lease.pool, _ONLY_CARD, func.count())
-    .where(Lease.state == LeaseState.WAITING, ~Lease.on_demand)
-    .group_by(Lease.pool, _ONLY_CARD)
 )
 
 
@@ -136,7 +130,6 @@ def _from_activity(tx: Tx, server: Any, recent: LeaseActivity) -> list[ComingSto
 def watch(tx: Tx, activity: Activity) -> list[Server]:
     """Stop the servers whose activity, or lack of it, calls for that now. Gives those servers."""
     activities = [(row, activity.of(row.id, tx.now)) for row in tx.db.execute(_RUNNING)]
-    _reclaim(tx, activities)
     stopped = []
     for row, recent in activities:
         facts = (tuple(row), recent.over_since, recent.reclaim_at)
@@ -162,16 +155,3 @@ def _has_come(stop: ComingStop, recent: LeaseActivity, now: int) -> bool:
 def gpu_unused(server: Any, recent: LeaseActivity, now: int) -> bool:
     limit_s, since = server.gpu_idle_s, max(recent.gpu_active, server.ready_at or now)
     return bool(limit_s and now - since >= limit_s)
-
-
-def _reclaim(tx: Tx, activities: list[tuple[Any, LeaseActivity]]) -> None:
-    """For each user in line, warn one paid slice whose GPU is unused, the longest unused first.
-    An attachment is helped only by a slice on its own card."""
-    wanted = Counter({(pool, card_id): count for pool, card_id, count in tx.db.execute(_LINES)})
-    for row, recent in sorted(activities, key=lambda pair: pair[1].gpu_active):
-        line = (row.pool, row.card_id if wanted[row.pool, row.card_id] > 0 else None)
-        if row.rate and wanted[line] > 0 and gpu_unused(row, recent, tx.now):
-            wanted[line] -= 1
-            recent.reclaim_at = recent.reclaim_at or tx.now + row.notice_s
-        else:
-            recent.reclaim_at = None

@@ -59,11 +59,12 @@ class Restart:
 
 def tick(tx: Tx, activity: Activity) -> tuple[list[KnownServer], list[Restart]]:
     """Watch the servers and serve the line. Gives the servers to stop, and those to restart."""
+    turns.reclaim_unused(tx, activity)
     for server in deadlines.watch(tx, activity):
         changing.keep_next_slice(tx, server)
     activity.presence.mark_tickets(tx)
     waiting.serve(tx)
-    turns.give_notices(tx, activity)
+    turns.end_turns(tx, activity)
     inventory.tidy_pools(tx)
     inventory.clear_old_alerts(tx)
     restarts = [
