@@ -98,7 +98,8 @@ def change_settings(page, hub):
     expect(page.get_by_label("When idle for")).to_have_value("45 min")
     expect(page.get_by_label("After running for")).to_have_value("")
     terms = ok(hub.service("GET", "courses/dl101"))["settings"]
-    assert (terms["autostop"], terms["profiles"]) == ({"idle": "2700s"}, ["cpu", "small", "custom"])
+    assert terms["autostop"] == {"idle": "2700s"}
+    assert terms["profiles"] == ["cpu", "on-demand", "small", "custom"]
     inspect(page, "settings")
 
 
