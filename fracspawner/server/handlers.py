@@ -200,6 +200,7 @@ class JobsHandler(Handler):
     async def get(self) -> None:
         monitor = self.extension.monitor
         await monitor.jobs.refresh()
+        monitor.read_gpu()
         self.send(monitor.jobs.listed(monitor.waiting_pids()))
 
     @web.authenticated

@@ -142,7 +142,9 @@ def test_compute_shares_hold_between_pods(hub):
 def test_a_gpu_on_demand_is_attached_parked_and_woken(hub):
     user = "student9"
     hub.start(user, "demand")
-    assert hub.lease(user)["on_demand"]
+    resources = hub.pod_of(user)["spec"]["containers"][0]["resources"]
+    with_parking = {str(2304 * 2**20), "2304Mi"}
+    assert {resources["requests"]["memory"], resources["limits"]["memory"]} <= with_parking
     assert hub.shell(user, f"python3 -c '{parking.PROGRAM}'").strip() == parking.INTACT
     until(
         "the release", lambda: parking.was_parked_and_released(hub.service("GET", f"users/{user}"))

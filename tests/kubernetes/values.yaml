@@ -113,7 +113,7 @@ custom:
       eighth: {pool: t4, vram: 1/8}
       half: {pool: t4, vram: 2GiB, compute: 50}
       quarter: {pool: t4, vram: 2GiB, compute: 25}
-      demand: {pool: t4, vram: 2GiB, compute: 25, on_demand: true}
+      demand: {pool: t4, vram: 2GiB, compute: 25, ram: 256MiB, on_demand: true}
       replica: {pool: replicas, vram: 3GiB, compute: 100}
       claimed: {pool: claimed, vram: 2GiB, compute: 50}
       absent: {pool: absent, vram: 1/2}

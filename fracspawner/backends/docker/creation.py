@@ -76,7 +76,7 @@ def _limit(host: Json, grant: LeaseGrant) -> None:
         host["CpuQuota"] = grant.cpu_milli * period_us // 1000
     if grant.ram_mib:
         # MemorySwap counts RAM too, so this allows no swap.
-        host["Memory"] = host["MemorySwap"] = grant.ram_mib * MIB
+        host["Memory"] = host["MemorySwap"] = (grant.ram_mib + grant.parking_mib) * MIB
         host["MemoryReservation"] = min(host.get("MemoryReservation") or 0, host["Memory"])
 
 

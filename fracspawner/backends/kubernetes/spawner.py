@@ -59,7 +59,7 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
         if grant.cpu_milli:
             self.override(cpu_guarantee=grant.cpu_milli / 1000)
         if grant.ram_mib:
-            self.override(mem_guarantee=grant.ram_mib * MIB)
+            self.override(mem_guarantee=(grant.ram_mib + grant.parking_mib) * MIB)
         if grant.image:
             self.override(image=grant.image)
         # The hub's own limit must leave time to wait for another card. KubeSpawner keeps to the
