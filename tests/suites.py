@@ -14,6 +14,7 @@ SUITES = {
     "path": ["hub/test_whole_path.py"],
     # The slow ones.
     "labs": ["labs"],
+    "line": ["service/test_deadline_night.py", "service/test_on_demand.py"],
     "faults": ["faults"],
     "sharing": ["agent", "clients", "diagnose"],
     "hub": ["hub"],
