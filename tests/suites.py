@@ -26,7 +26,7 @@ SUITES = {
         "releases/test_running.py",
         "releases/test_data_on_postgresql.py",
     ],
-    "pages": ["lab", "console"],
+    "pages": ["lab", "console", "spawner/test_page.py"],
     "installs": ["packaging", "binder", "library/test_build.py"],
     "frameworks": ["frameworks"],
     "kubernetes": ["kubernetes"],
