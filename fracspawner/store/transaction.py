@@ -6,12 +6,12 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Select, bindparam, select
+from sqlalchemy import ColumnElement, Select, bindparam, func, select
 from sqlalchemy.orm import Session
 
 from fracspawner.errors import Refused
 from fracspawner.settings import Settings
-from fracspawner.store.tables import Base, Course, Member
+from fracspawner.store.tables import Base, Course, Lease, Member
 from fracspawner.units import shown
 
 T = TypeVar("T")
@@ -37,6 +37,9 @@ class RecentResults:
             results[key] = work_out()
         found: T = results[key]
         return found
+
+
+_LAST_LEASE_NUMBER = select(func.max(Lease.number))
 
 
 @dataclass(frozen=True)
@@ -80,3 +83,6 @@ class Tx:
 
     def member(self, course_id: str, user: str) -> Member | None:
         return self.run_first(_MEMBER, course=course_id, user=user)
+
+    def next_lease_number(self) -> int:
+        return (self.run_first(_LAST_LEASE_NUMBER) or 0) + 1

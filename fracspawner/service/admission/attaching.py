@@ -118,7 +118,7 @@ def _in_place(tx: Tx, home: Lease, choice: Choice) -> Choice:
         raise _needs_restart("That profile's cards are in another pool.")
     if (course.id if course else None) != home.course_id:
         raise _needs_restart("Another course would pay.")
-    if (choice.profile.image or (course.terms.image if course else None)) != home.image:
+    if choice.image != home.image:
         raise _needs_restart("That profile has another image.")
     shape = replace(choice.shape, cpu_milli=home.cpu_milli, ram_mib=home.ram_mib)
     if not choice.rate:

@@ -60,8 +60,8 @@ def answer_report(
         return orders
     card, demands = tx.need(Card, card_id), {x.lease_id: x.demand for x in report.slices}
     orders.test_parking = tx.settings.parking.enabled
-    attached = attachments.on_card(tx, card_id)
     homes = {home.id: home for home in capacity.homes_on(tx, card_id)}
+    attached = attachments.on_card(tx, card_id) if homes else {}
     residents = [
         _Resident(
             homes[order.lease_id],

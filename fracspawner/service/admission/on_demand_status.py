@@ -23,12 +23,13 @@ _STATES: dict[str, State] = {
 }
 
 
-def view(tx: Tx, home: Lease, latest: Lease | None, activity: Activity) -> OnDemand:
+def view(
+    tx: Tx, home: Lease, latest: Lease | None, attached_s: int, activity: Activity
+) -> OnDemand:
     """`latest` is its newest attachment, which may have ended."""
     recent = activity.of(home.id, tx.now)
     demand = recent.demand(tx.now)
     parks = activity.parks(tx, home.card_id)
-    _, attached_s = attachments.totals(tx, home)
     without_slice: State = "parked" if demand.parked_mib else "detached"
     attached = latest is not None and latest.state == LeaseState.RUNNING
     found = OnDemand(

@@ -40,7 +40,8 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
     limits = lease.server or lifecycle.limits_of(tx, lease)
     attachment = attachments.latest(tx, lease) if lease.on_demand else None
     paying = attachment if attachment and attachment.state == LeaseState.RUNNING else lease
-    charged = lease.charged + attachments.totals(tx, lease)[0]
+    charged_attached, attached_s = attachments.totals(tx, lease)
+    charged = lease.charged + charged_attached
     paid_until = balances.paid_until(paying, course) if running else None
     wallet = wallets.of_user(tx, course, lease.user) if course else None
     left = (wallet.left if wallet else None, balances.course_left(tx, course) if course else None)
@@ -88,7 +89,7 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         next_lab=attendance.next_view(tx, lease.user),
         restarts=attendance.moves_onto_seat(lease),
         cpu_profile=free_profile(tx.settings),
-        on_demand=on_demand_status.view(tx, lease, attachment, activity)
+        on_demand=on_demand_status.view(tx, lease, attachment, attached_s, activity)
         if lease.on_demand
         else None,
         page_url=page_url,

@@ -10,7 +10,6 @@ from __future__ import annotations
 import uuid
 
 from sqlalchemy import bindparam, func, select
-from sqlalchemy.orm import joinedload
 
 from fracspawner.store.tables import LIVE, Lease, Ticket
 from fracspawner.store.transaction import Tx
@@ -18,14 +17,13 @@ from fracspawner.units import HOUR_S
 
 _LIVE = select(Lease).where(Lease.state.in_(LIVE), Lease.home_id.is_not(None))
 _OF_HOME = _LIVE.where(Lease.home_id == bindparam("home"))
-_ON_CARD = _LIVE.where(Lease.card_id == bindparam("card")).options(joinedload(Lease.deadlines))
+_ON_CARD = _LIVE.where(Lease.card_id == bindparam("card"))
 _LAST = select(Lease).where(Lease.home_id == bindparam("home")).order_by(Lease.number.desc())
 _TOTALS = select(
     func.sum(Lease.charged),
     func.sum(func.coalesce(Lease.stopped_at, bindparam("now")) - Lease.ready_at),
 ).where(Lease.home_id == bindparam("home"))
 _COUNT = select(func.count(Lease.ready_at)).where(Lease.home_id == bindparam("home"))
-_LAST_NUMBER = select(func.max(Lease.number))
 _INHERITED = (
     *("user", "course_id", "options", "profile", "profile_name", "pool", "card_id"),
     *("vram_mib", "compute_bp", "priority", "priority_extra", "burst"),
@@ -79,7 +77,7 @@ def new(tx: Tx, home: Lease, queued_at: int) -> Lease:
     return tx.add(
         Lease(
             id=uuid.uuid4().hex,
-            number=(tx.run_first(_LAST_NUMBER) or 0) + 1,
+            number=tx.next_lease_number(),
             home_id=home.id,
             rate=home.attach_rate,
             created_at=tx.now,

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import func, select
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
@@ -25,7 +24,6 @@ from fracspawner.units import HOUR_S, MICRO, format_credits, format_duration
 
 FILES_STAY = "A free profile still gives you your files."
 _ABOUT_WAITING = ("wait", "meanwhile", "start_when_ready")
-_LAST_NUMBER = select(func.max(Lease.number))
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,10 @@ class Choice:
     pool: str | None
     priority_extra: int = 0
     """What is added to `rate` if priority gives a place ahead of somebody."""
+
+    @property
+    def image(self) -> str | None:
+        return self.profile.image or (self.course.terms.image if self.course else None)
 
 
 def read_options(given: Mapping[str, Any]) -> Options:
@@ -165,7 +167,7 @@ def new_lease(
     """Make a lease that is `waiting`, on no card. It keeps the sizes and price of now."""
     profile, course = choice.profile, choice.course
     lease = Lease(
-        number=(tx.run_first(_LAST_NUMBER) or 0) + 1,
+        number=tx.next_lease_number(),
         id=lease_id,
         user=user,
         seat_id=seat_id,
@@ -176,7 +178,7 @@ def new_lease(
         pool=choice.pool,
         burst=profile.burst,
         priority_extra=choice.priority_extra,
-        image=profile.image or (course.terms.image if course else None),
+        image=choice.image,
         created_at=tx.now,
         ticket=None,
         deadlines=[],

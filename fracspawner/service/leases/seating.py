@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import uuid
 
-from sqlalchemy import func, select
-
 from fracspawner.messages.common import EndReason
 from fracspawner.rules.causes import ON_REQUEST, Cause
 from fracspawner.rules.labs import LEAST_LEAD_S, Window
@@ -68,7 +66,7 @@ def note_end(tx: Tx, server: Server) -> Lease | None:
         fail(tx, seat, lease.end_detail or "The server did not start.")
     successor = Lease(
         id=uuid.uuid4().hex,
-        number=(tx.db.scalar(select(func.max(Lease.number))) or 0) + 1,
+        number=tx.next_lease_number(),
         created_at=tx.now,
         ticket=Ticket(queued_at=FRONT_OF_LINE),
         **{name: getattr(lease, name) for name in _INHERITED},
