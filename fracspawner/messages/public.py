@@ -181,6 +181,10 @@ class CourseView(Message):
     exposure: float | None
     """The most that its students' quotas let them spend in all."""
     settings: CourseTerms
+    version: str
+    """Of its settings, for `If-Match`."""
+    automatic: bool
+    """It is the course that the hub began with, and still takes everyone with no limit."""
 
     @field_serializer("settings", mode="wrap")
     def _overrides_alone(self, terms: CourseTerms, write: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
@@ -191,6 +195,8 @@ class CourseView(Message):
 class NewCourse(CourseTerms):
     id: Id
     instructors: list[Login] = Field(default_factory=list, max_length=1000)
+    close_automatic: bool = False
+    """Stop the automatic course from taking everyone."""
 
 
 class CourseChanges(RootModel[dict[str, Any]]):
@@ -300,6 +306,8 @@ class FundView(Message):
     id: str
     amount: float
     spent: float
+    booked: float
+    """Kept for labs."""
     remaining: float
     courses: list[str]
 

@@ -31,6 +31,11 @@ class Reason(StrEnum):
     )
     NO_SUCH_ROUTE = "no_such_route", "There is no such route."
     METHOD_NOT_ALLOWED = "method_not_allowed", "The route does not take this HTTP method."
+    STALE = "stale", "It is not as `If-Match` or `If-None-Match` expected. Nothing was changed."
+    ALREADY_DONE = (
+        "already_done",
+        "A request with this `Idempotency-Key` was carried out, and its answer is no longer kept.",
+    )
     UNAVAILABLE = "unavailable", "The database cannot be used now. Retry later."
     HUB_AWAY = "hub_away", "The hub did not answer. Retry later."
     INTERNAL_SERVER_ERROR = "internal_server_error", "The service failed. Its log has the error."

@@ -25,6 +25,7 @@ from fracspawner.keys import Keys
 from fracspawner.messages.common import FRESH_LOGIN_VARIABLE
 from fracspawner.service import api, console
 from fracspawner.service.api.limits import MAX_UPLOAD_BYTES, Throttle
+from fracspawner.service.api.repeats import Repeats
 from fracspawner.service.loops.background import Loops
 from fracspawner.service.parts import Service, make_runner
 from fracspawner.service.runtime import login, port
@@ -60,6 +61,7 @@ def application(service: Service) -> web.Application:
         ],
         service=service,
         throttle=Throttle(),
+        repeats=Repeats(service.runner),
         cookie_secret=hashlib.sha256(f"cookies:{service.keys.secret}".encode()).digest(),
         log_function=_log_request,
     )

@@ -20,7 +20,7 @@ from fracspawner.service.runtime.hub import Hub, HubUnavailable
 from fracspawner.service.runtime.transactions import TransactionRunner
 from fracspawner.settings import Settings
 from fracspawner.store.database import Unavailable
-from fracspawner.store.transaction import Tx
+from fracspawner.store.transaction import Actor, Source, Tx
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def make_runner(settings: Settings, clock: Callable[[], float] | None = None) ->
 
 
 def follow_settings(tx: Tx) -> None:
-    catalog.seed(tx)
+    catalog.seed(tx.acting_as(Actor(Source.SETTINGS)))
     ledger.forecast_shared(tx)
     waiting.end_for_removed_profiles(tx)
 

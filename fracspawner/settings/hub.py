@@ -24,6 +24,8 @@ from fracspawner.settings.values import Duration, Id, Section, Span
 from fracspawner.units import format_cpu, format_size
 
 _CPU_PROFILE = {"name": "CPU only"}
+AUTOMATIC_COURSE_ID = "default"
+AUTOMATIC_COURSE = {"name": "Everyone", "everyone": True}
 _DEFAULT_PROFILES = {
     "eighth": {"name": "An eighth of a card", "vram": "1/8"},
     "quarter": {"name": "A quarter of a card", "vram": "1/4"},
@@ -107,7 +109,7 @@ class Settings(Section):
             if isinstance(data.get(key), dict):
                 data[key] = {name: {} if v is None else v for name, v in data[key].items()}
         data["pools"] = data.get("pools") or {"local": {}}
-        data["courses"] = data.get("courses") or {"default": {"name": "Everyone", "everyone": True}}
+        data["courses"] = data.get("courses") or {AUTOMATIC_COURSE_ID: dict(AUTOMATIC_COURSE)}
         if not data.get("profiles") and isinstance(data["pools"], dict):
             pool = next(iter(data["pools"]))
             data["profiles"] = {

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Select, bindparam, func, select
@@ -42,6 +43,27 @@ class RecentResults:
 _LAST_LEASE_NUMBER = select(func.max(Lease.number))
 
 
+SERVICE_PREFIX = "service/"
+"""Begins the name of a hub service. No login has a slash, so it is never taken for a user."""
+
+
+class Source(StrEnum):
+    """Where a change came from."""
+
+    STAFF = "staff"
+    SETTINGS = "settings"
+    LAUNCH = "launch"
+    HUB = "hub"
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Whom the audit names for a transaction's changes."""
+
+    source: Source
+    name: str | None = None
+
+
 @dataclass(frozen=True)
 class Tx:
     """One transaction, at one instant."""
@@ -50,6 +72,10 @@ class Tx:
     settings: Settings
     now: int
     recent: RecentResults = field(default_factory=RecentResults)
+    actor: Actor | None = None
+
+    def acting_as(self, actor: Actor) -> Tx:
+        return replace(self, actor=actor)
 
     def all(self, table: type[Row], *where: ColumnElement[bool], order: Any = None) -> list[Row]:
         return list(self.db.scalars(select(table).where(*where).order_by(order)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 from fracspawner.service.api.handler import ApiHandler
@@ -11,10 +12,8 @@ from fracspawner.service.api.routing import ROUTES, Route
 
 __all__ = ["ROUTES", "handlers"]
 
-for _module in ("users", "server", "courses", "money", "cards", "openapi", "spawner", "agent"):
-    import_module(f"{__name__}.{_module}")
-for _module in ("me", "class_lists", "usage", "labs"):
-    import_module(f"{__name__}.{_module}")
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")
 
 
 def handlers(prefix: str) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Routes about a course: its settings, its people and their servers."""
+"""Routes about a course: its settings and its servers."""
 
 from __future__ import annotations
 
@@ -13,15 +13,17 @@ from fracspawner.rules.causes import Cause
 from fracspawner.rules.quota import day_end
 from fracspawner.service.admission import waiting
 from fracspawner.service.api.routing import Call, route
-from fracspawner.service.courses import catalog, members, permissions
+from fracspawner.service.courses import automatic, catalog, members, permissions
 from fracspawner.service.courses.permissions import Access
 from fracspawner.service.leases import deadlines, lifecycle
-from fracspawner.service.reporting import outlook, views
+from fracspawner.service.reporting import views
+from fracspawner.service.runtime import audit
 from fracspawner.settings import CourseRules, CourseTerms, dump
-from fracspawner.store.tables import LIVE, Course, Lease, Member, Role
+from fracspawner.store.tables import LIVE, Course, Lease, Role
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO
 
+_NOT_TERMS = ("id", "instructors", "close_automatic")
 _ADMINS_KEYS = {
     field.alias or name
     for name, field in CourseTerms.model_fields.items()
@@ -45,11 +47,10 @@ async def create_course(call: Call, body: public.NewCourse) -> public.CourseView
     """Create a course."""
 
     def work(tx: Tx) -> public.CourseView:
-        if tx.db.get(Course, body.id) is not None:
-            raise Refused(Reason.EXISTS, f"There is already a course {body.id}.", 409)
-        course = tx.add(Course(id=body.id))
-        terms = {k: v for k, v in dump(body).items() if k not in ("id", "instructors")}
-        catalog.edit(tx, course, terms, new=True)
+        terms = {k: v for k, v in dump(body).items() if k not in _NOT_TERMS}
+        if body.close_automatic and (everyone := automatic.open_course(tx)):
+            catalog.edit(tx, everyone, {"everyone": False})
+        course = catalog.create(tx, body.id, terms)
         for name in body.instructors:
             members.enrol(tx, course, tx.settings.login(name), Role.INSTRUCTOR, "staff")
         return views.course_view(tx, course, call.caller.name)
@@ -75,6 +76,7 @@ async def edit_course(call: Call, course_id: str, body: public.CourseChanges) ->
 
     def work(tx: Tx) -> public.CourseView:
         course = tx.need(Course, course_id)
+        call.check_version(catalog.version(course), "This course")
         before = course.terms
         catalog.edit(tx, course, body.root)
         if not call.caller.admin:
@@ -118,61 +120,6 @@ async def read_exposure(call: Call, course_id: str, query: public.ExposureQuery)
     return await call.runner.read(work)
 
 
-@route("GET", "courses/{course_id}/members", Access.STAFF)
-async def list_members(call: Call, course_id: str, query: public.Page) -> list[public.MemberView]:
-    """Students and staff, past ones too, with what each has spent and has left."""
-
-    def work(tx: Tx) -> list[public.MemberView]:
-        course = tx.need(Course, course_id)
-        rows = select(Member).where(Member.course_id == course_id).order_by(Member.user)
-        page = tx.db.scalars(rows.limit(query.limit).offset(query.offset)).all()
-        return outlook.member_views(tx, course, page)
-
-    return await call.runner.read_slow(work)
-
-
-@route("PUT", "courses/{course_id}/members/{name}", Access.INSTRUCTOR)
-async def put_member(
-    call: Call, course_id: str, name: str, body: public.Membership
-) -> public.MemberView:
-    """Add someone to a course, or change their role or sections."""
-
-    def work(tx: Tx) -> public.MemberView:
-        course, login = tx.need(Course, course_id), tx.settings.login(name.strip())
-        if not login or "/" in login:
-            raise Refused(Reason.BAD_REQUEST, "A login cannot be empty or have a slash.")
-        _check_not_self(call, login, body.role)
-        member = members.enrol(tx, course, login, Role(body.role), "staff", body.sections)
-        return outlook.member_views(tx, course, [member])[0]
-
-    return await call.runner.write(work)
-
-
-@route("DELETE", "courses/{course_id}/members/{name}", Access.INSTRUCTOR)
-async def drop_member(call: Call, course_id: str, name: str) -> None:
-    """Drop someone. Their history stays."""
-
-    def work(tx: Tx) -> None:
-        course = tx.need(Course, course_id)
-        member = tx.member(course_id, tx.settings.login(name))
-        if member is None:
-            raise Refused(Reason.NOT_ENROLLED, f"{name} is not in this course.", 404)
-        if member.source == members.FROM_HUB and not member.dropped:
-            message = f"{name} is in this course through the hub. Take them out of its group there."
-            raise Refused(Reason.FROM_HUB, message, 409)
-        _check_not_self(call, member.user, None)
-        members.drop(tx, course, member.user)
-
-    await call.runner.write(work)
-
-
-def _check_not_self(call: Call, login: str, role: str | None) -> None:
-    if login == call.caller.name and role != Role.INSTRUCTOR and not call.caller.admin:
-        raise Refused(
-            Reason.OWN_ROLE, "Ask another instructor or an admin to change your role.", 409
-        )
-
-
 @route("GET", "courses/{course_id}/leases", Access.STAFF)
 async def list_leases(
     call: Call, course_id: str, query: public.LeaseFilter
@@ -202,6 +149,10 @@ async def stop_lease(call: Call, course_id: str, lease_id: str, body: public.Sta
         lease = catalog.lease_in(tx, course_id, lease_id)
         lease = tx.need(Lease, lease.home_id) if lease.home_id else lease
         detail = f"{call.caller.name} said: {body.why}" if body.why else None
+        if lease.state in (LeaseState.STOPPING, LeaseState.ENDED):
+            return
+        asked = {"notice": body.notice, "why": body.why}
+        audit.record(tx, "server.stopped", course=course_id, person=lease.user, after=asked)
         if body.notice and lease.server and lease.state == LeaseState.RUNNING:
             deadlines.give_notice(tx, lease.server, Cause.STAFF, detail)
         else:

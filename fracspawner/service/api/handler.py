@@ -17,6 +17,7 @@ from fracspawner.errors import Refused, UserError
 from fracspawner.keys import token_digest
 from fracspawner.messages.common import METRICS_SCOPE, Refusal
 from fracspawner.messages.reasons import Reason
+from fracspawner.service.api import repeats
 from fracspawner.service.api.limits import (
     AT_ONCE,
     MAX_DRAINED_BYTES,
@@ -30,6 +31,7 @@ from fracspawner.service.courses import permissions
 from fracspawner.service.courses.permissions import Access, Caller
 from fracspawner.service.parts import Service
 from fracspawner.service.runtime.login import AuthenticatedHandler
+from fracspawner.service.runtime.versions import Expected
 from fracspawner.settings import explain
 from fracspawner.store.database import Unavailable
 
@@ -191,12 +193,27 @@ class ApiHandler(AuthenticatedHandler):
             if route.max_body == MAX_UPLOAD_BYTES:
                 check_upload(body)
             arguments["body"] = _read(route.body, _parse(body))
-        answer = await route.function(Call(self.service, self.caller), **arguments)
+        answer = await self._call(arguments)
         if route.access in _STAFF_ONLY and route.method != "GET":
             self.service.review_wanted.set()
         if route.access == Access.SERVER:
             self._remember_server()
         return answer
+
+    async def _call(self, arguments: dict[str, Any]) -> Any:
+        route, caller, headers = self.route, self.caller, self.request.headers
+        request = None
+        if route.method != "GET" and (key := headers.get(repeats.HEADER)):
+            sent = (route.method, self.request.uri or "", b"".join(self.chunks))
+            request = repeats.KeyedRequest(repeats.digest_of(caller.name, key, *sent))
+        expected = Expected(headers.get("If-Match"), headers.get("If-None-Match"))
+        as_staff = route.access in _STAFF_ONLY or caller.admin
+        call = Call(self.service, caller, as_staff, expected, request)
+        if request is None:
+            return await route.function(call, **arguments)
+        return await self.settings["repeats"].once(
+            request, lambda: route.function(call, **arguments)
+        )
 
     def _refuse(self, refusal: Refused) -> None:
         self.set_status(refusal.status)

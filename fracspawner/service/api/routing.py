@@ -16,26 +16,13 @@ from typing import Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, TypeAdapter
 
+from fracspawner.service.api.call import Call
 from fracspawner.service.api.limits import MAX_BODY_BYTES
-from fracspawner.service.courses.permissions import Access, Caller
-from fracspawner.service.parts import Service
-from fracspawner.service.runtime.transactions import TransactionRunner
+from fracspawner.service.courses.permissions import Access
+
+__all__ = ["ROUTES", "Call", "File", "Route", "route"]
 
 Function = TypeVar("Function", bound=Callable[..., Awaitable[Any]])
-
-
-@dataclass(frozen=True)
-class Call:
-    service: Service
-    caller: Caller
-
-    @property
-    def runner(self) -> TransactionRunner:
-        return self.service.runner
-
-    def note_presence(self) -> None:
-        """The caller is there to take their turn, if they are in the line."""
-        self.service.activity.presence.note(self.caller.name, self.service.now)
 
 
 class File(BaseModel):

@@ -7,16 +7,20 @@ from collections.abc import Mapping
 from typing import Any
 
 from pydantic import ValidationError
+from sqlalchemy import func, select
 
 from fracspawner.errors import Refused
 from fracspawner.messages.reasons import Reason
 from fracspawner.rules import quota
 from fracspawner.rules.causes import QUOTA_CAUSES
 from fracspawner.service.billing import balances, ledger
-from fracspawner.service.courses import members
+from fracspawner.service.courses import automatic, members
+from fracspawner.service.runtime import audit
+from fracspawner.service.runtime.versions import version_of
 from fracspawner.settings import CourseTerms, dump, explain
 from fracspawner.store.tables import QUEUED, SERVING, Course, Fund, Lease, Role
 from fracspawner.store.transaction import Tx
+from fracspawner.units import MICRO
 
 _LISTS = {"students": Role.STUDENT, "assistants": Role.ASSISTANT, "instructors": Role.INSTRUCTOR}
 
@@ -32,7 +36,31 @@ def seed(tx: Tx) -> None:
         if course.seed and course.seed.get("everyone"):
             _seed_course(tx, course, {**course.seed, "everyone": False})
     for course_id, given in tx.settings.courses.items():
-        _seed_course(tx, tx.db.get(Course, course_id) or tx.add(Course(id=course_id)), dump(given))
+        _seed_course(tx, tx.db.get(Course, course_id) or _add(tx, course_id), dump(given))
+    automatic.warn(tx)
+
+
+def create(tx: Tx, course_id: str, terms: Mapping[str, Any]) -> Course:
+    check_id_is_free(tx, Course, course_id)
+    course = _add(tx, course_id)
+    edit(tx, course, terms, new=True)
+    return course
+
+
+def _add(tx: Tx, course_id: str) -> Course:
+    audit.record(tx, "course.created", course=course_id)
+    return tx.add(Course(id=course_id))
+
+
+def check_id_is_free(tx: Tx, table: type[Course | Fund], new_id: str) -> None:
+    """CS101 beside cs101 would be taken for one thing."""
+    if taken := tx.first(table, func.lower(table.id) == new_id.lower()):
+        thing = table.__name__.lower()
+        raise Refused(Reason.EXISTS, f"There is already a {thing} {taken.id}.", 409)
+
+
+def version(course: Course) -> str:
+    return version_of(course.terms_json)
 
 
 def _seed_course(tx: Tx, course: Course, given: dict[str, Any]) -> None:
@@ -64,6 +92,8 @@ def edit(tx: Tx, course: Course, changes: Mapping[str, Any], *, new: bool = Fals
     merged = {k: v for k, v in {**dump(course.terms), **changes}.items() if v is not None}
     try:
         terms = CourseTerms.model_validate(merged)
+        if terms.department != course.terms.department:
+            terms = terms.model_copy(update={"department": _spelt(tx, course, terms.department)})
         if "profiles" in changes:
             tx.settings.check_profiles(terms)
     except ValidationError as error:
@@ -74,6 +104,16 @@ def edit(tx: Tx, course: Course, changes: Mapping[str, Any], *, new: bool = Fals
         today = quota.day_of(tx.now, course.terms.time_zone)
         quota.check_edit(course.terms.quota, terms.quota, today)
     _set_terms(tx, course, terms)
+    automatic.warn(tx)
+
+
+def _spelt(tx: Tx, course: Course, department: str) -> str:
+    """As other courses spell the department, if they differ only in capitals and spaces."""
+    others = tx.db.scalars(select(Course).where(Course.id != course.id).order_by(Course.id))
+    known = [other.terms.department for other in others]
+    words = department.casefold().split()
+    alike = (each for each in known if each.casefold().split() == words)
+    return department if department in known else next(alike, " ".join(department.split()))
 
 
 def _set_terms(tx: Tx, course: Course, terms: CourseTerms) -> None:
@@ -83,6 +123,8 @@ def _set_terms(tx: Tx, course: Course, terms: CourseTerms) -> None:
     for each, sign in ((old_fund, -1), (fund, 1)):
         if each is not None:
             each.spent += sign * course.spent
+    before, after = (each.model_dump(mode="json") for each in (course.terms, terms))
+    audit.record(tx, "course.edited", course=course.id, before=before, after=after)
     course.terms_json = json.dumps(dump(terms), sort_keys=True)
     course.fund, course.self_enrolling = fund, terms.everyone or bool(terms.groups)
     if not terms.credits:
@@ -97,7 +139,13 @@ def _set_terms(tx: Tx, course: Course, terms: CourseTerms) -> None:
 
 
 def set_fund(tx: Tx, fund_id: str, amount: int) -> Fund:
-    fund = tx.db.get(Fund, fund_id) or tx.add(Fund(id=fund_id, amount=amount))
+    fund = tx.db.get(Fund, fund_id)
+    before, after = fund and {"amount": fund.amount / MICRO}, {"amount": amount / MICRO}
+    action = "fund.edited" if fund else "fund.created"
+    audit.record(tx, action, subject=f"fund {fund_id}", before=before, after=after)
+    if fund is None and fund_id not in tx.settings.funds:
+        check_id_is_free(tx, Fund, fund_id)
+    fund = fund or tx.add(Fund(id=fund_id, amount=amount))
     for course in balances.courses_drawn_on(tx, Course.fund_id == fund_id):
         ledger.settle(tx, course)
     fund.amount = amount

@@ -12,7 +12,7 @@ from fracspawner.messages import public
 from fracspawner.messages.common import moment
 from fracspawner.service.billing import balances, statement, wallets
 from fracspawner.service.cards import inventory
-from fracspawner.service.courses import members
+from fracspawner.service.courses import automatic, catalog, members
 from fracspawner.service.leases import attachments, capacity, lifecycle, line
 from fracspawner.service.leases.activity import FRESH_S, Activity
 from fracspawner.service.runtime import alerts
@@ -128,6 +128,8 @@ def course_view(tx: Tx, course: Course, viewer: str) -> public.CourseView:
         remaining=credits(balances.course_left(tx, course)),
         exposure=course.schedule.allowance() * students / MICRO if course.schedule else None,
         settings=course.terms,
+        version=catalog.version(course),
+        automatic=automatic.is_open(course),
     )
 
 
@@ -156,13 +158,14 @@ def entries_view(tx: Tx, rows: Select[Any]) -> public.Entries:
 
 
 def fund_view(tx: Tx, fund: Fund) -> public.FundView:
-    sharers = tx.db.scalars(select(Course.id).where(Course.fund_id == fund.id).order_by(Course.id))
-    ids, shared = list(sharers), balances.shared_balance(tx, fund)
+    sharers = tx.all(Course, Course.fund_id == fund.id, order=Course.id)
+    shared = balances.shared_balance(tx, fund)
     return public.FundView(
         id=fund.id,
         amount=fund.amount / MICRO,
         spent=round(fund.spent + shared.accrued) / MICRO,
-        courses=ids,
+        booked=sum(course.booked for course in sharers) / MICRO,
+        courses=[course.id for course in sharers],
         remaining=shared.left / MICRO,
     )
 

@@ -1,5 +1,6 @@
 """The tables. Times are seconds since the epoch, money is micro-credits, and a rate is hourly."""
 
+from fracspawner.store.tables.audit import Change, DoneRequest
 from fracspawner.store.tables.base import Base, OfPerson, PersonRow
 from fracspawner.store.tables.cards import HELD_CARDS, Alert, Card, takes_slices
 from fracspawner.store.tables.courses import Course, Entry, EntryKind, Fund, Member, Payer, Role
@@ -27,8 +28,10 @@ __all__ = [
     "Alert",
     "Base",
     "Card",
+    "Change",
     "Course",
     "Deadline",
+    "DoneRequest",
     "Entry",
     "EntryKind",
     "Fund",

@@ -51,6 +51,7 @@ class Course(Base):
     """When its budget runs out at the present rate."""
     due_at: Mapped[int | None] = mapped_column(index=True)
     """While leases draw on it: when a period or a grant next ends, or the budget runs out."""
+    archived_at: Mapped[int | None]
 
     @property
     def terms(self) -> CourseTerms:

@@ -28,12 +28,29 @@ export function apiUrl(route, query = {}) {
 }
 
 export class Refusal extends Error {
-  /** @param {string} message */
+  /**
+   * @param {string} message
+   * @param {{reason?: string}} [details] The whole answer.
+   */
   constructor(message, status = 400, details = {}) {
     super(message);
     this.status = status;
     this.details = details;
+    this.reason = details.reason;
   }
+}
+
+/**
+ * The key of each write whose outcome is not known. Sent again, it has the same key, by which the
+ * service knows it for a repeat.
+ * @type {Map<string, string>}
+ */
+const unanswered = new Map();
+
+/** @param {string | null | undefined} version */
+function expecting(version) {
+  if (version === undefined) return {};
+  return version === null ? { 'If-None-Match': '*' } : { 'If-Match': `"${version}"` };
 }
 
 /**
@@ -43,25 +60,43 @@ export class Refusal extends Error {
  * @param {R} route
  * @param {object} [body]
  * @param {Query} [query]
+ * @param {string | null} [version] Of what is edited, as it was shown. null for a new thing.
  * @returns {Promise<Answer<M, R>>}
  */
-export async function send(method, route, body, query) {
+export async function send(method, route, body, query, version) {
   // The cookie is the newer of the two once another tab has logged in again.
   const xsrf = document.cookie.match(/(?:^|; )_xsrf=([^;]+)/)?.[1] ?? window.jhdata.xsrf_token;
+  const [url, json] = [apiUrl(route, query), body === undefined ? undefined : JSON.stringify(body)];
+  const [writes, request] = [method !== 'GET', `${method} ${url} ${json}`];
+  const key = unanswered.get(request) ?? crypto.getRandomValues(new Uint32Array(4)).join('-');
+  if (writes) unanswered.set(request, key);
   let response, answer;
   try {
-    response = await fetch(apiUrl(route, query), {
+    response = await fetch(url, {
       method,
-      headers: { 'Content-Type': 'application/json', 'X-XSRFToken': xsrf },
-      body: body === undefined ? undefined : JSON.stringify(body),
+      headers: /** @type {Record<string, string>} */ ({
+        'Content-Type': 'application/json',
+        'X-XSRFToken': xsrf,
+        ...(writes && { 'Idempotency-Key': key }),
+        ...expecting(version)
+      }),
+      body: json,
       signal: AbortSignal.timeout(120_000)
     });
     answer = response.status === 204 ? null : await response.json();
   } catch {
-    throw new Refusal('The service did not answer. Running servers go on; try again soon.', 503);
+    const message = writes
+      ? 'The service did not answer, so this may or may not have been done. It is safe to try again.'
+      : 'The service did not answer. Running servers go on; try again soon.';
+    throw new Refusal(message, 503, { reason: 'no_answer' });
   }
   if (response.status === 401) throw new Refusal('You are no longer logged in.', 401);
+  if (response.status < 500 && response.status !== 429) unanswered.delete(request);
   if (!response.ok) throw new Refusal(answer.message, response.status, answer);
+  // Its sender has moved on from what was unanswered beside it: Cordon, Uncordon, Cordon is no repeat.
+  const beside = ` ${apiUrl(route.replace(/\/[^/]*$/, ''))}`;
+  for (const each of unanswered.keys())
+    if (writes && each.includes(beside)) unanswered.delete(each);
   return answer;
 }
 

@@ -161,6 +161,15 @@ export function explain(error, element) {
 }
 
 /**
+ * A repeat of what was done is no failure.
+ * @param {unknown} error
+ */
+function unlessDone(error) {
+  if (error instanceof Refusal && error.reason === 'already_done') return error.message;
+  throw error;
+}
+
+/**
  * While one submit is under way a second is dropped, or with `queue` sent afterwards.
  * @param {Child} content
  * @param {string} verb
@@ -179,7 +188,7 @@ export function form(content, verb, submit, { look = 'primary', others, done, qu
     if (again) return;
     main.ariaDisabled = 'true';
     try {
-      const said = await submit(valuesOf(element));
+      const said = await Promise.resolve(submit(valuesOf(element))).catch(unlessDone);
       explain(new Error(), element);
       fill(trouble);
       done?.();
@@ -226,9 +235,10 @@ export function ask(title, content, verb, submit, look) {
  */
 export const atOnce = work => async () => {
   try {
-    say(await work());
+    say(await work().catch(unlessDone));
   } catch (error) {
-    say(`Not done. ${/** @type {Error} */ (error).message}`);
+    const { reason, message } = /** @type {Refusal} */ (error);
+    say(reason === 'no_answer' ? message : `Not done. ${message}`);
   }
   await refresh();
 };

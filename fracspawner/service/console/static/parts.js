@@ -35,12 +35,24 @@ export const badge = (text, tone = 'secondary') =>
 export const notice = (tone, ...content) => h(`div.alert.alert-${tone}`, content);
 
 /**
+ * By the second click of a double click, the button may have become its own opposite.
+ * @param {(event: MouseEvent) => unknown} onclick
+ */
+const firstClick = onclick => (/** @type {MouseEvent} */ event) => {
+  if (event.detail < 2) void onclick(event);
+};
+
+/**
  * @param {string} text
  * @param {(event: MouseEvent) => unknown} onclick
  * @param {string} [look]
  */
 export const button = (text, onclick, look = 'outline-contrast') =>
-  h(`button.btn.btn-${look}`, { type: 'button', onclick, 'data-key': text }, text);
+  h(
+    `button.btn.btn-${look}`,
+    { type: 'button', onclick: firstClick(onclick), 'data-key': text },
+    text
+  );
 
 /**
  * A button in a table's row. `about` tells it from its like, for those who cannot see the row.
@@ -51,7 +63,12 @@ export const button = (text, onclick, look = 'outline-contrast') =>
 export const action = (text, about, onclick) =>
   h(
     'button.btn.btn-sm.frac-action',
-    { type: 'button', onclick, 'data-key': text, 'aria-label': `${text}: ${about}` },
+    {
+      type: 'button',
+      onclick: firstClick(onclick),
+      'data-key': text,
+      'aria-label': `${text}: ${about}`
+    },
     text
   );
 
@@ -113,8 +130,12 @@ export const tabs = (look, items, current) =>
 
 /** @param {Error & {status?: number}} error */
 export function problem(error) {
-  const again = h('a.alert-link', { href: location.href, target: '_blank' }, 'Log in again');
-  const help = error.status === 401 && [' ', again, ' in a new tab, and then go on here.'];
+  const inNewTab = (text = '') =>
+    h('a.alert-link', { href: location.href, target: '_blank' }, text);
+  const help = [
+    error.status === 401 && [' ', inNewTab('Log in again'), ' in a new tab, and then go on here.'],
+    error.status === 412 && [' ', inNewTab('See it as it is now'), ', and make your change there.']
+  ];
   return h('div.alert.alert-danger', { role: 'alert', tabindex: -1 }, error.message, help);
 }
 
