@@ -7,6 +7,7 @@ import logging
 from typing import Any
 
 from fracspawner.store.tables import Alert
+from fracspawner.store.tables.cards import Announcement
 from fracspawner.store.transaction import Tx
 
 log = logging.getLogger(__name__)
@@ -18,7 +19,9 @@ def raise_alert(tx: Tx, kind: str, subject: str, message: str, **about: Any) -> 
     alert = tx.first(Alert, STANDING, Alert.kind == kind, Alert.subject == subject)
     if alert is None:
         log.warning("%s", message)
-        alert = tx.add(Alert(kind=kind, subject=subject, message=message, raised_at=tx.now))
+        alert = Alert(kind=kind, subject=subject, message=message, raised_at=tx.now)
+        alert.to_announce = Announcement.RAISING
+        tx.add(alert)
     for name, value in {"message": message, **about}.items():
         setattr(alert, name, value)
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy.orm import Mapped, mapped_column
 
 from fracspawner.messages.common import CardState
-from fracspawner.store.tables.base import SERIAL, Base
+from fracspawner.store.tables.base import SERIAL, Base, sparse_index
 
 HELD_CARDS = (CardState.REQUESTED, CardState.READY, CardState.DRAINING)
 
@@ -45,8 +46,16 @@ class Card(Base):
         return takes_slices(self.state, self.error, self.noisy, self.cordoned)
 
 
+class Announcement(StrEnum):
+    """What an alert's receivers have yet to be told."""
+
+    RAISING = "raising"
+    CLEARING = "clearing"
+
+
 class Alert(Base):
     __tablename__ = "alerts"
+    __table_args__ = (sparse_index("to_announce"),)
 
     id: Mapped[int] = mapped_column(SERIAL, primary_key=True)
     kind: Mapped[str]
@@ -59,3 +68,5 @@ class Alert(Base):
     lease_ids: Mapped[list[str]] = mapped_column(default=list)
     raised_at: Mapped[int]
     cleared_at: Mapped[int | None] = mapped_column(index=True)
+    to_announce: Mapped[str | None]
+    """An `Announcement`. None once all is told, and for an alert of a release that sent none."""
