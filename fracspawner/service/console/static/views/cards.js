@@ -1,12 +1,13 @@
 // For admins: each card with its slices, its use and its alerts.
 
+import { alertNotices, alertTable } from '../alerts.js';
 import { escaped, get, send } from '../api.js';
 import { h } from '../dom.js';
 import { ask, atOnce } from '../forms.js';
 import { badge, button, empty, figures, gauge, heading, link, live, muted } from '../parts.js';
 import { notice, section } from '../parts.js';
 import { table } from '../table.js';
-import { capital, count, number, percent, size, when } from '../words.js';
+import { capital, count, number, percent, size } from '../words.js';
 import { leaseTable, more } from './leases.js';
 
 /**
@@ -14,7 +15,7 @@ import { leaseTable, more } from './leases.js';
  * @param {string[]} address
  */
 export default async function cards(me, [id]) {
-  return id ? live(() => one(me, id), 5) : [heading('Cards'), await live(all, 5)];
+  return id ? live(() => one(me, id), 5) : [heading('Cards'), await live(() => all(me), 5)];
 }
 
 /** @param {Card} card */
@@ -58,7 +59,8 @@ const busy = ({ busy_percent: value }) =>
 /** @param {number} servers */
 const onDemand = servers => (servers ? count(servers, 'on-demand server') : null);
 
-async function all() {
+/** @param {Me} me */
+async function all(me) {
   const [held, standing, recent] = await Promise.all([
     get('cards'),
     get('alerts', { standing: true }),
@@ -89,10 +91,7 @@ async function all() {
   ];
   const serving = held.filter(card => card.in_service && card.state === 'ready').length;
   return [
-    h(
-      'div',
-      standing.map(alert => notice('warning', alert.message))
-    ),
+    alertNotices(me, standing),
     figures(
       ['Cards', number(held.length), `${number(serving)} in service`],
       ['Slices', number(sum('slices')), onDemand(sum('on_demand_servers'))],
@@ -104,21 +103,8 @@ async function all() {
       search: card => joined([card.id, card.model, card.uuid, ...place(card)]),
       none: 'No card is held. On a cluster, one is requested when a slice is.'
     }),
-    section('Alerts', alertTable(recent))
+    section('Alerts', alertTable(me, recent))
   ];
-}
-
-/** @param {Alert[]} alerts */
-function alertTable(alerts) {
-  /** @param {Alert} alert */
-  const cleared = alert => (alert.cleared ? when(alert.cleared) : badge('Standing', 'warning'));
-  /** @type {Columns<Alert>} */
-  const columns = [
-    { title: 'Raised', cell: alert => when(alert.raised) },
-    { title: 'Alert', cell: alert => alert.message },
-    { title: 'Cleared', cell: cleared }
-  ];
-  return table('Alerts', columns, alerts, { key: x => x.id, none: 'There are none.', step: 10 });
 }
 
 /**
@@ -148,11 +134,7 @@ async function one(me, id) {
       button(card.cordoned ? 'Uncordon' : 'Cordon', cordon),
       button('Drain', () => ask('Drain the card', h('p', warning), 'Drain', drain, 'danger'))
     ),
-    h(
-      'div',
-      card.waiting_for && notice('info', card.waiting_for),
-      card.alerts.map(alert => notice('warning', alert.message))
-    ),
+    h('div', card.waiting_for && notice('info', card.waiting_for), alertNotices(me, card.alerts)),
     figures(
       ['VRAM leased', leased(card)],
       ['VRAM used', used(card)],
@@ -169,6 +151,6 @@ async function one(me, id) {
         none: 'It has none.'
       })
     ),
-    section('Alerts', alertTable(alerts.filter(alert => alert.card === id)))
+    section('Alerts', alertTable(me, alerts.filter(alert => alert.card === id)))
   ];
 }
