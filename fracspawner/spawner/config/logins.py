@@ -14,7 +14,7 @@ from fracspawner.spawner.config.reading import sections_of, setting
 
 def starts_need_fresh_login(c: Config) -> bool:
     """True if the hub refuses to start a server for a user whose login it cannot refresh."""
-    authenticator = _authenticator_class(c)
+    authenticator = authenticator_class(c)
     sections = sections_of(authenticator)
 
     def is_on(name: str, default: bool) -> bool:
@@ -29,7 +29,7 @@ def starts_need_fresh_login(c: Config) -> bool:
     return strict and is_on("refresh_pre_spawn", oauth_with_state)
 
 
-def _authenticator_class(c: Config) -> type:
+def authenticator_class(c: Config) -> type:
     """The base class if the one that is set cannot be loaded, which the hub will report itself."""
     chosen = setting(c, "JupyterHub", "authenticator_class", "default")
     if isinstance(chosen, str):
