@@ -1,5 +1,6 @@
 // A person's own page: the courses that they teach, and their credits, labs and servers.
 
+import { alertNotices } from '../alerts.js';
 import { escaped, get, hubUrl, send } from '../api.js';
 import { h } from '../dom.js';
 import { atOnce } from '../forms.js';
@@ -23,6 +24,8 @@ export default async function home(me) {
   const start = h('a.btn.btn-outline-contrast', { href: `${hubUrl}spawn` }, 'Go to my server');
   return [
     heading('Your GPUs and credits', `Times are in ${ownZone()}.`, start),
+    me.staff &&
+      (await live(async () => alertNotices(me, await get('alerts', { standing: true })), 15)),
     tiles.length > 0 && section('Courses that you teach', h('div.frac-tiles', tiles)),
     await live(() => account(me), 15)
   ];
