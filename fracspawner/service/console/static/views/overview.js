@@ -1,5 +1,6 @@
 // What needs an instructor's attention today.
 
+import { alertNotices } from '../alerts.js';
 import { get, getAll } from '../api.js';
 import { h } from '../dom.js';
 import { action, badge, empty, figures, gauge, link, live, notice, section } from '../parts.js';
@@ -40,7 +41,7 @@ async function now(me, given) {
     h(
       'div',
       short.map(lab => notice('danger', lab.shortfall, ' ', link(labRoute(lab), 'Open the lab'))),
-      own.map(alert => notice('warning', alert.message)),
+      alertNotices(me, own),
       course.editable && !course.students && firstStep(course)
     ),
     totals(course, outlook, leases),
