@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from fracspawner.settings.courses import Course, CourseTerms, Fund
 from fracspawner.settings.kubernetes import CardAccess, Kubernetes
+from fracspawner.settings.notifications import Notifications
 from fracspawner.settings.resources import (
     Admission,
     Autostop,
@@ -93,6 +94,7 @@ class Settings(Section):
     """What several courses may spend together."""
     courses: dict[Id, Course] = Field(default_factory=dict)
     """By default, everyone is in one course, `default`."""
+    notifications: Notifications = Field(default_factory=Notifications)
     service: Service = Field(default_factory=Service)
     fleet: Literal["local", "kubernetes", "docker"] | None = None
     """Where cards come from. By default it follows the hub's spawner."""
