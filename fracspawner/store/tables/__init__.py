@@ -4,6 +4,7 @@ from fracspawner.store.tables.audit import Change, DoneRequest
 from fracspawner.store.tables.base import Base, OfPerson, PersonRow
 from fracspawner.store.tables.cards import HELD_CARDS, Alert, Card, takes_slices
 from fracspawner.store.tables.courses import Course, Entry, EntryKind, Fund, Member, Payer, Role
+from fracspawner.store.tables.deliveries import Delivery
 from fracspawner.store.tables.labs import Lab, Seat
 from fracspawner.store.tables.servers import (
     LIVE,
@@ -31,6 +32,7 @@ __all__ = [
     "Change",
     "Course",
     "Deadline",
+    "Delivery",
     "DoneRequest",
     "Entry",
     "EntryKind",
