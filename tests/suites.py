@@ -15,6 +15,7 @@ SUITES = {
     # The slow ones.
     "labs": ["labs"],
     "line": ["service/test_deadline_night.py", "service/test_on_demand.py"],
+    "term": ["term"],
     "faults": ["faults"],
     "sharing": ["agent", "clients", "diagnose"],
     "hub": ["hub"],
