@@ -148,3 +148,24 @@ def test_what_is_no_backup_is_refused(database_url, command, tmp_path, data, say
 def test_a_failed_backup_leaves_no_file(database_url, command, tmp_path):
     assert command("backup", tmp_path / "backup", database_url)[0] == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_restore_without_settings_refuses_a_folder_that_no_hub_uses(tmp_path, monkeypatch, capsys):
+    url, file = f"sqlite:///{tmp_path}/live.sqlite", str(tmp_path / "backup")
+    World(tmp_path, url=url).close()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(URL_VARIABLE, url)
+    assert main(["backup", file]) == 0
+    monkeypatch.delenv(URL_VARIABLE)
+    (hub := tmp_path / "hub").mkdir()
+    monkeypatch.chdir(hub)
+
+    assert main(["restore", file]) != 0
+    assert "give --settings" in capsys.readouterr().err and not list(hub.iterdir())
+    (hub / "jupyterhub_config.py").touch()
+    (hub / "fracspawner.yaml").write_text("service: {state_dir: elsewhere}")
+    assert main(["restore", file]) != 0
+    assert "give --settings fracspawner.yaml" in capsys.readouterr().err
+    (hub / "fracspawner.yaml").unlink()
+    assert main(["restore", file]) == 0
+    assert (hub / "fracspawner-state" / "fracspawner.sqlite").exists()
