@@ -11,6 +11,7 @@ const VIEWS = new Map(
   /** @type {[string, (rest: string[]) => Promise<View>][]} */ ([
     ['', () => import('./views/home.js')],
     ['courses', rest => (rest.length ? import('./views/course.js') : import('./views/courses.js'))],
+    ['audit', () => import('./views/audit.js')],
     ['cards', () => import('./views/cards.js')],
     ['usage', () => import('./views/usage.js')]
   ])
@@ -26,7 +27,8 @@ function navigation(me, current) {
     ['', 'GPUs and credits'],
     me.staff && ['courses', me.admin ? 'Courses and funds' : 'Courses'],
     me.staff && ['usage', 'Usage'],
-    me.admin && ['cards', 'Cards']
+    me.admin && ['cards', 'Cards'],
+    me.admin && ['audit', 'Changes']
   ];
   return [
     me.staff && tabs('underline', items, current),

@@ -4,7 +4,7 @@ import { get, Refusal, send } from './api.js';
 
 /**
  * Goes through if others have changed other keys meanwhile, and is refused if they changed these.
- * @param {Course} course As it was when its form was filled in.
+ * @param {Pick<Course, 'route' | 'settings' | 'version'>} course As it was when its form was filled in.
  * @param {Record<string, unknown>} changes
  */
 export async function saveTerms(course, changes) {

@@ -24,6 +24,7 @@ const TABS = [
   ['quota', 'Quota', () => import('./quota.js')],
   ['usage', 'Usage', async () => ({ default: (await import('./usage.js')).inCourse })],
   ['ledger', 'Ledger', () => import('./ledger.js')],
+  ['audit', 'Changes', async () => ({ default: (await import('./audit.js')).inCourse })],
   ['settings', 'Settings', () => import('./settings.js'), true]
 ];
 

@@ -1,8 +1,10 @@
 // The courses that the caller is staff of; for an admin, all of them, and the funds.
 
-import { escaped, get, Refusal, send, sharedOrigin } from '../api.js';
-import { amountField, ask, beside, commaList, field } from '../forms.js';
+import { escaped, get, send, sharedOrigin } from '../api.js';
+import { h } from '../dom.js';
+import { amountField, ask, beside, check, commaList, field } from '../forms.js';
 import { action, button, gauge, go, heading, link, live, notice, section } from '../parts.js';
+import { saveTerms } from '../terms.js';
 import { numberColumn, table } from '../table.js';
 import { credits, limit, number, ownZone } from '../words.js';
 import { more } from './leases.js';
@@ -12,6 +14,10 @@ const SHARED_ORIGIN =
   "This hub has no subdomain_host, so students' servers share an origin with these pages. A page " +
   'that a student serves can act as any instructor or admin who opens it. Set subdomain_host, or ' +
   "have staff open no link to a student's server.";
+
+const CLOSING =
+  'Whoever is in no other course will then get free profiles only. Running servers go on, and its ' +
+  'history stays.';
 
 /** @type {Column<{remaining: number | null, spent: number, booked?: number}>} */
 const left = {
@@ -32,13 +38,29 @@ export default async function courses(me) {
     await live(async () => {
       const [all, funds] = await Promise.all([get('courses'), me.admin ? get('funds') : []]);
       if (!me.admin) return courseTable(all);
-      const [newCourse, newFund] = [() => askForCourse(funds), () => askAboutFund(funds)];
+      const [newCourse, newFund] = [() => askForCourse(funds, all), () => askAboutFund()];
+      const automatic = all.length > 1 && all.find(course => course.automatic);
       return [
+        h('div', automatic && wayRound(automatic)),
         section('Courses', courseTable(all), button('New course', newCourse, 'primary')),
         section('Funds', fundTable(funds), button('New fund', newFund))
       ];
     })
   ];
+}
+
+/** @param {CourseSummary} course */
+function wayRound(course) {
+  const text =
+    `${course.name} takes every user of the hub and has no limit, so students can get round ` +
+    "their own course's quota and budget.";
+  const close = async () => {
+    const route = /** @type {const} */ (`courses/${escaped(course.id)}`);
+    await saveTerms({ ...course, route }, { everyone: false });
+    return `${course.name} no longer takes everyone.`;
+  };
+  const askToClose = () => ask(`Close ${course.name}`, h('p', CLOSING), 'Close the course', close);
+  return notice('warning', h('p', text), button(`Close ${course.name}`, askToClose));
 }
 
 /** @param {CourseSummary[]} rows */
@@ -71,15 +93,20 @@ function fundTable(funds) {
     { title: 'Courses', cell: fund => fund.courses.join(', ') },
     numberColumn('Amount', 'amount', credits),
     numberColumn('Spent', 'spent', credits),
+    numberColumn('Booked', 'booked', credits),
     left,
-    { title: '', cell: fund => action('Edit', fund.id, () => askAboutFund(funds, fund)) }
+    { title: '', cell: fund => action('Edit', fund.id, () => askAboutFund(fund)) }
   ];
   const none = 'There are none. A fund limits what several courses spend together.';
   return table('Funds', columns, funds, { key: fund => fund.id, none });
 }
 
-/** @param {Fund[]} funds */
-function askForCourse(funds) {
+/**
+ * @param {Fund[]} funds
+ * @param {CourseSummary[]} courses
+ */
+function askForCourse(funds, courses) {
+  const automatic = courses.find(course => course.automatic);
   const content = [
     beside(
       field('Key', 'id', { required: true, help: 'Such as dl101. It cannot be changed.' }),
@@ -87,7 +114,12 @@ function askForCourse(funds) {
     ),
     field('Instructors', 'instructors', { help: 'Logins, with commas between them.' }),
     zoneField(ownZone()),
-    moneyFields({}, funds)
+    moneyFields({}, { funds, courses }),
+    automatic &&
+      check(`Close the automatic course, ${automatic.name}`, 'close_automatic', {
+        checked: true,
+        help: `It has no limit, so it is a way round this course's budget. ${CLOSING}`
+      })
   ];
   ask('New course', content, 'Create', async values => {
     const given = Object.fromEntries(Object.entries(values).filter(([, value]) => value));
@@ -97,18 +129,14 @@ function askForCourse(funds) {
   });
 }
 
-/**
- * @param {Fund[]} funds
- * @param {Fund} [fund]
- */
-function askAboutFund(funds, fund) {
+/** @param {Fund} [fund] */
+function askAboutFund(fund) {
   const content = [
     !fund && field('Key', 'id', { required: true, help: 'A course joins it in its settings.' }),
     amountField('Amount', 'amount', { required: true, value: fund?.amount })
   ];
   ask(fund?.id ?? 'New fund', content, 'Save', async ({ id = fund?.id, amount }) => {
-    if (!fund && funds.some(each => each.id === id)) throw new Refusal('id: it is taken.');
-    await send('PUT', `funds/${escaped(id)}`, { amount });
+    await send('PUT', `funds/${escaped(id)}`, { amount }, undefined, fund?.version ?? null);
     return `The fund ${id} was saved.`;
   });
 }

@@ -1,11 +1,14 @@
-// A course's settings. Only what was edited is sent, so nobody else's change is undone.
+// A course's settings. Only what was edited is sent.
 
-import { get, send } from '../api.js';
+import { get } from '../api.js';
 import { h } from '../dom.js';
 import { amountField, beside, check, commaList, field, form, group } from '../forms.js';
 import { guard, select, valuesOf } from '../forms.js';
 import { go, note } from '../parts.js';
+import { saveTerms } from '../terms.js';
 import { duration } from '../words.js';
+
+/** @typedef {{funds: Fund[], courses: CourseSummary[]}} Hubwide What an admin can choose from. */
 
 const STOPS = {
   idle: 'When idle for',
@@ -33,12 +36,13 @@ export function zoneField(value) {
 
 /**
  * @param {Partial<CourseTerms>} terms
- * @param {Fund[]} funds
+ * @param {Hubwide} hubwide
  */
-export function moneyFields(terms, funds) {
+export function moneyFields(terms, { funds, courses }) {
+  const suggest = [...new Set(courses.flatMap(course => course.settings.department || []))].sort();
   const options = [['', 'None'], ...funds.map(fund => [fund.id, fund.id])];
   return [
-    field('Department', 'department', { value: terms.department }),
+    field('Department', 'department', { value: terms.department, suggest }),
     beside(
       amountField('Budget', 'budget', { value: terms.budget, placeholder: 'No limit' }),
       select('Fund', 'fund', options, { value: terms.fund })
@@ -64,9 +68,9 @@ function profiles(me, chosen) {
 /**
  * @param {Me} me
  * @param {CourseTerms} terms
- * @param {Fund[]} funds
+ * @param {Hubwide} hubwide
  */
-function fields(me, terms, funds) {
+function fields(me, terms, hubwide) {
   /** @type {(label: string, name: FieldOf<CourseTerms, boolean>, help?: string) => Child} */
   const box = (label, name, help) => check(label, name, { checked: terms[name], help });
   /** @type {(label: string, key: 'repo' | 'branch' | 'folder', more?: FieldOptions) => Child} */
@@ -94,7 +98,7 @@ function fields(me, terms, funds) {
       'Starter materials',
       material('Git repository', 'repo', { help: "It is pulled into each student's home." }),
       beside(material('Branch', 'branch'), material('Folder', 'folder')),
-      field('Container image', 'image', { value: terms.image, help: 'On Kubernetes.' })
+      field('Container image', 'image', { value: terms.image, help: 'With Docker or Kubernetes.' })
     ),
     group(
       'Stopping servers',
@@ -106,7 +110,7 @@ function fields(me, terms, funds) {
     me.admin &&
       group(
         'For admins',
-        moneyFields(terms, funds),
+        moneyFields(terms, hubwide),
         box('Charge credits', 'credits', 'Without it, neither quota nor budget applies.'),
         box('Every user of the hub is a student', 'everyone'),
         box('Its instructors may schedule labs for the whole hub', 'hub_wide_labs')
@@ -135,12 +139,16 @@ function termsOf(values) {
  * @param {Course} course
  */
 export default async function settings(me, course) {
-  const funds = me.admin ? await get('funds') : [];
-  const element = form(fields(me, course.settings, funds), 'Save the settings', async () => {
-    await send('PATCH', course.route, Object.fromEntries(edits()));
-    before = termsOf(valuesOf(element));
-    go(`${course.route}/settings`, 'The settings were saved.');
-  });
+  const [funds, courses] = me.admin ? await Promise.all([get('funds'), get('courses')]) : [[], []];
+  const element = form(
+    fields(me, course.settings, { funds, courses }),
+    'Save the settings',
+    async () => {
+      await saveTerms(course, Object.fromEntries(edits()));
+      before = termsOf(valuesOf(element));
+      go(`${course.route}/settings`, 'The settings were saved.');
+    }
+  );
   let before = termsOf(valuesOf(element));
   const edits = () =>
     Object.entries(termsOf(valuesOf(element))).filter(
