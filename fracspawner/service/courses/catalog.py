@@ -14,7 +14,7 @@ from fracspawner.messages.reasons import Reason
 from fracspawner.rules import quota
 from fracspawner.rules.causes import QUOTA_CAUSES
 from fracspawner.service.billing import balances, ledger
-from fracspawner.service.courses import automatic, members
+from fracspawner.service.courses import automatic, departments, members
 from fracspawner.service.runtime import audit
 from fracspawner.service.runtime.versions import version_of
 from fracspawner.settings import CourseTerms, dump, explain
@@ -118,6 +118,7 @@ def _spelt(tx: Tx, course: Course, department: str) -> str:
 
 def _set_terms(tx: Tx, course: Course, terms: CourseTerms) -> None:
     ledger.settle(tx, course)
+    departments.note_change(tx, course, terms.department)
     old_fund, fund = course.fund, None if terms.fund is None else tx.need(Fund, terms.fund)
     # A fund counts all that its courses have spent.
     for each, sign in ((old_fund, -1), (fund, 1)):
