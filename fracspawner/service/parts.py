@@ -15,6 +15,7 @@ from fracspawner.service.billing import ledger
 from fracspawner.service.courses import catalog
 from fracspawner.service.leases import deadlines
 from fracspawner.service.leases.activity import Activity
+from fracspawner.service.reporting import pool_costs
 from fracspawner.service.runtime.clock import SteadyClock
 from fracspawner.service.runtime.hub import Hub, HubUnavailable
 from fracspawner.service.runtime.transactions import TransactionRunner
@@ -34,6 +35,7 @@ def make_runner(settings: Settings, clock: Callable[[], float] | None = None) ->
 def follow_settings(tx: Tx) -> None:
     catalog.seed(tx.acting_as(Actor(Source.SETTINGS)))
     ledger.forecast_shared(tx)
+    pool_costs.follow_settings(tx)
     waiting.end_for_removed_profiles(tx)
 
 
