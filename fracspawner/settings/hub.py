@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -21,7 +21,7 @@ from fracspawner.settings.resources import (
     Profile,
     Sharing,
 )
-from fracspawner.settings.values import Duration, Id, Section, Span
+from fracspawner.settings.values import Duration, Id, Section, Span, matching
 from fracspawner.units import format_cpu, format_size
 
 _CPU_PROFILE = {"name": "CPU only"}
@@ -34,6 +34,8 @@ _DEFAULT_PROFILES = {
 }
 
 _LOOPBACK_FOR = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+
+Currency = Annotated[str, matching(r"[A-Z]{3}", "a currency's three capital letters, such as EUR")]
 
 DRIVER_MIB = 64
 """What the driver is taken to need of a card's reserve, beside the probe."""
@@ -82,6 +84,8 @@ class Settings(Section):
 
     pools: dict[Id, Pool] = Field(default_factory=dict)
     """By default, the machine's own cards are the pool `local`."""
+    currency: Currency | None = None
+    """What the pools' `cost_hour` is in, such as `EUR`."""
     prices: Prices = Field(default_factory=Prices)
     profiles: dict[Id, Profile] = Field(default_factory=dict)
     """By default an eighth, a quarter and a half of a card. A free `cpu` profile is added where no
