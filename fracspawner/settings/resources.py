@@ -84,6 +84,9 @@ class Pool(Section):
     places: int | None = Field(None, ge=1, le=100_000)
     """For a pool that requests a Kubernetes resource directly: how many servers it can run at
     once. It has no holders or agents, and `vram` is what one place has."""
+    cost_hour: float | None = Field(None, ge=0, le=1_000_000)
+    """What a card costs the institution each hour, in `currency`, for
+    [chargeback](reports.md#chargeback). With `places`, what a place costs while it is taken."""
     kubernetes: KubernetesPool = Field(default_factory=KubernetesPool)
 
     @property
