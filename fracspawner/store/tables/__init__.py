@@ -6,6 +6,7 @@ from fracspawner.store.tables.cards import HELD_CARDS, Alert, Card, takes_slices
 from fracspawner.store.tables.courses import Course, Entry, EntryKind, Fund, Member, Payer, Role
 from fracspawner.store.tables.deliveries import Delivery
 from fracspawner.store.tables.labs import Lab, Seat
+from fracspawner.store.tables.reports import PastDepartment, PoolCost
 from fracspawner.store.tables.servers import (
     LIVE,
     NOT_ENDED,
@@ -41,8 +42,10 @@ __all__ = [
     "Lease",
     "Member",
     "OfPerson",
+    "PastDepartment",
     "Payer",
     "PersonRow",
+    "PoolCost",
     "Role",
     "Seat",
     "Server",
