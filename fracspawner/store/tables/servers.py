@@ -187,6 +187,8 @@ class Lease(OfPerson, WithDeadlines, Base):
     """Cards beside which its server could not run."""
 
     created_at: Mapped[int]
+    placed_at: Mapped[int | None]
+    """When it was given its place, which ended its wait. Attachments and old rows have none."""
     ready_at: Mapped[int | None]
     stopped_at: Mapped[int | None] = mapped_column(index=True)
     ended_at: Mapped[int | None]
