@@ -16,7 +16,7 @@ MAX_DAYS = 3700
 
 
 class ClassList(Section):
-    """One of `file`, `text` and `group`, and how to read it."""
+    """One of `file`, `text`, `group` and `platform`, and how to read it."""
 
     file: Base64Bytes | None = None
     """A file as it was saved, in base64."""
@@ -24,6 +24,8 @@ class ClassList(Section):
     """Pasted names, or a pasted table."""
     group: Text | None = None
     """A hub group, as it is now."""
+    platform: bool = False
+    """The members of the learning platform's courses that are linked to this one."""
     add_only: bool = False
     """The list is a part of the class, and removes nobody."""
     login_column: int | Text | None = None
@@ -42,8 +44,9 @@ class ClassList(Section):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if sum(source is not None for source in (self.file, self.text, self.group)) != 1:
-            raise ValueError("give one of file, text and group")
+        given = sum(source is not None for source in (self.file, self.text, self.group))
+        if given + self.platform != 1:
+            raise ValueError("give one of file, text and group, or else platform")
         return self
 
 
