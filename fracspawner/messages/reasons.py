@@ -101,6 +101,12 @@ class Reason(StrEnum):
     NO_SUCH_GROUP = "no_such_group", "The hub has no such group."
     EMPTY_GROUP = "empty_group", "The hub's group has no members."
     WHICH_COLUMN = "which_column", "The class list's login column is unclear. Give `login_column`."
+    NO_SUCH_PLATFORM_COURSE = "no_such_platform_course", "No launch has come from such a course."
+    CANNOT_SYNCHRONISE = (
+        "cannot_synchronise",
+        "The course is not linked to a learning platform that can be asked for its members.",
+    )
+    PLATFORM_FAILED = "platform_failed", "The learning platform did not give the course's members."
     CLASS_CHANGED = "class_changed", "The class has changed since the preview."
 
     # Labs.
