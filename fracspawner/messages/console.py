@@ -146,6 +146,8 @@ class Outlook(Message):
     """The whole course's credits a day, over the last week."""
     budget_runs_out: datetime | None
     """At that pace, if within a year."""
+    fund: str | None = None
+    """The course's fund, if that runs out before its budget does."""
 
 
 class ProfileView(Message):
