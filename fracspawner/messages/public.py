@@ -12,11 +12,13 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    PrivateAttr,
     RootModel,
     SerializerFunctionWrapHandler,
     ValidationError,
     WrapValidator,
     field_serializer,
+    model_validator,
 )
 
 from fracspawner.messages.common import CardState, EndReason, LeaseState, LineView, Message
@@ -112,6 +114,8 @@ class Balance(Message):
     """In the whole course so far."""
     available: float | None
     """The least of what the quota, the budget and the fund have left."""
+    fund: str | None = None
+    """The course's fund, if that has less left than its budget."""
     role: RoleName
     next_reset: datetime | None
 
@@ -197,6 +201,20 @@ class NewCourse(CourseTerms):
     instructors: list[Login] = Field(default_factory=list, max_length=1000)
     close_automatic: bool = False
     """Stop the automatic course from taking everyone."""
+    _quota_as_written: object = PrivateAttr(None)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keep_shorthand(cls, given: Any, read: Callable[[Any], NewCourse]) -> NewCourse:
+        course = read(given)
+        if isinstance(given, dict):
+            course._quota_as_written = given.get("quota")
+        return course
+
+    @property
+    def quota_as_written(self) -> object:
+        """Unlike `quota`, it still has a weekly quota's first day."""
+        return self._quota_as_written
 
 
 class CourseChanges(RootModel[dict[str, Any]]):
@@ -233,10 +251,14 @@ class Membership(Section):
 
 class NewGrant(Section):
     amount_micro: Credits = Field(gt=0)
-    """For each student."""
+    """For each student, or for the team to share."""
     user: Login | None = None
     everyone: bool = False
     """All students, in place of `user`."""
+    section: Text | None = None
+    """Each student of this section, in place of `user`."""
+    team: Text | None = None
+    """The name of a team, whose shared allowance it goes to, in place of `user`."""
     expires: Expiry | None = None
     """A last day in the course's time zone, or a time. By default, the end of the last quota row;
     a later one lets the student work beyond it."""
@@ -265,6 +287,8 @@ class EntryView(Message):
     id: int
     at: datetime
     user: str | None
+    team: str | None = None
+    """The team that paid, or that a grant went to."""
     kind: str
     amount: float
     """What was spent, so negative for a refund. For a grant, what was given, so negative for
@@ -287,10 +311,13 @@ class GrantView(Message):
     id: int
     """Of its entry."""
     at: datetime
-    user: str
+    user: str | None
+    team: str | None = None
+    """In place of `user`, for a grant to a team."""
     amount: float
     left: float
-    expires: datetime
+    expires: datetime | None
+    """None only for a team's, in a course with no quota."""
     by: str | None
     why: str | None
 
@@ -310,6 +337,8 @@ class FundView(Message):
     """Kept for labs."""
     remaining: float
     courses: list[str]
+    version: str
+    """Of its amount, for `If-Match`."""
 
 
 class AlertView(Message):
