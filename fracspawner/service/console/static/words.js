@@ -1,6 +1,6 @@
 // Numbers and times as people read them. Numbers are written as the service's messages are.
 
-import { formatNumber as number } from './units.js';
+import { formatCredits, formatNumber as number } from './units.js';
 
 export { formatCredits as price, formatDuration as duration, formatSize as size } from './units.js';
 export { number };
@@ -8,10 +8,10 @@ export { number };
 export const DAY_MS = 86_400_000;
 
 /**
- * A sum of credits: two decimals, or up to four for a small one.
+ * A sum of credits, rounded as on the spawn page and in Lab.
  * @param {number} value
  */
-export const credits = value => number(value, Math.abs(value) < 0.1 ? 4 : 2, 2).replace('-', '−');
+export const credits = value => formatCredits(value).replace('-', '−');
 
 /** @param {number | null} value */
 export const limit = value => (value === null ? 'No limit' : credits(value));
