@@ -16,6 +16,7 @@ from fracspawner.service.courses import automatic, catalog, members
 from fracspawner.service.leases import attachments, capacity, lifecycle, line
 from fracspawner.service.leases.activity import FRESH_S, Activity
 from fracspawner.service.runtime import alerts
+from fracspawner.service.runtime.versions import version_of
 from fracspawner.store.tables import PLACED, QUEUED, Alert, Card, Course, Entry, Fund, Lease, Role
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO
@@ -167,6 +168,7 @@ def fund_view(tx: Tx, fund: Fund) -> public.FundView:
         booked=sum(course.booked for course in sharers) / MICRO,
         courses=[course.id for course in sharers],
         remaining=shared.left / MICRO,
+        version=version_of(fund.amount),
     )
 
 
