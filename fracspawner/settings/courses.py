@@ -46,7 +46,8 @@ class WeeklyQuota(Section):
     weekly_micro: Credits
     """Each week's amount."""
     first: Day = Field(alias="from")
-    """The first day of the first week. What was spent before it counts toward that week."""
+    """The first day of the first week. In the settings file, the first week's credits can be
+    spent before it; in the console and the API, they cannot."""
     last: Day = Field(alias="to")
     """The last day. A short last week has the whole amount."""
     carry_over: bool = False
@@ -94,6 +95,8 @@ class CourseRules(Section):
     """Where its days end and its weekly labs keep their hour."""
     run_through_reset: bool = False
     """At a reset, let paid servers go on if the new period can pay for them."""
+    assistant_grant_limit_micro: Credits | None = None
+    """The most that each assistant may grant in the course, in all. By default, no limit."""
     lab_only: bool = False
     """Students get slices in scheduled labs alone."""
     image: Text | None = None
