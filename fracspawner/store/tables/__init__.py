@@ -5,6 +5,7 @@ from fracspawner.store.tables.base import Base, OfPerson, PersonRow
 from fracspawner.store.tables.cards import HELD_CARDS, Alert, Card, takes_slices
 from fracspawner.store.tables.courses import Course, Entry, EntryKind, Fund, Member, Payer, Role
 from fracspawner.store.tables.deliveries import Delivery
+from fracspawner.store.tables.quotas import PastQuota
 from fracspawner.store.tables.lti import PlatformCourse
 from fracspawner.store.tables.labs import Lab, Seat
 from fracspawner.store.tables.reports import PastDepartment, PoolCost
@@ -20,6 +21,7 @@ from fracspawner.store.tables.servers import (
     ServerState,
     Ticket,
 )
+from fracspawner.store.tables.teams import Team
 
 __all__ = [
     "HELD_CARDS",
@@ -42,6 +44,7 @@ __all__ = [
     "Lab",
     "Lease",
     "Member",
+    "PastQuota",
     "PlatformCourse",
     "OfPerson",
     "PastDepartment",
@@ -52,6 +55,7 @@ __all__ = [
     "Seat",
     "Server",
     "ServerState",
+    "Team",
     "Ticket",
     "takes_slices",
 ]
