@@ -84,6 +84,8 @@ class Member(OfPerson, Base):
     source: Mapped[str]
     """`settings`, `staff`, or `hub` for one who is in through a group or `everyone`."""
     dropped: Mapped[bool] = mapped_column(default=False)
+    team_id: Mapped[int | None]
+    """It counts only while they are a student, and not dropped."""
 
 
 class EntryKind(StrEnum):
@@ -101,6 +103,7 @@ class Payer(StrEnum):
     USER = "user"
     GRANT = "grant"
     COURSE = "course"
+    TEAM = "team"
 
 
 class Entry(OfPerson, Base):
@@ -110,7 +113,7 @@ class Entry(OfPerson, Base):
     __table_args__ = (
         Index(None, "course_id", "person_id", "counts_at"),
         sparse_index("expires_at", "course_id"),
-        *map(sparse_index, ("grant_id", "seat_id", "corrects_id")),
+        *map(sparse_index, ("grant_id", "seat_id", "corrects_id", "team_id")),
     )
 
     id: Mapped[int] = mapped_column(SERIAL, primary_key=True)
@@ -124,6 +127,8 @@ class Entry(OfPerson, Base):
     payer: Mapped[str | None]
     """None for a grant."""
     grant_id: Mapped[int | None]
+    team_id: Mapped[int | None]
+    """The team that paid or, for a grant with no person, that was given it."""
     lease_id: Mapped[str | None] = mapped_column(index=True)
     seat_id: Mapped[int | None]
     corrects_id: Mapped[int | None]
