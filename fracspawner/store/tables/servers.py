@@ -134,7 +134,7 @@ class Lease(OfPerson, WithDeadlines, Base):
         Index(None, "state", "course_id"),
         Index(None, "state", "card_id"),
         Index(None, "course_id", "ready_at"),
-        *map(sparse_index, ("seat_id", "server_id", "home_id")),
+        *map(sparse_index, ("seat_id", "server_id", "home_id", "team_id")),
     )
 
     number: Mapped[int] = mapped_column(SERIAL, unique=True)
@@ -142,6 +142,8 @@ class Lease(OfPerson, WithDeadlines, Base):
     id: Mapped[str] = mapped_column(primary_key=True)
     state: Mapped[str] = mapped_column(default=LeaseState.WAITING)
     course_id: Mapped[str | None] = mapped_column(ForeignKey("courses.id"))
+    team_id: Mapped[int | None]
+    """The team whose allowance pays, in place of the user's own."""
     seat_id: Mapped[int | None]
     server_id: Mapped[str | None] = mapped_column(ForeignKey("servers.id"))
     server: Mapped[Server | None] = relationship(back_populates="leases")
