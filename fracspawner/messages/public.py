@@ -184,6 +184,8 @@ class CourseView(Message):
     """Of the budget or the fund, whichever is less."""
     exposure: float | None
     """The most that its students' quotas let them spend in all."""
+    missing_groups: list[str] = Field(default_factory=list)
+    """The hub groups in its settings that the hub does not have."""
     settings: CourseTerms
     version: str
     """Of its settings, for `If-Match`."""
@@ -241,10 +243,20 @@ class MemberView(Message):
     dropped: bool
     remaining: float | None
     spent: float
+    deleted: bool = False
+    """Their hub account was deleted."""
+    hub_role: RoleName | None = None
+    """The role that the hub's groups give them. They cannot be given a lower one, or be dropped."""
+    hub_sections: list[str] = Field(default_factory=list)
+    """Those of `sections` that come from the hub's groups."""
+    through_hub: bool = False
+    """They have no other enrolment, and leave the course when they leave its groups."""
+    version: str = ""
 
 
 class Membership(Section):
     role: RoleName = "student"
+    """If it is left out, someone who is in the course keeps theirs."""
     sections: list[Text] | None = Field(None, max_length=100)
     """By default, as they were."""
 
