@@ -127,7 +127,7 @@ def _set_terms(tx: Tx, course: Course, terms: CourseTerms) -> None:
     before, after = (each.model_dump(mode="json") for each in (course.terms, terms))
     audit.record(tx, "course.edited", course=course.id, before=before, after=after)
     course.terms_json = json.dumps(dump(terms), sort_keys=True)
-    course.fund, course.self_enrolling = fund, terms.everyone or bool(terms.groups)
+    course.fund, course.self_enrolling = fund, terms.everyone or bool(terms.hub_groups)
     if not terms.credits:
         waits_to_attach = Lease.state.in_(QUEUED) & Lease.home_id.is_not(None)
         under_way = Lease.state.in_(SERVING) | waits_to_attach
