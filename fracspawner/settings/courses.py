@@ -106,6 +106,17 @@ class CourseRules(Section):
     """Overrides the hub's `autostop`."""
     groups: list[Text] = Field(default_factory=list, max_length=200)
     """Hub groups whose members are students."""
+    section_groups: list[Text] = Field(default_factory=list, max_length=200)
+    """Hub groups whose members are students, in a section that has the group's name."""
+    assistant_groups: list[Text] = Field(default_factory=list, max_length=200)
+    """Hub groups whose members are assistants."""
+    instructor_groups: list[Text] = Field(default_factory=list, max_length=200)
+    """Hub groups whose members are instructors."""
+
+    @property
+    def hub_groups(self) -> set[str]:
+        """All the groups that it names."""
+        return {*self.groups, *self.section_groups, *self.assistant_groups, *self.instructor_groups}
 
     @field_validator(
         "quota", mode="before", json_schema_input_type=list[QuotaRow | WeeklyQuota] | WeeklyQuota
