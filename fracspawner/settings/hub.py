@@ -21,7 +21,7 @@ from fracspawner.settings.resources import (
     Profile,
     Sharing,
 )
-from fracspawner.settings.values import Duration, Id, Section, Span, matching
+from fracspawner.settings.values import Duration, Id, Section, Span, Text, matching
 from fracspawner.units import format_cpu, format_size
 
 _CPU_PROFILE = {"name": "CPU only"}
@@ -79,6 +79,30 @@ class Service(Section):
         return (self.url or self.own_url).rstrip("/")
 
 
+_PlatformUrl = Annotated[
+    str,
+    matching(
+        r"(https://[\w.-]+|http://(localhost|127\.0\.0\.1))(:[0-9]{1,5})?(/[!-~]*)?",
+        "an address that begins with https://",
+    ),
+]
+
+
+class Lti(Section):
+    """The learning platform that people log in from. Launches need none of these keys."""
+
+    token_url: _PlatformUrl | None = None
+    """The platform's address for access tokens. With it, class lists can be synchronised."""
+    token_audience: Text | None = None
+    """The audience of a request for a token, where it is not `token_url`, as with Brightspace."""
+    platform_url: _PlatformUrl | None = None
+    """The site that lists a course's members, where it is not that of `token_url`. The access
+    token is sent to no other."""
+    course_requests: bool = True
+    """An instructor's first launch makes a course with a budget of 0. With `false`, a launch
+    enrols nobody until an admin has linked the platform's course."""
+
+
 class Settings(Section):
     """All of fracspawner's settings."""
 
@@ -96,6 +120,7 @@ class Settings(Section):
     sharing: Sharing = Field(default_factory=Sharing)
     funds: dict[Id, Fund] = Field(default_factory=dict)
     """What several courses may spend together."""
+    lti: Lti = Field(default_factory=Lti)
     courses: dict[Id, Course] = Field(default_factory=dict)
     """By default, everyone is in one course, `default`."""
     notifications: Notifications = Field(default_factory=Notifications)

@@ -24,7 +24,7 @@ from fracspawner.service.runtime.login import AuthenticatedHandler
 
 _STATIC = Path(__file__).with_name("static")
 _UNITS = Path(units.__file__).with_suffix(".js")
-_PAGES = r"(?:|(?:usage|cards|courses)(?:/.*)?)"
+_PAGES = r"(?:|(?:alerts|audit|cards|courses|labs|people|usage)(?:/.*)?)"
 
 
 class _Loader(FileSystemLoader):

@@ -84,6 +84,12 @@ class Member(OfPerson, Base):
     source: Mapped[str]
     """`settings`, `staff`, or `hub` for one who is in through a group or `everyone`."""
     dropped: Mapped[bool] = mapped_column(default=False)
+    hub_role: Mapped[str | None]
+    """The role that the hub's groups give them."""
+    own_role: Mapped[str | None]
+    """The role that they were enrolled with, while `hub_role` is higher."""
+    hub_sections: Mapped[list[str]] = mapped_column(default=list, server_default="[]")
+    """Those of `sections` that they have from the hub's groups alone."""
     team_id: Mapped[int | None]
     """It counts only while they are a student, and not dropped."""
 
@@ -113,7 +119,7 @@ class Entry(OfPerson, Base):
     __table_args__ = (
         Index(None, "course_id", "person_id", "counts_at"),
         sparse_index("expires_at", "course_id"),
-        *map(sparse_index, ("grant_id", "seat_id", "corrects_id", "team_id")),
+        *map(sparse_index, ("grant_id", "seat_id", "corrects_id", "team_id", "by")),
     )
 
     id: Mapped[int] = mapped_column(SERIAL, primary_key=True)
