@@ -92,23 +92,31 @@ class ListChanges(Message):
     digest: str | None = None
 
 
-class UsageQuery(Section):
-    by: Literal["user", "course", "department", "day"] = "course"
+class Days(Section):
+    """The days that a report covers."""
+
     start: Day | None = None
     """The first day. By default, there is none."""
     end: Day | None = None
     """The last day. By default, today."""
-    course: Id | None = None
-    """By default, all that the caller is staff of."""
     time_zone: Zone | None = None
     """Where days end. By default that of the courses if they share one, and otherwise UTC."""
-    format: Literal["json", "csv"] = "json"
 
     @model_validator(mode="after")
     def _runs_forward(self) -> Self:
         if self.start and self.end and self.end < self.start:
             raise ValueError("the last day is before the first")
         return self
+
+
+Grouping = Literal["user", "course", "department", "pool", "profile", "hour", "day", "month"]
+
+
+class UsageQuery(Days):
+    by: Grouping = "course"
+    course: Id | None = None
+    """By default, all that the caller is staff of."""
+    format: Literal["json", "csv"] = "json"
 
 
 class Usage(Message):
