@@ -98,6 +98,8 @@ class Reason(StrEnum):
     NOT_FOUND = "not_found", "The course has no such grant."
     OWN_ROLE = "own_role", "Instructors cannot change their own role."
     FROM_HUB = "from_hub", "The member is enrolled through a hub group, and must be removed there."
+    NO_SUCH_PERSON = "no_such_person", "Nothing is held on anyone with this login."
+    PERSON_BUSY = "person_busy", "The person has a server, or a seat in a lab that is under way."
     NO_SUCH_GROUP = "no_such_group", "The hub has no such group."
     EMPTY_GROUP = "empty_group", "The hub's group has no members."
     WHICH_COLUMN = "which_column", "The class list's login column is unclear. Give `login_column`."
