@@ -38,6 +38,8 @@ class Card(Base):
     cordoned: Mapped[bool] = mapped_column(default=False)
     never_came: Mapped[bool] = mapped_column(default=False)
     requested_at: Mapped[int]
+    came_at: Mapped[int | None]
+    """When it was first read, and so began to be paid for. Old rows have none."""
     empty_since: Mapped[int | None]
     gone_at: Mapped[int | None] = mapped_column(index=True)
 
