@@ -50,15 +50,16 @@ export function alertNotices(me, alerts) {
  * @param {Me} me
  * @param {Alert[]} alerts
  * @param {string} [label]
+ * @param {string} [zone]
  */
-export function alertTable(me, alerts, label = 'Alerts') {
+export function alertTable(me, alerts, label = 'Alerts', zone = undefined) {
   /** @param {Alert} alert */
-  const cleared = alert => (alert.cleared ? when(alert.cleared) : badge('Standing', 'warning'));
+  const cleared = ({ cleared: at }) => (at ? when(at, zone) : badge('Standing', 'warning'));
   /** @type {Columns<Alert>} */
   const columns = [
-    { title: 'Raised', cell: alert => when(alert.raised) },
+    { title: 'Raised', cell: alert => when(alert.raised, zone) },
     { title: 'Alert', cell: alert => [alert.message, ' ', !alert.cleared && remedy(me, alert)] },
-    { title: 'Cleared', cell: cleared }
+    alerts.some(alert => alert.cleared) && { title: 'Cleared', cell: cleared }
   ];
   return table(label, columns, alerts, {
     key: alert => alert.id,

@@ -1,0 +1,1 @@
+"""Sends alerts to webhooks and mailboxes."""
