@@ -357,7 +357,8 @@ class AlertView(Message):
     id: int
     kind: str
     """interference, overrun, outside, card_error, card_lost, no_cards, lab_shortfall,
-    hub_unreachable, stop_overdue, server_silent or server_unmanaged."""
+    hub_unreachable, stop_overdue, server_silent, server_unmanaged, no_parking, budget_low,
+    fund_low or receiver_failing."""
     message: str
     card: str | None
     course: str | None
