@@ -29,6 +29,7 @@ class Reason(StrEnum):
         "too_many_requests",
         "The caller is over the limit on requests. Retry after a pause.",
     )
+    NO_SUCH_RECEIVER = "no_such_receiver", "There is no such receiver of alerts."
     NO_SUCH_ROUTE = "no_such_route", "There is no such route."
     METHOD_NOT_ALLOWED = "method_not_allowed", "The route does not take this HTTP method."
     STALE = "stale", "It is not as `If-Match` or `If-None-Match` expected. Nothing was changed."
