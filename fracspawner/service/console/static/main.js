@@ -12,6 +12,7 @@ const VIEWS = new Map(
     ['', () => import('./views/home.js')],
     ['courses', rest => (rest.length ? import('./views/course.js') : import('./views/courses.js'))],
     ['audit', () => import('./views/audit.js')],
+    ['alerts', () => import('./views/alerts.js')],
     ['cards', () => import('./views/cards.js')],
     ['usage', () => import('./views/usage.js')]
   ])
@@ -27,6 +28,7 @@ function navigation(me, current) {
     ['', 'GPUs and credits'],
     me.staff && ['courses', me.admin ? 'Courses and funds' : 'Courses'],
     me.staff && ['usage', 'Usage'],
+    me.staff && ['alerts', 'Alerts'],
     me.admin && ['cards', 'Cards'],
     me.admin && ['audit', 'Changes']
   ];
