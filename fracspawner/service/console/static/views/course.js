@@ -25,6 +25,7 @@ const TABS = [
   ['usage', 'Usage', async () => ({ default: (await import('./usage.js')).inCourse })],
   ['ledger', 'Ledger', () => import('./ledger.js')],
   ['audit', 'Changes', async () => ({ default: (await import('./audit.js')).inCourse })],
+  ['alerts', 'Alerts', async () => ({ default: (await import('./alerts.js')).inCourse })],
   ['settings', 'Settings', () => import('./settings.js'), true]
 ];
 
