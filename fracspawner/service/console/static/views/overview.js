@@ -29,13 +29,13 @@ async function now(me, given) {
     get(`${given.route}/outlook`),
     getAll(`${given.route}/leases`, { live: true, attachments: false }),
     get(`${given.route}/labs`, { limit: 3 }),
-    get('alerts', { standing: true })
+    get('alerts', { standing: true, course: given.id })
   ]);
   const { zone } = course;
   const short = labs.filter(lab => lab.shortfall);
   /** @param {Alert} alert */
   const isShown = alert => alert.kind === 'lab_shortfall' && short.length > 0;
-  const own = alerts.filter(alert => alert.course === course.id && !isShown(alert));
+  const own = alerts.filter(alert => !isShown(alert));
   const none = 'No server is running through this course.';
   return [
     h(
