@@ -24,6 +24,7 @@ ANYONE = ANY_STAFF | SELF | SERVERS | {"student2", "monitor"}
 MAY = {
     r"\w+ spawner/.*|POST cards/{card_id}/report": set(),
     r"GET (me|openapi.json)": ANYONE,
+    r"\w+ receivers.*": ADMIN,
     r"GET metrics": ADMIN | {"monitor"},
     r"POST courses|\w+ (cards|funds).*": ADMIN,
     r"GET (courses|labs|alerts|usage)": ANY_STAFF,
