@@ -141,6 +141,8 @@ class Status(Message):
     profile: str
     profile_name: str
     course: str | None
+    team: str | None = None
+    """The name of the team whose allowance pays. `remaining` is then the team's."""
     course_name: str | None
     vram_mib: int
     compute_percent: float | None
