@@ -42,6 +42,8 @@ class Options(Section):
     """By default, the first included profile."""
     course: Id | None = None
     """It may be left out when only one fits."""
+    team_pays: bool = False
+    """Spend the allowance of the user's team in that course, and not their own credits."""
     vram_mib: Size | None = None
     compute_bp: Percent | None = None
     cpu_milli: Cores | None = None
@@ -168,6 +170,21 @@ class Overcommit(Message):
     """What each gets of a full card on which all are busy, since the driver takes them in turn."""
 
 
+class CreditPart(Message):
+    left: float
+    lapses_s: int | None
+    """From now. None if it never does."""
+
+
+class Spendable(Message):
+    """What is needed to work out how long credits last at any price."""
+
+    left: float
+    """In all. A budget or a fund can make it less than the sum of `parts`."""
+    parts: list[CreditPart]
+    """In the order in which they lapse, and so are spent."""
+
+
 class ProfileOffer(Message):
     profile: str
     name: str
@@ -192,7 +209,8 @@ class ProfileOffer(Message):
     priority puts ahead of somebody."""
     overcommit: Overcommit | None = None
     lasts_s: int | None = None
-    """How long the credits would last at that price. None for no limit."""
+    """How long until the credits are spent at that price, or lapse. None for no limit."""
+    spendable: Spendable | None = None
     free: int | None = None
     """How many such slices could start now."""
     waiting: int = 0
@@ -216,6 +234,8 @@ class CourseOffer(Message):
     course: str | None
     """None for someone who is in no course."""
     name: str
+    team: str | None = None
+    """The name of the team whose allowance would pay."""
     remaining: float | None = None
     """Credits that the user can spend. None for no limit."""
     next_reset: datetime | None = None
@@ -238,6 +258,8 @@ class Offer(Message):
     """Everything on the spawn page."""
 
     courses: list[CourseOffer]
+    teams: list[CourseOffer] = Field(default_factory=list)
+    """The paid profiles again, with the option `team_pays`, where the user is in a team."""
     last_run: LastRun | None = None
     line: LineView | None = None
     missed_turn: MissedTurn | None = None
