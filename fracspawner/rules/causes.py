@@ -36,6 +36,8 @@ class Cause(StrEnum):
     TURN_CAME = "turn_came", EndReason.USER, "Your turn has come, so it starts again on your slice."
     OVERRUN = "overrun", EndReason.OVERRUN
     CREDITS = "credits", EndReason.CREDITS
+    TEAM_CREDITS = "team_credits", EndReason.CREDITS, "The team's shared allowance pays for it."
+    LEFT_TEAM = "left_team", EndReason.STAFF, "You are no longer in the team that pays for it."
     QUOTA_RESET = "quota_reset", EndReason.QUOTA_RESET
     BUDGET = "budget", EndReason.BUDGET
     STAFF = "staff", EndReason.STAFF
@@ -59,7 +61,7 @@ class Cause(StrEnum):
 
 
 ON_REQUEST = (Cause.ASKED, Cause.JOB_ENDED)
-QUOTA_CAUSES = (Cause.CREDITS, Cause.QUOTA_RESET)
+QUOTA_CAUSES = (Cause.CREDITS, Cause.TEAM_CREDITS, Cause.QUOTA_RESET)
 LAB_CAUSES = (Cause.ONTO_SEAT, Cause.EXAM, Cause.LAB_NEEDS_PLACE, Cause.LAB_END)
 TICKET_CAUSES = (Cause.WAIT_LAPSED, Cause.TURN_LAPSED)
 
