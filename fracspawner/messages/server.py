@@ -175,6 +175,8 @@ class Status(Message):
     next_lab: LabView | None
     restarts: bool = False
     """A lab is stopping this server, or will, to start it again on the user's seat."""
+    moving_to: str | None = None
+    """While it stops for a change of slice, the name of the profile that it is to start on."""
     cpu_profile: str
     """The included profile to go on with after giving the GPU back."""
     on_demand: OnDemand | None = None
