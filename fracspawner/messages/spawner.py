@@ -159,6 +159,8 @@ class Dial(Message):
     """In MiB, percent, cores and MiB."""
     price_each: float
     """Credits an hour for each of those units, for the form's preview."""
+    last: float | None = None
+    """In an offer that replaces a server: the amount that the user has now, or last chose."""
 
 
 class Overcommit(Message):
