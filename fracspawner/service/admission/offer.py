@@ -42,6 +42,7 @@ _LAST_RUN = _NEWEST.where(
     Lease.stopped_at.is_not(None),
     Lease.home_id.is_(None),
 ).limit(1)
+_RECENT_CHOICES = _NEWEST.where(Lease.home_id.is_(None), Lease.seat_id.is_(None)).limit(20)
 _MEASURED_RUNS = _NEWEST.where(
     Lease.course_id == bindparam("course"), Lease.vram_peak_mib > 0, Lease.pool.is_not(None)
 ).limit(_RUNS_CONSIDERED)
@@ -131,7 +132,7 @@ def offer_for(tx: Tx, person: Person, replacing: Lease | None = None) -> Offer:
     name = replacing.server.name if replacing and replacing.server else person.server_name
     builder = _OfferBuilder(tx, person.user, name)
     enrolled = members.courses_of(tx, person.user, person.groups)
-    return Offer(
+    offer = Offer(
         courses=[builder.course(*pair) for pair in enrolled]
         or [builder.course(None, Role.STUDENT)],
         last_run=_last_run(tx, person),
@@ -140,6 +141,22 @@ def offer_for(tx: Tx, person: Person, replacing: Lease | None = None) -> Offer:
         seat=attendance.seat_view(tx, person, builder.evaluation.replacing),
         next_lab=attendance.next_view(tx, person.user),
     )
+    if replacing is not None:
+        _note_last_amounts(offer, [replacing, *tx.run(_RECENT_CHOICES, user=person.user)])
+    return offer
+
+
+def _note_last_amounts(offer: Offer, leases: list[Lease]) -> None:
+    """Each profile's dials get the amounts of the first of `leases` that was for that profile."""
+    first = {(lease.course_id, lease.profile): lease for lease in reversed(leases)}
+    for course in offer.courses:
+        for profile in course.profiles:
+            if lease := first.get((course.course, profile.profile)):
+                amounts = {"vram": lease.vram_mib, "compute": lease.compute_bp / 100}
+                amounts |= {"cpu": (lease.cpu_milli or 0) / 1000, "ram": lease.ram_mib or 0}
+                for dial in profile.dials:
+                    amount = amounts[dial.option]
+                    dial.last = amount if dial.low <= amount <= dial.high else None
 
 
 def _least(profile: Profile) -> Options:
