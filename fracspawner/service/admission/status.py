@@ -88,12 +88,21 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         lab=attendance.lab_view(tx, lease),
         next_lab=attendance.next_view(tx, lease.user),
         restarts=attendance.moves_onto_seat(lease),
+        moving_to=_moving_to(tx, lease.server),
         cpu_profile=free_profile(tx.settings),
         on_demand=on_demand_status.view(tx, lease, attachment, attached_s, activity)
         if lease.on_demand
         else None,
         page_url=page_url,
     )
+
+
+def _moving_to(tx: Tx, server: Server | None) -> str | None:
+    if server is None or server.restart_by is None:
+        return None
+    key = (server.next_options or {}).get("profile") or free_profile(tx.settings)
+    profile = tx.settings.profiles.get(key)
+    return (profile.name or key) if profile else None
 
 
 def _stops(tx: Tx, server: Server, coming: list[ComingStop]) -> list[Stop]:
