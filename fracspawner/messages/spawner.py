@@ -62,6 +62,8 @@ class Person(Message):
     groups: list[str] | None = None
     """Their hub groups. With None, they count as they were last seen."""
     server_name: str = Field("", max_length=255)
+    account: str | None = Field(None, max_length=64)
+    """When their hub account was created, as the hub's API writes it. A rename keeps it."""
 
 
 class StartRequest(Person):
