@@ -23,8 +23,7 @@ ACCESS_SCOPE = f"access:services!service={SERVICE_NAME}"
 def service_scopes(settings: Settings) -> list[str]:
     return [
         "list:users",
-        "read:users:name",
-        "read:users:groups",
+        "read:users",  # For an account's creation time, by which a rename is told.
         "read:servers",
         "admin:server_state",
         "delete:servers",
