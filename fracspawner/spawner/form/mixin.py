@@ -6,7 +6,7 @@ import uuid
 from typing import TYPE_CHECKING, Any
 
 from jupyterhub.spawner import Spawner
-from jupyterhub.utils import maybe_future
+from jupyterhub.utils import isoformat, maybe_future
 from tornado.web import HTTPError
 
 from fracspawner.errors import Refused
@@ -39,7 +39,8 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
     @property
     def person(self) -> Person:
         groups = sorted(group.name for group in self.user.groups)
-        return Person(user=self.user.name, groups=groups, server_name=self.name)
+        account = isoformat(self.user.created)
+        return Person(user=self.user.name, groups=groups, server_name=self.name, account=account)
 
     async def wrapped_form(self) -> str:
         return await super().get_options_form() or ""
