@@ -394,6 +394,8 @@ class CardView(Message):
     interference_percent: float | None
     in_service: bool
     cordoned: bool
+    version: str
+    """For `If-Match`. It changes with `cordoned`, and when a drain begins or ends."""
     error: str | None
     waiting_for: str | None
     alerts: list[AlertView]
