@@ -87,6 +87,7 @@ class Reason(StrEnum):
     NEEDS_RESTART = "needs_restart", "The server cannot make this change while it runs."
     WOULD_END = "would_end", "Giving the GPU back would end processes. Send `may_end` to allow it."
     TOO_SMALL = "too_small", "The server's processes hold more VRAM than the new slice has."
+    CARD_LEAVING = "card_leaving", "The cluster is taking the card back, so its drain must go on."
     NO_SUCH_CARD = "no_such_card", "There is no such card, or it is no longer held."
 
     # Courses and credits.
