@@ -30,6 +30,7 @@ from fracspawner.service.api.routing import Call, File, Route
 from fracspawner.service.courses import permissions
 from fracspawner.service.courses.permissions import Access, Caller
 from fracspawner.service.parts import Service
+from fracspawner.service.runtime import outcomes
 from fracspawner.service.runtime.login import AuthenticatedHandler
 from fracspawner.service.runtime.versions import Expected
 from fracspawner.settings import explain
@@ -215,7 +216,16 @@ class ApiHandler(AuthenticatedHandler):
             request, lambda: route.function(call, **arguments)
         )
 
+    def _log(self, refusal: Refused) -> None:
+        """The spawner's routes log their own, with the user. Floods and outages are left out."""
+        caller = getattr(self, "caller", None)
+        by_spawner = caller is not None and self.route.access == Access.SPAWNER
+        if refusal.status < 500 and refusal.status != 429 and not by_spawner:
+            request = f"{self.request.method} {self.request.path.partition('/api/')[2]}"
+            outcomes.log_refusal(refusal, request=request, user=caller and caller.name)
+
     def _refuse(self, refusal: Refused) -> None:
+        self._log(refusal)
         self.set_status(refusal.status)
         if refusal.status in (429, 503):
             self.set_header("Retry-After", "2")
