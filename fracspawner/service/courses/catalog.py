@@ -18,6 +18,7 @@ from fracspawner.service.courses import automatic, departments, members
 from fracspawner.service.runtime import audit
 from fracspawner.service.runtime.versions import version_of
 from fracspawner.settings import CourseTerms, dump, explain
+from fracspawner.settings.environment import check_datasets
 from fracspawner.store.tables import QUEUED, SERVING, Course, Fund, Lease, Role
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO
@@ -96,6 +97,8 @@ def edit(tx: Tx, course: Course, changes: Mapping[str, Any], *, new: bool = Fals
             terms = terms.model_copy(update={"department": _spelt(tx, course, terms.department)})
         if "profiles" in changes:
             tx.settings.check_profiles(terms)
+        added = dict(sorted(terms.datasets.items() - course.terms.datasets.items()))
+        check_datasets(course.id, added, tx.settings.dataset_locations)
     except ValidationError as error:
         raise Refused(Reason.BAD_COURSE, "; ".join(explain(error, CourseTerms))) from None
     except ValueError as error:
