@@ -225,6 +225,7 @@ def card_views(tx: Tx, activity: Activity) -> list[public.CardView]:
                 interference_percent=report.interference_percent if report else None,
                 in_service=card.in_service,
                 cordoned=card.cordoned,
+                version=inventory.version(card),
                 error=card.error,
                 waiting_for=card.waiting_for if card.state == "requested" else None,
                 alerts=standing[card.id],
