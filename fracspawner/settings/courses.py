@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from fracspawner.settings.environment import Datasets, Variables
 from fracspawner.settings.resources import Autostop
 from fracspawner.settings.values import Credits, Id, Login, Section, Text, Zone
 
@@ -102,6 +103,11 @@ class CourseRules(Section):
     image: Text | None = None
     """The container image, with Docker or Kubernetes."""
     materials: Materials | None = None
+    environment: Variables = Field(default_factory=dict, repr=False)
+    """[Variables for its servers](environment.md#variables). The hub's and a profile's win."""
+    datasets: Datasets = Field(default_factory=dict)
+    """[Folders that its servers can read](environment.md#datasets), by name. Each is `LOCATION` or
+    `LOCATION/FOLDER`, from `dataset_locations`."""
     autostop: Autostop | None = None
     """Overrides the hub's `autostop`."""
     groups: list[Text] = Field(default_factory=list, max_length=200)
