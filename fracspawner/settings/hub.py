@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from fracspawner.settings.courses import Course, CourseTerms, Fund
+from fracspawner.settings.environment import DatasetLocation, check_datasets
 from fracspawner.settings.kubernetes import CardAccess, Kubernetes
 from fracspawner.settings.notifications import Notifications
 from fracspawner.settings.resources import (
@@ -121,6 +122,8 @@ class Settings(Section):
     funds: dict[Id, Fund] = Field(default_factory=dict)
     """What several courses may spend together."""
     lti: Lti = Field(default_factory=Lti)
+    dataset_locations: dict[Id, DatasetLocation] = Field(default_factory=dict)
+    """Where courses may [mount datasets](environment.md#datasets) from. By default, nowhere."""
     courses: dict[Id, Course] = Field(default_factory=dict)
     """By default, everyone is in one course, `default`."""
     notifications: Notifications = Field(default_factory=Notifications)
@@ -160,6 +163,7 @@ class Settings(Section):
             self.profiles.update({key: Profile.model_validate(_CPU_PROFILE), **others})
         for key, course in self.courses.items():
             self.check_profiles(course, f"courses.{key}.")
+            check_datasets(key, course.datasets, self.dataset_locations, f"courses.{key}.")
             if course.fund is not None and course.fund not in self.funds:
                 raise _unknown(f"courses.{key}.fund", course.fund, self.funds)
         return self
