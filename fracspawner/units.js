@@ -77,3 +77,11 @@ export function previewPrice(offer, amounts, priority) {
   }
   return { price, lastsS: Math.floor((offer.lasts_s * offer.price) / price + 1e-6) };
 }
+
+/**
+ * The percent of the card's time that a share is sure of, where shares may sum past 100%.
+ * @param {number} share
+ * @param {{equal_percent: number, excess_percent: number}} overcommit
+ */
+export const guaranteedShare = (share, { equal_percent, excess_percent }) =>
+  Math.min(share, Math.max(equal_percent, share - excess_percent));
