@@ -24,9 +24,16 @@ from __future__ import annotations
 import posixpath
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
+)
 
 from fracspawner.messages.common import Message, Meter, Refusal
 from fracspawner.messages.public import MAX_NAMES, Page
@@ -128,14 +135,27 @@ class Extension(Section):
 class Ending(Section):
     keep_windows: bool = False
     """Let students who are within a window of their own go on to its end."""
+    cancel_later_windows: bool = False
+    """Also take away the windows that have not begun, such as a make-up on another day."""
 
 
 class OwnWindow(Section):
-    """One student's time, in place of the class's."""
+    """One student's time, in place of the class's. Give `extra_minutes` or `minutes`."""
 
+    extra_minutes: int | None = Field(None, ge=1, le=2 * LONGEST_MIN - SHORTEST_MIN)
+    """They start with the class, and go on this long after its end."""
     start: Start | None = None
     """By default, the lab's, even if that is moved."""
-    minutes: int = Field(ge=SHORTEST_MIN, le=2 * LONGEST_MIN)
+    minutes: int | None = Field(None, ge=SHORTEST_MIN, le=2 * LONGEST_MIN)
+    """The whole length. If they start with the class, what goes beyond its end is extra time."""
+
+    @model_validator(mode="after")
+    def _has_one_length(self) -> Self:
+        if (self.minutes is None) == (self.extra_minutes is None):
+            raise ValueError("give one of minutes and extra_minutes")
+        if self.extra_minutes is not None and self.start is not None:
+            raise ValueError("extra_minutes start with the class; with a start, give minutes")
+        return self
 
 
 class Retry(Section):
@@ -146,6 +166,8 @@ class Retry(Section):
 class LabFilter(Page):
     when: Literal["coming", "past", "all"] = "coming"
     """`coming` has those that are on too, soonest first. The others are latest first."""
+    hub_wide: bool | None = None
+    """Only the labs for the whole hub or, with false, only the others."""
 
 
 class Shortage(Message):
@@ -180,12 +202,22 @@ class Preview(Message):
     warm_up_cost: float
     """At most: it is charged from when each server is ready."""
     cost: float
+    """With the two above: what is still to be charged."""
+    seats_charged: float = 0
+    """With the next: what a lab that is edited has been charged so far, less refunds."""
+    warm_up_charged: float = 0
+    returned: float = 0
+    """What the edit would give back of `seats_charged`."""
+    total: float
+    """What it would have cost in the end: `cost`, plus what was charged, less `returned`."""
     quotas_pay: float
     course_pays: float
     """Warm-up, staff's seats and `shortages`; or everything."""
     shortages: list[Shortage]
     available: float | None
     """What the budget and the fund have left for it. None for no limit."""
+    limited_by: Literal["budget", "fund"] | None = None
+    """Which of the two has less."""
     cards: int | None
     """None for a profile with no slice, and in a pool with counted places."""
     dates: list[Sitting]
@@ -254,6 +286,8 @@ class LabDetail(Message):
     shortfall: str | None
     """Why the lab may not have a seat for everyone."""
     scheduled_by: str
+    version: str
+    """For `If-Match`, in any change to the lab."""
 
 
 class SeatState(StrEnum):
@@ -285,8 +319,14 @@ class SeatView(Message):
     start: datetime
     end: datetime
     own_window: bool = False
+    extra_minutes: int | None = None
+    """How long they go on after the class, if they start with it."""
+    version: str
+    """For `If-Match`, in a change to their window."""
     charged: float = 0
     """For the seat, whoever paid, without warm-up."""
+    charged_lease: str | None = None
+    """The last lease that ran on the seat. To refund the seat, refund that."""
     lease: str | None = None
     """With the fields below: of the server that the student works in, their own slice included."""
     card: str | None = None

@@ -22,6 +22,8 @@ _RESTART_S = 120
 """What a server is left, before the start, to stop and to come back on its seat."""
 Taken = tuple[tuple[Shape, int], ...]
 """Sizes of slices, each with how many there are."""
+Span = tuple[int, int]
+"""A stretch of time: its first second, and the one after its last."""
 
 
 @dataclass(frozen=True, order=True)
@@ -36,6 +38,16 @@ class Window:
     def overlaps(self, other: Window) -> bool:
         """Whether the two share any time, not counting their warm-ups."""
         return max(self.start, other.start) < min(self.end, other.end)
+
+
+def uncovered(span: Span, covered: Iterable[Span]) -> list[Span]:
+    """The parts of a span that are in none of the others."""
+    (start, end), parts = span, []
+    for covered_from, covered_to in [*sorted(covered), (end, end)]:
+        if start < min(covered_from, end):
+            parts.append((start, min(covered_from, end)))
+        start = max(start, covered_to)
+    return parts
 
 
 def lead_s(seats: int, requests_cards: bool) -> int:
@@ -63,6 +75,10 @@ def _later(moment: int, zone: str, by: timedelta) -> int:
     """By the wall clock, so that the hour stays when the clocks change."""
     wall = _wall(moment, zone) + by
     return int(wall.replace(tzinfo=ZoneInfo(zone)).timestamp()) if by else moment
+
+
+def weeks_later(moment: int, zone: str, weeks: int) -> int:
+    return _later(moment, zone, timedelta(weeks=weeks))
 
 
 def moved_alike(moment: int, zone: str, old: int, new: int) -> int:

@@ -84,13 +84,13 @@ def test_a_lab_that_the_budget_cannot_cover_is_refused_with_the_numbers(make_roo
     room = make_room(dl101=dl101(budget=3))
     refusal = refusal_of(room.schedule, weekly_until="2025-10-01")
     assert refusal.message == (
-        "These 4 labs need 4.16 credits, but dl101 has 3.00 left beside its other labs. "
-        "That covers 2 sittings of the 4."
+        "These 4 labs need 4.16 credits, but the budget of dl101 has 3.00 left beside other labs. "
+        "That covers 2 sittings of the 4. An admin can raise the budget of dl101."
     )
     assert room.read(lambda tx: tx.all(Lab)) == []
     room.schedule(weekly_until="2025-09-17")
     message = refusal_of(room.schedule, start=today("15:00")).message
-    assert "needs 1.04 credits, but dl101 has 0.92 left" in message
+    assert "needs 1.04 credits, but the budget of dl101 has 0.92 left" in message
     assert "3 of 4 seats" in message
 
 
@@ -232,7 +232,9 @@ def test_a_cut_budget_or_a_drained_card_alerts_days_ahead(make_room):
     room.on_course(catalog.edit, {"budget": 1.5})
     room.tick()
     assert room.lab(first).shortfall is None
-    assert room.lab(second).shortfall.endswith("The budget is 0.58 credits short for it.")
+    assert room.lab(second).shortfall.endswith(
+        "It is 0.58 credits short. An admin can raise the budget of dl101."
+    )
     room.on_card(room.cards()[0].id, inventory.drain)
     room.tick()
     assert "has room for 0" in room.lab(first).shortfall

@@ -72,7 +72,7 @@ def test_a_lab_follows_its_fund(make_room):
     room.write(catalog.set_fund, "cs", 1_500_000)
     room.tick()
     assert (room.booked(), room.lab(first).shortfall) == (1.5, None)
-    assert room.lab(second).shortfall.endswith("0.58 credits short for it.")
+    assert "It is 0.58 credits short." in room.lab(second).shortfall
     room.write(catalog.set_fund, "cs", 3_000_000)
     room.tick()
     assert (room.booked(), room.lab(second).shortfall) == (2.08, None)

@@ -11,10 +11,10 @@ from fracspawner.messages.reasons import Reason
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses import members, permissions
 from fracspawner.service.courses.permissions import Access
-from fracspawner.service.labs import attendance, schedule, views
+from fracspawner.service.labs import attendance, records, schedule, views
 from fracspawner.service.runtime.hub import HubUnavailable
 from fracspawner.store.tables import Course, Lab
-from fracspawner.store.transaction import Tx
+from fracspawner.store.transaction import Actor, Source, Tx
 
 _LABS = "courses/{course_id}/labs"
 _LAB = f"{_LABS}/{{lab_id}}"
@@ -33,7 +33,10 @@ async def _ask_hub(call: Call, course_id: str, wish: messages.NewLab) -> list[st
         if terms.everyone or terms.groups:
             groups = {name: await hub.group_members(name) or [] for name in terms.groups}
             everyone = await hub.user_names() if terms.everyone else None
-            await call.runner.write(members.follow_hub, groups, everyone)
+            # The hub's doing, so neither in the caller's name nor a part of their request.
+            await call.service.runner.write(
+                lambda tx: members.follow_hub(tx.acting_as(Actor(Source.HUB)), groups, everyone)
+            )
     except HubUnavailable:
         raise Refused(Reason.HUB_AWAY, "The hub did not list its users. Try again.", 503) from None
     return []
@@ -44,10 +47,22 @@ def _with_login_note(call: Call, preview: messages.Preview) -> messages.Preview:
 
 
 async def _change(
-    call: Call, course_id: str, lab_id: str, step: Callable[[Tx, Lab], None]
+    call: Call,
+    course_id: str,
+    lab_id: str,
+    step: Callable[[Tx, Lab], None],
+    seat_of: str | None = None,
 ) -> messages.LabDetail:
+    """`If-Match` is compared with the lab's version or, given `seat_of`, with that seat's."""
+
     def work(tx: Tx) -> messages.LabDetail:
         lab = schedule.lab_to_change(tx, course_id, lab_id, call.caller)
+        own = records.own_seats(tx, lab)
+        if seat_of is None:
+            call.check_version(records.lab_version(lab, own), "This lab")
+        else:
+            version = records.seat_version(lab, own.get(tx.settings.login(seat_of)))
+            call.check_version(version, f"{seat_of}'s time in this lab")
         step(tx, lab)
         return views.detail(tx, lab)
 
@@ -147,7 +162,10 @@ async def end_lab(
 ) -> messages.LabDetail:
     """Stop a lab's servers now. Its seats are charged up to now."""
     return await _change(
-        call, course_id, lab_id, lambda tx, lab: schedule.end(tx, lab, body.keep_windows)
+        call,
+        course_id,
+        lab_id,
+        lambda tx, lab: schedule.end(tx, lab, body.keep_windows, body.cancel_later_windows),
     )
 
 
@@ -174,14 +192,16 @@ async def put_window(
 ) -> messages.LabDetail:
     """Give one student more time, or another time, even after the lab."""
     return await _change(
-        call, course_id, lab_id, lambda tx, lab: schedule.set_window(tx, lab, name, body)
+        call, course_id, lab_id, lambda tx, lab: schedule.set_window(tx, lab, name, body), name
     )
 
 
 @route("DELETE", f"{_LAB}/windows/{{name}}", Access.STAFF)
 async def drop_window(call: Call, course_id: str, lab_id: str, name: str) -> None:
     """Put a student back in the class's window."""
-    await _change(call, course_id, lab_id, lambda tx, lab: schedule.set_window(tx, lab, name, None))
+    await _change(
+        call, course_id, lab_id, lambda tx, lab: schedule.set_window(tx, lab, name, None), name
+    )
 
 
 @route("GET", "users/{name}/labs", Access.USER)

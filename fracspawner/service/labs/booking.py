@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import accumulate
 
-from sqlalchemy import or_
+from sqlalchemy import or_, select
 
 from fracspawner.errors import Refused
-from fracspawner.messages.common import Refusal, moment
+from fracspawner.messages.common import CardState, Refusal, moment
 from fracspawner.messages.labs import Preview, Shortage, Sitting
 from fracspawner.messages.reasons import Reason
 from fracspawner.rules import labs as rules
@@ -19,11 +19,11 @@ from fracspawner.rules.labs import Booking, Fit, format_time
 from fracspawner.rules.placement import UNLIMITED, PoolCapacity
 from fracspawner.rules.prices import Shape
 from fracspawner.service.billing import wallets
-from fracspawner.service.labs import money, places
+from fracspawner.service.labs import money, places, seat_entries
 from fracspawner.service.labs.roll import UNCLOSED, Roll
 from fracspawner.service.leases import capacity
 from fracspawner.service.leases.choice import Choice
-from fracspawner.store.tables import Lab
+from fracspawner.store.tables import Course, Entry, Fund, Lab, Seat
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_credits
 
@@ -43,6 +43,8 @@ class Demand:
     fit: Fit | None = None
     refusal: str | None = None
     """Why its seats cannot be had at all, such as that its profile is gone."""
+    closed_cards: str = ""
+    """If it is short of places: sentences about the cards that were not counted."""
 
     @property
     def cost(self) -> int:
@@ -59,9 +61,34 @@ class Demand:
 def _whole_pool(tx: Tx, pool_id: str) -> PoolCapacity:
     """The pool with no slices in it, since ordinary slices are stopped to make room for labs."""
     pool, now = tx.settings.pools[pool_id], capacity.without_leases(tx, pool_id)
-    if pool.direct or not capacity.is_elastic(tx):
+    if _counts_held_cards(tx, pool_id):
         return now
     return PoolCapacity([], now.new_card, UNLIMITED if pool.max_cards is None else pool.max_cards)
+
+
+def closed_cards(tx: Tx, pool_id: str) -> str:
+    """Which of a pool's cards take no slices, and who can change that. Each sentence has a space
+    before it."""
+    found = Counter[tuple[str, str]]()
+    for card in capacity.cards_of(tx, pool_id):
+        if card.state == CardState.DRAINING:
+            found["being drained", "cancel the drain"] += 1
+        elif card.error:
+            found["out of use with an error", "look into that"] += 1
+        elif card.cordoned:
+            found["cordoned", "lift the cordon"] += 1
+        elif card.noisy:
+            found["closed for interference", "look into that"] += 1
+    return "".join(
+        f" {plural(count, 'card')} of the pool {'is' if count == 1 else 'are'} {state}, and not "
+        f"counted while that lasts. An admin can {remedy}."
+        for (state, remedy), count in found.items()
+    )
+
+
+def _counts_held_cards(tx: Tx, pool_id: str) -> bool:
+    """Otherwise a pool is counted by the cards that it may request."""
+    return tx.settings.pools[pool_id].direct or not capacity.is_elastic(tx)
 
 
 def _bookings(roll: Roll, shape: Shape) -> list[Booking]:
@@ -84,6 +111,7 @@ class Timetable:
                 self._by_day[day].append(roll)
         self._choices: dict[tuple[object, ...], Choice | Refused] = {}
         self._pool = cache(partial(_whole_pool, tx))
+        self._closed = cache(partial(closed_cards, tx))
         self._places = cache(lambda pool, *asked: rules.places_beside(self._pool(pool), *asked))
 
     def _choice_of(self, lab: Lab) -> Choice | Refused:
@@ -120,7 +148,9 @@ class Timetable:
         direct = tx.settings.pools[pool_id].direct
         per_card = None if direct else self._pool(pool_id).new_card.holds(shape)
         fit = rules.fit(partial(self._places, pool_id), _bookings(roll, shape), beside, tx.now)
-        return Demand(roll, *costs, clashes, pool_id, per_card, fit)
+        explained = fit is not None and fit.short and _counts_held_cards(tx, pool_id)
+        closed = self._closed(pool_id) if explained else ""
+        return Demand(roll, *costs, clashes, pool_id, per_card, fit, closed_cards=closed)
 
 
 def demands_of(tx: Tx, rolls: Sequence[Roll]) -> list[Demand]:
@@ -149,9 +179,10 @@ def lack_of_places(demand: Demand) -> str:
             f" beside the {plural(fit.others, 'seat')} that other labs have until "
             f"{format_time(fit.others_end, zone)} (warm-up counts too)"
         )
+    text += f".{demand.closed_cards}"
     if fit.sittings is None:
-        return f"{text}. No sitting fits then."
-    return f"{text}. It would fit in {fit.sittings} sittings of up to {plural(fit.places, 'seat')}."
+        return f"{text} No sitting fits then."
+    return f"{text} It would fit in {fit.sittings} sittings of up to {plural(fit.places, 'seat')}."
 
 
 def _affordable(demands: Sequence[Demand], available: int | None) -> int:
@@ -159,19 +190,26 @@ def _affordable(demands: Sequence[Demand], available: int | None) -> int:
     return sum(available is None or total <= available for total in totals)
 
 
-def _lack_of_money(demands: Sequence[Demand], available: int) -> str:
-    first, many = demands[0], len(demands) > 1
-    cost, have = (format_credits(n / MICRO) for n in (sum(d.cost for d in demands), available))
-    subject = f"These {len(demands)} labs need" if many else "This lab needs"
-    text = (
-        f"{subject} {cost} credits, but {first.roll.course.name} has {have} left beside its "
-        "other labs."
+def name_of(limit: Course | Fund) -> str:
+    return f"the fund {limit.id}" if isinstance(limit, Fund) else f"the budget of {limit.name}"
+
+
+def _lack_of_money(demands: Sequence[Demand], short: dict[Course | Fund, int]) -> str:
+    """`short` has what is left of each limit that is too low."""
+    first, available = demands[0], min(short.values())
+    cost = format_credits(sum(demand.cost for demand in demands) / MICRO)
+    subject = f"These {len(demands)} labs need" if len(demands) > 1 else "This lab needs"
+    have = " and ".join(
+        f"{name_of(limit)} has {format_credits(left / MICRO)}" for limit, left in short.items()
     )
     if covered := _affordable(demands, available):
-        return f"{text} That covers {plural(covered, 'sitting')} of the {len(demands)}."
-    seats = len(first.roll.listed)
+        covers = f"{plural(covered, 'sitting')} of the {len(demands)}"
+    else:
+        seats = len(first.roll.listed)
+        covers = f"no whole sitting: {seats * available // first.cost} of {seats} seats"
     return (
-        f"{text} That covers no whole sitting: {seats * available // first.cost} of {seats} seats."
+        f"{subject} {cost} credits, but {have} left beside other labs. That covers {covers}. "
+        f"An admin can raise {' and '.join(map(name_of, short))}."
     )
 
 
@@ -183,9 +221,10 @@ def refusal(tx: Tx, demands: Sequence[Demand], before: Sequence[Demand] = ()) ->
         if demand.short > (earlier.short if earlier else 0):
             return Refused(Reason.NO_ROOM, lack_of_places(demand), 409)
     rolls, cost = [demand.roll for demand in demands], sum(demand.cost for demand in demands)
-    available = money.available(tx, rolls[0].course, rolls)
-    if available is not None and cost > max(available, sum(demand.cost for demand in before)):
-        return Refused(Reason.NO_BUDGET, _lack_of_money(demands, available), 409)
+    limits = money.available_by_limit(tx, rolls[0].course, rolls)
+    short = {limit: left for limit, left in limits.items() if left < cost}
+    if short and cost > sum(demand.cost for demand in before):
+        return Refused(Reason.NO_BUDGET, _lack_of_money(demands, short), 409)
     for demand in demands:
         roll, earlier = demand.roll, was.get(demand.roll.lab.id)
         students = roll.listed - set(roll.lab.staff)
@@ -230,9 +269,18 @@ def _shortages(tx: Tx, rolls: Sequence[Roll]) -> tuple[int, dict[str, int]]:
     return paid, {user: amount for user, amount in sorted(short.items()) if amount}
 
 
-def preview(tx: Tx, rolls: Sequence[Roll], before: Sequence[Demand] = ()) -> Preview:
+def preview(
+    tx: Tx, rolls: Sequence[Roll], before: Sequence[Demand] = (), charged_early: int = 0
+) -> Preview:
+    """`charged_early` is what an edit would give back before it charges seats anew."""
     demands, first = demands_of(tx, rolls), rolls[0]
-    refused, available = refusal(tx, demands, before), money.available(tx, first.course, rolls)
+    refused = refusal(tx, demands, before)
+    limits = money.available_by_limit(tx, first.course, rolls)
+    tightest = min(limits, key=limits.__getitem__, default=None)
+    available = None if tightest is None else limits[tightest]
+    seats = select(Seat.id).where(Seat.lab_id.in_([roll.lab.id for roll in rolls if roll.seats]))
+    charged = seat_entries.totals(tx, Entry.seat_id.in_(seats))
+    returned = charged_early + sum(money.to_give_back(tx, roll) for roll in rolls)
     cost, (quotas_pay, shortages) = sum(d.cost for d in demands), _shortages(tx, rolls)
     sittings = [demand.fit.sittings if demand.fit else 1 for demand in demands]
     return Preview(
@@ -242,10 +290,15 @@ def preview(tx: Tx, rolls: Sequence[Roll], before: Sequence[Demand] = ()) -> Pre
         seats_cost=sum(demand.seats_cost for demand in demands) / MICRO,
         warm_up_cost=sum(demand.warm_up_cost for demand in demands) / MICRO,
         cost=cost / MICRO,
+        seats_charged=charged.seat.total() / MICRO,
+        warm_up_charged=charged.warm_up.total() / MICRO,
+        returned=returned / MICRO,
+        total=(cost + charged.seat.total() + charged.warm_up.total() - returned) / MICRO,
         quotas_pay=quotas_pay / MICRO,
         course_pays=(cost - quotas_pay) / MICRO,
         shortages=[Shortage(user=user, course_pays=n / MICRO) for user, n in shortages.items()],
         available=None if available is None else available / MICRO,
+        limited_by=tightest and ("fund" if isinstance(tightest, Fund) else "budget"),
         cards=demands[0].cards_for(len(first.listed)),
         dates=[_sitting(demand) for demand in demands],
         sittings=None if None in sittings else max(count or 1 for count in sittings),

@@ -65,7 +65,7 @@ def _alert_writes(tx: Tx) -> list[Write]:
     timetable, changed = booking.Timetable(tx, rolls), []
     for roll in rolls:
         if roll.lab.opens_at > tx.now:
-            message = shortfall.message_of(roll, shortfall.foreseen(timetable.demand_of(roll)))
+            message = shortfall.message_of(roll, shortfall.foreseen(tx, timetable.demand_of(roll)))
             if message != stored.get(str(roll.lab.id)):
                 changed.append((roll.lab.id, message))
     starts = range(0, len(changed), _ALERTS_A_WRITE)

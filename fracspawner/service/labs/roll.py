@@ -29,6 +29,12 @@ def rate_of(lab: Lab, course: Course) -> int:
     return lab.rate if course.terms.credits else 0
 
 
+def extra_s(lab: Lab, seat: Seat) -> int:
+    """How long a student who starts with the class goes on after its end."""
+    window, usual = window_of(lab, seat), window_of(lab)
+    return max(0, window.end - usual.end) if window.start == usual.start else 0
+
+
 @dataclass
 class Roll:
     """A lab with the people who are on its list now. A `Seat` row exists only from the warm-up, or
@@ -38,6 +44,8 @@ class Roll:
     course: Course
     listed: frozenset[str]
     seats: dict[str, Seat]
+    awaits_class: bool = False
+    """Its course has never had a student, as with a copy for next term."""
 
     @classmethod
     def of(cls, tx: Tx, lab: Lab) -> Roll:
@@ -73,7 +81,13 @@ class Roll:
                 return frozenset((*lab.hub_users, *lab.staff, *seats[lab.id]))
             return class_of(lab.course_id, lab.section, *lab.staff)
 
-        return [cls(lab, courses[lab.course_id], listed(lab), seats[lab.id]) for lab in labs]
+        taught = {key for key in courses if any(row[1] == Role.STUDENT for row in members[key])}
+        return [
+            cls(
+                lab, courses[lab.course_id], listed(lab), seats[lab.id], lab.course_id not in taught
+            )
+            for lab in labs
+        ]
 
     @property
     def title(self) -> str:

@@ -103,7 +103,7 @@ class _LabUpdate:
             if not unfinished and not any(status.lease for _, status in self.statuses):
                 lab.closed_at = tx.now
         elif tx.now >= lab.opens_at:
-            shortfall.report(tx, roll, problems or shortfall.seen(roll, self.statuses, tx.now))
+            shortfall.report(tx, roll, problems or shortfall.seen(tx, roll, self.statuses))
         return unfinished
 
     def _follow_list(self) -> bool:

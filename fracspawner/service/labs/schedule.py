@@ -8,7 +8,6 @@ from functools import partial
 from typing import Literal
 
 from fracspawner.errors import Refused
-from fracspawner.messages.common import LeaseState
 from fracspawner.messages.labs import (
     LONGEST_MIN,
     LabChanges,
@@ -21,13 +20,23 @@ from fracspawner.messages.reasons import Reason
 from fracspawner.rules import labs as rules
 from fracspawner.service.courses import members, permissions
 from fracspawner.service.courses.permissions import Caller
-from fracspawner.service.labs import booking, lab_stops, money, places, review, rounds, shortfall
-from fracspawner.service.labs.roll import UNCLOSED, Roll
-from fracspawner.service.leases import capacity, placing, seating
+from fracspawner.service.labs import (
+    booking,
+    lab_stops,
+    money,
+    places,
+    records,
+    review,
+    rounds,
+    shortfall,
+    windows,
+)
+from fracspawner.service.labs.roll import UNCLOSED, Roll, extra_s
+from fracspawner.service.leases import capacity, placing
 from fracspawner.service.leases import choice as choices
 from fracspawner.service.leases.seating import window_of
 from fracspawner.settings import dump
-from fracspawner.store.tables import Course, Lab, Lease, Role, Seat
+from fracspawner.store.tables import Course, Lab, Role, Seat
 from fracspawner.store.transaction import Tx
 from fracspawner.units import shown
 
@@ -35,6 +44,14 @@ _LATE_S = 300
 """How far in the past a start may be, since a form takes time to fill in."""
 _AHEAD_S = 2 * 366 * 86400
 _SIZES = {field.alias or name for name, field in Sizes.model_fields.items()}
+_WORDS = {
+    "profile": "its profile",
+    "sizes": "the size of its seats",
+    "exam": "whether it is an exam",
+    "start_at": "its start",
+    "section": "whom it is for",
+    "course_pays": "who pays",
+}
 
 
 def lab_in(tx: Tx, course_id: str, lab_id: str | int) -> Lab:
@@ -51,7 +68,9 @@ def lab_in(tx: Tx, course_id: str, lab_id: str | int) -> Lab:
 def check_hub_wide(tx: Tx, course_id: str, caller: Caller) -> None:
     instructor = members.role_in(tx, course_id, caller.name) == Role.INSTRUCTOR
     if not (caller.admin or (instructor and tx.need(Course, course_id).terms.hub_wide_labs)):
-        raise permissions.forbidden("admins, and the instructors of a course with hub_wide_labs,")
+        raise permissions.forbidden(
+            "admins, and the instructors of a course that may hold labs for the whole hub,"
+        )
 
 
 def lab_to_change(tx: Tx, course_id: str, lab_id: str | int, caller: Caller) -> Lab:
@@ -70,7 +89,7 @@ def _start_at(tx: Tx, course: Course, start: datetime | Literal["now"]) -> int:
     zone = course.terms.time_zone
     at = tx.now if start == "now" else rules.instant(start, zone)
     if at < tx.now - _LATE_S:
-        message = f"{rules.format_time(at, zone)} is in the past. Choose a later start, or `now`."
+        message = f"{rules.format_time(at, zone)} is in the past. Choose a later start, or now."
         raise Refused(Reason.BAD_TIME, message)
     if at > tx.now + _AHEAD_S:
         raise Refused(Reason.BAD_TIME, "A lab can be scheduled up to two years ahead.")
@@ -89,7 +108,7 @@ def _staff(tx: Tx, course: Course, names: Sequence[str], caller: Caller) -> list
     return logins
 
 
-def _price(tx: Tx, course: Course, labs: Sequence[Lab]) -> None:
+def set_prices(tx: Tx, course: Course, labs: Sequence[Lab]) -> None:
     """Check their profiles and sizes, and copy the price."""
     rates: dict[tuple[object, ...], int] = {}
     for lab in labs:
@@ -151,7 +170,7 @@ def _drafts(
         )
         for start_at in rules.starts(first, course.terms.time_zone, wish.weekly_until, wish.skip)
     ]
-    _price(tx, course, labs)
+    set_prices(tx, course, labs)
     listed = Roll.of(tx, labs[0]).listed
     rolls = [Roll(lab, course, listed, {}) for lab in labs]
     for roll in rolls:
@@ -176,13 +195,20 @@ def create(
     rolls = _drafts(tx, course_id, wish, caller, hub_users)
     if refusal := booking.refusal(tx, booking.demands_of(tx, rolls)):
         raise refusal
+    store(tx, rolls, weekly=wish.weekly_until is not None)
+    return [roll.lab.id for roll in rolls]
+
+
+def store(tx: Tx, rolls: Sequence[Roll], *, weekly: bool) -> None:
+    """Book the dates of one new lab."""
     first = tx.add(rolls[0].lab)
     for roll in rolls:
-        roll.lab.series = first.id if wish.weekly_until else None
+        roll.lab.series = first.id if weekly else None
         tx.db.add(roll.lab)
     tx.db.flush()
+    for roll in rolls:
+        records.record_new(tx, roll.lab)
     _put_into_effect(tx, rolls)
-    return [roll.lab.id for roll in rolls]
 
 
 def _put_into_effect(tx: Tx, rolls: Sequence[Roll]) -> None:
@@ -212,7 +238,7 @@ def _try(
     was = {lab: (lab.profile, lab.sizes, lab.section) for lab in labs}
     for roll in old:
         step(roll)
-    _price(tx, old[0].course, [lab for lab in labs if (lab.profile, lab.sizes) != was[lab][:2]])
+    set_prices(tx, old[0].course, [lab for lab in labs if (lab.profile, lab.sizes) != was[lab][:2]])
     rolls = Roll.of_all(tx, labs)
     for roll in rolls:
         if roll.lab.section != was[roll.lab][2]:
@@ -223,9 +249,11 @@ def _try(
     return rolls, before
 
 
-def _change(tx: Tx, labs: Sequence[Lab], step: Callable[[Roll], None]) -> None:
+def _change(tx: Tx, action: str, labs: Sequence[Lab], step: Callable[[Roll], None]) -> None:
+    """Apply a change to each, if it fits. `action` is its name in the audit."""
     money.undo_early_charges(tx, labs)
-    rolls, before = _try(tx, labs, step)
+    with records.recording(tx, action, labs):
+        rolls, before = _try(tx, labs, step)
     if refusal := booking.refusal(tx, booking.demands_of(tx, rolls), before):
         raise refusal
     _put_into_effect(tx, rolls)
@@ -264,9 +292,13 @@ def _edit(tx: Tx, wish: LabChanges, caller: Caller, old: int, new: int, roll: Ro
     changed = {key for key, value in values.items() if value != getattr(lab, key)}
     _check_not_too_late(tx, lab, changed)
     length_s = lab.end_at - lab.start_at if wish.minutes is None else 60 * wish.minutes
+    extras = _extra_times(roll)
     for key in changed:
         setattr(lab, key, values[key])
     lab.end_at = lab.start_at + length_s
+    for seat, beyond_s in extras.items():
+        if seat.own_start_at in (None, lab.start_at):
+            seat.own_length_s = length_s + beyond_s
     if lab.end_at <= tx.now:
         raise Refused(Reason.BAD_TIME, "That end is in the past. To stop now, end the lab.")
     if "start_at" in changed:
@@ -276,26 +308,43 @@ def _edit(tx: Tx, wish: LabChanges, caller: Caller, old: int, new: int, roll: Ro
                 seat.left_at = None
 
 
+def _extra_times(roll: Roll) -> dict[Seat, int]:
+    """The own windows that take in all of the class's, with how much longer each is."""
+    return {
+        seat: extra_s(roll.lab, seat)
+        for user, seat in roll.seats.items()
+        if seat.own_length_s is not None
+        and roll.window(user).start == roll.lab.start_at
+        and roll.window(user).end >= roll.lab.end_at
+    }
+
+
 def _check_not_too_late(tx: Tx, lab: Lab, changed: set[str]) -> None:
     if lab.opens_at <= tx.now and (fixed := changed & {"profile", "sizes", "exam"}):
         message = (
-            f"Its servers have begun to start, so its {' and '.join(sorted(fixed))} cannot change. "
+            f"Its servers have begun to start, so {_in_words(fixed)} cannot change. "
             "Cancel or end it, and schedule another."
         )
         raise Refused(Reason.TOO_LATE, message, 409)
     if lab.start_at <= tx.now and (fixed := changed & {"start_at", "section", "course_pays"}):
-        names = " and ".join(sorted(key.removesuffix("_at") for key in fixed))
-        raise Refused(Reason.TOO_LATE, f"This lab has started, so its {names} cannot change.", 409)
+        message = f"This lab has started, so {_in_words(fixed)} cannot change."
+        raise Refused(Reason.TOO_LATE, message, 409)
+
+
+def _in_words(keys: set[str]) -> str:
+    return " and ".join(words for key, words in _WORDS.items() if key in keys)
 
 
 def preview_edit(tx: Tx, lab: Lab, wish: LabChanges, caller: Caller) -> Preview:
     """It changes the rows, so call it only in a read, whose changes are thrown away."""
     labs = _with_following(tx, lab, wish.following)
-    return booking.preview(tx, *_try(tx, labs, _editor(tx, lab, wish, caller)))
+    charged_early = money.imagine_undoing_early_charges(tx, labs)
+    return booking.preview(tx, *_try(tx, labs, _editor(tx, lab, wish, caller)), charged_early)
 
 
 def edit(tx: Tx, lab: Lab, wish: LabChanges, caller: Caller) -> None:
-    _change(tx, _with_following(tx, lab, wish.following), _editor(tx, lab, wish, caller))
+    labs = _with_following(tx, lab, wish.following)
+    _change(tx, "lab.changed", labs, _editor(tx, lab, wish, caller))
 
 
 def extend(tx: Tx, lab: Lab, minutes: int) -> None:
@@ -312,20 +361,34 @@ def extend(tx: Tx, lab: Lab, minutes: int) -> None:
                 seat.own_length_s += 60 * minutes
         lab.end_at += 60 * minutes
 
-    _change(tx, [lab], step)
+    _change(tx, "lab.extended", [lab], step)
 
 
-def end(tx: Tx, lab: Lab, keep_windows: bool = False) -> None:
-    """Windows that have not begun stay. Ending again changes nothing."""
+def end(tx: Tx, lab: Lab, keep_windows: bool = False, cancel_later_windows: bool = False) -> None:
+    """End the class's time, and the own windows that are under way unless those are to be kept."""
     if tx.now < lab.start_at:
         raise Refused(Reason.NOT_STARTED, "This lab has not started. Cancel it instead.", 409)
     if lab.closed_at is not None:
         return
-    roll, lab.end_at = Roll.of(tx, lab), min(lab.end_at, tx.now)
-    for seat in roll.seats.values():
-        window = window_of(lab, seat)
-        if seat.own_length_s and not keep_windows and window.start <= tx.now < window.end:
-            seat.own_length_s = tx.now - window.start
+    roll = Roll.of(tx, lab)
+    own = {seat: roll.window(user) for user, seat in roll.seats.items() if seat.own_length_s}
+    under_way = [seat for seat, window in own.items() if window.start <= tx.now < window.end]
+    later = [seat for seat, window in own.items() if tx.now < window.start]
+    if later and lab.end_at <= tx.now and not (under_way or keep_windows or cancel_later_windows):
+        message = (
+            f"The class's time is over already. It has {booking.plural(len(later), 'window')} "
+            "still to come, which ending it takes away only if you ask for that."
+        )
+        raise Refused(Reason.ENDED, message, 409)
+    with records.recording(tx, "lab.ended", [lab]):
+        if tx.now < lab.end_at:
+            lab.planned_end_at, lab.end_at = lab.end_at, tx.now
+        for seat in () if keep_windows else under_way:
+            seat.own_length_s = tx.now - own[seat].start
+        if cancel_later_windows:
+            money.undo_early_charges(tx, [lab])
+            for seat in later:
+                windows.move(tx, roll, seat, None, None)
     roll.note_span()
     _put_into_effect(tx, [roll])
 
@@ -336,10 +399,11 @@ def cancel(tx: Tx, lab: Lab, following: bool = False) -> None:
         raise Refused(Reason.STARTED, "This lab has started, so it can only be ended.", 409)
     money.undo_early_charges(tx, labs)
     rolls = Roll.of_all(tx, labs)
-    for roll in rolls:
-        roll.lab.cancelled_at = tx.now
-        roll.lab.closed_at = None if roll.seats else tx.now
-        roll.note_span()
+    with records.recording(tx, "lab.cancelled", labs):
+        for roll in rolls:
+            roll.lab.cancelled_at = tx.now
+            roll.lab.closed_at = None if roll.seats else tx.now
+            roll.note_span()
     shortfall.set_alerts(tx, dict.fromkeys(labs))
     _put_into_effect(tx, rolls)
 
@@ -347,11 +411,9 @@ def cancel(tx: Tx, lab: Lab, following: bool = False) -> None:
 def set_window(tx: Tx, lab: Lab, name: str, wish: OwnWindow | None) -> None:
     """With None, the student goes back to the class's. After the lab, it gives a second chance."""
     user = tx.settings.login(name)
-    if wish is None and not tx.first(
-        Seat, Seat.lab_id == lab.id, Seat.user == user, Seat.own_length_s.is_not(None)
-    ):
+    if wish is None and user not in records.own_seats(tx, lab):
         return
-    lab.closed_at, length_s = None, 60 * wish.minutes if wish else None
+    lab.closed_at, length_s = None, _own_length_s(lab, wish) if wish else None
 
     def step(roll: Roll) -> None:
         if user not in roll.listed:
@@ -360,44 +422,41 @@ def set_window(tx: Tx, lab: Lab, name: str, wish: OwnWindow | None) -> None:
         old, start_at = window_of(lab, seat), None
         if wish is not None and wish.start is not None:
             zone = roll.course.terms.time_zone
-            same = wish.start != "now" and rules.instant(wish.start, zone) == old.start
+            shown_as = (old.start, old.start - old.start % 60)
+            same = wish.start != "now" and rules.instant(wish.start, zone) in shown_as
             start_at = old.start if same else _start_at(tx, roll.course, wish.start)
-        new = window_of(lab, Seat(own_start_at=start_at, own_length_s=length_s))
-        if new.end <= tx.now and (wish is not None or old.start <= tx.now):
-            message = "That window would be over already. Give a later start, or more minutes."
-            raise Refused(Reason.BAD_TIME, message)
-        if new.start != old.start and old.start <= tx.now:
-            _close_window(tx, roll, seat, old)
-        seat.own_start_at, seat.own_length_s = start_at, length_s
-        seat.listed = True
-        if not old.holds_place(tx.now):
-            _start_afresh(seat)
-        if lease := tx.first(Lease, Lease.seat_id == seat.id, Lease.state == LeaseState.RUNNING):
-            seating.note_ready(tx, lease)
+        if window_of(lab, Seat(own_start_at=start_at, own_length_s=length_s)).end <= tx.now:
+            if wish is not None:
+                message = "That window would be over already. Give a later start, or more minutes."
+                raise Refused(Reason.BAD_TIME, message)
+            if old.start <= tx.now:
+                message = f"The class's time is over, and {name}'s own has begun, so it stays."
+                raise Refused(Reason.BAD_TIME, message)
+        windows.move(tx, roll, seat, start_at, length_s)
 
-    _change(tx, [lab], step)
+    _change(tx, "lab.changed", [lab], step)
 
 
-def _close_window(tx: Tx, roll: Roll, seat: Seat, old: rules.Window) -> None:
-    """A window that has begun is charged up to now, and the new one is charged anew."""
-    seat.own_start_at, seat.own_length_s = old.start, min(old.end, tx.now) - old.start
-    if money.is_unsettled(roll, seat, tx.now):
-        money.settle(tx, roll, [seat])
-    seat.ready_at = seat.charged_until = None
-    _start_afresh(seat)
-
-
-def _start_afresh(seat: Seat) -> None:
-    seat.left_at = seat.failure = None
-    seat.attempts = seat.retry_at = 0
+def _own_length_s(lab: Lab, wish: OwnWindow) -> int:
+    if wish.minutes is not None:
+        return 60 * wish.minutes
+    length_s = lab.end_at - lab.start_at + 60 * (wish.extra_minutes or 0)
+    if length_s > 60 * 2 * LONGEST_MIN:
+        message = f"With extra time, a student can have at most {2 * LONGEST_MIN} minutes in all."
+        raise Refused(Reason.BAD_TIME, message)
+    return length_s
 
 
 def retry(tx: Tx, lab: Lab, names: Sequence[str] | None) -> None:
-    seats = Roll.of(tx, lab).seats
+    seats, retried = Roll.of(tx, lab).seats, []
     users = [user for user, seat in seats.items() if seat.failure is not None]
     for user in users if names is None else map(tx.settings.login, names):
         if user not in seats or not window_of(lab, seats[user]).holds_place(tx.now):
             if names is not None:
                 raise Refused(Reason.NO_SEAT, f"{user} has no seat in this lab now.", 409)
+        elif seats[user].failure is not None or seats[user].left_at is not None:
+            windows.start_afresh(seats[user])
+            retried.append(user)
         else:
-            _start_afresh(seats[user])
+            seats[user].attempts = seats[user].retry_at = 0
+    records.record_retries(tx, lab, retried)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from fracspawner.messages.common import LeaseState
 from fracspawner.messages.labs import SeatState
 from fracspawner.rules.labs import format_time
-from fracspawner.service.labs import booking
+from fracspawner.service.labs import booking, money
 from fracspawner.service.labs.booking import plural
 from fracspawner.service.labs.live_leases import SeatStatus
 from fracspawner.service.labs.roll import Roll
@@ -53,10 +53,10 @@ def set_alerts(tx: Tx, messages: Mapping[Lab, str | None]) -> None:
 
 def _of_section(roll: Roll) -> list[str]:
     message = f"No student is in its section {shown(roll.lab.section)}: it was emptied or renamed."
-    return [message] if roll.section_is_empty else []
+    return [message] if roll.section_is_empty and not roll.awaits_class else []
 
 
-def foreseen(demand: booking.Demand) -> list[str]:
+def foreseen(tx: Tx, demand: booking.Demand) -> list[str]:
     """What has changed since a lab was booked: the class, the cards, the budget or the settings."""
     roll, problems = demand.roll, _of_section(demand.roll)
     if demand.refusal:
@@ -64,13 +64,18 @@ def foreseen(demand: booking.Demand) -> list[str]:
     if demand.short:
         problems.append(booking.lack_of_places(demand))
     if (lacking := demand.cost - roll.lab.booked) > 0:
-        problems.append(f"The budget is {format_credits(lacking / MICRO)} credits short for it.")
+        limits = money.available_by_limit(tx, roll.course, [roll])
+        if short := [booking.name_of(each) for each in limits if limits[each] < demand.cost]:
+            credits = format_credits(lacking / MICRO)
+            problems.append(
+                f"It is {credits} credits short. An admin can raise {' and '.join(short)}."
+            )
     return problems
 
 
-def seen(roll: Roll, statuses: Iterable[tuple[Seat, SeatStatus]], now: int) -> list[str]:
+def seen(tx: Tx, roll: Roll, statuses: Iterable[tuple[Seat, SeatStatus]]) -> list[str]:
     """The problems of a lab that is warming up or running."""
-    failures, placeless, late = [], 0, 0
+    failures, placeless, late, now = [], list[str](), 0, tx.now
     for seat, status in statuses:
         lease, start = status.lease, window_of(roll.lab, seat).start
         waited_s = now - lease.created_at if lease else 0
@@ -79,13 +84,14 @@ def seen(roll: Roll, statuses: Iterable[tuple[Seat, SeatStatus]], now: int) -> l
         if seat.failure and (seat.ready_at is None or seat.attempts >= MOST_ATTEMPTS):
             failures.append(seat.failure)
         elif lease and lease.state == LeaseState.WAITING and waited_s >= _PLACE_WITHIN_S:
-            placeless += 1
+            placeless.append(lease.pool or "")
         elif seat.ready_at is None and waited_s >= _READY_BEFORE_S:
             waits = status.state == SeatState.WAITING or now < start + _READY_BEFORE_S
             late += waits and now >= start - _READY_BEFORE_S
     problems = _of_section(roll)
     if placeless:
-        problems.append(f"There is no place for {plural(placeless, 'seat')}.")
+        closed = booking.closed_cards(tx, placeless[0])
+        problems.append(f"There is no place for {plural(len(placeless), 'seat')}.{closed}")
     if late:
         problems.append(f"Not ready yet: {plural(late, 'seat')}.")
     if failures:

@@ -18,11 +18,11 @@ from fracspawner.messages.labs import (
     WindowView,
 )
 from fracspawner.service.billing import balances
-from fracspawner.service.labs import shortfall
+from fracspawner.service.labs import records, seat_entries, shortfall
 from fracspawner.service.labs.live_leases import LiveLeases, SeatStatus
-from fracspawner.service.labs.roll import Roll
+from fracspawner.service.labs.roll import Roll, extra_s
 from fracspawner.service.leases.activity import FRESH_S, Activity
-from fracspawner.store.tables import Card, Entry, EntryKind, Lab, Lease, Seat
+from fracspawner.store.tables import Card, Entry, Lab, Lease, Seat
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO
 
@@ -77,11 +77,14 @@ def detail(tx: Tx, lab: Lab, roll: Roll | None = None) -> LabDetail:
         ],
         shortfall=alert.message if alert else None,
         scheduled_by=lab.scheduled_by,
+        version=records.lab_version(lab, roll.seats),
     )
 
 
 def listing(tx: Tx, course_ids: Sequence[str], query: LabFilter) -> list[LabDetail]:
     rows = select(Lab).where(Lab.course_id.in_(course_ids))
+    if query.hub_wide is not None:
+        rows = rows.where(Lab.hub_wide.is_(query.hub_wide))
     if query.when == "coming":
         rows = rows.where(Lab.closes_at > tx.now).order_by(Lab.start_at, Lab.id)
     else:
@@ -95,10 +98,9 @@ def listing(tx: Tx, course_ids: Sequence[str], query: LabFilter) -> list[LabDeta
 def live(tx: Tx, lab: Lab, activity: Activity) -> LiveLab:
     roll, live_leases = Roll.of(tx, lab), LiveLeases(tx)
     ours = select(Seat.id).where(Seat.lab_id == lab.id)
-    warm_up = select(Entry.id).where(Entry.seat_id.in_(ours), Entry.kind == EntryKind.WARM_UP)
-    for_seats = Entry.seat_id.in_(ours) & func.coalesce(Entry.corrects_id, Entry.id).not_in(warm_up)
-    sums = select(Entry.seat_id, func.sum(Entry.amount)).where(for_seats).group_by(Entry.seat_id)
-    charged = {seat_id: int(amount) for seat_id, amount in tx.db.execute(sums)}
+    charged = seat_entries.totals(tx, Entry.seat_id.in_(ours)).seat
+    ready = select(Lease.seat_id, Lease.id).where(Lease.seat_id.in_(ours), Lease.ready_at > 0)
+    ran = dict(tx.db.execute(ready.order_by(Lease.number)).tuples().all())
     past = select(Lease.seat_id, func.max(Lease.vram_peak_mib), func.sum(Lease.refusals))
     past = past.where(Lease.seat_id.in_(ours), Lease.state == LeaseState.ENDED)
     measured = {seat_id: rest for seat_id, *rest in tx.db.execute(past.group_by(Lease.seat_id))}
@@ -108,16 +110,20 @@ def live(tx: Tx, lab: Lab, activity: Activity) -> LiveLab:
     for user in sorted(roll.listed | {u for u, seat in roll.seats.items() if seat.ready_at}):
         seat = roll.seats.get(user) or _unopened(lab, user)
         status, window = live_leases.status(lab, seat), roll.window(user)
+        last_ran = ran.get(seat.id)
         peak_mib, refusals = measured.get(seat.id, (None, 0))
         view = SeatView(
             user=user,
             state=status.state,
-            reason=_reason(seat, status, cards),
+            reason=_reason(seat, status, cards, ran=last_ran is not None),
             can_retry=status.state in (SeatState.FAILED, SeatState.STOPPED),
             start=moment(window.start),
             end=moment(window.end),
             own_window=seat.own_length_s is not None,
-            charged=charged.get(seat.id, 0) / MICRO,
+            extra_minutes=-(-extra_s(lab, seat) // 60) or None,
+            version=records.seat_version(lab, seat),
+            charged=charged[seat.id] / MICRO,
+            charged_lease=last_ran,
             vram_peak_mib=peak_mib,
             refusals=int(refusals or 0),
         )
@@ -137,13 +143,13 @@ def _unopened(lab: Lab, user: str) -> Seat:
     return Seat(id=0, lab_id=lab.id, user=user, listed=True, attempts=0, retry_at=0, absent=False)
 
 
-def _reason(seat: Seat, status: SeatStatus, cards: dict[str, Card]) -> str | None:
+def _reason(seat: Seat, status: SeatStatus, cards: dict[str, Card], *, ran: bool) -> str | None:
     if status.state == SeatState.FAILED:
         return f"{seat.failure} It will be tried again." if status.wanted else seat.failure
     if status.state == SeatState.WAITING:
         card = cards.get(status.lease.card_id or "") if status.lease else None
         return (card.waiting_for or "Waiting for its card.") if card else "Waiting for a place."
-    if status.state == SeatState.ENDED and seat.ready_at is None:
+    if status.state == SeatState.ENDED and not ran:
         return seat.failure or "No server ran on this seat."
     return _REASONS.get(status.state)
 

@@ -43,6 +43,8 @@ class Lab(Base):
     warm_at: Mapped[int]
     start_at: Mapped[int]
     end_at: Mapped[int]
+    planned_end_at: Mapped[int | None]
+    """If staff ended it early, when it would have ended."""
     cancelled_at: Mapped[int | None]
     opens_at: Mapped[int]
     closes_at: Mapped[int]
