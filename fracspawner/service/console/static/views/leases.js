@@ -12,7 +12,7 @@ const ENDINGS = {
   user: 'Stopped',
   idle: 'Stopped when idle',
   credits: 'Out of credits',
-  budget: 'Budget ran out',
+  budget: 'Budget or fund ran out',
   max_runtime: 'Ran too long',
   quota_reset: 'Quota was reset',
   lab_start: 'A lab began',
@@ -23,7 +23,7 @@ const ENDINGS = {
   expired: 'Wait expired',
   staff: 'Stopped by staff'
 };
-const EXPLAINED = ['start_failed', 'staff', 'card_lost'];
+const EXPLAINED = ['start_failed', 'staff', 'card_lost', 'budget'];
 
 /**
  * @param {string} course
