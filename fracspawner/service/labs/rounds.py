@@ -128,7 +128,8 @@ class _LabUpdate:
             if tx.now >= window.start and (seat.left_at or 0) < window.start:
                 seat.left_at = tx.now
             if lease is not None:
-                lifecycle.stop(tx, tx.need(Lease, lease.id), Cause.ASKED)
+                why = "Your own slice ran in place of the seat."
+                lifecycle.stop(tx, tx.need(Lease, lease.id), Cause.ASKED, why)
         elif status.state in _CLOSED:
             if lease is not None and lease.state != LeaseState.STOPPING:
                 lifecycle.stop(tx, tx.need(Lease, lease.id), Cause.LAB_END, self._why_closed(seat))
