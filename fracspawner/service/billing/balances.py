@@ -13,7 +13,7 @@ from fracspawner.messages.common import LeaseState
 from fracspawner.rules.autostop import ComingStop
 from fracspawner.rules.causes import QUOTA_CAUSES, Cause
 from fracspawner.rules.prices import cost
-from fracspawner.store.tables import Course, Entry, Fund, Lease
+from fracspawner.store.tables import SERVING, Course, Entry, Fund, Lease
 from fracspawner.store.tables.base import MOST_PARAMETERS
 from fracspawner.store.transaction import Tx
 from fracspawner.units import HOUR_S
@@ -23,6 +23,11 @@ ALL_PAYING = select(Lease).where(PAYING).options(joinedload(Lease.deadlines))
 
 _IN_COURSE = ALL_PAYING.where(Lease.course_id == bindparam("course"))
 _OF_USERS = _IN_COURSE.where(Lease.user.in_(bindparam("users")))
+_OF_TEAMS = ALL_PAYING.where(Lease.team_id.in_(bindparam("teams"))).order_by(Lease.number)
+_TEAMS_DRAWN_ON = select(Lease.team_id).where(
+    Lease.state.in_(SERVING), Lease.course_id == bindparam("course"), Lease.team_id.is_not(None)
+)
+_TEAMS_OF_USERS = _TEAMS_DRAWN_ON.where(Lease.user.in_(bindparam("users")))
 _SHARES_FUND = Course.fund_id == bindparam("id")
 _BOOKED = select(func.sum(Course.booked)).where(_SHARES_FUND)
 _AT = bindparam("at", type_=BigInteger)
@@ -48,9 +53,10 @@ def paid_until(lease: Lease, course: Course | None) -> ComingStop | None:
     if not lease.rate or course is None:
         return None
     own = lease.deadline(*QUOTA_CAUSES)
-    shared = (course.budget_until, course.fund.runs_out_at if course.fund else None)
+    fund_until = course.fund.runs_out_at if course.fund else None
+    shared = ((course.budget_until, Cause.BUDGET), (fund_until, Cause.FUND))
     limits = [ComingStop(own.at, Cause(own.cause))] if own else []
-    limits += [ComingStop(at, Cause.BUDGET) for at in shared if at is not None]
+    limits += [ComingStop(at, cause) for at, cause in shared if at is not None]
     return min(limits, key=lambda limit: limit.at, default=None)
 
 
@@ -72,15 +78,28 @@ def paying_leases(tx: Tx, course: Course, users: Collection[str] | None = None) 
     return sorted(found, key=lambda lease: lease.number)
 
 
+def paid_by_teams(tx: Tx, team_ids: Collection[int]) -> list[Lease]:
+    """The running leases that these teams pay for. Oldest first."""
+    return tx.run(_OF_TEAMS, teams=list(team_ids)) if team_ids else []
+
+
+def teams_drawn_on(tx: Tx, course: Course, users: Collection[str] | None = None) -> list[int]:
+    """By the leases of these users, or else of all. Those that have just stopped count too."""
+    if users is None or len(users) > MOST_PARAMETERS:
+        return tx.run(_TEAMS_DRAWN_ON, course=course.id)
+    return tx.run(_TEAMS_OF_USERS, course=course.id, users=list(users)) if users else []
+
+
 def courses_drawn_on(tx: Tx, *where: ColumnElement[bool]) -> list[Course]:
     return tx.all(Course, Course.id.in_(select(Lease.course_id).where(PAYING)), *where)
 
 
 def owed(tx: Tx, course: Course, users: Collection[str] | None = None) -> Counter[str]:
-    """By user, what running leases have cost since their last entries."""
+    """By user, what running leases have cost since their last entries. Not what teams pay."""
     found = Counter[str]()
     for lease in paying_leases(tx, course, users):
-        found[lease.user] += unbilled(lease, course, tx.now)
+        if lease.team_id is None:
+            found[lease.user] += unbilled(lease, course, tx.now)
     return found
 
 
@@ -122,6 +141,14 @@ def shared_balance(tx: Tx, limit: Course | Fund) -> SharedBalance:
 
 def shared_balances(tx: Tx, course: Course) -> list[SharedBalance]:
     return [shared_balance(tx, limit) for limit in limits_of(course) if course.terms.credits]
+
+
+def limiting_fund(tx: Tx, course: Course) -> str | None:
+    """The course's fund, if that has less left than its budget, and so is the one to raise."""
+    if course.fund is None or not course.terms.credits:
+        return None
+    least = min(limits_of(course), key=lambda limit: shared_balance(tx, limit).left)
+    return course.fund_id if least is course.fund else None
 
 
 def course_left(tx: Tx, course: Course) -> int | None:
