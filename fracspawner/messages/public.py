@@ -84,6 +84,8 @@ class LeaseView(Message):
     moved_up: bool = False
     """It is in the line, or its attachment is, and staff have put it at the front."""
     course: str | None
+    team: str | None = None
+    """The team whose allowance pays."""
     profile: str
     card: str | None
     vram_mib: int
