@@ -48,6 +48,7 @@ async def create_course(call: Call, body: public.NewCourse) -> public.CourseView
 
     def work(tx: Tx) -> public.CourseView:
         terms = {k: v for k, v in dump(body).items() if k not in _NOT_TERMS}
+        terms["quota"] = body.quota_as_written
         if body.close_automatic and (everyone := automatic.open_course(tx)):
             catalog.edit(tx, everyone, {"everyone": False})
         course = catalog.create(tx, body.id, terms)
