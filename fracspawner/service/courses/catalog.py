@@ -13,7 +13,7 @@ from fracspawner.errors import Refused
 from fracspawner.messages.reasons import Reason
 from fracspawner.rules import quota
 from fracspawner.rules.causes import QUOTA_CAUSES
-from fracspawner.service.billing import balances, ledger
+from fracspawner.service.billing import allowances, balances, ledger
 from fracspawner.service.courses import automatic, departments, members
 from fracspawner.service.runtime import audit
 from fracspawner.service.runtime.versions import version_of
@@ -91,6 +91,9 @@ def _roles(tx: Tx, given: dict[str, Any]) -> dict[str, Role]:
 def edit(tx: Tx, course: Course, changes: Mapping[str, Any], *, new: bool = False) -> None:
     """Change the keys given. None puts a key back to its default. A new course takes any dates."""
     merged = {k: v for k, v in {**dump(course.terms), **changes}.items() if v is not None}
+    if changes.get("quota"):
+        local = quota.today_in(merged.get("time_zone"), tx.now)
+        merged["quota"] = quota.hold_back(merged["quota"], course.terms.quota, local)
     try:
         terms = CourseTerms.model_validate(merged)
         if terms.department != course.terms.department:
@@ -129,6 +132,7 @@ def _set_terms(tx: Tx, course: Course, terms: CourseTerms) -> None:
             each.spent += sign * course.spent
     before, after = (each.model_dump(mode="json") for each in (course.terms, terms))
     audit.record(tx, "course.edited", course=course.id, before=before, after=after)
+    allowances.note_edit(tx, course, terms)
     course.terms_json = json.dumps(dump(terms), sort_keys=True)
     course.fund, course.self_enrolling = fund, terms.everyone or bool(terms.hub_groups)
     if not terms.credits:
