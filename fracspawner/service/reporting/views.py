@@ -18,8 +18,11 @@ from fracspawner.service.leases.activity import FRESH_S, Activity
 from fracspawner.service.runtime import alerts
 from fracspawner.service.runtime.versions import version_of
 from fracspawner.store.tables import PLACED, QUEUED, Alert, Card, Course, Entry, Fund, Lease, Role
+from fracspawner.store.tables.teams import Team
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO
+
+_TEAM = select(Team.name).where(Team.id == Entry.team_id).scalar_subquery().label("team")
 
 
 def credits(micro: int | None) -> float | None:
@@ -45,6 +48,7 @@ def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
         absent=ticket is not None and ticket.absent,
         moved_up=ticket is not None and ticket.queued_at == line.MOVED_UP,
         course=lease.course_id,
+        team=tx.need(Team, lease.team_id).name if lease.team_id else None,
         profile=lease.profile,
         card=lease.card_id,
         vram_mib=lease.vram_mib,
@@ -88,6 +92,7 @@ def balance(tx: Tx, course: Course, user: str, role: Role) -> public.Balance:
         available=credits(
             remaining if remaining is None or shared is None else min(remaining, shared)
         ),
+        fund=balances.limiting_fund(tx, course),
         role=role.value,
         next_reset=moment(course.schedule.next_reset(tx.now)) if wallet else None,
     )
@@ -136,7 +141,7 @@ def course_view(tx: Tx, course: Course, viewer: str) -> public.CourseView:
 
 def entries_view(tx: Tx, rows: Select[Any]) -> public.Entries:
     """`rows` is a query of entries. They are read as columns, since there may be thousands."""
-    entries = tx.db.execute(rows.with_only_columns(*Entry.__table__.c, Entry.user)).all()
+    entries = tx.db.execute(rows.with_only_columns(*Entry.__table__.c, Entry.user, _TEAM)).all()
     return public.Entries(
         total=sum(entry.amount for entry in entries) / MICRO,
         entries=[
@@ -144,6 +149,7 @@ def entries_view(tx: Tx, rows: Select[Any]) -> public.Entries:
                 id=entry.id,
                 at=moment(entry.written_at),
                 user=entry.user,
+                team=entry.team,
                 kind=entry.kind,
                 amount=entry.amount / MICRO,
                 payer=entry.payer,
