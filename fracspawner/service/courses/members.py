@@ -6,11 +6,13 @@ from collections.abc import Collection, Mapping
 
 from sqlalchemy import ColumnElement, bindparam, select
 
-from fracspawner.service.billing import ledger
+from fracspawner.service.courses import enrolments, hub_groups
+from fracspawner.service.courses.enrolments import FROM_HUB as FROM_HUB
+from fracspawner.service.courses.enrolments import NOT_ENROLLED, Enrolment
+from fracspawner.service.runtime.versions import version_of
 from fracspawner.store.tables import Course, Member, Role
-from fracspawner.store.transaction import Tx
+from fracspawner.store.transaction import Actor, Source, Tx
 
-FROM_HUB = "hub"
 _LISTED = (
     select(Course, Member).join(Member).where(Member.user == bindparam("user"), ~Member.dropped)
 )
@@ -21,16 +23,14 @@ def courses_of(
     tx: Tx, user: str, groups: Collection[str] | None = None
 ) -> list[tuple[Course, Role]]:
     """The user's courses. `groups` are their hub groups now; with None, the last known are used."""
-    rows = tx.db.execute(_LISTED, {"user": user})
-    found = {
-        course.id: (course, Role(member.role))
-        for course, member in rows
-        if member.source != FROM_HUB or (groups is None and course.self_enrolling)
-    }
+    found: dict[Course, Role | None] = {}
+    for course, member in tx.db.execute(_LISTED, {"user": user}):
+        as_known = groups is None and course.self_enrolling
+        found[course] = Role(member.role) if as_known else Enrolment.of(member).own_role
     for course in tx.run(_SELF_ENROLLING):
-        if course.terms.everyone or not set(course.terms.groups).isdisjoint(groups or ()):
-            found.setdefault(course.id, (course, Role.STUDENT))
-    return [found[course_id] for course_id in sorted(found)]
+        through_hub = hub_groups.role_from(course.terms, groups or ())
+        found[course] = enrolments.highest(found.get(course), through_hub)
+    return sorted(((c, role) for c, role in found.items() if role), key=lambda pair: pair[0].id)
 
 
 def role_in(tx: Tx, course_id: str, user: str) -> Role | None:
@@ -47,6 +47,10 @@ def students(tx: Tx, course: Course, section: str | None = None) -> list[str]:
     return sorted(user for user, sections in rows if section is None or section in sections)
 
 
+def version(member: Member) -> str:
+    return version_of(member.role, member.sections, member.dropped)
+
+
 def enrol(
     tx: Tx,
     course: Course,
@@ -55,57 +59,47 @@ def enrol(
     source: str,
     sections: Collection[str] | None = None,
 ) -> Member:
+    """Give the user an enrolment of their own, or change it. With None, their sections stay."""
+    change(tx, course, source, enrolled={user: (role, sections)})
     member = tx.member(course.id, user)
-    was_staff = member is not None and not member.dropped and member.role != Role.STUDENT
-    quota_changes = was_staff != (role != Role.STUDENT)
-    if quota_changes:
-        ledger.settle(tx, course, [user])
-    member = member or tx.add(Member(course_id=course.id, user=user, source=source))
-    member.role, member.source, member.dropped = role, source, False
-    if sections is not None:
-        member.sections = sorted(set(sections))
-    if quota_changes:
-        ledger.forecast(tx, course, [user])
+    assert member is not None
     return member
 
 
 def drop(tx: Tx, course: Course, user: str, only_from: str | None = None) -> None:
-    """Their history stays, and a running server goes on under a student's quota."""
+    """End the user's own enrolment. Their history stays, and a running server goes on under a
+    student's quota. What they have through the hub stays too."""
     member = tx.member(course.id, user)
-    if member is None or member.dropped or only_from not in (None, member.source):
-        return
-    if member.role != Role.STUDENT:
-        enrol(tx, course, user, Role.STUDENT, member.source)
-    member.dropped = True
+    if member is not None and only_from in (None, member.source):
+        change(tx, course, member.source, dropped=[user])
+
+
+def change(
+    tx: Tx,
+    course: Course,
+    source: str,
+    *,
+    enrolled: Mapping[str, tuple[Role, Collection[str] | None]] = {},
+    moved: Mapping[str, Collection[str]] = {},
+    dropped: Collection[str] = (),
+) -> None:
+    """Enrol, move and drop any number of people in a few statements. `enrolled` has roles and
+    sections. Those in `moved` get other sections, and stay enrolled in the way that they were."""
+    users = {*enrolled, *moved, *dropped}
+    known = dict.fromkeys(users, NOT_ENROLLED) | enrolments.read(tx, course.id, users)
+    wanted = {user: known[user].without_own_role() for user in dropped}
+    wanted |= {user: known[user].with_sections(sections) for user, sections in moved.items()}
+    for user, (role, sections) in enrolled.items():
+        wanted[user] = known[user].with_role(role, source).with_sections(sections)
+    enrolments.save(tx, course, wanted)
 
 
 def note_arrival(tx: Tx, course: Course, user: str) -> None:
     """Give a member's row to a user who is in the course through a group or `everyone`."""
     if role_in(tx, course.id, user) is None:
-        enrol(tx, course, user, Role.STUDENT, FROM_HUB)
+        enrol(tx.acting_as(Actor(Source.HUB)), course, user, Role.STUDENT, FROM_HUB)
 
 
-def wanted_from_hub(tx: Tx) -> tuple[set[str], bool]:
-    """The hub groups that courses name, and whether any takes everyone."""
-    terms = [course.terms for course in tx.all(Course, Course.self_enrolling.is_(True))]
-    return {group for each in terms for group in each.groups}, any(t.everyone for t in terms)
-
-
-def follow_hub(tx: Tx, groups: Mapping[str, Collection[str]], everyone: list[str] | None) -> None:
+def follow_hub(tx: Tx, groups: hub_groups.Groups, everyone: Collection[str] | None) -> None:
     """Give rows to those who are in a course through the hub, and drop those who no longer are."""
-    with_rows = select(Member.course_id).where(Member.source == FROM_HUB, ~Member.dropped)
-    for course in tx.all(Course, Course.self_enrolling | Course.id.in_(with_rows)):
-        terms = course.terms
-        if (terms.everyone and everyone is None) or not groups.keys() >= set(terms.groups):
-            continue
-        wanted = {user for group in terms.groups for user in groups[group]}
-        wanted.update(everyone or () if terms.everyone else ())
-        rows = tx.db.execute(
-            select(Member.user, Member.source).where(Member.course_id == course.id, ~Member.dropped)
-        )
-        sources = dict(rows.all())
-        for user in wanted - sources.keys():
-            enrol(tx, course, user, Role.STUDENT, FROM_HUB)
-        for user in sources.keys() - wanted:
-            if sources[user] == FROM_HUB:
-                drop(tx, course, user)
+    hub_groups.apply(tx, hub_groups.changes(tx, groups, everyone))

@@ -16,7 +16,7 @@ from sqlalchemy import select
 from fracspawner.backends.table import backend_of
 from fracspawner.service.admission import changing, turns, unattended, waiting
 from fracspawner.service.cards import inventory
-from fracspawner.service.courses import members
+from fracspawner.service.courses import hub_groups, members
 from fracspawner.service.leases import deadlines, reconcile, server_alerts
 from fracspawner.service.leases.activity import Activity
 from fracspawner.service.leases.reconcile import KnownServer
@@ -242,7 +242,7 @@ class Loops:
             await self.runner.write(savings.record, saved[start : start + _BATCH])
 
     async def follow_hub(self) -> None:
-        names, takes_everyone = await self.runner.read(members.wanted_from_hub)
+        names, takes_everyone = await self.runner.read(hub_groups.wanted)
         groups = {name: await self.hub.group_members(name) or [] for name in names}
         everyone = await self.hub.user_names() if takes_everyone else None
         await self.runner.write(members.follow_hub, groups, everyone)

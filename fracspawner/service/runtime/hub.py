@@ -43,6 +43,18 @@ class HubServer:
 
 
 @dataclass(frozen=True)
+class HubUser:
+    name: str
+    account: str | None
+    """When it was created. Of all that the hub's API tells, only this outlasts a rename."""
+    groups: tuple[str, ...]
+
+    @classmethod
+    def of(cls, model: Mapping[str, Any]) -> HubUser:
+        return cls(model["name"], model.get("created"), tuple(model.get("groups", ())))
+
+
+@dataclass(frozen=True)
 class HubAnswer:
     """To a request to start or stop a server."""
 
@@ -78,8 +90,16 @@ class Hub:
         response = await self._call("GET", f"users/{_part(user)}")
         return None if response.code == 404 else _servers_of(_body(response))
 
+    async def user(self, name: str) -> HubUser | None:
+        response = await self._call("GET", f"users/{_part(name)}")
+        return None if response.code == 404 else HubUser.of(_body(response))
+
+    async def users(self) -> list[HubUser]:
+        """The list is paged, so it may miss one."""
+        return [HubUser.of(user) for user in await self._list("users?")]
+
     async def user_names(self) -> list[str]:
-        return [user["name"] for user in await self._list("users?")]
+        return [user.name for user in await self.users()]
 
     async def group_names(self) -> list[str]:
         return [group["name"] for group in await self._list("groups?")]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Iterable
+from typing import Any, TypeVar
 
 from sqlalchemy import (
     JSON,
@@ -29,9 +29,16 @@ from sqlalchemy.orm import (
     mapped_column,
 )
 
+T = TypeVar("T")
 SERIAL = BigInteger().with_variant(Integer, "sqlite")
 MOST_PARAMETERS = 1000
 """How many values one statement is given for an `IN`."""
+
+
+def in_batches(values: Iterable[T]) -> list[list[T]]:
+    """Each small enough for an `IN`."""
+    listed = list(values)
+    return [listed[at : at + MOST_PARAMETERS] for at in range(0, len(listed), MOST_PARAMETERS)]
 
 
 def sparse_index(column: str, *before: str) -> Index:
@@ -64,6 +71,14 @@ class PersonRow(Base):
 
     id: Mapped[int] = mapped_column(SERIAL, primary_key=True)
     login: Mapped[str] = mapped_column(unique=True)
+    account: Mapped[str | None] = mapped_column(index=True)
+    """Their hub account's creation time, which a rename keeps and a new account of the same login
+    does not have. None until the hub has had an account for them."""
+    former_logins: Mapped[list[str] | None] = mapped_column(JSON(none_as_null=True))
+    deleted_at: Mapped[int | None]
+    """When their account was found to be deleted. With no `account`, the login was enrolled again
+    after that, and the row waits for a new account."""
+    erased_at: Mapped[int | None]
 
 
 class _ByLogin(ColumnProperty.Comparator[str]):
@@ -100,9 +115,8 @@ _IDS = select(PersonRow.login, PersonRow.id).where(PersonRow.login.in_(bindparam
 def person_ids(connection: Connection, logins: Collection[str]) -> dict[str, int]:
     """The id for each login. Those who have no row yet are given one."""
     wanted, found = sorted(set(logins)), dict[str, int]()
-    for start in range(0, len(wanted), MOST_PARAMETERS):
-        batch = {"logins": wanted[start : start + MOST_PARAMETERS]}
-        found.update(connection.execute(_IDS, batch).all())
+    for batch in in_batches(wanted):
+        found.update(connection.execute(_IDS, {"logins": batch}).all())
     if new := [login for login in wanted if login not in found]:
         connection.execute(insert(PersonRow), [{"login": login} for login in new])
         found |= person_ids(connection, new)
