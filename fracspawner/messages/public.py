@@ -96,7 +96,10 @@ class LeaseView(Message):
     charged: float
     """So far, less refunds."""
     seat_charged: float | None
-    """What its lab seat has cost, less refunds. Servers that had the same seat share it."""
+    """What its lab seat has cost, less refunds and without the course's warm-up. Of the leases of
+    one seat, the last that ran has it, and the others have 0."""
+    seat_from_course: float | None = None
+    """The part of that which the course paid, and no quota or grant."""
     created: datetime
     ready: datetime | None
     stopped: datetime | None
