@@ -13,6 +13,7 @@ const VIEWS = new Map(
     ['courses', rest => (rest.length ? import('./views/course.js') : import('./views/courses.js'))],
     ['audit', () => import('./views/audit.js')],
     ['alerts', () => import('./views/alerts.js')],
+    ['labs', () => import('./views/hub-labs.js')],
     ['cards', () => import('./views/cards.js')],
     ['usage', () => import('./views/usage.js')]
   ])
@@ -29,6 +30,7 @@ function navigation(me, current) {
     me.staff && ['courses', me.admin ? 'Courses and funds' : 'Courses'],
     me.staff && ['usage', 'Usage'],
     me.staff && ['alerts', 'Alerts'],
+    me.admin && ['labs', 'Labs'],
     me.admin && ['cards', 'Cards'],
     me.admin && ['audit', 'Changes']
   ];
