@@ -13,6 +13,7 @@ from fracspawner.messages.common import moment
 from fracspawner.service.billing import balances, statement, wallets
 from fracspawner.service.cards import inventory
 from fracspawner.service.courses import automatic, catalog, members
+from fracspawner.service.labs import seat_entries
 from fracspawner.service.leases import attachments, capacity, lifecycle, line
 from fracspawner.service.leases.activity import FRESH_S, Activity
 from fracspawner.service.runtime import alerts
@@ -33,7 +34,7 @@ def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
     course, recent = tx.course(lease.course_id), activity.leases.get(lease.id)
     paid_until = None if lease.stopped_at else balances.paid_until(lease, course)
     peaks = (lease.vram_peak_mib, recent.vram_peak_mib if recent else None)
-    seat = balances.total(tx, Entry.seat_id == lease.seat_id) if lease.seat_id else None
+    seat, seat_from_course = seat_entries.shown_with(tx, lease) or (None, None)
     server = tx.need(Lease, lease.home_id).server if lease.home_id else lease.server
     attachment = attachments.of(tx, lease)
     ticket = (attachment or lease).ticket if (attachment or lease).state in QUEUED else None
@@ -57,6 +58,7 @@ def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
         price=lease.rate / MICRO,
         charged=(lease.charged + balances.unbilled(lease, course, tx.now)) / MICRO,
         seat_charged=credits(seat),
+        seat_from_course=credits(seat_from_course),
         created=moment(lease.created_at),
         ready=moment(lease.ready_at),
         stopped=moment(lease.stopped_at),
