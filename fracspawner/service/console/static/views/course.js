@@ -26,6 +26,7 @@ const TABS = [
   ['ledger', 'Ledger', () => import('./ledger.js')],
   ['audit', 'Changes', async () => ({ default: (await import('./audit.js')).inCourse })],
   ['alerts', 'Alerts', async () => ({ default: (await import('./alerts.js')).inCourse })],
+  ['environment', 'Environment', () => import('./environment.js')],
   ['settings', 'Settings', () => import('./settings.js'), true]
 ];
 
