@@ -60,8 +60,9 @@ export function formatMoment(time, locale) {
 
 /**
  * What a profile would cost an hour with its dials at these amounts, and how long the credits would
- * last (null for no limit). The service sets the price that is charged.
+ * last until spent or lapsed (null for no limit). The service sets the price that is charged.
  * @param {{price: number, priority_factor: number | null, lasts_s: number | null,
+ *   spendable?: {left: number, parts: {left: number, lapses_s: number | null}[]} | null,
  *   dials: {option: string, default: number, price_each: number}[]}} offer
  * @param {Partial<Record<string, number>>} amounts By option. The others are at their defaults.
  * @param {boolean} priority
@@ -75,7 +76,12 @@ export function previewPrice(offer, amounts, priority) {
   if (offer.lasts_s === null || price <= 0) {
     return { price, lastsS: null };
   }
-  return { price, lastsS: Math.floor((offer.lasts_s * offer.price) / price + 1e-6) };
+  const left = offer.spendable?.left ?? (offer.lasts_s * offer.price) / 3600;
+  let seconds = 0;
+  for (const part of offer.spendable?.parts ?? [{ left, lapses_s: null }]) {
+    seconds = Math.min(seconds + (part.left * 3600) / price, part.lapses_s ?? Infinity);
+  }
+  return { price, lastsS: Math.floor(Math.min(seconds, (left * 3600) / price) + 1e-6) };
 }
 
 /**

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import re
 import reprlib
+from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
+from math import inf
 
 MIB = 1024 * 1024
 MICRO = 1_000_000
@@ -150,6 +152,17 @@ def format_duration(seconds: float) -> str:
 def format_credits(credits: float) -> str:
     """Two decimals, or up to four where two would hide something: `0.20`, `0.125`."""
     return format_number(credits, 4, 2)
+
+
+def seconds_credits_last(
+    price: float, left: float, parts: Iterable[tuple[float, float | None]]
+) -> int:
+    """At an hourly price. `parts` are (credits, seconds until they lapse or None), in the order in
+    which they lapse, and `left` caps what can be spent of them in all."""
+    seconds = 0.0
+    for credits, lapses_s in parts:
+        seconds = min(seconds + credits * HOUR_S / price, inf if lapses_s is None else lapses_s)
+    return int(min(seconds, left * HOUR_S / price) + 1e-6)
 
 
 def _text(value: object) -> str:

@@ -99,7 +99,8 @@ def _place(line: dict[str, Any]) -> str:
 
 def _credits(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     remaining, on_demand = status["remaining"], status.get("on_demand")
-    yield "Credits", "No limit." if remaining is None else f"{format_credits(remaining)} left."
+    left = f"left for your team {status['team']}" if status.get("team") else "left"
+    yield "Credits", "No limit." if remaining is None else f"{format_credits(remaining)} {left}."
     spent = f"{format_credits(status['charged'])} so far"
     if on_demand:
         price, saved = format_credits(on_demand["price"]), format_credits(on_demand["saved"])

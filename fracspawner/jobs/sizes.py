@@ -74,6 +74,7 @@ class ServerSlice:
 
         try:
             options = {"profile": profile, "course": before["course"]}
+            options |= {"team_pays": True} if before.get("team") else {}
             change = partial(self.change, options)
             _insist(change, watcher.job_is_ending, watcher.say, waits_for_room=True)
             yield
@@ -93,7 +94,7 @@ class ServerSlice:
         offer = self._service.call("GET", f"users/{user}/offer?replacing={self._lease_id}")
         offered = {
             each["profile"]: each
-            for course in offer["courses"]
+            for course in offer["teams" if status.get("team") else "courses"]
             if course["course"] == status["course"]
             for each in course["profiles"]
         }

@@ -4,13 +4,20 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+from pydantic import TypeAdapter, ValidationError
+
 from fracspawner.errors import Refused
 from fracspawner.messages.reasons import Reason
-from fracspawner.settings import QuotaRow
+from fracspawner.settings import QuotaRow, dump
+from fracspawner.settings.courses import CourseRules, WeeklyQuota
+from fracspawner.settings.values import Zone
+
+NEVER = 2**62
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,14 @@ def day_of(moment: int, zone: str) -> date:
     return datetime.fromtimestamp(moment, ZoneInfo(zone)).date()
 
 
+def today_in(zone: object, now: int) -> date:
+    """For a zone that has not been checked yet. One that is not known counts as UTC."""
+    try:
+        return day_of(now, TypeAdapter(Zone).validate_python(zone))
+    except ValidationError:
+        return day_of(now, "UTC")
+
+
 class Schedule:
     def __init__(self, rows: Sequence[QuotaRow], zone: str) -> None:
         self._ends = [day_end(row.until, zone) for row in rows]
@@ -54,6 +69,18 @@ class Schedule:
 
     def __bool__(self) -> bool:
         return bool(self.periods)
+
+    @property
+    def end(self) -> int:
+        """When the last row ends."""
+        return self._ends[-1] if self._ends else NEVER
+
+    def opens(self, moment: int) -> int | None:
+        """While the current row allows nothing: when the next that allows something begins."""
+        index = bisect_right(self._ends, moment)
+        later = (i for i in range(index, len(self.periods)) if self.periods[i].amount)
+        first = next(later, index)
+        return None if first == index else self._ends[first - 1]
 
     def at(self, moment: int) -> Period | None:
         """The current row. None once the last has ended."""
@@ -72,6 +99,37 @@ class Schedule:
         for period in self.periods[:count]:
             most[period.since] = max(most.get(period.since, 0), period.amount)
         return sum(most.values())
+
+
+def hold_back(written: object, stored: Sequence[QuotaRow], today: date) -> object:
+    """A quota as it was written, with a row that gives nothing before each weekly part that has yet
+    to begin. What cannot be read is left as it is, for its reader to refuse."""
+    items = [written] if isinstance(written, dict) else written
+    if not isinstance(items, list):
+        return written
+    rows: list[QuotaRow] = []
+    found: list[object] = []
+    with suppress(ValidationError):
+        for item in items:
+            if isinstance(item, dict) and "weekly" in item:
+                pause = _pause(rows, WeeklyQuota.model_validate(item).first)
+                # One that has ended since it was stored is history, and stays.
+                if pause and (pause.until >= today or pause in stored):
+                    found.append(dump(pause))
+            found.append(item)
+            rows = CourseRules.model_validate({"quota": [item]}).quota
+        return found if len(found) > len(items) else written
+    return written
+
+
+def _pause(before: Sequence[QuotaRow], first: date) -> QuotaRow | None:
+    """The row between these and a first day. After a running total, it repeats that total."""
+    until, last = first - timedelta(days=1), before[-1] if before else None
+    if until.year < 2000 or (last and last.until >= until):
+        return None
+    if last and not last.reset:
+        return last.model_copy(update={"until": until})
+    return QuotaRow.model_validate({"amount": 0, "until": until, "reset": True})
 
 
 def check_edit(old: Sequence[QuotaRow], new: Sequence[QuotaRow], today: date) -> None:

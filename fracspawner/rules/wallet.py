@@ -1,4 +1,4 @@
-"""What one student can spend: the current quota period, and grants."""
+"""What a student or a team can spend: an allowance, and grants."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from fracspawner.rules.causes import Cause
 from fracspawner.rules.prices import seconds_to_spend
-from fracspawner.rules.quota import Schedule
+from fracspawner.rules.quota import NEVER, Schedule
 from fracspawner.units import HOUR_S
 
-NEVER = 2**62
+ALLOWANCE = 0
+"""Stands for the allowance among the ids of grants."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,16 @@ class Wallet:
     def left(self) -> int:
         return sum(left for _, _, left in self._sources())
 
+    @property
+    def parts(self) -> list[tuple[int, int]]:
+        """(when it lapses, what is left), in the order in which they are spent."""
+        return [(lapses, left) for lapses, _, left in self._sources()]
+
     def _sources(self) -> list[tuple[int, int, int]]:
-        """(when it lapses, the grant's id or 0 for the quota, what is left), soonest first."""
+        """(when it lapses, the grant's id or `ALLOWANCE`, what is left), soonest first."""
         sources = [(grant.expires, grant.id, grant.left) for grant in self.grants]
         if period := self.schedule.at(self.now):
-            sources.append((period.lapses, 0, period.amount - self.spent))
+            sources.append((period.lapses, ALLOWANCE, period.amount - self.spent))
         return sorted(source for source in sources if source[0] > self.now and source[2] > 0)
 
     def draw(self, amount: int) -> list[tuple[int | None, int]]:
@@ -47,7 +53,7 @@ class Wallet:
             if amount > 0:
                 parts[source] = min(left, amount)
                 amount -= parts[source]
-        self.spent += parts.get(0, 0)
+        self.spent += parts.get(ALLOWANCE, 0)
         self.grants = [
             replace(grant, left=grant.left - parts.get(grant.id, 0)) for grant in self.grants
         ]

@@ -13,10 +13,10 @@ from typing import Any
 from sqlalchemy import bindparam, func, select
 
 from fracspawner.messages.common import LeaseState
-from fracspawner.rules.causes import QUOTA_CAUSES
+from fracspawner.rules.causes import QUOTA_CAUSES, Cause
 from fracspawner.rules.prices import seconds_to_spend
 from fracspawner.rules.wallet import Wallet
-from fracspawner.service.billing import balances, wallets
+from fracspawner.service.billing import balances, team_wallets, wallets
 from fracspawner.store.tables import Course, Entry, EntryKind, Fund, Lease, Payer
 from fracspawner.store.transaction import Tx
 
@@ -39,11 +39,13 @@ def write(tx: Tx, course: Course, **fields: Any) -> Entry:
 
 
 def spend(tx: Tx, course: Course, wallet: Wallet | None, amount: int, **fields: Any) -> int:
-    """Charge the user whom `fields` names, but no more than they have. Gives what was charged."""
+    """Charge the team or else the user that `fields` names, but no more than the wallet has. Gives
+    what was charged."""
     parts = [(None, amount)] if wallet is None else wallet.draw(amount)
     for grant_id, part in parts:
         if part > 0:
             payer = Payer.USER if grant_id is None else Payer.GRANT
+            payer = Payer.TEAM if fields.get("team_id") else payer
             write(tx, course, amount=part, payer=payer, grant_id=grant_id, **fields)
     return sum(part for _, part in parts)
 
@@ -53,16 +55,31 @@ def bill(tx: Tx, course: Course | None, leases: Sequence[Lease], until: int) -> 
     due = [x for x in leases if x.state == LeaseState.RUNNING and (x.billed_until or 0) < until]
     owing = [(lease, owed) for lease in due if (owed := balances.unbilled(lease, course, until))]
     if course is not None and owing:
-        own = wallets.by_ledger(tx, course, {lease.user for lease, _ in owing}, until - 1)
+        paying = _wallets_for(tx, course, [lease for lease, _ in owing], until - 1)
         limits = (max(0, balances.unspent(tx, limit)) for limit in balances.limits_of(course))
         left = min(limits, default=sum(owed for _, owed in owing))
         for lease, owed in owing:
             fields = {"user": lease.user, "person_id": lease.person_id, "lease_id": lease.id}
             fields |= {"start_at": lease.billed_until, "end_at": until, "counts_at": until - 1}
-            wallet = own.get(lease.user)
+            fields |= {"team_id": lease.team_id}
+            wallet = paying.get(_payer_of(lease))
             left -= spend(tx, course, wallet, min(owed, left), kind=EntryKind.CHARGE, **fields)
     for lease in due:
         lease.billed_until = until
+
+
+def _payer_of(lease: Lease) -> str | int:
+    """A team's id, or else a login."""
+    return lease.team_id or lease.user
+
+
+def _wallets_for(
+    tx: Tx, course: Course, leases: Sequence[Lease], at: int
+) -> dict[str | int, Wallet]:
+    """By `_payer_of`. Those whom only the budget limits are left out."""
+    own = wallets.by_ledger(tx, course, {x.user for x in leases if x.team_id is None}, at)
+    shared = team_wallets.by_ledger(tx, course, {x.team_id for x in leases if x.team_id}, at)
+    return dict([*own.items(), *shared.items()])
 
 
 def settle(tx: Tx, course: Course, users: Collection[str] | None = None) -> None:
@@ -71,8 +88,11 @@ def settle(tx: Tx, course: Course, users: Collection[str] | None = None) -> None
 
 
 def forecast(tx: Tx, course: Course, users: Collection[str] | None = None) -> None:
-    """Work out again when money runs out: for these users or else all, and for the course."""
-    _set_quota_deadlines(tx, course, balances.paying_leases(tx, course, users))
+    """Work out again when money runs out: for these users or else all, for the teams that they
+    draw on, and for the course."""
+    leases = [x for x in balances.paying_leases(tx, course, users) if x.team_id is None]
+    leases += balances.paid_by_teams(tx, balances.teams_drawn_on(tx, course, users))
+    _set_quota_deadlines(tx, course, leases)
     own, course.budget_until, course.due_at = balances.shared_balance(tx, course), None, None
     if own.rate:
         if course.terms.budget_micro is not None:
@@ -97,16 +117,19 @@ def forecast_fund(tx: Tx, fund: Fund) -> None:
 
 
 def _set_quota_deadlines(tx: Tx, course: Course, leases: list[Lease]) -> None:
-    by_user = defaultdict(list)
+    """All the leases that draw on one wallet stop together, when it is empty."""
+    by_payer = defaultdict(list)
     for lease in leases:
-        by_user[lease.user].append(lease)
-    own = wallets.by_ledger(tx, course, by_user, tx.now)
-    for user, theirs in by_user.items():
+        by_payer[_payer_of(lease)].append(lease)
+    paying = _wallets_for(tx, course, leases, tx.now)
+    for payer, theirs in by_payer.items():
         limit = None
-        if wallet := own.get(user):
+        if wallet := paying.get(payer):
             wallet.draw(sum(balances.unbilled(lease, course, tx.now) for lease in theirs))
             rate = sum(lease.rate for lease in theirs)
             limit = wallet.runs_out(rate, course.terms.run_through_reset)
+            if theirs[0].team_id is not None:
+                limit = limit[0], Cause.TEAM_CREDITS
         for lease in theirs:
             # Keep a deadline that has just been reached, even if the next period has begun.
             if (old := lease.deadline(*QUOTA_CAUSES)) and old.at <= tx.now:
@@ -121,4 +144,5 @@ def close_periods(tx: Tx, course: Course) -> None:
     """If a quota period or a grant ends at `tx.now`, charge the running leases up to then."""
     period = course.schedule.at(tx.now - 1)
     expiring = select(Entry.user).where(Entry.course_id == course.id, Entry.expires_at == tx.now)
-    settle(tx, course, None if period and period.end == tx.now else tx.run(expiring))
+    users = tx.run(expiring)  # None stands for a team.
+    settle(tx, course, None if (period and period.end == tx.now) or None in users else users)

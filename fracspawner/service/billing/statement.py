@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 
-from fracspawner.rules.quota import Period, day_of
-from fracspawner.service.billing import balances, wallets
+from fracspawner.service.billing import allowances, balances, grants, wallets
+from fracspawner.service.billing.lines import LAPSED, Line, time_of
 from fracspawner.store.tables import Course, Entry, EntryKind, Lease, Payer
 from fracspawner.store.transaction import Tx
 
@@ -19,26 +19,15 @@ _TITLES = {
 }
 
 
-@dataclass(frozen=True)
-class Line:
-    at: int | None
-    """None for the opening allowance."""
-    kind: str
-    """An entry's kind, or `allowance`, `lapse` or `running`."""
-    amount: int
-    """What it added to the balance."""
-    text: str
-    lease_id: str | None = None
-    by: str | None = None
-    why: str | None = None
-
-
 def lines(tx: Tx, course: Course, user: str) -> list[Line]:
-    """Oldest first. They sum to what remains or, with no quota, to minus what was spent."""
-    theirs = (Entry.course_id == course.id) & (Entry.user == user)
+    """Oldest first. They sum to what remains or, with no quota, to minus what was spent. What a
+    team paid for is not among them."""
+    theirs = (Entry.course_id == course.id) & (Entry.user == user) & Entry.team_id.is_(None)
     entries = tx.all(Entry, theirs, Entry.payer.is_distinct_from(Payer.COURSE), order=Entry.id)
     wallet = wallets.by_ledger(tx, course, [user], tx.now).get(user)
-    leases = tx.all(Lease, Lease.user == user, Lease.course_id == course.id)
+    leases = tx.all(
+        Lease, Lease.user == user, Lease.course_id == course.id, Lease.team_id.is_(None)
+    )
     profiles = {lease.id: lease.profile_name for lease in leases}
     found = []
     for entry in entries:
@@ -47,17 +36,19 @@ def lines(tx: Tx, course: Course, user: str) -> list[Line]:
             if entry.kind == EntryKind.GRANT and entry.corrects_id is not None:
                 text = "Grant withdrawn"
             amount = entry.amount if entry.kind == EntryKind.GRANT else -entry.amount
-            at = entry.counts_at if entry.kind == EntryKind.CHARGE else entry.written_at
+            at = time_of(entry)
             found.append(Line(at, entry.kind, amount, text, entry.lease_id, entry.by, entry.why))
     if wallet:
-        found += [*_allowances(tx, course, entries), *_expiries(tx, course, entries)]
+        own = [entry for entry in entries if entry.payer == Payer.USER]
+        found += [*allowances.lines(tx, course, own), *_expiries(tx, course, entries)]
     for lease in leases:
         owed = balances.unbilled(lease, course, tx.now)
         owed = sum(part for _, part in wallet.draw(owed)) if wallet else owed
         if owed:
             found.append(Line(tx.now, "running", -owed, f"{lease.profile_name}, so far", lease.id))
     homes = {lease.id: lease.home_id for lease in leases if lease.home_id}
-    return list(_fold_attachments(sorted(found, key=lambda line: line.at or 0), homes))
+    found.sort(key=lambda line: (line.at or 0, line.kind != "allowance"))
+    return _fold_refunds(list(_fold_attachments(found, homes)))
 
 
 def _fold_attachments(found: list[Line], homes: dict[str, str]) -> Iterator[Line]:
@@ -76,28 +67,19 @@ def _fold_attachments(found: list[Line], homes: dict[str, str]) -> Iterator[Line
         yield replace(run[-1], amount=sum(x.amount for x in run), text=text, lease_id=home_id)
 
 
-def _allowances(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:
-    own = [entry for entry in entries if entry.payer == Payer.USER]
-    before: Period | None = None
-    for period in course.schedule.periods:
-        carried = before.amount if before and before.since == period.since else 0
-        text = f"Allowance until {day_of(period.end - 1, course.terms.time_zone)}"
-        paid = [entry for entry in own if period.since <= entry.counts_at < period.lapses]
-        spent, late = _spent_by(period.lapses, paid)
-        over, current = spent - period.amount, period.end > tx.now
-        added = period.amount - carried
-        if over > 0 and (current or period.end == period.lapses):
-            added, text = added + over, f"{text}, lowered to what had been spent"
-        yield Line(before.end if before else None, "allowance", added, text)
-        if over < 0 and not current and period.end == period.lapses:
-            yield Line(period.end - 1, "lapse", over, "Unused credits lapsed")
-        if period.end == period.lapses:
-            yield from late
-        before = period
-        if current:
-            break
-    if before and (outside := sum(e.amount for e in own if e.counts_at >= before.lapses)):
-        yield Line(tx.now, "allowance", outside, "Spent outside the quota schedule")
+def _fold_refunds(found: list[Line]) -> list[Line]:
+    """One refund undoes any number of charges. What it gave back is one line, as is what had
+    lapsed of that, and what was granted in its place."""
+    folded: dict[object, Line] = {}
+    for index, line in enumerate(found):
+        granted = line.kind == EntryKind.GRANT and (line.why or "").startswith(grants.FOR_REFUND)
+        folds = line.kind == EntryKind.REFUND or granted or line.text == LAPSED
+        key = (line.at, line.text, line.by, line.why) if folds else index
+        if earlier := folded.get(key):
+            lease_id = line.lease_id if line.lease_id == earlier.lease_id else None
+            line = replace(line, amount=earlier.amount + line.amount, lease_id=lease_id)
+        folded[key] = line
+    return list(folded.values())
 
 
 def _expiries(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:
@@ -115,5 +97,5 @@ def _expiries(tx: Tx, course: Course, entries: list[Entry]) -> Iterator[Line]:
 def _spent_by(lapses: int, paid: list[Entry]) -> tuple[int, list[Line]]:
     """What had been spent when the credits lapsed, and a line for each amount returned later."""
     late = [entry for entry in paid if entry.amount < 0 and entry.written_at >= lapses]
-    lapsed = [Line(e.written_at, "lapse", e.amount, "Those credits had lapsed") for e in late]
+    lapsed = [Line(e.written_at, "lapse", e.amount, LAPSED) for e in late]
     return sum(entry.amount for entry in paid) - sum(entry.amount for entry in late), lapsed

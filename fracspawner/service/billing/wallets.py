@@ -57,12 +57,12 @@ def has_quota(tx: Tx, course: Course, user: str) -> bool:
 
 
 def expiry_of(course: Course, grant: Entry) -> int:
-    return grant.expires_at or course.schedule.periods[-1].end
+    return grant.expires_at or course.schedule.end
 
 
 def in_force(course: Course, now: int) -> ColumnElement[bool]:
     """Picks the course's grants that have not expired."""
-    expiry = func.coalesce(Entry.expires_at, course.schedule.periods[-1].end)
+    expiry = func.coalesce(Entry.expires_at, course.schedule.end)
     return (Entry.course_id == course.id) & IS_GRANT & (expiry > now)
 
 
@@ -82,7 +82,7 @@ def by_ledger(tx: Tx, course: Course, users: Collection[str], at: int) -> dict[s
         for user, spent in rows(_SPENT, since=period.since, until=period.lapses):
             if user in found:
                 found[user].spent = int(spent)
-    for user, grant_id, left, expires in rows(_GRANTS, at=at, last=course.schedule.periods[-1].end):
+    for user, grant_id, left, expires in rows(_GRANTS, at=at, last=course.schedule.end):
         if user in found:
             found[user].grants.append(CreditGrant(grant_id, int(left), expires))
     return found

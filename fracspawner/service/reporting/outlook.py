@@ -12,9 +12,9 @@ from fracspawner.messages.console import Forecast, Outlook
 from fracspawner.messages.public import GrantView, MemberView, Page
 from fracspawner.rules.causes import Cause
 from fracspawner.rules.wallet import Wallet
-from fracspawner.service.billing import balances, wallets
+from fracspawner.service.billing import balances, team_wallets, wallets
 from fracspawner.service.courses import members
-from fracspawner.store.tables import Course, Entry, EntryKind, Lease, Member, Payer
+from fracspawner.store.tables import Course, Entry, EntryKind, Lease, Member, Payer, Team
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO
 
@@ -57,6 +57,7 @@ def outlook(tx: Tx, course: Course) -> Outlook:
         students=sorted(found, key=lambda each: (each.runs_out, each.name)),
         daily=round(all_told) / MICRO,
         budget_runs_out=moment(ends),
+        fund=balances.limiting_fund(tx, course),
     )
 
 
@@ -71,13 +72,20 @@ def _runs_out(wallet: Wallet, daily: float) -> int | None:
 
 def grant_views(tx: Tx, course: Course, page: Page) -> list[GrantView]:
     """The grants in force, newest first."""
-    if not wallets.limits_students(course):
-        return []
     # One that was withdrawn is shown again if something has been refunded to it since.
     shown = wallets.in_force(course, tx.now) & (~wallets.WITHDRAWN | (wallets.GRANT_LEFT != 0))
+    standing = select(Team.id, Team.name).where(
+        Team.course_id == course.id, Team.disbanded_at.is_(None)
+    )
+    teams = dict(tx.db.execute(standing).all())
+    of_teams = Entry.team_id.in_(teams)
+    shown &= of_teams | Entry.team_id.is_(None) if wallets.limits_students(course) else of_teams
     rows = select(Entry).where(shown).order_by(Entry.id.desc())
     grants = tx.run(rows.limit(page.limit).offset(page.offset))
-    own = wallets.of_users(tx, course, {grant.user for grant in grants}).values()
+    own = [
+        *wallets.of_users(tx, course, {x.user for x in grants if x.team_id is None}).values(),
+        *team_wallets.of_teams(tx, course, {x.team_id for x in grants if x.team_id}).values(),
+    ]
     ids = [grant.id for grant in grants]
     left = dict(tx.db.execute(select(Entry.id, wallets.GRANT_LEFT).where(Entry.id.in_(ids))).all())
     left |= {unspent.id: unspent.left for wallet in own for unspent in wallet.grants}
@@ -86,9 +94,10 @@ def grant_views(tx: Tx, course: Course, page: Page) -> list[GrantView]:
             id=grant.id,
             at=moment(grant.written_at),
             user=grant.user,
+            team=teams.get(grant.team_id or 0),
             amount=grant.amount / MICRO,
             left=int(left[grant.id]) / MICRO,
-            expires=moment(wallets.expiry_of(course, grant)),
+            expires=moment(grant.expires_at or (course.schedule.end if course.schedule else None)),
             by=grant.by,
             why=grant.why,
         )
@@ -107,9 +116,9 @@ def _daily(tx: Tx, course: Course, owed: Counter[str]) -> tuple[dict[str, float]
     rows = select(Entry.user, Entry.payer, amount).group_by(Entry.person_id, Entry.payer)
     recent = (Entry.course_id == course.id, Entry.counts_at >= since, Entry.kind != EntryKind.GRANT)
     own = defaultdict[str, float](float, {user: micro / days for user, micro in owed.items()})
-    all_told = sum(own.values())
+    all_told = balances.shared_balance(tx, course).accrued / days
     for user, payer, micro in tx.db.execute(rows.where(*recent)):
         all_told += micro / days
-        if user is not None and payer != Payer.COURSE:
+        if user is not None and payer in (Payer.USER, Payer.GRANT):
             own[user] += micro / days
     return own, max(0.0, all_told)
