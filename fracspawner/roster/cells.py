@@ -6,6 +6,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from fracspawner.roster import words
+
 MAX_CELL_CHARS = 2000
 MAX_NAME_CHARS = 255  # the width of the hub's column of user names
 
@@ -19,12 +21,14 @@ _ADDRESS = re.compile(r"([^<>]*)<([^<>]+)>")
 _NUMBER = r"[-+]?(\d{1,4}|\d*[.,]\d+)"
 _GRADE = re.compile(
     rf"{_NUMBER} ?(%|pts?|points|/ ?{_NUMBER})?|[a-fipsuw][+*-]?|"
-    r"(?-i:[A-F][1-9A-F]|EX|CR|N[CP]|HD)|"  # in lower case, "ed" and "a1" are logins
-    r"pass(ed)?|fail(ed)?|(in)?complete|excused|missing|late|absent|present|(un)?satisfactory|"
-    r"excellent|good|fair|poor|merit|distinction|credit|yes|no|true|false",
+    r"(?-i:[A-F][1-9A-F]|EX|CR|N[CP]|HD)",  # in lower case, "ed" and "a1" are logins
     re.IGNORECASE,
 )
-_PLACEHOLDERS = {"", "-", "--", "–", "—", "?", "n/a", "#n/a", "null", "none", "tbd"}
+_GRADE_WORDS = words.spellings(lambda language: language.grade)
+_PLACEHOLDERS = {"", "#", "-", "--", "–", "—", "?"} | words.spellings(
+    lambda language: language.nothing
+)
+_PARTICIPANT = words.keys(lambda language: language.participant)
 
 
 class Row(NamedTuple):
@@ -89,11 +93,17 @@ def is_rounded(text: str) -> bool:
 
 
 def is_grade(text: str) -> bool:
-    return bool(_GRADE.fullmatch(text))
+    return text.lower() in _GRADE_WORDS or bool(_GRADE.fullmatch(text))
 
 
 def is_placeholder(text: str) -> bool:
     return text.lower() in _PLACEHOLDERS
+
+
+def is_participant_number(text: str) -> bool:
+    """Whether it is like "Participant 4101", which Moodle makes up for one assignment."""
+    word = text.rstrip("0123456789")
+    return word != text and not word.islower() and words.key(word) in _PARTICIPANT
 
 
 def is_marked(text: str) -> bool:

@@ -5,7 +5,8 @@ A column is chosen only where the format, its heading or its being the only poss
 
 from __future__ import annotations
 
-from fracspawner.roster import cells
+from fracspawner.roster import brightspace, cells, words
+from fracspawner.roster.headings import LOGIN_OR_ID
 from fracspawner.roster.model import Format
 from fracspawner.roster.table import Table
 
@@ -15,8 +16,10 @@ _NATIVE_LOGIN: dict[Format, tuple[str, ...]] = {
     "github": ("githubusername",),
     "nbgrader": ("studentid", "id"),
 }
-_MOODLE_ONLY = {"idnumber", "idnummer", "numerodeid", "numerodidentification", "institution"}
-GROUP_LISTS = {"groups", "sections", "grupos", "groupes", "gruppen", "groepen", "gruppi"}
+_MOODLE_ONLY = words.keys(lambda language: language.id_number) | {"institution"}
+_BLACKBOARD = words.keys(lambda language: language.last_access) | {"childcourseid", "availability"}
+_SECTIONS = words.keys(lambda language: language.section)
+GROUP_LISTS = words.keys(lambda language: language.groups)
 
 
 def detect(table: Table) -> Format:
@@ -28,7 +31,11 @@ def detect(table: Table) -> Format:
         return "github"
     if is_nbgrader_grades(table) or _is_nbgrader_import(table):
         return "nbgrader"
-    if "login" in kinds and keys & {"lastaccess", "childcourseid", "availability", "ultimoacceso"}:
+    if brightspace.is_export(table):
+        return "brightspace"
+    if table.is_moodle_worksheet:
+        return "moodle"
+    if "login" in kinds and keys & _BLACKBOARD:
         return "blackboard"
     if {"first", "last"} <= set(kinds) and keys & (_MOODLE_ONLY | GROUP_LISTS):
         return "moodle"
@@ -65,6 +72,11 @@ def login_column(table: Table, format: Format) -> int | None:
         [index for index in table.of_kind(kind) if not table.is_empty(index)]
         for kind in ("login", "email", "id")
     )
+    if emails and any(
+        table.keys[i] in LOGIN_OR_ID and table.mostly(i, str.isdigit) for i in logins
+    ):
+        # Numbers under such a heading are as likely to be students' numbers as their logins.
+        return _only([index for index in logins if table.keys[index] not in LOGIN_OR_ID])
     if logins:
         return _only(logins)
     if table.of_kind("login"):
@@ -88,7 +100,11 @@ def _reads_as_logins(table: Table, index: int) -> bool:
 def section_column(table: Table) -> int | None:
     found = [index for index in table.of_kind("section") if not table.is_empty(index)]
     # A group is often a project team, so a column that says "section" comes first.
-    return min(found, key=lambda index: "sec" not in table.keys[index], default=None)
+    return min(found, key=lambda index: not _says_section(table.keys[index]), default=None)
+
+
+def _says_section(heading_key: str) -> bool:
+    return heading_key.startswith(tuple(_SECTIONS))
 
 
 def _only(indexes: list[int]) -> int | None:

@@ -7,18 +7,30 @@ from dataclasses import dataclass
 from typing import Literal
 
 Format = Literal[
-    "canvas", "moodle", "blackboard", "nbgrader", "google", "github", "table", "list", "group"
+    "canvas",
+    "moodle",
+    "blackboard",
+    "brightspace",
+    "nbgrader",
+    "google",
+    "github",
+    "table",
+    "list",
+    "group",
+    "platform",
 ]
 FORMAT_NAMES: dict[Format, str] = {
     "canvas": "Canvas gradebook",
     "moodle": "Moodle export",
     "blackboard": "Blackboard gradebook",
+    "brightspace": "Brightspace gradebook",
     "nbgrader": "nbgrader export",
     "google": "Google Classroom grades",
     "github": "GitHub Classroom roster",
     "table": "table",
     "list": "list of names",
     "group": "hub group",
+    "platform": "learning platform's list",
 }
 SkipReason = Literal[
     "heading",

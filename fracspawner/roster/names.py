@@ -5,16 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from fracspawner.roster import cells
+from fracspawner.roster import cells, words
 from fracspawner.roster.cells import Row
 from fracspawner.roster.enrol import Enrolment
 from fracspawner.roster.limits import MAX_ROWS, check_rows
 from fracspawner.roster.model import Options
 
-_JOINERS = ("and", "&")
+_JOINERS = words.spellings(lambda language: language.joiner) | {"&"}
+_NEVER_LOGINS = ("and", "&")
+"""The other joining words, such as "et", could be someone's initials."""
 _BULLET = re.compile(r"\s*([-*•]|\d{1,5}[.)])\s+")
 # A run of text up to a separator; a quoted name may hold one.
 _ITEM = re.compile(r'(?:"[^"]{0,255}"(?= *<)|[^,;|\t])++')
+
+
+class _Joiner(str):
+    """A word between two logins that is no login itself."""
 
 
 def is_list(rows: list[Row]) -> bool:
@@ -34,8 +40,8 @@ def is_list(rows: list[Row]) -> bool:
         return len({cell.partition("@")[0] for cell in every}) * 2 > len(every)
     if all(found[-1].endswith(">") for found in filled):
         return True  # an address book's "One, Student <student1@example.edu>"
-    words = [word.lower() for cell in every for word in re.findall(r"[^,;\s]+", cell)]
-    if len(set(words)) == len(words) > len(every) and all(map(_is_plainly_a_login, words)):
+    parts = [word.lower() for cell in every for word in re.findall(r"[^,;\s]+", cell)]
+    if len(set(parts)) == len(parts) > len(every) and all(map(_is_plainly_a_login, parts)):
         return True  # no table mixes its separators
     # A list that was wrapped has a shorter last line.
     ragged = len(filled[-1]) != len(filled[0])
@@ -57,7 +63,10 @@ def gather(lines: list[tuple[int, str]], options: Options) -> Enrolment:
         for item in _items(text, alone=len(lines) == 1, split_words=options.every_cell):
             count += 1
             check_rows(count)
-            found.add(line, item)
+            if isinstance(item, _Joiner):
+                found.skip(line, "not_student", f'"{item}" was taken to mean "and"')
+            else:
+                found.add(line, item)
     return found
 
 
@@ -67,7 +76,7 @@ def _items(text: str, *, alone: bool, split_words: bool) -> Iterator[str]:
     text = text.partition(" # ")[0]
     surname = ""
     for match in _ITEM.finditer(text):
-        item, words = cells.clean(match[0]), match[0].split()
+        item, parts = cells.clean(match[0]), match[0].split()
         if not item:
             continue
         if "<" in item:
@@ -75,17 +84,21 @@ def _items(text: str, *, alone: bool, split_words: bool) -> Iterator[str]:
             surname = ""
         elif item.istitle() and re.match(r",[^,;<@]{1,80}<", text[match.end() : match.end() + 90]):
             surname = f"{item}, "  # mail programs leave "One, Student <...>" unquoted
-        elif len(words) > 1 and (split_words or _are_logins(words, alone=alone)):
-            yield from (cells.clean(word) for word in words if word not in _JOINERS)
+        elif len(parts) > 1 and (split_words or _are_logins(parts, alone=alone)):
+            for at, part in enumerate(parts, 1):
+                if part not in _NEVER_LOGINS:
+                    joins = part in _JOINERS and at < len(parts) and not split_words
+                    yield _Joiner(part) if joins else cells.clean(part)
         else:
             yield item
 
 
-def _are_logins(words: list[str], *, alone: bool) -> bool:
+def _are_logins(parts: list[str], *, alone: bool) -> bool:
     """Whether words between spaces are several logins, and not a name, a title or a row."""
-    words = [word for word in words if word not in _JOINERS]
-    if any(map(cells.is_grade, words)):
+    parts = [part for part in parts[:-1] if part not in _JOINERS] + parts[-1:]
+    parts = [part for part in parts if part not in _NEVER_LOGINS]
+    if any(map(cells.is_grade, parts)):
         return False
-    if all(cells.is_marked(word) for word in words):
-        return len({word.isdigit() for word in words}) == 1
-    return alone and all(word.islower() for word in words)
+    if all(map(cells.is_marked, parts)):
+        return len({part.isdigit() for part in parts}) == 1
+    return alone and all(part.islower() for part in parts)

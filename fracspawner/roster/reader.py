@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from fracspawner.errors import UserError
-from fracspawner.roster import cells, layouts, names, text, workbook
+from fracspawner.roster import brightspace, cells, layouts, names, text, workbook
 from fracspawner.roster.cells import Row
 from fracspawner.roster.enrol import Enrolment
 from fracspawner.roster.headings import IDENTIFYING, count_known, key
@@ -45,7 +45,7 @@ def read(data: bytes | str, options: Options | None = None) -> Roster | Question
         raise UserError("The class list has headings and no students.")
     if options.every_cell or _is_list(table, options):
         return _read_list(source, table, options)
-    return _read_table(source, table, options)
+    return _read_table(source, brightspace.without_marks(table), options)
 
 
 def _load(data: bytes | str, options: Options) -> _Source:
@@ -104,7 +104,7 @@ def _is_list(table: Table, options: Options) -> bool:
     if options.login_column is not None or options.section_column is not None:
         return False
     if table.heading is None:
-        return names.is_list(table.body)
+        return names.is_list(table.body) and not brightspace.is_export(table)
     if len(table.heading.filled) > 1:
         return False
     if all(len(row.filled) == 1 for row in table.body):
@@ -170,7 +170,7 @@ def _read_table(source: _Source, table: Table, options: Options) -> Roster | Que
 def _doubts(table: Table, format: Format, login: int) -> list[str]:
     if format == "github":
         return ['The logins are GitHub names. If the hub has its own, choose "identifier".']
-    if format == "moodle" and not table.of_kind("role"):
+    if format == "moodle" and not table.of_kind("role") and not table.is_moodle_worksheet:
         return ["Moodle lists teachers like students. Check the list for staff."]
     if table.kinds[login] not in IDENTIFYING:
         return [f"No heading names the logins, and only {table.column(login).label} fits."]
@@ -178,6 +178,11 @@ def _doubts(table: Table, format: Format, login: int) -> list[str]:
 
 
 def _ask(source: _Source, table: Table, format: Format) -> Question:
+    if not table.candidates and table.is_moodle_worksheet:
+        raise UserError(
+            "This Moodle worksheet has only participants' numbers, which are not logins. "
+            "Download the course's participants instead."
+        )
     if not table.candidates:
         raise UserError(
             "No column holds logins or email addresses. Add one with the heading Username."

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from functools import cached_property
 
-from fracspawner.roster import cells, layouts, sections
+from fracspawner.roster import cells, doubts, layouts, sections, standing, words
 from fracspawner.roster.cells import Row
 from fracspawner.roster.enrol import Enrolment
 from fracspawner.roster.headings import key
 from fracspawner.roster.model import Format, Options, SkipReason
 from fracspawner.roster.table import Table
 
-_SUMMARIES = {"total", "totals", "average", "classaverage", "mean", "median", "pointspossible"}
-_AVAILABLE = {"", "yes", "y", "true", "1", "si", "oui", "ja", "sim", "available"}
-_LEFT = {"dropped", "withdrawn", "inactive", "suspended", "deleted", "waitlisted", "waitlist"}
-_STAFF = {"teacher", "noneditingteacher", "instructor", "ta", "teachingassistant", "assistant"}
-_STAFF |= {"designer", "observer", "manager", "grader", "staff"}
+_SUMMARIES = words.keys(lambda language: language.summary)
+_DIGEST = re.compile("[0-9a-fA-F]{40}")
 
 
 class Records:
@@ -31,7 +29,8 @@ class Records:
         self.emails = table.kinds[login] == "email" and table.holds_emails(login)
         self.overfull: list[int] = []
         self.role = table.first_of("role")
-        self.status = table.first_of("status")
+        # A grading worksheet's status is that of the submission.
+        self.status = None if table.is_moodle_worksheet else table.first_of("status")
         first, last, name = (table.first_of(kind) for kind in ("first", "last", "name"))
         if first is not None and last is None:
             last = name  # as in "Name, Vorname"
@@ -43,11 +42,12 @@ class Records:
         found = Enrolment(options, repeats_expected=layouts.is_nbgrader_grades(self.table))
         split = sections.split_all(
             {row.get(self.section) for row in self.table.body if not self._is_shifted(row)},
-            english=self.format == "canvas",
+            joined=self.format == "canvas",
             commas=self.section is not None
             and self.table.keys[self.section] in layouts.GROUP_LISTS,
             notices=notices,
         )
+        people = []
         for row in self.table.body:
             cell = row.get(self.login)
             if self._is_shifted(row):
@@ -58,12 +58,14 @@ class Records:
                 found.skip(row.line, *verdict, name or (cell if cells.is_login(cell) else ""))
             else:
                 found.add(row.line, cell, name, split[row.get(self.section)])
+                people.append(row)
         if self.overfull:
             more = f" (and {len(self.overfull) - 1} more)" if len(self.overfull) > 1 else ""
             notices.append(
                 f"Line {self.overfull[0]}{more} has more cells than there are headings, "
                 "so only its login was read."
             )
+        notices += doubts.about_standing(self.table, people, self.role, self.status)
         return found
 
     def _name(self, row: Row) -> str:
@@ -94,7 +96,7 @@ class Records:
         if cell and key(cell) == self.table.keys[self.login]:
             return "heading", "it repeats the headings"
         label = row.filled[0]
-        if label.startswith("# ") or (key(label) in _SUMMARIES and not label.islower()):
+        if label.startswith("# ") or self._is_summary(label, cell):
             return "not_student", "it is a summary or a comment"
         if self.format == "canvas" and not cell and not any(row.cells[:2]):
             return "not_student", "it describes the assignments"
@@ -104,29 +106,41 @@ class Records:
             return "bad_login", "its login is not an email address like the others"
         return None
 
+    @staticmethod
+    def _is_summary(label: str, login: str) -> bool:
+        """Mean and Medel are surnames too, so a row with a login of its own is a person's."""
+        has_login = login != label and cells.is_login(login) and not cells.is_grade(login)
+        return key(label) in _SUMMARIES and not label.islower() and not has_login
+
     def _not_in_class(self, row: Row, name: str) -> tuple[SkipReason, str] | None:
         cell = row.get(self.login)
         if self.format == "canvas" and self._is_test_student(row, name):
             return "test_student", "it is Canvas's test student"
         if "_previewuser" in f"{cell} {name}".lower():
             return "test_student", "it is a preview account"
-        roles = {key(role) for role in row.get(self.role).split(",")}
-        if roles <= _STAFF:
+        if standing.is_staff(row.get(self.role)):
             return "staff", f"its role is {row.get(self.role)[:40]}"
-        status = key(row.get(self.status))
-        if self.format == "blackboard" and status not in _AVAILABLE and status != "active":
-            return "inactive", "the student is marked as not available"
-        if status in _LEFT:
-            return "inactive", f"its status is {status}"
+        if standing.has_left(status := row.get(self.status)):
+            if self.format == "blackboard":
+                return "inactive", "the student is marked as not available"
+            return "inactive", f"its status is {status[:40].lower()}"
         return None
 
     def _is_test_student(self, row: Row, name: str) -> bool:
-        keys = self.table.keys
-        login = row.get(keys.index("sisloginid")) if "sisloginid" in keys else ""
+        login = row.get(self.canvas_login)
         named = sorted(re.findall(r"\w+", name.lower())) == ["student", "test"]
-        digest = bool(re.fullmatch("[0-9a-fA-F]{40}", login))
-        if digest and not named and row is self.table.body[-1]:
+        digest = bool(_DIGEST.fullmatch(login))
+        if digest and not named:
             # The name is translated. Where real logins are digests, this one is not alone.
-            others = self.table.values(keys.index("sisloginid"))
-            return sum(len(other) == 40 for other in others) * 2 <= len(others)
+            is_last = row is self.table.body[-1]
+            return self.digests * 2 <= len(self.table.body) and (is_last or self.digests == 1)
         return named and (digest or not login)
+
+    @cached_property
+    def canvas_login(self) -> int | None:
+        keys = self.table.keys
+        return keys.index("sisloginid") if "sisloginid" in keys else None
+
+    @cached_property
+    def digests(self) -> int:
+        return sum(bool(_DIGEST.fullmatch(row.get(self.canvas_login))) for row in self.table.body)

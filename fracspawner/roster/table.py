@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 from fracspawner.errors import UserError
 from fracspawner.roster import cells
 from fracspawner.roster.cells import Row
-from fracspawner.roster.headings import IDENTIFYING, Kind, is_grade_heading, key, kind_of
+from fracspawner.roster.headings import (
+    IDENTIFYING,
+    RECORD_IDS,
+    Kind,
+    is_grade_heading,
+    key,
+    kind_of,
+)
 from fracspawner.roster.limits import HEAD_ROWS
 from fracspawner.roster.model import Column
+from fracspawner.roster.standing import STUDENT_WORDS
 
 _SAMPLE_ROWS = 200
 _SAMPLES_SHOWN = 3
@@ -34,7 +43,14 @@ class Table:
 
     @cached_property
     def kinds(self) -> list[Kind | None]:
-        return [kind_of(heading) for heading in self.headings]
+        return [self._kind(index) for index in range(len(self.headings))]
+
+    def _kind(self, index: int) -> Kind | None:
+        kind = kind_of(self.headings[index])
+        if kind in IDENTIFYING and self.holds_participant_numbers(index):
+            return None
+        # "Roll" is Swedish for a role, and in English heads students' numbers.
+        return None if kind == "role" and self.mostly(index, cells.is_marked) else kind
 
     @cached_property
     def keys(self) -> list[str]:
@@ -54,9 +70,20 @@ class Table:
     def is_empty(self, index: int) -> bool:
         return not any(row.get(index) for row in self.body)
 
-    def holds_emails(self, index: int) -> bool:
+    def mostly(self, index: int, test: Callable[[str], bool]) -> bool:
         values = self.values(index)
-        return sum(map(cells.is_email, values)) * 2 > len(values)
+        return sum(map(test, values)) * 2 > len(values)
+
+    def holds_emails(self, index: int) -> bool:
+        return self.mostly(index, cells.is_email)
+
+    def holds_participant_numbers(self, index: int) -> bool:
+        """Whether it is the first column of a Moodle grading worksheet, which names nobody."""
+        return self.keys[index] in RECORD_IDS and self.mostly(index, cells.is_participant_number)
+
+    @cached_property
+    def is_moodle_worksheet(self) -> bool:
+        return any(map(self.holds_participant_numbers, range(len(self.headings))))
 
     def holds_grades(self, index: int) -> bool:
         if self.kinds[index] is not None:
@@ -73,6 +100,8 @@ class Table:
     def _could_be_logins(self, index: int) -> bool:
         kind = self.kinds[index]
         if kind in ("section", "role", "status") or self.holds_grades(index):
+            return False
+        if self.holds_participant_numbers(index):
             return False
         values = [cells.split_address(cell)[0] for cell in self.values(index)]
         logins = [value for value in values if cells.is_login(value)]
@@ -158,7 +187,7 @@ def _known_heading(rows: list[Row]) -> int | None:
 def _is_value(row: Row, index: int, rows: list[Row]) -> bool:
     """Whether a word such as "Student" recurs down its column, as in a column of roles."""
     word = row.cells[index]
-    return key(word) in _ALSO_LOGINS and any(
+    return (key(word) in _ALSO_LOGINS or key(word) in STUDENT_WORDS) and any(
         other.get(index) == word and other.filled != row.filled for other in rows
     )
 

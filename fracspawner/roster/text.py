@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+
+import chardet
+import ftfy
 
 from fracspawner.errors import UserError
 from fracspawner.roster import headings
@@ -19,12 +21,8 @@ SAVE_AS = "Save it as .xlsx or as CSV, or copy its cells and paste them."
 SEPARATORS = "\t;,|"
 _SAMPLE_CHARS = 200_000
 _MAX_LINES = 1_100_000  # a spreadsheet may save every one of its 1,048,576 rows
-_BOMS = (  # UTF-32's begins with UTF-16's
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_CODE_PAGES = {"sloppy-windows-1252": "Windows-1252", "macroman": "Mac Roman"}
 _OTHER_FILES = {
     b"\xd0\xcf\x11\xe0": "an old Excel workbook (.xls), or one with a password",
     b"%PDF": "a PDF",
@@ -39,43 +37,27 @@ def decode(data: bytes, notices: list[str]) -> str:
     for start, kind in _OTHER_FILES.items():
         if data.startswith(start):
             raise UserError(f"This is {kind}, which cannot be read. {SAVE_AS}")
-    if encoding := _wide_encoding(data):
-        try:
-            return data.decode(encoding)
-        except UnicodeDecodeError:
-            raise UserError("The file is damaged or cut short. Export it again.") from None
-    data = data.removeprefix(codecs.BOM_UTF8)
+    _check_lines(data.count(b"\n"))
+    wide = chardet.detect(
+        data, include_encodings=_WIDE, no_match_encoding=None, empty_input_encoding=None
+    )["encoding"]
     try:
-        return data.decode("utf-8")
+        # chardet's statistics misread a list that has few accented letters, and ftfy's rules do
+        # not. Line by line, since a file that was added to in a second program has two encodings.
+        read = [(data.decode(wide), wide)] if wide else [*map(ftfy.guess_bytes, io.BytesIO(data))]
     except UnicodeDecodeError:
-        pass
-    # Only Excel's "Macintosh" formats still end their lines with a bare carriage return.
-    mac = b"\r" in data and b"\n" not in data
-    encoding, name = ("mac-roman", "Mac Roman") if mac else ("cp1252", "Windows-1252")
-    notices.append(
-        f"The file is not UTF-8, so it was read as {name}. "
-        'If accented letters look wrong, save it as "CSV UTF-8".'
-    )
-    # Line by line, since a file that was added to in a second program has both encodings.
-    return "".join(_decode_line(line, encoding) for line in data.splitlines(keepends=True))
+        raise UserError("The file is damaged or cut short. Export it again.") from None
+    notices += [
+        f"The file is not UTF-8, so it was read as {_CODE_PAGES[encoding]}. "
+        'If any letters look wrong, save it as "CSV UTF-8".'
+        for encoding in sorted(_CODE_PAGES.keys() & {encoding for _, encoding in read})
+    ]
+    return "".join(text for text, _ in read)
 
 
-def _decode_line(line: bytes, fallback: str) -> str:
-    try:
-        return line.decode("utf-8")
-    except UnicodeDecodeError:
-        return line.decode(fallback, errors="replace")
-
-
-def _wide_encoding(data: bytes) -> str | None:
-    for bom, encoding in _BOMS:
-        if data.startswith(bom):
-            return encoding
-    head = data[:2000]
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 8 and min(even, odd) < max(even, odd) / 4:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
+def _check_lines(count: int) -> None:
+    if count > _MAX_LINES:
+        check_rows(_MAX_LINES)
 
 
 def tidy(text: str) -> str:
@@ -92,8 +74,7 @@ def tidy(text: str) -> str:
             f"Line {line} holds binary data: this is not text, or it is damaged. {SAVE_AS}"
         )
     text = re.sub(r"\x1b\[[\d;]{0,20}m", "", text)  # a terminal's colours
-    if text.count("\n") > _MAX_LINES:
-        check_rows(_MAX_LINES)
+    _check_lines(text.count("\n"))
     return text
 
 

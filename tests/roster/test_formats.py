@@ -30,6 +30,7 @@ EXPORTS = {
         [("DL101-A",), ("DL101-B",), ("DL101-B",)],
         {5: "inactive", 6: "test_student"},
     ),
+    "brightspace.csv": ("brightspace", LOGINS, NAMES, [("Lab A",), ("Lab B",), ()], {}),
     "nbgrader.csv": ("nbgrader", LOGINS, NAMES, NONE, {}),
     "nbgrader-grades.csv": ("nbgrader", LOGINS, NAMES, NONE, {}),
     "google.csv": ("google", EMAILS, NAMES, NONE, {2: "not_student", 3: "not_student"}),
@@ -117,16 +118,61 @@ def test_translated_headings(headings):
 
 
 @pytest.mark.parametrize(
+    ("text", "logins"),
+    [
+        ("OrgDefinedId,Username,End-of-Line Indicator\n#0071,#aone,#", ["aone"]),
+        ("OrgDefinedId,End-of-Line Indicator\n#0071,#", ["0071"]),
+        ("OrgDefinedId,Username\n#0071,#aone\n0072,btwo\n#0073,#\n#0074,#N/A", ["aone", "btwo"]),
+        ("Username\n#aone\n#btwo", ["aone", "btwo"]),
+        ("#aone,#\n#btwo,#", ["aone", "btwo"]),
+        ("Username,Section\naone,A\n#btwo,A", ["aone"]),
+    ],
+)
+def test_brightspaces_mark_is_no_part_of_a_login_and_a_comment_is_no_login(text, logins):
+    assert roster(text).logins == logins
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "mac-roman", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("name", ["José", "Nuñez", "Çelik", "O’Neil", "Bœuf", "Éloïse", "Weiß"])
+def test_one_accented_letter_is_enough_to_read_a_file_rightly(name, encoding):
+    end = "\r" if encoding == "mac-roman" else "\r\n"
+    found = roster(f"Username,Name{end}s1,{name}{end}".encode(encoding))
+    assert found.students == (Student("s1", name),)
+    assert bool(found.notices) == (not encoding.startswith("utf"))
+
+
+@pytest.mark.parametrize(
+    ("data", "logins"),
+    [
+        ("åsa\n".encode() + "müller\n".encode("cp1252"), ["åsa", "müller"]),
+        (b"s1\ns2\n\x1a", ["s1", "s2"]),
+        (b"s1\n\x1b[31ms2\x1b[0m\n", ["s1", "s2"]),
+        (b"a+AGE-@example.edu", ["a+age-@example.edu"]),
+        ("Username,Name\ns1,Łucja Ťok\n".encode("cp1250"), ["s1"]),
+        (b"s1\n" + b"\n" * 300_000 + "josé\n".encode(), ["s1", "josé"]),
+    ],
+    ids=["two encodings", "an end mark", "colours", "like UTF-7", "cp1250", "a late accent"],
+)
+def test_odd_bytes(data, logins):
+    assert roster(data).logins == logins
+
+
+@pytest.mark.parametrize(
     ("cells", "sections"),
     [
         (["A", "A and B"], [("A",), ("A", "B")]),
+        (["A", "A et B"], [("A",), ("A", "B")]),
+        (["B", "A, B und C"], [("B",), ("A", "B", "C")]),
+        (["B", "A, B and C"], [("B",), ("A", "B", "C")]),
+        (["1組", "1組と2組"], [("1組",), ("1組", "2組")]),
+        (["Arte y Diseño"], [("Arte y Diseño",)]),
         (["A, B, and C"], [("A", "B", "C")]),
         (["Art and Design"], [("Art and Design",)]),
         (["Lab", "Art and Design and Lab"], [("Lab",), ("Art and Design", "Lab")]),
         (["Mon, 9", "A, Mon, 9, and Z"], [("Mon, 9",), ("A", "Mon, 9", "Z")]),
     ],
 )
-def test_canvas_joins_sections_as_an_english_list(cells, sections):
+def test_canvas_joins_sections_as_a_list_in_words(cells, sections):
     rows = [["SIS Login ID", "Section"], *([f"student{n}", c] for n, c in enumerate(cells))]
     assert [student.sections for student in roster(delimited(rows)).students] == sections
 
