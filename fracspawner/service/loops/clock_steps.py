@@ -27,6 +27,7 @@ from fracspawner.store.transaction import Tx
 _LIVE = Lease.state.in_(LIVE)
 _UNDER_WAY = (
     (Lease, _LIVE, ("created_at", "ready_at", "billed_until", "stopped_at", "turn_began_at")),
+    (Lease, _LIVE, ("placed_at",)),
     (Server, Server.state.in_(NOT_ENDED), ("ready_at", "seen_at", "job_end_asked_at")),
     (Server, Server.restart_by > 0, ("restart_by",)),
     (
