@@ -25,7 +25,7 @@ LOCAL = Backend(
     moves_servers=True,
     unused_settings=(
         *("kubernetes", "pools.*.kubernetes", "pools.*.warm_cards", "pools.*.release_after"),
-        *("profiles.*.image", "courses.*.image"),
+        *("profiles.*.image", "courses.*.image", "dataset_locations.*.claim"),
     ),
 )
 DOCKER = Backend(
@@ -35,7 +35,7 @@ DOCKER = Backend(
     elastic=False,
     one_machine=True,
     unused_settings=(
-        "kubernetes",
+        *("kubernetes", "dataset_locations.*.claim"),
         *("pools.*.kubernetes", "pools.*.warm_cards", "pools.*.release_after"),
     ),
 )

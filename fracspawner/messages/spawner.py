@@ -117,6 +117,10 @@ class LeaseGrant(Message):
     place: Place | None = None
     """None for a profile with no slice."""
     materials: Materials | None = None
+    environment: dict[str, str] = Field(default_factory=dict, repr=False)
+    """The course's variables."""
+    datasets: dict[str, str] = Field(default_factory=dict)
+    """The course's, as in its settings."""
     notebook: str | None = None
     """The file that a lab opens, from the materials' folder or else from the home."""
 
@@ -189,6 +193,14 @@ class Spendable(Message):
     """In the order in which they lapse, and so are spent."""
 
 
+class ClosedCards(Message):
+    """Cards of a pool that take no new slices, as when an admin has cordoned them."""
+
+    all_closed: bool
+    message: str
+    """Why, and who can change that."""
+
+
 class ProfileOffer(Message):
     profile: str
     name: str
@@ -224,6 +236,10 @@ class ProfileOffer(Message):
     """Nothing is free, but the options `wait` and `meanwhile` would get a place in the line."""
     estimate_s: int | None = None
     """With `can_wait`, a guess at the wait of someone who joined now."""
+    closed_cards: ClosedCards | None = None
+    """With `can_wait`, if some of the pool's cards are out of service."""
+    attach_refusal: str | None = None
+    """For an on-demand profile that can start: why its code would get no GPU now."""
 
 
 class Suggestion(Message):
@@ -242,6 +258,8 @@ class CourseOffer(Message):
     """The name of the team whose allowance would pay."""
     remaining: float | None = None
     """Credits that the user can spend. None for no limit."""
+    limited_by: Literal["quota", "budget", "fund"] | None = None
+    """Whose credits `remaining` counts: the user's own, or those that the course has left."""
     next_reset: datetime | None = None
     profiles: list[ProfileOffer]
     suggestion: Suggestion | None = None

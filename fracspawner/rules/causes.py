@@ -21,7 +21,10 @@ class Cause(StrEnum):
         return member
 
     ASKED = "asked", EndReason.USER
-    JOB_ENDED = "job_ended", EndReason.USER, "You asked for it to stop when the job ends."
+    THROUGH_HUB = "through_hub", EndReason.USER, "The request came through the hub."
+    """The hub does not tell a spawner who asked: the user, an admin, a culler or its own exit."""
+    LEFT_LINE = "left_line", EndReason.USER, "The place in the line was given up."
+    JOB_ENDED = "job_ended", EndReason.USER, "It was set to stop when the job ends."
     EXITED = "exited", EndReason.USER
     VANISHED = "vanished", EndReason.USER, "It was found to be no longer running."
     START_FAILED = "start_failed", EndReason.START_FAILED
@@ -40,6 +43,7 @@ class Cause(StrEnum):
     LEFT_TEAM = "left_team", EndReason.STAFF, "You are no longer in the team that pays for it."
     QUOTA_RESET = "quota_reset", EndReason.QUOTA_RESET
     BUDGET = "budget", EndReason.BUDGET
+    FUND = "fund", EndReason.BUDGET, "The course's fund ran out. Only an admin can add to it."
     STAFF = "staff", EndReason.STAFF
     DRAIN = "drain", EndReason.STAFF, "Its card is being drained."
     CARD_LOST = "card_lost", EndReason.CARD_LOST
@@ -60,16 +64,19 @@ class Cause(StrEnum):
     SERVER_STOPPED = "server_stopped", EndReason.USER, "Its server stopped."
 
 
-ON_REQUEST = (Cause.ASKED, Cause.JOB_ENDED)
+ON_REQUEST = (Cause.ASKED, Cause.THROUGH_HUB, Cause.JOB_ENDED)
 QUOTA_CAUSES = (Cause.CREDITS, Cause.TEAM_CREDITS, Cause.QUOTA_RESET)
 LAB_CAUSES = (Cause.ONTO_SEAT, Cause.EXAM, Cause.LAB_NEEDS_PLACE, Cause.LAB_END)
 TICKET_CAUSES = (Cause.WAIT_LAPSED, Cause.TURN_LAPSED)
 
+_ADMIN_CAN_RAISE = "Only an admin can raise it."
 _WHY_IT_ENDED = {
     EndReason.USER: "You stopped your server.",
     EndReason.IDLE: "Your server was stopped because it was idle.",
     EndReason.CREDITS: "Your server was stopped because your credits ran out.",
-    EndReason.BUDGET: "Your server was stopped because the course's budget ran out.",
+    EndReason.BUDGET: (
+        f"Your server was stopped because the course's budget ran out. {_ADMIN_CAN_RAISE}"
+    ),
     EndReason.MAX_RUNTIME: "Your server was stopped because it reached the limit on run time.",
     EndReason.QUOTA_RESET: "Your server was stopped because the quota period ended.",
     EndReason.LAB_START: "Your server was stopped to make room for a lab.",
@@ -83,14 +90,14 @@ _WHY_IT_ENDED = {
 
 _WHY_IT_WAS_RELEASED = {
     EndReason.CREDITS: "Your credits ran out.",
-    EndReason.BUDGET: "The course's budget ran out.",
+    EndReason.BUDGET: f"The course's budget ran out. {_ADMIN_CAN_RAISE}",
     EndReason.QUOTA_RESET: "The quota period ended.",
     EndReason.STAFF: "Staff asked for it.",
 }
 
 _WHY_IT_WILL = {
     EndReason.CREDITS: "Your credits run out then.",
-    EndReason.BUDGET: "The course's budget runs out then.",
+    EndReason.BUDGET: f"The course's budget runs out then. {_ADMIN_CAN_RAISE}",
     EndReason.QUOTA_RESET: "The quota period ends then.",
     EndReason.LAB_START: "A lab starts then.",
     EndReason.LAB_END: "The lab ends then.",
@@ -98,19 +105,33 @@ _WHY_IT_WILL = {
     EndReason.STAFF: "Staff have asked for it to stop.",
 }
 
+_TOLD_BY_DETAIL = (EndReason.USER, EndReason.BUDGET)
+"""Each one's own sentence fits one cause alone. Its other causes have a detail in place of it."""
+
 
 def warning(cause: Cause, detail: str | None) -> str:
     """Why a server is going to stop."""
+    if cause == Cause.FUND:
+        return "The course's fund runs out then. Only an admin can add to it."
     return " ".join(filter(None, (_WHY_IT_WILL.get(cause.reason), detail or cause.detail)))
 
 
 def end_message(reason: EndReason, detail: str | None) -> str:
-    if detail and reason == EndReason.USER:
+    if detail and reason in _TOLD_BY_DETAIL:
         return f"Your server stopped. {detail}"
     return " ".join(filter(None, (_WHY_IT_ENDED[reason], detail)))
+
+
+def wait_end_message(reason: EndReason, detail: str | None) -> str:
+    """Why a lease ended that never had a server."""
+    if reason == EndReason.STAFF:
+        return " ".join(filter(None, ("Staff ended your wait. Nothing was charged.", detail)))
+    return detail if detail and reason == EndReason.USER else end_message(reason, detail)
 
 
 def release_message(reason: str | None, detail: str | None) -> str:
     """Why an on-demand server's lease ended."""
     why = _WHY_IT_WAS_RELEASED.get(EndReason(reason or EndReason.USER))
+    if detail and reason in _TOLD_BY_DETAIL:
+        why = None
     return " ".join(filter(None, ("Your slice was released.", why, detail)))

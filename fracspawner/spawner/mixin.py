@@ -25,6 +25,7 @@ from fracspawner.keys import token_digest
 from fracspawner.messages.common import SERVICE_NAME, LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import STATE_KEY, LeaseGrant, SpawnerState, Started, StartRequest
+from fracspawner.rules.log_lines import log_line
 from fracspawner.settings import Settings
 from fracspawner.settings.resources import MAX_GRACE_S
 from fracspawner.spawner import offline, options, profile_traits
@@ -37,7 +38,7 @@ from fracspawner.spawner.server_tokens import withhold_staff_rights
 from fracspawner.units import MIB, format_duration, format_size
 
 LEASE_VARIABLE = "FRACSPAWNER_LEASE_ID"
-_CRASHED = "It exited without being asked to."
+_EXITED = "It was shut down from inside, or it crashed."
 _CLEAN_UP_FOR_S = MAX_GRACE_S + 300
 _CLEAN_UP_EVERY_S = 5
 
@@ -111,6 +112,10 @@ class FracMixin(FormMixin, Spawner):
         """Runs after every stop and failed start. Says whether all its processes are gone,
         and may be called again if they are not."""
         return True
+
+    def course_environment(self, grant: LeaseGrant) -> dict[str, str]:
+        """The course's variables, written so that the server gets each value as it is."""
+        return grant.environment
 
     # For subclasses to call.
 
@@ -187,7 +192,7 @@ class FracMixin(FormMixin, Spawner):
             self.orm_spawner.user_options = dict(self.user_options)
             self.user.db.commit()
         if given is None:
-            raise refuse(self, Refused(Reason.BAD_OPTION, options.NOT_AN_OBJECT))
+            raise refuse(self, self._logged(Refused(Reason.BAD_OPTION, options.NOT_AN_OBJECT)))
         await super()._run_apply_user_options(others)
 
     async def run_pre_spawn_hook(self) -> None:
@@ -271,10 +276,20 @@ class FracMixin(FormMixin, Spawner):
             return await self.service.admit(request)
         except ServiceUnavailable as error:
             self.log.warning("fracspawner: the service is unavailable: %s", error)
-            return offline.admit(self.frac_settings, request)
         except Refused:
             self.lease = None  # Its id may now be a place in the line, which must not be released.
             raise
+        try:
+            return offline.admit(self.frac_settings, request)
+        except Refused as refusal:
+            raise self._logged(refusal) from None
+
+    def _logged(self, refusal: Refused) -> Refused:
+        """For a refusal that the service knows nothing of. It logs all others itself."""
+        about = {"request": "start", "user": self.user.name, "server": self.name}
+        line = log_line("refused", reason=refusal.reason, **about, message=refusal.message)
+        self.log.info("fracspawner: %s", line)
+        return refusal
 
     async def _when_ready(self, grant: LeaseGrant) -> LeaseGrant:
         deadline = time.monotonic() + self.place_timeout
@@ -304,6 +319,7 @@ class FracMixin(FormMixin, Spawner):
     def get_env(self) -> dict[str, Any]:
         env: dict[str, Any] = super().get_env()
         if self.grant is not None:
+            env = self.course_environment(self.grant) | env
             if profile := self.frac_settings.profiles.get(self.grant.profile):
                 env |= profile.environment
             url = f"{self.frac_settings.service.users_url}{self.service_prefix}api/"
@@ -361,7 +377,7 @@ class FracMixin(FormMixin, Spawner):
     async def _finish_lease(self, patiently: bool = False) -> None:
         try:
             if (lease := self.lease) is not None:
-                failure = self._failure or (None if self._charge_ended else _CRASHED)
+                failure = self._failure or (None if self._charge_ended else _EXITED)
                 await self._end_charge()
                 if await self._cleaned_up(lease, patiently and lease.processes is not None):
                     await self._hint(self.service.release(lease.lease_id, failure))

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import html
+import logging
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from jupyterhub import spawner as hub_spawner
 from tornado.web import HTTPError
 
 from fracspawner.errors import Refused
+
+PAGE_QUERY_KEYS = ("next", "display_name")
 
 
 class StartFailed(HTTPError):
@@ -33,17 +36,34 @@ def refuse(spawner: Any, refusal: Refused) -> HTTPError:
     return error  # type: ignore[no-any-return]
 
 
+class PageAnswer(HTTPError):
+    """Raised to answer the spawn page without a start. Nothing has gone wrong in the hub."""
+
+
+def is_worth_logging(record: logging.LogRecord) -> bool:
+    """A filter for the hub's log, which would give each `PageAnswer` a traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], PageAnswer))
+
+
 def on_the_page(refusal: Refused) -> HTTPError:
     """The exception to raise before a start, while its form or link is being read."""
-    error: Any = HTTPError(refusal.status, "%s", refusal.message)
+    error: Any = PageAnswer(refusal.status, "%s", refusal.message)
     error.jupyterhub_message = refusal.message
     return error  # type: ignore[no-any-return]
+
+
+def page_query(handler: Any) -> str:
+    """What a way back to the spawn page must keep of the request's query. The hub would take any
+    other part for options, and start a server."""
+    given = handler.request.query_arguments if handler is not None else {}
+    return urlencode({key: given[key][-1] for key in PAGE_QUERY_KEYS if given.get(key)})
 
 
 def with_way_back(spawner: Any, error: Any) -> HTTPError:
     """The hub's progress page is a dead end once a start has failed, so add a link to it."""
     url = f"{spawner.hub.base_url}spawn/{spawner.user.escaped_name}/{quote(spawner.name)}"
-    link = f'<a href="{html.escape(url.rstrip("/"))}">Back to the profiles</a>'
+    url = f"{url.rstrip('/')}?{page_query(spawner.handler)}".removesuffix("?")
+    link = f'<a href="{html.escape(url)}">Back to the profiles</a>'
     error.jupyterhub_html_message = f"{html.escape(error.jupyterhub_message)} {link}"
     return error  # type: ignore[no-any-return]
 

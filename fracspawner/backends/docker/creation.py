@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import copy
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from fracspawner.backends.datasets import CONTAINER_FOLDER, DATASETS_VARIABLE, Dataset
 from fracspawner.backends.docker.folder import AGENTS_DIR, KEEPER_NAME, agent_socket
 from fracspawner.container.init import COUNTERS_DIR, ROOT
 from fracspawner.messages.spawner import LeaseGrant
@@ -28,7 +30,9 @@ _CPU_PERIOD_US = 100_000
 _VISIBLE = "NVIDIA_VISIBLE_DEVICES"
 
 
-def add_lease(given: Json, image: Json, grant: LeaseGrant, folder: Path) -> Json:
+def add_lease(
+    given: Json, image: Json, grant: LeaseGrant, folder: Path, datasets: Sequence[Dataset] = ()
+) -> Json:
     """`image` is the image's `Config`, and `folder` the lease's folder on the engine's machine."""
     arguments = copy.deepcopy(given)
     host = arguments["host_config"]
@@ -39,6 +43,10 @@ def add_lease(given: Json, image: Json, grant: LeaseGrant, folder: Path) -> Json
     _bind(host, folder, ROOT)
     config_path = [inherited.get("JUPYTER_CONFIG_PATH"), f"{ROOT}/config"]
     variables["JUPYTER_CONFIG_PATH"] = ":".join(filter(None, config_path))
+    for dataset in datasets:
+        assert dataset.path is not None
+        _bind(host, dataset.path, f"{CONTAINER_FOLDER}/{dataset.name}")
+        variables[DATASETS_VARIABLE] = CONTAINER_FOLDER
     _run_under_keeper(arguments, image, grant)
     _limit(host, grant)
     _hide_cards(host, variables)

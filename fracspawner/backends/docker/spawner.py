@@ -20,22 +20,22 @@ from traitlets import default
 from fracspawner.backends.docker import folder
 from fracspawner.backends.docker.creation import LEASE_LABEL, Json, add_lease
 from fracspawner.backends.local.under_keeper import failed
+from fracspawner.backends.with_datasets import DatasetsMixin
 from fracspawner.errors import UserError
 from fracspawner.messages.spawner import LeaseGrant, SpawnerState, Started
-from fracspawner.spawner.mixin import FracMixin
 
 _LOOK_EVERY_S = 0.3
 _DOCKERS_STOP_TIMEOUT_S = 10
 _AFTER_KILL_S = 15
 _ADVICE = {
     "could not select device driver": "Docker needs NVIDIA's container toolkit to give out a card",
-    "bind source path does not exist": "service.run_dir, and each source in `mounts`, must exist "
-    "under the same path on the engine's machine",
+    "bind source path does not exist": "service.run_dir, dataset_locations and each source in "
+    "`mounts` must exist under the same path on the engine's machine",
 }
 """For the engine's commonest refusals, by a part of their text."""
 
 
-class FracDockerSpawner(FracMixin, DockerSpawner):
+class FracDockerSpawner(DatasetsMixin, DockerSpawner):
     """Runs each server in a container that has its slice's card and no other."""
 
     will_resume = False
@@ -121,7 +121,7 @@ class FracDockerSpawner(FracMixin, DockerSpawner):
         except (UserError, OSError) as error:
             raise failed(f"The slice could not be set up: {error}") from None
         image = await self.docker("inspect_image", arguments["image"])
-        return add_lease(arguments, image["Config"] or {}, self.grant, files)
+        return add_lease(arguments, image["Config"] or {}, self.grant, files, self.course_datasets)
 
     async def start_object(self) -> None:
         self.save_state()

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import copy
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
+from fracspawner.backends.datasets import CONTAINER_FOLDER, DATASETS_VARIABLE, Dataset
 from fracspawner.backends.kubernetes import (
     HOLDER_LABEL,
     LEASE_LABEL,
@@ -26,6 +28,7 @@ from fracspawner.container.init import COUNTERS_DIR, KEY_VARIABLE, LIMITS_VARIAB
 from fracspawner.errors import UserError
 from fracspawner.messages.spawner import LeaseGrant, Place
 from fracspawner.settings import Pool, Settings
+from fracspawner.settings.environment import DatasetLocation
 from fracspawner.slice.environment import FRAMEWORK_VARIABLES
 from fracspawner.slice.folder import PRELOAD_NAME
 from fracspawner.slice.limits import Limits
@@ -45,9 +48,7 @@ def add_lease(
     port: int,
 ) -> Manifest:
     pod = copy.deepcopy(given)
-    spec = pod["spec"]
-    named = [container for container in spec["containers"] if container["name"] == NOTEBOOK]
-    notebook = (named or spec["containers"])[0]
+    spec, notebook = pod["spec"], _notebook_of(pod)
     _part(pod["metadata"], "labels")[LEASE_LABEL] = grant.lease_id
     limits = limits_of(grant, ANY_CARD) if grant.place and grant.vram_mib else None
     _bring_files(spec, notebook, limits, image)
@@ -67,6 +68,31 @@ def add_lease(
     elif not requested_cards(spec, settings):
         _prefer_nodes_without_gpus(spec)
     return pod
+
+
+def add_datasets(pod: Manifest, datasets: Sequence[Dataset], settings: Settings) -> None:
+    """Each location is one volume, of which the server's container sees its datasets alone."""
+    notebook, volumes = _notebook_of(pod), dict[str, str]()
+    for dataset in datasets:
+        source: Manifest | None = None
+        if dataset.location not in volumes:
+            volumes[dataset.location] = f"fracspawner-datasets-{len(volumes)}"
+            source = _volume_source(settings.dataset_locations[dataset.location])
+        part = {"subPath": dataset.subfolder} if dataset.subfolder else {}
+        volume, path = volumes[dataset.location], f"{CONTAINER_FOLDER}/{dataset.name}"
+        _mount(pod["spec"], notebook, volume, path, source, readOnly=True, **part)
+        _set(notebook, DATASETS_VARIABLE, CONTAINER_FOLDER)
+
+
+def _volume_source(location: DatasetLocation) -> Manifest:
+    if location.claim:
+        return {"persistentVolumeClaim": {"claimName": location.claim, "readOnly": True}}
+    return {"hostPath": {"path": location.path, "type": "Directory"}}
+
+
+def _notebook_of(pod: Manifest) -> Manifest:
+    containers: list[Manifest] = pod["spec"]["containers"]
+    return next((each for each in containers if each["name"] == NOTEBOOK), containers[0])
 
 
 def requested_cards(spec: Manifest, settings: Settings) -> list[str]:
@@ -207,7 +233,9 @@ def _mount(
     spec: Manifest, container: Manifest, name: str, path: str, source: Manifest | None, **how: Any
 ) -> None:
     if _is_mounted(container, path):
-        raise UserError(f"The hub's configuration mounts a volume at {path}, which slices need.")
+        raise UserError(
+            f"The hub's configuration mounts a volume at {path}, which fracspawner needs."
+        )
     if source is not None:
         _items(spec, "volumes").append({"name": name, **source})
     _items(container, "volumeMounts").append({"name": name, "mountPath": path, **how})

@@ -14,15 +14,15 @@ from kubernetes_asyncio.client import ApiException, V1Pod
 
 from fracspawner.backends.kubernetes import LEASE_LABEL, Manifest, access, image, keys, status
 from fracspawner.backends.kubernetes.api import ClusterError, Pods, reason_in
-from fracspawner.backends.kubernetes.pod import add_lease, requested_cards
+from fracspawner.backends.kubernetes.pod import add_datasets, add_lease, requested_cards
 from fracspawner.backends.kubernetes.pod_watch import Trouble, judge
 from fracspawner.backends.kubernetes.profiles import PrefixedProfiles, with_prefixes
 from fracspawner.backends.kubernetes.wiring import hub_namespace, plain
+from fracspawner.backends.with_datasets import DatasetsMixin
 from fracspawner.errors import Refused, UserError
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import LeaseGrant, SpawnerState, Started
 from fracspawner.spawner import options
-from fracspawner.spawner.mixin import FracMixin
 from fracspawner.spawner.refusal import StartFailed
 from fracspawner.units import MIB
 
@@ -37,7 +37,7 @@ _VERSION_KEY = "kubespawner_version"
 _CARD_NOT_GIVEN = re.compile(r"CDI device|nvidia-container|RuntimeClass")
 
 
-class FracKubeSpawner(FracMixin, PrefixedProfiles):
+class FracKubeSpawner(DatasetsMixin, PrefixedProfiles):
     """Runs each server in a pod beside its card. Every trait of KubeSpawner keeps working."""
 
     _our_image: ClassVar[image.OurImage | None] = None
@@ -68,6 +68,10 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
         if grant.place:
             self.override(start_timeout=2 * self.start_timeout + self.place_timeout)
 
+    def course_environment(self, grant: LeaseGrant) -> dict[str, str]:
+        """A kubelet would put the hub's token in place of `$(JUPYTERHUB_API_TOKEN)`."""
+        return {name: value.replace("$", "$$") for name, value in grant.environment.items()}
+
     async def load_user_options(self) -> None:
         await super().load_user_options()
         if self.modify_pod_hook != self._finish_pod:
@@ -85,6 +89,7 @@ class FracKubeSpawner(FracMixin, PrefixedProfiles):
         try:
             settings, ours = self.frac_settings, await self._image()
             leased = add_lease(given, self.grant, settings, ours, self.namespace, self.port)
+            add_datasets(leased, self.course_datasets, settings)
             await self._store_key(self.grant, leased)
         except (UserError, ClusterError) as error:
             raise StartFailed(f"The server's pod could not be prepared. {error}") from None

@@ -29,6 +29,8 @@ class FracSystemdSpawner(KeeperMixin, SystemdSpawner):
         if self.readonly_paths:
             folder = str(self.folder_of(grant.lease_id))
             self.override(readwrite_paths=[*(self.readwrite_paths or []), folder])
+        if datasets := [_literal(str(dataset.path)) for dataset in self.course_datasets]:
+            self.override(readonly_paths=[*(self.readonly_paths or []), *datasets])
 
     async def keeper_pid(self) -> int:
         return int(await self._unit_property("MainPID") or 0)
@@ -71,3 +73,9 @@ class FracSystemdSpawner(KeeperMixin, SystemdSpawner):
         if launched and await systemd.service_running(self.unit_name):
             await systemd.stop_service(self.unit_name)
         return gone
+
+
+def _literal(path: str) -> str:
+    """SystemdSpawner fills in what is between braces, and systemd then splits at spaces."""
+    quoted = path.replace("\\", "\\\\").replace('"', '\\"')
+    return f'"{quoted}"'.replace("{", "{{").replace("}", "}}")

@@ -17,20 +17,23 @@ from urllib.parse import urlsplit
 from traitlets import default
 
 from fracspawner import slice as slices
+from fracspawner.backends.datasets import DATASETS_VARIABLE
 from fracspawner.backends.limits import limits_of
 from fracspawner.backends.local import keeper, ports, processes
 from fracspawner.backends.local.processes import Process
+from fracspawner.backends.with_datasets import DatasetsMixin
 from fracspawner.errors import UserError
 from fracspawner.messages.spawner import LeaseGrant, SpawnerState, Started
-from fracspawner.spawner.mixin import LEASE_VARIABLE, FracMixin
+from fracspawner.spawner.mixin import LEASE_VARIABLE
 from fracspawner.spawner.refusal import StartFailed
 
 AFTER_GRACE_S = 15
 """How long a keeper may take beyond the grace: for the server's own exit, and the kills."""
 _STATE_KEY = "fracspawner_keeper"
+_DATASETS = "datasets"
 
 
-class KeeperMixin(FracMixin):
+class KeeperMixin(DatasetsMixin):
     def __init__(self, **kwargs: Any) -> None:
         self.keeper: Process | None = None
         self._grace_s = self._admins_port = 0
@@ -80,12 +83,23 @@ class KeeperMixin(FracMixin):
             if not folder.exists():
                 slices.prepare(folder, limits, owner=owner)
                 keeper.install(folder, owner)
+                self._link_datasets(folder / _DATASETS)
         except (UserError, OSError) as error:
             raise failed(f"The slice could not be set up: {error}") from None
         if self.port != self._admins_port:
             self.port: int = ports.promise(self.grant.lease_id, self.port)
         env = super().get_env()
+        if self.course_datasets:
+            env[DATASETS_VARIABLE] = str(folder / _DATASETS)
         return env | slices.environment(folder, limits, env)
+
+    def _link_datasets(self, links: Path) -> None:
+        """A link only names a folder. Its own permissions decide who can read it, or write it."""
+        if self.course_datasets:
+            links.mkdir()
+            links.chmod(0o755)  # Whatever the hub's umask.
+        for dataset in self.course_datasets:
+            (links / dataset.name).symlink_to(str(dataset.path))
 
     async def launch(self) -> Any:
         assert self.lease is not None

@@ -20,7 +20,7 @@ from fracspawner.store.transaction import Tx
 from fracspawner.units import format_size
 
 
-def refusal(tx: Tx, home: Lease) -> str | None:
+def refusal(tx: Tx, home: Lease) -> Refused | None:
     """Why the server may not attach now. Its user may have left the course, or spent their
     credits, since it started."""
     options = Options.model_validate({"profile": home.profile, "course": home.course_id})
@@ -28,7 +28,8 @@ def refusal(tx: Tx, home: Lease) -> str | None:
         choice = choices.resolve(tx, Person(user=home.user), options)
         _check_attach(tx, home, replace(choice, rate=home.attach_rate))
     except Refused as refused:
-        return refused.message.removesuffix(choices.FILES_STAY).rstrip()
+        message = refused.message.removesuffix(choices.FILES_STAY).rstrip()
+        return Refused(refused.reason, message, refused.status)
     return None
 
 

@@ -29,7 +29,7 @@ def check(
         raise Refused(Reason.FORBIDDEN, message, 403)
     must_wait = Evaluation(tx, person.user, server.name).decide(choice) == Decision.WAIT
     if must_wait and not (choice.options.wait and starting.meanwhile(tx, person, choice)):
-        raise nothing_free()
+        raise nothing_free(tx, choice)
 
 
 def _most_paid(lease: Lease) -> int:

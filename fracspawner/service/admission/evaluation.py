@@ -14,7 +14,7 @@ from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.rules.placement import PoolCapacity
 from fracspawner.service.labs import attendance
-from fracspawner.service.leases import attachments, capacity, lifecycle, line, placing
+from fracspawner.service.leases import attachments, capacity, closed_cards, lifecycle, line, placing
 from fracspawner.service.leases.choice import Choice, CreditCheck
 from fracspawner.store.tables import Course, Lease
 from fracspawner.store.transaction import Tx
@@ -29,10 +29,12 @@ class Decision(Enum):
     """It is allowed, but no such slice is free now."""
 
 
-def nothing_free() -> Refused:
-    message = (
-        "No such slice is free now. Take a place in the line, or use a free profile meanwhile."
-    )
+def nothing_free(tx: Tx, choice: Choice) -> Refused:
+    closed = closed_cards.of_pool(tx, choice.pool or "")
+    why = "No such slice is free now."
+    if closed is not None:
+        why = closed.message if closed.all_closed else f"{why} {closed.message}"
+    message = f"{why} Take a place in the line, or use a free profile meanwhile."
     return Refused(Reason.NOTHING_FREE, message, 409)
 
 

@@ -21,6 +21,7 @@ from fracspawner.service.admission import attaching, waiting
 from fracspawner.service.cards import reports
 from fracspawner.service.leases import attachments, capacity, lifecycle, line
 from fracspawner.service.leases.activity import Activity, LeaseActivity
+from fracspawner.service.runtime import outcomes
 from fracspawner.store.tables import QUEUED, SERVING, Card, Lease
 from fracspawner.store.transaction import Tx
 from fracspawner.units import format_duration
@@ -138,6 +139,7 @@ def _release_if_unused(tx: Tx, resident: _Resident, others_wait: bool) -> None:
 def _follow_want(tx: Tx, resident: _Resident) -> None:
     """A server is in the line for as long as one of its processes waits."""
     home, demand = resident.home, resident.demand
+    resident.recent.refusal_logged &= demand.wants
     if demand.wants and resident.attachment is None:
         if home.state == LeaseState.STOPPING:
             resident.refusal = "Your server is stopping."
@@ -150,9 +152,14 @@ def _follow_want(tx: Tx, resident: _Resident) -> None:
 
 
 def _may_attach(tx: Tx, resident: _Resident) -> bool:
-    resident.refusal = attaching.refusal(tx, resident.home)
-    resident.recent.attach_refused = resident.refusal is not None
-    return resident.refusal is None
+    home, recent = resident.home, resident.recent
+    refusal = attaching.refusal(tx, home)
+    if refusal is not None and not recent.refusal_logged:
+        about = {"user": home.user, "course": home.course_id, "profile": home.profile}
+        outcomes.log_refusal(refusal, request="attach", **about, lease=home.id)
+    recent.attach_refused = recent.refusal_logged = refusal is not None
+    resident.refusal = refusal.message if refusal else None
+    return refusal is None
 
 
 def _attach_if_held(tx: Tx, resident: _Resident) -> None:
@@ -226,6 +233,8 @@ def _move(tx: Tx, resident: _Resident) -> bool:
         return False
     home.first_card_id, home.card_id = home.first_card_id or home.card_id, room.card_id
     recent.moved_at = tx.now
+    if home.server is not None:
+        home.server.drop_deadlines(Cause.DRAIN)
     return True
 
 

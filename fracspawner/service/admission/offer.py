@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache, partial
 from math import ceil
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import EndReason, moment
@@ -25,7 +25,7 @@ from fracspawner.rules.placement import UNLIMITED
 from fracspawner.service.admission.evaluation import Decision, Evaluation, nothing_free
 from fracspawner.service.courses import members
 from fracspawner.service.labs import attendance
-from fracspawner.service.leases import attachments, capacity, lifecycle, line
+from fracspawner.service.leases import attachments, capacity, closed_cards, lifecycle, line
 from fracspawner.service.leases import choice as choices
 from fracspawner.settings import Profile, Span
 from fracspawner.store.tables import Course, Lease, Role, Server
@@ -37,11 +37,18 @@ _HEADROOM = 1.25
 _SIZE_STEP_MIB = 256
 _NEWEST = select(Lease).where(Lease.user == bindparam("user")).order_by(Lease.number.desc())
 _HAD_SERVER = Lease.server.has(Server.name == bindparam("server"))
-_LAST_RUN = _NEWEST.where(
-    (Lease.end_reason == EndReason.EXPIRED) | _HAD_SERVER,
-    Lease.stopped_at.is_not(None),
-    Lease.home_id.is_(None),
-).limit(1)
+_WAIT_WAS_ENDED = Lease.server_id.is_(None) & Lease.end_reason.in_(
+    (EndReason.EXPIRED, EndReason.STAFF)
+)
+# By its end: a lease from the line, or a seat's, is made long before its server starts.
+_LAST_RUN = (
+    select(Lease)
+    .where(Lease.user == bindparam("user"), _WAIT_WAS_ENDED | _HAD_SERVER)
+    .where(Lease.stopped_at.is_not(None), Lease.home_id.is_(None))
+    .order_by(func.coalesce(Lease.ended_at, Lease.stopped_at).desc())
+    .order_by(func.coalesce(Lease.ready_at, Lease.stopped_at).desc(), Lease.number.desc())
+    .limit(1)
+)
 _RECENT_CHOICES = _NEWEST.where(Lease.home_id.is_(None), Lease.seat_id.is_(None)).limit(20)
 _MEASURED_RUNS = _NEWEST.where(
     Lease.course_id == bindparam("course"), Lease.vram_peak_mib > 0, Lease.pool.is_not(None)
@@ -67,6 +74,7 @@ class _OfferBuilder:
             course=course.id if course else None,
             name=course.name if course else "No course",
             remaining=None if left is None else left / MICRO,
+            limited_by=self.evaluation.credit(course).limited_by if course else None,
             next_reset=moment(course.schedule.next_reset(tx.now)) if course and limited else None,
             profiles=profiles,
             suggestion=_suggest(tx, self.user, course, profiles) if course else None,
@@ -99,13 +107,20 @@ class _OfferBuilder:
                 self._describe_slice(offer, choice, pool_id, card_mib)
             choices.check_entitled(course, role, key, profile)
             # It can be picked if its smallest sizes can start, even where its defaults cannot.
-            least = choices.priced(self.tx, key, course, _least(profile), card_mib)
+            least = choices.priced(self.tx, key, course, choices.least_options(profile), card_mib)
             if self.evaluation.decide(least) == Decision.WAIT and offer.free == 0:
-                offer.can_wait, offer.refusal = True, nothing_free().message
-                offer.estimate_s = line.newcomers_wait_s(self.tx, pool_id or "", choice.shape)
+                self._describe_wait(offer, choice, pool_id or "")
+            if course and least.shape.on_demand:
+                offer.attach_refusal = self.evaluation.credit(course).shortage(least.rate)
         except Refused as refusal:
             offer.refusal = refusal.message
         return offer
+
+    def _describe_wait(self, offer: ProfileOffer, choice: choices.Choice, pool_id: str) -> None:
+        offer.can_wait, offer.refusal = True, nothing_free(self.tx, choice).message
+        offer.closed_cards = closed_cards.of_pool(self.tx, pool_id)
+        if not (offer.closed_cards and offer.closed_cards.all_closed):
+            offer.estimate_s = line.newcomers_wait_s(self.tx, pool_id, choice.shape)
 
     def _describe_slice(
         self, offer: ProfileOffer, choice: choices.Choice, pool_id: str, card_mib: int
@@ -157,14 +172,6 @@ def _note_last_amounts(offer: Offer, leases: list[Lease]) -> None:
                 for dial in profile.dials:
                     amount = amounts[dial.option]
                     dial.last = amount if dial.low <= amount <= dial.high else None
-
-
-def _least(profile: Profile) -> Options:
-    """The smallest that a profile's ranges allow."""
-    vram = profile.vram if isinstance(profile.vram, Span) else None
-    spans = {"vram_mib": vram, "compute_bp": profile.compute_bp}
-    spans |= {"cpu_milli": profile.cpu_milli, "ram_mib": profile.ram_mib}
-    return Options().model_copy(update={name: s.low for name, s in spans.items() if s})
 
 
 def _dials(tx: Tx, choice: choices.Choice, card_mib: int) -> list[Dial]:

@@ -32,10 +32,11 @@ def view(
     parks = activity.parks(tx, home.card_id)
     without_slice: State = "parked" if demand.parked_mib else "detached"
     attached = latest is not None and latest.state == LeaseState.RUNNING
+    # Credits may have come since it was refused.
+    refusal = attaching.refusal(tx, home) if recent.attach_refused else None
     found = OnDemand(
         state=_STATES.get(latest.state, without_slice) if latest else without_slice,
-        # Credits may have come since it was refused.
-        message=attaching.refusal(tx, home) if recent.attach_refused else None,
+        message=refusal.message if refusal else None,
         price=(latest.rate if latest and attached else home.attach_rate) / MICRO,
         pool=home.pool or "",
         options=home.options,

@@ -41,7 +41,7 @@ def admit(tx: Tx, request: StartRequest) -> Lease | Refused:
     evaluation = Evaluation(tx, request.user, request.server_name)
     if evaluation.decide(choice) == Decision.WAIT:
         if not choice.options.wait:
-            raise nothing_free()
+            raise nothing_free(tx, choice)
         free = meanwhile(tx, request, choice)
         ticket = line.join(tx, request.user, choice, server_name=request.server_name)
         if free is None:
@@ -69,7 +69,7 @@ def take_place(tx: Tx, evaluation: Evaluation, choice: Choice, new: Callable[[],
         needless += [*evaluation.held, ticket if ticket and line.is_for(ticket, choice) else None]
     for each in needless:
         if each is not None and each is not lease:
-            lifecycle.end(tx, each, Cause.ASKED)
+            lifecycle.end(tx, each, Cause.LEFT_LINE)
     lease = lease or new()
     lease.lower_price(choice.rate, choice.priority_extra)
     if room is not None:
@@ -134,6 +134,8 @@ def grant_of(tx: Tx, lease: Lease, keys: Keys) -> LeaseGrant | Refused:
         grace_s=(lease.server or lifecycle.limits_of(tx, lease)).grace_s,
         place=_place(tx, lease, keys),
         materials=course.terms.materials if course else None,
+        environment=course.terms.environment if course else {},
+        datasets=course.terms.datasets if course else {},
         notebook=attendance.notebook_of(tx, lease),
     )
 

@@ -14,6 +14,7 @@ from fracspawner.service.admission.evaluation import Evaluation
 from fracspawner.service.leases import attachments, capacity, lifecycle, line
 from fracspawner.service.leases import choice as choices
 from fracspawner.service.leases.line import MOVED_UP, Order
+from fracspawner.service.runtime import audit
 from fracspawner.store.tables import QUEUED, Lease
 from fracspawner.store.transaction import Tx
 
@@ -43,9 +44,24 @@ def move_up(tx: Tx, lease: Lease) -> None:
     lease = attachments.of(tx, lease) or lease
     if lease.ticket is None or not (lease.state in QUEUED or lease.ticket.queued_at == MOVED_UP):
         raise Refused(Reason.NOT_IN_LINE, f"{lease.user} is no longer waiting for this.", 409)
-    if lease.state == LeaseState.WAITING:
-        lease.ticket.queued_at = min(lease.ticket.queued_at, MOVED_UP)
+    if lease.state == LeaseState.WAITING and lease.ticket.queued_at > MOVED_UP:
+        before = {"position": _position(tx, lease)}
+        lease.ticket.queued_at = MOVED_UP
+        audit.record(
+            tx,
+            "line.moved_up",
+            course=lease.course_id,
+            person=lease.user,
+            subject=f"the line for {lease.profile_name}",
+            before={**before, "moved_up": False},
+            after={"position": _position(tx, lease), "moved_up": True},
+        )
         serve(tx)
+
+
+def _position(tx: Tx, lease: Lease) -> int:
+    tx.db.flush()
+    return line.standing(tx, lease)[0] if lease.home_id else line.view(tx, lease).position
 
 
 def end_for_removed_profiles(tx: Tx) -> None:
@@ -54,7 +70,7 @@ def end_for_removed_profiles(tx: Tx) -> None:
 
 
 def leave(tx: Tx, ticket: Lease) -> None:
-    lifecycle.end(tx, ticket, Cause.ASKED)
+    lifecycle.end(tx, ticket, Cause.LEFT_LINE)
     serve(tx)
 
 

@@ -1,8 +1,9 @@
-"""Routes about cards and alerts."""
+"""Routes about cards."""
 
 from __future__ import annotations
 
-from sqlalchemy import select
+from collections.abc import Callable
+from functools import partial
 
 from fracspawner.errors import Refused
 from fracspawner.messages import public
@@ -10,11 +11,9 @@ from fracspawner.messages.common import CardState
 from fracspawner.messages.reasons import Reason
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.cards import inventory
-from fracspawner.service.courses import permissions
 from fracspawner.service.courses.permissions import Access
 from fracspawner.service.reporting import views
-from fracspawner.service.runtime import alerts
-from fracspawner.store.tables import Alert, Card
+from fracspawner.store.tables import Card
 from fracspawner.store.transaction import Tx
 
 
@@ -45,32 +44,45 @@ async def list_slices(call: Call, card_id: str) -> list[public.LeaseView]:
 @route("POST", "cards/{card_id}/cordon", Access.ADMIN)
 async def cordon(call: Call, card_id: str) -> None:
     """Place nothing new on a card. What runs there goes on."""
-    await call.runner.write(lambda tx: setattr(_held(tx, card_id), "cordoned", True))
+    await _change(call, card_id, inventory.cordon)
 
 
 @route("DELETE", "cards/{card_id}/cordon", Access.ADMIN)
 async def uncordon(call: Call, card_id: str) -> None:
-    """Let a card take slices again. A drain that has begun is finished first."""
-    await call.runner.write(lambda tx: setattr(_held(tx, card_id), "cordoned", False))
-    call.service.wake.set()
+    """Let a card take slices again. This also cancels its drain."""
+    await _change(call, card_id, partial(_cancel_drain, call), inventory.uncordon)
 
 
 @route("POST", "cards/{card_id}/drain", Access.ADMIN)
 async def drain(call: Call, card_id: str) -> None:
     """Cordon a card and stop its servers, with notice. A cluster's card is then given back."""
-    await call.runner.write(lambda tx: inventory.drain(tx, _held(tx, card_id)))
+    await _change(call, card_id, inventory.drain)
 
 
-@route("GET", "alerts", Access.STAFF)
-async def list_alerts(call: Call, query: public.AlertFilter) -> list[public.AlertView]:
-    """Alerts, newest first. Staff see those about their own courses."""
+@route("DELETE", "cards/{card_id}/drain", Access.ADMIN)
+async def cancel_drain(call: Call, card_id: str) -> None:
+    """Cancel a drain. Servers that have not stopped yet go on, and the card stays cordoned."""
+    await _change(call, card_id, partial(_cancel_drain, call))
 
-    def work(tx: Tx) -> list[public.AlertView]:
-        rows = select(Alert).order_by(Alert.id.desc()).limit(query.limit).offset(query.offset)
-        if not call.caller.admin:
-            rows = rows.where(Alert.course_id.in_(permissions.staffed_courses(tx, call.caller)))
-        if query.standing:
-            rows = rows.where(alerts.STANDING)
-        return [views.alert_view(alert) for alert in tx.db.scalars(rows)]
 
-    return await call.runner.read(work)
+def _cancel_drain(call: Call, tx: Tx, card: Card) -> None:
+    watch = call.service.activity.cards.get(card.id)
+    if card.state == CardState.DRAINING and watch and watch.report.leaving:
+        message = "The cluster is taking this card back, which cannot be cancelled here."
+        raise Refused(Reason.CARD_LEAVING, message, 409)
+    inventory.cancel_drain(tx, card)
+
+
+async def _change(call: Call, card_id: str, *steps: Callable[[Tx, Card], None]) -> None:
+    """A card that is already as the caller wants it is no conflict, whatever they last saw."""
+
+    def work(tx: Tx) -> None:
+        card = _held(tx, card_id)
+        before = inventory.version(card)
+        for step in steps:
+            step(tx, card)
+        if inventory.version(card) != before:
+            call.check_version(before, "This card")
+
+    await call.runner.write(work)
+    call.service.wake.set()

@@ -51,8 +51,15 @@ def stop_server(tx: Tx, caller: Caller, lease_id: str, body: StopRequest) -> Non
     if body.when == "job_ends":
         server.job_end_asked_at = tx.now
     else:
-        lifecycle.stop(tx, lease, Cause.ASKED)
+        lifecycle.stop(tx, lease, Cause.ASKED, _who_asked(caller, lease.user, body))
         changing.keep_next_slice(tx, server, person.groups)
+
+
+def _who_asked(caller: Caller, owner: str, body: StopRequest) -> str | None:
+    """None if the server's own user did."""
+    if caller.name != owner:
+        return "An admin asked for that."
+    return "Someone else who has access to it asked for that." if body.by_guest else None
 
 
 @route("POST", "leases/{lease_id}/stop", Access.USER)

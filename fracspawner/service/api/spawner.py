@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from fracspawner.errors import Refused
@@ -21,6 +21,7 @@ from fracspawner.service.admission import offer, starting, waiting
 from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses.permissions import Access
 from fracspawner.service.leases import lifecycle, line, placing, reconcile, server_alerts
+from fracspawner.service.runtime import outcomes
 from fracspawner.store.tables import Lease, Server
 from fracspawner.store.transaction import Tx
 
@@ -43,6 +44,17 @@ async def _write(call: Call, request: StartRequest, work: Callable[[Tx], T]) -> 
     return await (call.runner.write if request.options.get("wait") else call.runner.write_first)(
         work
     )
+
+
+@contextmanager
+def _logging_refusal(request: StartRequest) -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        wanted = {key: request.options.get(key) for key in ("course", "profile")}
+        who = {"user": request.user, "server": request.server_name}
+        outcomes.log_refusal(refusal, request="start", **who, **wanted)
+        raise
 
 
 def _granted(answer: LeaseGrant | Refused) -> LeaseGrant:
@@ -79,7 +91,7 @@ async def try_out(call: Call, body: StartRequest) -> None:
         raise _WouldStart
 
     await _wait_for_cards(call)
-    with suppress(_WouldStart):
+    with suppress(_WouldStart), _logging_refusal(body):
         raise await _write(call, body, work)
 
 
@@ -96,7 +108,8 @@ async def admit(call: Call, body: StartRequest) -> LeaseGrant:
         return starting.grant_of(tx, lease, call.service.keys)
 
     await _wait_for_cards(call)
-    return _granted(await _write(call, body, work))
+    with _logging_refusal(body):
+        return _granted(await _write(call, body, work))
 
 
 @route("GET", "spawner/leases/{lease_id}", Access.SPAWNER)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from sqlalchemy import func, select
 
@@ -14,7 +15,8 @@ from fracspawner.messages.common import CardState, LeaseState
 from fracspawner.rules.causes import Cause
 from fracspawner.service.leases import capacity, deadlines, lifecycle, line, placing
 from fracspawner.service.leases import choice as choices
-from fracspawner.service.runtime import alerts
+from fracspawner.service.runtime import alerts, audit
+from fracspawner.service.runtime.versions import version_of
 from fracspawner.store.tables import HELD_CARDS, PLACED, Alert, Card, Lease, Server
 from fracspawner.store.transaction import Tx
 
@@ -211,8 +213,47 @@ def abandon(tx: Tx, card: Card) -> None:
         _evacuate(tx, card, "Its holder was told to leave.", was_ready=True)
 
 
+def version(card: Card) -> str:
+    return version_of(card.cordoned, card.state == CardState.DRAINING)
+
+
+@contextmanager
+def _on_record(tx: Tx, card: Card, action: str) -> Iterator[None]:
+    def state() -> dict[str, object]:
+        return {"cordoned": card.cordoned, "state": card.state}
+
+    before = state()
+    yield
+    audit.record(tx, action, subject=f"card {card.id}", before=before, after=state())
+
+
+def cordon(tx: Tx, card: Card) -> None:
+    with _on_record(tx, card, "card.cordoned"):
+        card.cordoned = True
+
+
+def uncordon(tx: Tx, card: Card) -> None:
+    with _on_record(tx, card, "card.uncordoned"):
+        card.cordoned = False
+
+
+def cancel_drain(tx: Tx, card: Card) -> None:
+    """Servers that have not stopped yet go on. The card stays cordoned."""
+    if card.state == CardState.DRAINING:
+        with _on_record(tx, card, "card.drain_cancelled"):
+            card.state = CardState.READY
+        for lease in leases_on(tx, card):
+            if lease.server is not None:
+                lease.server.drop_deadlines(Cause.DRAIN)
+
+
 def drain(tx: Tx, card: Card) -> None:
     """Stop its servers, with notice. Then it goes back to the cluster, or stays cordoned."""
+    with _on_record(tx, card, "card.drained"):
+        _drain(tx, card)
+
+
+def _drain(tx: Tx, card: Card) -> None:
     card.cordoned = True
     if card.state == CardState.REQUESTED and capacity.is_elastic(tx):
         _retire(tx, card, "Its card was drained.")

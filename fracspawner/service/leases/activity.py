@@ -51,6 +51,8 @@ class LeaseActivity:
     moved_at: int | None = None
     attach_refused: bool = False
     """It was refused its slice when it last asked."""
+    refusal_logged: bool = False
+    """The request that its agent goes on repeating has been refused, and the log says so."""
 
     def demand(self, now: float) -> Demand:
         """What an on-demand server's agent last said of it, or else that nothing is known."""

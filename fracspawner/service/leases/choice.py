@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
@@ -17,7 +19,7 @@ from fracspawner.rules.quota import day_of
 from fracspawner.service.billing import balances, wallets
 from fracspawner.service.courses import members
 from fracspawner.service.leases import capacity, lifecycle
-from fracspawner.settings import Profile, Settings, dump, explain
+from fracspawner.settings import Profile, Settings, Span, dump, explain
 from fracspawner.store.tables import Course, Lease, Role
 from fracspawner.store.transaction import Tx
 from fracspawner.units import HOUR_S, MICRO, format_credits, format_duration
@@ -131,6 +133,14 @@ def priced(
     return Choice(key, profile, course, options, shape, rate * charged, pool, extra * charged)
 
 
+def least_options(profile: Profile) -> Options:
+    """The smallest that a profile's ranges allow."""
+    vram = profile.vram if isinstance(profile.vram, Span) else None
+    spans = {"vram_mib": vram, "compute_bp": profile.compute_bp}
+    spans |= {"cpu_milli": profile.cpu_milli, "ram_mib": profile.ram_mib}
+    return Options().model_copy(update={name: s.low for name, s in spans.items() if s})
+
+
 def bursts(settings: Settings, profile: Profile) -> bool:
     """Whether its slices are paced, and may use what their neighbours leave idle."""
     if not (profile.has_slice and profile.burst and settings.sharing.pacing):
@@ -211,6 +221,27 @@ class CreditCheck:
         limits = [shared.left for shared in self._shared]
         return min([self._wallet.left, *limits] if self._wallet else limits, default=None)
 
+    @property
+    def limited_by(self) -> Literal["quota", "budget", "fund"] | None:
+        """Which limit `left` is that of."""
+        left = self.left
+        if self._wallet is not None and self._wallet.left == left:
+            return "quota"
+        return next((kind for kind, shared in self._named_limits if shared.left == left), None)
+
+    @property
+    def _named_limits(self) -> list[tuple[Literal["budget", "fund"], balances.SharedBalance]]:
+        limits = zip(balances.limits_of(self._course), self._shared, strict=False)
+        return [("budget" if x is self._course else "fund", shared) for x, shared in limits]
+
+    def shortage(self, rate: int) -> str | None:
+        """What `check` would say, to someone who already has their files."""
+        try:
+            self.check(rate)
+        except Refused as refusal:
+            return refusal.message.removesuffix(FILES_STAY).rstrip()
+        return None
+
     def check(self, rate: int) -> None:
         if not rate:
             return
@@ -223,15 +254,43 @@ class CreditCheck:
                 message = f"The quota of {course.name} ended on {last}. {FILES_STAY}"
                 raise Refused(Reason.QUOTA_ENDED, message, 403)
             if left * HOUR_S < need:
-                have = f"You have {format_credits(left / MICRO)} credits left in {course.name}"
-                short = f"too few for {format_duration(least_s)} of this profile"
-                message = (
-                    f"{have}, {short}. Pick a cheaper one, or ask your instructor. {FILES_STAY}"
-                )
+                message = f"{self._too_few_credits(left, least_s)} {FILES_STAY}"
                 raise Refused(Reason.NO_CREDITS, message, 403)
-        for shared in self._shared:
-            if shared.left * HOUR_S < (shared.rate + shared.starting_rate + rate) * least_s:
-                message = (
-                    f"The budget of {course.name} is used up. Tell your instructor. {FILES_STAY}"
-                )
-                raise Refused(Reason.NO_BUDGET, message, 403)
+        lacking = [
+            self._too_little_shared(kind, shared.left, least_s)
+            for kind, shared in self._named_limits
+            if shared.left * HOUR_S < (shared.rate + shared.starting_rate + rate) * least_s
+        ]
+        if lacking:
+            advice = f"Only an admin can raise {'it' if len(lacking) == 1 else 'them'}"
+            message = f"{' '.join(lacking)} {advice}, so tell your instructor. {FILES_STAY}"
+            raise Refused(Reason.NO_BUDGET, message, 403)
+
+    def _too_few_credits(self, left: int, least_s: int) -> str:
+        name, ask = self._course.name, "Your instructor can give you more."
+        if left <= 0:
+            return f"You have no credits left in {name}. {ask}"
+        have = f"You have {format_credits(left / MICRO)} credits left in {name}"
+        short = f"{have}, too few for {format_duration(least_s)} of"
+        if left * HOUR_S < (self._own_rate - self._freed_rate + self._cheapest_rate) * least_s:
+            return f"{short} any paid profile. {ask}"
+        return f"{short} this profile. Pick a cheaper one, or ask your instructor."
+
+    @cached_property
+    def _cheapest_rate(self) -> int:
+        """Of the course's paid profiles, each at its smallest."""
+        rates = []
+        for key, profile in self._tx.settings.profiles.items():
+            if offers(self._course, key, profile):
+                with suppress(Refused):
+                    rates.append(priced(self._tx, key, self._course, least_options(profile)).rate)
+        return min(filter(None, rates), default=0)
+
+    def _too_little_shared(self, kind: str, left: int, least_s: int) -> str:
+        course = self._course
+        limit = f"The budget of {course.name}"
+        if kind == "fund":
+            limit = f"The fund {course.fund_id}, which {course.name} draws on,"
+        if left:
+            return f"{limit} has too little left for {format_duration(least_s)} of this profile."
+        return f"{limit} is used up{', or booked for labs' if course.booked else ''}."

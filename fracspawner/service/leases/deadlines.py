@@ -79,8 +79,9 @@ def _due(tx: Tx) -> dict[Lease, ComingStop]:
     empty_funds = select(Fund.id).where(Fund.runs_out_at <= tx.now)
     spent = (Course.budget_until <= tx.now) | Course.fund_id.in_(empty_funds)
     for course in tx.all(Course, spent, order=Course.id):
+        own_budget = course.budget_until is not None and course.budget_until <= tx.now
         for lease in balances.paying_leases(tx, course):
-            due.setdefault(lease, ComingStop(tx.now, Cause.BUDGET))
+            due.setdefault(lease, ComingStop(tx.now, Cause.BUDGET if own_budget else Cause.FUND))
     return due
 
 

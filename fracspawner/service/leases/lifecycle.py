@@ -12,6 +12,7 @@ from fracspawner.rules import causes
 from fracspawner.rules.causes import ON_REQUEST, TICKET_CAUSES, Cause
 from fracspawner.service.billing import grants, ledger
 from fracspawner.service.leases import attachments, seating
+from fracspawner.service.runtime import outcomes
 from fracspawner.settings import Autostop
 from fracspawner.store.tables import QUEUED, SERVING, Entry, EntryKind, Lease, Server, ServerState
 from fracspawner.store.transaction import Tx
@@ -160,9 +161,34 @@ def end(tx: Tx, lease: Lease, cause: Cause, detail: str | None = None) -> None:
     elif lease.state != LeaseState.STOPPING:
         _close(tx, lease, cause, detail, tx.now)
     lease.state, lease.ended_at = LeaseState.ENDED, tx.now
+    _log_end(tx, lease)
     successor = seating.note_end(tx, server) if server and lease.seat_id is not None else None
     if successor is not None and successor.pool is None:
         hold(successor)
+
+
+def _log_end(tx: Tx, lease: Lease) -> None:
+    """Only at the end, since the cause of a stop may be corrected until its processes are gone."""
+    if lease.server is not None:
+        what = "stopped"
+    elif lease.ready_at is not None:
+        what = "released"
+    elif lease.seat_id is None and lease.end_reason != EndReason.USER:
+        what = "wait_ended"
+    else:
+        return
+    outcomes.log_on_commit(
+        tx,
+        what,
+        reason=lease.end_reason,
+        cause=lease.server and lease.server.end_cause,
+        user=lease.user,
+        server=lease.server and lease.server.name,
+        course=lease.course_id,
+        profile=lease.profile,
+        lease=lease.id,
+        message=end_message(lease),
+    )
 
 
 def charge_until_seen(tx: Tx, server: Server) -> None:
@@ -183,11 +209,15 @@ def charge_until_seen(tx: Tx, server: Server) -> None:
 
 def end_unseen(tx: Tx, server: Server) -> None:
     charge_until_seen(tx, server)
-    end(tx, server.lease, Cause.START_FAILED if server.ready_at is None else Cause.ASKED)
+    end(tx, server.lease, Cause.START_FAILED if server.ready_at is None else Cause.VANISHED)
 
 
 def end_message(lease: Lease) -> str | None:
-    reason = lease.end_reason
-    if reason is not None and lease.home_id is not None:
-        return causes.release_message(reason, lease.end_detail)
-    return None if reason is None else causes.end_message(EndReason(reason), lease.end_detail)
+    if lease.end_reason is None:
+        return None
+    reason, detail = EndReason(lease.end_reason), lease.end_detail
+    if lease.home_id is not None:
+        return causes.release_message(reason, detail)
+    if lease.server_id is None and lease.server is None:
+        return causes.wait_end_message(reason, detail)
+    return causes.end_message(reason, detail)

@@ -18,7 +18,7 @@ from fracspawner.messages.reasons import Reason
 from fracspawner.rules.causes import Cause
 from fracspawner.rules.placement import CardCapacity, PoolCapacity
 from fracspawner.rules.prices import Shape
-from fracspawner.service.leases import estimating, lifecycle
+from fracspawner.service.leases import closed_cards, estimating, lifecycle
 from fracspawner.service.leases.choice import Choice, new_lease
 from fracspawner.store.tables import QUEUED, Lease, Server, ServerState, Ticket
 from fracspawner.store.transaction import Tx
@@ -221,7 +221,7 @@ def join(
     lease = tickets_of(tx, user).get(restart_of)
     if lease is None or not is_for(lease, choice):
         if lease is not None:
-            lifecycle.end(tx, lease, Cause.ASKED)
+            lifecycle.end(tx, lease, Cause.LEFT_LINE)
         lease = new_lease(tx, uuid.uuid4().hex, user, choice)
         queued_at = queued_at or order_for(tx, choice.shape)
         lease.ticket = Ticket(queued_at=queued_at, for_restart_of=restart_of)
@@ -279,7 +279,8 @@ def missed_turn(tx: Tx, user: str) -> MissedTurn | None:
 def waiting_refusal(tx: Tx, lease: Lease) -> Refused:
     place, hold = view(tx, lease), format_duration(tx.settings.admission.hold_s)
     then = "your server starts" if place.start_when_ready else f"the slice is kept for {hold}"
-    message = (
+    closed = closed_cards.of_pool(tx, lease.pool or "")
+    message = (f"{closed.message} " if closed else "") + (
         f"Nothing is free now, so you are number {place.position} in the line. Waiting is free, "
         f"and {then} when your turn comes."
     )

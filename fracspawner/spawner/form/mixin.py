@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import uuid
 from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl, urlencode
 
 from jupyterhub.spawner import Spawner
 from jupyterhub.utils import isoformat, maybe_future
@@ -15,7 +16,13 @@ from fracspawner.messages.spawner import Person, StartRequest
 from fracspawner.spawner import offline, options
 from fracspawner.spawner.client import ServiceUnavailable
 from fracspawner.spawner.form import page
-from fracspawner.spawner.refusal import on_the_page
+from fracspawner.spawner.refusal import (
+    PAGE_QUERY_KEYS,
+    PageAnswer,
+    is_worth_logging,
+    on_the_page,
+    page_query,
+)
 
 # Spawner refuses a subclass that cannot start a server, so only the type checker sees it as a base.
 if TYPE_CHECKING:
@@ -24,17 +31,22 @@ else:
     _Base = object
 
 
-class ShowPageAgain(HTTPError):
+class ShowPageAgain(PageAnswer):
     """Redirects to the form. The hub would start a server after a form that raises nothing."""
 
-    def __init__(self) -> None:
+    def __init__(self, query: str = "") -> None:
         super().__init__(303)
-        self.headers = {"Location": "?"}
+        kept = [(key, value) for key, value in parse_qsl(query) if key in PAGE_QUERY_KEYS]
+        self.headers = {"Location": f"?{urlencode(kept)}"}
 
 
 class FormMixin(_Base):  # type: ignore[misc,valid-type]
     last_refusal: Refused | None = None
     """Why this spawner's start was just refused."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.log.addFilter(is_worth_logging)
 
     @property
     def person(self) -> Person:
@@ -57,6 +69,7 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
             saved=options.split(saved)[0],
             service_url=self.service_page,
             default_server=not self.name,
+            query=page_query(self.handler),
             unavailable=unavailable,
             by_admin=bool(self.user.admin),
             refused=refusal is not None,
@@ -66,9 +79,10 @@ class FormMixin(_Base):  # type: ignore[misc,valid-type]
         return ours if page.takes_seat(offer, visit) else ours + await self.wrapped_form()
 
     async def run_options_from_form(self, form_data: options.FormData) -> dict[str, Any] | None:
-        if f"{options.FIELD_PREFIX}leave" in form_data:
+        if leave := form_data.get(f"{options.FIELD_PREFIX}leave"):
             await self._leave_line()
-            raise ShowPageAgain
+            # The hub shows a spawner nothing of this request but its form.
+            raise ShowPageAgain(str(leave[-1]))
         if f"{options.FIELD_PREFIX}seat" in form_data:
             return None  # The hub then leaves the saved options as they were, for after the lab.
         ours, others = options.split(

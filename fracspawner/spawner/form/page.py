@@ -26,6 +26,8 @@ class Visit:
     saved: Mapping[str, Any] = field(default_factory=dict)
     """The options of the last start."""
     service_url: str = ""
+    query: str = ""
+    """The part of the page's query, such as `next`, that must outlive leaving the line."""
     default_server: bool = True
     unavailable: bool = False
     by_admin: bool = False

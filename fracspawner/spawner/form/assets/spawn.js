@@ -91,6 +91,8 @@ function update() {
   const position = root.querySelector("#frac-line")?.dataset.position;
   const news = outcome()?.heading ?? (position && `Number ${position}`);
   root.querySelector("#frac-notify")?.toggleAttribute("hidden", permission() !== "default");
+  // The hub tells a spawner of the last page that was opened, which may be another tab's.
+  for (const leave of root.querySelectorAll("[name=frac-leave]")) leave.value = pageUrl.search.slice(1);
   document.title = news ? `${news} · ${title}` : title;
   for (const time of root.querySelectorAll("time")) time.textContent = formatMoment(time.dateTime);
 }

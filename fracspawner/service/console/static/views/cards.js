@@ -5,7 +5,7 @@ import { escaped, get, send } from '../api.js';
 import { h } from '../dom.js';
 import { ask, atOnce } from '../forms.js';
 import { badge, button, empty, figures, gauge, heading, link, live, muted } from '../parts.js';
-import { notice, section } from '../parts.js';
+import { notice, row, section } from '../parts.js';
 import { table } from '../table.js';
 import { capital, count, number, percent, size } from '../words.js';
 import { leaseTable, more } from './leases.js';
@@ -29,7 +29,7 @@ const joined = parts => parts.filter(Boolean).join(' · ');
 
 /** @param {Card} card */
 function state(card) {
-  if (card.error) return badge('Error', 'danger');
+  if (card.error) return badge(card.cordoned ? 'Error, and cordoned' : 'Error', 'danger');
   if (card.state !== 'ready') return badge(capital(card.state), 'warning');
   if (card.cordoned) return badge('Cordoned', 'warning');
   return card.in_service ? badge('In service', 'primary') : badge('Noisy', 'warning');
@@ -107,6 +107,59 @@ async function all(me) {
   ];
 }
 
+/** @param {Card} [card] */
+function howItStands(card) {
+  if (!card) return 'The card is no longer held.';
+  if (card.state === 'draining') return 'The card is being drained.';
+  if (card.cordoned) return 'The card is cordoned: nothing new is placed on it.';
+  if (card.error) return 'The card is not cordoned, but its error keeps it out of service.';
+  if (!card.in_service) return 'The card is not cordoned, but takes nothing new while it is noisy.';
+  return card.state === 'ready' ? 'The card takes slices again.' : 'The card is still to come.';
+}
+
+/**
+ * Work that changes the card as it is shown, and says how it then stands.
+ * @param {Card} card
+ * @param {'POST' | 'DELETE'} method
+ * @param {'cordon' | 'drain'} what
+ */
+const change = (card, method, what) => async () => {
+  await send(method, `cards/${escaped(card.id)}/${what}`, undefined, undefined, card.version);
+  const cancelled = method === 'DELETE' && card.state === 'draining';
+  // The change is made, even if the card cannot be read again just now.
+  const now = await get('cards').then(
+    held => howItStands(held.find(each => each.id === card.id)),
+    () => 'Done.'
+  );
+  return cancelled ? `The drain is over, and servers that still run go on. ${now}` : now;
+};
+
+/**
+ * A button for one state. It stays in its place, so a second press cannot undo the first.
+ * @param {string} text
+ * @param {boolean} isSo
+ * @param {() => unknown} onclick
+ */
+function stateButton(text, isSo, onclick) {
+  const element = button(text, () => isSo || onclick());
+  element.classList.toggle('disabled', isSo);
+  element.ariaDisabled = isSo ? 'true' : null;
+  return element;
+}
+
+/**
+ * @param {Card} card
+ * @param {number} servers
+ */
+const drainNotice = (card, servers) =>
+  notice(
+    'warning',
+    row(
+      `It is being drained, with ${count(servers, 'server')} still to stop.`,
+      card.cordoned && button('Cancel the drain', atOnce(change(card, 'DELETE', 'drain')))
+    )
+  );
+
 /**
  * @param {Me} me
  * @param {string} id
@@ -117,23 +170,24 @@ async function one(me, id) {
   const card = held.find(each => each.id === id);
   if (!card) return [heading('Card'), empty('It is no longer held. ', link('cards', 'All cards'))];
   const slices = await get(`${route}/leases`);
-  const cordon = atOnce(async () => {
-    await send(card.cordoned ? 'DELETE' : 'POST', `${route}/cordon`);
-    return card.cordoned ? 'The card takes slices again.' : 'Nothing new is placed on the card.';
-  });
-  const drain = async () => {
-    await send('POST', `${route}/drain`);
-    return 'The card is being drained.';
-  };
-  const warning = `This cordons the card and stops ${count(slices.length, 'server')}, with notice.`;
+  const draining = card.state === 'draining';
+  const servers = slices.filter(each => ['starting', 'running'].includes(each.state)).length;
+  const warning = h(
+    'p',
+    `This cordons the card and stops ${count(servers, 'server')}, with notice.`
+  );
+  const drain = () =>
+    ask('Drain the card', warning, 'Drain', change(card, 'POST', 'drain'), 'danger');
   return [
     heading(
       title(card),
       joined([...place(card), card.uuid, onDemand(card.on_demand_servers)]),
       state(card),
-      button(card.cordoned ? 'Uncordon' : 'Cordon', cordon),
-      button('Drain', () => ask('Drain the card', h('p', warning), 'Drain', drain, 'danger'))
+      stateButton('Cordon', card.cordoned, atOnce(change(card, 'POST', 'cordon'))),
+      stateButton('Uncordon', !card.cordoned, atOnce(change(card, 'DELETE', 'cordon'))),
+      stateButton('Drain', draining, drain)
     ),
+    h('div', draining && drainNotice(card, servers)),
     h('div', card.waiting_for && notice('info', card.waiting_for), alertNotices(me, card.alerts)),
     figures(
       ['VRAM leased', leased(card)],
@@ -151,6 +205,12 @@ async function one(me, id) {
         none: 'It has none.'
       })
     ),
-    section('Alerts', alertTable(me, alerts.filter(alert => alert.card === id)))
+    section(
+      'Alerts',
+      alertTable(
+        me,
+        alerts.filter(alert => alert.card === id)
+      )
+    )
   ];
 }
