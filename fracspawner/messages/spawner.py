@@ -31,6 +31,7 @@ from fracspawner.messages.common import (
 )
 from fracspawner.settings import Materials
 from fracspawner.settings.values import Cores, Id, Percent, Section, Size
+from fracspawner.units import seconds_credits_last
 
 STATE_KEY = "fracspawner"
 
@@ -191,6 +192,9 @@ class Spendable(Message):
     """In all. A budget or a fund can make it less than the sum of `parts`."""
     parts: list[CreditPart]
     """In the order in which they lapse, and so are spent."""
+
+    def lasts_s(self, price: float) -> int:
+        return seconds_credits_last(price, self.left, [(x.left, x.lapses_s) for x in self.parts])
 
 
 class ClosedCards(Message):
