@@ -23,7 +23,7 @@ from fracspawner.units import format_size
 def refusal(tx: Tx, home: Lease) -> Refused | None:
     """Why the server may not attach now. Its user may have left the course, or spent their
     credits, since it started."""
-    options = Options.model_validate({"profile": home.profile, "course": home.course_id})
+    options = Options(profile=home.profile, course=home.course_id, team_pays=bool(home.team_id))
     try:
         choice = choices.resolve(tx, Person(user=home.user), options)
         _check_attach(tx, home, replace(choice, rate=home.attach_rate))
@@ -119,6 +119,8 @@ def _in_place(tx: Tx, home: Lease, choice: Choice) -> Choice:
         raise _needs_restart("That profile's cards are in another pool.")
     if (course.id if course else None) != home.course_id:
         raise _needs_restart("Another course would pay.")
+    if choice.team_id != home.team_id:
+        raise _needs_restart("Another allowance would pay.")
     if choice.image != home.image:
         raise _needs_restart("That profile has another image.")
     shape = replace(choice.shape, cpu_milli=home.cpu_milli, ram_mib=home.ram_mib)
