@@ -27,6 +27,9 @@ def check(
     if by_guest and choice.rate + choice.priority_extra > _most_paid(server.lease):
         message = f"Only {server.user}, who pays for this server, can move it to a dearer slice."
         raise Refused(Reason.FORBIDDEN, message, 403)
+    if by_guest and choice.rate and choice.team_id != server.lease.team_id:
+        message = f"Only {server.user} can choose which allowance pays for this server."
+        raise Refused(Reason.FORBIDDEN, message, 403)
     must_wait = Evaluation(tx, person.user, server.name).decide(choice) == Decision.WAIT
     if must_wait and not (choice.options.wait and starting.meanwhile(tx, person, choice)):
         raise nothing_free(tx, choice)
