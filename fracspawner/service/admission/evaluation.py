@@ -16,7 +16,7 @@ from fracspawner.rules.placement import PoolCapacity
 from fracspawner.service.labs import attendance
 from fracspawner.service.leases import attachments, capacity, closed_cards, lifecycle, line, placing
 from fracspawner.service.leases.choice import Choice, CreditCheck
-from fracspawner.store.tables import Course, Lease
+from fracspawner.store.tables import Course, Lease, Team
 from fracspawner.store.transaction import Tx
 
 
@@ -58,7 +58,7 @@ class Evaluation:
         self._other_slices = [
             x for x in theirs if x.pool is not None and x.server and x is not self.replacing
         ]
-        self._credit: dict[str, CreditCheck] = {}
+        self._credit: dict[tuple[str, Team | None], CreditCheck] = {}
         self._pools: dict[str, tuple[PoolCapacity, list[tuple[int, str]]]] = {}
         self._left: dict[tuple[str, int], PoolCapacity] = {}
 
@@ -81,16 +81,16 @@ class Evaluation:
             if starts_now:
                 self._check_slice_count()
         if choice.rate and choice.course is not None and not choice.shape.on_demand:
-            self.credit(choice.course).check(choice.rate)
+            self.credit(choice.course, choice.team).check(choice.rate)
 
     def check_possible(self, choice: Choice) -> None:
         assert choice.pool is not None
         placing.check_possible(self._tx, choice.pool, choice.shape, self.pool(choice.pool)[0])
 
-    def credit(self, course: Course) -> CreditCheck:
-        if course.id not in self._credit:
-            self._credit[course.id] = CreditCheck(self._tx, course, self._user, self.replacing)
-        return self._credit[course.id]
+    def credit(self, course: Course, team: Team | None = None) -> CreditCheck:
+        if (key := (course.id, team)) not in self._credit:
+            self._credit[key] = CreditCheck(self._tx, course, self._user, self.replacing, team)
+        return self._credit[key]
 
     def pool(self, pool_id: str) -> tuple[PoolCapacity, list[tuple[int, str]]]:
         """What it has free, counting the places that the user would give up and those that are
