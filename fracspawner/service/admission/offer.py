@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache, partial
 from math import ceil
 
@@ -23,14 +24,14 @@ from fracspawner.messages.spawner import (
 from fracspawner.rules import prices
 from fracspawner.rules.placement import UNLIMITED
 from fracspawner.service.admission.evaluation import Decision, Evaluation, nothing_free
-from fracspawner.service.courses import members
+from fracspawner.service.courses import members, teams
 from fracspawner.service.labs import attendance
 from fracspawner.service.leases import attachments, capacity, closed_cards, lifecycle, line
 from fracspawner.service.leases import choice as choices
 from fracspawner.settings import Profile, Span
-from fracspawner.store.tables import Course, Lease, Role, Server
+from fracspawner.store.tables import Course, Lease, Role, Server, Team
 from fracspawner.store.transaction import Tx
-from fracspawner.units import HOUR_S, MICRO, format_size
+from fracspawner.units import MICRO, format_size
 
 _RUNS_CONSIDERED = 5
 _HEADROOM = 1.25
@@ -65,7 +66,7 @@ class _OfferBuilder:
         tx = self.tx
         left = self.evaluation.credit(course).left if course else None
         profiles = [
-            self.profile(course, role, left, key, profile)
+            self.profile(course, role, key, profile)
             for key, profile in tx.settings.profiles.items()
             if choices.offers(course, key, profile) or not profile.restricted
         ]
@@ -80,8 +81,30 @@ class _OfferBuilder:
             suggestion=_suggest(tx, self.user, course, profiles) if course else None,
         )
 
+    def team(self, course: Course, team: Team) -> CourseOffer:
+        """The course's paid profiles, as the team's allowance would pay for them."""
+        credit = self.evaluation.credit(course, team)
+        profiles = [
+            self.profile(course, Role.STUDENT, key, profile, team)
+            for key, profile in self.tx.settings.profiles.items()
+            if choices.offers(course, key, profile)
+        ]
+        return CourseOffer(
+            course=course.id,
+            name=course.name,
+            team=team.name,
+            remaining=(credit.left or 0) / MICRO,
+            limited_by=credit.limited_by,
+            profiles=[each for each in profiles if each.price],
+        )
+
     def profile(
-        self, course: Course | None, role: Role, left: int | None, key: str, profile: Profile
+        self,
+        course: Course | None,
+        role: Role,
+        key: str,
+        profile: Profile,
+        team: Team | None = None,
     ) -> ProfileOffer:
         settings = self.tx.settings
         offer = ProfileOffer(
@@ -101,17 +124,18 @@ class _OfferBuilder:
             choice = choices.priced(self.tx, key, course, Options(), card_mib)
             offer.dials = _dials(self.tx, choice, card_mib)
             offer.price = choice.rate / MICRO
-            if choice.rate and left is not None:
-                offer.lasts_s = left * HOUR_S // choice.rate
+            if choice.rate and course:
+                offer.spendable = self.evaluation.credit(course, team).spendable
+                offer.lasts_s = offer.spendable.lasts_s(offer.price) if offer.spendable else None
             if pool_id:
                 self._describe_slice(offer, choice, pool_id, card_mib)
             choices.check_entitled(course, role, key, profile)
             # It can be picked if its smallest sizes can start, even where its defaults cannot.
             least = choices.priced(self.tx, key, course, choices.least_options(profile), card_mib)
-            if self.evaluation.decide(least) == Decision.WAIT and offer.free == 0:
+            if self.evaluation.decide(replace(least, team=team)) == Decision.WAIT and offer.free == 0:
                 self._describe_wait(offer, choice, pool_id or "")
             if course and least.shape.on_demand:
-                offer.attach_refusal = self.evaluation.credit(course).shortage(least.rate)
+                offer.attach_refusal = self.evaluation.credit(course, team).shortage(least.rate)
         except Refused as refusal:
             offer.refusal = refusal.message
         return offer
@@ -147,9 +171,12 @@ def offer_for(tx: Tx, person: Person, replacing: Lease | None = None) -> Offer:
     name = replacing.server.name if replacing and replacing.server else person.server_name
     builder = _OfferBuilder(tx, person.user, name)
     enrolled = members.courses_of(tx, person.user, person.groups)
+    theirs = teams.of_user(tx, person.user)
+    shared = [builder.team(x, theirs[x.id]) for x, _ in enrolled if x.id in theirs]
     offer = Offer(
         courses=[builder.course(*pair) for pair in enrolled]
         or [builder.course(None, Role.STUDENT)],
+        teams=[each for each in shared if each.profiles],
         last_run=_last_run(tx, person),
         line=line.view_for(tx, person.user),
         missed_turn=line.missed_turn(tx, person.user),
@@ -164,7 +191,7 @@ def offer_for(tx: Tx, person: Person, replacing: Lease | None = None) -> Offer:
 def _note_last_amounts(offer: Offer, leases: list[Lease]) -> None:
     """Each profile's dials get the amounts of the first of `leases` that was for that profile."""
     first = {(lease.course_id, lease.profile): lease for lease in reversed(leases)}
-    for course in offer.courses:
+    for course in offer.courses + offer.teams:
         for profile in course.profiles:
             if lease := first.get((course.course, profile.profile)):
                 amounts = {"vram": lease.vram_mib, "compute": lease.compute_bp / 100}
