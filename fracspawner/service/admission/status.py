@@ -10,12 +10,12 @@ from fracspawner.messages.server import Notice, Sharers, Status, Stop
 from fracspawner.rules.autostop import ComingStop
 from fracspawner.rules.causes import Cause
 from fracspawner.service.admission import on_demand_status, unattended
-from fracspawner.service.billing import balances, wallets
+from fracspawner.service.billing import balances, team_wallets
 from fracspawner.service.labs import attendance
 from fracspawner.service.leases import attachments, capacity, deadlines, lifecycle, line
 from fracspawner.service.leases.activity import Activity, LeaseActivity
 from fracspawner.service.leases.choice import free_profile
-from fracspawner.store.tables import Card, Lease, Server
+from fracspawner.store.tables import Card, Lease, Server, Team
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_duration
 
@@ -43,7 +43,7 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
     charged_attached, attached_s = attachments.totals(tx, lease)
     charged = lease.charged + charged_attached
     paid_until = balances.paid_until(paying, course) if running else None
-    wallet = wallets.of_user(tx, course, lease.user) if course else None
+    wallet = team_wallets.paying(tx, course, lease.user, lease.team_id) if course else None
     left = (wallet.left if wallet else None, balances.course_left(tx, course) if course else None)
     remaining = min((each for each in left if each is not None), default=None)
     stops = _stops(tx, running, deadlines.foreseen(tx, running, lease, recent)) if running else []
@@ -63,6 +63,7 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         profile=lease.profile,
         profile_name=lease.profile_name,
         course=lease.course_id,
+        team=tx.need(Team, lease.team_id).name if lease.team_id else None,
         course_name=course.name if course else None,
         vram_mib=lease.vram_mib,
         compute_percent=lease.compute_bp / 100 if lease.pool else None,
@@ -73,7 +74,7 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         charged=(charged + balances.unbilled(paying, course, tx.now)) / MICRO,
         remaining=None if remaining is None else remaining / MICRO,
         paid_until=moment(paid_until.at) if paid_until else None,
-        next_reset=moment(course.schedule.next_reset(tx.now)) if course and wallet else None,
+        next_reset=moment(wallet.schedule.next_reset(tx.now)) if wallet else None,
         stop=stop,
         stops=stops,
         stop_when_job_ends=bool(lease.server and lease.server.job_end_asked_at),
