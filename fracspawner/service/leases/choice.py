@@ -13,18 +13,19 @@ from pydantic import ValidationError
 from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
-from fracspawner.messages.spawner import Options, Person
+from fracspawner.messages.spawner import CreditPart, Options, Person, Spendable
 from fracspawner.rules import prices
-from fracspawner.rules.quota import day_of
-from fracspawner.service.billing import balances, wallets
-from fracspawner.service.courses import members
+from fracspawner.rules.quota import NEVER, day_of
+from fracspawner.service.billing import balances, team_wallets
+from fracspawner.service.courses import members, teams
 from fracspawner.service.leases import capacity, lifecycle
 from fracspawner.settings import Profile, Settings, Span, dump, explain
-from fracspawner.store.tables import Course, Lease, Role
+from fracspawner.store.tables import Course, Lease, Role, Team
 from fracspawner.store.transaction import Tx
 from fracspawner.units import HOUR_S, MICRO, format_credits, format_duration
 
 FILES_STAY = "A free profile still gives you your files."
+_DRAWING = (LeaseState.STARTING, LeaseState.RUNNING)
 _ABOUT_WAITING = ("wait", "meanwhile", "start_when_ready")
 
 
@@ -39,6 +40,12 @@ class Choice:
     pool: str | None
     priority_extra: int = 0
     """What is added to `rate` if priority gives a place ahead of somebody."""
+    team: Team | None = None
+    """Whose allowance pays, in place of the user's own."""
+
+    @property
+    def team_id(self) -> int | None:
+        return self.team.id if self.team else None
 
     @property
     def image(self) -> str | None:
@@ -91,7 +98,13 @@ def resolve(tx: Tx, person: Person, options: Options) -> Choice:
         raise Refused(Reason.UNKNOWN_PROFILE, message)
     course, role = _paying_course(enrolled, options.course, key, profile)
     check_entitled(course, role, key, profile)
-    return priced(tx, key, course, options)
+    choice = priced(tx, key, course, options)
+    if not (options.team_pays and choice.rate and course):
+        return choice
+    if (team := teams.of_user(tx, person.user).get(course.id)) is None:
+        message = f"You are in no team in {course.name}. Start it on your own credits."
+        raise Refused(Reason.NO_TEAM, message, 403)
+    return replace(choice, team=team)
 
 
 def _paying_course(
@@ -181,6 +194,7 @@ def new_lease(
         id=lease_id,
         user=user,
         seat_id=seat_id,
+        team_id=choice.team_id,
         course_id=course.id if course else None,
         options=stored_options(choice),
         profile=choice.key,
@@ -203,9 +217,16 @@ def new_lease(
 class CreditCheck:
     """What one user can pay for in one course, given the servers that already draw on it."""
 
-    def __init__(self, tx: Tx, course: Course, user: str, without: Lease | None = None) -> None:
-        self._tx, self._course = tx, course
-        self._wallet = wallets.of_user(tx, course, user)
+    def __init__(
+        self,
+        tx: Tx,
+        course: Course,
+        user: str,
+        without: Lease | None = None,
+        team: Team | None = None,
+    ) -> None:
+        self._tx, self._course, self._team = tx, course, team
+        self._wallet = team_wallets.paying(tx, course, user, team.id if team else None)
         self._shared = balances.shared_balances(tx, course)
         own = [
             lease
@@ -214,7 +235,26 @@ class CreditCheck:
         ]
         gone = without.id if without else ""
         self._freed_rate = sum(lease.rate for lease in own if gone in (lease.id, lease.home_id))
-        self._own_rate = sum(lease.rate for lease in own)
+        drawing = [lease for lease in own if lease.team_id is None]
+        if team is not None:
+            drawing = tx.all(Lease, Lease.team_id == team.id, Lease.state.in_(_DRAWING))
+        self._other_rate = sum(x.rate for x in drawing if gone not in (x.id, x.home_id))
+        """What will still be drawn from the same wallet."""
+
+    @property
+    def spendable(self) -> Spendable | None:
+        if (left := self.left) is None:
+            return None
+        parts = self._wallet.parts if self._wallet else [(NEVER, left)]
+        return Spendable(
+            left=left / MICRO,
+            parts=[CreditPart(left=x / MICRO, lapses_s=self._until(at)) for at, x in parts],
+        )
+
+    def _until(self, at: int) -> int | None:
+        """Whole minutes for a time that is far off, so that an offer does not change each second."""
+        seconds = at - self._tx.now
+        return None if at == NEVER else seconds if seconds < HOUR_S else seconds - seconds % 60
 
     @property
     def left(self) -> int | None:
@@ -246,16 +286,16 @@ class CreditCheck:
         if not rate:
             return
         course, least_s = self._course, max(1, self._tx.settings.admission.min_runtime_s)
-        rate -= self._freed_rate
         if self._wallet is not None:
-            left, need = self._wallet.left, (self._own_rate + rate) * least_s
-            if not left and course.schedule.at(self._tx.now) is None:
+            left, need = self._wallet.left, (self._other_rate + rate) * least_s
+            if not left and course.schedule.end <= self._tx.now:
                 last = day_of(course.schedule.periods[-1].end - 1, course.terms.time_zone)
                 message = f"The quota of {course.name} ended on {last}. {FILES_STAY}"
                 raise Refused(Reason.QUOTA_ENDED, message, 403)
             if left * HOUR_S < need:
                 message = f"{self._too_few_credits(left, least_s)} {FILES_STAY}"
                 raise Refused(Reason.NO_CREDITS, message, 403)
+        rate -= self._freed_rate
         lacking = [
             self._too_little_shared(kind, shared.left, least_s)
             for kind, shared in self._named_limits
@@ -268,11 +308,15 @@ class CreditCheck:
 
     def _too_few_credits(self, left: int, least_s: int) -> str:
         name, ask = self._course.name, "Your instructor can give you more."
+        who = f"Your team {self._team.name} has" if self._team else "You have"
+        opens = None if self._team else self._course.schedule.opens(self._tx.now)
+        if left <= 0 and opens is not None:
+            return f"Your credits in {name} begin on {day_of(opens, self._course.terms.time_zone)}."
         if left <= 0:
-            return f"You have no credits left in {name}. {ask}"
-        have = f"You have {format_credits(left / MICRO)} credits left in {name}"
+            return f"{who} no credits left in {name}. {ask}"
+        have = f"{who} {format_credits(left / MICRO)} credits left in {name}"
         short = f"{have}, too few for {format_duration(least_s)} of"
-        if left * HOUR_S < (self._own_rate - self._freed_rate + self._cheapest_rate) * least_s:
+        if left * HOUR_S < (self._other_rate + self._cheapest_rate) * least_s:
             return f"{short} any paid profile. {ask}"
         return f"{short} this profile. Pick a cheaper one, or ask your instructor."
 
