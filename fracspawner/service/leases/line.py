@@ -204,6 +204,7 @@ def order_for(tx: Tx, shape: Shape) -> int:
 def is_for(lease: Lease, choice: Choice) -> bool:
     course_id = choice.course.id if choice.course else None
     same_kind = (lease.profile, lease.course_id) == (choice.key, course_id)
+    same_kind = same_kind and lease.team_id == choice.team_id
     whole = lease.dedicated and lease.priority == choice.shape.priority
     return same_kind and (whole or lease.shape == choice.shape)
 
