@@ -58,10 +58,12 @@ function startLabel() {
   }
   const name = card.querySelector(".frac-title span").textContent;
   const price = card.querySelector("[data-shows=price]")?.textContent;
+  const { team } = card.closest(".frac-course").dataset;
+  const payer = team ? ` · paid by ${team}` : "";
   if (price && JSON.parse(card.dataset.offer).on_demand) {
-    return `Start · ${name} · free until you use the GPU`;
+    return `Start · ${name} · free until you use the GPU${payer}`;
   }
-  return `Start · ${name} · ${price ? `${price} credits an hour` : "free"}`;
+  return `Start · ${name} · ${price ? `${price} credits an hour` : "free"}${payer}`;
 }
 
 // What became of the wait, if the page shows that.
