@@ -63,7 +63,11 @@ def takes_seat(offer: Offer, visit: Visit) -> bool:
 
 
 def render(offer: Offer, visit: Visit) -> str:
-    courses = [(course, tiles_of(course, visit.saved)) for course in offer.courses]
+    courses = [
+        (payer, tiles_of(payer, visit.saved, course.profiles))
+        for course in offer.courses
+        for payer in (course, *(team for team in offer.teams if team.course == course.course))
+    ]
     held = offer.line is not None and offer.line.held_until is not None
     every_tile = [tile for _, tiles in courses for tile in tiles]
     return _templates.get_template("spawn.html").render(
