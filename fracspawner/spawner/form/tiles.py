@@ -3,12 +3,13 @@ them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from fracspawner import units
 from fracspawner.messages.spawner import CourseOffer, Dial, ProfileOffer
+from fracspawner.spawner.options import TEAM_MARK
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,8 @@ class Tile:
     def lasts_s(self) -> float | None:
         if self.offer.lasts_s is None or self.price <= 0:
             return None
+        if self.offer.spendable is not None:
+            return self.offer.spendable.lasts_s(self.price)
         return int(self.offer.lasts_s * self.offer.price / self.price + 1e-6)
 
     @property
@@ -115,12 +118,17 @@ class Tile:
         return units.format_number(min(share, sure), 1)
 
 
-def tiles_of(course: CourseOffer, saved: Mapping[str, Any]) -> list[Tile]:
-    meanwhile = next((p for p in course.profiles if p.included and p.refusal is None), None)
+def tiles_of(
+    course: CourseOffer, saved: Mapping[str, Any], beside: Sequence[ProfileOffer] = ()
+) -> list[Tile]:
+    """A team's offer has no free profiles, so it takes the one to use meanwhile from `beside`."""
+    free = (p for p in (*course.profiles, *beside) if p.included and p.refusal is None)
+    meanwhile = next(free, None)
+    same_payer = bool(saved.get("team_pays")) == (course.team is not None)
     tiles = []
     for offer in course.profiles:
         same_course = saved.get("course") in (None, course.course)
-        used_last = same_course and saved.get("profile") == offer.profile
+        used_last = same_course and same_payer and saved.get("profile") == offer.profile
         last = saved if used_last else {}
         suggestion = course.suggestion
         suggested = (
@@ -133,7 +141,7 @@ def tiles_of(course: CourseOffer, saved: Mapping[str, Any]) -> list[Tile]:
         ]
         # It costs more, so it is asked for anew unless the wait that it was for goes on.
         priority = offer.can_wait and bool(offer.priority_factor) and last.get("priority") is True
-        key = f"{course.course or ''}/{offer.profile}"
+        key = f"{course.course or ''}{TEAM_MARK if course.team else ''}/{offer.profile}"
         tiles.append(Tile(key, offer, settings, used_last, priority, meanwhile))
     return tiles
 
