@@ -18,6 +18,8 @@ OUR_KEYS = tuple(field.alias or name for name, field in Options.model_fields.ite
 FIELD_PREFIX = "frac-"
 HELD_CHOICE = "held"
 """The choice of a slice that the line is holding. Every other is `course/profile`."""
+TEAM_MARK = "+team"
+"""Follows the course in a choice that the user's team pays for. No course's id has a plus."""
 DIAL_UNITS = {"vram": "MiB", "compute": "", "cpu": "", "ram": "MiB"}
 NOT_AN_OBJECT = 'Send the options as a JSON object, such as {"profile": "NAME"}.'
 _LONGEST_VALUE = 100
@@ -61,7 +63,9 @@ def from_form(form: FormData) -> dict[str, Any]:
         kept = split({key: _from_json(field(f"held-{key}")) for key in OUR_KEYS})[0]
         return kept | _AGAIN.get(field("again"), {})
     course, _, profile = field("choice").rpartition("/")
-    options: dict[str, Any] = {"profile": profile, "course": course}
+    options: dict[str, Any] = {"profile": profile, "course": course.removesuffix(TEAM_MARK)}
+    if course.endswith(TEAM_MARK):
+        options["team_pays"] = True
     for dial, unit in DIAL_UNITS.items():
         if value := field(f"{course}/{profile}/{dial}"):
             options[dial] = value + unit
