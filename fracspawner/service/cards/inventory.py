@@ -64,6 +64,8 @@ def note_reading(tx: Tx, card: Card, reading: CardReading) -> None:
     if card.uuid not in (None, reading.uuid):
         lose(tx, card, "Its agent now has another card.")
         return
+    if card.uuid is None:
+        card.came_at = tx.now
     resized = card.vram_mib != reading.vram_mib
     card.uuid, card.model, card.simulated = reading.uuid, reading.model, reading.simulated
     card.vram_mib = reading.vram_mib
