@@ -193,4 +193,4 @@ def assign(tx: Tx, lease: Lease, room: CardCapacity) -> None:
     if lease.dedicated and room.shared:
         lease.vram_mib += room.vram_mib
         room.vram_mib = 0
-    lease.card_id = room.card_id
+    lease.card_id, lease.placed_at = room.card_id, lease.placed_at or tx.now
