@@ -52,7 +52,7 @@ def hold(lease: Lease, until: int | None = None) -> None:
 def return_to_line(tx: Tx, lease: Lease) -> None:
     """Take back a place that was held for a user's ticket. They keep their order."""
     if lease.state == LeaseState.HELD:
-        lease.state, lease.card_id = LeaseState.WAITING, None
+        lease.state, lease.card_id, lease.placed_at = LeaseState.WAITING, None, None
         lease.set_went_ahead(False)
         until = max(tx.now + 1, lease.created_at + tx.settings.admission.max_wait_s)
         lease.set_deadline(until, Cause.WAIT_LAPSED, replacing=TICKET_CAUSES)
