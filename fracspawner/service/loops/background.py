@@ -22,6 +22,7 @@ from fracspawner.service.leases.activity import Activity
 from fracspawner.service.leases.reconcile import KnownServer
 from fracspawner.service.loops import clock_steps
 from fracspawner.service.loops.labs import LabLoops
+from fracspawner.service.loops.notifications import NotificationLoops
 from fracspawner.service.parts import Service
 from fracspawner.service.reporting import savings
 from fracspawner.service.runtime import alerts
@@ -104,6 +105,7 @@ class Loops:
             (self.roll_up, _ROLL_UP_EVERY_S, None),
             (self.follow_hub, _FOLLOW_HUB_EVERY_S, service.courses_changed),
             *LabLoops(service).loops(),
+            *NotificationLoops(service).loops(),
         ):
             service.once(step.__name__, _repeat(step, every_s, wake or asyncio.Event()))
 
