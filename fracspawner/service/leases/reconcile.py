@@ -130,7 +130,7 @@ def spawner_stopping(tx: Tx, server: Server, watching_since: int) -> None:
     """The spawner reports a stop. If it was not seen since an outage, it may have gone sooner."""
     if (server.seen_at or 0) < watching_since:
         lifecycle.charge_until_seen(tx, server)
-    lifecycle.mark_stopping(tx, server, Cause.ASKED)
+    lifecycle.mark_stopping(tx, server, Cause.THROUGH_HUB)
     server.hub_must_stop = False
 
 
@@ -138,7 +138,7 @@ def spawner_released(tx: Tx, server: Server, failure: str | None, watching_since
     if server.state == ServerState.ENDED:
         return
     spawner_stopping(tx, server, watching_since)
-    if failure and server.end_cause == Cause.ASKED:
+    if failure and server.end_cause in (Cause.ASKED, Cause.THROUGH_HUB):
         cause = Cause.START_FAILED if server.ready_at is None else Cause.EXITED
         lifecycle.correct_cause(server, cause, failure)
-    lifecycle.end(tx, server.lease, Cause.ASKED)
+    lifecycle.end(tx, server.lease, Cause.THROUGH_HUB)
