@@ -15,6 +15,7 @@ from fracspawner.service.billing import ledger
 from fracspawner.service.courses import catalog
 from fracspawner.service.leases import deadlines
 from fracspawner.service.leases.activity import Activity
+from fracspawner.service.people.follower import HubFollower
 from fracspawner.service.reporting import pool_costs
 from fracspawner.service.runtime.clock import SteadyClock
 from fracspawner.service.runtime.hub import Hub, HubUnavailable
@@ -66,6 +67,7 @@ class Service:
     def __post_init__(self) -> None:
         self.hub_turns = asyncio.Semaphore(self.settings.service.starts_in_flight)
         """Held for each start or stop that the service asks of the hub."""
+        self.follower = HubFollower(self.runner, self.hub, self.activity)
 
     @property
     def now(self) -> float:
