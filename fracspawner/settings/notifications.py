@@ -75,7 +75,7 @@ class Webhook(Section):
 class Email(Section):
     """The mail server that alerts are sent through, and who gets them."""
 
-    host: MailDomain
+    host: str
     """The SMTP server."""
     port: int | None = Field(None, ge=1, le=65535)
     """By default 587, 465 or 25, following `security`."""
@@ -96,8 +96,10 @@ class Email(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _has_usable_password(cls, given: Any) -> Any:
+    def _has_usable_secrets(cls, given: Any) -> Any:
         if isinstance(given, dict):
+            if "host" in given and not re.fullmatch(_DOMAIN, str(given["host"])):
+                raise ValueError("its host must be a name alone, such as smtp.example.org")
             _check_secret(given, "password")
         return given
 
@@ -154,10 +156,13 @@ class Notifications(CourseNotifications):
     @model_validator(mode="before")
     @classmethod
     def _has_sections(cls, given: Any) -> Any:
+        if isinstance(given, str | list):
+            raise ValueError("it takes the keys webhook and email")
         if isinstance(given, dict):
             if not isinstance(given.get("email"), dict | None):
                 raise ValueError("email takes the keys host, from and to")
-            courses = given.get("courses")
-            if isinstance(courses, dict) and not all(isinstance(x, dict) for x in courses.values()):
+            courses = given.get("courses", {})
+            sections = courses.values() if isinstance(courses, dict) else [courses]
+            if not all(isinstance(each, dict) for each in sections):
                 raise ValueError("each of its courses takes the key webhook")
         return given
