@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from dataclasses import asdict, replace
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import select
 
 from fracspawner import roster
 from fracspawner.errors import Refused
@@ -15,7 +15,6 @@ from fracspawner.roster.model import FORMAT_NAMES
 from fracspawner.service.courses import members
 from fracspawner.settings import Settings
 from fracspawner.store.tables import Course, Member, Role
-from fracspawner.store.tables.base import person_ids
 from fracspawner.store.transaction import Tx
 
 
@@ -87,22 +86,17 @@ def preview(tx: Tx, course_id: str, listed: roster.Roster, add_only: bool) -> Li
 
 def apply(tx: Tx, course_id: str, listed: roster.Roster, given: ClassList) -> ListChanges:
     """Make the changes in bulk, since starts wait meanwhile. No quota changes, so no billing."""
-    tx.need(Course, course_id)
+    course = tx.need(Course, course_id)
     changes = preview(tx, course_id, listed, given.add_only)
     if given.expect not in (None, changes.digest):
         message = "The class has changed since the preview. Nothing was done: preview it again."
         raise Refused(Reason.CLASS_CHANGED, message, 409)
-    known = set(tx.db.scalars(select(Member.user).where(Member.course_id == course_id)))
-    new: list[dict[str, object]] = []
-    edits: list[dict[str, object]] = []
-    for each in changes.added:
-        row = {"user": each.login, "sections": each.sections, "source": "staff", "dropped": False}
-        (edits if each.login in known else new).append({**row, "role": Role.STUDENT})
-    edits += [{"user": each.login, "sections": each.sections} for each in changes.moved]
-    edits += [{"user": each.login, "dropped": True} for each in changes.removed]
-    ids = person_ids(tx.db.connection(), [str(row["user"]) for row in new + edits])
-    for statement, rows in ((insert(Member), new), (update(Member), edits)):
-        if rows:
-            keyed = [{"person_id": ids[str(row.pop("user"))], **row} for row in rows]
-            tx.db.execute(statement, [{"course_id": course_id, **row} for row in keyed])
+    members.change(
+        tx,
+        course,
+        "staff",
+        enrolled={each.login: (Role.STUDENT, each.sections) for each in changes.added},
+        moved={each.login: each.sections for each in changes.moved},
+        dropped=[each.login for each in changes.removed],
+    )
     return changes
