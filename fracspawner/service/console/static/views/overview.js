@@ -4,7 +4,7 @@ import { alertNotices } from '../alerts.js';
 import { get, getAll } from '../api.js';
 import { h } from '../dom.js';
 import { action, badge, empty, figures, gauge, link, live, notice, section } from '../parts.js';
-import { dayPlot } from '../plot.js';
+import { timePlot } from '../plot.js';
 import { numberColumn, table } from '../table.js';
 import { addDays, count, credits, day, lastDay, limit, number, today } from '../words.js';
 import { labRoute, labTable, scheduleButton } from './labs.js';
@@ -115,5 +115,5 @@ async function spending(course) {
   const start = addDays(today(course.zone), -29);
   const days = await get('usage', { by: 'day', course: course.id, start });
   const spent = days.some(each => each.credits);
-  return spent && section('The last 30 days', dayPlot(days, [['Credits', 'credits']], credits));
+  return spent && section('The last 30 days', timePlot(days, [['Credits', 'credits']], credits));
 }
