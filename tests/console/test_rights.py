@@ -27,6 +27,7 @@ MAY = {
     r"\w+ receivers.*": ADMIN,
     r"GET metrics": ADMIN | {"monitor"},
     r"POST courses|\w+ (cards|funds).*": ADMIN,
+    r"GET (chargeback|planning.*)": ADMIN,
     r"GET (courses|labs|alerts|usage)": ANY_STAFF,
     r"GET users/{name}(/labs|/statements/{course_id})?": STAFF | SELF,
     r"GET users/{name}/offer|POST users/{name}/line|\w+ leases/.*": ADMIN | SELF,
