@@ -10,7 +10,7 @@ from fracspawner.service.courses import enrolments, hub_groups
 from fracspawner.service.courses.enrolments import FROM_HUB as FROM_HUB
 from fracspawner.service.courses.enrolments import NOT_ENROLLED, Enrolment
 from fracspawner.service.runtime.versions import version_of
-from fracspawner.store.tables import Course, Member, Role
+from fracspawner.store.tables import Course, Member, PersonRow, Role
 from fracspawner.store.transaction import Actor, Source, Tx
 
 _LISTED = (
@@ -70,8 +70,22 @@ def drop(tx: Tx, course: Course, user: str, only_from: str | None = None) -> Non
     """End the user's own enrolment. Their history stays, and a running server goes on under a
     student's quota. What they have through the hub stays too."""
     member = tx.member(course.id, user)
+    if member is None and only_from == "settings":
+        member = _renamed_from(tx, course, user)
     if member is not None and only_from in (None, member.source):
-        change(tx, course, member.source, dropped=[user])
+        change(tx, course, member.source, dropped=[member.user])
+
+
+def _renamed_from(tx: Tx, course: Course, login: str) -> Member | None:
+    """The member whom the settings listed by this login, unless they list them by their new one."""
+    given = tx.settings.courses.get(course.id)
+    names = (*given.students, *given.assistants, *given.instructors) if given else ()
+    renamed = select(Member, PersonRow.former_logins).join(PersonRow)
+    renamed = renamed.where(Member.course_id == course.id, PersonRow.former_logins.is_not(None))
+    for member, former_logins in tx.db.execute(renamed):
+        if login in (former_logins or ()) and member.user not in map(tx.settings.login, names):
+            return member
+    return None
 
 
 def change(

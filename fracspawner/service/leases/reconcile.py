@@ -61,7 +61,8 @@ def apply(
     tx: Tx, before: Sequence[KnownServer], servers: Mapping[str, Sequence[HubServer]], seen_at: int
 ) -> list[HubServer]:
     """Gives the servers that run on a slice with no lease, and so must be stopped."""
-    states = {known.id: known.state for known in known_servers(tx)}
+    known_now = known_servers(tx)
+    states, users = {x.id: x.state for x in known_now}, {x.id: x.user for x in known_now}
     seen, unleased = {}, []
     listed = [server for theirs in servers.values() for server in theirs]
     server_alerts.check_unmanaged(tx, listed)
@@ -83,7 +84,9 @@ def apply(
         if processes := seen.get(ours.id):
             ours.processes = processes.model_dump(exclude_none=True)
     for known in before:
-        if known.id in states and known.is_gone(servers.get(known.user, ())):
+        # If its user has been renamed meanwhile, the hub was asked about the wrong login.
+        same_user = users.get(known.id) == known.user
+        if same_user and known.id not in seen and known.is_gone(servers.get(known.user, ())):
             lifecycle.end_unseen(tx, tx.need(Server, known.id))
     return unleased
 

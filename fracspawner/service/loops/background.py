@@ -16,7 +16,6 @@ from sqlalchemy import select
 from fracspawner.backends.table import backend_of
 from fracspawner.service.admission import changing, turns, unattended, waiting
 from fracspawner.service.cards import inventory
-from fracspawner.service.courses import hub_groups, members
 from fracspawner.service.leases import deadlines, reconcile, server_alerts
 from fracspawner.service.leases.activity import Activity
 from fracspawner.service.leases.reconcile import KnownServer
@@ -29,7 +28,7 @@ from fracspawner.service.runtime import alerts
 from fracspawner.service.runtime.clock import SteadyClock
 from fracspawner.service.runtime.hub import HubServer, HubUnavailable
 from fracspawner.store.database import Unavailable
-from fracspawner.store.tables import Card, Server, ServerState
+from fracspawner.store.tables import Card, Lease, Server, ServerState
 from fracspawner.store.transaction import Tx
 
 log = logging.getLogger(__name__)
@@ -41,7 +40,8 @@ _CHECK_SERVERS_EVERY_S = 10
 _CHECK_TICKETS_EVERY_S = 5
 _CHECK_TICKET_AGAIN_S = 60
 _ROLL_UP_EVERY_S = 60
-_FOLLOW_HUB_EVERY_S = 120
+_FOLLOW_HUB_EVERY_S = 2
+_FOLLOW_GROUPS_EVERY_S = 120
 _LOOK_FOR_CARDS_EVERY_S = 30
 _BATCH = 100
 
@@ -85,6 +85,7 @@ def tick(tx: Tx, activity: Activity) -> tuple[list[KnownServer], list[Restart]]:
 class Loops:
     def __init__(self, service: Service) -> None:
         self.service, self.runner, self.hub = service, service.runner, service.hub
+        self.follower = service.follower
         self._ticked_at = float("-inf")
         self._reconcile_now = asyncio.Event()
         self._hub_failing_since: float | None = None
@@ -103,7 +104,8 @@ class Loops:
             (self.check_servers, _CHECK_SERVERS_EVERY_S, None),
             (self.check_tickets, _CHECK_TICKETS_EVERY_S, None),
             (self.roll_up, _ROLL_UP_EVERY_S, None),
-            (self.follow_hub, _FOLLOW_HUB_EVERY_S, service.courses_changed),
+            (self.follower.follow_hub_if_due, _FOLLOW_HUB_EVERY_S, None),
+            (self.follower.follow_groups, _FOLLOW_GROUPS_EVERY_S, service.courses_changed),
             *LabLoops(service).loops(),
             *NotificationLoops(service).loops(),
         ):
@@ -137,7 +139,8 @@ class Loops:
             servers = await self.hub.servers_of(known.user) or []
             ours = [s for s in servers if s.lease and s.lease.lease_id == known.id]
             if known.is_gone(servers):
-                await self.runner.write(reconcile.note_stop, known.id, False)
+                if await self._is_still_theirs(known.id, known.user):
+                    await self.runner.write(reconcile.note_stop, known.id, False)
                 return
             if ours:
                 await self.runner.write(reconcile.note_seen, known.id)
@@ -154,6 +157,8 @@ class Loops:
 
     async def _restart(self, restart: Restart) -> None:
         async with self.service.hub_turns:
+            if not await self._is_still_theirs(restart.server_id, restart.user):
+                return
             servers = await self.hub.servers_of(restart.user) or []
             there = [server for server in servers if server.name == restart.server_name]
             if there and (there[0].pending == "stop" or restart.from_line):
@@ -191,6 +196,7 @@ class Loops:
         servers = reconcile.by_user(listed)
         for user in {known.user for known in before if known.is_gone(servers.get(known.user, ()))}:
             servers[user] = await self.hub.servers_of(user) or []
+            await self.follower.confirm(user)
         for server in await self.runner.write(reconcile.apply, before, servers, asked_at):
             self.service.once(f"evict {server.user}/{server.name}", self._evict(server))
 
@@ -212,6 +218,8 @@ class Loops:
         self._checked_at = recent
         for ticket_id, user, state in (each for each in front if each not in recent):
             deleted = await self.hub.servers_of(user) is None
+            if deleted and not await self._is_still_theirs(ticket_id, user):
+                continue
             await self.runner.write(waiting.end_if_useless, ticket_id, deleted)
             recent[ticket_id, user, state] = now
 
@@ -243,11 +251,11 @@ class Loops:
         for start in range(0, len(saved), _BATCH):
             await self.runner.write(savings.record, saved[start : start + _BATCH])
 
-    async def follow_hub(self) -> None:
-        names, takes_everyone = await self.runner.read(hub_groups.wanted)
-        groups = {name: await self.hub.group_members(name) or [] for name in names}
-        everyone = await self.hub.user_names() if takes_everyone else None
-        await self.runner.write(members.follow_hub, groups, everyone)
+    async def _is_still_theirs(self, lease_id: str, user: str) -> bool:
+        """False if its owner was renamed, so that what the hub says of `user` is not about them.
+        The next round then has the new login."""
+        await self.follower.confirm(user)
+        return await self.runner.read(lambda tx: tx.need(Lease, lease_id).user) == user
 
 
 def _forget_restart(tx: Tx, server_id: str) -> None:

@@ -11,7 +11,7 @@ from fracspawner.rules.accounts import Findings, Known
 from fracspawner.service.courses import enrolments, renaming
 from fracspawner.service.people import merging, references
 from fracspawner.service.runtime import audit
-from fracspawner.store.tables import Course, Member, PersonRow
+from fracspawner.store.tables import Course, Lab, Member, PersonRow
 from fracspawner.store.tables.base import in_batches, person_ids
 from fracspawner.store.transaction import Actor, Source, Tx
 
@@ -53,11 +53,18 @@ def unbind_all(tx: Tx) -> None:
 
 def mark_deleted(tx: Tx, people: Collection[Known]) -> None:
     tx = tx.acting_as(_HUB)
-    for person in _unchanged(tx, people).values():
+    rows = _unchanged(tx, people).values()
+    for person in rows:
         leave_courses(tx, person)
         merging.end_waits(tx, person, "The hub no longer had this user.")
         person.deleted_at = tx.now
         audit.record(tx, "person.deleted", person=person.login)
+    leave_hub_wide_labs(tx, {person.login for person in rows})
+
+
+def leave_hub_wide_labs(tx: Tx, gone: Collection[str]) -> None:
+    for lab in tx.all(Lab, Lab.closed_at.is_(None), Lab.hub_wide.is_(True)):
+        lab.hub_users = [login for login in lab.hub_users if login not in gone]
 
 
 def leave_courses(tx: Tx, person: PersonRow) -> None:

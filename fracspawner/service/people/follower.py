@@ -7,6 +7,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Collection
+from contextlib import suppress
 
 from jupyterhub.services.auth import HubOAuth
 from sqlalchemy import func, select
@@ -50,7 +51,7 @@ class HubFollower:
 
     # The whole hub.
 
-    async def follow_if_due(self) -> None:
+    async def follow_hub_if_due(self) -> None:
         """Sooner after an enrolment, since a rename can be followed only from a known account."""
         newest = await self._runner.read(lambda tx: tx.run_first(_NEWEST_PERSON))
         least_s = _SHORTEST_PAUSE_S if newest == self._newest_person else 0
@@ -101,7 +102,7 @@ class HubFollower:
             await self._runner.write(accounts.mark_deleted, some)
             self._checked.clear()
         if found.moved or found.displaced:
-            self.note_new_logins(await self._runner.write(accounts.follow_renames, found))
+            self._note_new_logins(await self._runner.write(accounts.follow_renames, found))
         if found.to_bind:
             await self._runner.write(accounts.bind, found.to_bind)
         self._logins = listing.keys()
@@ -118,7 +119,11 @@ class HubFollower:
                     listing[user.name] = user.account
         return listing
 
-    def note_new_logins(self, new_by_old: dict[str, str]) -> None:
+    def check_everyone_again(self) -> None:
+        """Call it after people's rows have changed."""
+        self._checked.clear()
+
+    def _note_new_logins(self, new_by_old: dict[str, str]) -> None:
         """Correct what is kept in memory by login."""
         servers = self._activity.servers
         for lease_id, (digest, login) in list(servers.items()):
@@ -191,6 +196,12 @@ class HubFollower:
                 user = await self._hub.user(login)
                 if user is None or user.account not in (known.account, None):
                     await self.follow_accounts()
+
+    async def try_to_confirm(self, logins: Collection[str]) -> None:
+        """For work that can go ahead while the hub does not answer."""
+        with suppress(HubUnavailable):
+            for login in logins:
+                await self.confirm(login)
 
     async def _follow_or_refuse(self) -> None:
         try:

@@ -60,8 +60,10 @@ def merge(tx: Tx, source: PersonRow, target: PersonRow) -> None:
         known = enrolments.read(tx, course.id, [source.login, target.login])
         if source.login in known:
             both = combined(known[source.login], known.get(target.login, enrolments.NOT_ENROLLED))
-            if target.login in known or both.role:
-                enrolments.save(tx, course, {target.login: both})
+            enrolments.save(tx, course, {target.login: both})
+            first, second = (tx.member(course.id, each.login) for each in (source, target))
+            if first and second and not first.dropped and second.team_id is None:
+                second.team_id = first.team_id
     _merge_seats(tx, source, target)
     tx.db.flush()
     _move_rows(tx, source.id, target.id)

@@ -1,9 +1,9 @@
 // A course's people, and one person's page in it.
 
-import { escaped, get, getAll, send } from '../api.js';
+import { escaped, get, getAll, Refusal, send } from '../api.js';
 import { h } from '../dom.js';
 import { ask, commaList, field, select } from '../forms.js';
-import { action, button, live, section } from '../parts.js';
+import { action, badge, button, live, note, section } from '../parts.js';
 import { numberColumn, table } from '../table.js';
 import { capital, count, credits } from '../words.js';
 import { balanceFigures } from './home.js';
@@ -29,18 +29,27 @@ export default function students(me, course, [name]) {
 async function everyone(given) {
   const [course, members] = await Promise.all([given.reload(), getAll(`${given.route}/members`)]);
   /** @type {Column<Member>} */
-  const name = { title: 'Login', sort: x => x.name, cell: x => studentLink(course.id, x.name) };
+  const name = {
+    title: 'Login',
+    sort: x => x.name,
+    cell: x => [
+      studentLink(course.id, x.name),
+      x.deleted && [' ', badge('Deleted in the hub', 'warning')],
+      x.through_hub && [' ', badge('From the hub')]
+    ]
+  };
   const spent = numberColumn('Spent', 'spent', credits);
   /** @param {Member} member */
   const edit = member =>
     course.editable && [
       action('Edit', member.name, () => askAboutMember(course, member)),
-      action('Drop', member.name, () => askToDrop(course, member.name))
+      !member.through_hub && action('Drop', member.name, () => askToDrop(course, member))
     ];
   /** @param {Member} x */
   const grant = x => course.hasQuota && action('Grant', x.name, () => askToGrant(course, x.name));
   /** @param {Member} x */
-  const again = x => course.editable && action('Add', x.name, () => askAboutMember(course, x));
+  const again = x =>
+    course.editable && !x.deleted && action('Add', x.name, () => askAboutMember(course, x));
   /** @type {(label: string, columns: Columns<Member>, rows: Member[], none?: string) => Child} */
   const list = (label, columns, rows, none) =>
     table(label, [name, ...columns], rows, {
@@ -71,8 +80,7 @@ async function everyone(given) {
   /** @type {Column<Member>} */
   const role = { title: 'Role', sort: member => capital(member.role) };
   /** @type {(text: string, role: Member['role']) => Child} */
-  const add = (text, role) =>
-    course.editable && button(text, () => askAboutMember(course, { role, sections: [] }));
+  const add = (text, role) => course.editable && button(text, () => askToAdd(course, role));
   return [
     section(
       count(enrolled.length, 'student'),
@@ -90,36 +98,68 @@ async function everyone(given) {
   ];
 }
 
+/** @param {string[]} sections */
+const sectionsField = sections =>
+  field('Sections', 'sections', { value: sections.join(', '), help: 'With commas between them.' });
+
+/** @param {Member[]} members */
+const names = members => members.map(member => member.name).join(', ');
+
 /**
  * @param {Course} course
- * @param {{name?: string, role: Member['role'], sections: string[]}} member
+ * @param {Member['role']} role
+ */
+function askToAdd(course, role) {
+  const help = 'As the hub knows them. For several, put spaces or commas between them.';
+  const content = [
+    field('Login', 'logins', { required: true, help }),
+    select('Role', 'role', ROLES, { value: role }),
+    sectionsField([])
+  ];
+  ask('Add someone', content, 'Save', async values => {
+    const body = { ...values, sections: commaList(values.sections) };
+    const { added, unchanged } = await send('POST', `${course.route}/members`, body);
+    const already = unchanged.map(x => `${x.name} is in the course already, as ${x.role}.`);
+    if (!added.length) throw new Refusal(`${already.join(' ')} Use Edit to change that.`);
+    const [are, plural] = added.length > 1 ? ['are', 's'] : ['is', ''];
+    return [`${names(added)} ${are} in the course as ${values.role}${plural}.`, ...already].join(' ');
+  });
+}
+
+/**
+ * @param {Course} course
+ * @param {Member} member
  */
 function askAboutMember(course, member) {
-  const sections = member.sections.join(', ');
+  const own = member.sections.filter(each => !member.hub_sections.includes(each));
+  const inSections = member.hub_sections.length ? ` in ${member.hub_sections.join(', ')}` : '';
   const content = [
-    !member.name && field('Login', 'name', { required: true, help: 'As the hub knows them.' }),
+    member.hub_role && note(`The hub's groups make them ${member.hub_role}${inSections}.`),
     select('Role', 'role', ROLES, { value: member.role }),
-    field('Sections', 'sections', { value: sections, help: 'With commas between them.' })
+    sectionsField(own)
   ];
-  ask(member.name ?? 'Add someone', content, 'Save', async values => {
+  ask(member.name, content, 'Save', async values => {
     // A section's own name may hold a comma.
-    const edited = values.sections !== sections;
-    const body = { role: values.role, sections: edited ? commaList(values.sections) : null };
-    const name = member.name ?? values.name;
-    const saved = await send('PUT', `${course.route}/members/${escaped(name)}`, body);
+    const edited = values.sections !== own.join(', ');
+    const sections = edited ? [...member.hub_sections, ...commaList(values.sections)] : null;
+    const route = /** @type {const} */ (`${course.route}/members/${escaped(member.name)}`);
+    const saved = await send('PUT', route, { role: values.role, sections }, {}, member.version);
     return `${saved.name} is in the course as ${saved.role}.`;
   });
 }
 
 /**
  * @param {Course} course
- * @param {string} name
+ * @param {Member} member
  */
-function askToDrop(course, name) {
-  const text = 'They can no longer start a server through this course. Their history stays.';
+function askToDrop(course, { name, hub_role: hubRole, version }) {
+  const stays = `stays in the course as ${hubRole}, for as long as the hub's groups have them.`;
+  const text = hubRole
+    ? `This ends their own enrolment. ${name} ${stays}`
+    : 'They can no longer start a server through this course. Their history stays.';
   const drop = async () => {
-    await send('DELETE', `${course.route}/members/${escaped(name)}`);
-    return `${name} was dropped.`;
+    await send('DELETE', `${course.route}/members/${escaped(name)}`, undefined, {}, version);
+    return hubRole ? `${name} ${stays}` : `${name} was dropped.`;
   };
   ask(`Drop ${name}`, h('p', text), 'Drop', drop, 'danger');
 }
