@@ -18,7 +18,7 @@ from fracspawner.messages.labs import (
 )
 from fracspawner.messages.reasons import Reason
 from fracspawner.rules import labs as rules
-from fracspawner.service.courses import members, permissions
+from fracspawner.service.courses import archived, members, permissions
 from fracspawner.service.courses.permissions import Caller
 from fracspawner.service.labs import (
     booking,
@@ -91,9 +91,13 @@ def _start_at(tx: Tx, course: Course, start: datetime | Literal["now"]) -> int:
     if at < tx.now - _LATE_S:
         message = f"{rules.format_time(at, zone)} is in the past. Choose a later start, or now."
         raise Refused(Reason.BAD_TIME, message)
-    if at > tx.now + _AHEAD_S:
-        raise Refused(Reason.BAD_TIME, "A lab can be scheduled up to two years ahead.")
+    check_not_too_far(tx, at)
     return at
+
+
+def check_not_too_far(tx: Tx, start_at: int) -> None:
+    if start_at > tx.now + _AHEAD_S:
+        raise Refused(Reason.BAD_TIME, "A lab can be scheduled up to two years ahead.")
 
 
 def _sizes(wish: Sizes) -> dict[str, object]:
@@ -149,6 +153,7 @@ def _drafts(
     tx: Tx, course_id: str, wish: NewLab, caller: Caller, hub_users: Sequence[str]
 ) -> list[Roll]:
     course = tx.need(Course, course_id)
+    archived.check_open(course)
     if wish.hub_wide:
         check_hub_wide(tx, course_id, caller)
     first, staff = _start_at(tx, course, wish.start), _staff(tx, course, wish.staff, caller)
@@ -397,6 +402,11 @@ def cancel(tx: Tx, lab: Lab, following: bool = False) -> None:
     labs = [each for each in _with_following(tx, lab, following) if tx.now < each.start_at]
     if not labs:
         raise Refused(Reason.STARTED, "This lab has started, so it can only be ended.", 409)
+    cancel_all(tx, labs)
+
+
+def cancel_all(tx: Tx, labs: Sequence[Lab]) -> None:
+    """Of labs of one course that have not started."""
     money.undo_early_charges(tx, labs)
     rolls = Roll.of_all(tx, labs)
     with records.recording(tx, "lab.cancelled", labs):

@@ -4,12 +4,10 @@ import { escaped, get, getAll, pageUrl, Refusal, send } from '../api.js';
 import { fill, h } from '../dom.js';
 import { beside, check, explain, field, form, group, inputOf, select } from '../forms.js';
 import { valuesOf } from '../forms.js';
-import { empty, figures, go, note, notice, section } from '../parts.js';
-import { table } from '../table.js';
-import { addDays, clock, count, credits, day, duration, limit, number } from '../words.js';
-import { ownZone, price, span, today, wallTime, when } from '../words.js';
+import { empty, go, notice, section } from '../parts.js';
+import { addDays, day, today, wallTime } from '../words.js';
+import { estimate } from './lab-estimate.js';
 import { labRoute, labTitle } from './labs.js';
-import { more } from './leases.js';
 
 /** @type {Record<string, string>} */
 const SIZES = { vram: 'VRAM', compute: 'Share of the card, %', cpu: 'Cores', ram: 'RAM' };
@@ -39,7 +37,7 @@ export default async function labForm(me, course, [id, editing]) {
 
   async function save() {
     const answer = lab
-      ? await send('PATCH', labRoute(lab), body())
+      ? await send('PATCH', labRoute(lab), body(), undefined, lab.version)
       : await send('POST', `${course.route}/labs`, body());
     const made =
       'ids' in answer && answer.ids.length > 1 ? `${answer.ids.length} labs were` : 'The lab was';
@@ -113,6 +111,9 @@ function fields(me, course, lab, members, parts) {
   if (!lab && (me.admin || course.settings.hub_wide_labs)) {
     audiences.push(['hub', 'Every user of the hub, paid by this course']);
   }
+  const asked = lab
+    ? lab.section && `section:${lab.section}`
+    : new URLSearchParams(location.search).get('for');
   const staff = members
     .filter(member => member.role !== 'student')
     .map(({ name }) =>
@@ -132,7 +133,7 @@ function fields(me, course, lab, members, parts) {
   return [
     field('Title', 'title', { value: lab?.title, maxlength: 500, placeholder: 'Lab' }),
     beside(
-      select('For', 'audience', audiences, { value: lab?.section && `section:${lab.section}` }),
+      select('For', 'audience', audiences, { value: asked }),
       select(
         'Profile',
         'profile',
@@ -151,7 +152,10 @@ function fields(me, course, lab, members, parts) {
       ),
     beside(
       field(`Start, in ${zone}`, 'start', { type: 'datetime-local', required: true, value: start }),
-      field('Minutes', 'minutes', { ...length, help: 'From 30 to 360.' })
+      field('Minutes', 'minutes', {
+        ...length,
+        help: `From 30 to 360.${lab?.windows.length ? ' Extra time that students have is added to it.' : ''}`
+      })
     ),
     !lab && field('Until', 'weekly_until', { type: 'date', required: true }),
     parts.skips,
@@ -231,77 +235,4 @@ function request(values) {
     ...(audience === 'hub' && { hub_wide: true }),
     ...(repeat === 'weekly' && { weekly_until, skip })
   };
-}
-
-/**
- * @param {Course} course
- * @param {LabPreview} preview
- */
-function estimate(course, preview) {
-  const { zone } = course;
-  const { dates, shortages, clashes, refusal } = preview;
-  const [first] = dates;
-  const length = first ? duration((Date.parse(first.end) - Date.parse(first.start)) / 1000) : '';
-  const times = dates.length > 1 ? ` × ${dates.length} dates` : '';
-  const sum = `${count(preview.seats, 'seat')} × ${length} × ${price(preview.price)} an hour`;
-  /** @type {(text: string, amount: number, detail?: string) => Child} */
-  const line = (text, amount, detail) =>
-    h(
-      'tr',
-      h('th.fw-normal.text-wrap', { scope: 'row' }, text, more(detail)),
-      h('td.frac-number', credits(amount))
-    );
-  const elsewhere = first && clock(first.start, zone) !== clock(first.start);
-  const names = clashes.slice(0, 20).join(', ') + (clashes.length > 20 ? ' and others' : '');
-  return [
-    refusal && notice('danger', refusal.message),
-    figures(
-      ['Credits', credits(preview.cost), `Budget left: ${limit(preview.available).toLowerCase()}`],
-      ['Seats', number(preview.seats), count(preview.students, 'student')],
-      preview.cards !== null && ['Cards needed', number(preview.cards)]
-    ),
-    h(
-      'table.table.table-sm',
-      { 'aria-label': 'Cost' },
-      h(
-        'tbody',
-        line('Seats', preview.seats_cost, sum + times),
-        line('Warm-up', preview.warm_up_cost, 'At most'),
-        line("Of these, from students' quotas", preview.quotas_pay),
-        line('Of these, from the course alone', preview.course_pays)
-      )
-    ),
-    elsewhere && note(`It starts on ${when(first.start)} in your own time zone, ${ownZone()}.`),
-    clashes.length > 0 && notice('warning', `In another lab at the time: ${names}.`),
-    preview.needs_fresh_login &&
-      note(
-        'This hub cannot start a server for a student whose login has expired. ' +
-          'Their seat is kept, and starts when they log in.'
-      ),
-    table(
-      'Dates',
-      [
-        { title: 'When', cell: date => span(date.start, date.end, zone) },
-        { title: 'Warm-up from', cell: date => clock(date.warm_up, zone) },
-        { title: 'Room for', numeric: true, cell: date => date.places ?? 'Any number' }
-      ],
-      dates,
-      { step: 5 }
-    ),
-    shortages.length > 0 && [
-      h(
-        'h3.mt-3',
-        `The course pays for ${count(shortages.length, 'student')} whose quota is short`
-      ),
-      table(
-        'Short quotas',
-        [
-          { title: 'Student', cell: each => each.user },
-          { title: 'The course pays', numeric: true, cell: each => credits(each.course_pays) }
-        ],
-        shortages,
-        { step: 5 }
-      )
-    ]
-  ];
 }

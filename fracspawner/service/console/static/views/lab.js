@@ -2,12 +2,12 @@
 
 import { escaped, get, pageUrl, send } from '../api.js';
 import { h } from '../dom.js';
-import { ask, atOnce, beside, check, field } from '../forms.js';
+import { atOnce } from '../forms.js';
 import { action, badge, button, figures, gauge, live, note, notice, section } from '../parts.js';
 import { numberColumn, table } from '../table.js';
-import { capital, clock, count, credits, duration, number, percent, size } from '../words.js';
-import { span, wallTime } from '../words.js';
-import { labRoute, labState, labTitle, labTraits } from './labs.js';
+import { capital, clock, credits, duration, number, percent, size, span } from '../words.js';
+import { askForWindow, askToCancel, askToEnd, askToExtend } from './lab-dialogs.js';
+import { labRoute, labState, labTitle, labTraits, windowsLeft } from './labs.js';
 import { askToRefund, askToStop, more, studentLink } from './leases.js';
 
 /**
@@ -54,9 +54,13 @@ export default function labPage(me, course, [id]) {
           h('div', lab.shortfall && notice('danger', lab.shortfall)),
           totals(now)
         ],
-        controls(lab)
+        controls(now)
       ),
-      section(now.simulated ? 'Seats, on simulated cards' : 'Seats', seats(now), retryAll)
+      section(
+        now.simulated ? 'Seats, on simulated cards' : 'Seats',
+        seats(now, !course.archived),
+        retryAll
+      )
     ];
   }, 3);
 }
@@ -86,85 +90,16 @@ function totals({ now, lab, counts }) {
   );
 }
 
-/** @param {Lab} lab */
-function controls(lab) {
+/** @param {LiveLab} live */
+function controls({ lab, now }) {
   const edit = h('a.btn.btn-outline-contrast', { href: pageUrl(`${labRoute(lab)}/edit`) }, 'Edit');
   const begun = lab.state === 'running';
-  const lingers = lab.state === 'ended' && lab.windows.some(x => Date.parse(x.end) > Date.now());
+  const lingers = lab.state === 'ended' && windowsLeft(lab, now).length > 0;
   return [
     !isOver(lab) && [edit, button('Extend', () => askToExtend(lab))],
-    (begun || lingers) && button('End now', () => askToEnd(lab), 'danger'),
+    (begun || lingers) && button('End now', () => askToEnd(lab, now), 'danger'),
     !begun && !isOver(lab) && button('Cancel the lab', () => askToCancel(lab), 'danger')
   ];
-}
-
-/** @param {Lab} lab */
-function askToExtend(lab) {
-  const help = `It now ends at ${clock(lab.end, lab.time_zone)}. The extra time is charged.`;
-  const input = { type: 'number', min: 1, value: 15, required: true, help };
-  ask('Extend the lab', field('More minutes', 'minutes', input), 'Extend', async values => {
-    const body = { minutes: Number(values.minutes) };
-    const { end } = await send('POST', `${labRoute(lab)}/extend`, body);
-    return `The lab now ends at ${clock(end, lab.time_zone)}.`;
-  });
-}
-
-/** @param {Lab} lab */
-function askToEnd(lab) {
-  const content = [
-    h(
-      'p',
-      'Every server that the lab started stops now. Seats are charged only for the time so far.'
-    ),
-    lab.windows.length > 0 &&
-      check('Let students with a window of their own go on', 'keep_windows', { checked: true })
-  ];
-  /** @param {FormValues} values */
-  const end = async values => {
-    await send('POST', `${labRoute(lab)}/end`, values);
-    return 'The lab has ended.';
-  };
-  ask('End the lab now', content, 'End the lab', end, 'danger');
-}
-
-/** @param {Lab} lab */
-function askToCancel(lab) {
-  const content = [
-    h('p', `${count(lab.seats, 'seat')} and the credits booked for them are given back.`),
-    lab.series !== null && check('Cancel the later dates of this weekly lab too', 'following')
-  ];
-  /** @param {FormValues} values */
-  const cancel = async values => {
-    await send('DELETE', labRoute(lab), undefined, values);
-    return values.following ? 'The labs were cancelled.' : 'The lab was cancelled.';
-  };
-  ask(`Cancel ${labTitle(lab)}`, content, 'Cancel the lab', cancel, 'danger');
-}
-
-/**
- * @param {Lab} lab
- * @param {Seat} seat
- */
-function askForWindow(lab, seat) {
-  const route = /** @type {const} */ (`${labRoute(lab)}/windows/${escaped(seat.user)}`);
-  const minutes = Math.round((Date.parse(seat.end) - Date.parse(seat.start)) / 60_000);
-  const moved = Date.parse(seat.start) !== Date.parse(lab.start);
-  const content = [
-    beside(
-      field(`Start, in ${lab.time_zone}`, 'start', {
-        type: 'datetime-local',
-        value: moved && wallTime(seat.start, lab.time_zone),
-        help: "Leave it empty for the lab's."
-      }),
-      field('Minutes', 'minutes', { type: 'number', min: 30, value: minutes, required: true })
-    ),
-    seat.own_window && check("Put them back on the class's time", 'back')
-  ];
-  ask(`A window for ${seat.user}`, content, 'Save', async ({ start, minutes, back }) => {
-    if (back) await send('DELETE', route);
-    else await send('PUT', route, { start: start || null, minutes: Number(minutes) });
-    return `${seat.user} has ${back ? "the class's time again" : 'a window of their own'}.`;
-  });
 }
 
 /**
@@ -194,25 +129,27 @@ function meter({ meter }) {
   return [badge(capital(meter.level), LEVELS[meter.level]), more(slowed)];
 }
 
-/** @param {LiveLab} live */
-function seats({ lab, seats }) {
+/**
+ * @param {LiveLab} live
+ * @param {boolean} changeable
+ */
+function seats({ lab, seats }, changeable) {
   const order = Object.keys(SEATS);
   /** @param {Seat} seat */
-  const own = seat => seat.own_window && span(seat.start, seat.end, lab.time_zone);
+  const own = ({ own_window, start, end, extra_minutes: extra }) =>
+    own_window && span(start, end, lab.time_zone) + (extra ? `, with ${extra} min extra` : '');
   /** @param {Seat} seat */
   const errors = ({ refusals }) => (refusals ? badge(number(refusals), 'danger') : '0');
   /** @param {Seat} seat */
-  const actions = ({ user, lease, ...seat }) => [
+  const actions = ({ user, lease, charged_lease: paid, ...seat }) => [
     seat.can_retry && action('Retry', user, retry(lab, [user])),
     lease &&
       ['ready', 'own_slice'].includes(seat.state) &&
       action('Stop', user, () => askToStop(lab.course, lease, user)),
-    lease &&
-      seat.state === 'ended' &&
+    paid &&
       seat.charged > 0 &&
-      action('Refund', user, () => askToRefund(lab.course, lease, `${user}'s seat`)),
-    lab.state !== 'cancelled' &&
-      action('Window', user, () => askForWindow(lab, { user, lease, ...seat }))
+      action('Refund', user, () => askToRefund(lab.course, paid, `${user}'s seat`, seat.charged)),
+    lab.state !== 'cancelled' && action('Window', user, () => askForWindow(lab, { user, ...seat }))
   ];
   const measured = seats.some(seat => seat.lease && seat.state !== 'ended');
   /** @type {Columns<Seat>} */
@@ -240,7 +177,7 @@ function seats({ lab, seats }) {
     },
     ...(measured ? measures : []),
     numberColumn('Credits', 'charged', credits),
-    { title: '', cell: actions }
+    changeable && { title: '', cell: actions }
   ];
   /** @param {Seat} seat */
   const key = seat => seat.user;

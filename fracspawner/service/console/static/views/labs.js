@@ -4,7 +4,7 @@ import { escaped, getAll, pageUrl } from '../api.js';
 import { h } from '../dom.js';
 import { badge, link, live, section } from '../parts.js';
 import { table } from '../table.js';
-import { credits, number, span } from '../words.js';
+import { count, credits, number, span } from '../words.js';
 import { more } from './leases.js';
 
 /** @type {Record<string, [string, Tone]>} */
@@ -39,22 +39,45 @@ export const labTraits = lab =>
     lab.course_pays && 'Paid by the course'
   ].filter(Boolean);
 
+/**
+ * Students' own windows that are under way or to come.
+ * @param {Lab} lab
+ * @param {string | number} now
+ */
+export const windowsLeft = (lab, now) =>
+  lab.windows.filter(each => Date.parse(each.end) > new Date(now).getTime());
+
 /** @param {Course} course */
 export const scheduleButton = course =>
+  !course.archived &&
   h('a.btn.btn-primary', { href: pageUrl(`${course.route}/labs/new`) }, 'Schedule a lab');
 
 /**
  * @param {string} label
  * @param {Me} me
  * @param {Lab[]} labs
+ * @param {(id: string) => string} [courseName] Adds the course that pays, and each time's zone.
  */
-export function labTable(label, me, labs) {
+export function labTable(label, me, labs, courseName) {
   /** @param {Lab} lab */
-  const state = lab => [labState(lab), ' ', lab.shortfall && badge('Short of seats', 'danger')];
+  const state = lab => {
+    const left = lab.state === 'ended' ? windowsLeft(lab, Date.now()).length : 0;
+    return [
+      labState(lab),
+      ' ',
+      lab.shortfall && badge('Has a shortfall', 'danger'),
+      left > 0 && more(`Except for ${count(left, 'student')}`)
+    ];
+  };
   /** @type {Columns<Lab>} */
   const columns = [
     { title: 'Lab', cell: lab => [labLink(lab), more(labTraits(lab).join(' · '))] },
-    { title: 'When', sort: lab => lab.start, cell: lab => span(lab.start, lab.end, lab.time_zone) },
+    courseName && { title: 'Course', sort: lab => courseName(lab.course) },
+    {
+      title: 'When',
+      sort: lab => lab.start,
+      cell: lab => [span(lab.start, lab.end, lab.time_zone), courseName && more(lab.time_zone)]
+    },
     { title: 'State', cell: state },
     { title: 'Profile', cell: lab => me.profileName(lab.profile) },
     { title: 'Seats', numeric: true, cell: lab => number(lab.seats) },

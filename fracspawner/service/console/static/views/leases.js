@@ -75,6 +75,14 @@ const seconds = ({ ready, stopped }) =>
 const cost = lease => lease.charged + (lease.seat_charged ?? 0) + (lease.attachments?.charged ?? 0);
 
 /** @param {Lease} lease */
+function aboutSeat({ seat_charged: charged, seat_from_course: fromCourse }) {
+  if (charged === null) return null;
+  if (!charged) return 'On a lab seat';
+  if (!fromCourse) return 'For the lab seat';
+  return `For the lab seat. The course paid ${fromCourse < charged ? credits(fromCourse) : 'it'}`;
+}
+
+/** @param {Lease} lease */
 function ranFor(lease) {
   if (!lease.ready) return '–';
   const uses = lease.attachments;
@@ -121,7 +129,7 @@ export function leaseTable(label, leases, { me, zone, people, courseName, staff,
       title: 'Credits',
       numeric: true,
       sort: cost,
-      cell: lease => [credits(cost(lease)), lease.seat_charged !== null && more('For the lab seat')]
+      cell: lease => [credits(cost(lease)), more(aboutSeat(lease))]
     },
     staff && { title: '', cell: lease => lease.course && actions(lease.course, lease, zone) }
   ];
@@ -145,10 +153,12 @@ function actions(course, lease, zone) {
     await send('POST', `courses/${escaped(course)}/leases/${escaped(lease.id)}/move-up`);
     return `${lease.user} was moved to the front of the line.`;
   });
+  const what = lease.seat_charged === null ? about : `${lease.user}'s lab seat`;
   return [
     waits(lease) && !lease.moved_up && action('Move up', about, moveUp),
     !over && action('Stop', about, () => askToStop(course, lease.id, lease.user)),
-    cost(lease) > 0 && action('Refund', about, () => askToRefund(course, lease.id, about))
+    cost(lease) > 0 &&
+      action('Refund', about, () => askToRefund(course, lease.id, what, cost(lease)))
   ];
 }
 
@@ -178,16 +188,23 @@ export const reasonField = () =>
  * @param {object} body
  */
 export async function refund(course, body) {
-  const { total } = await send('POST', `courses/${escaped(course)}/refunds`, body);
-  return total ? `Refunded ${credits(-total)} credits.` : 'There was nothing left to refund.';
+  const { total, entries } = await send('POST', `courses/${escaped(course)}/refunds`, body);
+  if (!total) return 'There was nothing left to refund.';
+  const toCourse = entries.reduce((sum, x) => sum - (x.payer === 'course' ? x.amount : 0), 0);
+  const split = toCourse
+    ? ` The course had paid ${credits(toCourse)} of them, and has those back.`
+    : '';
+  return `Refunded ${credits(-total)} credits.${split}`;
 }
 
 /**
  * @param {string} course
  * @param {string} lease
  * @param {string} about
+ * @param {number} amount
  */
-export function askToRefund(course, lease, about) {
-  const content = [h('p', `Give back all that this has cost: ${about}.`), reasonField()];
+export function askToRefund(course, lease, about, amount) {
+  const text = `Give back all that this has cost, ${credits(amount)} credits so far: ${about}.`;
+  const content = [h('p', text), reasonField()];
   ask('Refund', content, 'Refund', ({ why }) => refund(course, { lease, why }));
 }
