@@ -46,6 +46,7 @@ class Checker:
         self.seats_cost_their_price(costs, rows("labs"), rows("seats"))
         self.totals_agree(costs, rows("courses"), rows("funds"))
         self.nothing_is_overspent(entries, rows("courses"), rows("funds"), rows("members", "1"))
+        self.teams_pay_their_own(entries, leases, rows("teams"))
         self.entries, self.leases = entries, leases
 
     def history_stands(self, entries, leases):
@@ -162,13 +163,27 @@ class Checker:
         for fund in funds:
             assert fund.spent == sum(c.spent for c in courses if c.fund_id == fund.id)
 
-    def nothing_is_overspent(self, entries, courses, funds, members):
+    def within(self, name, spent, limit):
         """An edit may lower a limit below what was spent, so the highest so far is what counts."""
+        self.limits[name] = max(limit, self.limits.get(name, 0))
+        assert 0 <= spent <= self.limits[name], f"{name} spent {spent} of {self.limits[name]}"
 
-        def within(name, spent, limit):
-            self.limits[name] = max(limit, self.limits.get(name, 0))
-            assert 0 <= spent <= self.limits[name], f"{name} spent {spent} of {self.limits[name]}"
+    def teams_pay_their_own(self, entries, leases, teams):
+        """For the leases that chose them and no others, and from their own grants alone."""
+        by_id = {entry.id: entry for entry in entries}
+        for entry in entries:
+            assert entry.kind == "grant" or (entry.payer == "team") == bool(entry.team_id), entry
+            if entry.lease_id is not None:
+                assert entry.team_id == leases[entry.lease_id].team_id, entry
+            if entry.grant_id is not None:
+                assert entry.team_id == by_id[entry.grant_id].team_id, entry
+        for team in teams:
+            paid = [e for e in entries if (e.team_id, e.payer) == (team.id, "team")]
+            spent = sum(entry.amount for entry in paid if entry.grant_id is None)
+            self.within(f"team {team.id}", spent, team.allowance)
 
+    def nothing_is_overspent(self, entries, courses, funds, members):
+        within = self.within
         for fund in funds:
             within(fund.id, fund.spent, fund.amount)
         for grant in (entry for entry in entries if entry.kind == "grant" and entry.amount > 0):

@@ -75,7 +75,7 @@ async def _read(call: Call, given: TeamList) -> roster.Roster | TeamListChanges:
     "POST", "courses/{course_id}/team-list/preview", Access.INSTRUCTOR, max_body=MAX_UPLOAD_BYTES
 )
 async def preview_team_list(call: Call, course_id: str, body: TeamList) -> TeamListChanges:
-    """The teams that a list would make, and who would join them; or a question about its columns."""
+    """The teams that a list would make and who would join them, or a question about it."""
     listed = await _read(call, body)
     if isinstance(listed, TeamListChanges):
         return listed

@@ -132,8 +132,8 @@ def move(tx: Tx, course: Course, wanted: Mapping[str, Team | None]) -> None:
 
 
 def _follow_move(tx: Tx, lease: Lease, left: bool) -> None:
-    """A server gets its notice, and a place in the line goes at once. Nobody's own credits are spent
-    unless they chose that."""
+    """A server gets its notice, and a place in the line goes at once. Nobody's own credits are
+    spent unless they chose that."""
     if lease.stopped_at is not None or lease.home_id is not None:
         return
     ending = lease.server or lease

@@ -2,8 +2,8 @@
 
 import { get, getAll, send } from '../api.js';
 import { h } from '../dom.js';
-import { amountField, ask, beside, check, field, instantOf } from '../forms.js';
-import { action, button, live, note, section } from '../parts.js';
+import { amountField, ask, beside, check, field, instantOf, select } from '../forms.js';
+import { action, button, live, note, say, section } from '../parts.js';
 import { numberColumn, table } from '../table.js';
 import { capital, count, credits, today, when } from '../words.js';
 import { more, reasonField, refund, studentLink } from './leases.js';
@@ -31,36 +31,79 @@ export function statementTable(label, statement, zone) {
     { title: 'Credits', numeric: true, cell: line => signed(line.amount) },
     { title: 'Balance', numeric: true, cell: line => credits(line.balance) }
   ];
-  return table(label, columns, [...statement.lines].reverse(), { step: 10 });
+  return h('div.frac-fits', table(label, columns, [...statement.lines].reverse(), { step: 10 }));
 }
 
 /**
- * To one student, or with no name to all.
+ * What an assistant may still grant.
  * @param {Course} course
- * @param {string} [user]
  */
-export function askToGrant(course, user) {
+async function limitNote(course) {
+  if (course.role !== 'assistant') return null;
+  const known = await get(`${course.route}/grant-limit`).catch(() => null);
+  if (!known || known.limit === null) return null;
+  const left = credits(Math.max(0, known.limit - known.granted));
+  return note(`You may grant ${left} more credits, of ${credits(known.limit)} in all.`);
+}
+
+/**
+ * @param {Course} course
+ * @param {string} title
+ * @param {object} whom As the API names them.
+ * @param {{each?: boolean, choice?: Child}} [options] `choice` has fields that add to `whom`.
+ */
+async function askForGrant(course, title, whom, { each, choice } = {}) {
   // Sent again after an answer that was lost, the same grant is not made twice.
   const key = crypto.getRandomValues(new Uint32Array(3)).join('-');
   const content = [
+    await limitNote(course),
+    choice,
     beside(
-      amountField(user ? 'Credits' : 'Credits for each', 'amount', { required: true }),
+      amountField(each ? 'Credits for each' : 'Credits', 'amount', { required: true }),
       field('Last day', 'expires', {
         type: 'date',
         min: today(course.zone),
-        help: 'By default, the end of the quota.'
+        help: course.hasQuota ? 'By default, the end of the quota.' : 'By default, there is none.'
       })
     ),
     reasonField()
   ];
-  const whom = user ?? `all ${count(course.students, 'student')}`;
-  ask(`Grant credits to ${whom}`, content, 'Grant', async ({ amount, expires, why }) => {
-    const body = { amount, expires: expires || null, why, key, user, everyone: !user };
+  ask(`Grant credits to ${title}`, content, 'Grant', async values => {
+    const body = { ...values, ...whom, expires: values.expires || null, key };
     const { total, entries } = await send('POST', `${course.route}/grants`, body);
-    const each = user ? whom : `each student, ${credits(total)} in all`;
-    return `Granted ${credits(entries[0]?.amount ?? 0)} credits to ${each}.`;
+    if (!entries.length) return 'There is no student to grant credits to.';
+    const to = each ? `each student, ${credits(total)} in all` : title;
+    return `Granted ${credits(entries[0].amount)} credits to ${to}.`;
   });
 }
+
+/**
+ * To one student or to a team, or with neither to all.
+ * @param {Course} course
+ * @param {string} [user]
+ * @param {string} [team]
+ */
+export function askToGrant(course, user, team) {
+  if (user) return askForGrant(course, user, { user });
+  if (team) return askForGrant(course, `the team ${team}`, { team });
+  const all = `all ${count(course.students, 'student')}`;
+  return askForGrant(course, all, { everyone: true }, { each: true });
+}
+
+/** @param {Course} course */
+async function askToGrantToSection(course) {
+  const members = await getAll(`${course.route}/members`);
+  const places = members.flatMap(x => (x.role === 'student' && !x.dropped ? x.sections : []));
+  if (!places.length) return say('No student of this course is in a section.');
+  const options = [...new Set(places)]
+    .sort()
+    .map(name => [name, `${name} (${count(places.filter(x => x === name).length, 'student')})`]);
+  const choice = select('Section', 'section', options);
+  return askForGrant(course, 'a section', {}, { each: true, choice });
+}
+
+/** @param {{user: string | null, team: string | null}} entry */
+const whose = ({ user, team }) => user ?? (team ? `Team ${team}` : '');
 
 /**
  * @param {Course} course
@@ -70,11 +113,11 @@ export function askToGrant(course, user) {
 function askToWithdraw(course, grant, grants) {
   /** @param {Grant} other */
   const alike = other =>
-    /** @type {const} */ (['at', 'amount', 'expires', 'by', 'why']).every(
+    /** @type {const} */ (['at', 'team', 'amount', 'expires', 'by', 'why']).every(
       key => other[key] === grant[key]
     );
   const content = [
-    h('p', `Take back what ${grant.user} has not spent of ${credits(grant.amount)} credits.`),
+    h('p', `Take back what ${whose(grant)} has not spent of ${credits(grant.amount)} credits.`),
     h('p', 'A server that is left with no credits stops at once.'),
     grants.some(other => other.user !== grant.user && alike(other)) &&
       check('From everyone who was given this grant', 'everyone'),
@@ -95,16 +138,20 @@ function askToWithdraw(course, grant, grants) {
  */
 function grantTable(course, grants) {
   /** @type {(title: string, key: 'at' | 'expires') => Column<Grant>} */
-  const time = (title, key) => ({ title, sort: x => x[key], cell: x => when(x[key], course.zone) });
+  const time = (title, key) => ({
+    title,
+    sort: x => x[key],
+    cell: x => (x[key] ? when(x[key], course.zone) : 'Never')
+  });
   /** @param {Grant} x */
   const withdraw = x =>
-    action('Withdraw', `${x.user}, ${when(x.at, course.zone)}`, () =>
+    action('Withdraw', `${whose(x)}, ${when(x.at, course.zone)}`, () =>
       askToWithdraw(course, x, grants)
     );
   /** @type {Columns<Grant>} */
   const columns = [
     time('When', 'at'),
-    { title: 'User', sort: x => x.user, cell: x => studentLink(course.id, x.user) },
+    { title: 'User', sort: whose, cell: x => (x.user ? studentLink(course.id, x.user) : whose(x)) },
     { title: 'Reason', sort: reason },
     time('Expires', 'expires'),
     numberColumn('Granted', 'amount', credits),
@@ -113,7 +160,7 @@ function grantTable(course, grants) {
   ];
   return table('Grants', columns, grants, {
     key: x => x.id,
-    search: x => `${x.user} ${reason(x)}`,
+    search: x => `${whose(x)} ${reason(x)}`,
     none: 'None.',
     step: 10
   });
@@ -154,16 +201,19 @@ export default function ledger(me, course) {
     entry.kind === 'grant' && entry.corrects
       ? 'Grant withdrawn'
       : capital(entry.kind.replace('_', '-'));
+  /** @param {Entry} entry */
+  const payer = entry =>
+    entry.payer === 'team' ? `Team ${entry.team}` : (PAYERS[entry.payer ?? ''] ?? '–');
   /** @type {Columns<Entry>} */
   const columns = [
     { title: 'When', sort: entry => entry.at, cell: entry => when(entry.at, course.zone) },
     {
       title: 'User',
-      sort: entry => entry.user ?? '',
-      cell: entry => (entry.user ? studentLink(course.id, entry.user) : '–')
+      sort: whose,
+      cell: entry => (entry.user ? studentLink(course.id, entry.user) : whose(entry) || '–')
     },
     { title: 'Entry', sort: kind, cell: entry => [kind(entry), more(reason(entry))] },
-    { title: 'Counts against', sort: entry => PAYERS[entry.payer ?? ''] ?? '–' },
+    { title: 'Counts against', sort: payer },
     amounts('Granted', entry => entry.kind === 'grant'),
     amounts('Spent', entry => entry.kind !== 'grant')
   ];
@@ -174,15 +224,20 @@ export default function ledger(me, course) {
     ]);
     const list = table('Ledger', columns, entries, {
       key: entry => entry.id,
-      search: entry => `${entry.user} ${kind(entry)} ${reason(entry)}`,
+      search: entry => `${whose(entry)} ${payer(entry)} ${kind(entry)} ${reason(entry)}`,
       none: 'Nothing has been charged or granted yet. A server is entered when it stops.'
     });
     return [
-      course.hasQuota &&
+      (course.hasQuota || grants.length > 0) &&
         section(
           'Grants in force',
           grantTable(course, grants),
-          button('Grant to everyone', () => askToGrant(course))
+          course.hasQuota && [
+            button('Grant to a section', () =>
+              askToGrantToSection(course).catch(error => say(error.message))
+            ),
+            button('Grant to everyone', () => askToGrant(course))
+          ]
         ),
       section(
         'Charges, grants and refunds',

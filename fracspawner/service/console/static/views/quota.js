@@ -1,10 +1,11 @@
 // The quota editor. Its plot and totals follow what is typed.
 
-import { Refusal, send } from '../api.js';
+import { Refusal } from '../api.js';
 import { fill, h } from '../dom.js';
 import { amountField, ask, beside, check, field, form, guard } from '../forms.js';
 import { button, empty, figures, note, notice, section } from '../parts.js';
 import { plot } from '../plot.js';
+import { saveTerms } from '../terms.js';
 import { addDays, count, credits, DAY_MS, limit, shortDate, today } from '../words.js';
 
 const MOST_ROWS = 1000;
@@ -23,6 +24,8 @@ export default function quota(me, course) {
   const [editor, picture] = [h('div'), h('div.frac-sticky')];
   let saved = course.settings.quota.map(each => ({ ...each, amount: String(each.amount) }));
   let rows = structuredClone(saved);
+  /** @type {Parameters<typeof saveTerms>[0]} */
+  let opened = course;
   const isEdited = () => JSON.stringify(rows) !== JSON.stringify(saved);
   /** @param {QuotaRow} each */
   const hasEnded = each => each.until < first && saved.some(({ until }) => until === each.until);
@@ -61,12 +64,13 @@ export default function quota(me, course) {
   const weekly = () => {
     const ended = rows.filter(hasEnded);
     // After a row with no reset, amounts are running totals that include it.
-    const carried = ended.at(-1)?.reset === false ? Number(ended.at(-1)?.amount) : 0;
-    askForWeeks(first, carried, weeks => setRows([...ended, ...weeks]));
+    const running = ended.at(-1)?.reset === false ? ended.at(-1) : undefined;
+    askForWeeks(first, running, weeks => setRows([...ended, ...weeks]));
   };
   const save = async () => {
-    await send('PATCH', course.route, { quota: rows });
-    saved = structuredClone(rows);
+    const sent = structuredClone(rows);
+    opened = { ...(await saveTerms(opened, { quota: sent })), route: course.route };
+    saved = sent;
     return 'The quota was saved.';
   };
   setRows(rows);
@@ -119,14 +123,16 @@ function inputRow(each, index, { ended, off, remove, draw }) {
 
 /**
  * @param {string} first
- * @param {number} carried
+ * @param {QuotaRow | undefined} running An ended row whose total the first week adds to.
  * @param {(rows: QuotaRow[]) => void} use
  */
-function askForWeeks(first, carried, use) {
+function askForWeeks(first, running, use) {
+  const carried = Number(running?.amount ?? 0);
   /** @param {string} value */
   const date = value => ({ type: 'date', required: true, min: first, value });
   const content = [
     h('p', 'This takes the place of the rows that have not ended. Nothing is saved yet.'),
+    h('p', 'No credits are given for the time before From.'),
     amountField('Credits a week', 'weekly', { required: true }),
     beside(field('From', 'from', date(first)), field('To', 'to', date(addDays(first, 97)))),
     check('Unused credits carry over to the next week', 'carry')
@@ -140,13 +146,16 @@ function askForWeeks(first, carried, use) {
     /** @param {number} index */
     const amountOf = index =>
       carry || index === 0 ? carried + weekly * (index + 1) : Number(weekly);
-    use(
-      Array.from({ length: weeks }, (_, index) => ({
+    // Until the first week, students have only what an earlier running total left them.
+    const pause = { amount: String(carried), until: addDays(from, -1), reset: !running };
+    use([
+      ...(from > first ? [pause] : []),
+      ...Array.from({ length: weeks }, (_, index) => ({
         amount: String(Number(amountOf(index).toFixed(6))),
         until: index === weeks - 1 ? to : addDays(from, 7 * index + 6),
         reset: index === weeks - 1 || !carry
       }))
-    );
+    ]);
   });
 }
 
