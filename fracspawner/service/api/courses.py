@@ -13,7 +13,7 @@ from fracspawner.rules.causes import Cause
 from fracspawner.rules.quota import day_end
 from fracspawner.service.admission import waiting
 from fracspawner.service.api.routing import Call, route
-from fracspawner.service.courses import automatic, catalog, members, permissions
+from fracspawner.service.courses import automatic, catalog, members, permissions, typed_logins
 from fracspawner.service.courses.permissions import Access
 from fracspawner.service.leases import deadlines, lifecycle
 from fracspawner.service.reporting import views
@@ -39,7 +39,10 @@ async def list_courses(call: Call) -> list[public.CourseView]:
         ids = permissions.staffed_courses(tx, call.caller)
         return [views.course_view(tx, tx.need(Course, each), call.caller.name) for each in ids]
 
-    return await call.runner.read_slow(work)
+    found = await call.runner.read_slow(work)
+    for view in found:
+        view.missing_groups = call.service.follower.missing_groups(view.settings)
+    return found
 
 
 @route("POST", "courses", Access.ADMIN, status=201)
@@ -52,12 +55,13 @@ async def create_course(call: Call, body: public.NewCourse) -> public.CourseView
         if body.close_automatic and (everyone := automatic.open_course(tx)):
             catalog.edit(tx, everyone, {"everyone": False})
         course = catalog.create(tx, body.id, terms)
-        for name in body.instructors:
-            members.enrol(tx, course, tx.settings.login(name), Role.INSTRUCTOR, "staff")
+        for login in typed_logins.read(tx, body.instructors):
+            members.enrol(tx, course, login, Role.INSTRUCTOR, "staff")
         return views.course_view(tx, course, call.caller.name)
 
     view = await call.runner.write(work)
     call.service.courses_changed.set()
+    view.missing_groups = await call.service.follower.missing_groups_now(view.settings)
     return view
 
 
@@ -65,9 +69,11 @@ async def create_course(call: Call, body: public.NewCourse) -> public.CourseView
 async def read_course(call: Call, course_id: str) -> public.CourseView:
     """A course's settings and totals."""
     name = call.caller.name
-    return await call.runner.read(
+    view = await call.runner.read(
         lambda tx: views.course_view(tx, tx.need(Course, course_id), name)
     )
+    view.missing_groups = call.service.follower.missing_groups(view.settings)
+    return view
 
 
 @route("PATCH", "courses/{course_id}", Access.INSTRUCTOR)
@@ -86,6 +92,7 @@ async def edit_course(call: Call, course_id: str, body: public.CourseChanges) ->
 
     view = await call.runner.write(work)
     call.service.courses_changed.set()
+    view.missing_groups = await call.service.follower.missing_groups_now(view.settings)
     return view
 
 
