@@ -17,7 +17,7 @@ from fracspawner.errors import Refused, UserError
 from fracspawner.keys import token_digest
 from fracspawner.messages.common import METRICS_SCOPE, Refusal
 from fracspawner.messages.reasons import Reason
-from fracspawner.service.api import repeats
+from fracspawner.service.api import arrivals, repeats
 from fracspawner.service.api.limits import (
     AT_ONCE,
     MAX_DRAINED_BYTES,
@@ -180,6 +180,8 @@ class ApiHandler(AuthenticatedHandler):
 
     async def _answer(self, path: dict[str, str]) -> Any:
         route = self.route
+        token = self.hub_auth.get_token(self) if self.get_current_user() else None
+        path = await arrivals.settle(self.service, route, self.caller, token, path)
         if route.access in _STAFF_ONLY:
             await self.service.runner.read(
                 permissions.check, self.caller, route.access, path.get("course_id")
