@@ -14,6 +14,7 @@ const VIEWS = new Map(
     ['audit', () => import('./views/audit.js')],
     ['alerts', () => import('./views/alerts.js')],
     ['labs', () => import('./views/hub-labs.js')],
+    ['people', () => import('./views/people.js')],
     ['cards', () => import('./views/cards.js')],
     ['usage', () => import('./views/usage.js')]
   ])
@@ -31,6 +32,7 @@ function navigation(me, current) {
     me.staff && ['usage', 'Usage'],
     me.staff && ['alerts', 'Alerts'],
     me.admin && ['labs', 'Labs'],
+    me.admin && ['people', 'People'],
     me.admin && ['cards', 'Cards'],
     me.admin && ['audit', 'Changes']
   ];
