@@ -3,6 +3,7 @@
 import { escaped, get, Refusal } from '../api.js';
 import { h } from '../dom.js';
 import { heading, tabs } from '../parts.js';
+import { missingGroupsNotice } from './hub-groups.js';
 
 /** @typedef {(me: Me, course: Course, rest: string[]) => Promise<Child> | Child} View */
 
@@ -71,6 +72,7 @@ export default async function frame(me, [id, address = '', ...rest]) {
   return [
     top,
     h('nav', { 'aria-label': 'Course' }, tabs('tabs', items, where(address))),
+    missingGroupsNotice(course),
     await view.default(me, course, rest)
   ];
 }
