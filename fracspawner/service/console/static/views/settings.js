@@ -2,11 +2,12 @@
 
 import { get } from '../api.js';
 import { h } from '../dom.js';
-import { amountField, beside, check, commaList, field, form, group } from '../forms.js';
+import { amountField, beside, check, field, form, group } from '../forms.js';
 import { guard, select, valuesOf } from '../forms.js';
 import { go, note } from '../parts.js';
 import { saveTerms } from '../terms.js';
 import { duration } from '../words.js';
+import { groupFields, groupsOf } from './hub-groups.js';
 
 /** @typedef {{funds: Fund[], courses: CourseSummary[]}} Hubwide What an admin can choose from. */
 
@@ -86,13 +87,10 @@ function fields(me, terms, hubwide) {
     group(
       'Course',
       beside(field('Title', 'name', { value: terms.name }), zoneField(terms.time_zone)),
-      field('Hub groups', 'groups', {
-        value: terms.groups.join(', '),
-        help: 'Whoever is in one of these is a student. With commas between them.'
-      }),
       box('Labs only', 'lab_only', 'Students get a slice in scheduled labs, and at no other time.'),
       box('Let servers run through a reset', 'run_through_reset', 'If the new quota can pay.')
     ),
+    groupFields(terms),
     profiles(me, terms.profiles),
     group(
       'Starter materials',
@@ -131,7 +129,7 @@ function termsOf(values) {
     if (!part) terms[key] = value === '' ? null : value;
     else if (value) terms[key] = { ...terms[key], [part]: value };
   }
-  return { ...terms, groups: commaList(values.groups) };
+  return { ...terms, ...groupsOf(values) };
 }
 
 /**
