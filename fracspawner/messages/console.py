@@ -180,6 +180,8 @@ class Me(Message):
     admin: bool
     courses: list[Standing]
     """Those that the caller is in; for an admin, all."""
+    archived_courses: list[Standing] = Field(default_factory=list)
+    """The archived ones, which `courses` leaves out."""
     simulated: bool
     """The cards are simulated."""
     profiles: list[ProfileView]
