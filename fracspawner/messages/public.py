@@ -194,6 +194,8 @@ class CourseView(Message):
     settings: CourseTerms
     version: str
     """Of its settings, for `If-Match`."""
+    archived: datetime | None = None
+    """When it was archived."""
     automatic: bool
     """It is the course that the hub began with, and still takes everyone with no limit."""
 
