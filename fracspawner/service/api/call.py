@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Concatenate, ParamSpec, TypeVar
 
 from fracspawner.service.api.repeats import KeyedRequest
+from fracspawner.service.courses import archived
 from fracspawner.service.courses.permissions import Caller
 from fracspawner.service.parts import Service
 from fracspawner.service.runtime.versions import Expected
@@ -24,6 +25,8 @@ class Call:
     """What it changes goes on record in the caller's name."""
     expected: Expected = field(default_factory=Expected)
     request: KeyedRequest | None = None
+    edited_course: str | None = None
+    """Its writes are refused if this course is archived."""
 
     @property
     def runner(self) -> CallRunner:
@@ -62,6 +65,7 @@ class CallRunner:
         call = self._call
 
         def for_caller(tx: Tx) -> T:
+            archived.check_open(tx.course(call.edited_course))
             if call.request is not None:
                 call.request.mark(tx)
             return work(
