@@ -9,6 +9,7 @@ from fracspawner.errors import Refused
 from fracspawner.messages import public
 from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
+from fracspawner.messages.term import CourseFilter
 from fracspawner.rules.causes import Cause
 from fracspawner.rules.quota import day_end
 from fracspawner.service.admission import waiting
@@ -32,12 +33,14 @@ _ADMINS_KEYS = {
 
 
 @route("GET", "courses", Access.STAFF)
-async def list_courses(call: Call) -> list[public.CourseView]:
+async def list_courses(call: Call, query: CourseFilter) -> list[public.CourseView]:
     """The courses that the caller is staff of; for an admin, all."""
 
     def work(tx: Tx) -> list[public.CourseView]:
         ids = permissions.staffed_courses(tx, call.caller)
-        return [views.course_view(tx, tx.need(Course, each), call.caller.name) for each in ids]
+        wanted = Course.archived_at.is_not(None) if query.archived else Course.archived_at.is_(None)
+        courses = tx.all(Course, Course.id.in_(ids), wanted, order=Course.id)
+        return [views.course_view(tx, course, call.caller.name) for course in courses]
 
     found = await call.runner.read_slow(work)
     for view in found:
@@ -149,7 +152,7 @@ async def list_leases(
     return await call.runner.read_slow(work)
 
 
-@route("POST", "courses/{course_id}/leases/{lease_id}/stop", Access.STAFF)
+@route("POST", "courses/{course_id}/leases/{lease_id}/stop", Access.STAFF, when_archived=True)
 async def stop_lease(call: Call, course_id: str, lease_id: str, body: public.StaffStop) -> None:
     """Stop a server that runs through this course."""
 
