@@ -211,7 +211,9 @@ class ApiHandler(AuthenticatedHandler):
             request = repeats.KeyedRequest(repeats.digest_of(caller.name, key, *sent))
         expected = Expected(headers.get("If-Match"), headers.get("If-None-Match"))
         as_staff = route.access in _STAFF_ONLY or caller.admin
-        call = Call(self.service, caller, as_staff, expected, request)
+        edits = route.method != "GET" and not route.when_archived
+        course_id = self.path_kwargs.get("course_id") if edits else None
+        call = Call(self.service, caller, as_staff, expected, request, course_id)
         if request is None:
             return await route.function(call, **arguments)
         return await self.settings["repeats"].once(
