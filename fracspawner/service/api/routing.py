@@ -45,6 +45,8 @@ class Route:
     query: type[BaseModel] | None
     returns: Any
     answer: TypeAdapter[Any]
+    when_archived: bool = False
+    """It may write although the course in its path is archived."""
 
     @property
     def parameters(self) -> list[str]:
@@ -59,14 +61,19 @@ ROUTES: list[Route] = []
 
 
 def route(
-    method: str, path: str, access: Access, status: int = 200, max_body: int = MAX_BODY_BYTES
+    method: str,
+    path: str,
+    access: Access,
+    status: int = 200,
+    max_body: int = MAX_BODY_BYTES,
+    when_archived: bool = False,
 ) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         hints = get_type_hints(function)
         returns = hints["return"]
         code = 204 if returns is type(None) else status
         models = (hints.get("body"), hints.get("query"), returns, TypeAdapter(returns))
-        ROUTES.append(Route(method, path, access, function, code, max_body, *models))
+        ROUTES.append(Route(method, path, access, function, code, max_body, *models, when_archived))
         return function
 
     return register
