@@ -49,7 +49,8 @@ async function render() {
   /** @type {Me} */
   const me = {
     ...user,
-    staff: user.admin || user.courses.some(course => course.role !== 'student'),
+    staff:
+      user.admin || [...user.courses, ...user.archived_courses].some(x => x.role !== 'student'),
     profileName: id => user.profiles.find(profile => profile.id === id)?.name ?? id
   };
   fill(byId('frac-nav'), navigation(me, first));
