@@ -2,7 +2,7 @@
 
 import { escaped, get, Refusal } from '../api.js';
 import { h } from '../dom.js';
-import { heading, tabs } from '../parts.js';
+import { heading, notice, tabs } from '../parts.js';
 import { missingGroupsNotice } from './hub-groups.js';
 
 /** @typedef {(me: Me, course: Course, rest: string[]) => Promise<Child> | Child} View */
@@ -28,7 +28,8 @@ const TABS = [
   ['audit', 'Changes', async () => ({ default: (await import('./audit.js')).inCourse })],
   ['alerts', 'Alerts', async () => ({ default: (await import('./alerts.js')).inCourse })],
   ['environment', 'Environment', () => import('./environment.js')],
-  ['settings', 'Settings', () => import('./settings.js'), true]
+  ['settings', 'Settings', () => import('./settings.js'), true],
+  ['end-of-term', 'End of term', () => import('./end-of-term.js'), true]
 ];
 
 /**
@@ -44,7 +45,7 @@ async function load(me, id) {
     route,
     zone: course.settings.time_zone,
     hasQuota: course.settings.credits && course.settings.quota.length > 0,
-    editable: me.admin || course.role === 'instructor',
+    editable: !course.archived && (me.admin || course.role === 'instructor'),
     reload: () => load(me, id)
   };
 }
@@ -55,7 +56,9 @@ async function load(me, id) {
  */
 export default async function frame(me, [id, address = '', ...rest]) {
   const course = await load(me, id);
-  const open = TABS.filter(([, , , editors]) => course.editable || !editors);
+  const open = TABS.filter(
+    ([, , , editors]) => me.admin || course.role === 'instructor' || !editors
+  );
   const tab = open.find(([each]) => each === address);
   if (!tab && TABS.some(([each]) => each === address)) {
     throw new Refusal("Only the course's instructors may change it.", 403);
@@ -71,6 +74,8 @@ export default async function frame(me, [id, address = '', ...rest]) {
   const items = open.map(([each, title]) => [where(each), title]);
   return [
     top,
+    course.archived &&
+      notice('secondary', 'This course is archived. It can be read, but not changed.'),
     h('nav', { 'aria-label': 'Course' }, tabs('tabs', items, where(address))),
     missingGroupsNotice(course),
     await view.default(me, course, rest)
