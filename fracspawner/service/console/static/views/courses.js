@@ -37,12 +37,22 @@ export default async function courses(me) {
     me.admin && sharedOrigin && notice('warning', SHARED_ORIGIN),
     await live(async () => {
       const [all, funds] = await Promise.all([get('courses'), me.admin ? get('funds') : []]);
-      if (!me.admin) return courseTable(all);
+      const old = await get('courses', { archived: true });
+      const archived = h(
+        'details',
+        h('summary', 'Archived courses'),
+        courseTable(old, 'Archived courses')
+      );
+      if (!me.admin) return [courseTable(all), old.length > 0 && archived];
       const [newCourse, newFund] = [() => askForCourse(funds, all), () => askAboutFund()];
       const automatic = all.length > 1 && all.find(course => course.automatic);
       return [
         h('div', automatic && wayRound(automatic)),
-        section('Courses', courseTable(all), button('New course', newCourse, 'primary')),
+        section(
+          'Courses',
+          [courseTable(all), old.length > 0 && archived],
+          button('New course', newCourse, 'primary')
+        ),
         section('Funds', fundTable(funds), button('New fund', newFund))
       ];
     })
@@ -64,7 +74,7 @@ function wayRound(course) {
 }
 
 /** @param {CourseSummary[]} rows */
-function courseTable(rows) {
+function courseTable(rows, label = 'Courses') {
   /** @type {Columns<CourseSummary>} */
   const columns = [
     {
@@ -78,7 +88,7 @@ function courseTable(rows) {
     numberColumn('Booked', 'booked', credits),
     left
   ];
-  return table('Courses', columns, rows, {
+  return table(label, columns, rows, {
     key: course => course.id,
     search: course => `${course.id} ${course.name} ${course.settings.department}`,
     order: 'Course'
@@ -95,7 +105,13 @@ function fundTable(funds) {
     numberColumn('Spent', 'spent', credits),
     numberColumn('Booked', 'booked', credits),
     left,
-    { title: '', cell: fund => action('Edit', fund.id, () => askAboutFund(fund)) }
+    {
+      title: '',
+      cell: fund => [
+        action('Edit', fund.id, () => askAboutFund(fund)),
+        !fund.courses.length && action('Delete', fund.id, () => askToDelete(fund))
+      ]
+    }
   ];
   const none = 'There are none. A fund limits what several courses spend together.';
   return table('Funds', columns, funds, { key: fund => fund.id, none });
@@ -127,6 +143,15 @@ function askForCourse(funds, courses) {
     const course = await send('POST', 'courses', body);
     go(`courses/${escaped(course.id)}`, `${course.name} was created.`);
   });
+}
+
+/** @param {Fund} fund */
+function askToDelete({ id, version }) {
+  const remove = async () => {
+    await send('DELETE', `funds/${escaped(id)}`, undefined, undefined, version);
+    return `The fund ${id} was deleted.`;
+  };
+  ask(`Delete the fund ${id}`, h('p', 'No course draws on it.'), 'Delete', remove, 'danger');
 }
 
 /** @param {Fund} [fund] */
