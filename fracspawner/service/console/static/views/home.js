@@ -36,7 +36,7 @@ async function account(me) {
   const own = /** @type {const} */ (`users/${escaped(me.name)}`);
   const [user, labs] = await Promise.all([get(own, { attachments: false }), get(`${own}/labs`)]);
   /** @param {string} id */
-  const nameOf = id => me.courses.find(course => course.id === id)?.name ?? id;
+  const nameOf = id => [...me.courses, ...me.archived_courses].find(x => x.id === id)?.name ?? id;
   const balances = Object.entries(user.balances).map(async ([id, balance]) => {
     const statement = await get(`${own}/statements/${escaped(id)}`);
     const lines = statementTable(`Statement for ${nameOf(id)}`, statement);
