@@ -66,7 +66,7 @@ def version(course: Course) -> str:
 
 def _seed_course(tx: Tx, course: Course, given: dict[str, Any]) -> None:
     before = course.seed or {}
-    if given == before:
+    if given == before or course.archived_at is not None:
         return
     terms = dump(course.terms)
     for key in (before.keys() | given.keys()) - _LISTS.keys():
