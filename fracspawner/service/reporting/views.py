@@ -136,6 +136,7 @@ def course_view(tx: Tx, course: Course, viewer: str) -> public.CourseView:
         remaining=credits(balances.course_left(tx, course)),
         exposure=course.schedule.allowance() * students / MICRO if course.schedule else None,
         settings=course.terms,
+        archived=moment(course.archived_at),
         version=catalog.version(course),
         automatic=automatic.is_open(course),
     )
