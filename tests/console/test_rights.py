@@ -26,6 +26,8 @@ MAY = {
     r"GET (me|openapi.json)": ANYONE,
     r"\w+ receivers.*": ADMIN,
     r"GET metrics": ADMIN | {"monitor"},
+    r"POST courses/{course_id}/archive": INSTRUCTORS,
+    r"DELETE courses/{course_id}(/archive)?|POST courses/{course_id}/copy.*": ADMIN,
     r"POST courses|\w+ (cards|funds).*": ADMIN,
     r"GET (chargeback|planning.*)": ADMIN,
     r"GET (courses|labs|alerts|usage)": ANY_STAFF,
