@@ -21,6 +21,7 @@ const TABS = [
   ['', 'Overview', () => import('./overview.js')],
   ['students', 'Students', () => import('./students.js')],
   ['class-list', 'Class list', () => import('./class-list.js'), true],
+  ['teams', 'Teams', () => import('./teams.js')],
   ['labs', 'Labs', labsView],
   ['quota', 'Quota', () => import('./quota.js')],
   ['usage', 'Usage', async () => ({ default: (await import('./usage.js')).inCourse })],
