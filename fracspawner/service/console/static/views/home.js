@@ -10,6 +10,7 @@ import { table } from '../table.js';
 import { capital, clock, credits, duration, limit, ownZone, span, when } from '../words.js';
 import { statementTable } from './ledger.js';
 import { leaseTable } from './leases.js';
+import { teamSection } from './teams.js';
 
 /** @param {Me} me */
 export default async function home(me) {
@@ -34,7 +35,11 @@ export default async function home(me) {
 /** @param {Me} me */
 async function account(me) {
   const own = /** @type {const} */ (`users/${escaped(me.name)}`);
-  const [user, labs] = await Promise.all([get(own, { attachments: false }), get(`${own}/labs`)]);
+  const [user, labs, teams] = await Promise.all([
+    get(own, { attachments: false }),
+    get(`${own}/labs`),
+    get(`${own}/teams`)
+  ]);
   /** @param {string} id */
   const nameOf = id => [...me.courses, ...me.archived_courses].find(x => x.id === id)?.name ?? id;
   const balances = Object.entries(user.balances).map(async ([id, balance]) => {
@@ -53,6 +58,7 @@ async function account(me) {
     user.line && place(user.line),
     labs.length > 0 && section('Your labs', table('Your labs', columns, labs, { step: 5 })),
     await Promise.all(balances),
+    teams.map(team => teamSection(team, nameOf(team.course))),
     !balances.length && !me.admin && empty('You are in no course yet. Ask your instructor.'),
     section('Your servers', leaseTable('Your servers', user.leases, { me, courseName: nameOf }))
   ];
@@ -82,11 +88,12 @@ function place(line) {
 export function balanceFigures(balance, zone) {
   const { available, remaining } = balance;
   const capped = available !== null && remaining !== null && available < remaining;
+  const shared = balance.fund ? 'fund' : 'budget';
   return figures(
     [
-      balance.role === 'student' ? 'Credits left' : 'Left in the budget',
+      balance.role === 'student' ? 'Credits left' : `Left in the ${shared}`,
       limit(remaining),
-      capped && `The course's budget leaves only ${credits(available)}`
+      capped && `The course's ${shared} leaves only ${credits(available)}`
     ],
     ['Spent so far', credits(balance.spent)],
     balance.next_reset && ['Next reset', when(balance.next_reset, zone), 'Unused credits lapse']
