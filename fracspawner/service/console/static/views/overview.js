@@ -72,7 +72,7 @@ function totals(course, outlook, leases) {
     ['Spent', credits(spent), `${credits(outlook.daily)} a day this past week`],
     ['Booked for labs', credits(booked)],
     [
-      'Budget left',
+      outlook.fund ? `Left in the fund ${outlook.fund}` : 'Budget left',
       course.settings.credits ? limit(remaining) : 'Credits are off',
       remaining !== null && [
         gauge([remaining / (spent + booked + remaining)]),
