@@ -88,7 +88,12 @@ function fields(me, terms, hubwide) {
       'Course',
       beside(field('Title', 'name', { value: terms.name }), zoneField(terms.time_zone)),
       box('Labs only', 'lab_only', 'Students get a slice in scheduled labs, and at no other time.'),
-      box('Let servers run through a reset', 'run_through_reset', 'If the new quota can pay.')
+      box('Let servers run through a reset', 'run_through_reset', 'If the new quota can pay.'),
+      amountField('Most that an assistant may grant', 'assistant_grant_limit', {
+        value: terms.assistant_grant_limit,
+        placeholder: 'No limit',
+        help: "Credits in all, counting each assistant's grants since the course began."
+      })
     ),
     groupFields(terms),
     profiles(me, terms.profiles),
