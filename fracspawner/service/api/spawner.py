@@ -74,6 +74,7 @@ async def make_offer(call: Call, body: Person) -> Offer:
 
     call.service.activity.presence.note(body.user, call.service.now)
     await _wait_for_cards(call)
+    await call.service.follower.arrive(body.user, body.account, body.groups)
     return await call.runner.read(work)
 
 
@@ -91,6 +92,7 @@ async def try_out(call: Call, body: StartRequest) -> None:
         raise _WouldStart
 
     await _wait_for_cards(call)
+    await call.service.follower.arrive(body.user, body.account, body.groups)
     with suppress(_WouldStart), _logging_refusal(body):
         raise await _write(call, body, work)
 
@@ -108,6 +110,7 @@ async def admit(call: Call, body: StartRequest) -> LeaseGrant:
         return starting.grant_of(tx, lease, call.service.keys)
 
     await _wait_for_cards(call)
+    await call.service.follower.arrive(body.user, body.account, body.groups)
     with _logging_refusal(body):
         return _granted(await _write(call, body, work))
 
