@@ -13,6 +13,7 @@ from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.rules.placement import PoolCapacity
+from fracspawner.service.courses import archived
 from fracspawner.service.labs import attendance
 from fracspawner.service.leases import attachments, capacity, closed_cards, lifecycle, line, placing
 from fracspawner.service.leases.choice import Choice, CreditCheck
@@ -76,6 +77,7 @@ class Evaluation:
     def check_allowed(self, choice: Choice, *, starts_now: bool) -> None:
         """Someone who only waits may have other slices, since they can stop those first. An
         on-demand server is free, so credits are checked only when it attaches."""
+        archived.check_open(choice.course)
         if choice.pool is not None:
             attendance.check_no_exam(self._labs_now, self._user, choice)
             if starts_now:
