@@ -17,7 +17,7 @@ from fracspawner.messages.spawner import CreditPart, Options, Person, Spendable
 from fracspawner.rules import prices
 from fracspawner.rules.quota import NEVER, day_of
 from fracspawner.service.billing import balances, team_wallets
-from fracspawner.service.courses import members, teams
+from fracspawner.service.courses import archived, members, teams
 from fracspawner.service.leases import capacity, lifecycle
 from fracspawner.settings import Profile, Settings, Span, dump, explain
 from fracspawner.store.tables import Course, Lease, Role, Team
@@ -96,6 +96,7 @@ def resolve(tx: Tx, person: Person, options: Options) -> Choice:
         ]
         message = f"There is no profile {key}. Pick one of {', '.join(theirs)}."
         raise Refused(Reason.UNKNOWN_PROFILE, message)
+    archived.check_open(tx.db.get(Course, options.course) if options.course else None)
     course, role = _paying_course(enrolled, options.course, key, profile)
     check_entitled(course, role, key, profile)
     choice = priced(tx, key, course, options)
