@@ -156,7 +156,8 @@ def _may_attach(tx: Tx, resident: _Resident) -> bool:
     refusal = attaching.refusal(tx, home)
     if refusal is not None and not recent.refusal_logged:
         about = {"user": home.user, "course": home.course_id, "profile": home.profile}
-        outcomes.log_refusal(refusal, request="attach", **about, lease=home.id)
+        why = {"reason": refusal.reason, "request": "attach"}
+        outcomes.log_on_commit(tx, "refused", **why, **about, message=refusal.message)
     recent.attach_refused = recent.refusal_logged = refusal is not None
     resident.refusal = refusal.message if refusal else None
     return refusal is None
