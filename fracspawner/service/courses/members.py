@@ -20,7 +20,7 @@ _SELF_ENROLLING = select(Course).where(Course.self_enrolling.is_(True))
 
 
 def courses_of(
-    tx: Tx, user: str, groups: Collection[str] | None = None
+    tx: Tx, user: str, groups: Collection[str] | None = None, *, archived_too: bool = False
 ) -> list[tuple[Course, Role]]:
     """The user's courses. `groups` are their hub groups now; with None, the last known are used."""
     found: dict[Course, Role | None] = {}
@@ -30,7 +30,8 @@ def courses_of(
     for course in tx.run(_SELF_ENROLLING):
         through_hub = hub_groups.role_from(course.terms, groups or ())
         found[course] = enrolments.highest(found.get(course), through_hub)
-    return sorted(((c, role) for c, role in found.items() if role), key=lambda pair: pair[0].id)
+    shown = sorted((c for c in found if archived_too or c.archived_at is None), key=lambda c: c.id)
+    return [(course, role) for course in shown if (role := found[course])]
 
 
 def role_in(tx: Tx, course_id: str, user: str) -> Role | None:
