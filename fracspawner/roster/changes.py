@@ -44,7 +44,7 @@ def compare(
             continue
         before = set(current[student.login])
         after = set(student.sections)
-        if add_only or roster.section_column is None:
+        if add_only or not roster.gives_sections_of(student.login):
             after |= before
         if after == before:
             unchanged.append(student.login)

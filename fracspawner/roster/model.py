@@ -103,6 +103,10 @@ class Roster:
     def logins(self) -> list[str]:
         return [student.login for student in self.students]
 
+    def gives_sections_of(self, login: str) -> bool:
+        """If not, the student keeps the sections that they have."""
+        return self.section_column is not None
+
     @classmethod
     def from_group(cls, logins: Iterable[str]) -> Roster:
         """The members of a hub group, whose names the hub has already normalised."""

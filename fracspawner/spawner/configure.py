@@ -23,7 +23,9 @@ from fracspawner.backends.base import Backend
 from fracspawner.backends.table import BACKENDS, LOCAL, UNWRAPPABLE
 from fracspawner.errors import UserError
 from fracspawner.keys import SECRET_VARIABLE, Keys
+from fracspawner.lti.authenticator import MIXINS, LaunchSender
 from fracspawner.messages.common import FRESH_LOGIN_VARIABLE, SERVICE_NAME, STAFF_SCOPE
+from fracspawner.rest import RestClient
 from fracspawner.settings import Settings
 from fracspawner.spawner import profile_traits
 from fracspawner.spawner.config import logins, roles, tljh, unused
@@ -83,6 +85,7 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     c.JupyterHub.concurrent_spawn_limit = setting(c, "JupyterHub", "concurrent_spawn_limit", 300)
     c.JupyterHub.services = [*services, _service(deployment, settings_file, environment)]
     roles.grant(c, settings, spawner)
+    _enrol_by_launch(c, deployment)
     log = Application.instance().log if Application.initialized() else logging.getLogger(__name__)
     for warning in _warnings(c, services):
         log.warning("fracspawner: %s", warning)
@@ -117,6 +120,15 @@ def wrap(base: type, ours: type) -> type:
     if issubclass(ours, base):
         return ours
     return type(f"Frac{base.__name__}", (ours, base), {"__module__": __name__})
+
+
+def _enrol_by_launch(c: Config, deployment: Deployment) -> None:
+    """Where people log in by LTI, have the authenticator tell the service of each launch."""
+    base = logins.authenticator_class(c)
+    if mixin := next((MIXINS[name] for name in sections_of(base) if name in MIXINS), None):
+        c.JupyterHub.authenticator_class = wrap(base, mixin)
+        service = RestClient(deployment.settings.service.own_url, f"key {deployment.keys.spawner}")
+        c.LaunchMixin.launch_sender = LaunchSender(service)
 
 
 def _save(settings: Settings) -> Path:

@@ -5,7 +5,7 @@ import pytest
 from fracspawner.errors import Refused
 from fracspawner.messages.console import ClassList
 from fracspawner.service.courses import class_lists, members
-from fracspawner.store.tables import Member
+from fracspawner.store.tables import Member, Role
 from tests.support.world import HOUR
 
 COURSE = {
@@ -85,6 +85,33 @@ def test_someone_who_is_in_through_a_group_is_not_said_to_be_removed(world):
     done = apply(world, "student1 student2 student3")
     assert (done.removed, [row.reason for row in done.skipped]) == ([], ["from_hub"])
     assert "visitor" in people(world)
+
+
+def test_a_student_who_was_made_staff_after_the_preview_is_not_demoted_or_removed(world):
+    shown = preview(world, "student1 student4")
+    for login in ("student2", "student4"):
+        world.on_course(members.enrol, login, Role.ASSISTANT, "staff")
+    with pytest.raises(Refused, match="changed since the preview"):
+        apply(world, "student1 student4", expect=shown.digest)
+    done = apply(world, "student1 student4")
+    assert [(row.who, row.reason) for row in done.skipped] == [("student4", "staff")]
+    assert [people(world)[login][0] for login in ("student2", "student4")] == ["assistant"] * 2
+
+
+def test_someone_who_is_left_to_a_group_goes_when_they_leave_it(world):
+    world.write(members.follow_hub, {"visitors": ["student2"]}, None)
+    assert logins(apply(world, "student1").removed) == ["student3"]
+    assert "student2" in people(world)
+    world.write(members.follow_hub, {"visitors": []}, None)
+    assert "student2" not in people(world)
+
+
+def test_a_section_from_a_hub_group_is_not_said_to_be_taken_away(make_world):
+    world = make_world({"courses": {"dl101": {"section_groups": ["monday"]}}})
+    world.write(members.follow_hub, {"monday": ["student1"]}, None)
+    (moved,) = apply(world, "Username,Section\nstudent1,A").moved
+    assert moved.sections == people(world)["student1"][1] == ["A", "monday"]
+    assert preview(world, "Username,Section\nstudent1,A").moved == []
 
 
 def test_the_longest_list_is_taken(world):

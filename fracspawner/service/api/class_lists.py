@@ -11,7 +11,7 @@ from fracspawner.messages.console import ClassList, ListChanges
 from fracspawner.messages.reasons import Reason
 from fracspawner.service.api.limits import MAX_UPLOAD_BYTES
 from fracspawner.service.api.routing import Call, route
-from fracspawner.service.courses import class_lists
+from fracspawner.service.courses import class_lists, platform_lists
 from fracspawner.service.courses.permissions import Access
 from fracspawner.service.runtime.hub import HubUnavailable
 from fracspawner.units import shown
@@ -20,7 +20,10 @@ _READER = ThreadPoolExecutor(1, "class-lists")
 _HUB_AWAY = (Reason.HUB_AWAY, "The hub did not answer. Try again soon.", 503)
 
 
-async def _read(call: Call, given: ClassList) -> roster.Roster | roster.Question:
+async def _read(call: Call, course_id: str, given: ClassList) -> roster.Roster | roster.Question:
+    if given.platform:
+        sources = await call.runner.read_slow(platform_lists.sources_of, course_id)
+        return await platform_lists.fetch(sources, given, call.service.settings)
     if given.group is None:
         return await asyncio.wrap_future(
             _READER.submit(class_lists.read, given, call.service.settings)
@@ -41,7 +44,7 @@ async def _read(call: Call, given: ClassList) -> roster.Roster | roster.Question
 )
 async def preview_list(call: Call, course_id: str, body: ClassList) -> ListChanges:
     """Who a class list would add, remove, move and skip; or a question about its columns."""
-    listed = await _read(call, body)
+    listed = await _read(call, course_id, body)
     if isinstance(listed, roster.Question):
         return class_lists.ask(listed)
     return await call.runner.read_slow(class_lists.preview, course_id, listed, body.add_only)
@@ -50,7 +53,7 @@ async def preview_list(call: Call, course_id: str, body: ClassList) -> ListChang
 @route("PUT", "courses/{course_id}/class-list", Access.INSTRUCTOR, max_body=MAX_UPLOAD_BYTES)
 async def apply_list(call: Call, course_id: str, body: ClassList) -> ListChanges:
     """Make the changes that the preview shows. Dropped students keep their history."""
-    listed = await _read(call, body)
+    listed = await _read(call, course_id, body)
     if isinstance(listed, roster.Question):
         raise Refused(Reason.WHICH_COLUMN, f"{listed.message} Give `login_column`.", 409)
     changes = await call.runner.write(class_lists.apply, course_id, listed, body)

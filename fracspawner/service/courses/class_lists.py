@@ -5,17 +5,18 @@ from __future__ import annotations
 import hashlib
 from dataclasses import asdict, replace
 
-from sqlalchemy import select
-
 from fracspawner import roster
 from fracspawner.errors import Refused
 from fracspawner.messages.console import ClassList, ListChanges, ListedStudent, SkippedRow
 from fracspawner.messages.reasons import Reason
 from fracspawner.roster.model import FORMAT_NAMES
-from fracspawner.service.courses import members
+from fracspawner.service.courses import enrolments, members
+from fracspawner.service.courses.enrolments import NOT_ENROLLED, Enrolment
 from fracspawner.settings import Settings
-from fracspawner.store.tables import Course, Member, Role
+from fracspawner.store.tables import Course, Role
 from fracspawner.store.transaction import Tx
+
+_FROM_HUB = "from_hub"
 
 
 def read(given: ClassList, settings: Settings) -> roster.Roster | roster.Question:
@@ -39,26 +40,23 @@ def ask(question: roster.Question) -> ListChanges:
 
 
 def preview(tx: Tx, course_id: str, listed: roster.Roster, add_only: bool) -> ListChanges:
-    columns = (Member.user, Member.role, Member.sections, Member.source)
-    rows = tx.db.execute(select(*columns).where(Member.course_id == course_id, ~Member.dropped))
-    current, staff, from_hub = {}, set(), set()
-    for user, role, sections, source in rows:
-        if role != Role.STUDENT:
-            staff.add(user)
-            continue
-        current[user] = sections
-        if source == members.FROM_HUB:
-            from_hub.add(user)
-    skipped = [SkippedRow(**asdict(row)) for row in listed.skipped]
+    known = enrolments.read(tx, course_id)
+    staff = {user for user, each in known.items() if each.is_staff}
+    current = {user: each.sections for user, each in known.items() if each.role == Role.STUDENT}
+    skipped = [SkippedRow(**asdict(row) | {"line": row.line or None}) for row in listed.skipped]
     for login in sorted(staff.intersection(listed.logins)):
         message = "they are on the course's staff, and stay so"
         skipped.append(SkippedRow(line=None, who=login, reason="staff", message=message))
-    staying = set() if add_only else from_hub.difference(listed.logins)
-    for login in sorted(staying):
+    unlisted = set() if add_only else current.keys() - set(listed.logins)
+    for login in sorted(user for user in unlisted if known[user].hub_role):
         message = "they are not on the list, but stay in the course through the hub"
-        skipped.append(SkippedRow(line=None, who=login, reason="from_hub", message=message))
+        skipped.append(SkippedRow(line=None, who=login, reason=_FROM_HUB, message=message))
         del current[login]
-    students = tuple(each for each in listed.students if each.login not in staff)
+    students = tuple(
+        _with_hub_sections(each, known.get(each.login, NOT_ENROLLED))
+        for each in listed.students
+        if each.login not in staff
+    )
     changes = roster.compare(current, replace(listed, students=students), add_only=add_only)
     decided = (changes.added, changes.removed, changes.section_changed)
     return ListChanges(
@@ -84,19 +82,28 @@ def preview(tx: Tx, course_id: str, listed: roster.Roster, add_only: bool) -> Li
     )
 
 
+def _with_hub_sections(student: roster.Student, known: Enrolment) -> roster.Student:
+    """No list takes away a section that a hub group gives."""
+    if not known.hub_sections:
+        return student
+    return replace(student, sections=tuple(sorted(known.hub_sections.union(student.sections))))
+
+
 def apply(tx: Tx, course_id: str, listed: roster.Roster, given: ClassList) -> ListChanges:
     """Make the changes in bulk, since starts wait meanwhile. No quota changes, so no billing."""
     course = tx.need(Course, course_id)
     changes = preview(tx, course_id, listed, given.add_only)
     if given.expect not in (None, changes.digest):
-        message = "The class has changed since the preview. Nothing was done: preview it again."
+        message = "The class or the list has changed since the preview, so nothing was done."
         raise Refused(Reason.CLASS_CHANGED, message, 409)
+    # From now on they are in through the hub alone, and go when they leave its group.
+    left_to_hub = [row.who for row in changes.skipped if row.reason == _FROM_HUB]
     members.change(
         tx,
         course,
         "staff",
         enrolled={each.login: (Role.STUDENT, each.sections) for each in changes.added},
         moved={each.login: each.sections for each in changes.moved},
-        dropped=[each.login for each in changes.removed],
+        dropped=[each.login for each in changes.removed] + left_to_hub,
     )
     return changes

@@ -3,13 +3,20 @@
 import { get, Refusal, send } from '../api.js';
 import { fill, h } from '../dom.js';
 import { beside, check, field, form, select, textArea, valuesOf } from '../forms.js';
-import { empty, figures, go, note, notice, section } from '../parts.js';
+import { empty, figures, go, note, notice, problem, section } from '../parts.js';
 import { table } from '../table.js';
 import { capital, count, number } from '../words.js';
 
 const MOST_BYTES = 10 * 1024 * 1024;
-const SOURCES = { file: 'A file', text: 'Pasted names', group: 'A hub group' };
-const PLATFORMS = 'Canvas, Moodle, Blackboard, nbgrader, Google Classroom or GitHub Classroom';
+const SOURCES = {
+  platform: 'The learning platform',
+  file: 'A file',
+  text: 'Pasted names',
+  group: 'A hub group'
+};
+const PLATFORMS =
+  'Canvas, Moodle, Blackboard, Brightspace, nbgrader, Google Classroom or GitHub Classroom';
+const STALE = 'This is a new preview: check it, and apply it again.';
 
 /** @typedef {Item<ClassListChanges['added']>} Listed */
 /** @typedef {Item<ClassListChanges['columns']>} ListColumn */
@@ -19,8 +26,16 @@ const PLATFORMS = 'Canvas, Moodle, Blackboard, nbgrader, Google Classroom or Git
  * @param {Course} course
  */
 export default async function classList(me, course) {
-  const groups = await get(`${course.route}/hub-groups`).catch(() => []);
+  const [groups, linked] = await Promise.all([
+    get(`${course.route}/hub-groups`).catch(() => []),
+    get(`${course.route}/platform-courses`)
+  ]);
+  const obstacle = linked.find(each => each.cannot_synchronise)?.cannot_synchronise;
+  const first = linked.length && !obstacle ? 'platform' : 'file';
   const inputs = {
+    platform: obstacle
+      ? notice('warning', obstacle)
+      : note(`The students of ${linked.map(each => each.title).join(', ')}, as they are now.`),
     file: field('File', 'file', {
       type: 'file',
       help: `As ${PLATFORMS} saved it, or a spreadsheet. Grades are never stored.`
@@ -32,13 +47,20 @@ export default async function classList(me, course) {
     })
   };
   const [choices, outcome] = [h('div'), h('div')];
-  const sources = Object.entries(SOURCES).map(([value, label]) =>
-    check(label, 'source', { type: 'radio', value, checked: value === 'file' })
-  );
+  const sources = Object.entries(SOURCES)
+    .filter(([value]) => value !== 'platform' || linked.length)
+    .map(([value, label]) =>
+      check(label, 'source', { type: 'radio', value, checked: value === first })
+    );
   let turn = 0;
+  /** @param {Error} error */
+  const showProblem = error => void fill(outcome, problem(error));
 
-  /** @param {FormValues} values */
-  async function preview(values) {
+  /**
+   * @param {FormValues} values
+   * @param {string} [warning] Why an earlier preview was not applied.
+   */
+  async function preview(values, warning) {
     const mine = ++turn;
     fill(outcome);
     const list = await request(values);
@@ -50,7 +72,10 @@ export default async function classList(me, course) {
     if (focused) {
       [...choices.querySelectorAll('select')].find(each => each.name === focused)?.focus();
     }
-    fill(outcome, answer.question ? null : changes(course, answer, list));
+    /** @param {string} why */
+    const again = why => preview(values, `${why} ${STALE}`).catch(showProblem);
+    const alert = warning && h('div.alert.alert-warning', { role: 'alert' }, warning);
+    fill(outcome, alert, answer.question ? null : changes(course, answer, list, again));
     if (!focused) outcome.firstElementChild?.scrollIntoView({ block: 'nearest' });
   }
 
@@ -61,7 +86,7 @@ export default async function classList(me, course) {
     check('Drop email domains: read student1@example.edu as student1', 'drop_domain'),
     choices
   ];
-  const element = form(content, 'Preview', preview, { queue: true });
+  const element = form(content, 'Preview', values => preview(values), { queue: true });
   const showSource = () => {
     const { source } = valuesOf(element);
     for (const [key, input] of Object.entries(inputs)) input.hidden = key !== source;
@@ -86,6 +111,7 @@ export default async function classList(me, course) {
 /** @param {FormValues} values */
 async function request(values) {
   const { source, add_only, drop_domain, login_column: login, section_column: sections } = values;
+  if (source === 'platform') return { platform: true, add_only, drop_domain };
   if (!values[source]) {
     /** @type {Record<string, string>} */
     const wanted = { file: 'choose a file', text: 'paste some names', group: 'name a group' };
@@ -167,8 +193,9 @@ function columnChoices(answer, values) {
  * @param {Course} course
  * @param {ClassListChanges} answer
  * @param {object} list
+ * @param {(why: string) => Promise<void>} previewAgain
  */
-function changes(course, answer, list) {
+function changes(course, answer, list, previewAgain) {
   const { added, removed, moved, skipped } = answer;
   /** @type {Column<Listed>} */
   const login = { title: 'Login', sort: each => each.login };
@@ -192,7 +219,12 @@ function changes(course, answer, list) {
     );
   const summary = `${added.length} added, ${removed.length} removed, ${moved.length} moved`;
   const apply = async () => {
-    await send('PUT', `${course.route}/class-list`, { ...list, expect: answer.digest });
+    try {
+      await send('PUT', `${course.route}/class-list`, { ...list, expect: answer.digest });
+    } catch (error) {
+      if (!(error instanceof Refusal) || error.reason !== 'class_changed') throw error;
+      return previewAgain(error.message);
+    }
     go(`${course.route}/students`, `The class list was applied: ${summary}.`);
   };
   const kept = removed.length > 0 && note('Students who are removed keep their history.');
@@ -228,7 +260,7 @@ function changes(course, answer, list) {
       sections('To', 'sections', moved)
     ]),
     part('Skipped', skipped, [
-      { title: 'Line', sort: each => each.line ?? '–' },
+      skipped.some(each => each.line) && { title: 'Line', sort: each => each.line ?? '–' },
       { title: 'Who', sort: each => each.who },
       { title: 'Why', sort: each => capital(each.message) }
     ])
