@@ -9,12 +9,12 @@ from fracspawner.messages import labs as messages
 from fracspawner.messages.common import LabView
 from fracspawner.messages.reasons import Reason
 from fracspawner.service.api.routing import Call, route
-from fracspawner.service.courses import members, permissions
+from fracspawner.service.courses import permissions
 from fracspawner.service.courses.permissions import Access
 from fracspawner.service.labs import attendance, records, schedule, views
 from fracspawner.service.runtime.hub import HubUnavailable
 from fracspawner.store.tables import Course, Lab
-from fracspawner.store.transaction import Actor, Source, Tx
+from fracspawner.store.transaction import Tx
 
 _LABS = "courses/{course_id}/labs"
 _LAB = f"{_LABS}/{{lab_id}}"
@@ -30,13 +30,8 @@ async def _ask_hub(call: Call, course_id: str, wish: messages.NewLab) -> list[st
         if wish.hub_wide:
             await call.runner.read(schedule.check_hub_wide, course_id, call.caller)
             return await hub.user_names()
-        if terms.everyone or terms.groups:
-            groups = {name: await hub.group_members(name) or [] for name in terms.groups}
-            everyone = await hub.user_names() if terms.everyone else None
-            # The hub's doing, so neither in the caller's name nor a part of their request.
-            await call.service.runner.write(
-                lambda tx: members.follow_hub(tx.acting_as(Actor(Source.HUB)), groups, everyone)
-            )
+        if terms.everyone or terms.hub_groups:
+            await call.service.follower.follow_groups()
     except HubUnavailable:
         raise Refused(Reason.HUB_AWAY, "The hub did not list its users. Try again.", 503) from None
     return []
