@@ -13,7 +13,7 @@ from sqlalchemy.orm import undefer
 
 from fracspawner.rules.labs import Window
 from fracspawner.service.leases.seating import window_of
-from fracspawner.store.tables import Course, Lab, Member, Role, Seat
+from fracspawner.store.tables import Course, Lab, Member, PersonRow, Role, Seat
 from fracspawner.store.transaction import Tx
 
 UNCLOSED = Lab.closed_at.is_(None)
@@ -33,6 +33,16 @@ def extra_s(lab: Lab, seat: Seat) -> int:
     """How long a student who starts with the class goes on after its end."""
     window, usual = window_of(lab, seat), window_of(lab)
     return max(0, window.end - usual.end) if window.start == usual.start else 0
+
+
+def _deleted(tx: Tx, labs: Sequence[Lab]) -> set[str]:
+    """Those whom these labs may list, and whose hub accounts were deleted."""
+    courses, ids = {lab.course_id for lab in labs}, [lab.id for lab in labs if lab.hub_wide]
+    enrolled = select(Member.person_id).where(Member.course_id.in_(courses), ~Member.dropped)
+    seated = select(Seat.person_id).where(Seat.lab_id.in_(ids))
+    staff = select(PersonRow.id).where(PersonRow.login.in_({x for lab in labs for x in lab.staff}))
+    listed = PersonRow.id.in_(enrolled.union(seated, staff))
+    return set(tx.run(select(PersonRow.login).where(listed, PersonRow.deleted_at.is_not(None))))
 
 
 @dataclass
@@ -63,6 +73,7 @@ class Roll:
         members = defaultdict[str, list[Any]](list)
         for course_id, *member in tx.db.execute(_MEMBERS.where(Member.course_id.in_(courses))):
             members[course_id].append(member)
+        deleted = _deleted(tx, labs)
 
         @cache
         def class_of(course_id: str, section: str, *staff: str) -> frozenset[str]:
@@ -72,13 +83,13 @@ class Roll:
                     people.discard(user)
                 elif role == Role.STUDENT and (not section or section in sections):
                     people.add(user)
-            return frozenset(people)
+            return frozenset(people - deleted)
 
         def listed(lab: Lab) -> frozenset[str]:
             if lab.closed_at is not None:
                 return frozenset(user for user, seat in seats[lab.id].items() if seat.listed)
             if lab.hub_wide:
-                return frozenset((*lab.hub_users, *lab.staff, *seats[lab.id]))
+                return frozenset((*lab.hub_users, *lab.staff, *seats[lab.id])) - deleted
             return class_of(lab.course_id, lab.section, *lab.staff)
 
         taught = {key for key in courses if any(row[1] == Role.STUDENT for row in members[key])}
