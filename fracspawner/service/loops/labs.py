@@ -14,6 +14,7 @@ from fracspawner.service.labs import lab_stops, review, rounds
 from fracspawner.service.labs.roll import UNCLOSED
 from fracspawner.service.labs.rounds import Start
 from fracspawner.service.parts import Service
+from fracspawner.service.people import accounts
 from fracspawner.service.runtime.hub import HubUnavailable
 from fracspawner.settings import Settings
 from fracspawner.store.tables import Lab
@@ -77,10 +78,16 @@ class LabLoops:
             if await self.runner.write(rounds.begin_asking, start):
                 await self._ask(start)
 
+    async def _may_create(self, user: str) -> bool:
+        """Only someone who has yet to log in, and not one who was renamed or deleted."""
+        await self.service.follower.confirm(user)
+        allowed = self.service.settings.service.create_users
+        return allowed and not await self.runner.read(accounts.had_account, user)
+
     async def _ask(self, start: Start) -> None:
         # With no options, so that the student's next start still reuses their own.
         answer = await self.hub.start(start.user, "", None)
-        if answer.status == 404 and self.service.settings.service.create_users:
+        if answer.status == 404 and await self._may_create(start.user):
             made = await self.hub.create_users([start.user])
             answer = made if made.status == 400 else await self.hub.start(start.user, "", None)
         if answer.status == 404 or answer.login_expired:
