@@ -78,7 +78,16 @@ groups:
           summary: "The course {{ $labels.course }} has spent or booked over 90% of its budget."
 
       - alert: FracspawnerFundLow
-        expr: fracspawner_fund_spent_credits > 0.9 * fracspawner_fund_amount_credits
+        expr: >-
+          fracspawner_fund_spent_credits + fracspawner_fund_booked_credits
+          > 0.9 * fracspawner_fund_amount_credits
         labels: {severity: warning}
         annotations:
-          summary: "Over 90% of the fund {{ $labels.fund }} is spent."
+          summary: "Over 90% of the fund {{ $labels.fund }} is spent or booked."
+
+      - alert: FracspawnerReceiverFailing
+        expr: fracspawner_alerts{kind="receiver_failing"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Alerts are not reaching a webhook or a mailbox. The Alerts page says why.

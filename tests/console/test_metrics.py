@@ -8,7 +8,10 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from fracspawner.rules.causes import Cause
+from fracspawner.service.leases import lifecycle
 from fracspawner.service.reporting import metrics
+from fracspawner.service.reporting.wait_histogram import WaitHistogram
 from fracspawner.service.runtime import alerts
 from tests.support import needs
 from tests.support.residents import PROFILES, Residents
@@ -27,8 +30,9 @@ def world(make_world):
     return make_world(GIVEN)
 
 
-def scrape(world):
-    return metrics.render(world.read(metrics.gather, world.activity)).decode()
+def scrape(world, waits=None):
+    histogram = world.read((waits or WaitHistogram()).read)
+    return metrics.render([*world.read(metrics.gather, world.activity), histogram]).decode()
 
 
 def samples(text):
@@ -92,6 +96,55 @@ def test_an_on_demand_server_counts_as_a_slice_only_while_it_is_attached(make_wo
     assert (found["attaches_last_hour", "t4"], found["attach_wait_p95_seconds", "t4"]) == (4, 40)
 
 
+def waits_in(text, outcome, pool="t4"):
+    """The buckets that add something, and the sum."""
+    found, below, buckets = samples(text), 0, {}
+    for key, total in found.items():
+        if key[0] == "wait_seconds_bucket" and key[2:] == (outcome, pool) and total > below:
+            buckets[key[1]], below = total - below, total
+    return buckets, found["wait_seconds_sum", outcome, pool]
+
+
+def test_each_wait_is_counted_once_when_it_is_over_and_a_restart_changes_nothing(make_world):
+    world, kept = make_world(), WaitHistogram()
+    first = world.start("student1", "whole")
+    world.start("student4", "cpu")
+    for user in ("student2", "student3"):
+        world.refusal(user, "whole", wait=True)
+    world.wait(45)
+    assert waits_in(scrape(world, kept), "started") == ({"1.0": 1}, 0)
+    world.on_lease(world.place("student3").lease_id, lifecycle.end, Cause.ASKED)
+    assert waits_in(scrape(world, kept), "left") == ({"60.0": 1}, 45)
+    world.wait(55)
+    world.polls("student2")
+    world.release(first)
+    world.wait(30)  # Taking the turn and starting the server are no part of the wait.
+    world.start("student2", "whole")
+    for histogram in (kept, kept, WaitHistogram()):
+        assert waits_in(scrape(world, histogram), "started") == ({"1.0": 1, "120.0": 1}, 100)
+        assert waits_in(scrape(world, histogram), "left") == ({"60.0": 1}, 45)
+
+
+def test_waits_for_an_attach_and_for_a_card_to_come_are_counted(make_world):
+    pools = {"t4": {"model": "Tesla T4", "vram": "16896MiB", "max_cards": 1}}
+    world = make_world({"profiles": PROFILES, "pools": pools, "fleet": "kubernetes"})
+    lease = world.admit("student5", "small")
+    world.wait(200)
+    world.bring_cards()
+    world.wait(20)
+    world.on_server(lease, lifecycle.mark_ready)
+    world.release(lease)
+    assert waits_in(scrape(world), "started") == ({"300.0": 1}, 200)
+    agents = Residents(world)
+    first, _ = agents.attach("student1", "large"), agents.attach("student2", "large")
+    third = world.start("student3", "large")
+    agents.says(third, wants=True)
+    agents.wait(40)
+    agents.says(first)
+    agents.says(third, wants=True)
+    assert waits_in(scrape(world), "started") == ({"1.0": 2, "60.0": 1, "300.0": 1}, 240)
+
+
 def test_no_rule_fires_in_health_and_each_fires_in_its_trouble(world, tmp_path):
     world.report(world.cards()[0].id, used_mib=0)
     assert_firing(tmp_path, scrape(world), [])
@@ -101,7 +154,8 @@ def test_no_rule_fires_in_health_and_each_fires_in_its_trouble(world, tmp_path):
     world.start("student1", "whole")
     world.refusal("student2", wait=True)
     world.wait(HOUR - 60)
-    for kind in ("lab_shortfall", "card_lost", "overrun", "stop_overdue", "server_silent"):
+    kinds = "lab_shortfall card_lost overrun stop_overdue server_silent receiver_failing"
+    for kind in kinds.split():
         world.write(alerts.raise_alert, kind, "x", "Something is wrong.")
     rules = {rule["alert"] for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"]}
     outages = {"FracspawnerDown", "FracspawnerDatabaseDown"}

@@ -1,4 +1,5 @@
-"""Prometheus metrics. They are read from the database at each scrape, so a restart loses none."""
+"""Prometheus metrics. They are read from the database at each scrape, so a restart loses none.
+`wait_histogram.py` has the one that is not a gauge."""
 
 from __future__ import annotations
 
@@ -127,18 +128,24 @@ def _money(tx: Tx) -> Iterator[Metric]:
     for course_id, rate, billed_until in tx.db.execute(running):
         owed[course_id] += rate * max(0, tx.now - (billed_until or tx.now)) // HOUR_S
     courses, funds = tx.all(Course), tx.all(Fund)
+    booked = Counter[str | None]()
     for course in courses:
         owed[f"fund/{course.fund_id}"] += owed[course.id]
+        booked[course.fund_id] += course.booked
+    # An archived course has no budget to run out of, and must not keep a rule firing.
+    budgets = [None if c.archived_at else c.terms.budget_micro for c in courses]
     for name, meaning, amounts in (
         ("spent", "What the course has spent.", [c.spent + owed[c.id] for c in courses]),
         ("booked", "What it keeps for labs.", [c.booked for c in courses]),
-        ("budget", "The most that it may spend.", [c.terms.budget_micro for c in courses]),
+        ("budget", "The most that it may spend.", budgets),
     ):
         keys = ((course.id, course.terms.department) for course in courses)
         samples = zip(keys, map(views.credits, amounts), strict=True)
         yield _gauge(f"course_{name}_credits", meaning, "course department", samples)
     spent = (((f.id,), (f.spent + owed[f"fund/{f.id}"]) / MICRO) for f in funds)
     yield _gauge("fund_spent_credits", "What the fund's courses have spent.", "fund", spent)
+    kept = (((fund.id,), booked[fund.id] / MICRO) for fund in funds)
+    yield _gauge("fund_booked_credits", "What they keep for labs.", "fund", kept)
     limits = (((fund.id,), fund.amount / MICRO) for fund in funds)
     yield _gauge("fund_amount_credits", "The most that they may spend.", "fund", limits)
 
