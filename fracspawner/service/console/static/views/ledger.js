@@ -2,6 +2,7 @@
 
 import { get, getAll, send } from '../api.js';
 import { h } from '../dom.js';
+import { downloadLink } from '../download.js';
 import { amountField, ask, beside, check, field, instantOf, select } from '../forms.js';
 import { action, button, live, note, say, section } from '../parts.js';
 import { numberColumn, table } from '../table.js';
@@ -241,8 +242,9 @@ export default function ledger(me, course) {
         ),
       section(
         'Charges, grants and refunds',
-        [list, entries.length === NEWEST && note("Older entries are on each student's page.")],
-        button('Refund an outage', () => askAboutOutage(course))
+        [list, entries.length === NEWEST && note('Older entries are in the CSV.')],
+        button('Refund an outage', () => askAboutOutage(course)),
+        downloadLink(`${course.route}/ledger.csv`)
       )
     ];
   });
