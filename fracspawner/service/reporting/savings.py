@@ -17,7 +17,8 @@ _MOST_AT_ONCE = 20_000
 
 def unrecorded(tx: Tx, *where: ColumnElement[bool], limit: int | None = None) -> Sequence[Any]:
     columns = (Lease.id, Lease.user, Lease.course_id, Lease.card_id, Lease.ready_at)
-    rows = select(*columns, func.coalesce(Lease.stopped_at, tx.now).label("end"))
+    end = func.coalesce(Lease.stopped_at, tx.now).label("end")
+    rows = select(*columns, Lease.pool, Lease.profile, end)
     return tx.db.execute(rows.where(Lease.saved_ms.is_(None), *where).limit(limit)).all()
 
 

@@ -9,19 +9,19 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import date, timedelta
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import gcd
 from typing import Any
 
 from sqlalchemy import Float, case, cast, func, literal, select
 
-from fracspawner.errors import Refused
-from fracspawner.messages.console import MAX_DAYS, Usage, UsageQuery
-from fracspawner.messages.reasons import Reason
+from fracspawner.messages.console import Usage, UsageQuery
+from fracspawner.rules import time_steps
 from fracspawner.rules.quota import day_end, day_of, day_start
+from fracspawner.rules.time_steps import Step, Steps
 from fracspawner.service.billing import balances
+from fracspawner.service.courses import departments
 from fracspawner.service.reporting import savings
 from fracspawner.store.tables import Course, Entry, EntryKind, Lease
 from fracspawner.store.transaction import Tx
@@ -41,13 +41,25 @@ class _Source:
     rates: dict[str, Any]
     where: list[Any]
 
+    def only(self, *where: Any) -> _Source:
+        return replace(self, where=[*self.where, *where])
+
+    def name(self, key: str) -> Any:
+        """An entry has the pool and the profile of its lease, or of its seat's first lease."""
+        if self.table is Lease or key not in ("pool", "profile"):
+            return getattr(self.table, key)
+        column = select(getattr(Lease, key))
+        of_seat = column.where(Lease.seat_id == Entry.seat_id).order_by(Lease.number).limit(1)
+        of_lease = column.where(Lease.id == Entry.lease_id)
+        return func.coalesce(of_lease.scalar_subquery(), of_seat.scalar_subquery())
+
 
 @dataclass(frozen=True)
 class _Unrecorded:
     """Credits or card time that are not written to the database yet, as of a running lease."""
 
-    user: str
-    course_id: str
+    lease: Any
+    """It has `user`, `course_id`, `pool` and `profile`."""
     start: int
     end: int
     measure: str
@@ -59,28 +71,38 @@ class _Unrecorded:
 
 
 def report(tx: Tx, query: UsageQuery, course_ids: list[str] | None) -> list[Usage]:
-    """Of these courses, or with None of all. By day in order, and otherwise by name."""
+    """Of these courses, or with None of all. In the order of time, or else of names."""
     courses = tx.all(Course, *([] if course_ids is None else [Course.id.in_(course_ids)]))
-    zones = {course.terms.time_zone for course in courses}
-    zone = query.time_zone or (zones.pop() if len(zones) == 1 else "UTC")
+    zone = query.time_zone or shared_zone(courses)
+    sources = _sources(tx, course_ids)
+    unrecorded = list(_unrecorded(tx, {course.id: course for course in courses}))
+    if query.by == "hour" or query.by == "day" or query.by == "month":
+        steps = _steps(tx, sources, query, query.by, zone)
+        sums = _by_time(tx, sources, unrecorded, steps)
+        return [_view(name, sums[name]) for name in steps.names]
     # A seat may be charged ahead of its time, which "by default, today" must not cut off.
     start = day_start(query.start, zone) if query.start else 0
     end = day_end(query.end, zone) if query.end else tx.now + 2 * 86400
-    sources = _sources(tx, course_ids)
-    unrecorded = list(_unrecorded(tx, {course.id: course for course in courses}))
-    if query.by == "day":
-        sums = _by_day(tx, sources, unrecorded, _days(tx, sources, query, zone), zone)
-    else:
-        sums = _by_name(
-            tx, sources, unrecorded, "user" if query.by == "user" else "course_id", start, end
-        )
     if query.by == "department":
-        departments = {course.id: course.terms.department for course in courses}
-        by_course, sums = sums, _no_sums()
-        for course_id, measures in by_course.items():
-            for measure, amount in measures.items():
-                sums[departments.get(course_id, "")][measure] += amount
+        sums = _by_department(tx, sources, unrecorded, courses, start, end)
+    else:
+        key = "course_id" if query.by == "course" else query.by
+        sums = _by_name(tx, sources, unrecorded, key, start, end)
     return [_view(name, sums[name]) for name in sorted(sums)]
+
+
+def occupied_s_by_pool(tx: Tx, courses: list[Course], start: int, end: int) -> dict[str, float]:
+    """The seconds in which cards had slices on them."""
+    leases = [source for source in _sources(tx, None) if source.table is Lease]
+    unrecorded = list(_unrecorded(tx, {course.id: course for course in courses}))
+    sums = _by_name(tx, leases, unrecorded, "pool", start, end)
+    return {pool_id: each["slice_s"] - each["saved_s"] for pool_id, each in sums.items()}
+
+
+def shared_zone(courses: list[Course]) -> str:
+    """That of the courses if they share one, and otherwise UTC."""
+    zones = {course.terms.time_zone for course in courses}
+    return zones.pop() if len(zones) == 1 else "UTC"
 
 
 def _no_sums() -> Sums:
@@ -116,12 +138,12 @@ def _unrecorded(tx: Tx, courses: dict[str, Course]) -> Iterator[_Unrecorded]:
     for lease in tx.run(balances.ALL_PAYING):
         if course := courses.get(lease.course_id or ""):
             owed = balances.unbilled(lease, course, tx.now)
-            yield _Unrecorded(lease.user, course.id, lease.billed_until or 0, tx.now, "micro", owed)
+            yield _Unrecorded(lease, lease.billed_until or 0, tx.now, "micro", owed)
     rows = [row for row in savings.unrecorded(tx) if row.course_id in courses]
     saved = savings.work_out(tx, rows)
     for row in rows:
         if seconds := saved.get(row.id):
-            yield _Unrecorded(row.user, row.course_id, row.ready_at, row.end, "saved_s", seconds)
+            yield _Unrecorded(row, row.ready_at, row.end, "saved_s", seconds)
 
 
 def _clipped(source: _Source, start: int, end: int) -> tuple[Any, Any, list[Any]]:
@@ -139,41 +161,61 @@ def _by_name(
     for source in sources:
         first, last, where = _clipped(source, start, end)
         # As an expression, or SQLite would visit the rows in an index's order, which is slower.
-        name = func.coalesce(getattr(source.table, key), "").label("name")
+        name = func.coalesce(source.name(key), "").label("name")
         totals = (func.sum(rate * (last - first)) for rate in source.rates.values())
         for found, *amounts in tx.db.execute(select(name, *totals).where(*where).group_by("name")):
             sums[found].update(zip(source.rates, (x or 0 for x in amounts), strict=True))
     for each in unrecorded:
         if amount := each.within(start, end):
-            sums[getattr(each, key)][each.measure] += amount
+            sums[getattr(each.lease, key) or ""][each.measure] += amount
     return sums
 
 
-def _days(tx: Tx, sources: list[_Source], query: UsageQuery, zone: str) -> list[date]:
+def _by_department(
+    tx: Tx,
+    sources: list[_Source],
+    unrecorded: list[_Unrecorded],
+    courses: list[Course],
+    start: int,
+    end: int,
+) -> Sums:
+    """Each second counts toward the department that its course was in then."""
+    sums, moved = _no_sums(), departments.of_moved(tx, courses, start, end)
+
+    def add(department: str, measures: dict[str, float]) -> None:
+        for measure, amount in measures.items():
+            sums[department][measure] += amount
+
+    present = {course.id: course.terms.department for course in courses}
+    for course_id, measures in _by_name(tx, sources, unrecorded, "course_id", start, end).items():
+        if course_id not in moved:
+            add(present.get(course_id, ""), measures)
+    for course_id, stretches in moved.items():
+        own = [source.only(source.table.course_id == course_id) for source in sources]
+        for each in stretches:
+            found = _by_name(tx, own, unrecorded, "course_id", each.start, each.end)
+            add(each.department, found.get(course_id, {}))
+    return sums
+
+
+def _steps(tx: Tx, sources: list[_Source], query: UsageQuery, step: Step, zone: str) -> Steps:
     last, first = query.end or day_of(tx.now, zone), query.start
     if first is None:
         starts = (tx.db.scalar(select(func.min(each.start)).where(*each.where)) for each in sources)
         first = min([last, *(day_of(at, zone) for at in starts if at is not None)])
-    if (last - first).days >= MAX_DAYS:
-        raise Refused(Reason.BAD_REQUEST, f"A report by day covers at most {MAX_DAYS:,} days.")
-    return [first + timedelta(days) for days in range((last - first).days + 1)]
+    return time_steps.divide(first, last, step, zone)
 
 
-def _by_day(
-    tx: Tx, sources: list[_Source], unrecorded: list[_Unrecorded], days: list[date], zone: str
-) -> Sums:
-    """Days differ in length, so the database sums by slots: the longest that fit every day."""
-    sums, names = _no_sums(), [day.isoformat() for day in days]
-    if not days:
+def _by_time(tx: Tx, sources: list[_Source], unrecorded: list[_Unrecorded], steps: Steps) -> Sums:
+    """Steps differ in length, so the database sums by slots: the longest that fit every step."""
+    sums, (names, edges) = _no_sums(), steps
+    if not names:
         return sums
-    edges = [*(day_start(day, zone) for day in days), day_end(days[-1], zone)]
     slot_s = gcd(*(later - earlier for earlier, later in pairwise(edges)))
-    for name in names:
-        sums[name].clear()
     for source in sources:
         first, last, where = _clipped(source, edges[0], edges[-1])
         # Each row switches its rate on at one time and off at another.
-        steps: list[list[float]] = [[0] * len(source.rates) for _ in edges]
+        changes: list[list[float]] = [[0] * len(source.rates) for _ in edges]
         for at, sign in ((first, 1), (last, -1)):
             slot, into = ((at - edges[0]) // slot_s).label("slot"), (at - edges[0]) % slot_s
             totals = [func.sum(x) for rate in source.rates.values() for x in (rate, rate * into)]
@@ -181,22 +223,24 @@ def _by_day(
                 select(slot, *totals).where(*where).group_by("slot")
             ):
                 begins = edges[0] + int(number) * slot_s
-                if (day := bisect_right(edges, begins) - 1) == len(days):
+                if (step := bisect_right(edges, begins) - 1) == len(names):
                     continue
                 for index, measure in enumerate(source.rates):
                     rate, missed = found[2 * index] or 0, found[2 * index + 1] or 0
-                    sums[names[day]][measure] += sign * (rate * (edges[day + 1] - begins) - missed)
-                    steps[day + 1][index] += sign * rate
+                    sums[names[step]][measure] += sign * (
+                        rate * (edges[step + 1] - begins) - missed
+                    )
+                    changes[step + 1][index] += sign * rate
         for index, measure in enumerate(source.rates):
             rate = 0.0
-            for day, name in enumerate(names):
-                rate += steps[day][index]
-                sums[name][measure] += rate * (edges[day + 1] - edges[day])
+            for step, name in enumerate(names):
+                rate += changes[step][index]
+                sums[name][measure] += rate * (edges[step + 1] - edges[step])
     for each in unrecorded:
-        day = max(0, bisect_right(edges, each.start) - 1)
-        while day < len(days) and edges[day] < each.end:
-            sums[names[day]][each.measure] += each.within(edges[day], edges[day + 1])
-            day += 1
+        step = max(0, bisect_right(edges, each.start) - 1)
+        while step < len(names) and edges[step] < each.end:
+            sums[names[step]][each.measure] += each.within(edges[step], edges[step + 1])
+            step += 1
     return sums
 
 
