@@ -54,5 +54,7 @@ async def read_metrics(call: Call) -> File:
     """For Prometheus. They name no user."""
     found = None
     with suppress(Unavailable):
-        found = await call.runner.read(metrics.gather, call.service.activity)
+        read = call.runner.read if call.service.waits.is_quick else call.runner.read_slow
+        waits = await read(call.service.waits.read)
+        found = [*await call.runner.read(metrics.gather, call.service.activity), waits]
     return File(content=metrics.render(found), content_type=metrics.CONTENT_TYPE)
