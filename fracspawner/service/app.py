@@ -25,6 +25,7 @@ from fracspawner.keys import Keys
 from fracspawner.messages.common import FRESH_LOGIN_VARIABLE
 from fracspawner.service import api, console
 from fracspawner.service.api.limits import MAX_UPLOAD_BYTES, Throttle
+from fracspawner.service.api.lti import KeySetHandler
 from fracspawner.service.api.repeats import Repeats
 from fracspawner.service.loops.background import Loops
 from fracspawner.service.parts import Service, make_runner
@@ -56,6 +57,7 @@ def application(service: Service) -> web.Application:
     return web.Application(
         [
             (f"{re.escape(service.prefix)}oauth_callback", HubOAuthCallbackHandler),
+            (f"{re.escape(service.prefix)}lti/jwks", KeySetHandler),
             *api.handlers(service.prefix),
             *console.handlers(service.prefix),
         ],
