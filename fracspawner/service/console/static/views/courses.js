@@ -8,6 +8,7 @@ import { saveTerms } from '../terms.js';
 import { numberColumn, table } from '../table.js';
 import { credits, limit, number, ownZone } from '../words.js';
 import { more } from './leases.js';
+import { platformCourses } from './platform.js';
 import { moneyFields, zoneField } from './settings.js';
 
 const SHARED_ORIGIN =
@@ -43,6 +44,7 @@ export default async function courses(me) {
         h('summary', 'Archived courses'),
         courseTable(old, 'Archived courses')
       );
+        h('div', await platformCourses(all)),
       if (!me.admin) return [courseTable(all), old.length > 0 && archived];
       const [newCourse, newFund] = [() => askForCourse(funds, all), () => askAboutFund()];
       const automatic = all.length > 1 && all.find(course => course.automatic);
