@@ -14,7 +14,7 @@ from fracspawner.messages.reasons import Reason
 from fracspawner.rules import quota
 from fracspawner.rules.causes import QUOTA_CAUSES
 from fracspawner.service.billing import allowances, balances, ledger
-from fracspawner.service.courses import automatic, departments, members
+from fracspawner.service.courses import automatic, course_requests, departments, members
 from fracspawner.service.runtime import audit
 from fracspawner.service.runtime.versions import version_of
 from fracspawner.settings import CourseTerms, dump, explain
@@ -135,6 +135,7 @@ def _set_terms(tx: Tx, course: Course, terms: CourseTerms) -> None:
     allowances.note_edit(tx, course, terms)
     course.terms_json = json.dumps(dump(terms), sort_keys=True)
     course.fund, course.self_enrolling = fund, terms.everyone or bool(terms.hub_groups)
+    course_requests.close_if_funded(tx, course)
     if not terms.credits:
         waits_to_attach = Lease.state.in_(QUEUED) & Lease.home_id.is_not(None)
         under_way = Lease.state.in_(SERVING) | waits_to_attach
