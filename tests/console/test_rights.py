@@ -25,6 +25,7 @@ MAY = {
     r"\w+ spawner/.*|POST cards/{card_id}/report": set(),
     r"GET (me|openapi.json)": ANYONE,
     r"\w+ receivers.*": ADMIN,
+    r"\w+ platform-courses.*": ADMIN,
     r"GET metrics": ADMIN | {"monitor"},
     r"POST courses/{course_id}/archive": INSTRUCTORS,
     r"DELETE courses/{course_id}(/archive)?|POST courses/{course_id}/copy.*": ADMIN,
@@ -34,7 +35,7 @@ MAY = {
     r"GET users/{name}(/labs|/statements/{course_id})?": STAFF | SELF,
     r"GET users/{name}/offer|POST users/{name}/line|\w+ leases/.*": ADMIN | SELF,
     r"PATCH courses/{course_id}|(PUT|DELETE) courses/{course_id}/members/{name}": INSTRUCTORS,
-    r"\w+ courses/{course_id}/(class-list.*|hub-groups)": INSTRUCTORS,
+    r"\w+ courses/{course_id}/(class-list.*|hub-groups|platform-courses)": INSTRUCTORS,
     r"GET courses/{course_id}.*|\w+ courses/{course_id}/(labs|leases).*": STAFF,
     r"POST courses/{course_id}/(grants|withdrawals|refunds)": STAFF,
 }
@@ -73,6 +74,7 @@ def test_every_route_with_every_role(hub):
     tokens |= {name: server_token(hub, name.removesuffix("'s server")) for name in SERVERS}
     tokens |= {"nobody": "", "an unknown token": "0" * 32}
     real = {"course_id": "dl101", "lease_id": hub.lease("student1")["id"], "lab_id": new_lab(hub)}
+    real |= {"platform_course_id": 1}
     real |= {"card_id": "none", "fund_id": "faculty"}
     wrong = []
     # What stops the student's server, and with it its token, comes last.
