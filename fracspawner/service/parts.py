@@ -17,6 +17,7 @@ from fracspawner.service.leases import deadlines
 from fracspawner.service.leases.activity import Activity
 from fracspawner.service.people.follower import HubFollower
 from fracspawner.service.reporting import pool_costs
+from fracspawner.service.reporting.wait_histogram import WaitHistogram
 from fracspawner.service.runtime.clock import SteadyClock
 from fracspawner.service.runtime.hub import Hub, HubUnavailable
 from fracspawner.service.runtime.transactions import TransactionRunner
@@ -51,6 +52,7 @@ class Service:
     page_url: str = "/services/fracspawner/"
     """Where a browser finds the pages: the prefix, or a whole URL with `subdomain_host`."""
     activity: Activity = field(default_factory=Activity)
+    waits: WaitHistogram = field(default_factory=WaitHistogram)
     watching_since: int = 0
     """When the service last started or came out of an outage. It saw nothing just before."""
     cards_found: asyncio.Event = field(default_factory=asyncio.Event)
