@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from fracspawner.server.handlers import ROUTES, Extension
 from fracspawner.server.heartbeat import HeartbeatSender
 from fracspawner.server.monitor import SAMPLE_S, Monitor
 from fracspawner.server.proxied_pages import STATIC_DIR, add_script_to_proxied_pages
+from fracspawner.server.renames import follow_login
 from fracspawner.server.saves import watch_saves
 from fracspawner.server.terminals import TypingWatcher
 
@@ -72,7 +74,9 @@ class FracspawnerApp(ExtensionApp):
         mark = f"{rest.LEASE_VARIABLE}={client.lease_id if client else '-'}"
         self.monitor = Monitor(server, self._find_slice(), mark)
         if client:
-            self.heartbeats = HeartbeatSender(client, self.monitor, self.log, self._announce)
+            self.heartbeats = HeartbeatSender(
+                client, self.monitor, self.log, self._announce, partial(follow_login, server)
+            )
             watch_saves(server, self._note_input)
             self.monitor.tabs.watch_event_sockets(server.event_logger)
             if self.watch_proxied_pages:
