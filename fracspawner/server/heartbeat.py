@@ -34,6 +34,7 @@ class HeartbeatSender:
         monitor: Monitor,
         log: logging.Logger,
         on_news: Callable[[], Awaitable[None]],
+        on_login: Callable[[str | None], None] = lambda login: None,
     ) -> None:
         self.client = client
         self.status: dict[str, Any] | None = None
@@ -42,6 +43,7 @@ class HeartbeatSender:
         self._monitor = monitor
         self._log = log
         self._on_news = on_news
+        self._on_login = on_login
         self._notices = StopNotices(monitor.lease_pids)
         self._failures = 0
         self._one_at_a_time = asyncio.Lock()
@@ -89,6 +91,7 @@ class HeartbeatSender:
                 if self.service_unavailable:
                     self._log.info("fracspawner: the service is back")
                 self._failures = 0
+                self._on_login(status.get("user"))
                 self._note_meter(status.get("meter"))
                 if _news(status) != _news(before or status):
                     await self._on_news()
