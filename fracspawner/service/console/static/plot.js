@@ -1,14 +1,17 @@
 // Plots. Positions across are percentages, so a plot fits any width and its text keeps its size.
 
 import { h } from './dom.js';
-import { number, shortDate } from './words.js';
+import { count, number, shortDate } from './words.js';
 
 const HEIGHT = 180;
 const MOST_LABELS = 4.5;
 
-/** @param {number} most */
-function ticks(most) {
-  const rough = (most || 1) / 4;
+/**
+ * @param {number} most
+ * @param {boolean} [whole] No level is a fraction.
+ */
+function ticks(most, whole) {
+  const rough = Math.max((most || 1) / 4, whole ? 1 : 0);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 5].find(factor => factor * power >= rough) ?? 10);
   return Array.from({ length: Math.ceil((most || 1) / step - 1e-9) + 1 }, (_, n) => n * step);
@@ -17,18 +20,29 @@ function ticks(most) {
 /** @param {number} share */
 const across = share => `${(100 * share).toFixed(3)}%`;
 
+/** @param {string} date An hour, a day or a month. */
+function label(date) {
+  if (date.length > 10) return `${shortDate(date.slice(0, 10))}, ${date.slice(11, 16)}`;
+  if (date.length === 10) return shortDate(date);
+  const parts = /** @type {const} */ ({ month: 'short', year: 'numeric', timeZone: 'UTC' });
+  return new Date(date).toLocaleDateString(undefined, parts);
+}
+
 /**
- * `from` and `to` are its edges, from 0 to 1. It has a value for each series.
- * @typedef {{from: number, to: number, date: string, values: number[], title: string}} Bar
+ * `from` and `to` are its edges, from 0 to 1. It has a value for each series, and perhaps a `level`
+ * for the plot's line. `date` is an hour, a day or a month, in ISO 8601.
+ * @typedef {{from: number, to: number, date: string, values: number[], level?: number,
+ *   title: string}} Bar
  */
 
 /**
  * Series are drawn over each other, so the largest comes first.
  * @param {{summary: string, series: string[], bars: Bar[], mark?: {at: number,
- *   text: string} | false}} parts
+ *   text: string} | false, line?: string, whole?: boolean}} parts
  */
-export function plot({ summary, series, bars, mark }) {
-  const levels = ticks(Math.max(0, ...bars.flatMap(bar => bar.values)));
+export function plot({ summary, series, bars, mark, line, whole }) {
+  const most = bars.reduce((found, bar) => Math.max(found, bar.level ?? 0, ...bar.values), 0);
+  const levels = ticks(most, whole);
   /** @param {number} value */
   const y = value => HEIGHT * (1 - Math.max(0, value) / Math.max(...levels));
   /** @param {number} index */
@@ -52,23 +66,28 @@ export function plot({ summary, series, bars, mark }) {
       )
     );
   };
+  /** @param {Bar} bar */
+  const level = ({ from, to, level = 0 }) =>
+    h('line.frac-mark', { x1: across(from), x2: across(to), y1: y(level), y2: y(level) });
   return h(
     'figure.frac-plot',
     h(
       'figcaption',
-      series.map((name, index) => h('span', h(`i.${look(index)}`), name))
+      series.map((name, index) => h('span', h(`i.${look(index)}`), name)),
+      line && h('span', h('i.frac-line-key'), line)
     ),
     h(
       'svg',
       { role: 'img', 'aria-label': summary, width: '100%', height: HEIGHT },
-      levels.map(level => [
-        h('line', { x1: 0, x2: '100%', y1: y(level), y2: y(level) }),
-        h('text', { x: -8, y: y(level) + 4, 'text-anchor': 'end' }, number(level, 6))
+      levels.map(at => [
+        h('line', { x1: 0, x2: '100%', y1: y(at), y2: y(at) }),
+        h('text', { x: -8, y: y(at) + 4, 'text-anchor': 'end' }, number(at, 6))
       ]),
       bars.map(shapes),
+      line && bars.map(level),
       dated.map(({ from, to, date }) => {
         const place = { x: across((from + to) / 2), y: HEIGHT + 18, 'text-anchor': 'middle' };
-        return h('text.frac-date', place, shortDate(date));
+        return h('text.frac-date', place, label(date));
       }),
       mark && [
         h('line.frac-mark', { x1: across(mark.at), x2: across(mark.at), y1: 0, y2: HEIGHT }),
@@ -83,25 +102,31 @@ export function plot({ summary, series, bars, mark }) {
 }
 
 /**
- * Rows of a usage report by day.
- * @param {Usage[]} days
- * @param {[name: string, field: FieldOf<Usage, number>][]} series
+ * Rows of a report by hour, day or month, which each row's `name` gives.
+ * @template {string} Key
+ * @param {({name: string} & Record<NoInfer<Key>, number>)[]} rows
+ * @param {[name: string, field: Key][]} series
  * @param {(value: number) => string} write
+ * @param {object} [options]
+ * @param {string} [options.by]
+ * @param {[name: string, field: Key]} [options.line] Drawn across the bars.
+ * @param {boolean} [options.peaks] The values are peaks, which cannot be added up.
+ * @param {boolean} [options.whole] The values are counts.
  */
-export function dayPlot(days, series, write) {
-  const bars = days.map((day, index) => ({
-    from: index / days.length,
-    to: (index + 1) / days.length,
-    date: day.name,
-    values: series.map(([, key]) => day[key]),
-    title: [
-      shortDate(day.name),
-      ...series.map(([name, key]) => `${name}: ${write(day[key])}`)
-    ].join('\n')
+export function timePlot(rows, series, write, { by = 'day', line, peaks, whole } = {}) {
+  const all = line ? [...series, line] : series;
+  const bars = rows.map((row, index) => ({
+    from: index / rows.length,
+    to: (index + 1) / rows.length,
+    date: row.name,
+    values: series.map(([, key]) => row[key]),
+    level: line && row[line[1]],
+    title: [label(row.name), ...all.map(([name, key]) => `${name}: ${write(row[key])}`)].join('\n')
   }));
-  const totals = series.map(
-    ([name, key]) => `${name}: ${write(days.reduce((sum, day) => sum + day[key], 0))} in all`
-  );
-  const summary = `By day, over ${days.length} days. ${totals.join('. ')}.`;
-  return plot({ summary, series: series.map(([name]) => name), bars });
+  const totals = all.map(([name, key]) => {
+    const total = rows.reduce((x, row) => (peaks ? Math.max(x, row[key]) : x + row[key]), 0);
+    return `${name}: ${write(total)} ${peaks ? 'at most' : 'in all'}`;
+  });
+  const summary = `By ${by}, over ${count(rows.length, by)}. ${totals.join('. ')}.`;
+  return plot({ summary, series: series.map(([name]) => name), bars, line: line?.[0], whole });
 }

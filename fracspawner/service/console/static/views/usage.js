@@ -1,101 +1,113 @@
-// Usage over any dates. The choice is kept in the address, so that a report can be linked to.
+// Usage over any dates and, for admins, the tabs of the other reports.
 
-import { apiUrl, escaped, get, Refusal } from '../api.js';
-import { fill, h } from '../dom.js';
-import { beside, field, form, inputOf, select } from '../forms.js';
-import { button, empty, figures, gauge, heading, link, muted, note, section } from '../parts.js';
-import { dayPlot } from '../plot.js';
+import { escaped, get, Refusal } from '../api.js';
+import { h } from '../dom.js';
+import { select } from '../forms.js';
+import { empty, figures, gauge, heading, link, muted, note, section, tabs } from '../parts.js';
+import { timePlot } from '../plot.js';
+import { allTime, dayFields, daysText, fromAddress, lastDays, reportForm } from '../report-form.js';
 import { numberColumn, table } from '../table.js';
-import { addDays, credits, hours, ownZone, percent, today } from '../words.js';
+import { capital, credits, DAY_MS, hours, ownZone, percent } from '../words.js';
 import { studentLink } from './leases.js';
 
-/** @type {Record<string, string>} */
-const GROUPINGS = { course: 'Course', department: 'Department', user: 'User', day: 'Day' };
+const ACROSS_COURSES = ['course', 'department'];
+const OVER_TIME = ['hour', 'day', 'month'];
+const IN_A_COURSE = ['user', 'pool', 'profile', ...OVER_TIME];
 
 /** @type {Record<string, string>} */
-const NAMELESS = { course: 'No course', department: 'No department', user: 'Warm-up for labs' };
+const NAMELESS = {
+  course: 'No course',
+  department: 'No department',
+  user: 'Warm-up for labs',
+  pool: 'No slice',
+  profile: 'No profile'
+};
 const SAVINGS =
   'Card-hours are the time that cards had slices on them, split evenly among the slices of each ' +
   'moment. What is saved is against a card for each slice.';
 
-/** @param {Me} me */
-export default async function usage(me) {
-  return [heading('Usage', !me.admin && 'Of the courses that you teach.'), await inCourse(me)];
+/** @type {[address: string, title: string, load: () => Promise<{default: () => Child}>][]} */
+const FOR_ADMINS = [
+  ['chargeback', 'Chargeback', () => import('./chargeback.js')],
+  ['planning', 'Planning', () => import('./planning.js')]
+];
+
+/**
+ * @param {Me} me
+ * @param {string[]} rest
+ */
+export default async function usage(me, rest) {
+  const address = rest.join('/');
+  const other = FOR_ADMINS.find(([each]) => each === address);
+  if (address && !other) throw new Refusal('There is no such page.', 404);
+  if (other && !me.admin) throw new Refusal('Only an admin may see this report.', 403);
+  if (!me.staff) throw new Refusal("Only a course's staff may see its usage.", 403);
+  /** @type {[string, string][]} */
+  const items = FOR_ADMINS.map(([each, title]) => [`usage/${each}`, title]);
+  const current = ['usage', ...rest].join('/');
+  return [
+    heading(other?.[1] ?? 'Usage', !me.admin && 'Of the courses that you teach.'),
+    me.admin &&
+      h('nav', { 'aria-label': 'Reports' }, tabs('tabs', [['usage', 'Usage'], ...items], current)),
+    other ? (await other[2]()).default() : inCourse(me)
+  ];
 }
 
 /**
  * @param {Me} me
  * @param {Course} [course]
  */
-export async function inCourse(me, course) {
-  const last = today(course?.zone);
-  /** @type {Record<string, string>} */
-  const query = { by: course ? 'user' : 'course', start: addDays(last, -29), end: last };
-  for (const [key, value] of new URLSearchParams(location.search)) {
-    if (key in query) query[key] = value;
-  }
-  // The days that the form offers are those of this zone.
-  const scope = { course: course?.id, time_zone: course?.zone ?? ownZone() };
-  const results = h('div');
-  /** @param {FormValues} values */
-  const show = async values => {
-    fill(results, await report(course, { ...values, ...scope }));
-    history.replaceState(null, '', `?${new URLSearchParams(values)}`);
-  };
-  const groupings = Object.entries(GROUPINGS).filter(([by]) => !course || /user|day/.test(by));
-  const content = beside(
-    select('By', 'by', groupings, { value: query.by }),
-    field('First day', 'start', { type: 'date', value: query.start }),
-    field('Last day', 'end', { type: 'date', value: query.end })
-  );
-  /** @type {(text: string, start: string) => Child} */
-  const period = (text, start) =>
-    button(text, () => {
-      inputOf(element, 'start').value = start;
-      inputOf(element, 'end').value = last;
-      element.requestSubmit();
-    });
-  const others = [
-    period('Last 7 days', addDays(last, -6)),
-    period('Last 30 days', addDays(last, -29)),
-    period('All time', ''),
-    !course && muted(`Days are in ${scope.time_zone}.`)
-  ];
-  const element = form(content, 'Show', show, { others, queue: true });
-  inputOf(element, 'by').onchange = () => element.requestSubmit();
-  try {
-    await show(query);
-  } catch (error) {
-    if (!(error instanceof Refusal) || error.status !== 400) throw error;
-    fill(results, empty(error.message));
-  }
-  return [h('div.frac-narrow', element), results];
+export function inCourse(me, course) {
+  const zone = course?.zone ?? ownZone();
+  const groupings = course ? IN_A_COURSE : [...ACROSS_COURSES, ...IN_A_COURSE];
+  const [, start, end] = lastDays(zone, 30);
+  const chosen = fromAddress({ by: groupings[0], start, end });
+  const options = groupings.map(by => [by, capital(by)]);
+  return reportForm({
+    fields: [select('By', 'by', options, { value: chosen.by }), dayFields(chosen)],
+    periods: [lastDays(zone, 7), lastDays(zone, 30), allTime(zone)],
+    scope: { course: course?.id, time_zone: zone },
+    render: (query, download) => report(me, course, query, download)
+  });
 }
 
 /**
- * @param {Course | undefined} course
+ * The step of the plots: the table's, unless that would be too many bars.
  * @param {FormValues} query
  */
-async function report(course, query) {
-  const byDay = get('usage', { ...query, by: 'day' });
-  const [days, rows] = await Promise.all([byDay, query.by === 'day' ? byDay : get('usage', query)]);
+function plotStep({ by, start, end }) {
+  const days = ((end ? Date.parse(end) : Date.now()) - Date.parse(start)) / DAY_MS;
+  if (by === 'month' || days > 366) return 'month';
+  return by === 'hour' && days < 14 ? 'hour' : 'day';
+}
+
+/**
+ * @param {Me} me
+ * @param {Course | undefined} course
+ * @param {FormValues} query
+ * @param {import('../report-form.js').Download} download
+ */
+async function report(me, course, query, download) {
+  const by = plotStep(query);
+  const overTime = get('usage', { ...query, by });
+  const [steps, rows] = await Promise.all([
+    overTime,
+    query.by === by ? overTime : get('usage', query)
+  ]);
   /** @param {FieldOf<Usage, number>} key */
   const sum = key => rows.reduce((total, each) => total + each[key], 0);
   if (!rows.some(each => each.credits || each.slice_hours)) {
-    return section('In all', empty('Nothing was used on these days.'));
+    return section(daysText(query), empty('Nothing was used on these days.'));
   }
-  const download = h(
-    'a.btn.btn-outline-contrast',
-    { href: apiUrl('usage', { ...query, format: 'csv' }) },
-    'Download as CSV'
-  );
+  const per = by === 'hour' ? 'an hour' : `a ${by}`;
   /**
-   * @type {(title: string, series: Parameters<typeof dayPlot>[1], write: typeof hours) => Child}
+   * @type {(title: string, series: [string, FieldOf<Usage, number>][],
+   *   write: typeof hours) => Child}
    */
-  const titled = (title, series, write) => section(title, dayPlot(days, series, write));
+  const titled = (title, series, write) => section(title, timePlot(steps, series, write, { by }));
   return [
     section(
-      'In all',
+      daysText(query),
       figures(
         ['Credits', credits(sum('credits'))],
         ['Slice-hours', hours(sum('slice_hours'))],
@@ -109,9 +121,9 @@ async function report(course, query) {
     ),
     h(
       'div.frac-columns.frac-three',
-      titled('Credits a day', [['Credits', 'credits']], credits),
+      titled(`Credits ${per}`, [['Credits', 'credits']], credits),
       titled(
-        'Hours a day',
+        `Hours ${per}`,
         [
           ['Slice-hours', 'slice_hours'],
           ['Card-hours', 'card_hours']
@@ -119,7 +131,7 @@ async function report(course, query) {
         hours
       ),
       titled(
-        'VRAM a day, in GiB-hours',
+        `VRAM ${per}, in GiB-hours`,
         [
           ['Leased', 'vram_leased_gib_hours'],
           ['Used', 'vram_used_gib_hours']
@@ -127,28 +139,36 @@ async function report(course, query) {
         hours
       )
     ),
-    section(`By ${query.by}`, [breakdown(course, query.by, rows), note(SAVINGS)], download)
+    section(
+      `By ${query.by}`,
+      [breakdown(me, course, query, rows), note(SAVINGS)],
+      download('usage')
+    )
   ];
 }
 
 /**
+ * @param {Me} me
  * @param {Course | undefined} course
- * @param {string} by
+ * @param {FormValues} query
  * @param {Usage[]} rows
  */
-function breakdown(course, by, rows) {
+function breakdown(me, course, { by, start, end }, rows) {
+  const sameDays = new URLSearchParams({ start, end });
   const most = rows.reduce((found, each) => Math.max(found, each.credits), 0);
   /** @param {Usage} row */
   const name = ({ name }) => {
     if (!name) return muted(NAMELESS[by]);
-    if (by === 'course') return link(`courses/${escaped(name)}/usage`, name);
+    if (by === 'course') return link(`courses/${escaped(name)}/usage?${sameDays}`, name);
+    if (by === 'profile') return me.profileName(name);
+    if (by === 'hour') return name.replace('T', ' ').replace(/[+-][\d:]+$/, ' $&');
     return by === 'user' && course ? studentLink(course.id, name) : name;
   };
   /** @param {number} value */
   const withGauge = value => [credits(value), gauge([value / most])];
   /** @type {Columns<Usage>} */
   const columns = [
-    { title: GROUPINGS[by], sort: each => each.name, cell: name },
+    { title: capital(by), sort: each => each.name, cell: name },
     numberColumn('Credits', 'credits', withGauge),
     numberColumn('Slice-hours', 'slice_hours', hours),
     numberColumn('GiB-hours leased', 'vram_leased_gib_hours', hours),
@@ -156,8 +176,12 @@ function breakdown(course, by, rows) {
     numberColumn('Card-hours', 'card_hours', hours),
     numberColumn('Card-hours saved', 'card_hours_saved', hours)
   ];
-  const order = by === 'day' ? 'Day' : 'Credits';
+  const order = OVER_TIME.includes(by) ? capital(by) : 'Credits';
   /** @param {Usage} each */
   const key = each => each.name;
-  return table(`Usage by ${by}`, columns, rows, { key, search: key, order });
+  return table(`Usage by ${by}`, columns, rows, {
+    key,
+    search: each => `${each.name} ${me.profileName(each.name)}`,
+    order
+  });
 }
