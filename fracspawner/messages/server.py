@@ -135,6 +135,8 @@ class Status(Message):
     now: datetime
     next_heartbeat_s: float
     lease_id: str
+    user: str | None = None
+    """Its owner's login, which changes if the hub renames them."""
     state: LeaseState
     end_reason: EndReason | None = None
     end_message: str | None = None
