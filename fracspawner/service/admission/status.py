@@ -56,6 +56,7 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
     return Status(
         now=moment(tx.now),
         next_heartbeat_s=recent.expected_s,
+        user=lease.user,
         lease_id=lease.id,
         state=LeaseState(lease.state),
         end_reason=EndReason(lease.end_reason) if lease.end_reason else None,
