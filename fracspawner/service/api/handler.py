@@ -220,7 +220,7 @@ class ApiHandler(AuthenticatedHandler):
             request, lambda: route.function(call, **arguments)
         )
 
-    def _log(self, refusal: Refused) -> None:
+    def _log_refusal(self, refusal: Refused) -> None:
         """The spawner's routes log their own, with the user. Floods and outages are left out."""
         caller = getattr(self, "caller", None)
         by_spawner = caller is not None and self.route.access == Access.SPAWNER
@@ -229,7 +229,7 @@ class ApiHandler(AuthenticatedHandler):
             outcomes.log_refusal(refusal, request=request, user=caller and caller.name)
 
     def _refuse(self, refusal: Refused) -> None:
-        self._log(refusal)
+        self._log_refusal(refusal)
         self.set_status(refusal.status)
         if refusal.status in (429, 503):
             self.set_header("Retry-After", "2")
