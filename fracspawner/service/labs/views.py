@@ -100,7 +100,7 @@ def live(tx: Tx, lab: Lab, activity: Activity) -> LiveLab:
     ours = select(Seat.id).where(Seat.lab_id == lab.id)
     charged = seat_entries.totals(tx, Entry.seat_id.in_(ours)).seat
     ready = select(Lease.seat_id, Lease.id).where(Lease.seat_id.in_(ours), Lease.ready_at > 0)
-    ran = dict(tx.db.execute(ready.order_by(Lease.number)).tuples().all())
+    ran = dict(tx.db.execute(ready.order_by(Lease.number)).all())
     past = select(Lease.seat_id, func.max(Lease.vram_peak_mib), func.sum(Lease.refusals))
     past = past.where(Lease.seat_id.in_(ours), Lease.state == LeaseState.ENDED)
     measured = {seat_id: rest for seat_id, *rest in tx.db.execute(past.group_by(Lease.seat_id))}
