@@ -31,13 +31,15 @@ def _in_gib(value: str | float) -> str | float:
 
 
 def me_view(tx: Tx, caller: Caller) -> Me:
-    own = members.courses_of(tx, caller.name, caller.groups)
+    own = members.courses_of(tx, caller.name, caller.groups, archived_too=True)
     roles = {course.id: role.value for course, role in own}
     courses = tx.all(Course, order=Course.id) if caller.admin else [course for course, _ in own]
+    standing = {x: Standing(id=x.id, name=x.name, role=roles.get(x.id)) for x in courses}
     return Me(
         name=caller.name,
         admin=caller.admin,
-        courses=[Standing(id=each.id, name=each.name, role=roles.get(each.id)) for each in courses],
+        courses=[standing[each] for each in courses if each.archived_at is None],
+        archived_courses=[standing[each] for each in courses if each.archived_at is not None],
         simulated=tx.first(Card, inventory.HELD, Card.simulated.is_(True)) is not None,
         profiles=[
             ProfileView(
