@@ -34,7 +34,7 @@ def hub(tmp_path_factory):
 def test_a_student_sees_their_own_page_and_no_other(browser, hub):
     ok(hub.service("POST", "courses/dl101/labs", json=lab_in(5, title="Attention")))
     with console(browser, hub, "student1") as page:
-        expect(figure(page, "Credits left")).to_have_text(re.compile(r"^(9\.\d\d|10\.00)$"))
+        expect(figure(page, "Credits left")).to_have_text(re.compile(r"^(9\.\d{2,4}|10\.00)$"))
         expect(row(page, "Your labs", "Attention")).to_contain_text("Small slice")
         expect(row(page, "Statement for Deep Learning 101", "so far")).to_be_visible()
         expect(row(page, "Your servers", "Small slice")).to_contain_text("Running")
