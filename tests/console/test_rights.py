@@ -32,10 +32,11 @@ MAY = {
     r"POST courses|\w+ (cards|funds).*": ADMIN,
     r"GET (chargeback|planning.*)": ADMIN,
     r"GET (courses|labs|alerts|usage)": ANY_STAFF,
-    r"GET users/{name}(/labs|/statements/{course_id})?": STAFF | SELF,
+    r"GET users/{name}(/labs|/teams|/statements/{course_id})?": STAFF | SELF,
     r"GET users/{name}/offer|POST users/{name}/line|\w+ leases/.*": ADMIN | SELF,
     r"PATCH courses/{course_id}|(PUT|DELETE) courses/{course_id}/members/{name}": INSTRUCTORS,
     r"\w+ courses/{course_id}/(class-list.*|hub-groups|platform-courses)": INSTRUCTORS,
+    r"(POST|PUT|DELETE) courses/{course_id}/team.*": INSTRUCTORS,
     r"GET courses/{course_id}.*|\w+ courses/{course_id}/(labs|leases).*": STAFF,
     r"POST courses/{course_id}/(grants|withdrawals|refunds)": STAFF,
 }
@@ -75,7 +76,7 @@ def test_every_route_with_every_role(hub):
     tokens |= {"nobody": "", "an unknown token": "0" * 32}
     real = {"course_id": "dl101", "lease_id": hub.lease("student1")["id"], "lab_id": new_lab(hub)}
     real |= {"platform_course_id": 1}
-    real |= {"card_id": "none", "fund_id": "faculty"}
+    real |= {"card_id": "none", "fund_id": "faculty", "team_id": 0}
     wrong = []
     # What stops the student's server, and with it its token, comes last.
     for route in sorted(ROUTES, key=lambda route: route.path.endswith("/stop")):
