@@ -31,6 +31,7 @@ class RestClient:
     """Paths are added to its end."""
     authorization: str = field(repr=False)
     timeout_s: float = 15
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     def send(self, method: str, path: str, body: str | None = None) -> tuple[int, bytes]:
         """The answer's status and body. Blocks, and raises ServiceUnavailable if there is none."""
@@ -39,7 +40,9 @@ class RestClient:
             url = urlsplit(self.url + path)
             with closing(self._connection(url.scheme, url.netloc)) as connection:
                 target = f"{url.path}?{url.query}" if url.query else url.path
-                connection.request(method, target, body and body.encode(), headers)
+                connection.request(
+                    method, target, body and body.encode(), {**self.headers, **headers}
+                )
                 response = connection.getresponse()
                 return response.status, response.read()
         except (OSError, HTTPException, ValueError) as error:

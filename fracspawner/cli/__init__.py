@@ -24,6 +24,7 @@ COMMANDS = {
     "status": ("Show your server's credits, slice, place in line and next stop.", None),
     "submit": ("Run a command as a job, which goes on when you close the laptop.", None),
     "jobs": ("List or cancel your server's jobs.", None),
+    "admin": ("Manage courses, members, grants, labs and cards, with a hub token.", None),
     "doctor": ("Say whether slices hold on this hardware.", None),
     "validate": ("Check a settings file or Helm values.", "hub"),
     "roster": ("Print the logins in a class list.", "hub"),
