@@ -46,8 +46,8 @@ class HubFollower:
         self._group_names: set[str] | None = None
         self._followed_at, self._took_s = float("-inf"), 0.0
         self._newest_person: int | None = None
-        self._checked: set[object] = set()
-        """The tokens and arrivals that were found to agree with the database."""
+        self._checked: dict[str, object] = {}
+        """By login or token's digest: what it last came with that agreed with the database."""
 
     # The whole hub.
 
@@ -161,25 +161,25 @@ class HubFollower:
     async def arrive(self, login: str, account: str | None, groups: Collection[str] | None) -> None:
         """Before anything is done for a user: make the login mean this account's person, with the
         roles that these groups give."""
-        key = (login, account, groups and tuple(groups))
-        if account is None or key in self._checked:
+        state = (account, frozenset(groups or ()))
+        if account is None or self._checked.get(login) == state:
             return
         people, regrouped = await self._runner.read(_standing, login, account, groups)
         if not any(each[1:] == (login, account, False) for each in people):
             if any(each.account for each in people):
                 await self._follow_or_refuse()
         elif not regrouped:
-            self._remember(key)
+            self._remember(login, state)
             return
         await self._runner.write_unsynced(lambda tx: _note_arrival(tx, login, account, groups))
-        self._remember(key)
+        self._remember(login, state)
 
     async def arrive_with_token(
         self, login: str, groups: Collection[str] | None, digest: str
     ) -> None:
         """The hub tells a token's login but not its account, so it is asked once for each token."""
-        key = (digest, login, groups and tuple(groups))
-        if key in self._checked:
+        state = (login, frozenset(groups or ()))
+        if self._checked.get(digest) == state:
             return
         try:
             user = await self._hub.user(login)
@@ -187,7 +187,7 @@ class HubFollower:
             return  # Reconciliation raises the alert, which the console must still be able to show.
         if user is not None:
             await self.arrive(user.name, user.account, user.groups)
-            self._remember(key)
+            self._remember(digest, state)
 
     async def confirm(self, login: str) -> None:
         """If the person with this login was renamed or deleted, record that now."""
@@ -209,10 +209,10 @@ class HubFollower:
         except HubUnavailable:
             raise _unsettled() from None
 
-    def _remember(self, key: object) -> None:
+    def _remember(self, key: str, state: object) -> None:
         if len(self._checked) >= _MOST_REMEMBERED:
             self._checked.clear()
-        self._checked.add(key)
+        self._checked[key] = state
 
 
 def _standing(
