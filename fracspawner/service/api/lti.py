@@ -29,6 +29,8 @@ class KeySetHandler(web.RequestHandler):
 @route("POST", "spawner/launch", Access.SPAWNER)
 async def take_launch(call: Call, body: Launch) -> None:
     """Someone has logged in from a course of the learning platform."""
+    # Or a new account with a deleted person's login would be enrolled as them, and then dropped.
+    await call.service.follower.try_to_confirm([body.user])
     await call.runner.write(launches.take, body)
     call.service.review_wanted.set()
 

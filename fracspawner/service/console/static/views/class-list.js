@@ -74,7 +74,7 @@ export default async function classList(me, course) {
     }
     /** @param {string} why */
     const again = why => preview(values, `${why} ${STALE}`).catch(showProblem);
-    const alert = warning && h('div.alert.alert-warning', { role: 'alert' }, warning);
+    const alert = warning && h('section', h('div.alert.alert-warning', { role: 'alert' }, warning));
     fill(outcome, alert, answer.question ? null : changes(course, answer, list, again));
     if (!focused) outcome.firstElementChild?.scrollIntoView({ block: 'nearest' });
   }
