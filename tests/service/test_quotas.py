@@ -152,7 +152,7 @@ def test_lowering_an_amount_below_what_was_spent_leaves_zero(with_quota):
     world.wait(1)
     assert (world.lease(lease).end_reason, world.lease(lease).charged) == ("credits", 0.6)
     assert world.balance("student1").remaining == world.statement("student1").balance == 0
-    assert [line.balance for line in world.statement("student1").lines] == [0.6, 0]
+    assert [line.balance for line in world.statement("student1").lines] == [1.2, 0.6, 0]
 
 
 def test_raising_an_amount_extends_a_running_lease(with_quota):
