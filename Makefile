@@ -11,7 +11,7 @@ SLOW := $(addprefix test-,labs line term faults sharing hub api pages installs f
 JOURNEYS := $(addprefix tests/,hub lab console labs packaging binder)
 NODE_BIN := labextension/node_modules/.bin
 CONSOLE := fracspawner/service/console/static
-BENCHMARKS ?= overhead step shares meter starts lab history growth attach evening
+BENCHMARKS ?= overhead step shares meter starts lab history reports growth attach evening
 
 # An editable install builds the native files and the Lab extension, so it depends on their sources.
 BUILT_FROM := setup.cfg setup.py pyproject.toml fracspawner/units.js $(wildcard labextension/*.json) \
