@@ -27,6 +27,10 @@ export function apiUrl(route, query = {}) {
   return `${page.prefix}api/${route}${given.length ? `?${new URLSearchParams(given)}` : ''}`;
 }
 
+/** The cookie is the newer of the two once another tab has logged in again. */
+export const xsrfToken = () =>
+  document.cookie.match(/(?:^|; )_xsrf=([^;]+)/)?.[1] ?? window.jhdata.xsrf_token;
+
 export class Refusal extends Error {
   /**
    * @param {string} message
@@ -64,8 +68,6 @@ function expecting(version) {
  * @returns {Promise<Answer<M, R>>}
  */
 export async function send(method, route, body, query, version) {
-  // The cookie is the newer of the two once another tab has logged in again.
-  const xsrf = document.cookie.match(/(?:^|; )_xsrf=([^;]+)/)?.[1] ?? window.jhdata.xsrf_token;
   const [url, json] = [apiUrl(route, query), body === undefined ? undefined : JSON.stringify(body)];
   const [writes, request] = [method !== 'GET', `${method} ${url} ${json}`];
   const key = unanswered.get(request) ?? crypto.getRandomValues(new Uint32Array(4)).join('-');
@@ -76,7 +78,7 @@ export async function send(method, route, body, query, version) {
       method,
       headers: /** @type {Record<string, string>} */ ({
         'Content-Type': 'application/json',
-        'X-XSRFToken': xsrf,
+        'X-XSRFToken': xsrfToken(),
         ...(writes && { 'Idempotency-Key': key }),
         ...expecting(version)
       }),
