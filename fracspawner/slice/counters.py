@@ -1,6 +1,6 @@
 """Reads a slice's counters, laid out in native/core/counters.h, without locking or changing them.
 
-A process that has died is never counted: the kernel marks its slot in the file as it exits.
+A dead process's VRAM is never counted: the kernel marks its slot in the file as it exits.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from fracspawner.slice.limits import SliceError
 from fracspawner.units import MIB
 
 _HEADER = struct.Struct("=7Q8x4Q96xQ")
-_SLOT = struct.Struct("=IIQ8xQQ24xQ56x")
+_SLOT = struct.Struct("=IIQ8xQQ24xQQ48x")
 _SLOTS_OFFSET = 256
 _SLOTS = 1024
 _THREAD_ID_MASK = 0x3FFFFFFF
@@ -57,6 +57,8 @@ class Usage:
     """The bytes that each parked process has in RAM. They are not in `used_bytes`."""
     limit_bytes: int | None = None
     """The ceiling as the agent last set it. None: that of the limits file holds."""
+    last_active_by_pid: dict[int, float] = field(default_factory=dict)
+    """`last_active_at` of each process. One that has ended is here until another takes its slot."""
 
     @property
     def used_mib(self) -> int:
@@ -74,6 +76,7 @@ class _Slot(NamedTuple):
     gate: int
     parked_bytes: int
     size_bytes: int
+    active_ns: int
 
 
 def read(path: Path) -> Usage:
@@ -88,7 +91,8 @@ def read(path: Path) -> Usage:
         raise SliceError(f"cannot read the slice's counters {path}: {error.strerror}") from None
     peak_bytes, refusals, refused_ns, refused_bytes, refused_pid, stop_ns = header[1:7]
     busy_ns, overlap_ns, held_ns, active_ns, sizes = header[7:]
-    live = _live_slots(slots)
+    claimed = [slot for slot in map(_Slot._make, _SLOT.iter_unpack(slots)) if slot.pid]
+    live = [slot for slot in claimed if slot.thread & _THREAD_ID_MASK]
     bytes_by_pid: dict[int, int] = {}
     for slot in live:
         if slot.size_bytes:
@@ -111,13 +115,13 @@ def read(path: Path) -> Usage:
         },
         parked_by_pid={slot.pid: slot.parked_bytes for slot in live if slot.parked_bytes},
         limit_bytes=sizes // MIB * MIB or None,
+        last_active_by_pid={
+            slot.pid: slot.active_ns / 1e9
+            for slot in sorted(claimed, key=lambda slot: slot.active_ns)
+            if slot.active_ns
+        },
     )
 
 
 def _next_bytes(file: FileIO, count: int) -> bytes:
     return file.read(count).ljust(count, b"\0")
-
-
-def _live_slots(slots: bytes) -> list[_Slot]:
-    every = map(_Slot._make, _SLOT.iter_unpack(slots))
-    return [slot for slot in every if slot.thread & _THREAD_ID_MASK and slot.pid]

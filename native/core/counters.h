@@ -21,6 +21,8 @@ struct slot {
     _Atomic uint64_t demand_state, parked_bytes;
     /* Every allocation writes this, so it is off the cache line that the other processes read. */
     _Alignas(64) _Atomic uint64_t bytes;
+    /* The process's last GPU work. It stays after the process ends, until the slot is claimed. */
+    _Atomic uint64_t active_unix_ns;
 };
 
 struct counters {

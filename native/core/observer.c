@@ -28,8 +28,11 @@ static bool observe_once(int64_t close_before)
         atomic_exchange(&work_noted, false) || lanes_have_open_batch() || !flight_is_empty();
     lanes_close_older_than(close_before);
     flight_collect();
-    if (worked)
-        poke(&slice.counters->active_unix_ns, (uint64_t)clock_ns(CLOCK_REALTIME));
+    if (worked) {
+        uint64_t unix_ns = (uint64_t)clock_ns(CLOCK_REALTIME);
+        poke(&slice.slot->active_unix_ns, unix_ns);
+        poke(&slice.counters->active_unix_ns, unix_ns);
+    }
     link_exchange(now_ns());
     return worked;
 }

@@ -114,6 +114,7 @@ static struct slot *claim_slot(void)
         if (!atomic_compare_exchange_strong(&slot->owner, &owner, thread))
             continue;
         atomic_store(&slot->bytes, 0);
+        atomic_store(&slot->active_unix_ns, 0);
         atomic_store(&slot->most_bytes, 0);
         atomic_store(&slot->unseen_bytes, 0);
         atomic_store(&slot->demand_state, 0);
