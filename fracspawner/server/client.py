@@ -19,7 +19,11 @@ class LeaseClient:
     def __init__(self, service: RestClient) -> None:
         self._service = service
         self.lease_id = os.environ[LEASE_VARIABLE]
-        self._user_path = f"users/{quote(os.environ.get('JUPYTERHUB_USER', ''), safe='')}"
+
+    @property
+    def _user_path(self) -> str:
+        """Read each time, since the login follows a rename."""
+        return f"users/{quote(os.environ.get('JUPYTERHUB_USER', ''), safe='')}"
 
     async def heartbeat(self, beat: Mapping[str, Any]) -> dict[str, Any]:
         status = await self._ask("POST", f"leases/{self.lease_id}/heartbeat", beat)

@@ -4,6 +4,7 @@ GET    status?since=T                     the view, with the history after clock
 POST   status   {since, input_age_s}      the same, and reports a person's last input
 POST   stop     {when, then}              stops or restarts the server, now or after its job
 DELETE stop                               withdraws "when the job ends"
+GET    work                               what is running, and would be ended by a restart
 GET    offer                              what the user could change to
 POST   line     user_options              joins the waiting line
 DELETE line                               leaves it
@@ -25,6 +26,9 @@ submitted, started, ended   Unix times, or null
 exit_status                 or null
 output                      a path from the server's root that Lab can open, or null
 cut_off, message            whether it failed because the server stopped; null or why it failed
+
+`work` lists {kind, id, name, program}. The first three are a consumer's, and `program` is the name
+of a process that it runs, or null for a kernel that is running a cell.
 
 In the view, `lease.on_demand` is `OnDemand` of `messages/server.py`, and `memory.parked` lists the
 parked consumers as `memory.holders` lists the others.
@@ -141,6 +145,13 @@ class StopHandler(Handler):
         await self.relay(self.heartbeats.client.withdraw_stop())
 
 
+class WorkHandler(Handler):
+    @web.authenticated
+    @authorized
+    async def get(self) -> None:
+        self.send(await self.extension.monitor.running_work())
+
+
 class OfferHandler(Handler):
     @web.authenticated
     @authorized
@@ -231,6 +242,7 @@ def _seconds(name: str, value: Any) -> float | None:
 ROUTES = [
     ("/api/fracspawner/status", StatusHandler),
     ("/api/fracspawner/stop", StopHandler),
+    ("/api/fracspawner/work", WorkHandler),
     ("/api/fracspawner/offer", OfferHandler),
     ("/api/fracspawner/line", LineHandler),
     ("/api/fracspawner/check", CheckHandler),

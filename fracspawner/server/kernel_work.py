@@ -41,11 +41,10 @@ class _Subscription:
         self.stream = kernel.connect_iopub()
         self.stream.on_recv(self._receive)
 
-    def report(self) -> None:
+    def is_busy(self) -> bool:
         now, pid = self._clock(), self._pid()
         self._requests = {key: each for key, each in self._requests.items() if each.pid == pid}
-        if any(request.counts_from <= now for request in self._requests.values()):
-            self._on_work(now)
+        return any(request.counts_from <= now for request in self._requests.values())
 
     def _pid(self) -> int | None:
         return getattr(self._kernel.provisioner, "pid", None)
@@ -63,7 +62,8 @@ class _Subscription:
             elif state == "busy" and key[1] in _RUNS_CODE:
                 self._requests[key] = _Request(self._clock() + BACKGROUND_WORK_S, self._pid())
             elif state == "idle":
-                self.report()
+                if self.is_busy():
+                    self._on_work(self._clock())
                 self._requests.pop(key, None)
 
 
@@ -88,15 +88,21 @@ class KernelWork:
             manager.start_watching_activity = watch
 
     def report(self) -> None:
-        kernels = consumers.kernels(self._app)
+        if self.busy_ids():
+            self._on_work(self._clock())
+
+    def busy_ids(self) -> set[str]:
+        kernels, busy = consumers.kernels(self._app), set()
         for kernel_id in self._subscriptions.keys() - kernels.keys():
             self._unsubscribe(kernel_id)
         for kernel_id, kernel in kernels.items():
             if subscription := self._subscriptions.get(kernel_id):
-                subscription.report()
+                if subscription.is_busy():
+                    busy.add(kernel_id)
             elif getattr(kernel, "execution_state", None) == "busy":
                 # A gateway's kernel has no channel here, so the server's word is all there is.
-                self._on_work(self._clock())
+                busy.add(kernel_id)
+        return busy
 
     def _unsubscribe(self, kernel_id: str) -> None:
         if subscription := self._subscriptions.pop(kernel_id, None):

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Optional
 
 from fracspawner.jobs.listing import waiting_pids
-from fracspawner.server import consumers
+from fracspawner.server import consumers, running_work
 from fracspawner.server.activity import Activity
 from fracspawner.server.jobs import ServerJobs
 from fracspawner.server.kernel_work import KernelWork
@@ -27,9 +27,10 @@ SAMPLE_S = 2.0
 HISTORY_S = 15 * 60
 CHARTED_CONSUMERS = 4
 
-Point = tuple[float, int, int, Optional[float], dict[str, int]]
-"""The clock, MiB used, the peak so far, percent of the card's time (None: no GPU work), and the
-MiB of the largest consumers by their `key`."""
+Point = tuple[float, int, int, Optional[float], dict[str, int], dict[str, float]]
+"""The clock, MiB used, the peak so far, percent of the card's time (None: no GPU work), the MiB of
+the largest consumers by their `key`, and for each consumer that did GPU work since the point
+before, the clock at its latest."""
 
 
 class Monitor:
@@ -105,16 +106,25 @@ class Monitor:
         if (usage := self.usage) is None:
             return
         now = self.clock()
-        known = await consumers.roots(self.app) if usage.bytes_by_pid else {}
-        largest = consumers.tally(usage.bytes_by_pid, known)[:CHARTED_CONSUMERS]
         then, before = self._sampled or (now, usage)
+        worked_at = {
+            pid: now - min(max(0.0, time.time() - at), now - then)
+            for pid, at in usage.last_active_by_pid.items()
+            if at != before.last_active_by_pid.get(pid)
+        }
+        known = await consumers.roots(self.app) if usage.bytes_by_pid or worked_at else {}
+        largest = consumers.tally(usage.bytes_by_pid, known)[:CHARTED_CONSUMERS]
+        worked = {
+            consumers.consumer_of(pid, known, self._processes.lineage(pid)).key: round(at, 2)
+            for pid, at in sorted(worked_at.items(), key=lambda item: item[1])
+        }
         share = None
         if usage.last_active_at != before.last_active_at and now > then:
             share = round(
                 min(100.0, max(0.0, 100 * (usage.gpu_s - before.gpu_s) / (now - then))), 1
             )
         held = {each["key"]: each["mib"] for each in largest}
-        self.history.append((round(now, 1), usage.used_mib, usage.peak_mib, share, held))
+        self.history.append((round(now, 1), usage.used_mib, usage.peak_mib, share, held, worked))
         self._sampled = now, usage
 
     def heartbeat(self) -> dict[str, Any]:
@@ -131,6 +141,20 @@ class Monitor:
                 "refusals": min(usage.refusals, 2**31 - 1),
             }
         return beat
+
+    async def running_work(self) -> list[dict[str, Any]]:
+        """The kernels, terminals and other programs that are at work, apart from the jobs."""
+        await asyncio.to_thread(self._processes.scan)
+        await self.jobs.refresh()
+        self.read_gpu()
+        usage = self.usage or Usage()
+        return await running_work.find(
+            pids=self.lease_pids(),
+            roots=await consumers.roots(self.app),
+            busy_kernel_ids=self._kernel_work.busy_ids(),
+            gpu_pids={*usage.bytes_by_pid, *usage.parked_by_pid},
+            runner_pids={job.runner_pid for job in self.jobs.latest if job.runner_lives()},
+        )
 
     async def memory(self, lease: dict[str, Any] | None) -> dict[str, Any] | None:
         """The slice's VRAM now. Lab knows the consumers by the keys `holders` and `holder`."""

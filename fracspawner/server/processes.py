@@ -6,6 +6,7 @@ Whether a process belongs to the lease is decided once, so a scan reads only new
 from __future__ import annotations
 
 import os
+import threading
 
 from fracspawner import procfs
 from fracspawner.procfs import Stat
@@ -25,6 +26,7 @@ class LeaseProcesses:
         self._members = {server_pid}
         self._seen: set[tuple[int, int]] = set()
         self._lineages: dict[int, list[Stat]] = {}
+        self._scanning = threading.Lock()
 
     def pids(self) -> set[int]:
         """The members, as the last scan found them."""
@@ -36,9 +38,14 @@ class LeaseProcesses:
 
     def cpu_s(self) -> float:
         """Their CPU time so far, without the server's own, since answering polls is not work."""
-        self._scan()
-        processes = filter(None, map(procfs.stat, self._members))
+        self.scan()
+        processes = filter(None, map(procfs.stat, self.pids()))
         return sum(p.reaped_cpu_s + p.own_cpu_s * (p.pid != self._server_pid) for p in processes)
+
+    def scan(self) -> None:
+        """From any thread."""
+        with self._scanning:
+            self._scan()
 
     def _scan(self) -> None:
         with os.scandir("/proc") as entries:
