@@ -2,7 +2,7 @@
 
 import { Notification } from '@jupyterlab/apputils';
 
-import type { Memory } from './api';
+import type { Holder, Memory } from './api';
 import { Command } from './context';
 import type { Context } from './context';
 import { standaloneText } from './panel';
@@ -12,7 +12,13 @@ const FRESH_S = 60;
 const PASSING_MS = 30_000;
 /** A script that dies of its error has given its memory back within this time. */
 const DYING_S = 10;
-const NO_NOTICE = { id: '', message: '', blockingMib: 0, blockedItself: false };
+
+/** An out-of-memory notification, and the holder that it says is in the way, as it then stood. */
+interface Notice {
+  id: string;
+  message: string;
+  blamed: Holder | null;
+}
 
 export function addAlerts(context: Context): void {
   const { app, model, trans, preferences } = context;
@@ -20,28 +26,39 @@ export function addAlerts(context: Context): void {
     label: trans.__('Details'),
     callback: () => void app.commands.execute(Command.open)
   };
-  const standing = new Map<string, string>();
+  const standing = new Map<string, { id: string; message: string }>();
   let refusals: number | null = null;
-  let outOfMemory = NO_NOTICE;
+  let outOfMemory: Notice | null = null;
 
   function keep(messages: Map<string, string>): void {
-    for (const [key, id] of standing) {
+    for (const [key, { id }] of standing) {
       if (!messages.has(key)) {
         Notification.dismiss(id);
         standing.delete(key);
       }
     }
     for (const [key, message] of messages) {
-      if (!standing.has(key)) {
-        standing.set(key, Notification.warning(message, { autoClose: false, actions: [details] }));
+      const shown = standing.get(key);
+      if (shown && shown.message !== message) {
+        Notification.update({ id: shown.id, message });
       }
+      const id =
+        shown?.id ?? Notification.warning(message, { autoClose: false, actions: [details] });
+      standing.set(key, { id, message });
     }
+  }
+
+  function takeBack(): void {
+    if (outOfMemory) {
+      Notification.dismiss(outOfMemory.id);
+    }
+    outOfMemory = null;
   }
 
   function explainRefusal(memory: Memory): void {
     const message = outOfMemoryText(context, memory);
     // A loop that keeps failing gets one notification.
-    if (message === outOfMemory.message && Notification.manager.has(outOfMemory.id)) {
+    if (message === outOfMemory?.message && Notification.manager.has(outOfMemory.id)) {
       return;
     }
     const show = () => void app.commands.execute(Command.open, { section: 'Vram' });
@@ -54,26 +71,28 @@ export function addAlerts(context: Context): void {
     }
     if (blocked && largest.kind !== 'process') {
       const { kind, id } = largest;
-      const callback = () => {
-        outOfMemory = NO_NOTICE;
+      const callback = (event: MouseEvent) => {
+        // It stays until the memory is free, since the user may yet say no.
+        event.preventDefault();
         void app.commands.execute(Command.shutDown, { kind, id });
       };
       actions.unshift({ label: trans.__('Shut it down'), callback });
     }
-    if (outOfMemory.id) {
-      Notification.dismiss(outOfMemory.id);
-    }
+    takeBack();
     // With nothing in the way, no freeing of memory will take it back.
     const autoClose = !blocked && PASSING_MS;
     const id = Notification.warning(message, { autoClose, actions });
-    const blockedItself = blocked && !blockedByAnother(memory);
-    outOfMemory = { id, message, blockingMib: blocked ? memory.used_mib : 0, blockedItself };
+    outOfMemory = { id, message, blamed: blocked ? largest : null };
   }
 
   model.changed.connect(() => {
     const { view, lease, memory } = model;
     if (model.standalone && !memory && firstTime()) {
       Notification.info(standaloneText(context), { autoClose: 8000 });
+    }
+    if (model.stopped) {
+      keep(new Map());
+      return takeBack();
     }
     const messages = new Map<string, string>(
       lease?.notices.map(({ kind, message }) => [kind, message])
@@ -95,17 +114,21 @@ export function addAlerts(context: Context): void {
       if (news && refusals && preferences.explainOutOfMemory) {
         explainRefusal(memory);
       }
-    } else if (memory && memory.used_mib < outOfMemory.blockingMib / 2) {
-      // Nothing is in the way now, but a script that has just died still needs the advice.
+    } else if (memory && outOfMemory?.blamed && hasMadeRoom(outOfMemory.blamed, memory)) {
+      // A script that has just died still needs the advice. After a shutdown, it has no holder.
       const refusal = memory.last_refusal;
-      if (outOfMemory.blockedItself && refusal?.ended && refusal.age_s < DYING_S) {
+      const ranOutItself = refusal?.holder === outOfMemory.blamed.id;
+      takeBack();
+      if (ranOutItself && refusal.ended && refusal.age_s < DYING_S) {
         explainRefusal(memory);
-      } else {
-        Notification.dismiss(outOfMemory.id);
-        outOfMemory = NO_NOTICE;
       }
     }
   });
+}
+
+/** It has been shut down or parked, or has freed most of what it held, whatever the others hold. */
+function hasMadeRoom(blamed: Holder, { holders }: Memory): boolean {
+  return (holders.find(({ key }) => key === blamed.key)?.mib ?? 0) < blamed.mib / 2;
 }
 
 /** Not if the request could never fit, or if whatever kept it out has been freed since. */

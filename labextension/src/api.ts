@@ -58,6 +58,12 @@ export interface Refusal {
   ended: boolean;
 }
 
+/** A kernel, terminal or other program that is at work. */
+export interface Work extends Pick<Holder, 'kind' | 'id' | 'name'> {
+  /** Null for a kernel that is running a cell. */
+  program: string | null;
+}
+
 export interface Job {
   id: string;
   /** What `fracspawner jobs` calls it. */
@@ -80,7 +86,8 @@ export type Point = [
   usedMib: number,
   peakMib: number,
   sharePercent: number | null,
-  mibByHolderKey: Record<string, number>
+  mibByHolderKey: Record<string, number>,
+  lastGpuWorkByHolderKey: Record<string, number>
 ];
 export type Reading = [clock: number, level: Level, slowdown: number | null, cause: Cause | null];
 
@@ -107,6 +114,9 @@ export interface Check {
   timing: { summary: string } | null;
 }
 
+/** The server gives the service 15 s for a change, and as long for the status after it. */
+const CHANGE_MS = 35_000;
+
 export const NEWS_EVENT = 'https://fracspawner.invalid/events/news';
 
 /** The server extension or the service has turned a request down. */
@@ -119,6 +129,9 @@ export class Refused extends ServerConnection.ResponseError {
     super(response, message);
   }
 }
+
+/** No answer came, so the request may or may not have been carried out. */
+export class Unanswered extends Error {}
 
 /** Throws a `ResponseError` whose message is the server's own sentence, where it gave one. */
 export async function request<T>(
@@ -135,6 +148,27 @@ export async function request<T>(
     throw await failure(response);
   }
   return (await response.json()) as T;
+}
+
+/** For a change that is safe to repeat: it is sent again if no answer comes from the server. */
+export async function requestWithRetry<T>(
+  settings: ServerConnection.ISettings,
+  route: string,
+  init: { method: string; body?: object }
+): Promise<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await request<T>(settings, route, { ...init, signal: AbortSignal.timeout(CHANGE_MS) });
+    } catch (error) {
+      // Above 500, it is a proxy that speaks.
+      if ((statusOf(error) ?? Infinity) <= 500) {
+        throw error;
+      }
+      if (tries === 2) {
+        throw new Unanswered(messageOf(error));
+      }
+    }
+  }
 }
 
 async function failure(response: Response): Promise<ServerConnection.ResponseError> {

@@ -4,31 +4,40 @@ import { Dialog, showDialog } from '@jupyterlab/apputils';
 import { ReactWidget } from '@jupyterlab/ui-components';
 import React from 'react';
 
-import { previewPrice } from '../../fracspawner/units.js';
-import type { CourseOffer, Dial, Offer, ProfileOffer, UserOptions } from './api';
+import { guaranteedShare, previewPrice } from '../../fracspawner/units.js';
+import type { CourseOffer, Dial, Offer, ProfileOffer } from './api';
+import {
+  adjustable,
+  amountOf,
+  changesInPlace,
+  choiceOf,
+  firstChoice,
+  isCurrent,
+  isOpen,
+  mustWait,
+  payerKey,
+  payers,
+  renewed,
+  resized
+} from './choice';
+import type { Choice } from './choice';
 import type { Context } from './context';
 import { Warning } from './panel/parts';
 
-export interface Choice {
-  course: CourseOffer;
-  profile: ProfileOffer;
-  amounts: Partial<Record<Dial['option'], number>>;
-  priority: boolean;
-  /** For the line: move onto the slice when the turn comes, without being asked. */
-  startWhenReady: boolean;
+/** A choice that was turned down, and why. */
+export interface Rebuff {
+  choice: Choice;
+  message: string;
 }
 
-const UNADJUSTED = { amounts: {}, priority: false, startWhenReady: false };
-
-/** `earlier` and `refusal` bring back a choice that was turned down, with the reason. */
 export async function choose(
   context: Context,
   offer: Offer,
-  earlier: Choice | null,
-  refusal: string | null
+  rebuff: Rebuff | null
 ): Promise<Choice | null> {
   const { trans } = context;
-  const body = new Chooser(context, offer, earlier ?? firstChoice(context, offer), refusal);
+  const first = rebuff ? renewed(rebuff.choice, offer) : firstChoice(context, offer);
+  const body = new Chooser(context, offer, first, rebuff?.message ?? null);
   const { button } = await showDialog({
     title: trans.__('Choose a slice'),
     body,
@@ -37,41 +46,8 @@ export async function choose(
   return button.accept ? body.choice : null;
 }
 
-export function optionsOf({ course, profile, amounts, priority }: Choice): UserOptions {
-  const options: UserOptions = { profile: profile.profile };
-  if (course.course) {
-    options.course = course.course;
-  }
-  if (priority) {
-    options.priority = true;
-  }
-  for (const { option, default: usual } of adjustable(profile)) {
-    const amount = amounts[option] ?? usual;
-    options[option] = isSize(option) ? `${Math.round(amount)}MiB` : amount;
-  }
-  return options;
-}
-
-/** A guess, for what the dialog promises. The service decides. */
-export function changesInPlace({ model }: Context, { profile }: Choice): boolean {
-  return profile.on_demand && profile.pool === model.onDemand?.pool;
-}
-
-function firstChoice({ model }: Context, { courses }: Offer): Choice | null {
-  const all = courses.flatMap(course => course.profiles.map(profile => ({ course, profile })));
-  const open = all.filter(
-    ({ profile }) => isOpen(profile) && profile.profile !== model.lease?.profile
-  );
-  const first = open.find(({ profile }) => !profile.included) ?? open[0];
-  return first ? { ...first, ...UNADJUSTED } : null;
-}
-
-const isOpen = (profile: ProfileOffer) => !profile.refusal || profile.can_wait;
-const isSize = (option: Dial['option']) => option === 'vram' || option === 'ram';
-const adjustable = ({ dials, compute_follows_vram }: ProfileOffer) =>
-  dials.filter(
-    dial => dial.low < dial.high && !(compute_follows_vram && dial.option === 'compute')
-  );
+/** React calls it when an element becomes the chosen one, which in a long list may be out of sight. */
+const reveal = (element: HTMLElement | null) => element?.scrollIntoView({ block: 'nearest' });
 
 class Chooser extends ReactWidget {
   constructor(
@@ -86,12 +62,19 @@ class Chooser extends ReactWidget {
   }
 
   protected render(): JSX.Element {
+    const { model, trans } = this._context;
+    const isOwn = ({ course }: CourseOffer) => Number(course === model.lease?.course);
+    const courses = payers(this._offer).sort((a, b) => isOwn(b) - isOwn(a));
     return (
       <>
         <div role="alert">{this._refusal && <Warning>{this._refusal}</Warning>}</div>
-        {this._offer.courses.map(course => (
-          <fieldset key={course.course}>
-            <legend>{course.name}</legend>
+        {courses.map(course => (
+          <fieldset key={payerKey(course)}>
+            <legend>
+              {course.team
+                ? trans.__('%1, paid by your team %2', course.name, course.team)
+                : course.name}
+            </legend>
             {course.suggestion && <p className="fs-Hint">{course.suggestion.message}</p>}
             {course.profiles.map(profile => this._profile(course, profile))}
           </fieldset>
@@ -103,10 +86,16 @@ class Chooser extends ReactWidget {
 
   private _outcome(): string {
     const { trans, words } = this._context;
-    if (this.choice && changesInPlace(this._context, this.choice)) {
+    if (!this.choice) {
+      return trans.__('Nothing is chosen.');
+    }
+    if (isCurrent(this._context, this.choice)) {
+      return trans.__('This is what you have now, so nothing changes.');
+    }
+    if (changesInPlace(this._context, this.choice)) {
       return trans.__('Your server carries on, with no restart.');
     }
-    return this.choice?.profile.can_wait
+    return mustWait(this.choice)
       ? trans.__(
           'You will join the line, and can work on here until your turn comes. %1',
           words.expectedWait(this.choice.profile.estimate_s)
@@ -122,10 +111,11 @@ class Chooser extends ReactWidget {
   private _profile(course: CourseOffer, profile: ProfileOffer): JSX.Element {
     const { model, trans, words } = this._context;
     const chosen = this.choice?.profile === profile ? this.choice : null;
-    const choice: Choice = chosen ?? { course, profile, ...UNADJUSTED };
+    const choice: Choice = chosen ?? choiceOf(course, profile);
     const { price, lastsS } = previewPrice(profile, choice.amounts, choice.priority);
+    const warning = profile.closed_cards?.message ?? profile.refusal ?? profile.attach_refusal;
     const details = [
-      ...profile.dials.map(dial => this._amount(dial, choice.amounts[dial.option] ?? dial.default)),
+      ...profile.dials.map(dial => this._amount(choice, dial)),
       profile.simulated && trans.__('simulated'),
       lastsS !== null &&
         (profile.on_demand
@@ -133,7 +123,11 @@ class Chooser extends ReactWidget {
           : trans.__('your credits last %1', words.duration(lastsS)))
     ];
     return (
-      <div key={profile.profile} className={`fs-Choice ${chosen ? 'fs-mod-chosen' : ''}`}>
+      <div
+        key={profile.profile}
+        ref={chosen && reveal}
+        className={`fs-Choice ${chosen ? 'fs-mod-chosen' : ''}`}
+      >
         <label>
           <input
             type="radio"
@@ -145,16 +139,18 @@ class Chooser extends ReactWidget {
           />
           <strong>{profile.name}</strong>
           <span className="fs-Choice-price">
-            {words.price(price)}{' '}
+            {choice.priority && !profile.burst
+              ? trans.__('At most %1', words.price(price))
+              : words.price(price)}{' '}
             {profile.on_demand && price > 0 && (
               <span className="fs-Hint">{trans.__('while the GPU is in use')}</span>
             )}
           </span>
           <span className="fs-Hint">{details.filter(Boolean).join(' · ')}</span>
-          {profile.refusal && <Warning>{profile.refusal}</Warning>}
+          {warning && <Warning>{warning}</Warning>}
         </label>
         {chosen && adjustable(profile).map(dial => this._dial(chosen, dial))}
-        {chosen && profile.priority_factor && profile.can_wait && (
+        {chosen && profile.priority_factor && mustWait(chosen) && (
           <label className="fs-Choice-dial">
             <input
               type="checkbox"
@@ -164,7 +160,7 @@ class Chooser extends ReactWidget {
             {trans.__('Go ahead in the line, at a higher price')}
           </label>
         )}
-        {chosen && profile.can_wait && !model.hasSlice && (
+        {chosen && mustWait(chosen) && !model.hasSlice && (
           <label className="fs-Choice-dial">
             <input
               type="checkbox"
@@ -181,7 +177,7 @@ class Chooser extends ReactWidget {
   private _dial(choice: Choice, dial: Dial): JSX.Element {
     const { trans } = this._context;
     const { option, low, high } = dial;
-    const amount = choice.amounts[option] ?? dial.default;
+    const amount = amountOf(choice, dial);
     const { name, step } = {
       vram: { name: trans.__('VRAM'), step: 128 },
       compute: { name: trans.__('Compute'), step: 1 },
@@ -194,20 +190,26 @@ class Chooser extends ReactWidget {
         <input
           type="range"
           {...{ min: low, max: high, step, defaultValue: amount }}
-          aria-valuetext={this._amount(dial, amount)}
-          onChange={({ target }) =>
-            this._set({ ...choice, amounts: { ...choice.amounts, [option]: target.valueAsNumber } })
-          }
+          aria-valuetext={this._amount(choice, dial)}
+          onChange={({ target }) => this._set(resized(choice, option, target.valueAsNumber))}
         />
       </label>
     );
   }
 
-  private _amount({ option }: Dial, amount: number): string {
+  private _amount(choice: Choice, dial: Dial): string {
     const { trans, words } = this._context;
+    const { overcommit } = choice.profile;
+    const { option } = dial;
+    const amount = amountOf(choice, dial);
+    const sure = overcommit ? guaranteedShare(amount, overcommit) : amount;
+    const share = words.percent(amount, 1);
     return {
       vram: trans.__('%1 VRAM', words.size(amount)),
-      compute: trans.__('%1 of the card', words.percent(amount, 1)),
+      compute:
+        sure < amount
+          ? trans.__('up to %1 of the card, %2 guaranteed', share, words.percent(sure, 1))
+          : trans.__('%1 of the card', share),
       cpu: trans.__('%1 CPU', words.number(amount, 2)),
       ram: trans.__('%1 RAM', words.size(amount))
     }[option];

@@ -8,7 +8,7 @@ import type { CommandRegistry } from '@lumino/commands';
 import type { ReadonlyPartialJSONObject } from '@lumino/coreutils';
 import type { Widget } from '@lumino/widgets';
 
-import { messageOf } from './api';
+import { messageOf, Unanswered } from './api';
 import { askToNotify, canAskToNotify } from './attention';
 import { runCheck } from './check';
 import { Command } from './context';
@@ -18,6 +18,7 @@ import { backgroundIcon } from './icons';
 import { cancelJob, runInBackground } from './jobs';
 import { changeSlice, giveBack, joinLine, restart } from './moving';
 import type { SlicePanel } from './panel';
+import { mayShutDown } from './work';
 
 /** A narrower window has no room for two side panels. */
 const BOTH_SIDES_PX = 800;
@@ -37,7 +38,7 @@ export function addCommands(
 ): void {
   const { app, model, trans } = context;
 
-  /** A command is off while it runs, and a failure is shown with the server's own sentence. */
+  /** A command does nothing while it runs, and a failure is shown in the server's own words. */
   function add(id: string, { when, run, ...options }: Options, listed = true): void {
     let running = false;
     const setRunning = (value: boolean) => {
@@ -49,11 +50,20 @@ export function addCommands(
       ...options,
       isEnabled: args => !running && when(args),
       execute: async args => {
+        if (running) {
+          return;
+        }
         setRunning(true);
         try {
           await run(args);
         } catch (error) {
-          void showErrorMessage(options.label, messageOf(error));
+          const unanswered = trans.__(
+            'No answer came, so this may or may not have been done. It is safe to try again.'
+          );
+          void showErrorMessage(
+            options.label,
+            error instanceof Unanswered ? unanswered : messageOf(error)
+          );
         } finally {
           setRunning(false);
         }
@@ -72,8 +82,13 @@ export function addCommands(
     when: () => true,
     run: ({ section }) => {
       reveal(context, panel);
-      return panel.scrollTo(section as string | undefined);
+      void panel.scrollTo(section as string | undefined);
     }
+  });
+  add(Command.startAgain, {
+    label: trans.__('Start My Server Again'),
+    when: () => !!farewell.scene?.way,
+    run: () => farewell.leave()
   });
   add(Command.keepRunning, {
     label: trans.__('Keep My Server Running'),
@@ -119,10 +134,8 @@ export function addCommands(
     label: trans.__('Move Me When My Turn Comes'),
     when: () => live() && !!model.lease?.line?.position && !model.hasSlice,
     isToggled: () => !!model.lease?.line?.start_when_ready,
-    run: () => {
-      const { options, start_when_ready } = model.lease!.line!;
-      return model.send('line', 'POST', { ...options, start_when_ready: !start_when_ready });
-    }
+    run: ({ on = !model.lease?.line?.start_when_ready }) =>
+      model.send('line', 'POST', { ...model.lease!.line!.options, start_when_ready: on })
   });
   add(Command.notify, {
     label: trans.__('Notify Me When My Turn Comes'),
@@ -134,10 +147,8 @@ export function addCommands(
     label: trans.__('Stop My Server When the Job Ends'),
     when: free,
     isToggled: () => !!model.lease?.stop_when_job_ends,
-    run: () =>
-      model.lease?.stop_when_job_ends
-        ? model.send('stop', 'DELETE')
-        : model.send('stop', 'POST', { when: 'job_ends' })
+    run: ({ on = !model.lease?.stop_when_job_ends }) =>
+      on ? model.send('stop', 'POST', { when: 'job_ends' }) : model.send('stop', 'DELETE')
   });
   /** Those selected in the file browser, for its menu, or else the one in front. */
   const notebooks = ({ selected }: ReadonlyPartialJSONObject): string[] => {
@@ -200,7 +211,7 @@ export function addCommands(
       label: trans.__('Shut Down'),
       caption: trans.__('Frees its VRAM. Its variables are lost, and its files stay.'),
       when: () => !model.disconnected,
-      run: ({ kind, id }) => shutDown(context, kind === 'terminal', id as string)
+      run: ({ kind, id }) => shutDown(context, kind as string, id as string)
     },
     false
   );
@@ -220,9 +231,13 @@ function reveal({ app }: Context, panel: Widget): void {
   panel.activate();
 }
 
-async function shutDown({ app, model }: Context, terminal: boolean, id: string): Promise<void> {
+async function shutDown(context: Context, kind: string, id: string): Promise<void> {
+  const { app, model } = context;
   const { kernels, sessions, terminals } = app.serviceManager;
-  if (terminal) {
+  if (!(await mayShutDown(context, kind, id))) {
+    return;
+  }
+  if (kind === 'terminal') {
     await terminals.shutdown(id);
   } else {
     await sessions.refreshRunning();

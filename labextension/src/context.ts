@@ -6,11 +6,13 @@ import type { ISignal } from '@lumino/signaling';
 import { useEffect, useReducer } from 'react';
 
 import type { Documents } from './documents';
+import type { HubPages } from './hub';
 import type { SliceModel } from './model';
 import type { Words } from './words';
 
 export const Command = {
   open: 'fracspawner:open-panel',
+  startAgain: 'fracspawner:start-again',
   keepRunning: 'fracspawner:keep-running',
   giveBack: 'fracspawner:give-back',
   change: 'fracspawner:change-slice',
@@ -44,7 +46,7 @@ export interface Context {
   words: Words;
   preferences: Preferences;
   /** Null outside a hub. */
-  spawnUrl: string | null;
+  hub: HubPages | null;
   statementUrl: () => string;
 }
 

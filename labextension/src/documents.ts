@@ -3,14 +3,19 @@
 import type { JupyterFrontEnd } from '@jupyterlab/application';
 import type { IDocumentManager } from '@jupyterlab/docmanager';
 import type { DocumentRegistry } from '@jupyterlab/docregistry';
+import { UUID } from '@lumino/coreutils';
 
 const ANSWER_MS = 300;
 const SAVE_MS = 30_000;
 
-type Message = { kind: 'save' } | { kind: 'saving' } | { kind: 'saved'; failed: string[] };
+type Message =
+  | { kind: 'save' }
+  | { kind: 'saving'; tab: string; paths: string[] }
+  | { kind: 'saved'; tab: string; failed: string[] };
 
 export class Documents {
   private _channel: BroadcastChannel;
+  private _tab = UUID.uuid4();
 
   constructor(
     private _app: JupyterFrontEnd,
@@ -21,8 +26,9 @@ export class Documents {
     );
     this._channel.addEventListener('message', ({ data }: MessageEvent<Message>) => {
       if (data.kind === 'save' && this._dirty.length) {
-        this._send({ kind: 'saving' });
-        void this.save().then(failed => this._send({ kind: 'saved', failed }));
+        const tab = this._tab;
+        this._send({ kind: 'saving', tab, paths: this.unsaved });
+        void this.save().then(failed => this._send({ kind: 'saved', tab, failed }));
       }
     });
   }
@@ -32,22 +38,25 @@ export class Documents {
     return this._dirty.map(context => context.path);
   }
 
-  /** Gives the paths that could not be saved. */
-  async save(except: string[] = []): Promise<string[]> {
-    const contexts = this._dirty.filter(context => !except.includes(context.path));
+  /** Gives the paths that could not be saved. It waits while Lab asks about a changed file. */
+  async save(paths = this.unsaved): Promise<string[]> {
+    const contexts = this._dirty.filter(context => paths.includes(context.path));
     const results = await Promise.allSettled(contexts.map(context => context.save()));
     return contexts.filter((_, i) => results[i].status === 'rejected').map(({ path }) => path);
   }
 
-  /** In Notebook 7, each document has a tab of its own. */
+  /**
+   * In Notebook 7, each document has a tab of its own. A save that another tab has not finished in
+   * time has failed: that tab may be showing a question that nobody sees.
+   */
   async saveEverywhere(): Promise<string[]> {
     const failed: string[] = [];
-    let pending = 0;
+    const pending = new Map<string, string[]>();
     const listen = ({ data }: MessageEvent<Message>) => {
       if (data.kind === 'saving') {
-        pending++;
+        pending.set(data.tab, data.paths);
       } else if (data.kind === 'saved') {
-        pending--;
+        pending.delete(data.tab);
         failed.push(...data.failed);
       }
     };
@@ -57,9 +66,9 @@ export class Documents {
     const deadline = Date.now() + SAVE_MS;
     do {
       await new Promise(resolve => setTimeout(resolve, ANSWER_MS));
-    } while (pending > 0 && Date.now() < deadline);
+    } while (pending.size > 0 && Date.now() < deadline);
     this._channel.removeEventListener('message', listen);
-    return failed;
+    return [...new Set([...failed, ...[...pending.values()].flat()])];
   }
 
   /** For a file that a program writes. If it is open and unchanged, it is read again. */

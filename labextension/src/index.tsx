@@ -9,7 +9,6 @@ import {
 } from '@jupyterlab/application';
 import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { ICommandPalette } from '@jupyterlab/apputils';
-import { URLExt } from '@jupyterlab/coreutils';
 import { IDocumentManager } from '@jupyterlab/docmanager';
 import { IDefaultFileBrowser } from '@jupyterlab/filebrowser';
 import { ISettingRegistry } from '@jupyterlab/settingregistry';
@@ -26,10 +25,12 @@ import { addCommands } from './commands';
 import type { Context, Preferences } from './context';
 import { Documents } from './documents';
 import { Farewell } from './farewell';
+import { HubPages } from './hub';
 import { announceJobEnds } from './jobs';
 import { addMarks } from './marks';
 import { SliceModel } from './model';
 import { SlicePanel } from './panel';
+import { squeezeToFit } from './squeeze';
 import { StatusItem } from './statusbar';
 import { Words } from './words';
 
@@ -109,8 +110,9 @@ const plugin: JupyterFrontEndPlugin<void> = {
     } else {
       app.shell.add(item, 'top', { rank: 10_001 });
     }
+    squeezeToFit(item);
 
-    addBanners(context);
+    addBanners(context, farewell);
     addAttention(context);
     addMarks(context);
     // Lab shows no notification that is raised before it has started.
@@ -139,12 +141,12 @@ function follow(settings: ISettingRegistry.ISettings, { model, preferences }: Co
 function hubUrls(
   { urls }: JupyterFrontEnd.IPaths,
   model: SliceModel
-): Pick<Context, 'spawnUrl' | 'statementUrl'> {
+): Pick<Context, 'hub' | 'statementUrl'> {
   const { hubHost = '', hubPrefix = '', hubUser = '', hubServerName = '' } = urls;
-  const server = [hubUser, hubServerName].filter(Boolean).map(encodeURIComponent);
+  const server = [hubUser, hubServerName].filter(Boolean);
   const page = `${hubHost}${hubPrefix.replace(/hub\/$/, '')}services/fracspawner/`;
   return {
-    spawnUrl: hubPrefix ? hubHost + URLExt.join(hubPrefix, 'spawn', ...server) : null,
+    hub: hubPrefix ? new HubPages(hubHost + hubPrefix, server) : null,
     statementUrl: () => model.lease?.page_url ?? page
   };
 }

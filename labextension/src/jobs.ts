@@ -3,7 +3,6 @@
 import { Notification } from '@jupyterlab/apputils';
 import { UUID } from '@lumino/coreutils';
 
-import { request, statusOf } from './api';
 import type { Job } from './api';
 import { confirm } from './confirm';
 import { Command } from './context';
@@ -13,23 +12,21 @@ export function isUnfinished({ state }: Job): boolean {
   return state === 'queued' || state === 'waiting' || state === 'running';
 }
 
+/** By notebook, the id of a submission that got no answer. A repeat of it makes no second job. */
+const unanswered = new Map<string, string>();
+
 /** The job reads the file, so nothing is submitted unless its latest changes are in it. */
 export async function runInBackground(context: Context, notebook: string): Promise<void> {
   const { model, documents, trans } = context;
   if ((await documents.saveEverywhere()).includes(notebook)) {
     throw new Error(trans.__('%1 could not be saved, so it was not run.', notebook));
   }
-  const init = { method: 'POST', body: { notebook, id: UUID.uuid4() } };
-  try {
-    await request(model.server, 'jobs', init);
-  } catch (error) {
-    if (statusOf(error) !== null) {
-      throw error;
-    }
-    // Only the answer may have been lost. With the same id, a repeat makes no second job.
-    await request(model.server, 'jobs', init);
-  }
-  await model.refresh();
+  const earlier = unanswered.get(notebook);
+  const isOver = model.jobs.some(job => job.id === earlier && !isUnfinished(job));
+  const id = earlier && !isOver ? earlier : UUID.uuid4();
+  unanswered.set(notebook, id);
+  await model.send('jobs', 'POST', { notebook, id });
+  unanswered.delete(notebook);
 }
 
 export async function cancelJob({ model, trans }: Context, id: string): Promise<void> {

@@ -17,12 +17,15 @@ const SHORTEST_RUN_S = 0.5;
 const LAG_S = 2.5;
 /** How far back a reading looks. */
 const READING_S = 6;
+/** The page's clock and the server's agree to about this. */
+const SKEW_S = 0.5;
 const DISTURBED_PART = 0.25;
 
 interface Run {
   start: number;
   end: number;
-  kernel: string | undefined;
+  /** The `key` of its kernel as a holder, which takes in the programs that the kernel starts. */
+  key: string;
 }
 
 export function addMarks(context: Context): void {
@@ -47,7 +50,7 @@ export function addMarks(context: Context): void {
     lastEnd.set(notebook, end);
     if (model.lease?.vram_mib && end - start >= SHORTEST_RUN_S) {
       const kernel = (notebook.parent as NotebookPanel | null)?.sessionContext?.session?.kernel?.id;
-      unjudged.set(cell, { start, end, kernel });
+      unjudged.set(cell, { start, end, key: `k${kernel?.slice(0, 8)}` });
     }
   });
 
@@ -58,8 +61,7 @@ export function addMarks(context: Context): void {
         unjudged.delete(cell);
       } else if ((model.readings.at(-1)?.[0] ?? 0) >= run.end + LAG_S) {
         unjudged.delete(cell);
-        const usesGpu = model.memory?.holders.some(({ id }) => id === run.kernel);
-        const disturbed = usesGpu ? disturbances(run, model.points, model.readings) : [];
+        const disturbed = usedGpu(run, model.points) ? disturbances(run, model.readings) : [];
         if (disturbed.length) {
           mark(context, cell as CodeCell, disturbed);
         }
@@ -68,11 +70,19 @@ export function addMarks(context: Context): void {
   });
 }
 
-/** The readings that tell against a run: none, unless it used the GPU and enough of them do. */
-function disturbances({ start, end }: Run, points: Point[], readings: Reading[]): Reading[] {
-  if (!points.some(([at, , , share]) => share !== null && at > start && at <= end + LAG_S)) {
-    return [];
-  }
+/** Whether the run's own kernel, or a program that it started, did GPU work during the run. */
+function usedGpu({ start, end, key }: Run, points: Point[]): boolean {
+  const from = start + Math.min(SKEW_S, (end - start) / 2);
+  const during = points.filter(([at]) => at > from && at <= end);
+  const after = points.find(([at]) => at > end);
+  const workedAt = (point?: Point) => point?.[5][key] ?? -Infinity;
+  // A point has only the latest work, which may be the next cell's. A short run has no other.
+  const latest = during.length ? end : Infinity;
+  return [...during, after].some(point => workedAt(point) > from && workedAt(point) <= latest);
+}
+
+/** The readings that tell against a run: none, unless enough of them do. */
+function disturbances({ start, end }: Run, readings: Reading[]): Reading[] {
   // The readings that say least about the cells before and after it.
   const last = readings.find(([at]) => at >= end)?.[0] ?? end;
   const spans = [

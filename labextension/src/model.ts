@@ -8,7 +8,7 @@ import type { ServerConnection, ServiceManager } from '@jupyterlab/services';
 import { Poll } from '@lumino/polling';
 import { Signal } from '@lumino/signaling';
 
-import { NEWS_EVENT, request, statusOf } from './api';
+import { NEWS_EVENT, request, requestWithRetry, statusOf } from './api';
 import type { Job, Lease, Memory, OnDemand, Point, Reading, View } from './api';
 
 export const HISTORY_S = 15 * 60;
@@ -112,6 +112,11 @@ export class SliceModel {
     return this.lease?.state === 'stopping' || this.lease?.state === 'ended';
   }
 
+  /** It is known to be stopping or stopped, and not just silent. */
+  get stopped(): boolean {
+    return this.stopping || this.connection === 'stopped';
+  }
+
   /** The service's figures are no longer being renewed. */
   get old(): boolean {
     return this.disconnected || !!this.view?.away;
@@ -156,10 +161,13 @@ export class SliceModel {
     this._inputAt = Date.now();
   }
 
-  /** Asks the server for a change, and then for how things stand. */
+  /** Asks the server for a change that is safe to repeat, and then for how things stand. */
   async send(route: string, method: string, body?: object): Promise<void> {
-    await request(this.server, route, { method, body });
-    await this.refresh();
+    try {
+      await requestWithRetry(this.server, route, { method, body });
+    } finally {
+      await this.refresh();
+    }
   }
 
   async refresh(): Promise<void> {

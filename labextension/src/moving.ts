@@ -3,15 +3,17 @@
  * otherwise by a restart. Nothing that is running is ended without asking.
  */
 
-import { messageOf, Refused, request } from './api';
+import { Refused, request, requestWithRetry } from './api';
 import type { Offer, UserOptions } from './api';
 import { askToNotify } from './attention';
-import { changesInPlace, choose, optionsOf } from './chooser';
-import type { Choice } from './chooser';
+import { changesInPlace, isCurrent, mustWait, optionsOf } from './choice';
+import type { Choice } from './choice';
+import { choose } from './chooser';
+import type { Rebuff } from './chooser';
 import { confirm } from './confirm';
 import type { Context } from './context';
 import type { Farewell } from './farewell';
-import { isUnfinished } from './jobs';
+import { mayEndAllWork } from './work';
 
 export async function giveBack(context: Context, farewell: Farewell): Promise<void> {
   const { model, trans } = context;
@@ -34,14 +36,24 @@ export async function giveBack(context: Context, farewell: Farewell): Promise<vo
 }
 
 export async function changeSlice(context: Context, farewell: Farewell): Promise<void> {
-  const offer = await request<Offer>(context.model.server, 'offer');
-  let choice: Choice | null = null;
-  let refusal: string | null = null;
-  while ((choice = await choose(context, offer, choice, refusal))) {
+  let rebuff: Rebuff | null = null;
+  for (;;) {
+    // A refusal means that what was on offer has changed, so it is read each time.
+    const offer = await request<Offer>(context.model.server, 'offer').catch(error => {
+      throw rebuff ? new Error(rebuff.message) : error;
+    });
+    const choice = await choose(context, offer, rebuff);
+    if (!choice || isCurrent(context, choice)) {
+      return;
+    }
     try {
       return await take(context, farewell, choice);
     } catch (error) {
-      refusal = messageOf(error);
+      if (!(error instanceof Refused)) {
+        throw error;
+      }
+      const waits: boolean = error.reason === 'nothing_free' && !changesInPlace(context, choice);
+      rebuff = { choice: { ...choice, noneFree: waits }, message: error.message };
     }
   }
 }
@@ -65,7 +77,7 @@ async function take(context: Context, farewell: Farewell, choice: Choice): Promi
       }
     }
   }
-  return choice.profile.can_wait
+  return mustWait(choice)
     ? joinLine(context, { ...options, start_when_ready: choice.startWhenReady })
     : restart(context, farewell, options, choice.profile.name);
 }
@@ -78,15 +90,15 @@ export async function restart(
   name: string
 ): Promise<void> {
   const { model, documents, trans } = context;
-  if (!(await mayEndJobs(context))) {
+  if (!(await mayEndAllWork(context))) {
     return;
   }
   const failed = await documents.saveEverywhere();
   if (failed.length) {
     throw new Error(trans.__('%1 could not be saved, so your server runs on.', failed.join(', ')));
   }
-  await farewell.restartAs(name, () =>
-    request(model.server, 'stop', { method: 'POST', body: { then: options } })
+  await farewell.move.ask(name, () =>
+    requestWithRetry(model.server, 'stop', { method: 'POST', body: { then: options } })
   );
 }
 
@@ -110,21 +122,5 @@ async function mayEndGpuProcesses(context: Context, refusal: string): Promise<bo
     trans.__('End what uses the GPU?'),
     [...what, why, trans.__('Your server and your files stay.')],
     trans.__('End it and give the GPU back')
-  );
-}
-
-async function mayEndJobs({ app, model, trans }: Context): Promise<boolean> {
-  const { kernels } = app.serviceManager;
-  await kernels.refreshRunning();
-  const busy = Array.from(kernels.running()).some(kernel => kernel.execution_state === 'busy');
-  const { holders = [], parked = [] } = model.memory ?? {};
-  const scripts = [...holders, ...parked].some(holder => holder.kind !== 'kernel');
-  if (!busy && !scripts && !model.jobs.some(isUnfinished)) {
-    return true;
-  }
-  return confirm(
-    trans.__('A job is still running'),
-    [trans.__('Moving to another server ends it. Your files stay.')],
-    trans.__('End it and move')
   );
 }

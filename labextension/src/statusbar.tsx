@@ -14,6 +14,14 @@ export function StatusItem({ context }: Props): JSX.Element | null {
   if (!preferences.statusBar || !model.view || (model.standalone && !model.memory)) {
     return null;
   }
+  const label = model.stopped ? (
+    <span className="fs-Status-stopped">
+      <Shape of="warning" />
+      {trans.__('Server stopped')}
+    </span>
+  ) : (
+    <Figures context={context} />
+  );
   return (
     <button
       className={`fs-Status ${model.old ? 'fs-mod-old' : ''}`}
@@ -23,6 +31,15 @@ export function StatusItem({ context }: Props): JSX.Element | null {
         void app.commands.execute(Command.open, { section });
       }}
     >
+      {label}
+    </button>
+  );
+}
+
+function Figures({ context }: Props): JSX.Element {
+  const { model, trans } = context;
+  return (
+    <>
       {model.old && (
         <span className="fs-Status-old">
           <Shape of="warning" />
@@ -34,7 +51,7 @@ export function StatusItem({ context }: Props): JSX.Element | null {
       <Vram context={context} />
       <Neighbours context={context} />
       <Place context={context} />
-    </button>
+    </>
   );
 }
 
@@ -49,7 +66,9 @@ function Credits({ context: { model, trans, words } }: Props): JSX.Element | nul
       <span className={`fs-Status-credits ${timeLeftS === null ? '' : 'fs-mod-medium'}`}>
         {lease.remaining === null
           ? lease.profile_name
-          : trans.__('%1 credits', words.balance(lease.remaining))}
+          : lease.team
+            ? trans.__('%1 team credits', words.balance(lease.remaining))
+            : trans.__('%1 credits', words.balance(lease.remaining))}
       </span>
       {timeLeftS !== null && (
         <span className="fs-Status-time">

@@ -1,7 +1,7 @@
 /**
  * The banners, for what has a deadline or keeps the user waiting.
  *
- * They take no focus and block no work. Unlike a notification, "do not disturb" does not hide one.
+ * They take no focus and cover nothing. Unlike a notification, "do not disturb" does not hide one.
  */
 
 import { ReactWidget } from '@jupyterlab/ui-components';
@@ -10,20 +10,29 @@ import React from 'react';
 
 import { useSignal } from '../context';
 import type { Context, Props } from '../context';
+import type { Farewell } from '../farewell';
 import { ReleaseBanner, WaitBanner } from './demand';
+import { GoneBanner } from './gone';
 import { MissedTurnBanner, TurnBanner } from './line';
 import { saveBeforeStops, StopBanner } from './stop';
 
-export function addBanners(context: Context): void {
-  const widget = ReactWidget.create(<Banners context={context} />);
+export function addBanners(context: Context, farewell: Farewell): void {
+  const widget = ReactWidget.create(<Banners {...{ context, farewell }} />);
   widget.addClass('fs-Banners');
   Widget.attach(widget, document.body);
+  // The rest of the page gives up as much room as they take.
+  new ResizeObserver(() => {
+    document.body.style.setProperty('--fs-banners-height', `${widget.node.offsetHeight}px`);
+    context.app.shell.update();
+  }).observe(widget.node);
   saveBeforeStops(context);
 }
 
-function Banners({ context }: Props): JSX.Element | null {
+function Banners({ context, farewell }: Props & { farewell: Farewell }): JSX.Element | null {
   const { model, trans } = context;
   useSignal(model.changed);
+  useSignal(farewell.changed);
+  const { scene } = farewell;
   const { stop, line, missed_turn: missed } = model.lease ?? {};
   const { onDemand } = model;
   const release = onDemand?.release;
@@ -39,12 +48,12 @@ function Banners({ context }: Props): JSX.Element | null {
     line?.position === 0 && <TurnBanner key={line.lease_id} {...{ context, line }} />,
     missed && !line && <MissedTurnBanner key={missed.at} {...{ context, missed }} />
   ].filter(Boolean);
-  if (model.old || model.stopping || !banners.length) {
+  if (!scene && (model.old || !banners.length)) {
     return null;
   }
   return (
     <div role="region" aria-label={trans.__('Notices about your server')}>
-      {banners}
+      {scene ? <GoneBanner {...{ context, scene }} /> : banners}
     </div>
   );
 }

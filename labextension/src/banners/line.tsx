@@ -22,7 +22,8 @@ export function TurnBanner({ context, line }: Props & { line: Line }): JSX.Eleme
           {trans.__(
             '%1. Taking it saves your documents and restarts your kernels.',
             words.price(line.price)
-          )}
+          )}{' '}
+          {!!line.options.team_pays && trans.__('Your team pays.')}
         </span>
       </div>
       <div className="fs-Actions">

@@ -12,31 +12,44 @@ import { LAST_CALL_S, useHiding, useTick } from './timing';
 
 const SAVE_EVERY_MS = 3000;
 
+/** The documents whose save for the coming stop has not succeeded, so far or at all. */
+const unsettled = new Set<string>();
+
 /** A stop that the service no longer confirms may not come, but saving for it costs nothing. */
 export function saveBeforeStops({ model, documents }: Context): void {
   let warned = false;
-  let saving = false;
-  let failed: string[] = [];
   const save = () => {
     const stop = model.lease?.stop;
     if (!stop?.warn || model.disconnected || model.stopping) {
       warned = false;
-      failed = [];
-    } else if (!saving && (!warned || Math.abs(model.secondsUntil(stop.at)) < LAST_CALL_S)) {
-      warned = saving = true;
-      // Lab shows a dialog for each failure, so a document gets one try.
-      void documents.save(failed).then(more => {
-        failed.push(...more);
-        saving = false;
-      });
+      unsettled.clear();
+    } else if (!warned || Math.abs(model.secondsUntil(stop.at)) < LAST_CALL_S) {
+      warned = true;
+      // Lab shows a dialog for each failure, so a document gets one try. Each is saved by itself,
+      // so that a question about one holds up no other.
+      for (const path of documents.unsaved.filter(each => !unsettled.has(each))) {
+        unsettled.add(path);
+        void documents.save([path]).then(failed => !failed.length && unsettled.delete(path));
+      }
     }
   };
   model.changed.connect(() => !warned && save());
   setInterval(save, SAVE_EVERY_MS);
 }
 
+function savingText({ documents, trans }: Context): string {
+  const { unsaved } = documents;
+  const stuck = unsaved.filter(path => unsettled.has(path)).join(', ');
+  if (stuck) {
+    return trans.__('Not saved yet: %1.', stuck);
+  }
+  return unsaved.length
+    ? trans.__('Your open documents will be saved first.')
+    : trans.__('Your open documents are saved.');
+}
+
 export function StopBanner({ context, stop }: Props & { stop: Stop }): JSX.Element | null {
-  const { model, documents, trans } = context;
+  const { model, trans } = context;
   useTick();
   const leftS = model.secondsUntil(stop.at);
   const [hidden, hide] = useHiding(leftS);
@@ -54,11 +67,7 @@ export function StopBanner({ context, stop }: Props & { stop: Stop }): JSX.Eleme
             : trans.__('Your server is about to stop')}
         </strong>
         <span role="alert">{stop.message}</span>
-        <span className="fs-Hint">
-          {documents.unsaved.length
-            ? trans.__('Your open documents will be saved first.')
-            : trans.__('Your open documents are saved.')}
-        </span>
+        <span className="fs-Hint">{savingText(context)}</span>
       </div>
       <div className="fs-Actions">
         {stop.can_keep_running && (
@@ -67,7 +76,7 @@ export function StopBanner({ context, stop }: Props & { stop: Stop }): JSX.Eleme
           </Action>
         )}
         {model.lease?.stop_when_job_ends && stop.reason === 'user' && (
-          <Action context={context} command={Command.stopAfterJob} main>
+          <Action context={context} command={Command.stopAfterJob} args={{ on: false }} main>
             {trans.__('Keep running')}
           </Action>
         )}

@@ -20,8 +20,9 @@ export function Credits({ context }: Props): JSX.Element | null {
     <Section name="Credits" title={trans.__('Credits')}>
       <Facts
         rows={[
+          [trans.__('Paid by'), lease.team && trans.__('Your team %1', lease.team)],
           [
-            trans.__('Balance'),
+            lease.team ? trans.__('Team balance') : trans.__('Balance'),
             lease.remaining === null ? trans.__('No limit') : words.balance(lease.remaining)
           ],
           [
@@ -66,7 +67,9 @@ export function Controls({ context }: Props): JSX.Element | null {
           type="checkbox"
           checked={lease.stop_when_job_ends}
           disabled={!app.commands.isEnabled(Command.stopAfterJob)}
-          onChange={() => void app.commands.execute(Command.stopAfterJob)}
+          onChange={({ target }) =>
+            void app.commands.execute(Command.stopAfterJob, { on: target.checked })
+          }
         />
         {trans.__('Stop when my job ends')}
       </label>

@@ -55,11 +55,25 @@ export class SlicePanel extends ReactWidget {
 }
 
 function Contents({ context }: Props): JSX.Element {
-  useSignal(context.model.changed);
+  const { model, trans } = context;
+  useSignal(model.changed);
+  if (model.stopped) {
+    return (
+      <div className="fs-Heading">
+        <h2>{model.lease?.profile_name ?? trans.__('Credits and GPU slice')}</h2>
+        <Warning>
+          {trans.__('Your server has stopped.')} {model.lease?.end_message}
+        </Warning>
+        <a href={context.statementUrl()} target="_blank" rel="noopener">
+          {trans.__('Your statement')}
+        </a>
+      </div>
+    );
+  }
   return (
     <>
       <Heading context={context} />
-      <div className={context.model.old ? 'fs-mod-old' : ''}>
+      <div className={model.old ? 'fs-mod-old' : ''}>
         <WaitingLine context={context} />
         <Demand context={context} />
         <Jobs context={context} />

@@ -47,7 +47,9 @@ function Ticket({ context, line }: Props & { line: Line }): JSX.Element {
               type="checkbox"
               checked={line.start_when_ready}
               disabled={!app.commands.isEnabled(Command.startWhenReady)}
-              onChange={() => void app.commands.execute(Command.startWhenReady)}
+              onChange={({ target }) =>
+                void app.commands.execute(Command.startWhenReady, { on: target.checked })
+              }
             />
             {trans.__('Move me when my turn comes')}
           </label>

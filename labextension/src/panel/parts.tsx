@@ -52,7 +52,10 @@ interface ActionProps extends Props {
   children: ReactNode;
 }
 
-/** It stays focusable while its command is off, so that a keyboard does not lose its place. */
+/**
+ * It stays focusable while its command is off, so that a keyboard does not lose its place. It ignores
+ * the second click of a double click, which may have been meant for a button that was there before.
+ */
 export function Action({ context, command, args, main, name, children }: ActionProps): JSX.Element {
   const { commands } = context.app;
   const enabled = commands.isEnabled(command, args);
@@ -62,7 +65,9 @@ export function Action({ context, command, args, main, name, children }: ActionP
       title={commands.caption(command, args)}
       aria-label={name}
       aria-disabled={!enabled}
-      onClick={() => enabled && void commands.execute(command, args)}
+      onClick={({ detail: clicks }) =>
+        enabled && clicks < 2 && void commands.execute(command, args)
+      }
     >
       {children}
     </button>

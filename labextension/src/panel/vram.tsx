@@ -20,7 +20,10 @@ export function Vram({ context }: Props): JSX.Element | null {
   }
   const top = Math.max(memory.limit_mib, memory.peak_mib) * HEADROOM;
   const held = Object.fromEntries(memory.holders.map(({ key, mib }) => [key, mib]));
-  const shown: Point[] = [...points, [view.clock, memory.used_mib, memory.peak_mib, null, held]];
+  const shown: Point[] = [
+    ...points,
+    [view.clock, memory.used_mib, memory.peak_mib, null, held, {}]
+  ];
   // Oldest first, so that a band keeps its place and its colour when another outgrows it.
   const since = (key: string) => shown.findIndex(point => key in point[4]);
   const bands = memory.holders
