@@ -132,7 +132,10 @@ class _OfferBuilder:
             choices.check_entitled(course, role, key, profile)
             # It can be picked if its smallest sizes can start, even where its defaults cannot.
             least = choices.priced(self.tx, key, course, choices.least_options(profile), card_mib)
-            if self.evaluation.decide(replace(least, team=team)) == Decision.WAIT and offer.free == 0:
+            if (
+                self.evaluation.decide(replace(least, team=team)) == Decision.WAIT
+                and offer.free == 0
+            ):
                 self._describe_wait(offer, choice, pool_id or "")
             if course and least.shape.on_demand:
                 offer.attach_refusal = self.evaluation.credit(course, team).shortage(least.rate)

@@ -253,7 +253,7 @@ class CreditCheck:
         )
 
     def _until(self, at: int) -> int | None:
-        """Whole minutes for a time that is far off, so that an offer does not change each second."""
+        """Whole minutes for a distant time, so that an offer does not change each second."""
         seconds = at - self._tx.now
         return None if at == NEVER else seconds if seconds < HOUR_S else seconds - seconds % 60
 
