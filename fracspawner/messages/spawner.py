@@ -192,9 +192,12 @@ class Spendable(Message):
     """In all. A budget or a fund can make it less than the sum of `parts`."""
     parts: list[CreditPart]
     """In the order in which they lapse, and so are spent."""
+    drawn: float = 0
+    """The credits an hour that other servers take from the same allowance, such as teammates'."""
 
     def lasts_s(self, price: float) -> int:
-        return seconds_credits_last(price, self.left, [(x.left, x.lapses_s) for x in self.parts])
+        parts = [(part.left, part.lapses_s) for part in self.parts]
+        return seconds_credits_last(price + self.drawn, self.left, parts)
 
 
 class ClosedCards(Message):
