@@ -250,6 +250,7 @@ class CreditCheck:
         return Spendable(
             left=left / MICRO,
             parts=[CreditPart(left=x / MICRO, lapses_s=self._until(at)) for at, x in parts],
+            drawn=self._other_rate / MICRO if self._wallet else 0,
         )
 
     def _until(self, at: int) -> int | None:
