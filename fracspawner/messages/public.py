@@ -365,7 +365,7 @@ class AlertView(Message):
     kind: str
     """interference, overrun, outside, card_error, card_lost, no_cards, lab_shortfall,
     hub_unreachable, stop_overdue, server_silent, server_unmanaged, no_parking, budget_low,
-    fund_low or receiver_failing."""
+    fund_low, course_requested, everyone_open or receiver_failing."""
     message: str
     card: str | None
     course: str | None
