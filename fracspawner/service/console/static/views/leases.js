@@ -23,6 +23,7 @@ const ENDINGS = {
   expired: 'Wait expired',
   staff: 'Stopped by staff'
 };
+const QUEUED = ['waiting', 'held'];
 const EXPLAINED = ['start_failed', 'staff', 'card_lost', 'budget'];
 
 /**
@@ -129,7 +130,7 @@ export function leaseTable(label, leases, { me, zone, people, courseName, staff,
       title: 'Credits',
       numeric: true,
       sort: cost,
-      cell: lease => [credits(cost(lease)), more(aboutSeat(lease))]
+      cell: lease => [credits(cost(lease)), more(lease.team ? `Team ${lease.team}` : aboutSeat(lease))]
     },
     staff && { title: '', cell: lease => lease.course && actions(lease.course, lease, zone) }
   ];
@@ -149,14 +150,18 @@ export function leaseTable(label, leases, { me, zone, people, courseName, staff,
 function actions(course, lease, zone) {
   const about = `${lease.user}, ${when(lease.created, zone)}`;
   const over = ['stopping', 'ended'].includes(lease.state);
+  // A lab keeps a seat's place by itself, at the front of the line, and would take it again.
+  const keptForSeat = lease.seat_charged !== null && QUEUED.includes(lease.state);
   const moveUp = atOnce(async () => {
     await send('POST', `courses/${escaped(course)}/leases/${escaped(lease.id)}/move-up`);
     return `${lease.user} was moved to the front of the line.`;
   });
   const what = lease.seat_charged === null ? about : `${lease.user}'s lab seat`;
   return [
-    waits(lease) && !lease.moved_up && action('Move up', about, moveUp),
-    !over && action('Stop', about, () => askToStop(course, lease.id, lease.user)),
+    waits(lease) && !lease.moved_up && !keptForSeat && action('Move up', about, moveUp),
+    !over &&
+      !keptForSeat &&
+      action('Stop', about, () => askToStop(course, lease.id, lease.user, lease.state)),
     cost(lease) > 0 &&
       action('Refund', about, () => askToRefund(course, lease.id, what, cost(lease)))
   ];
@@ -167,17 +172,21 @@ function actions(course, lease, zone) {
  * @param {string} leaseId
  * @param {string} user
  */
-export function askToStop(course, leaseId, user) {
+export function askToStop(course, leaseId, user, state = 'running') {
+  const inLine = QUEUED.includes(state);
   const content = [
     field('Reason', 'why', { help: `${user} is shown it. Their files are kept.`, maxlength: 500 }),
-    check('Warn them first, so that they can save their work', 'notice', { checked: true })
+    state === 'running' &&
+      check('Warn them first, so that they can save their work', 'notice', { checked: true })
   ];
   /** @param {FormValues} values */
   const stop = async values => {
     await send('POST', `courses/${escaped(course)}/leases/${escaped(leaseId)}/stop`, values);
+    if (inLine) return `${user} was taken out of the line.`;
     return values.notice ? `${user} is being warned of the stop.` : `${user}'s server is stopping.`;
   };
-  ask(`Stop ${user}'s server`, content, 'Stop the server', stop, 'danger');
+  if (inLine) ask(`Take ${user} out of the line`, content, 'Take them out', stop, 'danger');
+  else ask(`Stop ${user}'s server`, content, 'Stop the server', stop, 'danger');
 }
 
 export const reasonField = () =>
