@@ -93,6 +93,7 @@ def test_every_page_is_read_and_only_active_students_are_taken(world, platform):
         ("No Login", "no_login", None),
         ("teacher", "staff", None),
     ]
+    assert "gives no login for some" in done.notices[0]
     assert synchronise(world).unchanged == 2
 
 

@@ -31,7 +31,7 @@ def take(tx: Tx, launch: Launch) -> None:
     # First, so that nothing of a deleted person with this login is read, or put to their name.
     renaming.make_way(tx, [launch.user])
     tx = tx.acting_as(Actor(Source.LAUNCH, launch.user))
-    if row.may_ask and launch.role == Role.INSTRUCTOR and tx.settings.lti.course_requests:
+    if row.may_ask and launch.role == "instructor" and tx.settings.lti.course_requests:
         _ask_for_course(tx, row, launch)
     course = tx.course(row.course_id)
     if course is not None and course.archived_at is None:
@@ -48,7 +48,7 @@ def _note_course(tx: Tx, launch: Launch) -> PlatformCourse:
         row.members_url, row.client_id = members.url, members.client_id
         row.login_claim = members.login_claim
         # The link that an instructor last used, since a student's may be for a few students.
-        if row.resource_link is None or launch.role == Role.INSTRUCTOR:
+        if row.resource_link is None or launch.role == "instructor":
             row.resource_link = members.resource_link or row.resource_link
     return row
 

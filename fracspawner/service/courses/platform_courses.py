@@ -31,7 +31,7 @@ def linked_to(tx: Tx, course_id: str) -> list[PlatformCourse]:
 
 def link(tx: Tx, row: PlatformCourse, course: Course | None) -> None:
     """With None, unlink it. Those who were enrolled stay, and no launch asks for a course again."""
-    old, new = row.course_id, course and course.id
+    old, new = row.course_id, None if course is None else course.id
     row.course_id, row.may_ask = new, False
     if old == new:
         return

@@ -22,6 +22,10 @@ from fracspawner.store.transaction import Tx
 
 _NO_LINE = 0
 """A member is on no line of a file."""
+_UNNAMED = (
+    "The platform gives no login for some students. If they are in the course already, they are "
+    "among those to be removed."
+)
 
 
 @dataclass(frozen=True)
@@ -112,6 +116,7 @@ def as_roster(
         "platform",
         tuple(sorted(found.students, key=lambda student: student.login)),
         tuple(found.skipped),
+        (_UNNAMED,) if any(each.reason == "no_login" for each in found.skipped) else (),
         with_sections=told,
     )
 
