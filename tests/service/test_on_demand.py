@@ -143,7 +143,7 @@ def test_when_credits_end_the_slice_goes_and_the_server_stays(campus):
     assert gate.message == "Your slice was released. Your credits ran out."
     assert world.cards()[0].slices == 1
     gate = agents.says(home, wants=True)
-    assert gate.state == "refused" and "You have 0.00 credits left" in gate.message
+    assert gate.state == "refused" and "You have no credits left" in gate.message
     status = world.status(home)
     assert (status.state, status.charged, world.cards()[0].slices) == ("running", 1, 0)
     world.release(home)
