@@ -44,7 +44,6 @@ export default async function courses(me) {
         h('summary', 'Archived courses'),
         courseTable(old, 'Archived courses')
       );
-        h('div', await platformCourses(all)),
       if (!me.admin) return [courseTable(all), old.length > 0 && archived];
       const [newCourse, newFund] = [() => askForCourse(funds, all), () => askAboutFund()];
       const automatic = all.length > 1 && all.find(course => course.automatic);
@@ -55,6 +54,7 @@ export default async function courses(me) {
           [courseTable(all), old.length > 0 && archived],
           button('New course', newCourse, 'primary')
         ),
+        h('div', await platformCourses(all)),
         section('Funds', fundTable(funds), button('New fund', newFund))
       ];
     })
