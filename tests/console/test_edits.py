@@ -32,7 +32,7 @@ def test_a_grant_whose_answer_is_lost_is_given_once(browser, hub):
         page.route("**/grants", lose_the_answer, times=1)
         row(page, "Students", "student1").get_by_role("button", name="Grant").dblclick()
         dialog = page.get_by_role("dialog")
-        fill(dialog, {"Credits": "2", "Why": "Lost"})
+        fill(dialog, {"Credits": "2", "Reason": "Lost"})
         press(dialog, "Grant")
         expect(dialog.get_by_role("alert")).to_contain_text("may or may not have been done")
         answer(page, "Grant")
@@ -62,7 +62,7 @@ def test_a_request_with_a_key_is_done_once_even_across_a_restart(hub):
     [service] = [x for x in hub.process.children() if "fracspawner.service" in x.cmdline()]
     service.kill()
     psutil.wait_procs([service], timeout=5)
-    assert wait_for(refusal_once_back, timeout=120) == "already_done"
+    assert wait_for(refusal_once_back) == "already_done"
     assert len(grants(hub, "Keyed")) == 1
     ok(grant(uuid.uuid4().hex))
     assert len(grants(hub, "Keyed")) == 2
