@@ -166,7 +166,7 @@ const drainNotice = (card, servers) =>
  */
 async function one(me, id) {
   const route = /** @type {const} */ (`cards/${escaped(id)}`);
-  const [held, alerts] = await Promise.all([get('cards'), get('alerts')]);
+  const [held, alerts] = await Promise.all([get('cards'), get('alerts', { card: id })]);
   const card = held.find(each => each.id === id);
   if (!card) return [heading('Card'), empty('It is no longer held. ', link('cards', 'All cards'))];
   const slices = await get(`${route}/leases`);
@@ -205,12 +205,6 @@ async function one(me, id) {
         none: 'It has none.'
       })
     ),
-    section(
-      'Alerts',
-      alertTable(
-        me,
-        alerts.filter(alert => alert.card === id)
-      )
-    )
+    section('Alerts', alertTable(me, alerts))
   ];
 }
