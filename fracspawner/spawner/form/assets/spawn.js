@@ -18,10 +18,6 @@ function show(card, what, text) {
   if (element) element.textContent = text;
 }
 
-// As `Tile.guaranteed_percent`.
-const guaranteed = (share, { equal_percent: equal, excess_percent: excess }) =>
-  Math.min(share, Math.max(equal, share - excess));
-
 function updateCard(card) {
   const offer = JSON.parse(card.dataset.offer);
   const amounts = {};
@@ -38,7 +34,7 @@ function updateCard(card) {
     if (card.querySelector("[data-shows=share]")) computeShare = share;
   }
   if (offer.overcommit && computeShare) {
-    show(card, "guaranteed", percent(guaranteed(computeShare, offer.overcommit)));
+    show(card, "guaranteed", percent(guaranteedShare(computeShare, offer.overcommit)));
   }
   const priority = Boolean(card.querySelector("[name$='/priority']:checked"));
   const { price, lastsS } = previewPrice(offer, amounts, priority);
