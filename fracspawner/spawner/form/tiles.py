@@ -109,7 +109,7 @@ class Tile:
 
     @property
     def guaranteed_percent(self) -> str | None:
-        """Where shares may sum past 100%. `guaranteed` in spawn.js takes over from this."""
+        """Where shares may sum past 100%. `guaranteedShare` in units.js takes over from this."""
         chosen = (s.value for s in self.settings if s.dial.option == "compute")
         share, overcommit = next(chosen, self.percent_of_card), self.offer.overcommit
         if overcommit is None or share is None:
