@@ -17,8 +17,20 @@ from tests.releases.campus import SETTINGS, Campus
 from tests.releases.record import DATABASE, KEPT, answers_file
 
 TIMES = [day.UPGRADE, "11:07", "16:00"]
-REWORDED = {"it held more VRAM than its slice": "it used the GPU beyond its slice"}
+REWORDED = {
+    "it held more VRAM than its slice": "it used the GPU beyond its slice",
+    "used up. Tell your": "used up. Only an admin can raise it, so tell your",
+    "budget ran out.": "budget ran out. Only an admin can raise it.",
+    "budget runs out then.": "budget runs out then. Only an admin can raise it.",
+}
 """Sentences for people that have been changed on purpose."""
+SOMETIMES_WRONG = {
+    "You stopped your server.": "Your server stopped. The request came through the hub.",
+    "You asked for it to stop": "It was set to stop",
+    "budget runs out then. Only an admin can raise": "fund runs out then. Only an admin can add to",
+    "free now.": "free now. 1 of 2 cards is cordoned, which only an admin can undo.",
+}
+"""Words that the old release also used where they were untrue, and what is said there now."""
 OUTSIDE = json.loads((KEPT / "outside.json").read_text())
 
 
@@ -98,8 +110,12 @@ def differences(old, new, where):
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for number, pair in enumerate(zip(old, new, strict=True)):
             yield from differences(*pair, f"{where}[{number}]")
-    elif old != new:
+    elif old != new and not is_corrected(old, new):
         yield f"{where}: was {old!r}, is {new!r}"
+
+
+def is_corrected(old, new):
+    return isinstance(old, str) and new in (old.replace(*pair) for pair in SOMETIMES_WRONG.items())
 
 
 @pytest.mark.parametrize("time", TIMES)
