@@ -21,8 +21,8 @@ export default async function endOfTerm(me, course) {
   const closing = await get(`${course.route}/archive`);
   const adminsOnly = note('An admin can do this.');
   return [
-    section('Archive', h('div.frac-narrow', archiving(me, course, closing))),
     section('Copy to next term', me.admin ? copying(course) : adminsOnly),
+    section('Archive', h('div.frac-narrow', archiving(me, course, closing))),
     me.admin && section('Delete', h('div.frac-narrow', deleting(course, closing)))
   ];
 }

@@ -132,8 +132,9 @@ export function askForWindow(lab, seat) {
     });
   show(chosen);
   const content = [
+    h('p', `The class has ${span(lab.start, lab.end, zone)}.`),
     group(
-      `The class has ${span(lab.start, lab.end, zone)}. ${user} gets`,
+      'They get',
       option('Extra time', 'extra'),
       option('Another time', 'other'),
       seat.own_window && option("The class's time again", 'back')

@@ -114,14 +114,13 @@ function fields(me, course, lab, members, parts) {
   const asked = lab
     ? lab.section && `section:${lab.section}`
     : new URLSearchParams(location.search).get('for');
-  const staff = members
-    .filter(member => member.role !== 'student')
-    .map(({ name }) =>
-      check(name === me.name ? 'A seat for me too' : `A seat for ${name}`, 'staff', {
-        value: name,
-        checked: lab ? lab.staff.includes(name) : name === me.name
-      })
-    );
+  const teaching = members.filter(member => member.role !== 'student').map(member => member.name);
+  const staff = [...new Set([...teaching, ...(lab?.staff ?? [])])].map(name =>
+    check(name === me.name ? 'A seat for me too' : `A seat for ${name}`, 'staff', {
+      value: name,
+      checked: lab ? lab.staff.includes(name) : name === me.name
+    })
+  );
   const { zone } = course;
   const start = lab ? wallTime(lab.start, zone) : `${addDays(today(zone), 1)}T10:00`;
   const repeats = [

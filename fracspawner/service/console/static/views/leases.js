@@ -130,9 +130,12 @@ export function leaseTable(label, leases, { me, zone, people, courseName, staff,
       title: 'Credits',
       numeric: true,
       sort: cost,
-      cell: lease => [credits(cost(lease)), more(lease.team ? `Team ${lease.team}` : aboutSeat(lease))]
+      cell: lease => [
+        credits(cost(lease)),
+        more(lease.team ? `Team ${lease.team}` : aboutSeat(lease))
+      ]
     },
-    staff && { title: '', cell: lease => lease.course && actions(lease.course, lease, zone) }
+    staff && { title: '', cell: lease => lease.course && actions(me, lease.course, lease, zone) }
   ];
   return table(label, columns, leases, {
     key: lease => lease.id,
@@ -143,11 +146,12 @@ export function leaseTable(label, leases, { me, zone, people, courseName, staff,
 }
 
 /**
+ * @param {Me} me
  * @param {string} course
  * @param {Lease} lease
  * @param {string} [zone]
  */
-function actions(course, lease, zone) {
+function actions(me, course, lease, zone) {
   const about = `${lease.user}, ${when(lease.created, zone)}`;
   const over = ['stopping', 'ended'].includes(lease.state);
   // A lab keeps a seat's place by itself, at the front of the line, and would take it again.
@@ -163,6 +167,7 @@ function actions(course, lease, zone) {
       !keptForSeat &&
       action('Stop', about, () => askToStop(course, lease.id, lease.user, lease.state)),
     cost(lease) > 0 &&
+      !me.archived_courses.some(each => each.id === course) &&
       action('Refund', about, () => askToRefund(course, lease.id, what, cost(lease)))
   ];
 }
