@@ -22,7 +22,8 @@ T = TypeVar("T")
 ROOT = Path(__file__).resolve().parents[2]
 
 SETTINGS = {
-    "pools": {"t4": {"model": "Tesla T4", "vram": "15GiB"}},
+    "pools": {"t4": {"model": "Tesla T4", "vram": "15GiB", "cost_hour": 0.35}},
+    "currency": "EUR",
     "profiles": {"eighth": {"vram": "1/8", "price": 0.12}},
 }
 

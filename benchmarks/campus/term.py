@@ -9,13 +9,14 @@ from typing import Any
 
 from sqlalchemy import insert
 
-from fracspawner.store.tables import Course, Entry, EntryKind, Fund, Lease, Payer, Server
+from fracspawner.store.tables import Card, Course, Entry, EntryKind, Fund, Lease, Payer, Server
 from fracspawner.store.tables.base import person_ids
 from fracspawner.store.transaction import Tx
 
 WEEKS = 14
 _RATE = 120_000
 _BATCH = 10_000
+_CARDS = 20
 
 
 def write_history(tx: Tx, count: int) -> None:
@@ -25,6 +26,9 @@ def write_history(tx: Tx, count: int) -> None:
     ids = person_ids(tx.db.connection(), [name for _, name in people])
     span_s = WEEKS * 7 * 86400
     first = int(time.time()) - span_s - 7200
+    held = {"pool": "t4", "state": "gone", "requested_at": first, "gone_at": int(time.time())}
+    for number in range(_CARDS):
+        tx.add(Card(id=f"past{number}", uuid=f"GPU-past{number}", **held))
     for start in range(0, count, _BATCH):
         leases: list[dict[str, Any]] = []
         servers: list[dict[str, Any]] = []
@@ -39,9 +43,10 @@ def write_history(tx: Tx, count: int) -> None:
             lease |= {"state": "ended", "end_reason": "user", "rate": _RATE, "charged": amount}
             lease |= {"profile": "eighth", "profile_name": "eighth", "pool": "t4", "vram_mib": 1856}
             lease |= {"compute_bp": 1250, "vram_peak_mib": 1500}
+            lease |= {"card_id": f"past{number % _CARDS}"}
             lease |= {"sampled_s": seconds, "vram_used_mib_s": 900 * seconds}
             lease |= {"options": {"profile": "eighth", "course": course_id}}
-            lease |= dict.fromkeys(("created_at", "ready_at"), ready)
+            lease |= dict.fromkeys(("created_at", "placed_at", "ready_at"), ready)
             lease |= dict.fromkeys(("stopped_at", "ended_at", "billed_until"), end)
             server = {key: lease[key] for key in ("id", "person_id", "state", "ready_at")}
             server |= {"name": "", "notice_s": 300, "grace_s": 30, "seen_at": end}

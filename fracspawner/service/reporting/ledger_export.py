@@ -11,12 +11,12 @@ from sqlalchemy import select
 from fracspawner.messages.console import Days
 from fracspawner.rules.quota import day_end, day_start
 from fracspawner.service.reporting import spreadsheet
-from fracspawner.store.tables import Course, Entry, EntryKind
+from fracspawner.store.tables import Course, Entry, EntryKind, Team
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO
 
 _HEADINGS = (
-    *("id", "at", "user", "kind", "spent", "granted", "payer", "start", "end"),
+    *("id", "at", "user", "kind", "spent", "granted", "payer", "team", "start", "end"),
     *("lease", "corrects", "expires", "by", "why"),
 )
 
@@ -31,6 +31,8 @@ def to_csv(tx: Tx, course_id: str, days: Days) -> bytes:
     if days.end:
         entries = entries.where(Entry.written_at < day_end(days.end, zone))
 
+    teams = {team.id: team.name for team in tx.all(Team, Team.course_id == course_id)}
+
     def time(at: int | None) -> datetime | None:
         return None if at is None else datetime.fromtimestamp(at, ZoneInfo(zone))
 
@@ -40,6 +42,7 @@ def to_csv(tx: Tx, course_id: str, days: Days) -> bytes:
             amounts = (None, amount) if x.kind == EntryKind.GRANT else (amount, None)
             yield [
                 *(x.id, time(x.written_at), x.user, x.kind, *amounts, x.payer),
+                teams.get(x.team_id),
                 *(time(x.start_at), time(x.end_at), x.lease_id, x.corrects_id),
                 *(time(x.expires_at), x.by, x.why),
             ]

@@ -1,15 +1,16 @@
 // A link that downloads one of the API's files.
 
-import { apiUrl, Refusal } from './api.js';
+import { apiUrl, Refusal, xsrfToken } from './api.js';
 import { h } from './dom.js';
 import { say } from './parts.js';
+import { capital } from './words.js';
 
 /**
  * Saves a file. A plain link would show a refusal as a page of JSON, or save it as the report.
  * @param {string} url
  */
 async function save(url) {
-  const response = await fetch(url).catch(() => null);
+  const response = await fetch(url, { headers: { 'X-XSRFToken': xsrfToken() } }).catch(() => null);
   if (!response?.ok) {
     /** @type {{message?: string} | undefined} */
     const answer = await response?.json().catch(() => undefined);
@@ -36,7 +37,7 @@ export function downloadLink(route, query = () => ({}), explainRefusal = () => {
       await save(url());
     } catch (error) {
       explainRefusal(/** @type {Error} */ (error));
-      say(`Not downloaded. ${/** @type {Error} */ (error).message}`);
+      say(`Not downloaded. ${capital(/** @type {Error} */ (error).message)}`);
     }
   };
   // For the browser's own "Save link as" and "Copy link".

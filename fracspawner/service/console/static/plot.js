@@ -5,6 +5,7 @@ import { count, number, shortDate } from './words.js';
 
 const HEIGHT = 180;
 const MOST_LABELS = 4.5;
+const MOST_LABELS_WITH_TIMES = 2.4;
 
 /**
  * @param {number} most
@@ -41,15 +42,16 @@ function label(date) {
  *   text: string} | false, line?: string, whole?: boolean}} parts
  */
 export function plot({ summary, series, bars, mark, line, whole }) {
-  const most = bars.reduce((found, bar) => Math.max(found, bar.level ?? 0, ...bar.values), 0);
-  const levels = ticks(most, whole);
+  const highest = bars.reduce((found, bar) => Math.max(found, bar.level ?? 0, ...bar.values), 0);
+  const levels = ticks(highest, whole);
   /** @param {number} value */
   const y = value => HEIGHT * (1 - Math.max(0, value) / Math.max(...levels));
   /** @param {number} index */
   const look = index => `frac-series-${series.length - index}`;
   let labelled = -1;
-  const dated = bars.filter(({ from, to }) => {
-    const hasRoom = (from + to) / 2 - labelled >= 1 / MOST_LABELS;
+  const dated = bars.filter(({ from, to, date }) => {
+    const most = date.includes('T') ? MOST_LABELS_WITH_TIMES : MOST_LABELS;
+    const hasRoom = (from + to) / 2 - labelled >= 1 / most;
     if (hasRoom) labelled = (from + to) / 2;
     return hasRoom;
   });

@@ -3,7 +3,7 @@
 
 import { fill, h } from './dom.js';
 import { downloadLink } from './download.js';
-import { beside, explain, field, form, inputOf, valuesOf } from './forms.js';
+import { explain, field, form, inputOf, valuesOf } from './forms.js';
 import { button, empty, muted } from './parts.js';
 import { addDays, today } from './words.js';
 
@@ -59,7 +59,7 @@ export function daysText({ start, end }) {
 /**
  * Gives the form, and the place of the results.
  * @param {object} parts
- * @param {Child[]} parts.fields
+ * @param {Child} parts.fields
  * @param {Period[]} parts.periods
  * @param {Query & {time_zone: string}} parts.scope What is asked for beside the form's values.
  * @param {(query: FormValues, download: Download) => Promise<Child>} parts.render
@@ -92,7 +92,7 @@ export function reportForm({ fields, periods, scope, render }) {
       element.requestSubmit();
     });
   const others = [periods.map(choice), muted(`Days are in ${scope.time_zone}.`)];
-  const element = form(beside(fields), 'Show', show, { others, queue: true });
+  const element = form(fields, 'Show', show, { others, queue: true });
   for (const each of element.querySelectorAll('select')) {
     each.onchange = () => element.requestSubmit();
   }

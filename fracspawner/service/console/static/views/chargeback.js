@@ -1,7 +1,7 @@
 // What the cards cost the institution, shared among departments and courses.
 
 import { escaped, get } from '../api.js';
-import { select } from '../forms.js';
+import { beside, select } from '../forms.js';
 import { empty, figures, link, muted, note, notice, section } from '../parts.js';
 import { allTime, dayFields, daysText, fromAddress, reportForm } from '../report-form.js';
 import { numberColumn, table } from '../table.js';
@@ -21,7 +21,7 @@ export default function chargeback() {
     ['today', "Today's, throughout"]
   ];
   return reportForm({
-    fields: [dayFields(chosen), select('Costs', 'prices', prices, { value: chosen.prices })],
+    fields: beside(dayFields(chosen), select('Costs', 'prices', prices, { value: chosen.prices })),
     periods: [
       ['This month', thisMonth, today(zone)],
       ['Last month', `${lastMonthsEnd.slice(0, 8)}01`, lastMonthsEnd],

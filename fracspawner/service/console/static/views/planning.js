@@ -2,7 +2,7 @@
 
 import { get, Refusal } from '../api.js';
 import { fill, h } from '../dom.js';
-import { field, select } from '../forms.js';
+import { beside, field, select } from '../forms.js';
 import { badge, empty, figures, note, problem, section } from '../parts.js';
 import { timePlot } from '../plot.js';
 import { allTime, dayFields, daysText, fromAddress, lastDays, reportForm } from '../report-form.js';
@@ -23,10 +23,11 @@ export default function planning() {
   const pool = select('Pool', 'pool', [[chosen.pool, chosen.pool]]);
   return reportForm({
     fields: [
-      pool,
-      dayFields(chosen),
-      field('Percent of waits', 'percent', { ...numeric, value: chosen.percent }),
-      field('Under, in seconds', 'within', { ...numeric, value: chosen.within })
+      beside(pool, dayFields(chosen)),
+      beside(
+        field('Percent of waits', 'percent', { ...numeric, value: chosen.percent }),
+        field('Under, in seconds', 'within', { ...numeric, value: chosen.within })
+      )
     ],
     periods: [lastDays(zone, 7), lastDays(zone, 120), allTime(zone)],
     scope: { time_zone: zone },
@@ -153,7 +154,7 @@ function verdict(result, { percent, within }, unit) {
   const columns = [
     {
       title: unit === 'card' ? 'Cards' : 'Places',
-      cell: each => [number(each.cards), ' ', each.enough && badge('Enough', 'success')]
+      cell: each => [number(each.cards), ' ', each.enough && badge('Enough', 'primary')]
     },
     numberColumn(`Under ${limit}`, 'short_percent', share),
     numberColumn('Longest wait', 'longest_wait_s', seconds => (seconds ? duration(seconds) : '–')),

@@ -2,7 +2,7 @@
 
 import { escaped, get, Refusal } from '../api.js';
 import { h } from '../dom.js';
-import { select } from '../forms.js';
+import { beside, select } from '../forms.js';
 import { empty, figures, gauge, heading, link, muted, note, section, tabs } from '../parts.js';
 import { timePlot } from '../plot.js';
 import { allTime, dayFields, daysText, fromAddress, lastDays, reportForm } from '../report-form.js';
@@ -64,7 +64,7 @@ export function inCourse(me, course) {
   const chosen = fromAddress({ by: groupings[0], start, end });
   const options = groupings.map(by => [by, capital(by)]);
   return reportForm({
-    fields: [select('By', 'by', options, { value: chosen.by }), dayFields(chosen)],
+    fields: beside(select('By', 'by', options, { value: chosen.by }), dayFields(chosen)),
     periods: [lastDays(zone, 7), lastDays(zone, 30), allTime(zone)],
     scope: { course: course?.id, time_zone: zone },
     render: (query, download) => report(me, course, query, download)
@@ -123,7 +123,7 @@ async function report(me, course, query, download) {
       'div.frac-columns.frac-three',
       titled(`Credits ${per}`, [['Credits', 'credits']], credits),
       titled(
-        `Hours ${per}`,
+        by === 'hour' ? 'Slices and cards in use' : `Hours ${per}`,
         [
           ['Slice-hours', 'slice_hours'],
           ['Card-hours', 'card_hours']
