@@ -46,7 +46,10 @@ async function everyone(given) {
       !member.through_hub && action('Drop', member.name, () => askToDrop(course, member))
     ];
   /** @param {Member} x */
-  const grant = x => course.hasQuota && action('Grant', x.name, () => askToGrant(course, x.name));
+  const grant = x =>
+    course.hasQuota &&
+    !course.archived &&
+    action('Grant', x.name, () => askToGrant(course, x.name));
   /** @param {Member} x */
   const again = x =>
     course.editable && !x.deleted && action('Add', x.name, () => askAboutMember(course, x));
@@ -85,7 +88,7 @@ async function everyone(given) {
     section(
       count(enrolled.length, 'student'),
       list('Students', columns, enrolled, 'Nobody yet. The class list tab adds a whole class.'),
-      course.hasQuota && button('Grant to everyone', () => askToGrant(course)),
+      course.hasQuota && !course.archived && button('Grant to everyone', () => askToGrant(course)),
       add('Add a student', 'student')
     ),
     section(
@@ -122,7 +125,9 @@ function askToAdd(course, role) {
     const already = unchanged.map(x => `${x.name} is in the course already, as ${x.role}.`);
     if (!added.length) throw new Refusal(`${already.join(' ')} Use Edit to change that.`);
     const [are, plural] = added.length > 1 ? ['are', 's'] : ['is', ''];
-    return [`${names(added)} ${are} in the course as ${values.role}${plural}.`, ...already].join(' ');
+    return [`${names(added)} ${are} in the course as ${values.role}${plural}.`, ...already].join(
+      ' '
+    );
   });
 }
 
@@ -180,7 +185,7 @@ async function person(me, course, name) {
   const mayGrant = course.hasQuota && balance?.role === 'student';
   return [
     section(
-      balance ? name : `${name} (dropped)`,
+      balance || course.archived ? name : `${name} (dropped)`,
       [balance && balanceFigures(balance, zone), statementTable('Statement', statement, zone)],
       mayGrant && button('Grant credits', () => askToGrant(course, name))
     ),
