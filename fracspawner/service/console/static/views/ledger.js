@@ -146,6 +146,7 @@ function grantTable(course, grants) {
   });
   /** @param {Grant} x */
   const withdraw = x =>
+    !course.archived &&
     action('Withdraw', `${whose(x)}, ${when(x.at, course.zone)}`, () =>
       askToWithdraw(course, x, grants)
     );
@@ -233,17 +234,18 @@ export default function ledger(me, course) {
         section(
           'Grants in force',
           grantTable(course, grants),
-          course.hasQuota && [
-            button('Grant to a section', () =>
-              askToGrantToSection(course).catch(error => say(error.message))
-            ),
-            button('Grant to everyone', () => askToGrant(course))
-          ]
+          course.hasQuota &&
+            !course.archived && [
+              button('Grant to a section', () =>
+                askToGrantToSection(course).catch(error => say(error.message))
+              ),
+              button('Grant to everyone', () => askToGrant(course))
+            ]
         ),
       section(
         'Charges, grants and refunds',
         [list, entries.length === NEWEST && note('Older entries are in the CSV.')],
-        button('Refund an outage', () => askAboutOutage(course)),
+        !course.archived && button('Refund an outage', () => askAboutOutage(course)),
         downloadLink(`${course.route}/ledger.csv`)
       )
     ];
