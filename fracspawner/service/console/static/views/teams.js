@@ -90,7 +90,7 @@ function askAboutTeam(course, unplaced, team) {
       amountField('Allowance', 'allowance', {
         value: team?.allowance,
         required: true,
-        help: 'Credits for the whole team, in all.'
+        help: 'For the whole team.'
       })
     ),
     memberBoxes([...chosen, ...unplaced], chosen),
@@ -137,7 +137,7 @@ async function allTeams(course) {
     h('div', `${member.name}: ${credits(member.spent)}`, more(standing(member)));
   /** @param {Team} team */
   const actions = team => [
-    action('Grant', team.name, () => askToGrant(course, undefined, team.name)),
+    !course.archived && action('Grant', team.name, () => askToGrant(course, undefined, team.name)),
     course.editable && [
       action('Edit', team.name, () => askAboutTeam(course, unplaced, team)),
       action('Disband', team.name, () => askToDisband(course, team))
@@ -169,7 +169,9 @@ async function allTeams(course) {
       !course.settings.credits && notice('info', 'Credits are off here, so teams pay nothing.'),
       note(ABOUT),
       list,
-      teams.length > 0 && note(`In no team: ${count(unplaced.length, 'student')}.`)
+      teams.length > 0 &&
+        unplaced.length > 0 &&
+        note(`In no team: ${count(unplaced.length, 'student')}.`)
     ],
     course.editable && [button('New team', () => askAboutTeam(course, unplaced)), fromList]
   );
