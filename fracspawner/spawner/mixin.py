@@ -34,7 +34,7 @@ from fracspawner.spawner.deployment import Deployment
 from fracspawner.spawner.form.mixin import FormMixin
 from fracspawner.spawner.refusal import StartFailed, refuse, with_way_back
 from fracspawner.spawner.requester import is_a_guests, reuses_anothers_options
-from fracspawner.spawner.server_tokens import withhold_staff_rights
+from fracspawner.spawner.server_tokens import forget_access_scopes, withhold_staff_rights
 from fracspawner.units import MIB, format_duration, format_size
 
 LEASE_VARIABLE = "FRACSPAWNER_LEASE_ID"
@@ -67,6 +67,7 @@ class FracMixin(FormMixin, Spawner):
         self.lease: SpawnerState | None = None
         """Outlives a restart of the hub, unlike `grant`."""
         self.grant: LeaseGrant | None = None
+        self._polled_as: str | None = None
         self._originals: dict[str, Any] = {}
         self._telling: asyncio.Task[None] | None = None
         self._reset_run()
@@ -360,6 +361,14 @@ class FracMixin(FormMixin, Spawner):
 
     async def poll(self) -> int | None:
         status: int | None = await maybe_future(super().poll())
+        return status
+
+    async def poll_and_notify(self) -> int | None:
+        if self._polled_as != self.user.name:
+            # Also at the first poll, since the rename may have come while the server was starting.
+            self._polled_as = self.user.name
+            forget_access_scopes()
+        status: int | None = await super().poll_and_notify()
         return status
 
     async def run_post_stop_hook(self) -> None:
