@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from jupyterhub.scopes import expand_scopes, get_scopes_for
+from jupyterhub.scopes import access_scopes
 
 from fracspawner.messages.common import STAFF_SCOPE
 
@@ -33,3 +34,10 @@ def _reaches_staff(scope: str, user: Any) -> bool:
         return True
     included = expand_scopes([scope], user.orm_user)
     return any(each.partition("!")[0] in WITHHELD_SCOPES for each in included)
+
+
+def forget_access_scopes() -> None:
+    """After a rename. The hub remembers the scope that opens a running server, with the owner's old
+    login in it, and would keep their browser out. It has no public way to empty that cache."""
+    for cell in getattr(access_scopes, "__closure__", None) or ():
+        getattr(cell.cell_contents, "_cache", {}).clear()
