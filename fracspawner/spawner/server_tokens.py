@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from jupyterhub.scopes import expand_scopes, get_scopes_for
-from jupyterhub.scopes import access_scopes
+from jupyterhub.scopes import access_scopes, expand_scopes, get_scopes_for
 
 from fracspawner.messages.common import STAFF_SCOPE
 
