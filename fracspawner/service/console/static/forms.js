@@ -2,7 +2,7 @@
 // A field's name is its key in the API, by which a refusal is tied to it.
 
 import { Refusal } from './api.js';
-import { fill, h } from './dom.js';
+import { byId, fill, h } from './dom.js';
 import { button, problem, refresh, row, say } from './parts.js';
 import { instant } from './words.js';
 
@@ -197,6 +197,7 @@ export function form(content, verb, submit, { look = 'primary', others, done, qu
     } catch (error) {
       const alert = explain(/** @type {Error} */ (error), element);
       fill(trouble, alert);
+      fill(byId('frac-said')); // It may still say that an earlier submit was saved.
       alert.scrollIntoView({ block: 'nearest' });
       ([...inputsOf(element)].find(input => input.ariaInvalid) ?? alert).focus();
       if (!(error instanceof Refusal)) throw error;
