@@ -26,6 +26,8 @@ _SAMPLE_ROWS = 200
 _SAMPLES_SHOWN = 3
 # Headings that could as well be somebody's login in a plain list.
 _ALSO_LOGINS = {"user", "student", "name", "id", "mail", "first", "last", "account", "group"}
+# Alone in a row and in lower case, these are likelier to be logins than headings.
+_SURNAMES = {"roll", "roller", "rollen", "papel", "stato", "estado", "elev", "grupp"}
 
 
 @dataclass
@@ -172,6 +174,8 @@ def _known_heading(rows: list[Row]) -> int | None:
         known = [i for i in known if not _is_value(row, i, rows)]
         score = sum(2 if kind_of(row.cells[i]) in IDENTIFYING else 1 for i in known)
         if any(map(cells.is_email, row.cells)):
+            score = 0
+        elif len(known) == 1 and row.cells[known[0]] in _SURNAMES:
             score = 0
         elif len(known) == 1:
             # One word among logins is one more login, though a title can look like a login too.

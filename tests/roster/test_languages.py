@@ -117,6 +117,7 @@ def test_a_word_for_nothing_is_not_a_login(nothing):
 
 def test_one_languages_word_does_not_spoil_anothers_list():
     assert roster("Apellidos,Usuario\nMedel,amedel\nMedia,bmedia").logins == ["amedel", "bmedia"]
+    assert roster("roller\nsmith").logins == roster("roller, smith").logins == ["roller", "smith"]
     assert roster("Roll,Name\ncs2701,Student One").logins == ["cs2701"]
 
 
