@@ -173,9 +173,8 @@ def _known_heading(rows: list[Row]) -> int | None:
         known = [i for i, cell in enumerate(row.cells) if kind_of(cell)]
         known = [i for i in known if not _is_value(row, i, rows)]
         score = sum(2 if kind_of(row.cells[i]) in IDENTIFYING else 1 for i in known)
-        if any(map(cells.is_email, row.cells)):
-            score = 0
-        elif len(known) == 1 and row.cells[known[0]] in _SURNAMES:
+        is_surname = len(known) == 1 and row.cells[known[0]] in _SURNAMES
+        if is_surname or any(map(cells.is_email, row.cells)):
             score = 0
         elif len(known) == 1:
             # One word among logins is one more login, though a title can look like a login too.
