@@ -5,12 +5,7 @@ from __future__ import annotations
 import time
 from argparse import Namespace
 
-from fracspawner.cli.admin.actions import (
-    Actions,
-    argument,
-    flag,
-    given,
-)
+from fracspawner.cli.admin.actions import Actions, argument, flag, given
 from fracspawner.cli.admin.client import Client
 from fracspawner.cli.admin.output import Output, table
 

@@ -5,10 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import Any
 
-from fracspawner.cli.admin.actions import (
-    Actions,
-    argument,
-)
+from fracspawner.cli.admin.actions import Actions, argument
 from fracspawner.cli.admin.client import Client
 from fracspawner.cli.admin.output import Output, cell, table_lines
 

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from fracspawner.cli.admin.actions import (
-    Actions,
-    argument,
-    given,
-)
+from fracspawner.cli.admin.actions import Actions, argument, given
 from fracspawner.cli.admin.client import Client
 from fracspawner.cli.admin.output import Output, cell, table_lines
 from fracspawner.cli.admin.usage import REPORT_ARGUMENTS, as_csv

@@ -4,15 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from fracspawner.cli.admin.actions import (
-    COURSE,
-    YES,
-    Actions,
-    argument,
-    flag,
-    given,
-    setting,
-)
+from fracspawner.cli.admin.actions import COURSE, YES, Actions, argument, flag, given, setting
 from fracspawner.cli.admin.client import Client
 from fracspawner.cli.admin.output import Output, fields, table, table_lines
 from fracspawner.errors import UserError

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from fracspawner.cli.admin.actions import (
-    Actions,
-    argument,
-)
+from fracspawner.cli.admin.actions import Actions, argument
 from fracspawner.cli.admin.client import Client
 from fracspawner.cli.admin.output import Output, cell, table
 

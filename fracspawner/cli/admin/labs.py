@@ -4,13 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from fracspawner.cli.admin.actions import (
-    COURSE,
-    Actions,
-    argument,
-    flag,
-    given,
-)
+from fracspawner.cli.admin.actions import COURSE, Actions, argument, flag, given
 from fracspawner.cli.admin.client import Client
 from fracspawner.cli.admin.output import Output, cell, count, table, table_lines
 

@@ -6,13 +6,7 @@ import base64
 from argparse import Namespace
 from typing import Any
 
-from fracspawner.cli.admin.actions import (
-    COURSE,
-    Actions,
-    argument,
-    flag,
-    given,
-)
+from fracspawner.cli.admin.actions import COURSE, Actions, argument, flag, given
 from fracspawner.cli.admin.client import Client, read_file
 from fracspawner.cli.admin.output import Output, cell, count, table
 from fracspawner.errors import Refused

@@ -6,11 +6,7 @@ import json
 from argparse import Namespace
 from typing import Any
 
-from fracspawner.cli.admin.actions import (
-    YES,
-    Actions,
-    argument,
-)
+from fracspawner.cli.admin.actions import YES, Actions, argument
 from fracspawner.cli.admin.client import Client
 from fracspawner.cli.admin.output import Output, table_lines
 

@@ -5,12 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import Any
 
-from fracspawner.cli.admin.actions import (
-    COURSE,
-    Actions,
-    argument,
-    given,
-)
+from fracspawner.cli.admin.actions import COURSE, Actions, argument, given
 from fracspawner.cli.admin.client import Client
 from fracspawner.cli.admin.output import Output, table_lines
 from fracspawner.errors import Refused

@@ -4,12 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from fracspawner.cli.admin.actions import (
-    Actions,
-    argument,
-    flag,
-    given,
-)
+from fracspawner.cli.admin.actions import Actions, argument, flag, given
 from fracspawner.cli.admin.client import Client
 from fracspawner.cli.admin.output import Output, table
 from fracspawner.errors import UserError

@@ -1,6 +1,6 @@
 """Counts every request for a slice by how long it waited, for Prometheus.
 
-The counts come from the database, so they do not fall at a restart. Leases up to the oldest one that
+The counts come from the database, so they do not fall at a restart. Leases up to the oldest that
 still waits are counted once, and each later scrape reads only those after it.
 """
 

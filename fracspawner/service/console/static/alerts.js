@@ -19,6 +19,8 @@ function remedy(me, { kind, card, course }) {
   const places = [
     [kind === 'receiver_failing', 'alerts', 'See the receivers'],
     [kind === 'fund_low', 'courses', 'See the funds'],
+    [kind === 'everyone_open', 'courses', 'See the courses'],
+    [kind === 'course_requested' && me.admin, 'courses', 'Answer the request'],
     [kind === 'budget_low' && me.admin, `${own}/settings`, 'Change the budget'],
     [kind === 'lab_shortfall', `${own}/labs`, 'See the labs'],
     [card && me.admin, `cards/${escaped(card ?? '')}`, 'Open the card'],

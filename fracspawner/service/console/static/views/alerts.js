@@ -17,7 +17,8 @@ export default async function alerts(me) {
   const about = me.admin ? 'About cards, labs, servers and budgets.' : 'About your courses.';
   const receivers = async () => {
     const found = await get('receivers');
-    const none = 'Alerts are sent to nobody. Name webhooks or addresses in the notifications setting.';
+    const none =
+      'Alerts are sent to nobody. Name webhooks or addresses in the notifications setting.';
     const forAdmins = found.some(each => each.courses === null);
     const testAll = forAdmins && button("Test the admins' receivers", test(null));
     return section('Receivers', receiverTable(me, found, none), testAll);
