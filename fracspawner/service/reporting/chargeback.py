@@ -139,6 +139,7 @@ def _weights(
         for pool_id, course, weight, places in tx.db.execute(
             rows.where(*where, *only).group_by(Lease.pool, "course")
         ):
+            assert pool_id is not None
             if course in department_of and weight:
                 weights[pool_id][_Payer(department_of[course], course)] += int(weight)
             if places:

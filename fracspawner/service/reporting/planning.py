@@ -13,6 +13,7 @@ from datetime import date
 from fractions import Fraction
 from functools import cache
 from math import ceil, floor
+from typing import Any
 
 from fracspawner.errors import Refused
 from fracspawner.messages.reasons import Reason
@@ -71,7 +72,7 @@ def over_time(tx: Tx, query: PlanningQuery) -> Planning:
     found = demand.read(tx, scope.pool, *scope.span)
     zeros = dict.fromkeys(PlanningStep.model_fields, 0)
     held = _peaks(((*card, 1) for card in found.cards), edges)
-    rows = [
+    rows: list[dict[str, Any]] = [
         zeros | {"name": name, "demand": round(wanted, 2), "cards": round(cards)}
         for name, wanted, cards in zip(names, _cards_wanted(found, edges), held, strict=True)
     ]

@@ -17,7 +17,7 @@ export function fromAddress(defaults) {
 }
 
 /**
- * @param {{start: string, end: string}} chosen
+ * @param {Record<string, string>} chosen
  */
 export const dayFields = ({ start, end }) => [
   field('First day', 'start', { type: 'date', value: start }),
