@@ -148,6 +148,8 @@ class Forecast(Message):
 class Outlook(Message):
     until: datetime | None
     """The next reset, or else the end of the quota."""
+    opens: datetime | None = None
+    """While the quota gives nothing: when it next does."""
     students: list[Forecast]
     """Those who run out before then at their present pace, soonest first."""
     daily: float
