@@ -87,7 +87,8 @@ function totals(course, outlook, leases) {
  * @param {Course} course
  * @param {Outlook} outlook
  */
-function runningOut(course, { students, until }) {
+function runningOut(course, { students, until, opens }) {
+  if (opens) return empty(`The quota gives no credits until ${day(opens, course.zone)}.`);
   if (!until) {
     return empty('The quota has ended, so students can spend only what they are granted.');
   }
