@@ -49,7 +49,7 @@ async def list_members(call: Call, course_id: str, query: public.Page) -> list[p
 
 @route("POST", "courses/{course_id}/members", Access.INSTRUCTOR)
 async def add_members(call: Call, course_id: str, body: NewMembers) -> AddedMembers:
-    """Add people by their logins, as typed. Whoever is in the course already is left as they are."""
+    """Add people by their logins, as typed. Anyone who is in the course is left as they are."""
 
     def work(tx: Tx) -> AddedMembers:
         course = tx.need(Course, course_id)

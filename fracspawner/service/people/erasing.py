@@ -18,18 +18,15 @@ from fracspawner.service.runtime import audit
 from fracspawner.store.tables import Change, Course, Entry, Lease, PersonRow, Seat, Server
 from fracspawner.store.transaction import Tx
 
-_FREE_TEXT = {
-    *("why", "message", "detail", "end_detail", "failure", "problem", "title"),
-    *("before", "after", "event", "to_announce", "key", "options", "next_options", "processes"),
-}
+_FREE_TEXT = {"why", "message", "detail", "end_detail", "failure", "problem", "title"}
 """Columns of these names, in any table, are rewritten. A login in another column may be what the
 code goes by, as when a profile has the same name, so the admin is told of it instead."""
-_ALSO_FREE_TEXT = {"servers.name", "teams.name", "changes.subject"}
-_RENAMED = {
+_ALSO_FREE_TEXT = {"teams.name", "changes.subject", "changes.before", "changes.after"}
+_HANDLED_APART = {
     *(f"{x.class_.__tablename__}.{x.key}" for x in renaming.LOGIN_COLUMNS + renaming.LOGIN_LISTS),
-    "courses.seed",
+    *("courses.seed", "entries.key", "servers.name", "servers.processes"),
 }
-_OWN_NOTES = (Entry.why, Lease.end_detail, Seat.failure)
+_OWN_NOTES = (Entry.why, Lease.end_detail, Seat.failure, Server.name)
 """What was written about them may tell who they are without their login, so it goes altogether."""
 _SEEDED_LISTS = ("students", "assistants", "instructors")
 _NOTE_ERASED = "(erased)"
@@ -50,7 +47,7 @@ def _is_free_text(column: Column[Any]) -> bool:
 
 
 def find_mentions(tx: Tx, person: PersonRow) -> list[Mention]:
-    return [x for x in mentions.find(tx, Names(tx, person)) if str(x.column) not in _RENAMED]
+    return [x for x in mentions.find(tx, Names(tx, person)) if str(x.column) not in _HANDLED_APART]
 
 
 def preview(tx: Tx, person: PersonRow, found: Collection[Mention]) -> ErasurePreview:
@@ -119,6 +116,7 @@ def _remove_own_notes(tx: Tx, person: PersonRow) -> None:
         theirs = update(note.class_).where(note.class_.person_id == person.id, note != "")
         connection.execute(theirs.values({note: _NOTE_ERASED}))
     connection.execute(update(Server).where(Server.person_id == person.id).values(processes=null()))
+    connection.execute(update(Entry).where(Entry.person_id == person.id).values(key=None))
     about_them = select(Change.id, Change.after).where(Change.person_id == person.id)
     for change_id, after in tx.db.execute(about_them).all():
         if after and after.get("why"):

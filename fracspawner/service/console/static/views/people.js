@@ -48,7 +48,7 @@ async function everyone() {
     location.search = String(new URLSearchParams({ search: values.search }));
   });
   return [
-    heading('People', 'Renames and deletions in the hub are followed by themselves.'),
+    heading('People', 'Everyone on whom anything is held. Rename and delete users in the hub.'),
     h('div.frac-narrow', find),
     section(found.length < MOST_SHOWN ? `${found.length} found` : `The first ${MOST_SHOWN}`, [
       table('People', columns, found, { key: x => x.name, none: 'Nobody has such a login.' })

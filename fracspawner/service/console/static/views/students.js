@@ -125,9 +125,8 @@ function askToAdd(course, role) {
     const already = unchanged.map(x => `${x.name} is in the course already, as ${x.role}.`);
     if (!added.length) throw new Refusal(`${already.join(' ')} Use Edit to change that.`);
     const [are, plural] = added.length > 1 ? ['are', 's'] : ['is', ''];
-    return [`${names(added)} ${are} in the course as ${values.role}${plural}.`, ...already].join(
-      ' '
-    );
+    const done = `${names(added)} ${are} in the course as ${values.role}${plural}.`;
+    return [done, ...already].join(' ');
   });
 }
 
