@@ -26,6 +26,8 @@ MAY = {
     r"GET (me|openapi.json)": ANYONE,
     r"\w+ receivers.*": ADMIN,
     r"\w+ platform-courses.*": ADMIN,
+    r"\w+ people.*": ADMIN,
+    r"POST courses/{course_id}/members": INSTRUCTORS,
     r"GET metrics": ADMIN | {"monitor"},
     r"POST courses/{course_id}/archive": INSTRUCTORS,
     r"DELETE courses/{course_id}(/archive)?|POST courses/{course_id}/copy.*": ADMIN,
@@ -84,6 +86,7 @@ def test_every_route_with_every_role(hub):
         allowed = next((who for rule, who in MAY.items() if re.fullmatch(rule, label)), None)
         assert allowed is not None, f"say in MAY who may call {label}"
         name = "student1" if route.path.startswith("users/") else "student5"
+        name = "never-seen" if route.path.startswith("people/") else name  # Nobody is erased.
         path = route.path.format(**real, name=name)
         body = BODIES.get(route.path.rpartition("/")[2], {})
         for who, token in tokens.items():
