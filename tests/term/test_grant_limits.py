@@ -3,9 +3,11 @@
 import pytest
 
 from fracspawner.errors import Refused
+from fracspawner.messages.console import Days
 from fracspawner.messages.public import NewGrant, NewRefund
 from fracspawner.service.api import money
 from fracspawner.service.courses import members, teams
+from fracspawner.service.reporting import ledger_export
 from fracspawner.store.tables import Role
 from tests.service.test_money import QUOTA, grant, withdraw
 from tests.support.world import DAY, HOUR, course
@@ -57,6 +59,7 @@ def test_a_refund_is_no_grant_of_the_assistants(world):
     world.write(money.refund, "dl101", NewRefund(lease=lease, why="An outage"), "assistant")
     assistant_grants(world, user="student1", amount=1)
     assert world.balance("student1").remaining == 2.8
+    assert b"Refund: An outage" in world.read(ledger_export.to_csv, "dl101", Days())
 
 
 def test_a_grant_goes_to_each_student_of_a_section(world):

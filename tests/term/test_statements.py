@@ -75,6 +75,7 @@ def test_a_new_weekly_quota_holds_credits_back_until_its_first_day(make_world):
     world = with_quota(make_world, [])
     world.on_course(catalog.edit, {"quota": WEEKLY})
     assert "begin on 2025-10-01" in world.refusal("student1").message
+    assert world.on_course(outlook.outlook).students == []
     world.go_to("2025-10-01T00:00")
     assert world.balance("student1").remaining == 1
     world.on_course(catalog.edit, {"quota": WEEKLY | {"weekly": 2}})

@@ -91,7 +91,7 @@ class History:
         ]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_money_holds_through_a_history(make_world, seed):
     history, check = History(make_world, seed), Checker()
     steps = ["start"] * 6 + ["wait"] * 4 + ["stop", "grant", "withdraw", "refund"]

@@ -6,6 +6,7 @@ from sqlalchemy import select
 from fracspawner.errors import Refused
 from fracspawner.messages.public import NewGrant, NewRefund, NewWithdrawal, Page
 from fracspawner.messages.teams import TeamList, TeamTerms
+from fracspawner.service.admission import attaching
 from fracspawner.service.api import money
 from fracspawner.service.courses import catalog, members, team_lists, teams
 from fracspawner.service.reporting import outlook
@@ -13,6 +14,8 @@ from fracspawner.service.reporting.teams import views
 from fracspawner.store.tables import Change, Course, Role
 from fracspawner.store.transaction import Actor, Source
 from tests.service.test_money import QUOTA, at_once, grant, refund, withdraw
+from tests.service.test_on_demand import resize
+from tests.support.residents import PROFILES, Residents
 from tests.support.world import DAY, HOUR, MINUTE, at, course
 
 RED = ["student1", "student2"]
@@ -108,6 +111,21 @@ def test_the_offer_has_the_team_beside_a_students_own_credits(with_team):
     assert own["small"].refusal and not shared["small"].refusal
     assert shared["small"].lasts_s == 5 * HOUR
     assert world.offer("student3").teams == []
+    world.start("student2", team_pays=True)
+    assert world.offer("student1").teams[0].profiles[0].lasts_s == 2.5 * HOUR
+
+
+def test_a_team_pays_for_each_use_of_a_gpu_on_demand(with_team):
+    world = with_team(given={"profiles": PROFILES})
+    agents, home = Residents(world), world.start("student1", "eighth", team_pays=True)
+    with pytest.raises(Refused, match="Another allowance would pay"):
+        resize(world, home, profile="eighth")
+    assert agents.says(home, wants=True).state == "attached"
+    agents.uses(home)
+    agents.wait(11 * MINUTE)
+    assert (use(world)["student1"], world.balance("student1").remaining) == (0.6, 1.2)
+    assert "Your team Red has no credits" in world.on_lease(home, attaching.refusal).message
+    assert world.lease(home).state == "running"
 
 
 def test_a_grant_to_a_team_is_shared_and_can_be_withdrawn(with_team):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -151,7 +151,7 @@ def give_back(
     overlaps = (Entry.start_at < span[1]) & (Entry.end_at > span[0])
     theirs = (Entry.course_id == course.id) & Entry.kind.in_(_COSTS)
     before, users, teams = tx.run_first(_LAST_ID), set(), set()
-    lapsed = Counter[tuple[int | None, str | None]]()
+    lapsed = defaultdict[tuple[int | None, str | None], list[tuple[int, int, int]]](list)
     for charge in tx.all(Entry, theirs, which, overlaps, order=Entry.id):
         for start, end, amount in list(_still_charged(tx, charge, span)):
             copied = ("user", "payer", "grant_id", "team_id", "lease_id", "seat_id", "counts_at")
@@ -163,12 +163,14 @@ def give_back(
             if kind == EntryKind.CORRECTION:
                 _keep_withdrawn(tx, course, charge, amount)
             elif charge.user and _has_lapsed(tx, course, charge):
-                lapsed[charge.team_id, None if charge.team_id else charge.user] += amount
-    for (team_id, user), amount in lapsed.items():
+                whose = charge.team_id, None if charge.team_id else charge.user
+                lapsed[whose].append((start, end, amount))
+    for (team_id, user), parts in lapsed.items():
+        starts, ends, amounts = zip(*parts, strict=True)
         # The span tells it from a grant that staff chose to give.
-        fields = {"user": user, "team_id": team_id, "start_at": span[0], "end_at": span[1]}
+        fields = {"user": user, "team_id": team_id, "start_at": min(starts), "end_at": max(ends)}
         fields |= {"by": by or "", "why": FOR_REFUND + why}
-        ledger.write(tx, course, kind=EntryKind.GRANT, amount=amount, **fields)
+        ledger.write(tx, course, kind=EntryKind.GRANT, amount=sum(amounts), **fields)
     users.update(lease.user for lease in balances.paid_by_teams(tx, list(filter(None, teams))))
     ledger.forecast(tx, course, list(filter(None, users)))
     action = "credits.refunded" if kind == EntryKind.REFUND else "credits.corrected"

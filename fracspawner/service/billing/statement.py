@@ -68,13 +68,14 @@ def _fold_attachments(found: list[Line], homes: dict[str, str]) -> Iterator[Line
 
 
 def _fold_refunds(found: list[Line]) -> list[Line]:
-    """One refund undoes any number of charges. What it gave back is one line, as is what had
-    lapsed of that, and what was granted in its place."""
+    """A refund of lapsed credits is three lines, however many charges it undoes: what it gave
+    back, what had lapsed of that, and what was granted in its place."""
+    times = {line.at for line in found if line.text == LAPSED}
     folded: dict[object, Line] = {}
     for index, line in enumerate(found):
         granted = line.kind == EntryKind.GRANT and (line.why or "").startswith(grants.FOR_REFUND)
         folds = line.kind == EntryKind.REFUND or granted or line.text == LAPSED
-        key = (line.at, line.text, line.by, line.why) if folds else index
+        key = (line.at, line.text, line.by, line.why) if folds and line.at in times else index
         if earlier := folded.get(key):
             lease_id = line.lease_id if line.lease_id == earlier.lease_id else None
             line = replace(line, amount=earlier.amount + line.amount, lease_id=lease_id)

@@ -43,6 +43,7 @@ def member_views(tx: Tx, course: Course, people: Collection[Member]) -> list[Mem
 
 def outlook(tx: Tx, course: Course) -> Outlook:
     owed, period = balances.owed(tx, course), course.schedule.at(tx.now)
+    opens = course.schedule.opens(tx.now)
     own, all_told = _daily(tx, course, owed)
     found = []
     for user, wallet in wallets.of_users(tx, course, members.students(tx, course)).items():
@@ -54,7 +55,8 @@ def outlook(tx: Tx, course: Course) -> Outlook:
         ends = tx.now + (left_micro / all_told * _DAY_S if left_micro else 0)
     return Outlook(
         until=moment(period.lapses) if period and course.terms.credits else None,
-        students=sorted(found, key=lambda each: (each.runs_out, each.name)),
+        opens=moment(opens),
+        students=[] if opens else sorted(found, key=lambda each: (each.runs_out, each.name)),
         daily=round(all_told) / MICRO,
         budget_runs_out=moment(ends),
         fund=balances.limiting_fund(tx, course),
@@ -116,7 +118,9 @@ def _daily(tx: Tx, course: Course, owed: Counter[str]) -> tuple[dict[str, float]
     rows = select(Entry.user, Entry.payer, amount).group_by(Entry.person_id, Entry.payer)
     recent = (Entry.course_id == course.id, Entry.counts_at >= since, Entry.kind != EntryKind.GRANT)
     own = defaultdict[str, float](float, {user: micro / days for user, micro in owed.items()})
-    all_told = balances.shared_balance(tx, course).accrued / days
+    of_teams = balances.paid_by_teams(tx, balances.teams_drawn_on(tx, course))
+    all_told = sum(own.values())
+    all_told += sum(balances.unbilled(lease, course, tx.now) for lease in of_teams) / days
     for user, payer, micro in tx.db.execute(rows.where(*recent)):
         all_told += micro / days
         if user is not None and payer in (Payer.USER, Payer.GRANT):

@@ -98,7 +98,7 @@ function changes(course, { new_teams, moves, unchanged, skipped, notices, digest
   ];
   /** @type {Columns<Item<Changes['skipped']>>} */
   const skips = [
-    { title: 'Who', sort: x => x.who || `Line ${x.line}` },
+    { title: 'Skipped', sort: x => x.who || `Line ${x.line}` },
     { title: 'Why', sort: x => capital(x.message) }
   ];
   const apply = async () => {
