@@ -62,7 +62,8 @@ export function formatMoment(time, locale) {
  * What a profile would cost an hour with its dials at these amounts, and how long the credits would
  * last until spent or lapsed (null for no limit). The service sets the price that is charged.
  * @param {{price: number, priority_factor: number | null, lasts_s: number | null,
- *   spendable?: {left: number, parts: {left: number, lapses_s: number | null}[]} | null,
+ *   spendable?: {left: number, drawn: number,
+ *     parts: {left: number, lapses_s: number | null}[]} | null,
  *   dials: {option: string, default: number, price_each: number}[]}} offer
  * @param {Partial<Record<string, number>>} amounts By option. The others are at their defaults.
  * @param {boolean} priority
@@ -77,11 +78,12 @@ export function previewPrice(offer, amounts, priority) {
     return { price, lastsS: null };
   }
   const left = offer.spendable?.left ?? (offer.lasts_s * offer.price) / 3600;
+  const rate = price + (offer.spendable?.drawn ?? 0);
   let seconds = 0;
   for (const part of offer.spendable?.parts ?? [{ left, lapses_s: null }]) {
-    seconds = Math.min(seconds + (part.left * 3600) / price, part.lapses_s ?? Infinity);
+    seconds = Math.min(seconds + (part.left * 3600) / rate, part.lapses_s ?? Infinity);
   }
-  return { price, lastsS: Math.floor(Math.min(seconds, (left * 3600) / price) + 1e-6) };
+  return { price, lastsS: Math.floor(Math.min(seconds, (left * 3600) / rate) + 1e-6) };
 }
 
 /**

@@ -104,6 +104,9 @@ class Chooser extends ReactWidget {
   }
 
   private _set(choice: Choice): void {
+    if (choice.profile !== this.choice?.profile || choice.amounts !== this.choice.amounts) {
+      this._refusal = null;
+    }
     this.choice = choice;
     this.update();
   }
@@ -113,14 +116,11 @@ class Chooser extends ReactWidget {
     const chosen = this.choice?.profile === profile ? this.choice : null;
     const choice: Choice = chosen ?? choiceOf(course, profile);
     const { price, lastsS } = previewPrice(profile, choice.amounts, choice.priority);
-    const warning = profile.closed_cards?.message ?? profile.refusal ?? profile.attach_refusal;
+    const warning = profile.refusal ?? profile.attach_refusal;
     const details = [
       ...profile.dials.map(dial => this._amount(choice, dial)),
       profile.simulated && trans.__('simulated'),
-      lastsS !== null &&
-        (profile.on_demand
-          ? trans.__('your credits last %1 of use', words.duration(lastsS))
-          : trans.__('your credits last %1', words.duration(lastsS)))
+      lastsS !== null && isOpen(profile) && !profile.attach_refusal && this._lasts(choice, lastsS)
     ];
     return (
       <div
@@ -172,6 +172,15 @@ class Chooser extends ReactWidget {
         )}
       </div>
     );
+  }
+
+  private _lasts({ course, profile }: Choice, seconds: number): string {
+    const { trans, words } = this._context;
+    const duration = words.duration(seconds);
+    const time = profile.on_demand ? trans.__('%1 of use', duration) : duration;
+    return course.team
+      ? trans.__("the team's credits last %1", time)
+      : trans.__('your credits last %1', time);
   }
 
   private _dial(choice: Choice, dial: Dial): JSX.Element {

@@ -29,7 +29,7 @@ export class Words {
     });
   }
 
-  /** Rounded down, so that nobody is shown more than they have. */
+  /** Short, for the status bar. It is rounded down, so that nobody is shown more than they have. */
   balance(credits: number): string {
     const scale = credits < 0.1 ? 1000 : 100;
     return this.number(Math.floor(credits * scale + 1e-6) / scale, 3, 2);

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from tests.support.browser import chromium
@@ -35,6 +37,12 @@ SETTINGS = {
             "quota": [{"amount": 0.015, "until": "2099-09-15"}],
         },
         "seminar": {"students": ["student8"]},
+        "closing": {
+            "students": ["student12"],
+            "quota": [{"amount": 1, "until": str(datetime.now(UTC).date() + timedelta(3))}],
+        },
+        "art": {"name": "Art", "students": ["student11"]},
+        "vision": {"name": "Vision", "students": ["student11"]},
     },
 }
 CONFIG = """

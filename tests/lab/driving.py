@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -107,6 +108,20 @@ def hit_the_tours_ceiling(page):
     expect(page.locator(".fs-Status-time")).to_contain_text("left")
 
 
+@contextmanager
+def slow_to_stop(hub, user, server=""):
+    """The hub cannot finish stopping this server until the block ends, or its grace does."""
+    flag = hub.home(user) / "lingering"
+    script = f"trap '' TERM; touch {flag}; while [ -e {flag} ]; do sleep 0.2; done"
+    with hub.kernel(user, server) as kernel:
+        kernel.run(f"import os; os.system({f'setsid sh -c {shlex.quote(script)} &'!r})")
+    wait_for(flag.exists, "the program to start")
+    try:
+        yield
+    finally:
+        flag.unlink()
+
+
 def open_panel(page):
     panel = page.locator(".fs-Panel")
     if not panel.is_visible():
@@ -169,6 +184,18 @@ def watch_notifications(page):
         }"""
     )
     return lambda: page.evaluate("notified")
+
+
+def assert_covers_nothing(page):
+    """The banners lie below all the rest of the page, its status bar included."""
+    page.wait_for_function(
+        """() => {
+            const box = selector => document.querySelector(selector).getBoundingClientRect();
+            const parts = Array.from(document.querySelectorAll('#main, #main > *'));
+            const lowest = Math.max(...parts.map(part => part.getBoundingClientRect().bottom));
+            return box('.fs-Banner').height > 0 && lowest <= box('.fs-Banners').top + 1;
+        }"""
+    )
 
 
 def assert_accessible(page):

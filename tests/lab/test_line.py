@@ -22,7 +22,7 @@ SETTINGS = {
     "autostop": {"notice": "15s"},
     "profiles": {"cpu": {}, "most": {"name": "Most of a card", "vram": "14GiB"}},
     "courses": {"dl101": {"students": ["student1", "student2"]}},
-    "admission": {"hold": "3s"},
+    "admission": {"hold": "3s", "compute_overcommit": 1.5},
 }
 
 
@@ -38,6 +38,7 @@ def test_a_missed_turn_is_told_in_a_hidden_tab_and_the_next_is_taken_unasked(bro
         banner, dialog = page.locator(".fs-Banner"), page.locator(".jp-Dialog")
         panel, notified = open_panel(page), watch_notifications(page)
         button(panel, "Get a slice…").click()
+        expect(dialog).to_contain_text("up to 93.3% of the card, 43.3% guaranteed")
         button(dialog, "Continue").click()
         expect(panel).to_contain_text("You are number 1 for Most of a card")
 

@@ -9,10 +9,15 @@ from tests.lab.driving import (
     button,
     execute,
     open_panel,
+    slow_to_stop,
     wait_for_profile,
     wait_until_ready,
     working,
 )
+from tests.server.terminal import Terminal
+from tests.support.hub import ok
+
+STOP = "**/api/fracspawner/stop*"
 
 
 def test_giving_back_waiting_in_line_and_taking_a_slice_of_ones_own_size(browser, hub):
@@ -70,8 +75,11 @@ def test_giving_back_waiting_in_line_and_taking_a_slice_of_ones_own_size(browser
             kernel.run("import time")
             kernel.send("time.sleep(600)")
         button(panel, "Change slice…").click()
+        expect(dialog.locator(".fs-mod-chosen")).to_contain_text("3 GiB VRAM")
+        expect(dialog).to_contain_text("This is what you have now")
         dialog.get_by_role("radio", name="Half a card").check()
         button(dialog, "Continue").click()
+        expect(dialog).to_contain_text("is running a cell")
         button(dialog, "End it and move").click()
         wait_for_profile(page, "Half a card")
         profiles = [lease["profile"] for lease in hub.account("student5")["leases"]]
@@ -102,3 +110,74 @@ def test_credits_run_low_and_the_move_waits_until_every_document_is_saved(browse
         button(banner, "Carry on without a GPU").click()
         wait_for_profile(page, "CPU only")
         assert (folder / "notes.txt").read_text() == "precious"
+
+
+def lose_the_answer(route):
+    route.fetch()
+    route.abort()
+
+
+def test_a_move_asks_about_a_terminals_job_and_says_only_what_came_of_it(browser, hub):
+    with working(browser, hub, "student11", profile="cpu", course="vision") as page:
+        panel, dialog = open_panel(page), page.locator(".jp-Dialog")
+        chosen, vision = (
+            dialog.locator(".fs-mod-chosen"),
+            dialog.get_by_role("group", name="Vision"),
+        )
+        name = ok(hub.request("POST", "user/student11/api/terminals", "student11"))["name"]
+        url = f"{hub.url}user/student11/terminals/websocket/{name}".replace("http", "ws", 1)
+        with Terminal(url, hub.token_of("student11")) as shell:
+            shell.run("sh -c 'echo $((6 * 7)); exec sleep 600'", until="42")
+
+        # The request is lost. The course that is proposed is the student's present one.
+        page.route(STOP, lambda route: route.abort())
+        button(panel, "Get a slice…").click()
+        expect(vision.get_by_role("radio", name="Small")).to_be_checked()
+        vision.get_by_role("radio", name="Your own size").check()
+        dialog.get_by_role("slider", name="VRAM").fill("1536")
+        button(dialog, "Continue").click()
+        expect(dialog).to_contain_text(f"Terminal {name} is running sleep.")
+        button(dialog, "End it and move").click()
+        expect(dialog).to_contain_text("The request to move got no answer")
+        dialog.locator(".jp-Dialog-footer button").click()
+        expect(dialog).to_have_count(0)
+        assert hub.lease("student11")["state"] == "running"
+
+        # Only its answer is lost.
+        page.unroute(STOP)
+        page.route(STOP, lose_the_answer, times=1)
+        button(panel, "Get a slice…").click()
+        vision.get_by_role("radio", name="Your own size").check()
+        dialog.get_by_role("slider", name="VRAM").fill("1536")
+        button(dialog, "Continue").click()
+        button(dialog, "End it and move").click()
+        wait_for_profile(page, "Your own size")
+
+        # A larger size is not free, though a smaller one is.
+        hub.start("student6", profile="half")
+        try:
+            button(panel, "Change slice…").click()
+            expect(vision.locator(".fs-mod-chosen")).to_contain_text("1.5 GiB VRAM")
+            dialog.get_by_role("slider", name="VRAM").fill("8192")
+            button(dialog, "Continue").click()
+            expect(dialog.get_by_role("alert")).to_contain_text("line")
+            expect(chosen).to_contain_text("8 GiB VRAM")
+            expect(dialog).to_contain_text("You will join the line")
+            button(dialog, "Continue").click()
+            expect(panel).to_contain_text("You are number 1 for Your own size")
+            button(panel, "Leave the line").dblclick()
+            expect(panel.locator(".fs-Line")).to_have_count(0)
+        finally:
+            hub.stop("student6")
+
+        # The new slice is refused once the old server has gone.
+        with slow_to_stop(hub, "student11"):
+            button(panel, "Change slice…").click()
+            vision.get_by_role("radio", name="Half a card").check()
+            button(dialog, "Continue").click()
+            button(dialog, "End it and move").click()
+            expect(dialog).to_contain_text("Moving to Half a card")
+            ok(hub.service("DELETE", "courses/vision/members/student11"))
+        expect(dialog).to_contain_text("It could not be started again as Half a card")
+        button(dialog, "Start again").click()
+        page.wait_for_url(f"{hub.url}hub/spawn/student11")

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -57,7 +58,9 @@ def test_the_status_bar_has_the_numbers_and_opens_the_panel_by_keyboard(page, hu
 
 
 def test_out_of_memory_names_the_notebook_and_one_click_frees_it(page, hub):
-    write_notebook(hub.home("student1") / "old.ipynb", f"{OPEN_GPU}; gpu.allocate(1700 << 20)")
+    train = "import time; print('training'); time.sleep(600)"
+    hold = f"{OPEN_GPU}; gpu.allocate(1700 << 20)"
+    write_notebook(hub.home("student1") / "old.ipynb", hold, train)
     write_notebook(
         hub.home("student1") / "new.ipynb", OPEN_GPU, "gpu.allocate(1 << 30); print('it fits')"
     )
@@ -76,12 +79,46 @@ def test_out_of_memory_names_the_notebook_and_one_click_frees_it(page, hub):
     expect(fact(panel, "Out-of-memory errors")).to_have_text("1")
     assert_accessible(page)
 
+    # Lab's own items and ours share the bar, at its fullest here.
+    for width in (1280, 1024):
+        page.set_viewport_size({"width": width, "height": 800})
+        expect(page.locator(".jp-Notification-Status")).to_be_in_viewport(ratio=1)
+        expect(page.locator(".fs-Status")).to_be_in_viewport(ratio=1)
+    page.set_viewport_size({"width": 1280, "height": 800})
+
+    # A kernel that is busy is shut down only after a question, and a no leaves the notice.
+    execute(page, "docmanager:open", path="old.ipynb")
+    expect(run_cell(page, 1, wait=False).locator(".jp-OutputArea")).to_contain_text("training")
+    execute(page, "docmanager:open", path="new.ipynb")
+    dialog = page.locator(".jp-Dialog")
     button(page, "Shut it down").click()
+    expect(dialog).to_contain_text("old.ipynb is running a cell.")
+    button(dialog, "Cancel").click()
+    button(page, "Shut it down").click()
+    button(dialog, "End it and shut down").click()
+    expect(notice).to_have_count(0)
     expect(panel.locator(".fs-Holders-name")).to_have_text(["new.ipynb"])
     expect(run_cell(page, 1).locator(".jp-OutputArea")).to_have_text("it fits")
     button(panel, "Shut down new.ipynb").click()
     expect(panel.locator(".fs-Vram")).to_contain_text("Used 0 MiB")
     expect(panel.locator(".fs-Vram")).to_contain_text(re.compile(r"Peak 1\.[89]\d* GiB"))
+
+
+def test_a_notebook_that_was_shut_down_is_not_blamed_while_others_hold_most(page, hub):
+    panel = open_panel(page)
+    with ExitStack() as stack:
+        kernels = [stack.enter_context(hub.kernel("student1")) for _ in range(3)]
+        for kernel, mib in zip(kernels, (600, 450, 450), strict=True):
+            kernel.run(f"{OPEN_GPU}; gpu.allocate({mib} << 20)")
+        with pytest.raises(KernelError, match="OUT_OF_MEMORY"):
+            kernels[0].run("gpu.allocate(600 << 20)")
+    notice = toast(page, "Out of GPU memory")
+    expect(notice).to_contain_text("holds")
+    rows = panel.locator(".fs-Holders li")
+    for left in (2, 1, 0):
+        rows.first.get_by_role("button").click()
+        expect(rows).to_have_count(left)
+        expect(notice).to_have_count(0)
 
 
 def test_memory_that_was_freed_since_the_error_is_not_blamed(page, hub):

@@ -6,13 +6,16 @@ from playwright.sync_api import expect
 
 from tests.lab.driving import (
     assert_accessible,
+    assert_covers_nothing,
     button,
+    execute,
     open_panel,
     set_hidden,
+    slow_to_stop,
     wait_until_ready,
     working,
 )
-from tests.support.browser import log_in
+from tests.support.browser import log_in, start_server
 from tests.support.hub import wait_for
 
 
@@ -36,16 +39,30 @@ def test_an_idle_tab_is_warned_kept_on_request_saved_and_then_told_why(browser, 
         banner = page.locator(".fs-Banner")
         expect(banner.get_by_role("timer")).to_have_text(re.compile(r"stops in 0:[0-3]\d"))
         expect(banner.get_by_role("alert")).to_contain_text("no work and no input")
+        assert_covers_nothing(page)
         button(banner, "Keep running").click()
         expect(banner).to_have_count(0)
         assert hub.lease("student2")["state"] == "running"
 
-        # A hidden tab asks for nothing, and still hears of the stop.
+        # Another tab saves a file that is edited in this one.
         type_into_editor(page, " second")
+        shared = notes.with_name("shared.txt")
+        shared.write_text("draft")
+        execute(page, "docmanager:open", path="shared.txt")
+        editor = page.locator(".jp-FileEditor:visible .cm-content")
+        expect(editor).to_have_text("draft")
+        shared.write_text("from another tab")
+        editor.fill("from this tab")
+
+        # A hidden tab asks for nothing, and still hears of the stop. Lab's question about one
+        # document holds up no other, and outlasts the stop.
         set_hidden(page, True)
-        expect(banner).to_be_visible()
-        wait_for(lambda: notes.read_text() == "first second", "the document to be saved")
         dialog = page.locator(".jp-Dialog")
+        expect(dialog).to_contain_text("File Changed")
+        wait_for(lambda: notes.read_text() == "first second", "the document to be saved")
+        expect(banner).to_contain_text("Keep this tab open: shared.txt has changes that are not")
+        expect(dialog).to_contain_text("File Changed")
+        button(dialog, "Cancel").click()
         expect(dialog).to_contain_text("Your server has stopped")
         expect(dialog).to_contain_text("idle")
         assert hub.wait_for_lease("student2", "ended")["end_reason"] == "idle"
@@ -57,6 +74,20 @@ def test_an_idle_tab_is_warned_kept_on_request_saved_and_then_told_why(browser, 
         page.evaluate("jupyterapp.serviceManager.sessions.refreshRunning().catch(() => {})")
         page.wait_for_timeout(1000)
         expect(dialog).to_have_count(0, timeout=1)
+        expect(page.locator(".fs-Status")).to_have_text("Server stopped")
+        assert_accessible(page)
+
+        # Once the server is back, Save asks again.
+        with page.context.expect_page() as opened:
+            button(banner, "Start again").click()
+        start_server(opened.value, "cpu")
+        wait_until_ready(opened.value)
+        opened.value.close()
+        expect(banner).to_have_count(0)
+        editor.press("Control+s")
+        button(dialog, "Overwrite").click()
+        wait_for(lambda: shared.read_text() == "from this tab", "the document to be saved")
+    hub.stop("student2")
 
 
 def test_a_certain_stop_on_a_named_server_in_notebook_7(browser, hub):
@@ -67,6 +98,7 @@ def test_a_certain_stop_on_a_named_server_in_notebook_7(browser, hub):
         expect(banner.get_by_role("timer")).to_have_text(re.compile(r"stops in \d+:\d\d"))
         expect(button(banner, "Keep running")).to_have_count(0)
         assert_accessible(page)
+        assert_covers_nothing(page)
         button(banner, "Hide").click()
         expect(banner).to_have_count(0)
 
@@ -74,10 +106,12 @@ def test_a_certain_stop_on_a_named_server_in_notebook_7(browser, hub):
         expect(panel.locator(".fs-Vram")).to_contain_text("Allocated 1 GiB")
         assert_accessible(page)
 
-        hub.stop("student3", "week-1")
         dialog = page.locator(".jp-Dialog")
-        expect(dialog).to_contain_text("Your server has stopped")
-        button(dialog, "Start again").click()
+        with slow_to_stop(hub, "student3", "week-1"):
+            hub.api("DELETE", "users/student3/servers/week-1")
+            expect(dialog).to_contain_text("Your server has stopped")
+            button(dialog, "Start again").click()
+            expect(dialog).to_contain_text("Your server is still stopping")
         page.wait_for_url(f"{hub.url}hub/spawn/student3/week-1")
 
 

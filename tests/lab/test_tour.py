@@ -1,10 +1,12 @@
 """The demo's tour, cell by cell: the ceiling, a real neighbour, the meter and the mark."""
 
 import re
+import sys
 
 from playwright.sync_api import expect
 
 from tests.lab.driving import (
+    OPEN_GPU,
     assert_accessible,
     execute,
     open_notebook,
@@ -12,7 +14,18 @@ from tests.lab.driving import (
     run_cell,
     toast,
     working,
+    write_notebook,
 )
+
+TRAIN = f"""import sys, time
+{OPEN_GPU}
+turns, end = round(gpu.calibrate() / 10_000), time.monotonic() + float(sys.argv[1])
+print("started", flush=True)
+while time.monotonic() < end:
+    gpu.launch(turns)
+    gpu.synchronize()
+    time.sleep(0.0005)
+"""
 
 
 def output(page, cell_id):
@@ -53,6 +66,22 @@ def test_the_tour(browser, hub):
         assert "Slowed by" not in saved
         assert page.evaluate("jupyterapp.shell.currentWidget.context.model.dirty") is False
 
+        # The mark goes to the cell whose script used the GPU, not to one that slept beside it.
+        (hub.home("student7") / "train.py").write_text(TRAIN)
+        write_notebook(hub.home("student7") / "script.ipynb", f"!{sys.executable} train.py 10")
+        write_notebook(hub.home("student7") / "idle.ipynb", OPEN_GPU, "import time; time.sleep(5)")
+        open_notebook(page, "idle.ipynb")
+        run_cell(page, 0)
+        open_notebook(page, "script.ipynb")
+        expect(run_cell(page, 0, wait=False).locator(".jp-OutputArea")).to_contain_text("started")
+        execute(page, "docmanager:open", path="idle.ipynb")
+        run_cell(page, 1)
+        execute(page, "docmanager:open", path="script.ipynb")
+        expect(page.locator(".fs-Mark:visible")).to_have_text("Slowed by neighbours")
+        execute(page, "docmanager:open", path="idle.ipynb")
+        assert page.evaluate(marked) == []
+
+        execute(page, "docmanager:open", path="tour.ipynb")
         run_cell(page, "quiet")
         assert hub.server("student4") is None
         execute(page, "notebook:clear-all-cell-outputs")

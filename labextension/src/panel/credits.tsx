@@ -23,7 +23,7 @@ export function Credits({ context }: Props): JSX.Element | null {
           [trans.__('Paid by'), lease.team && trans.__('Your team %1', lease.team)],
           [
             lease.team ? trans.__('Team balance') : trans.__('Balance'),
-            lease.remaining === null ? trans.__('No limit') : words.balance(lease.remaining)
+            lease.remaining === null ? trans.__('No limit') : words.credits(lease.remaining)
           ],
           [
             onDemand ? trans.__('Price now') : trans.__('Price'),

@@ -35,7 +35,7 @@ export function Demand({ context }: Props): JSX.Element | null {
         rows={[
           [trans.__('Parked in RAM'), parkedMib ? words.size(parkedMib) : null],
           [trans.__('Time paid for'), words.duration(attached_s)],
-          [trans.__('Saved so far'), trans.__('%1 credits', words.balance(saved))]
+          [trans.__('Saved so far'), trans.__('%1 credits', words.credits(saved))]
         ]}
       />
     </Section>

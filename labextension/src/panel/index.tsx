@@ -61,9 +61,7 @@ function Contents({ context }: Props): JSX.Element {
     return (
       <div className="fs-Heading">
         <h2>{model.lease?.profile_name ?? trans.__('Credits and GPU slice')}</h2>
-        <Warning>
-          {trans.__('Your server has stopped.')} {model.lease?.end_message}
-        </Warning>
+        <Warning>{model.lease?.end_message ?? trans.__('Your server has stopped.')}</Warning>
         <a href={context.statementUrl()} target="_blank" rel="noopener">
           {trans.__('Your statement')}
         </a>
