@@ -34,7 +34,13 @@ SETTINGS = {
     "parking": {"enabled": True, "after": "2s"},
     "courses": {
         "dl101": {"everyone": True},
-        "lab101": {"students": ["seat1", "seat2"], "image": COURSE_IMAGE, "budget": 10},
+        "lab101": {
+            "students": ["seat1", "seat2"],
+            "image": COURSE_IMAGE,
+            "budget": 10,
+            "environment": {"TERM_NAME": "autumn"},
+            "datasets": {"digits": "shared/digits"},
+        },
     },
 }
 CONFIG = """
@@ -97,7 +103,11 @@ def hub_beside(engine, folder, config):
     proxy.command(default_cache=TOOLS)  # The engine's network leads to no registry.
     names = {"light": images.LIGHT, "picked": PICKED_IMAGE}
     config = CONFIG.format(url=engine.url, gateway=GATEWAY, **names) + config
-    with engine.network.entered(), Hub(folder, SETTINGS, config=config) as hub:
+    (folder / "data/digits").mkdir(parents=True)
+    (folder / "data/digits").chmod(0o777)
+    (folder / "data/digits/labels").write_text("012")
+    settings = SETTINGS | {"dataset_locations": {"shared": {"path": str(folder / "data")}}}
+    with engine.network.entered(), Hub(folder, settings, config=config) as hub:
         engine.give_out(hub.machine)
         yield hub
 
@@ -265,6 +275,9 @@ class TestDockerSpawner:
             assert engine.names() == ["jupyter-seat1", "jupyter-seat2"]
             seat = engine.client.inspect_container("jupyter-seat1")
             assert seat["Config"]["Image"] == COURSE_IMAGE
+            script = "cd $FRACSPAWNER_DATASETS/digits; echo $TERM_NAME $(cat labels); touch new"
+            printed = engine.shell("jupyter-seat1", f"exec 2>&1; {script}")
+            assert printed.startswith("autumn 012") and "Read-only file system" in printed
         finally:
             ok(hub.service("POST", f"{lab}/end", json={}))
         for user in ("seat1", "seat2"):

@@ -86,7 +86,7 @@ def test_a_server_is_started_when_its_turn_comes_with_the_page_closed(hub, brows
 
 
 def test_a_refusal_is_told_on_the_page_and_a_failure_leads_back_to_it(hub, browser):
-    with log_in(browser, hub, "crashes") as page:
+    with log_in(browser, hub, "crashes", "hub/spawn?next=%2Fhub%2Ftoken") as page:
         card(page, "custom").get_by_label("VRAM").fill("4096")
         hub.start("student1", profile="whole")
         page.evaluate("document.querySelector('#spawn_form').submit()")
@@ -98,6 +98,7 @@ def test_a_refusal_is_told_on_the_page_and_a_failure_leads_back_to_it(hub, brows
         expect(page.locator("body")).to_contain_text("exited with status 3")
         page.get_by_role("link", name="Back to the profiles").first.click()
         expect(page.locator("#frac-last-run")).to_contain_text("exited with status 3")
+        assert page.url.endswith("?next=%2Fhub%2Ftoken")
     hub.start("student4", profile="cpu")  # Real failures do count, until a start works.
 
 

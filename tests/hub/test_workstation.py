@@ -129,6 +129,8 @@ def test_under_systemd_with_accounts_made_at_the_first_start(tmp_path, public, p
         def pre_spawn_hook(spawner):
             if spawner.user.name == "misspelt":
                 spawner.cmd = ["no-such-server"]
+            if spawner.user.name == "reader":
+                spawner.readonly_paths = None
             if spawner.user.name == "homeless":
                 spawner.user_workingdir = "/nonexistent"
             if spawner.user.name == "stalled":
@@ -143,6 +145,12 @@ def test_under_systemd_with_accounts_made_at_the_first_start(tmp_path, public, p
         c.SystemdSpawner.unit_extra_properties = {{"Nice": "5"}}
     """
     settings = SETTINGS | {"profiles": {"small": {"vram": "2GiB", "cpu": 0.5, "ram": "1GiB"}}}
+    (digits := public / "data/digits {v2}").mkdir(parents=True)
+    digits.chmod(0o777)
+    note, source = "it's \\ $HOME", f"shared/{digits.name}"
+    added = {"environment": {"NOTE": note}, "datasets": {"digits": source}}
+    settings |= {"dataset_locations": {"shared": {"path": str(digits.parent)}}}
+    settings |= {"courses": {"dl101": {"everyone": True, **added}}}
     name = "jupyter-student1-singleuser"
     with SystemdHub(tmp_path, settings, config=config) as hub:
         hub.start("student1", profile="small")
@@ -172,6 +180,13 @@ def test_under_systemd_with_accounts_made_at_the_first_start(tmp_path, public, p
         hub.run("systemctl", "stop", name)
         hub.wait_for_lease("student1", "ended")
         assert theirs() == []
+
+        hub.start("reader", profile="cpu")
+        seen = inside(hub, "reader")
+        write = f"touch {seen['env']['FRACSPAWNER_DATASETS']}/digits/new 2>&1"
+        printed = hub.run("nsenter", f"--target={seen['pid']}", "--mount", "sh", "-c", write)
+        assert seen["env"]["NOTE"] == note and "Read-only file system" in printed
+        hub.stop("reader")
 
         with pytest.raises(StartError, match="cannot run no-such-server"):
             hub.start("misspelt", profile="small")

@@ -83,8 +83,21 @@ def test_the_library_and_its_limits_are_on_read_only_mounts(hub):
     assert "rw" in options["/scratch"], "the admin's own volume"
 
 
-def test_a_side_container_and_a_cpu_profile_see_no_card(hub):
-    hub.start("student3", "cpu")
+def test_a_side_container_and_a_cpu_profile_see_no_card(hub, cluster):
+    """The CPU profile's server also has its course's variable and dataset."""
+    digits = install.add_claim(cluster, "datasets", "a") / "digits"
+    digits.mkdir(exist_ok=True)
+    digits.chmod(0o777)
+    (digits / "labels").write_text("012")
+    added = {"environment": {"NOTE": "$(JUPYTERHUB_USER)"}, "datasets": {"digits": "shared/digits"}}
+    hub.service("PATCH", "courses/dl101", json=added)
+    try:
+        hub.start("student3", "cpu")
+    finally:
+        hub.service("PATCH", "courses/dl101", json=dict.fromkeys(added))
+    script = 'cd $FRACSPAWNER_DATASETS/digits; echo "$NOTE" $(cat labels); touch new 2>&1 || true'
+    printed = hub.shell("student3", script)
+    assert printed.startswith("$(JUPYTERHUB_USER) 012") and "Read-only file system" in printed
     assert hub.shell(HALF, SEES_A_CARD) == "yes\n"
     assert hub.shell(HALF, SEES_A_CARD, container="side") == "no\n"
     assert hub.shell("student3", SEES_A_CARD) == "no\n"

@@ -117,6 +117,8 @@ custom:
       replica: {pool: replicas, vram: 3GiB, compute: 100}
       claimed: {pool: claimed, vram: 2GiB, compute: 50}
       absent: {pool: absent, vram: 1/2}
+    dataset_locations:
+      shared: {claim: datasets}
     courses:
       dl101: {everyone: true, instructors: [instructor], budget: 1000}
     autostop: {grace: 20s}
