@@ -7,7 +7,7 @@ BIN := .venv/bin
 PYTEST := env -u MAKEFLAGS -u MAKELEVEL -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m pytest
 # tests/suites.py says what is in each.
 QUICK := $(addprefix test-,service library path)
-SLOW := $(addprefix test-,labs line term faults sharing hub api pages installs frameworks kubernetes docker)
+SLOW := $(addprefix test-,labs line term pools amd faults sharing hub api pages installs frameworks kubernetes docker)
 JOURNEYS := $(addprefix tests/,hub lab console labs packaging binder)
 NODE_BIN := labextension/node_modules/.bin
 CONSOLE := fracspawner/service/console/static

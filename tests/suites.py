@@ -16,6 +16,8 @@ SUITES = {
     "labs": ["labs"],
     "line": ["service/test_deadline_night.py", "service/test_on_demand.py"],
     "term": ["term"],
+    "pools": ["pools"],
+    "amd": ["amd"],
     "faults": ["faults"],
     "sharing": ["agent", "clients", "diagnose"],
     "hub": ["hub"],

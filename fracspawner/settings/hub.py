@@ -169,9 +169,14 @@ class Settings(Section):
         return self
 
     def _check_slice(self, key: str, profile: Profile) -> None:
-        if profile.pool not in self.pools and (profile.pool or len(self.pools) > 1):
+        if not profile.pool and len(self.pools) > 1:
             raise _unknown(f"profiles.{key}.pool", profile.pool, self.pools)
-        pool = self.pools[self.pool_of(profile)]
+        for name in self.pools_of(profile):
+            if name not in self.pools:
+                raise _unknown(f"profiles.{key}.pool", name, self.pools)
+            self._check_in_pool(key, profile, self.pools[name])
+
+    def _check_in_pool(self, key: str, profile: Profile, pool: Pool) -> None:
         if profile.on_demand and pool.direct:
             raise ValueError(
                 f"profiles.{key}.on_demand: got true; expected false, since a pool with places "
@@ -201,7 +206,12 @@ class Settings(Section):
                 raise _unknown(f"{path}profiles", name, self.profiles)
 
     def pool_of(self, profile: Profile) -> str:
-        return profile.pool or next(iter(self.pools))
+        """The one that it prefers."""
+        return self.pools_of(profile)[0]
+
+    def pools_of(self, profile: Profile) -> list[str]:
+        named = [profile.pool] if isinstance(profile.pool, str) else profile.pool
+        return named or [next(iter(self.pools))]
 
     def card_access_of(self, pool: Pool) -> CardAccess:
         return pool.kubernetes.card_access or self.kubernetes.card_access

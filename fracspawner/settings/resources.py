@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
@@ -24,6 +24,7 @@ from fracspawner.settings.values import (
     matching,
 )
 
+Vendor = Literal["nvidia", "amd"]
 MAX_GRACE_S = 900
 _SLICE_VARIABLES = ("FRACSPAWNER_", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
 
@@ -65,6 +66,8 @@ ServerPath = Annotated[
 class Pool(Section):
     """Cards of one model, and where to get them."""
 
+    vendor: Vendor = "nvidia"
+    """Whose cards they are. [AMD's](amd.md) have not run on a real card."""
     model: Text | None = None
     """The cards' name, or a part of it. On one machine, it picks the pool's cards."""
     vram_mib: Size | None = None
@@ -193,8 +196,9 @@ class Profile(Section):
     """The title on its card. By default, its key."""
     description: Text = ""
     """A line under the title."""
-    pool: Id | None = None
-    """Where its slice comes from. It may be left out when there is one pool."""
+    pool: Id | list[Id] | None = None
+    """Where its slice comes from: a pool, or [several in order of preference](pools.md). It may be
+    left out when there is one pool."""
     vram: Vram | None = None
     """A size, a fraction of what a card can lease (`1/8`), or a range `{min, max, default}`."""
     compute_bp: PercentSpan | None = None
@@ -222,6 +226,8 @@ class Profile(Section):
     """Let the slice use idle time beyond its share. Timings then vary from day to day."""
     dedicated: bool = False
     """A whole card, with no neighbours."""
+    cards: int = Field(1, ge=1, le=16)
+    """For a dedicated profile: how many whole cards of one machine or node."""
     priority: bool = True
     """Whether users may ask for priority."""
     restricted: bool = False
@@ -246,6 +252,8 @@ class Profile(Section):
     def _is_consistent(self) -> Self:
         if self.dedicated and (self.vram or self.compute_bp):
             raise ValueError("a dedicated profile has a whole card; leave out vram and compute")
+        if self.cards > 1 and not self.dedicated:
+            raise ValueError("a profile with several cards must be dedicated")
         if self.on_demand and self.vram is None:
             raise ValueError("an on_demand profile needs vram, such as 2GiB, and is not dedicated")
         if not self.has_slice and (self.pool or self.compute_bp or self.burst):
