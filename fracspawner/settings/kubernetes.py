@@ -58,7 +58,9 @@ class KubernetesPool(Section):
     """Added to the hub's own, on holders and on slices."""
     resource: ResourceName = "nvidia.com/gpu"
     """What a holder requests one of, except with `dra`. In a pool with `places`, each server
-    requests it itself."""
+    requests it itself, and it can be any device: `aws.amazon.com/neuroncore`."""
+    count: int = Field(1, ge=1, le=1024)
+    """In a pool with `places` and no `vram`: how many of `resource` one place has."""
     card_access: CardAccess | None = None
     """Overrides the hub's `kubernetes.card_access`."""
     claim_template: ObjectName | None = None
@@ -74,7 +76,8 @@ class Kubernetes(Section):
     """How slices are set up in a cluster."""
 
     card_access: CardAccess = "default-runtime"
-    """How a slice's pod is given its card. It depends on how NVIDIA's software was installed."""
+    """How a slice's pod is given its card. It depends on how NVIDIA's software was installed.
+    AMD's cards need `dra`."""
     claim_template: ObjectName = "fracspawner-card"
     """For `dra`: the ResourceClaimTemplate, in the hub's namespace, that asks for one card."""
     runtime_class: ObjectName = "nvidia"
