@@ -19,6 +19,7 @@ from fracspawner.slice.counters import Usage
 from fracspawner.slice.limits import Limits, SliceError, parse, render
 
 LIBRARY_NAME = "libfracspawner.so"
+LIBRARY_NAMES = {"nvidia": LIBRARY_NAME, "amd": "libfracspawner-hip.so"}
 LIMITS_NAME = "limits"
 KEY_NAME = "agent.key"
 COUNTERS_NAME = "counters"
@@ -45,14 +46,14 @@ class Slice:
 
     @property
     def library(self) -> Path:
-        return self.folder / LIBRARY_NAME
+        return self.folder / LIBRARY_NAMES[self.limits.vendor]
 
     def usage(self) -> Usage:
         return counters.read(self.counters)
 
 
-def built_library() -> Path:
-    path = Path(__file__).resolve().parent.parent / "_native" / LIBRARY_NAME
+def built_library(vendor: str = "nvidia") -> Path:
+    path = Path(__file__).resolve().parent.parent / "_native" / LIBRARY_NAMES[vendor]
     if not path.is_file():
         raise SliceError(f"{path} is missing: reinstall fracspawner, or run `make -C native`")
     return path
@@ -99,7 +100,7 @@ def prepare(
             "choose an absolute path with no space, colon or dollar sign"
         )
     counters_path = Path(counters_dir or "") / COUNTERS_NAME
-    code = Path(library or built_library())
+    code, name = Path(library or built_library(limits.vendor)), LIBRARY_NAMES[limits.vendor]
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if mounted_at is None:
@@ -107,14 +108,14 @@ def prepare(
                 raise SliceError(f"the loader cannot preload from {folder}: it is mounted noexec")
             folder.chmod(0o755)
         else:
-            replace_file(folder / PRELOAD_NAME, os.fsencode(f"{seen_at / LIBRARY_NAME}\n"), 0o444)
+            replace_file(folder / PRELOAD_NAME, os.fsencode(f"{seen_at / name}\n"), 0o444)
         if mounted_at is None and not (folder / counters_path).exists():
             replace_file(folder / counters_path, b"", 0o600, owner)
         if limits.agent_key is not None:
             mode = 0o400 if mounted_at is None else 0o444
             replace_file(folder / KEY_NAME, limits.agent_key.encode(), mode, owner)
         replace_file(folder / LIMITS_NAME, os.fsencode(render(limits, str(counters_path))), 0o444)
-        replace_file(folder / LIBRARY_NAME, code.read_bytes(), 0o555)
+        replace_file(folder / name, code.read_bytes(), 0o555)
     except OSError as error:
         raise SliceError(f"cannot prepare a slice in {folder}: {error}") from None
     return Slice(folder, replace(limits, agent_key=None), folder / counters_path)

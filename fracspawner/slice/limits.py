@@ -15,8 +15,11 @@ from fracspawner.units import MAX_SIZE_MIB, WHOLE_CARD_BP, shown
 FORMAT = "1"
 ANY_CARD = "any"
 """For `card_uuid` when it is not known: the first card that the driver shows."""
+VENDORS = ("nvidia", "amd")
 _WORD = re.compile(r"[!-~]{1,127}")
 _MAX_SOCKET_PATH = 107
+_UNIT_RANGES = re.compile(r"[0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*")
+_MAX_UNITS_TEXT = 1000
 
 
 class SliceError(UserError):
@@ -43,6 +46,10 @@ class Limits:
     """Measure GPU time even with no share and no agent, either of which implies it."""
     on_demand: bool = False
     """Each process asks the agent before it takes a context, and the agent may change the sizes."""
+    vendor: str = "nvidia"
+    """Whose card it is, and so which library enforces these limits."""
+    compute_units: str | None = None
+    """On an AMD card, those that its kernels run on, such as `0-15,32-39`. None: all of them."""
 
     def __post_init__(self) -> None:
         _check_number("vram_mib", self.vram_mib, 1 if self.card_uuid else 0, MAX_SIZE_MIB)
@@ -60,6 +67,14 @@ class Limits:
             _check_address(self.agent_address)
             if self.lease_id is None:
                 raise SliceError("a slice with an agent_address needs a lease_id")
+        if self.vendor not in VENDORS:
+            raise SliceError(f"vendor must be {' or '.join(VENDORS)}, not {shown(self.vendor)}")
+        if self.vendor == "amd" and (self.burst or self.on_demand):
+            raise SliceError("a slice of an AMD card can have neither burst nor on_demand")
+        if self.compute_units is not None:
+            if self.vendor != "amd":
+                raise SliceError("only a slice of an AMD card has compute_units")
+            _check_compute_units(self.compute_units)
 
 
 def render(limits: Limits, counters: str) -> str:
@@ -74,6 +89,8 @@ def render(limits: Limits, counters: str) -> str:
         "priority": int(limits.priority),
         "timed": int(limits.timed),
         "on_demand": 1 if limits.on_demand else None,
+        "vendor": None if limits.vendor == "nvidia" else limits.vendor,
+        "compute_units": limits.compute_units,
         "lease": limits.lease_id,
         "agent": limits.agent_address,
         "counters": counters,
@@ -99,6 +116,8 @@ def parse(text: str) -> tuple[Limits, str]:
             priority=values.get("priority") == "1",
             timed=values.get("timed") == "1",
             on_demand=values.get("on_demand") == "1",
+            vendor=values.get("vendor", "nvidia"),
+            compute_units=values.get("compute_units"),
             lease_id=values.get("lease"),
             agent_address=values.get("agent"),
         )
@@ -110,6 +129,15 @@ def parse(text: str) -> tuple[Limits, str]:
 def _check_number(name: str, value: object, least: int, most: int) -> None:
     if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
         raise SliceError(f"{name} must be a whole number, {least} to {most}, not {shown(value)}")
+
+
+def _check_compute_units(text: object) -> None:
+    """AMD's runtime silently ignores a mask that it cannot read, and gives the whole card."""
+    if isinstance(text, str) and len(text) <= _MAX_UNITS_TEXT and _UNIT_RANGES.fullmatch(text):
+        ends = [int(end) for end in re.split("[,-]", text)]
+        if ends == sorted(set(ends)):
+            return
+    raise SliceError(f"compute_units must be rising ranges such as 0-15,32-39, not {shown(text)}")
 
 
 def _check_address(address: str) -> None:
