@@ -9,30 +9,39 @@ import logging
 import os
 import sys
 
-from fracspawner.agent import nvml
 from fracspawner.agent.config import Config
+from fracspawner.agent.readings import CardError, NoDriver
 from fracspawner.agent.serve import Agent
+from fracspawner.agent.vendors import VENDORS
 from fracspawner.errors import UserError
 
 
 def list_cards() -> int:
-    """Prints the cards as JSON: none if there is no driver. Returns 1 if the driver fails."""
-    try:
-        cards, problems = nvml.survey()
-    except nvml.NoDriver as error:
-        cards, problems = [], [str(error)]
-    except nvml.CardError as error:
-        print(error, file=sys.stderr)
+    """Prints the cards as JSON: none if there is no driver. Returns 1 if a driver fails, and then
+    prints nothing unless another driver has cards."""
+    cards, absent, failed = [], [], False
+    for vendor in VENDORS.values():
+        try:
+            found, problems = vendor.survey()
+            cards += found
+        except NoDriver as error:
+            absent.append(str(error))
+            continue
+        except CardError as error:
+            problems, failed = [str(error)], True
+        for problem in problems:
+            print(problem, file=sys.stderr)
+    if failed and not cards:
         return 1
-    for problem in problems:
+    for problem in () if cards else absent:
         print(problem, file=sys.stderr)
     print(json.dumps([card.model_dump() for card in cards]))
-    return 0
+    return int(failed)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
-        prog="python -m fracspawner.agent", description="CardMonitor one card for the service."
+        prog="python -m fracspawner.agent", description="Watches one card for the service."
     )
     parser.add_argument("--list", action="store_true", help="print the cards as JSON, and exit")
     if parser.parse_args().list:

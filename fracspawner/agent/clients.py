@@ -178,7 +178,8 @@ class Client(asyncio.BufferedProtocol):
         queued_ns = more[1] if len(more) > 1 else 0
         start_ns, end_ns = start_ns + self._offset_ns, end_ns + self._offset_ns
         span = Span(start_ns, end_ns, busy_ns, present_ns, queued_ns)
-        self._tenants.timeline.add(self.source, span, now_ns)
+        if self._tenants.takes_turns:
+            self._tenants.timeline.add(self.source, span, now_ns)
         tenant.worked(min(end_ns, now_ns) / 1e9, busy_ns + queued_ns)
 
     def _state(self, tenant: Tenant, numbers: list[int]) -> None:
@@ -188,7 +189,7 @@ class Client(asyncio.BufferedProtocol):
             self._delay_ns = now_ns - at_ns
         at_ns = min(now_ns, at_ns + self._offset_ns)
         tenant.account.note(counted_bytes, max([counted_bytes, *peak]), at_ns / 1e9)
-        if more_ns := tenant.newly_held(held_ns):
+        if (more_ns := tenant.newly_held(held_ns)) and self._tenants.takes_turns:
             self._tenants.timeline.hold(tenant.order.lease_id, at_ns - more_ns, at_ns)
 
     @property

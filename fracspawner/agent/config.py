@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from fracspawner.agent.vendors import VENDORS, Vendor
 from fracspawner.errors import UserError
 
 
@@ -23,6 +24,7 @@ class Config:
     """In a holder pod: how long an empty card is kept while the service does not answer."""
     host_pid: bool = True
     """Whether the slices' processes can be seen from here."""
+    vendor: Vendor = VENDORS["nvidia"]
 
     @property
     def is_holder(self) -> bool:
@@ -44,6 +46,8 @@ class Config:
                 raise UserError(f"FRACSPAWNER_{name} must be a whole number, not {value!r}")
             return int(value) if value else None
 
+        if (vendor := environ.get("FRACSPAWNER_VENDOR") or "nvidia") not in VENDORS:
+            raise UserError(f"FRACSPAWNER_VENDOR must be {' or '.join(VENDORS)}, not {vendor!r}")
         return cls(
             card_id=text("CARD_ID"),
             report_url=f"{text('SERVICE_URL').rstrip('/')}/cards/{text('CARD_ID')}/report",
@@ -53,4 +57,5 @@ class Config:
             parent_pid=number("PARENT_PID"),
             orphan_s=number("ORPHAN_S"),
             host_pid=number("HOST_PID") != 0,
+            vendor=VENDORS[vendor],
         )

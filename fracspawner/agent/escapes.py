@@ -1,29 +1,21 @@
 """Finds the processes of a lease that use a GPU without the slice library.
 
-The library connects each process that uses the card to the agent. So a process that NVML shows,
-and that has no connection, runs without it.
+The library connects each process that uses the card to the agent. So a process that the driver
+shows, and that has no connection, runs without it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from fracspawner.agent.owners import ProcessOwners
+from fracspawner.agent.readings import GpuProcess
 from fracspawner.agent.tenants import Tenant
 from fracspawner.messages.agent import MAX_PROCESSES, ProcessReading
 from fracspawner.units import MIB
 
 CONNECTS_WITHIN_S = 4
 """The library tries once a second, so a new process, or a new agent, needs a moment."""
-
-
-class GpuProcess(NamedTuple):
-    """One process on one card, as NVML lists it."""
-
-    pid: int
-    size_bytes: int | None
-    on_other_card: bool = False
 
 
 class EscapeDetector:
@@ -49,7 +41,7 @@ class EscapeDetector:
         found: dict[str, list[GpuProcess]] = {}
         for row in sorted(rows, key=lambda row: (not row.on_other_card, -(row.size_bytes or 0))):
             tenant = placed.get(leases.get(row.pid) or "")
-            if tenant and (row.on_other_card or not _is_connected(row.pid, tenant, owners)):
+            if tenant and _has_escaped(row, tenant, owners):
                 found.setdefault(tenant.order.lease_id, []).append(row)
         self._since = {lease_id: self._since.get(lease_id, now) for lease_id in found}
         self.by_lease = {
@@ -57,6 +49,12 @@ class EscapeDetector:
             for lease_id, since in self._since.items()
             if now - since >= CONNECTS_WITHIN_S
         }
+
+
+def _has_escaped(row: GpuProcess, tenant: Tenant, owners: ProcessOwners) -> bool:
+    if tenant.has_whole_cards:
+        return row.on_other_card and row.other_card not in tenant.order.card_uuids
+    return row.on_other_card or not _is_connected(row.pid, tenant, owners)
 
 
 def _is_connected(pid: int, tenant: Tenant, owners: ProcessOwners) -> bool:

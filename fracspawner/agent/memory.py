@@ -1,7 +1,8 @@
-"""Compares NVML's figures for the card's memory with what the slices report. No I/O.
+"""Compares the driver's figures for the card's memory with what the slices report. No I/O.
 
-A slice is charged only with what NVML attributes to its processes. Where NVML cannot do that, the
-slice's use is unknown, and memory that no slice has reported counts as outside.
+A slice is charged only with what the driver attributes to its processes. Where it cannot do that,
+the slice's use is unknown, and memory that no slice has reported counts as outside. What is said of
+NVML below holds for KFD too.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from fracspawner.agent.nvml import Sample
+from fracspawner.agent.readings import Sample
 from fracspawner.units import MIB
 
 _DRIVER_SLACK_BYTES = 64 * MIB
@@ -98,7 +99,7 @@ def audit(
             lease_bytes[lease_id] = None if size is None or before is None else before + size
     named = {pid: size for pid, size in rows.items() if pid in owners and size is not None}
     complete = sample.process_bytes is not None and len(named) == len(rows)
-    card_slack = _DRIVER_SLACK_BYTES + len(rows) * _UNLISTED_BYTES
+    card_slack = _DRIVER_SLACK_BYTES + sample.driver_bytes + len(rows) * _UNLISTED_BYTES
     complete &= sample.used_bytes - sum(named.values()) <= card_slack
     outsiders_bytes = sum(
         s for pid, s in named.items() if pid != probe_pid and owners[pid] not in slices

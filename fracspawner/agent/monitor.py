@@ -1,4 +1,4 @@
-"""Combines NVML's samples, the probe's timings and the slices' reports into the card's report."""
+"""Combines the driver's samples, the probe's timings and the slices' reports into one report."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from collections import Counter, deque
 from collections.abc import Sequence
 
 from fracspawner.agent import memory, wakes
-from fracspawner.agent.escapes import EscapeDetector, GpuProcess
-from fracspawner.agent.nvml import CardError, Sample
+from fracspawner.agent.escapes import EscapeDetector
 from fracspawner.agent.owners import ProcessOwners
 from fracspawner.agent.prober import ProbeTiming
+from fracspawner.agent.readings import CardError, GpuProcess, Sample
 from fracspawner.agent.tenants import Tenant, Tenants
 from fracspawner.messages.agent import AgentReport, CardReading, SliceOrder, SliceReading
 from fracspawner.messages.common import Meter
@@ -28,14 +28,16 @@ _RECONNECTED_S = 3
 """The library tries once a second, so by then a new agent has heard from every process."""
 _SELF_TEST_BYTES = 16 * MIB
 """What the parking self-test may take beyond its context."""
+_CARD_WORKS_PERCENT = 3
+"""More than the probe alone makes the card busy."""
 _NO_LIBRARY = "a process uses the GPU without the slice library"
 
 
 class CardMonitor:
     """Times are on the monotonic clock."""
 
-    def __init__(self) -> None:
-        self.tenants = Tenants()
+    def __init__(self, takes_turns: bool = True) -> None:
+        self.tenants = Tenants(takes_turns)
         self._owners = ProcessOwners(())
         self.context_bytes: int | None = None
         self.timings: deque[ProbeTiming] = deque(maxlen=8)
@@ -109,6 +111,8 @@ class CardMonitor:
 
     def read(self, sample: Sample, probe_pid: int | None, began_at: float, now: float) -> None:
         self._error, self._sample = None, sample
+        if sample.has_our_pids is not None:
+            self._own_pids = sample.has_our_pids
         if self._orders is None:
             return
         placed, owners = self.tenants.placed, self._owners_of(sample)
@@ -208,15 +212,29 @@ class CardMonitor:
                 continue
             if (lease_id := owners[pid]) in placed:
                 self._percent[lease_id] += percent
-                if lease_id not in reporting:
+                # A library that does not time its work sends the agent no report of it.
+                if lease_id not in reporting or not self.tenants.takes_turns:
                     placed[lease_id].worked(now)
             if lease_id not in reporting:
                 outsider_percent += percent
+        if sample.process_percent is None and (sample.busy_percent or 0) >= _CARD_WORKS_PERCENT:
+            for tenant in self._may_have_worked(rows, reporting):
+                tenant.worked(now)
         exact = self._audit.complete and sample.process_percent is not None
         self._outsider_percent = outsider_percent if exact else None
         suspect = self._audit.unexplained_bytes >= _SMALLEST_CONTEXT_BYTES
         if outsider_percent or (not exact and (suspect or len(reporting) < len(placed))):
             self._outsider_at = now
+
+    def _may_have_worked(self, rows: Counter[str | None], reporting: set[str]) -> list[Tenant]:
+        """On a busy card whose driver does not say who ran: the leases for which nothing else
+        would show it. The idle rule must not stop work that it cannot see."""
+        present = {name: tenant for name, tenant in self.tenants.placed.items() if rows[name]}
+        if self.tenants.takes_turns:
+            return [tenant for tenant in present.values() if tenant.has_whole_cards]
+        if len(present) == 1:
+            return list(present.values())
+        return [tenant for name, tenant in present.items() if name not in reporting]
 
     def tick(self, now_ns: int) -> None:
         self.tenants.context.knows_processes = now_ns / 1e9 > self._first_orders_at + _RECONNECTED_S
@@ -247,7 +265,10 @@ class CardMonitor:
         self._interference = self.tenants.interference(now, throttled)
         before, self._received = self._received, {}
         self._measured = {
-            lease_id: (self._gpu_percent(tenant, before.get(lease_id), now), tenant.meter(now))
+            lease_id: (
+                self._gpu_percent(tenant, before.get(lease_id), now),
+                tenant.meter(now) if self.tenants.takes_turns else Meter(),
+            )
             for lease_id, tenant in self.tenants.attached.items()
         }
 
@@ -257,7 +278,8 @@ class CardMonitor:
         lease_id = tenant.order.lease_id
         received_s = self.tenants.timeline.received_ns[lease_id] / 1e9
         self._received[lease_id] = now, received_s
-        if before and now > before[0] and (tenant.clients or received_s > before[1]):
+        is_timed = bool(self.tenants.takes_turns and tenant.clients)
+        if before and now > before[0] and (is_timed or received_s > before[1]):
             part = (received_s - before[1]) / (now - before[0])
             return round(100 * min(1.0, max(0.0, part)), 1)
         if self.is_readable and self._outsider_percent is not None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from contextlib import closing
-from dataclasses import dataclass
 
+from fracspawner.agent.readings import CardError, GpuProcess, NoDriver, Sample
 from fracspawner.gpu import SIMULATED_SUFFIX, nvml
 from fracspawner.messages.agent import CardReading
 from fracspawner.units import MIB
@@ -14,34 +14,6 @@ from fracspawner.units import MIB
 _FAULTS = 0x08 | 0x20 | 0x40 | 0x80
 # A fault counts only once the clock has fallen as well.
 _THROTTLED_BELOW = 0.9
-
-
-class CardError(Exception):
-    """The card cannot be served now."""
-
-    def __init__(self, message: str, lost: bool = False) -> None:
-        super().__init__(message)
-        self.lost = lost
-
-
-class NoDriver(CardError):
-    """This machine has no NVIDIA driver."""
-
-
-@dataclass(frozen=True)
-class Sample:
-    used_bytes: int
-    process_bytes: dict[int, int | None] | None
-    """By pid, as the driver names them."""
-    process_percent: dict[int, int] | None
-    """Those that were seen running since the last sample. Late, and only statistically right."""
-    busy_percent: int | None = None
-    throttled: bool | None = None
-    """Slowed by heat or by the power supply."""
-    speed: float = 1
-    """Its clock while it is throttled, as a part of the most."""
-    failures: tuple[str, ...] = ()
-    """The errors of optional readings, which are None above."""
 
 
 class Session:
@@ -110,7 +82,6 @@ class ServedCard:
         return memory.total - getattr(memory, "reserved", 0), memory.used
 
     def sample_memory(self) -> Sample:
-        """As `sample`, with only the readings of memory, which are quick."""
         used_bytes, compute = self._memory()[1], self._card.processes()
         rows = None if compute is None else self._card.graphics_processes() | compute
         self._session.raise_errors(nvml.GPU_IS_LOST, nvml.RESET_REQUIRED)
@@ -139,6 +110,19 @@ class ServedCard:
             failures=tuple(self._session.raise_errors(nvml.GPU_IS_LOST, nvml.RESET_REQUIRED)),
         )
 
+    def close(self) -> None:
+        self._session.close()
+
+
+def open_card(uuid: str | None) -> ServedCard:
+    """With a session of its own."""
+    session = Session()
+    try:
+        return ServedCard(session, uuid)
+    except Exception:
+        session.close()
+        raise
+
 
 def survey() -> tuple[list[CardReading], list[str]]:
     """The cards that can be sliced, and why each of the others cannot."""
@@ -151,12 +135,16 @@ def survey() -> tuple[list[CardReading], list[str]]:
     return cards, problems
 
 
-def processes_elsewhere(uuid: str | None) -> list[tuple[int, int | None]]:
-    """The pid and bytes of each CUDA process on the machine's other cards, in a pool or not.
+def processes_elsewhere(uuid: str | None) -> list[GpuProcess]:
+    """Each CUDA process on the machine's other cards, in a pool or not.
 
     A card that cannot be read is left out. So is graphics, which picks its card without CUDA.
     """
     with closing(Session()) as session:
         cards = filter(None, map(session.nvml.card, range(session.count())))
-        others = [card for card in cards if card.uuid() not in (uuid, None)]
-        return [row for card in others for row in (card.processes() or {}).items()]
+        return [
+            GpuProcess(pid, size, other)
+            for card in cards
+            if (other := card.uuid()) not in (uuid, None)
+            for pid, size in (card.processes() or {}).items()
+        ]

@@ -18,11 +18,10 @@ from pydantic import ValidationError
 
 from fracspawner.agent import clients
 from fracspawner.agent.config import Config
-from fracspawner.agent.escapes import GpuProcess
 from fracspawner.agent.monitor import CardMonitor
-from fracspawner.agent.nvml import CardError
 from fracspawner.agent.parking_check import parking_problem
 from fracspawner.agent.prober import Prober, ProberError
+from fracspawner.agent.readings import CardError
 from fracspawner.agent.sampler import Sampler
 from fracspawner.errors import Refused
 from fracspawner.messages.agent import AgentOrders, AgentReport
@@ -47,9 +46,9 @@ class Agent:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._monitor, self._prober, self._sampler = (
-            CardMonitor(),
+            CardMonitor(config.vendor.takes_turns),
             Prober(),
-            Sampler(config.card_uuid),
+            Sampler(config.card_uuid, config.vendor),
         )
         self._sampled, self._probed, self._report_now = (
             asyncio.Event(),
@@ -123,7 +122,7 @@ class Agent:
 
     async def _read_memory(self) -> None:
         """Reads the card's memory at once when a slice is given back or a process is to wake."""
-        sampler = Sampler(self._config.card_uuid, memory_only=True)
+        sampler = Sampler(self._config.card_uuid, self._config.vendor, memory_only=True)
         while True:
             await self._read_memory_now.wait()
             self._read_memory_now.clear()
@@ -136,6 +135,8 @@ class Agent:
                 await asyncio.sleep(_MEMORY_EVERY_S)
 
     async def _check_parking(self) -> None:
+        if not self._config.vendor.can_park:
+            return
         while not self._gates.parks:
             await self._test_parking.wait()
             card = self._sampler.card
@@ -162,14 +163,15 @@ class Agent:
                     self._note("reading the other cards", None)
                 except CardError as error:
                     self._note("reading the other cards", error)
-            self._monitor.elsewhere = [
-                GpuProcess(pid, size, on_other_card=True) for pid, size in found
-            ]
+            self._monitor.elsewhere = found
             await asyncio.sleep(2 * self._sample_every_s)
 
     async def _probe(self) -> None:
         """Opens once to measure a context, and after that only while slices work: an idle context
         keeps a card from saving power."""
+        if not self._config.vendor.takes_turns:
+            self._probed.set()
+            return
         measured = False
         await self._sampled.wait()
         while True:

@@ -67,6 +67,11 @@ class Tenant:
         return (self.order.compute_bp or WHOLE_CARD_BP) / WHOLE_CARD_BP
 
     @property
+    def has_whole_cards(self) -> bool:
+        """It has several cards, and its processes run without the library."""
+        return len(self.order.card_uuids) > 1
+
+    @property
     def reported_use(self) -> ReportedUse:
         """An on-demand slice's processes have nothing on the card unless they hold it."""
         processes = len(self.gate.holders if self.order.gate else self.clients)
@@ -134,7 +139,9 @@ class Tenant:
 
 
 class Tenants:
-    def __init__(self) -> None:
+    def __init__(self, takes_turns: bool = True) -> None:
+        self.takes_turns = takes_turns
+        """As `Vendor.takes_turns`. Without it there is no time to divide, refund or meter."""
         self.placed: dict[str, Tenant] = {}
         """The leases whose processes belong on this card, on-demand ones with no slice too."""
         self.moved: dict[str, Tenant] = {}
@@ -194,6 +201,8 @@ class Tenants:
 
     def tick(self, now_ns: int, outside: float | None, speed: float) -> None:
         """Settles what is due, and tells the slices. The arguments are `contention.observe`'s."""
+        if not self.takes_turns:
+            return
         now = now_ns / 1e9
         self.timeline.settle(now_ns)
         for client in self.clients:
@@ -218,5 +227,7 @@ class Tenants:
                 gate.answer(now)
 
     def interference(self, now: float, throttling: bool) -> float | None:
+        if not self.takes_turns:
+            return None
         slices = ((t.work(INTERFERENCE_S, now), t.share) for t in self.attached.values())
         return contention.interference(slices, throttling=throttling)

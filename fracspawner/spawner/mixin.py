@@ -32,10 +32,11 @@ from fracspawner.spawner import offline, options, profile_traits
 from fracspawner.spawner.client import ServiceClient, ServiceUnavailable
 from fracspawner.spawner.deployment import Deployment
 from fracspawner.spawner.form.mixin import FormMixin
+from fracspawner.spawner.ready_line import ready_line
 from fracspawner.spawner.refusal import StartFailed, refuse, with_way_back
 from fracspawner.spawner.requester import is_a_guests, reuses_anothers_options
 from fracspawner.spawner.server_tokens import forget_access_scopes, withhold_staff_rights
-from fracspawner.units import MIB, format_duration, format_size
+from fracspawner.units import MIB, format_duration
 
 LEASE_VARIABLE = "FRACSPAWNER_LEASE_ID"
 _EXITED = "It was shut down from inside, or it crashed."
@@ -244,15 +245,8 @@ class FracMixin(FormMixin, Spawner):
         self.lease = SpawnerState(lease_id=grant.lease_id, profile=grant.profile)
         self.save_state(at_once=False)
         self.grant = await self._when_ready(grant)
-        if place := self.grant.place:
-            label = " (simulated)" if place.simulated else ""
-            card = (place.model or "card").removesuffix(label) + label
-            lead = (
-                "When your code uses the GPU, it gets"
-                if grant.on_demand
-                else "Your slice is ready:"
-            )
-            self.say(f"{lead} {format_size(self.grant.vram_mib)} of a {card}.")
+        if self.grant.place:
+            self.say(ready_line(self.grant))
         await self.apply_grant(self.grant)
 
     async def _admit(self) -> LeaseGrant:

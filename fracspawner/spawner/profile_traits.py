@@ -90,11 +90,12 @@ def _wrong_value(spawner: HasTraits, name: str, value: Any) -> str | None:
 def _gives_a_card(settings: Settings, name: str, value: Any) -> str | None:
     cards = {pool.kubernetes.resource for pool in settings.pools.values()}
     for resource in (value or ()) if name in _RESOURCE_TRAITS else ():
-        if resource in cards or resource.startswith("nvidia.com/"):
+        if resource in cards or resource.startswith(("nvidia.com/", "amd.com/")):
             return f"{resource} would be a card outside any slice; use `vram` or `dedicated`"
     for key in _DOCKER_WAYS_TO_A_CARD.get(name, ()):
         if value.get(key):
             return f"{key} could give a card outside any slice; use `vram` or `dedicated`"
-    if name == "extra_host_config" and "/dev/nvidia" in str(value.get("devices")):
+    devices = str(value.get("devices")) if name == "extra_host_config" else ""
+    if "/dev/nvidia" in devices or "/dev/kfd" in devices:
         return "devices would give a card outside any slice; use `vram` or `dedicated`"
     return None

@@ -13,10 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from fracspawner.backends.datasets import CONTAINER_FOLDER, DATASETS_VARIABLE, Dataset
-from fracspawner.backends.docker.folder import AGENTS_DIR, KEEPER_NAME, agent_socket
+from fracspawner.backends.docker.folder import AGENTS_DIR, KEEPER_NAME, agent_socket, has_slice
+from fracspawner.backends.limits import cards_of, limits_of, whole_cards
+from fracspawner.backends.local import amd_devices
+from fracspawner.backends.local.amd_devices import DeviceFile
 from fracspawner.container.init import COUNTERS_DIR, ROOT
+from fracspawner.gpu.kfd import KFD_DEVICE
 from fracspawner.messages.spawner import LeaseGrant
-from fracspawner.slice.environment import FRAMEWORK_VARIABLES
+from fracspawner.slice.environment import card_variables, framework_variables, whole_card_variables
 from fracspawner.slice.folder import PRELOAD_NAME
 from fracspawner.units import MIB
 
@@ -28,12 +32,20 @@ SHM_MIB = 2048
 _AFTER_GRACE_S = 10
 _CPU_PERIOD_US = 100_000
 _VISIBLE = "NVIDIA_VISIBLE_DEVICES"
+_AMD_VISIBLE = "AMD_VISIBLE_DEVICES"
+"""What AMD's container runtime obeys, where that is installed."""
 
 
 def add_lease(
-    given: Json, image: Json, grant: LeaseGrant, folder: Path, datasets: Sequence[Dataset] = ()
+    given: Json,
+    image: Json,
+    grant: LeaseGrant,
+    folder: Path,
+    datasets: Sequence[Dataset] = (),
+    devices: Sequence[DeviceFile] = (),
 ) -> Json:
-    """`image` is the image's `Config`, and `folder` the lease's folder on the engine's machine."""
+    """`image` is the image's `Config`, and `folder` the lease's folder on the engine's machine.
+    `devices` are those of its AMD cards."""
     arguments = copy.deepcopy(given)
     host = arguments["host_config"]
     variables = arguments["environment"] = _mapping(arguments.get("environment"))
@@ -50,10 +62,17 @@ def add_lease(
     _run_under_keeper(arguments, image, grant)
     _limit(host, grant)
     _hide_cards(host, variables)
-    if grant.place:
+    if grant.place is None:
+        return arguments
+    host.setdefault("ShmSize", SHM_MIB * MIB)
+    if has_slice(grant):
         _add_slice(host, grant, folder)
-        variables |= {k: v for k, v in FRAMEWORK_VARIABLES.items() if k not in inherited}
-        _give_card(host, variables, str(grant.place.card_uuid))
+        defaults = framework_variables(grant.place.vendor)
+        variables |= {k: v for k, v in defaults.items() if k not in inherited}
+    if grant.place.vendor == "amd":
+        _give_amd_cards(host, variables, grant, devices)
+    else:
+        _give_nvidia_cards(host, variables, cards_of(grant))
     return arguments
 
 
@@ -63,7 +82,7 @@ def _run_under_keeper(arguments: Json, image: Json, grant: LeaseGrant) -> None:
     if theirs is None:
         theirs = image.get("Entrypoint") or []
     keeper = [f"{ROOT}/{KEEPER_NAME}", f"--grace={grant.grace_s}"]
-    if grant.place:
+    if has_slice(grant):
         keeper.append(f"--slice={ROOT}/slice")
     words = shlex.split(theirs) if isinstance(theirs, str) else theirs
     arguments["entrypoint"] = [*keeper, "--", *filter(None, words)]
@@ -90,23 +109,49 @@ def _limit(host: Json, grant: LeaseGrant) -> None:
 
 def _hide_cards(host: Json, variables: Json) -> None:
     """CUDA images ask for every card, and so do most hubs that had GPUs before they had slices."""
-    variables[_VISIBLE] = "void"
+    variables[_VISIBLE] = variables[_AMD_VISIBLE] = "void"
     requests, devices = host.get("DeviceRequests") or [], host.get("Devices") or []
     host["DeviceRequests"] = [each for each in requests if not _asks_for_cards(each)]
-    host["Devices"] = [each for each in devices if not each["PathOnHost"].startswith("/dev/nvidia")]
+    host["Devices"] = [each for each in devices if not _gives_cards(each["PathOnHost"])]
+
+
+def _gives_cards(device: str) -> bool:
+    """Without /dev/kfd, a render node gives only graphics and video."""
+    return device.startswith("/dev/nvidia") or device == KFD_DEVICE
 
 
 def _asks_for_cards(request: Json) -> bool:
     if request.get("Driver") == "cdi":
-        return any(name.startswith("nvidia.com/") for name in request.get("DeviceIDs") or [])
-    return request.get("Driver") in (None, "", "nvidia")
+        return any(
+            name.startswith(("nvidia.com/", "amd.com/")) for name in request.get("DeviceIDs") or []
+        )
+    return request.get("Driver") in (None, "", "nvidia", "amd")
 
 
-def _give_card(host: Json, variables: Json, uuid: str) -> None:
+def _give_nvidia_cards(host: Json, variables: Json, uuids: list[str]) -> None:
     capabilities = [["gpu", "compute", "utility"]]
-    request = {"Driver": "nvidia", "DeviceIDs": [uuid], "Capabilities": capabilities}
+    request = {"Driver": "nvidia", "DeviceIDs": uuids, "Capabilities": capabilities}
     host["DeviceRequests"].append(request)
-    variables |= {_VISIBLE: uuid, "CUDA_VISIBLE_DEVICES": "0"}
+    numbers = ",".join(map(str, range(len(uuids))))
+    variables |= {_VISIBLE: ",".join(uuids), "CUDA_VISIBLE_DEVICES": numbers}
+
+
+def _give_amd_cards(
+    host: Json, variables: Json, grant: LeaseGrant, devices: Sequence[DeviceFile]
+) -> None:
+    """Beside /dev/kfd any render node is a whole card, so the admin's own are taken out."""
+    host["Devices"] = [
+        *(each for each in host["Devices"] if not each["PathOnHost"].startswith("/dev/dri")),
+        *(
+            {"PathOnHost": str(x.on_machine), "PathInContainer": x.path, "CgroupPermissions": "rw"}
+            for x in devices
+        ),
+    ]
+    host["GroupAdd"] = list(
+        dict.fromkeys([*(host.get("GroupAdd") or []), *amd_devices.groups(devices)])
+    )
+    uuids = whole_cards(grant)
+    variables |= whole_card_variables("amd", uuids) if uuids else card_variables(limits_of(grant))
 
 
 def _add_slice(host: Json, grant: LeaseGrant, folder: Path) -> None:
@@ -115,7 +160,6 @@ def _add_slice(host: Json, grant: LeaseGrant, folder: Path) -> None:
     if socket := agent_socket(grant):
         # The folder, since a mounted socket would go dead when its agent starts again.
         _bind(host, socket.parent, AGENTS_DIR)
-    host.setdefault("ShmSize", SHM_MIB * MIB)
 
 
 def _bind(host: Json, source: Path, target: str) -> None:

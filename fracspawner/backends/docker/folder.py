@@ -9,7 +9,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from fracspawner.backends.limits import limits_of
+from fracspawner.backends.limits import limits_of, whole_cards
 from fracspawner.backends.local.keeper import built_keeper
 from fracspawner.container.init import fill
 from fracspawner.messages.spawner import LeaseGrant
@@ -23,6 +23,11 @@ def folder_of(run_dir: Path, lease_id: str) -> Path:
     return run_dir / "containers" / lease_id
 
 
+def has_slice(grant: LeaseGrant) -> bool:
+    """Whether its container loads the library."""
+    return grant.place is not None and not whole_cards(grant)
+
+
 def agent_socket(grant: LeaseGrant) -> Path | None:
     """On the machine. None for a profile with no slice."""
     address = grant.place and grant.place.agent_address
@@ -31,7 +36,7 @@ def agent_socket(grant: LeaseGrant) -> Path | None:
 
 def prepare(folder: Path, grant: LeaseGrant) -> None:
     """Any user ID in the container can read the folder, and no other account on the machine can."""
-    limits = limits_of(grant) if grant.place else None
+    limits = limits_of(grant) if has_slice(grant) else None
     if limits and (socket := agent_socket(grant)):
         limits = replace(limits, agent_address=f"unix:{AGENTS_DIR}/{socket.name}")
     folder.parent.mkdir(mode=0o700, exist_ok=True)

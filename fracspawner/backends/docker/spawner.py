@@ -19,6 +19,7 @@ from traitlets import default
 
 from fracspawner.backends.docker import folder
 from fracspawner.backends.docker.creation import LEASE_LABEL, Json, add_lease
+from fracspawner.backends.local import amd_devices
 from fracspawner.backends.local.under_keeper import failed
 from fracspawner.backends.with_datasets import DatasetsMixin
 from fracspawner.errors import UserError
@@ -117,11 +118,13 @@ class FracDockerSpawner(DatasetsMixin, DockerSpawner):
         assert self.grant is not None
         files = folder.folder_of(self._deployment.run_dir, self.grant.lease_id)
         try:
+            devices = await asyncio.to_thread(amd_devices.of_lease, self.grant)
             await asyncio.to_thread(folder.prepare, files, self.grant)
         except (UserError, OSError) as error:
             raise failed(f"The slice could not be set up: {error}") from None
         image = await self.docker("inspect_image", arguments["image"])
-        return add_lease(arguments, image["Config"] or {}, self.grant, files, self.course_datasets)
+        config = image["Config"] or {}
+        return add_lease(arguments, config, self.grant, files, self.course_datasets, devices)
 
     async def start_object(self) -> None:
         self.save_state()

@@ -32,6 +32,8 @@ class LocalFleet(Fleet):
         self._service_url = f"{settings.service.own_url}{prefix}api/"
         self._env = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_FOR_AGENTS)}
         self._agents: dict[str, tuple[Process, float]] = {}
+        self._ordered: set[str | None] | None = None
+        """The UUIDs in the last orders."""
 
     async def discover(self) -> list[CardReading] | None:
         lister = await asyncio.create_subprocess_exec(
@@ -40,7 +42,13 @@ class LocalFleet(Fleet):
         try:
             async with asyncio.timeout(_LIST_TIMEOUT_S):
                 output, errors = await lister.communicate()
-            return TypeAdapter(list[CardReading]).validate_json(output)
+            cards = TypeAdapter(list[CardReading]).validate_json(output)
+            if not lister.returncode:
+                return cards
+            # One vendor's driver has failed. That must not pass for the loss of its cards.
+            log.error("Cannot list all the cards: %s", errors.decode(errors="replace").strip())
+            if self._ordered is not None and self._ordered <= {card.uuid for card in cards}:
+                return cards
         except TimeoutError:
             log.error("Listing the machine's cards took over %d s", _LIST_TIMEOUT_S)
         except ValidationError:
@@ -52,6 +60,7 @@ class LocalFleet(Fleet):
         return None
 
     async def sync(self, orders: Sequence[CardOrder]) -> list[CardStatus]:
+        self._ordered = {order.uuid for order in orders}
         for card_id in self._agents.keys() - {order.id for order in orders}:
             await _end(self._agents.pop(card_id)[0])
         for order in orders:
@@ -76,6 +85,7 @@ class LocalFleet(Fleet):
             "FRACSPAWNER_CARD_ID": order.id,
             "FRACSPAWNER_CARD_KEY": order.key,
             "FRACSPAWNER_CARD_UUID": order.uuid or "",
+            "FRACSPAWNER_VENDOR": order.vendor,
             "FRACSPAWNER_AGENT_LISTEN": self._address(order),
             "FRACSPAWNER_PARENT_PID": str(os.getpid()),
         }

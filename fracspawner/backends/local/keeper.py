@@ -22,9 +22,10 @@ def built_keeper() -> Path:
     return path
 
 
-def command(folder: Path, grace_s: int) -> list[str]:
-    """The words to put before the server's command, for the slice in `folder`."""
-    options = [f"--grace={grace_s}", f"--slice={folder}", f"--report={folder / _REPORT}"]
+def command(folder: Path, grace_s: int, *, has_library: bool = True) -> list[str]:
+    """The words to put before the server's command, for the lease in `folder`."""
+    checks = [f"--slice={folder}"] if has_library else []
+    options = [f"--grace={grace_s}", *checks, f"--report={folder / _REPORT}"]
     return [str(folder / _KEEPER), *options, "--"]
 
 

@@ -10,8 +10,10 @@ from typing import Any
 
 from systemdspawner import SystemdSpawner, systemd
 
+from fracspawner.backends.local import amd_devices
 from fracspawner.backends.local.spawner import account
 from fracspawner.backends.local.under_keeper import AFTER_GRACE_S, KeeperMixin, check_report, failed
+from fracspawner.errors import UserError
 from fracspawner.messages.spawner import LeaseGrant, SpawnerState, Started
 
 
@@ -23,7 +25,7 @@ class FracSystemdSpawner(KeeperMixin, SystemdSpawner):
         stopping = {"KillMode": "mixed", "TimeoutStopSec": str(grant.grace_s + AFTER_GRACE_S)}
         self.override(
             cmd=[*keeper_command, *self.cmd],
-            unit_extra_properties={**self.unit_extra_properties, **stopping},
+            unit_extra_properties={**self.unit_extra_properties, **stopping, **self._groups(grant)},
             isolate_devices=self.isolate_devices and grant.place is None,
         )
         if self.readonly_paths:
@@ -31,6 +33,21 @@ class FracSystemdSpawner(KeeperMixin, SystemdSpawner):
             self.override(readwrite_paths=[*(self.readwrite_paths or []), folder])
         if datasets := [_literal(str(dataset.path)) for dataset in self.course_datasets]:
             self.override(readonly_paths=[*(self.readonly_paths or []), *datasets])
+
+    def _groups(self, grant: LeaseGrant) -> dict[str, str]:
+        """The unit is given the groups of an AMD card's devices, so accounts need not be in them."""
+        try:
+            groups = amd_devices.groups(amd_devices.of_lease(grant))
+        except UserError as error:
+            raise failed(f"The slice could not be set up: {error}") from None
+        if not groups:
+            return {}
+        theirs = self.unit_extra_properties.get("SupplementaryGroups") or []
+        words = [theirs] if isinstance(theirs, str) else theirs
+        return {"SupplementaryGroups": " ".join([*words, *groups])}
+
+    def require_devices(self, grant: LeaseGrant, owner: tuple[int, int] | None) -> None:
+        """`run_under` has seen to that."""
 
     async def keeper_pid(self) -> int:
         return int(await self._unit_property("MainPID") or 0)

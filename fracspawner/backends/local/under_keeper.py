@@ -7,6 +7,7 @@ only once its processes are gone.
 from __future__ import annotations
 
 import asyncio
+import os
 import shutil
 import signal
 import time
@@ -16,10 +17,9 @@ from urllib.parse import urlsplit
 
 from traitlets import default
 
-from fracspawner import slice as slices
 from fracspawner.backends.datasets import DATASETS_VARIABLE
-from fracspawner.backends.limits import limits_of
-from fracspawner.backends.local import keeper, ports, processes
+from fracspawner.backends.limits import whole_cards
+from fracspawner.backends.local import amd_devices, confinement, keeper, ports, processes
 from fracspawner.backends.local.processes import Process
 from fracspawner.backends.with_datasets import DatasetsMixin
 from fracspawner.errors import UserError
@@ -57,6 +57,10 @@ class KeeperMixin(DatasetsMixin):
     async def keeper_pid(self) -> int:
         raise NotImplementedError
 
+    def require_devices(self, grant: LeaseGrant, owner: tuple[int, int] | None) -> None:
+        """Raise UserError if the server could not open its cards."""
+        amd_devices.require_access(amd_devices.of_lease(grant), owner[0] if owner else os.geteuid())
+
     def early_exit_message(self) -> str:
         """What the user is told when the keeper is gone during a start and left no report."""
         return "The server exited while starting; the hub's log says why"
@@ -69,7 +73,8 @@ class KeeperMixin(DatasetsMixin):
     async def apply_grant(self, grant: LeaseGrant) -> None:
         await super().apply_grant(grant)
         self._grace_s, self._admins_port = grant.grace_s, self.port
-        self.run_under(keeper.command(self.folder_of(grant.lease_id), grant.grace_s), grant)
+        folder, has_library = self.folder_of(grant.lease_id), not whole_cards(grant)
+        self.run_under(keeper.command(folder, grant.grace_s, has_library=has_library), grant)
         # The launch includes the wait for the server's port.
         self.override(start_timeout=self.start_timeout + self.http_timeout, port=self.port)
 
@@ -79,9 +84,9 @@ class KeeperMixin(DatasetsMixin):
         # The last call before the process starts. Some spawners have only just made the account.
         folder, owner = self.folder_of(self.grant.lease_id), self.unix_owner()
         try:
-            limits = limits_of(self.grant)
             if not folder.exists():
-                slices.prepare(folder, limits, owner=owner)
+                self.require_devices(self.grant, owner)
+                confinement.prepare(folder, self.grant, self.frac_settings, owner)
                 keeper.install(folder, owner)
                 self._link_datasets(folder / _DATASETS)
         except (UserError, OSError) as error:
@@ -91,7 +96,7 @@ class KeeperMixin(DatasetsMixin):
         env = super().get_env()
         if self.course_datasets:
             env[DATASETS_VARIABLE] = str(folder / _DATASETS)
-        return env | slices.environment(folder, limits, env)
+        return env | confinement.environment(folder, self.grant, self.frac_settings, env)
 
     def _link_datasets(self, links: Path) -> None:
         """A link only names a folder. Its own permissions decide who can read it, or write it."""
@@ -102,9 +107,9 @@ class KeeperMixin(DatasetsMixin):
             (links / dataset.name).symlink_to(str(dataset.path))
 
     async def launch(self) -> Any:
-        assert self.lease is not None
-        folder = self.folder_of(self.lease.lease_id)
-        library = folder / slices.LIBRARY_NAME
+        assert self.grant is not None
+        folder = self.folder_of(self.grant.lease_id)
+        library = confinement.library(folder, self.grant)
         try:
             address = await super().launch()
         except OSError as error:
@@ -118,7 +123,9 @@ class KeeperMixin(DatasetsMixin):
         await self._until_listening(folder, host, port)
         if self.keeper is None or not keeper.Report.read(folder).started:
             raise failed(f"{type(self).__name__} did not run the server in its slice")
-        if port and await asyncio.to_thread(processes.listens_without, self.keeper, port, library):
+        if not (port and library):
+            return address
+        if await asyncio.to_thread(processes.listens_without, self.keeper, port, library):
             raise failed("The server runs without the slice library: its command drops LD_PRELOAD")
         return address
 

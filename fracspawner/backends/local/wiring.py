@@ -37,7 +37,8 @@ def wire(c: Config, settings: Settings) -> tuple[Settings, dict[str, str]]:
 
 def with_run_dir(settings: Settings) -> Settings:
     """Check that slices can be made on this machine, and make the folder for them."""
-    built_library()
+    for vendor in {"nvidia", *(pool.vendor for pool in settings.pools.values())}:
+        built_library(vendor)
     built_keeper()
     run_dir = (settings.service.run_dir or _default_run_dir(settings.service.port)).absolute()
     try:

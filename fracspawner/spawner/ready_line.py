@@ -1,0 +1,20 @@
+"""What the progress page says once a lease's place is ready."""
+
+from __future__ import annotations
+
+from fracspawner.gpu import SIMULATED_SUFFIX
+from fracspawner.messages.spawner import LeaseGrant
+from fracspawner.units import format_size
+
+
+def ready_line(grant: LeaseGrant) -> str:
+    place = grant.place
+    assert place is not None
+    label = SIMULATED_SUFFIX if place.simulated else ""
+    if not grant.vram_mib:
+        return f"Your {place.model or 'device'} is ready."
+    card = (place.model or "card").removesuffix(label) + label
+    if place.other_cards:
+        return f"Your {len(place.other_cards) + 1} whole cards are ready: {card}."
+    lead = "When your code uses the GPU, it gets" if grant.on_demand else "Your slice is ready:"
+    return f"{lead} {format_size(grant.vram_mib)} of a {card}."
