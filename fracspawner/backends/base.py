@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from fracspawner.messages.agent import CardReading
+from fracspawner.settings.resources import Vendor
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ class CardOrder:
     """What the fleet last said of it; empty until it first has."""
     avoid_nodes: tuple[str, ...] = ()
     """For a card that is still to come: nodes on which a server that waits for it cannot run."""
+    group: str | None = None
+    """Cards that are still to come and share this are for one server, and must be on one node."""
+    vendor: Vendor = "nvidia"
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from fracspawner.messages.common import Count, Message, Meter, Seconds
+from fracspawner.settings.resources import Vendor
 
 MAX_PROCESSES = 64
 """The most that are reported for one lease."""
@@ -23,6 +24,11 @@ class CardReading(Message):
     vram_mib: Count
     """What processes can have: the total, less what the driver reserves."""
     simulated: bool = False
+    vendor: Vendor = "nvidia"
+    compute_units: Count | None = None
+    """How many an AMD card has."""
+    compute_unit_step: int = Field(1, ge=1, le=1024)
+    """They can be given out only this many at a time."""
 
 
 class ProcessReading(Message):
@@ -130,6 +136,8 @@ class SliceOrder(Message):
     """It is over its ceiling, and is to be told that it will be stopped in this time."""
     gate: GateOrder | None = None
     """For an on-demand server. The sizes are then those of its slice, whether or not it has it."""
+    card_uuids: list[str] = Field(default_factory=list)
+    """For a lease of several whole cards, all of them. It runs without the slice library."""
     root_pid: int | None = None
     cgroup: str | None = None
     pod_uid: str | None = None

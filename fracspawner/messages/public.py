@@ -22,6 +22,7 @@ from pydantic import (
 )
 
 from fracspawner.messages.common import CardState, EndReason, LeaseState, LineView, Message
+from fracspawner.messages.devices import Device
 from fracspawner.settings import CourseTerms, dump
 from fracspawner.settings.courses import Day
 from fracspawner.settings.values import Credits, Id, Login, Section, Text
@@ -87,7 +88,13 @@ class LeaseView(Message):
     team: str | None = None
     """The team whose allowance pays."""
     profile: str
+    pool: str | None = None
+    """While it waits, any of its profile's pools may yet serve it."""
     card: str | None
+    other_cards: list[str] = Field(default_factory=list)
+    """For a profile with several cards, the rest. `vram_mib` is that of each."""
+    device: Device | None = None
+    """None with no slice."""
     vram_mib: int
     compute_percent: float
     priority: bool
@@ -399,6 +406,8 @@ class CardView(Message):
     used_mib: int | None
     busy_percent: float | None
     interference_percent: float | None
+    has_meter: bool = True
+    """Whether interference can be measured on such a card."""
     in_service: bool
     cordoned: bool
     version: str

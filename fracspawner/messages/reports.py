@@ -91,6 +91,8 @@ class PlanningStep(Message):
     gave_up: int
     """Waits that ended with no place, or have not ended yet."""
     lapsed_turns: int
+    spilled: int = 0
+    """Requests that preferred this pool, and were served by another of their profile's."""
 
 
 class Planning(Message):
@@ -127,6 +129,8 @@ class ReplayResult(Message):
     seats: int
     too_large: int
     """Requests that were left out, since they would not fit on the pool's present cards."""
+    spilled: int = 0
+    """Requests and seats that another pool served. The replay asks this pool for them too."""
     cards_held: int
     """The most that were really held at once."""
     short_percent: float

@@ -31,6 +31,7 @@ from fracspawner.messages.common import (
     MissedTurn,
     Seconds,
 )
+from fracspawner.messages.devices import Device
 
 
 class Heartbeat(Message):
@@ -167,6 +168,8 @@ class Status(Message):
     notice_s: int
     grace_s: int
     notices: list[Notice]
+    device: Device | None = None
+    """None for a server with no slice."""
     card: Sharers | None
     meter: Meter | None
     line: LineView | None

@@ -29,7 +29,9 @@ from fracspawner.messages.common import (
     Message,
     MissedTurn,
 )
+from fracspawner.messages.devices import Device
 from fracspawner.settings import Materials
+from fracspawner.settings.resources import Vendor
 from fracspawner.settings.values import Cores, Id, Percent, Section, Size
 from fracspawner.units import seconds_credits_last
 
@@ -75,13 +77,24 @@ class StartRequest(Person):
     """The SHA-256 of the server's hub token, so that its heartbeats cost the hub nothing."""
 
 
+class OtherCard(Message):
+    """One more whole card of a lease, on the machine or node of its first."""
+
+    card_id: str
+    card_uuid: str | None = None
+    details: dict[str, str] = Field(default_factory=dict)
+
+
 class Place(Message):
-    """Where a slice runs."""
+    """Where a slice runs. Until it is ready it may change, even to another of the profile's pools,
+    and the lease's sizes with it."""
 
     pool: str
+    vendor: Vendor = "nvidia"
     card_id: str | None = None
     """None in a pool that requests a Kubernetes resource directly."""
     ready: bool = False
+    """All its cards are there."""
     waiting_for: str | None = None
     """While it is not ready, a sentence for the progress page."""
     card_uuid: str | None = None
@@ -92,6 +105,15 @@ class Place(Message):
     agent_key: str | None = Field(None, repr=False)
     details: dict[str, str] = Field(default_factory=dict)
     """What the fleet knows of the card, such as its node and its holder."""
+    compute_units: str | None = None
+    """The slice's part of an AMD card, such as `0-15,32-39`."""
+    other_cards: list[OtherCard] = Field(default_factory=list)
+    """For a profile with several cards, the rest. The lease's `vram_mib` is that of each."""
+
+    @property
+    def card_uuids(self) -> list[str]:
+        uuids = (self.card_uuid, *(card.card_uuid for card in self.other_cards))
+        return [uuid for uuid in uuids if uuid]
 
 
 class LeaseGrant(Message):
@@ -217,10 +239,15 @@ class ProfileOffer(Message):
     on_demand: bool = False
     """Its `price` applies only while code uses the GPU."""
     pool: str | None = None
+    """The one that a start would get now or, if none has room, the first."""
     model: str | None = None
     simulated: bool = False
     burst: bool = False
     dedicated: bool = False
+    device: Device | None = None
+    """What a start would get now."""
+    other_devices: list[str] = Field(default_factory=list)
+    """The other models that its pools have, in order of preference."""
     dials: list[Dial] = Field(default_factory=list)
     compute_follows_vram: bool = False
     """Then there is no choice of compute: it is the chosen VRAM's part of `card_mib`."""

@@ -46,6 +46,20 @@ class Forecast:
         return -(-seconds // step_s) * step_s
 
 
+def combined(forecasts: Sequence[Forecast]) -> Forecast:
+    """For someone whom any of several pools may serve."""
+    if len(forecasts) == 1:
+        return forecasts[0]
+    openings_s = sorted(at_s for each in forecasts for at_s in each.openings_s)
+    taken_s = sum(each.lease_s * len(each.openings_s) for each in forecasts)
+    return Forecast(openings_s, taken_s // max(1, len(openings_s)))
+
+
+def in_sets(cards: int, nodes: Sequence[Forecast]) -> Forecast:
+    """For several cards of one node, given when each node's whole cards come free."""
+    return combined([Forecast(x.openings_s[cards - 1 :: cards], x.lease_s) for x in nodes])
+
+
 def remaining_s(occupant: Occupant, lengths_s: Sequence[int]) -> int:
     """The median of what was left, at its age, of the recent leases that got so old. With too few
     of those, it is taken to be halfway through. `lengths_s` is sorted."""
@@ -73,6 +87,8 @@ def forecast(
         room, left_s = replace(empty_card), [remaining_s(each, lengths_s) for each in occupants]
         for occupant in occupants:
             room.add(occupant.shape)
+        if not occupants:
+            openings_s += [0] * room.holds(wanted)
         opened = 0
         for at_s, occupant in sorted(zip(left_s, occupants, strict=True), key=lambda x: x[0]):
             room.remove(occupant.shape, empty_card.slots)

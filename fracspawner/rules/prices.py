@@ -28,6 +28,8 @@ class Shape:
     """It is a home on a card: it takes the CPU and RAM, and not yet the VRAM and compute."""
     parking_mib: int = 0
     """RAM that a home needs for parking, beside `ram_mib`."""
+    cards: int = 1
+    """How many whole cards of one machine it has, each with this VRAM and compute."""
 
     @property
     def attached(self) -> Shape:
@@ -60,7 +62,7 @@ def shape_of(profile: Profile, options: Options, card_mib: int) -> Shape:
     compute = profile.compute_bp
     if compute is None and vram_mib:
         part = profile.vram if isinstance(profile.vram, Fraction) else Fraction(vram_mib, card_mib)
-        share_bp = min(WHOLE_CARD_BP, max(100, floor(WHOLE_CARD_BP * part)))
+        share_bp = _share_bp(part)
         compute = Span(share_bp, share_bp, share_bp)
     if options.priority and not (profile.has_slice and profile.priority):
         raise Refused(Reason.BAD_OPTION, "This profile has no priority. Start it without.")
@@ -72,7 +74,24 @@ def shape_of(profile: Profile, options: Options, card_mib: int) -> Shape:
         dedicated=profile.dedicated,
         priority=options.priority,
         on_demand=profile.on_demand,
+        cards=profile.cards,
     )
+
+
+def on_card_of(card_mib: int, profile: Profile, shape: Shape) -> Shape:
+    """A profile's shape on a card of another size. A whole card is all of that one, and a default
+    compute share follows the VRAM's part of it."""
+    if not card_mib:
+        return shape
+    if shape.dedicated:
+        return replace(shape, vram_mib=card_mib)
+    if profile.compute_bp is None and isinstance(profile.vram, Span):
+        return replace(shape, compute_bp=_share_bp(Fraction(shape.vram_mib, card_mib)))
+    return shape
+
+
+def _share_bp(part: Fraction) -> int:
+    return min(WHOLE_CARD_BP, max(100, floor(WHOLE_CARD_BP * part)))
 
 
 def _chosen(
@@ -110,8 +129,8 @@ def rate_of(profile: Profile, shape: Shape, prices: Prices) -> int:
     each = unit_prices(profile, prices)
     rate = (
         (profile.price_micro or 0)
-        + each["vram"] * shape.vram_mib
-        + each["compute"] * Fraction(shape.compute_bp, 100)
+        + each["vram"] * shape.vram_mib * shape.cards
+        + each["compute"] * Fraction(shape.compute_bp, 100) * shape.cards
         + each["cpu"] * Fraction(shape.cpu_milli or 0, 1000)
         + each["ram"] * (shape.ram_mib or 0)
     )

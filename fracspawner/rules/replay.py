@@ -1,7 +1,8 @@
 """Plays past requests again on a fixed number of cards.
 
 Places are given by `placement`, labs clear theirs by `labs.in_the_way` and turns end by
-`turns.must_go`, as in the service. Everyone in the line is taken to be present.
+`turns.must_go`, as in the service. Everyone in the line is taken to be present, and all the cards
+to be on one node.
 """
 
 from __future__ import annotations
@@ -16,7 +17,10 @@ from itertools import count
 
 from fracspawner.rules import labs, turns
 from fracspawner.rules.placement import CardCapacity, PoolCapacity
+from fracspawner.rules.pools import Pools, Wish
 from fracspawner.rules.prices import Shape
+
+_POOL = "replayed"
 
 
 @dataclass(slots=True, eq=False)
@@ -36,6 +40,8 @@ class Request:
     counted: bool = True
     """If not, it takes its place and its wait is ignored."""
     lapsed: bool = False
+    spilled: bool = False
+    """It preferred this pool, and another served it."""
     seat_due_at: int | None = None
     """It is a lab's seat, which needs its place by then, and ends when it really did."""
     attachments: Sequence[Request] = ()
@@ -59,7 +65,9 @@ class PoolRules:
     def pool(self, cards: int) -> PoolCapacity:
         if not self.card.shared:
             return PoolCapacity([replace(self.card, slots=cards, ready=True)], self.card)
-        rooms = [replace(self.card, card_id=str(number), ready=True) for number in range(cards)]
+        rooms = [
+            replace(self.card, card_id=str(number), ready=True, node="") for number in range(cards)
+        ]
         return PoolCapacity(rooms, self.card)
 
 
@@ -90,7 +98,7 @@ class _Lease:
     home: _Lease | None = None
     waiting: bool = False
     over: bool = False
-    room: CardCapacity | None = None
+    rooms: list[CardCapacity] = field(default_factory=list)
     placed_at: int = 0
     stops_at: int | None = None
     """It has notice that its turn is over."""
@@ -101,7 +109,11 @@ class _Lease:
 
     @property
     def only_card(self) -> str | None:
-        return self.home.room.card_id if self.home and self.home.room else None
+        return self.home.rooms[0].card_id if self.home and self.home.rooms else None
+
+    @property
+    def card_ids(self) -> list[str]:
+        return [room.card_id for room in self.rooms if room.card_id is not None]
 
     @property
     def on_demand(self) -> bool:
@@ -183,11 +195,11 @@ class Replay:
 
     def _move_if_full(self, home: _Lease) -> None:
         """Only a server with no CUDA state can move, and a parked one has some."""
-        if self.rules.moves_homes and home.room and not (self.rules.parks and home.attached):
-            shape = home.request.shape
-            home.room.remove(shape, self.rules.card.slots)
-            home.room = self._pool.better_home(shape, home.room.card_id) or home.room
-            home.room.add(shape)
+        if self.rules.moves_homes and home.rooms and not (self.rules.parks and home.attached):
+            shape, room = home.request.shape, home.rooms[0]
+            room.remove(shape, self.rules.card.slots)
+            home.rooms = [self._pool.better_home(shape, room.card_id) or room]
+            home.rooms[0].add(shape)
 
     def _serve(self) -> None:
         """In the line's order. Whoever does not fit keeps a card from those behind."""
@@ -198,16 +210,16 @@ class Replay:
                     continue
                 break
             shape, only = lease.request.shape, lease.only_card
-            if room := pool.take(shape, (), only):
-                served.append((lease, room))
+            if rooms := pool.take_cards(shape, (), only):
+                served.append((lease, rooms))
             else:
                 pool.keep(shape, (), only)
                 keeps, all_kept = True, pool.all_kept
         for each in pool.cards if keeps else ():
             each.kept = each.lent = False
             each.home_slots = self.rules.card.home_slots - each.homes
-        for lease, room in served:
-            self._place(lease, room)
+        for lease, rooms in served:
+            self._place(lease, rooms)
         if self.rules.turn_s and (self._line or self._any_notice):
             self._give_notices(self.rules.turn_s)
 
@@ -218,10 +230,10 @@ class Replay:
         if self._now > lease.asked_at or not served:
             self._finished.append(Wait(lease.request, self._now - lease.asked_at, served))
 
-    def _place(self, lease: _Lease, room: CardCapacity) -> None:
+    def _place(self, lease: _Lease, rooms: list[CardCapacity]) -> None:
         request = lease.request
         self._leave_line(lease, served=True)
-        lease.room, lease.placed_at = room, self._now
+        lease.rooms, lease.placed_at = rooms, self._now
         self._placed[lease.number] = lease
         if request.seat_due_at is not None:
             self._at(request.ended_at, _Event.END, lease)
@@ -254,9 +266,10 @@ class Replay:
             self._end(lease.attachment)
         if lease.waiting:
             self._leave_line(lease, served=False)
-        elif (room := lease.room) is not None:
+        elif lease.rooms:
             del self._placed[lease.number]
-            room.remove(shape, self.rules.card.slots)
+            for room in lease.rooms:
+                room.remove(shape, self.rules.card.slots)
             if lease.home is not None:
                 slices, vram_mib, compute_bp = room.attached
                 room.attached = (
@@ -277,12 +290,12 @@ class Replay:
         pool, occupants = self.rules.pool(self.cards), []
         rooms = {room.card_id: room for room in pool.cards}
         for lease in self._placed.values():
-            assert lease.room is not None
-            card_id, shape = lease.room.card_id, lease.request.shape
-            if lease.request.seat_due_at is None:
-                occupants.append(labs.Occupant(str(lease.number), card_id, shape, lease.number))
-            else:
-                rooms[card_id].add(shape)
+            shape = lease.request.shape
+            for card_id in (room.card_id for room in lease.rooms):
+                if lease.request.seat_due_at is None:
+                    occupants.append(labs.Occupant(str(lease.number), card_id, shape, lease.number))
+                else:
+                    rooms[card_id].add(shape)
         now = labs.Window(self._now, self._now, self._now)
         wanted = [labs.Booking(now, shape, seats[shape]) for shape in seats]
         for lease in [self._placed[int(x)] for x in labs.in_the_way(pool, occupants, wanted)]:
@@ -302,15 +315,14 @@ class Replay:
             return
         holders = [
             turns.Overdue(
-                key, x.request.person_id, x.room.card_id, x.request.shape, bool(x.stops_at)
+                key, x.request.person_id, _POOL, x.card_ids, x.request.shape, bool(x.stops_at)
             )
             for key, x in overdue.items()
-            if x.room is not None
         ]
         wishes = (
-            turns.Wish(x.request.person_id, x.request.shape, (), x.only_card) for x in self._line
+            Wish({_POOL: x.request.shape}, (), x.only_card, x.request.person_id) for x in self._line
         )
-        going = turns.must_go(self._pool.copy(), wishes, holders, self.rules.card.slots)
+        going = turns.must_go(Pools({_POOL: self._pool.copy()}), wishes, holders)
         self._any_notice = bool(going)
         for key, lease in overdue.items():
             if key not in going:

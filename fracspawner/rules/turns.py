@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from fracspawner.rules.placement import CardCapacity, PoolCapacity
+from fracspawner.rules.placement import CardCapacity, by_node
+from fracspawner.rules.pools import Pools, Wish
 from fracspawner.rules.prices import Shape
 
 
@@ -16,59 +18,83 @@ class Overdue:
 
     lease_id: str
     person_id: int
-    card_id: str | None
+    pool: str
+    card_ids: Sequence[str]
+    """Empty for a counted place."""
     shape: Shape
     has_notice: bool = False
 
 
-@dataclass(frozen=True)
-class Wish:
-    """What one person in the line waits for."""
+class _Way(NamedTuple):
+    """A place that a wish would have, and those who must leave it."""
 
-    person_id: int
     shape: Shape
-    avoided: Collection[str] = ()
-    only_card: str | None = None
+    rooms: list[CardCapacity]
+    leaving: list[Overdue]
 
 
-def must_go(
-    free: PoolCapacity, wishes: Iterable[Wish], overdue: Sequence[Overdue], slots_a_card: int
-) -> set[str]:
+_ByCard = dict[tuple[str, str | None], list[Overdue]]
+"""By the ids of the pool and the card."""
+
+
+def must_go(free: Pools, wishes: Iterable[Wish], overdue: Sequence[Overdue]) -> set[str]:
     """The ids of the leases to end. None ends unless that gives someone a place. It uses up `free`.
 
     `wishes` is in the line's order, and `overdue` has the longest held first. Those that have
     notice already are picked again where they will do, so that a notice does not wander.
     """
-    by_card: dict[str | None, list[Overdue]] = defaultdict(list)
+    by_card: _ByCard = defaultdict(list)
     for each in sorted(overdue, key=lambda each: not each.has_notice):
-        by_card[each.card_id].append(each)
+        for room in free[each.pool].rooms_of(each.card_ids):
+            by_card[each.pool, room.card_id].append(each)
     rank, going = {each.lease_id: index for index, each in enumerate(overdue)}, set[str]()
     for wish in wishes:
-        if len(going) == len(overdue) or (free.all_kept and not free.may_attach_more):
+        hopeless = all(pool.all_kept and not pool.may_attach_more for pool in free.values())
+        if len(going) == len(overdue) or hopeless:
             break
-        if free.take(wish.shape, wish.avoided, wish.only_card):
+        if free.take(wish, ready_first=True):
             continue
-        ways = [
-            (room, leaving)
-            for room in free.usable(wish.avoided, wish.only_card)
-            if (leaving := _fewest(room, wish, by_card[room.card_id], slots_a_card))
-        ]
-        if not ways:
-            free.keep(wish.shape, wish.avoided, wish.only_card)
+        if not (ways := list(_ways(free, wish, by_card))):
+            free.keep(wish)
             continue
-        room, leaving = min(
+        way = min(
             ways,
-            key=lambda way: (sum(not x.has_notice for x in way[1]), rank[way[1][0].lease_id]),
+            key=lambda x: (sum(not y.has_notice for y in x.leaving), rank[x.leaving[0].lease_id]),
         )
-        for each in leaving:
-            room.remove(each.shape, slots_a_card)
-            by_card[room.card_id].remove(each)
+        for each in way.leaving:
             going.add(each.lease_id)
-        room.add(wish.shape)
+            for room in free[each.pool].rooms_of(each.card_ids):
+                room.remove(each.shape, free[each.pool].new_card.slots)
+                by_card[each.pool, room.card_id].remove(each)
+        for room in way.rooms:
+            room.add(way.shape)
     return going
 
 
-def _fewest(room: CardCapacity, wish: Wish, here: list[Overdue], slots: int) -> list[Overdue]:
+def _ways(free: Pools, wish: Wish, by_card: _ByCard) -> Iterator[_Way]:
+    for pool_id, shape in free.shapes_of(wish).items():
+        rooms, slots = (
+            free[pool_id].usable(wish.avoided, wish.only_card),
+            free[pool_id].new_card.slots,
+        )
+        leaving = {
+            room.card_id: _fewest(room, wish, shape, by_card[pool_id, room.card_id], slots)
+            for room in rooms
+        }
+        if shape.cards == 1:
+            yield from (_Way(shape, [x], leaving[x.card_id]) for x in rooms if leaving[x.card_id])
+            continue
+        for node in by_node(x for x in rooms if leaving[x.card_id] or x.holds(shape)):
+            node.sort(key=lambda room: sum(not x.has_notice for x in leaving[room.card_id]))
+            chosen = node[: shape.cards]
+            theirs = {x.lease_id: x for room in chosen for x in leaving[room.card_id]}
+            if len(chosen) == shape.cards and theirs:
+                yield _Way(shape, chosen, list(theirs.values()))
+
+
+def _fewest(
+    room: CardCapacity, wish: Wish, shape: Shape, here: list[Overdue], slots: int
+) -> list[Overdue]:
     """Those of a card that must leave for the wish to fit, such that none of them could stay.
     Empty if it would not fit even so."""
 
@@ -76,7 +102,7 @@ def _fewest(room: CardCapacity, wish: Wish, here: list[Overdue], slots: int) -> 
         after = replace(room)
         for each in leaving:
             after.remove(each.shape, slots)
-        return after.holds_attachment(wish.shape) if wish.only_card else after.holds(wish.shape) > 0
+        return after.holds_attachment(shape) if wish.only_card else after.holds(shape) > 0
 
     leaving = [each for each in here if each.person_id != wish.person_id]
     if not leaving or not fits_without(leaving):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from fracspawner.settings import pool_checks
 from fracspawner.settings.courses import Course, CourseTerms, Fund
 from fracspawner.settings.environment import DatasetLocation, check_datasets
 from fracspawner.settings.kubernetes import CardAccess, Kubernetes
@@ -153,6 +155,7 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
+        pool_checks.check_vendors(self.pools, self.admission, self.parking)
         for key, profile in self.profiles.items():
             if profile.has_slice:
                 self._check_slice(key, profile)
@@ -174,22 +177,25 @@ class Settings(Section):
         for name in self.pools_of(profile):
             if name not in self.pools:
                 raise _unknown(f"profiles.{key}.pool", name, self.pools)
-            self._check_in_pool(key, profile, self.pools[name])
+            self._check_in_pool(key, profile, name)
+        pool_checks.check_together(key, profile, self._pools_by_id(profile), self.leasable_mib)
 
-    def _check_in_pool(self, key: str, profile: Profile, pool: Pool) -> None:
-        if profile.on_demand and pool.direct:
-            raise ValueError(
-                f"profiles.{key}.on_demand: got true; expected false, since a pool with places "
-                "has no agent to hand out slices"
-            )
+    def _pools_by_id(self, profile: Profile) -> dict[str, Pool]:
+        return {name: self.pools[name] for name in self.pools_of(profile)}
+
+    def _check_in_pool(self, key: str, profile: Profile, pool_id: str) -> None:
+        pool = self.pools[pool_id]
+        pool_checks.check_can_serve(key, profile, pool_id, pool)
+        which = f" (in {pool_id})" if len(self.pools_of(profile)) > 1 else ""
         for name, span, most, written in (
             ("cpu", profile.cpu_milli, pool.cpu_milli, format_cpu),
             ("ram", profile.ram_mib, pool.ram_mib, format_size),
         ):
-            if span and most and span.high > most and not pool.direct:
+            if span and most and span.high > most * profile.cards and not pool.direct:
                 raise ValueError(
                     f"profiles.{key}.{name}: got {written(span.high)}; expected at most "
-                    f"{written(most)}, which is the pool's {name} for each card"
+                    f"{written(most * profile.cards)}, which is the pool's {name} for "
+                    f"{f'{profile.cards} cards' if profile.cards > 1 else 'each card'}{which}"
                 )
         if pool.vram_mib is None or isinstance(profile.vram, Fraction):
             return
@@ -197,7 +203,7 @@ class Settings(Section):
         if isinstance(profile.vram, Span) and profile.vram.high > room_mib:
             raise ValueError(
                 f"profiles.{key}.vram: got {format_size(profile.vram.high)}; expected at most "
-                f"{format_size(room_mib)}, which is the pool's vram less admission.reserve"
+                f"{format_size(room_mib)}, which is the pool's vram less admission.reserve{which}"
             )
 
     def check_profiles(self, course: CourseTerms, path: str = "") -> None:
@@ -212,6 +218,29 @@ class Settings(Section):
     def pools_of(self, profile: Profile) -> list[str]:
         named = [profile.pool] if isinstance(profile.pool, str) else profile.pool
         return named or [next(iter(self.pools))]
+
+    def spilling_profiles(self, pool_ids: Collection[str]) -> list[str]:
+        """The keys of the profiles that have several pools, and one of these among them."""
+        return [
+            key
+            for key, profile in self.profiles.items()
+            if profile.spills and any(name in pool_ids for name in self.pools_of(profile))
+        ]
+
+    def linked_pools(self, *pool_ids: str) -> list[str]:
+        """These pools, and all that share a profile with them, at any remove. They have one line.
+        A pool that no longer exists is left out."""
+        linked = set(pool_ids)
+        while True:
+            keys = self.spilling_profiles(linked)
+            found = {name for key in keys for name in self.pools_of(self.profiles[key])}
+            if found <= linked:
+                return [name for name in self.pools if name in linked]
+            linked |= found
+
+    def overcommit_of(self, pool: Pool) -> float:
+        """An AMD card's shares are disjoint compute units, so they cannot be leased twice."""
+        return 1 if pool.vendor == "amd" else self.admission.compute_overcommit
 
     def card_access_of(self, pool: Pool) -> CardAccess:
         return pool.kubernetes.card_access or self.kubernetes.card_access

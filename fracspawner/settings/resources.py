@@ -69,7 +69,8 @@ class Pool(Section):
     vendor: Vendor = "nvidia"
     """Whose cards they are. [AMD's](amd.md) have not run on a real card."""
     model: Text | None = None
-    """The cards' name, or a part of it. On one machine, it picks the pool's cards."""
+    """The cards' name, or a part of it. On one machine, it picks the pool's cards. With
+    `places`, it is what screens call the device."""
     vram_mib: Size | None = None
     """One card's memory, for planning. The agent's reading wins."""
     max_cards: int | None = Field(None, ge=0, le=100_000)
@@ -86,7 +87,8 @@ class Pool(Section):
     """How many users' volumes can be attached beside each card."""
     places: int | None = Field(None, ge=1, le=100_000)
     """For a pool that requests a Kubernetes resource directly: how many servers it can run at
-    once. It has no holders or agents, and `vram` is what one place has."""
+    once. It has no holders or agents, and `vram` is what one place has. Leave `vram` out for
+    [an NPU or another device](other-devices.md)."""
     cost_hour: float | None = Field(None, ge=0, le=1_000_000)
     """What a card costs the institution each hour, in `currency`, for
     [chargeback](reports.md#chargeback). With `places`, what a place costs while it is taken."""
@@ -95,6 +97,11 @@ class Pool(Section):
     @property
     def direct(self) -> bool:
         return self.places is not None
+
+    @property
+    def measured(self) -> bool:
+        """False for [other devices](other-devices.md), whose memory and use nothing reads."""
+        return not self.direct or self.vram_mib is not None
 
 
 class Prices(Section):
@@ -139,7 +146,7 @@ class Admission(Section):
     goes; or `never`. An on-demand server loses only the slice. Lab seats have no turn."""
     compute_overcommit: float = Field(1, ge=1, le=16)
     """How many times over a card's compute may be leased. With 2, shares sum to at most 200%, and
-    the spawn page shows what each is sure of. VRAM is never overcommitted."""
+    the spawn page shows what each is sure of. VRAM is never overcommitted, nor is an AMD card."""
 
     @model_validator(mode="after")
     def _no_zero_turn(self) -> Self:
@@ -238,7 +245,12 @@ class Profile(Section):
 
     @property
     def has_slice(self) -> bool:
-        return self.vram is not None or self.dedicated
+        return self.vram is not None or self.dedicated or bool(self.pool)
+
+    @property
+    def spills(self) -> bool:
+        """Whether it has several pools."""
+        return isinstance(self.pool, list) and len(self.pool) > 1
 
     @property
     def included(self) -> bool:
@@ -252,12 +264,16 @@ class Profile(Section):
     def _is_consistent(self) -> Self:
         if self.dedicated and (self.vram or self.compute_bp):
             raise ValueError("a dedicated profile has a whole card; leave out vram and compute")
+        if self.pool == []:
+            raise ValueError("expected at least one pool in its list, or no pool at all")
+        if isinstance(self.pool, list) and len(set(self.pool)) < len(self.pool):
+            raise ValueError("expected each pool once in its list")
         if self.cards > 1 and not self.dedicated:
             raise ValueError("a profile with several cards must be dedicated")
         if self.on_demand and self.vram is None:
             raise ValueError("an on_demand profile needs vram, such as 2GiB, and is not dedicated")
-        if not self.has_slice and (self.pool or self.compute_bp or self.burst):
-            raise ValueError("a profile with pool, compute or burst also needs vram, such as 2GiB")
+        if self.vram is None and not self.dedicated and (self.compute_bp or self.burst):
+            raise ValueError("a profile with compute or burst also needs vram, such as 2GiB")
         return self
 
 

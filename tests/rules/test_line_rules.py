@@ -6,8 +6,9 @@ import pytest
 
 from fracspawner.rules.estimates import Occupant, forecast, remaining_s
 from fracspawner.rules.placement import CardCapacity, PoolCapacity
+from fracspawner.rules.pools import Pools, Wish
 from fracspawner.rules.prices import Shape
-from fracspawner.rules.turns import Overdue, Wish, must_go
+from fracspawner.rules.turns import Overdue, must_go
 
 EMPTY = CardCapacity("a", size_mib=8, vram_mib=8, compute_bp=10_000, slots=8)
 
@@ -44,24 +45,28 @@ def test_a_wait_ends_when_enough_have_left(size, ahead, turn_s, expected):
     assert forecast(Shape(size), EMPTY, [card], [540] * 3, turn_s).wait_s(ahead) == expected
 
 
+def wish(person_id, size, only_card=None):
+    return Wish({"pool": Shape(size)}, (), only_card, person_id)
+
+
 @pytest.mark.parametrize(
     ("wishes", "noticed", "expected"),
     [
-        ([Wish(9, Shape(1))], "", {"a1"}),
-        ([Wish(9, Shape(1))], "b4", {"b4"}),
-        ([Wish(9, Shape(1), only_card="b")], "", {"b4"}),
-        ([Wish(9, Shape(4))], "", {"a4"}),
-        ([Wish(9, Shape(5))], "", {"a1", "a4"}),
-        ([Wish(9, Shape(6))], "", set()),
-        ([Wish(1, Shape(1), only_card="a")], "", {"a4"}),
-        ([Wish(9, Shape(2), only_card="b"), Wish(8, Shape(2), only_card="b")], "", {"b4"}),
+        ([wish(9, 1)], "", {"a1"}),
+        ([wish(9, 1)], "b4", {"b4"}),
+        ([wish(9, 1, only_card="b")], "", {"b4"}),
+        ([wish(9, 4)], "", {"a4"}),
+        ([wish(9, 5)], "", {"a1", "a4"}),
+        ([wish(9, 6)], "", set()),
+        ([wish(1, 1, only_card="a")], "", {"a4"}),
+        ([wish(9, 2, only_card="b"), wish(8, 2, only_card="b")], "", {"b4"}),
     ],
 )
 def test_whose_turn_ends(wishes, noticed, expected):
     """Two full cards. A slice is named for its card and its size, which is also its user's id."""
     free = PoolCapacity([replace(EMPTY, card_id=name, vram_mib=0) for name in "ab"], EMPTY)
     overdue = [
-        Overdue(name, int(name[1]), name[0], Shape(int(name[1])), name == noticed)
+        Overdue(name, int(name[1]), "pool", [name[0]], Shape(int(name[1])), name == noticed)
         for name in ("a1", "a4", "b4")
     ]
-    assert must_go(free, wishes, overdue, 8) == expected
+    assert must_go(Pools(pool=free), wishes, overdue) == expected

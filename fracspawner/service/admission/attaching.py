@@ -115,7 +115,7 @@ def _in_place(tx: Tx, home: Lease, choice: Choice) -> Choice:
     course = choice.course
     if not choice.shape.on_demand:
         raise _needs_restart("That profile is not on demand.")
-    if choice.pool != home.pool:
+    if home.pool not in choice.pools:
         raise _needs_restart("That profile's cards are in another pool.")
     if (course.id if course else None) != home.course_id:
         raise _needs_restart("Another course would pay.")
@@ -123,11 +123,13 @@ def _in_place(tx: Tx, home: Lease, choice: Choice) -> Choice:
         raise _needs_restart("Another allowance would pay.")
     if choice.image != home.image:
         raise _needs_restart("That profile has another image.")
+    choice = choice.in_pool(home.pool)
     shape = replace(choice.shape, cpu_milli=home.cpu_milli, ram_mib=home.ram_mib)
     if not choice.rate:
         return replace(choice, shape=shape)
     bursts = home.burst and choices.bursts(tx.settings, choice.profile)
-    rate, extra = prices.rate_and_extra(choice.profile, shape, tx.settings.prices, bursts=bursts)
+    priced = prices.on_card_of(choice.priced_card_mib, choice.profile, shape)
+    rate, extra = prices.rate_and_extra(choice.profile, priced, tx.settings.prices, bursts=bursts)
     return replace(choice, shape=shape, rate=rate, priority_extra=extra)
 
 

@@ -6,13 +6,14 @@ changes nothing in the database.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from enum import Enum, auto
 from functools import cached_property
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
-from fracspawner.rules.placement import PoolCapacity
+from fracspawner.rules.pools import Pools
 from fracspawner.service.courses import archived
 from fracspawner.service.labs import attendance
 from fracspawner.service.leases import attachments, capacity, closed_cards, lifecycle, line, placing
@@ -31,7 +32,7 @@ class Decision(Enum):
 
 
 def nothing_free(tx: Tx, choice: Choice) -> Refused:
-    closed = closed_cards.of_pool(tx, choice.pool or "")
+    closed = closed_cards.of_pools(tx, choice.pools)
     why = "No such slice is free now."
     if closed is not None:
         why = closed.message if closed.all_closed else f"{why} {closed.message}"
@@ -60,8 +61,8 @@ class Evaluation:
             x for x in theirs if x.pool is not None and x.server and x is not self.replacing
         ]
         self._credit: dict[tuple[str, Team | None], CreditCheck] = {}
-        self._pools: dict[str, tuple[PoolCapacity, list[tuple[int, str]]]] = {}
-        self._left: dict[tuple[str, int], PoolCapacity] = {}
+        self._pools: dict[str, tuple[Pools, line.Order]] = {}
+        self._left: dict[tuple[tuple[str, ...], int], Pools] = {}
 
     def decide(self, choice: Choice) -> Decision:
         """For a start now. Raises `Refused` for what no wait in the line would give."""
@@ -69,10 +70,10 @@ class Evaluation:
         if choice.pool is None:
             return Decision.START
         if held := self.held_for(choice):
-            self._check_place_is_clear(held, choice.pool)
+            self._check_place_is_clear(held)
             return Decision.TAKE_HELD
         self.check_possible(choice)
-        return Decision.START if self.left_for(choice).free(choice.shape) else Decision.WAIT
+        return Decision.START if self.left_for(choice).free(choice.wish) else Decision.WAIT
 
     def check_allowed(self, choice: Choice, *, starts_now: bool) -> None:
         """Someone who only waits may have other slices, since they can stop those first. An
@@ -87,21 +88,26 @@ class Evaluation:
 
     def check_possible(self, choice: Choice) -> None:
         assert choice.pool is not None
-        placing.check_possible(self._tx, choice.pool, choice.shape, self.pool(choice.pool)[0])
+        placing.check_possible_in_any(self._tx, choice.wish, self.pools(choice.pool)[0])
 
     def credit(self, course: Course, team: Team | None = None) -> CreditCheck:
         if (key := (course.id, team)) not in self._credit:
             self._credit[key] = CreditCheck(self._tx, course, self._user, self.replacing, team)
         return self._credit[key]
 
-    def pool(self, pool_id: str) -> tuple[PoolCapacity, list[tuple[int, str]]]:
-        """What it has free, counting the places that the user would give up and those that are
-        held for the absent; and those in its line who are present."""
+    def pools(self, pool_id: str) -> tuple[Pools, line.Order]:
+        """For the pools that share this one's line: what they have free, counting the places that
+        the user would give up and those that are held for the absent; and who is present."""
         if pool_id not in self._pools:
-            yielding = (lease.id for lease in line.held_for_absent(self._tx, pool_id))
-            free = capacity.of_pool(self._tx, pool_id, *self.given_up, *yielding)
-            self._pools[pool_id] = free, line.present_order_in(self._tx, pool_id, self.ticket)
+            tx, linked = self._tx, self._tx.settings.linked_pools(pool_id)
+            yielding = (lease.id for lease in line.held_for_absent(tx, linked))
+            free = capacity.of_pools(tx, linked, *self.given_up, *yielding)
+            order = line.present_order_in(tx, linked, self.ticket)
+            self._pools |= dict.fromkeys(linked, (free, order))
         return self._pools[pool_id]
+
+    def card_mib(self, pool_id: str) -> int:
+        return self.pools(pool_id)[0][pool_id].new_card.size_mib
 
     @cached_property
     def given_up(self) -> list[str]:
@@ -115,22 +121,23 @@ class Evaluation:
             return False
         own = self.ticket if self.ticket and line.is_for(self.ticket, choice) else None
         turn = own.ticket.queued_at if own and own.ticket else self._turn_for(choice)
-        free, order = self.pool(choice.pool)
-        others = [each for each in order if not (self.ticket and each[1] == self.ticket.id)]
-        return line.priority_helps(self._tx, free.copy(), others, choice.shape, turn, self.avoided)
+        free, order = self.pools(choice.pool)
+        others = [each for each in order if not (self.ticket and each.lease_id == self.ticket.id)]
+        wish = replace(choice.wish, avoided=self.avoided)
+        return line.priority_helps(self._tx, free.copy(), others, wish, turn)
 
     def _turn_for(self, choice: Choice) -> int:
         return line.order_for(self._tx, choice.shape)
 
-    def left_for(self, choice: Choice) -> PoolCapacity:
-        """What the choice's pool has left once those who are ahead in the line are served."""
+    def left_for(self, choice: Choice) -> Pools:
+        """What the choice's pools have left once those who are ahead in the line are served."""
         assert choice.pool is not None
-        free, order = self.pool(choice.pool)
-        key = (choice.pool, ahead := self._count_ahead(choice, order))
+        free, order = self.pools(choice.pool)
+        key = (tuple(free), ahead := self._count_ahead(choice, order))
         if key not in self._left:
             left = self._left[key] = free.copy() if ahead or self.avoided else free
             line.play(self._tx, left, order[:ahead])
-            for room in left.cards:
+            for room in (room for pool in left.values() for room in pool.cards):
                 if room.card_id in self.avoided:
                     room.kept, room.home_slots = True, 0
         return self._left[key]
@@ -160,20 +167,24 @@ class Evaluation:
             message = f"{have} on another server. Stop that first, or start with none."
             raise Refused(Reason.TOO_MANY_SLICES, message, 409)
 
-    def _check_place_is_clear(self, held: Lease, pool_id: str) -> None:
+    def _check_place_is_clear(self, held: Lease) -> None:
         """The line may have held a place that the user's own slices still take."""
-        if any((x.pool, x.card_id) == (pool_id, held.card_id) for x in self._other_slices):
-            rooms = [room for room in self.pool(pool_id)[0].cards if room.card_id == held.card_id]
-            if not any(room.holds(held.shape) for room in rooms):
+        own = [lease for lease in self._other_slices if lease.pool == held.pool]
+        if not own or held.pool not in self._tx.settings.pools:
+            return
+        taken = {card_id for lease in own for card_id in lease.card_ids or [None]}
+        rooms = {room.card_id: room for room in self.pools(held.pool)[0][held.pool].cards}
+        for card_id in taken.intersection(held.card_ids or [None]):
+            if card_id not in rooms or not rooms[card_id].holds(held.shape):
                 message = "Your slice on another server is in this one's place. Stop that first."
                 raise Refused(Reason.TOO_MANY_SLICES, message, 409)
 
-    def _count_ahead(self, choice: Choice, order: list[tuple[int, str]]) -> int:
+    def _count_ahead(self, choice: Choice, order: line.Order) -> int:
         """A ticket gives its turn only to what it is for. Anything else is a new request."""
-        ids, own = [lease_id for _, lease_id in order], self.ticket
+        ids, own = [waiter.lease_id for waiter in order], self.ticket
         if own and line.is_for(own, choice):
             return ids.index(own.id) if own.id in ids else 0
         turn = self._turn_for(choice)
-        ahead = sum(queued_at <= turn for queued_at, _ in order)
+        ahead = sum(waiter.queued_at <= turn for waiter in order)
         # Users may pass their own ticket if that passes nobody else.
         return ahead - 1 if own and ahead and ids[ahead - 1] == own.id else ahead

@@ -223,15 +223,22 @@ def waiting_message(tx: Tx, attachment: Lease) -> str:
 
 
 def _move(tx: Tx, resident: _Resident) -> bool:
-    """If the home card has no room for the slice, make one that has the server's home."""
+    """If the home card has no room for the slice, make one that has the server's home. It may be
+    in any of the profile's pools."""
     home, recent = resident.home, resident.recent
     settled = recent.moved_at is None or tx.now - recent.moved_at >= on_demand.MOVE_AT_MOST_EVERY_S
     if resident.attachment or not settled or home.pool not in tx.settings.pools:
         return False
     assert home.pool is not None
-    room = capacity.of_pool(tx, home.pool, home.id).better_home(home.shape, home.card_id)
-    if room is None:
+    free = capacity.of_pools(tx, {home.pool, *line.pools_of(tx, home)}, home.id)
+    if free[home.pool].attaches_at_once(home.shape, home.card_id):
         return False
+    for pool_id, shape in free.shapes_of(line.wish_of(tx, home, free)).items():
+        if room := free[pool_id].better_home(shape, home.card_id):
+            break
+    else:
+        return False
+    home.pool, home.compute_bp = pool_id, shape.compute_bp
     home.first_card_id, home.card_id = home.first_card_id or home.card_id, room.card_id
     recent.moved_at = tx.now
     if home.server is not None:

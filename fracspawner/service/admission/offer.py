@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from fractions import Fraction
 from functools import cache, partial
 from math import ceil
 
@@ -26,7 +27,7 @@ from fracspawner.rules.placement import UNLIMITED
 from fracspawner.service.admission.evaluation import Decision, Evaluation, nothing_free
 from fracspawner.service.courses import members, teams
 from fracspawner.service.labs import attendance
-from fracspawner.service.leases import attachments, capacity, closed_cards, lifecycle, line
+from fracspawner.service.leases import attachments, capacity, closed_cards, devices, lifecycle, line
 from fracspawner.service.leases import choice as choices
 from fracspawner.settings import Profile, Span
 from fracspawner.store.tables import Course, Lease, Role, Server, Team
@@ -60,6 +61,7 @@ class _OfferBuilder:
     def __init__(self, tx: Tx, user: str, server_name: str) -> None:
         self.tx, self.user, self.evaluation = tx, user, Evaluation(tx, user, server_name)
         self._typical_card = cache(partial(capacity.typical_card, tx))
+        self._device = cache(partial(devices.of_pool, tx))
         self._line_length = cache(partial(line.length_in, tx))
 
     def course(self, course: Course | None, role: Role) -> CourseOffer:
@@ -118,51 +120,56 @@ class _OfferBuilder:
             burst=profile.burst,
             dedicated=profile.dedicated,
         )
-        pool_id = offer.pool
-        card_mib = self.evaluation.pool(pool_id)[0].new_card.size_mib if pool_id else 0
+        priced = partial(choices.priced, self.tx, key, course, card_mib=self.evaluation.card_mib)
         try:
-            choice = choices.priced(self.tx, key, course, Options(), card_mib)
-            offer.dials = _dials(self.tx, choice, card_mib)
+            choice = priced(Options())
+            if choice.pool is not None:
+                choice = choice.in_pool(
+                    self.evaluation.left_for(choice).first_with_room(choice.wish)
+                )
+            offer.dials = _dials(self.tx, choice)
             offer.price = choice.rate / MICRO
             if choice.rate and course:
                 offer.spendable = self.evaluation.credit(course, team).spendable
                 offer.lasts_s = offer.spendable.lasts_s(offer.price) if offer.spendable else None
-            if pool_id:
-                self._describe_slice(offer, choice, pool_id, card_mib)
+            if choice.pool is not None:
+                self._describe_slice(offer, choice, choice.pool)
             choices.check_entitled(course, role, key, profile)
             # It can be picked if its smallest sizes can start, even where its defaults cannot.
-            least = choices.priced(self.tx, key, course, choices.least_options(profile), card_mib)
+            least = priced(choices.least_options(profile))
             if (
                 self.evaluation.decide(replace(least, team=team)) == Decision.WAIT
                 and offer.free == 0
             ):
-                self._describe_wait(offer, choice, pool_id or "")
+                self._describe_wait(offer, choice)
             if course and least.shape.on_demand:
                 offer.attach_refusal = self.evaluation.credit(course, team).shortage(least.rate)
         except Refused as refusal:
             offer.refusal = refusal.message
         return offer
 
-    def _describe_wait(self, offer: ProfileOffer, choice: choices.Choice, pool_id: str) -> None:
+    def _describe_wait(self, offer: ProfileOffer, choice: choices.Choice) -> None:
         offer.can_wait, offer.refusal = True, nothing_free(self.tx, choice).message
-        offer.closed_cards = closed_cards.of_pool(self.tx, pool_id)
+        offer.closed_cards = closed_cards.of_pools(self.tx, choice.pools)
         if not (offer.closed_cards and offer.closed_cards.all_closed):
-            offer.estimate_s = line.newcomers_wait_s(self.tx, pool_id, choice.shape)
+            offer.estimate_s = line.newcomers_wait_s(self.tx, choice)
 
-    def _describe_slice(
-        self, offer: ProfileOffer, choice: choices.Choice, pool_id: str, card_mib: int
-    ) -> None:
+    def _describe_slice(self, offer: ProfileOffer, choice: choices.Choice, pool_id: str) -> None:
         settings, card = self.tx.settings, self._typical_card(pool_id)
         offer.model = card.model if card else settings.pools[pool_id].model
         offer.simulated = bool(card and card.simulated)
-        offer.card_mib, offer.waiting = card_mib, self._line_length(pool_id)
+        offer.pool, offer.card_mib = pool_id, choice.cards_mib[pool_id]
+        offer.device = self._device(pool_id, choice.shape.cards)
+        names = dict.fromkeys(self._device(each, choice.shape.cards).name for each in choice.pools)
+        offer.other_devices = [name for name in names if name != offer.device.name]
+        offer.waiting = self._line_length(*choice.pools)
         offer.compute_follows_vram = choice.profile.compute_bp is None
-        free = self.evaluation.left_for(choice).free(choice.shape)
+        free = self.evaluation.left_for(choice).free(choice.wish)
         offer.free = free if free < UNLIMITED // 2 else None
         offer.burst = choices.bursts(settings, choice.profile)
         offer.priority_factor = settings.prices.priority_factor if choice.profile.priority else None
-        admission, shares_card = settings.admission, not settings.pools[pool_id].direct
-        if admission.compute_overcommit > 1 and shares_card and not offer.dedicated:
+        admission, pool = settings.admission, settings.pools[pool_id]
+        if settings.overcommit_of(pool) > 1 and not (pool.direct or offer.dedicated):
             offer.overcommit = Overcommit(
                 excess_percent=100 * (admission.compute_overcommit - 1),
                 equal_percent=100 / admission.slices_per_card,
@@ -204,9 +211,18 @@ def _note_last_amounts(offer: Offer, leases: list[Lease]) -> None:
                     dial.last = amount if dial.low <= amount <= dial.high else None
 
 
-def _dials(tx: Tx, choice: choices.Choice, card_mib: int) -> list[Dial]:
+def _dials(tx: Tx, choice: choices.Choice) -> list[Dial]:
+    """The amounts are those on the card that it would get. Where they depend on that card, their
+    prices are scaled to the smallest, by which the profile is priced."""
     profile, share = choice.profile, choice.shape.compute_bp
-    each = prices.unit_prices(profile, tx.settings.prices)
+    each, card_mib = prices.unit_prices(profile, tx.settings.prices), choice.priced_card_mib
+    larger = Fraction(choice.cards_mib[choice.pool], card_mib) if choice.pool and card_mib else 1
+    if profile.dedicated:
+        card_mib = choice.shape.vram_mib
+        each["vram"] *= Fraction(profile.cards) / larger
+        each["compute"] *= profile.cards
+    elif profile.compute_bp is None and isinstance(profile.vram, Span):
+        each["compute"] *= larger
     spans = {
         "vram": (prices.vram_span(profile, card_mib), 1),
         "compute": (profile.compute_bp or (Span(share, share, share) if share else None), 100),

@@ -11,7 +11,7 @@ from fracspawner.errors import Refused
 from fracspawner.keys import Keys
 from fracspawner.messages.common import CardState, EndReason, LeaseState
 from fracspawner.messages.reasons import Reason
-from fracspawner.messages.spawner import LeaseGrant, Options, Person, Place, StartRequest
+from fracspawner.messages.spawner import LeaseGrant, Options, OtherCard, Person, Place, StartRequest
 from fracspawner.rules.causes import Cause
 from fracspawner.service.admission.evaluation import Decision, Evaluation, nothing_free
 from fracspawner.service.labs import attendance
@@ -59,12 +59,12 @@ def admit(tx: Tx, request: StartRequest) -> Lease | Refused:
 def take_place(tx: Tx, evaluation: Evaluation, choice: Choice, new: Callable[[], Lease]) -> Lease:
     """For a choice that need not wait: the lease that is kept for it, or else a `new` one, on a
     card. The user's tickets that this makes needless are ended."""
-    lease, needless, room = evaluation.held_for(choice), [evaluation.kept_for_restart], None
-    goes_ahead = False
+    lease, needless = evaluation.held_for(choice), [evaluation.kept_for_restart]
+    goes_ahead, placement = False, None
     if choice.pool is not None:
         if lease is None:
             goes_ahead = evaluation.goes_ahead(choice)
-            room = evaluation.left_for(choice).take(choice.shape)
+            placement = evaluation.left_for(choice).take(choice.wish)
         ticket = evaluation.ticket
         needless += [*evaluation.held, ticket if ticket and line.is_for(ticket, choice) else None]
     for each in needless:
@@ -72,10 +72,10 @@ def take_place(tx: Tx, evaluation: Evaluation, choice: Choice, new: Callable[[],
             lifecycle.end(tx, each, Cause.LEFT_LINE)
     lease = lease or new()
     lease.lower_price(choice.rate, choice.priority_extra)
-    if room is not None:
+    if placement is not None:
         lease.avoided = evaluation.avoided
         lease.set_went_ahead(goes_ahead)
-        capacity.assign(tx, lease, room)
+        capacity.assign(tx, lease, placement)
         _displace_absent(tx, lease, evaluation.given_up)
     return lease
 
@@ -83,14 +83,15 @@ def take_place(tx: Tx, evaluation: Evaluation, choice: Choice, new: Callable[[],
 def _displace_absent(tx: Tx, lease: Lease, given_up: list[str]) -> None:
     """The lease's place may be one that was held for someone who has gone."""
     assert lease.pool is not None
-    held = [x for x in line.held_for_absent(tx, lease.pool) if x.card_id == lease.card_id]
+    held = line.held_for_absent(tx, [lease.pool])
+    own = set(lease.card_ids)
+    held = [x for x in held if x.card_id == lease.card_id or own.intersection(x.card_ids)]
     if held:
-        free = capacity.of_pool(tx, lease.pool, *given_up, *(each.id for each in held))
-        room = free.card(lease.card_id)
-        assert room is not None
-        room.add(lease.shape)
+        free = capacity.of_pools(tx, [lease.pool], lease.id, *given_up, *(x.id for x in held))
+        for room in free[lease.pool].rooms_of(lease.card_ids):
+            room.add(lease.shape)
         for each in held:
-            line.keep_or_pass_on(tx, each, room)
+            line.keep_or_pass_on(tx, each, free)
 
 
 def meanwhile(tx: Tx, person: Person, wanted: Choice) -> Choice | None:
@@ -144,15 +145,18 @@ def _place(tx: Tx, lease: Lease, keys: Keys) -> Place | None:
     if lease.pool is None:
         return None
     pool, context_mib = tx.settings.pools.get(lease.pool), tx.settings.sharing.context_mib
-    model = pool.model if pool else None
+    model, vendor = (pool.model, pool.vendor) if pool else (None, "nvidia")
     if lease.card_id is None:
-        return Place(pool=lease.pool, ready=True, model=model, context_mib=context_mib)
-    card = tx.need(Card, lease.card_id)
+        return Place(
+            pool=lease.pool, vendor=vendor, ready=True, model=model, context_mib=context_mib
+        )
+    card, *others = cards = [tx.need(Card, card_id) for card_id in lease.card_ids]
     return Place(
         pool=lease.pool,
+        vendor=vendor,
         card_id=card.id,
-        ready=card.state == CardState.READY,
-        waiting_for=card.waiting_for,
+        ready=all(each.state == CardState.READY for each in cards),
+        waiting_for=next((each.waiting_for for each in cards if each.waiting_for), None),
         card_uuid=card.uuid,
         model=card.model or model,
         simulated=card.simulated,
@@ -160,4 +164,6 @@ def _place(tx: Tx, lease: Lease, keys: Keys) -> Place | None:
         agent_address=card.agent_address,
         agent_key=keys.lease(lease.id),
         details=card.details,
+        compute_units=lease.compute_units,
+        other_cards=[OtherCard(card_id=x.id, card_uuid=x.uuid, details=x.details) for x in others],
     )

@@ -12,7 +12,7 @@ from fracspawner.rules.causes import Cause
 from fracspawner.service.admission import on_demand_status, unattended
 from fracspawner.service.billing import balances, team_wallets
 from fracspawner.service.labs import attendance
-from fracspawner.service.leases import attachments, capacity, deadlines, lifecycle, line
+from fracspawner.service.leases import attachments, capacity, deadlines, devices, lifecycle, line
 from fracspawner.service.leases.activity import Activity, LeaseActivity
 from fracspawner.service.leases.choice import free_profile
 from fracspawner.store.tables import Card, Lease, Server, Team
@@ -67,8 +67,8 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         team=tx.need(Team, lease.team_id).name if lease.team_id else None,
         course_name=course.name if course else None,
         vram_mib=lease.vram_mib,
-        compute_percent=lease.compute_bp / 100 if lease.pool else None,
-        paced=tx.settings.sharing.pacing and lease.pool is not None and not lease.dedicated,
+        compute_percent=lease.compute_bp / 100 if lease.vram_mib else None,
+        paced=tx.settings.sharing.pacing and lease.vram_mib > 0 and not lease.dedicated,
         burst=lease.burst,
         priority=lease.priority,
         price=paying.rate / MICRO,
@@ -83,6 +83,7 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         notice_s=limits.notice_s,
         grace_s=limits.grace_s,
         notices=_notices(tx, running, lease, recent) if running else [],
+        device=devices.of_lease(tx, lease),
         card=_sharers(tx, lease),
         meter=recent.meter(tx.now) if lease.pool else None,
         line=place,

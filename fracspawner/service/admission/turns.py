@@ -4,6 +4,8 @@ withdrawn as soon as nobody needs the place."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from sqlalchemy import bindparam, exists, func, or_, select
 from sqlalchemy.orm import aliased
 
@@ -11,7 +13,7 @@ from fracspawner.messages.common import LeaseState
 from fracspawner.rules import turns
 from fracspawner.rules.causes import Cause
 from fracspawner.rules.on_demand import HURRIED_PARK_S
-from fracspawner.rules.turns import Overdue, Wish
+from fracspawner.rules.turns import Overdue
 from fracspawner.service.leases import capacity, deadlines, line
 from fracspawner.service.leases.activity import Activity
 from fracspawner.store.tables import Deadline, Lease, Server
@@ -19,7 +21,7 @@ from fracspawner.store.transaction import Tx
 from fracspawner.units import format_duration
 
 _WITH_NOTICE = select(Lease).join(Lease.deadlines).where(Deadline.cause == bindparam("cause"))
-_SLICES = (Lease.pool == bindparam("pool")) & ~Lease.on_demand
+_SLICES = (Lease.pool.in_(bindparam("pools", expanding=True))) & ~Lease.on_demand
 _BEGAN_AT = func.coalesce(Lease.turn_began_at, Lease.ready_at)
 _OVERDUE = (
     select(Lease)
@@ -31,7 +33,7 @@ _HOME = aliased(Server)
 _ATTACHED = (
     select(Lease, _HOME.gpu_idle_s)
     .join(_HOME, _HOME.id == Lease.home_id)
-    .where(Lease.pool == bindparam("pool"), Lease.state == LeaseState.RUNNING)
+    .where(Lease.pool.in_(bindparam("pools", expanding=True)), Lease.state == LeaseState.RUNNING)
 )
 _ALWAYS_ON = (
     select(Server.id, Server.gpu_idle_s, Server.ready_at)
@@ -57,12 +59,12 @@ def reclaim_unused(tx: Tx, activity: Activity) -> None:
     cause, going = Cause.GPU_UNUSED, dict[str, Lease]()
     noticed = set(tx.run(_WITH_NOTICE, cause=cause))
     told = {lease.id for lease in noticed} | _being_reclaimed(activity)
-    for pool_id in _pools(tx):
-        idle, parking = _idle_attachments(tx, activity, pool_id)
-        if idle := sorted([*idle, *_idle_servers(tx, activity, pool_id)], key=lambda x: -x[0]):
-            order = [*line.present_order_in(tx, pool_id), *line.absent_order_in(tx, pool_id)]
+    for pool_ids in _lines(tx):
+        idle, parking = _idle_attachments(tx, activity, pool_ids)
+        if idle := sorted([*idle, *_idle_servers(tx, activity, pool_ids)], key=lambda x: -x[0]):
+            order = [*line.present_order_in(tx, pool_ids), *line.absent_order_in(tx, pool_ids)]
             unused = [lease for _, lease in idle]
-            chosen = _must_go(tx, pool_id, order, unused, parking, told, cause)
+            chosen = _must_go(tx, pool_ids, order, unused, parking, told, cause)
             going |= {lease.id: lease for lease in unused if lease.id in chosen}
     _set_notices(tx, noticed, {key for key, lease in going.items() if lease.home_id}, cause)
     for lease_id in _being_reclaimed(activity) - going.keys():
@@ -78,27 +80,27 @@ def end_turns(tx: Tx, activity: Activity) -> None:
     cause, going, turn_s = Cause.TURN_OVER, set[str](), tx.settings.admission.turn_s or 0
     noticed = set(tx.run(_WITH_NOTICE, cause=cause))
     told = {lease.id for lease in noticed}
-    for pool_id in _pools(tx) if turn_s else ():
-        order = line.present_order_in(tx, pool_id)
-        if order and (old := tx.run(_OVERDUE, pool=pool_id, since=tx.now - turn_s)):
-            _, parking = _idle_attachments(tx, activity, pool_id)
+    for pool_ids in _lines(tx) if turn_s else ():
+        order = line.present_order_in(tx, pool_ids)
+        if order and (old := tx.run(_OVERDUE, pools=pool_ids, since=tx.now - turn_s)):
+            _, parking = _idle_attachments(tx, activity, pool_ids)
             leaving = [*parking, *_being_reclaimed(activity)]
-            going |= _must_go(tx, pool_id, order, old, leaving, told, cause)
+            going |= _must_go(tx, pool_ids, order, old, leaving, told, cause)
     detail = f"While others wait, a turn on the GPU lasts {format_duration(turn_s)}."
     _set_notices(tx, noticed, going, cause, detail)
 
 
-def _pools(tx: Tx) -> list[str]:
-    return sorted(tx.settings.pools.keys() & line.pools_with_a_line(tx))
+def _lines(tx: Tx) -> list[tuple[str, ...]]:
+    return line.lines_of(tx, line.pools_with_a_line(tx))
 
 
 def _being_reclaimed(activity: Activity) -> set[str]:
     return {key for key, recent in list(activity.leases.items()) if recent.reclaim_at}
 
 
-def _idle_servers(tx: Tx, activity: Activity, pool_id: str) -> list[tuple[float, Lease]]:
+def _idle_servers(tx: Tx, activity: Activity, pool_ids: Sequence[str]) -> list[tuple[float, Lease]]:
     """Paid slices that are always on and have been unused for their limit, with the seconds."""
-    rows = tx.db.execute(_ALWAYS_ON, {"pool": pool_id})
+    rows = tx.db.execute(_ALWAYS_ON, {"pools": pool_ids})
     idle_s = {
         row.id: tx.now - recent.gpu_active
         for row in rows
@@ -109,12 +111,12 @@ def _idle_servers(tx: Tx, activity: Activity, pool_id: str) -> list[tuple[float,
 
 
 def _idle_attachments(
-    tx: Tx, activity: Activity, pool_id: str
+    tx: Tx, activity: Activity, pool_ids: Sequence[str]
 ) -> tuple[list[tuple[float, Lease]], list[str]]:
     """Those that cannot be parked and have been idle for their limit, with the seconds; and the
     ids of those that are idle enough to be parked now."""
     unused, parking = [], []
-    for lease, limit_s in tx.db.execute(_ATTACHED, {"pool": pool_id}):
+    for lease, limit_s in tx.db.execute(_ATTACHED, {"pools": pool_ids}):
         demand = activity.of(lease.home_id or "", tx.now).demand(tx.now)
         idle_s = demand.idle_s or 0
         if activity.parks(tx, lease.card_id) and not demand.declines:
@@ -140,7 +142,7 @@ def _set_notices(
 
 def _must_go(
     tx: Tx,
-    pool_id: str,
+    pool_ids: Sequence[str],
     order: line.Order,
     candidates: list[Lease],
     leaving_anyway: list[str],
@@ -148,16 +150,13 @@ def _must_go(
     cause: Cause,
 ) -> set[str]:
     soon = tx.now + tx.settings.autostop.notice_s
-    leaving = [*tx.run(_LEAVING, pool=pool_id, soon=soon, cause=cause), *leaving_anyway]
+    leaving = [*tx.run(_LEAVING, pools=pool_ids, soon=soon, cause=cause), *leaving_anyway]
     overdue = [
-        Overdue(lease.id, lease.person_id, lease.card_id, lease.shape, lease.id in told)
-        for lease in candidates
-        if lease.id not in leaving
+        Overdue(x.id, x.person_id, x.pool or "", x.card_ids, x.shape, x.id in told)
+        for x in candidates
+        if x.id not in leaving
     ]
-    yielding = (lease.id for lease in line.held_for_absent(tx, pool_id))
-    free = capacity.of_pool(tx, pool_id, *leaving, *yielding)
-    wishes = (
-        Wish(lease.person_id, lease.shape, lease.avoided, lease.only_card)
-        for lease in line.leases_in(tx, order)
-    )
-    return turns.must_go(free, wishes, overdue, free.new_card.slots)
+    yielding = (lease.id for lease in line.held_for_absent(tx, pool_ids))
+    free = capacity.of_pools(tx, pool_ids, *leaving, *yielding)
+    wishes = (line.wish_of(tx, lease, free) for lease in line.leases_in(tx, order))
+    return turns.must_go(free, wishes, overdue)

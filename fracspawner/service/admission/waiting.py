@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import dropwhile
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState, LineView
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import Options, Person
 from fracspawner.rules.causes import Cause
-from fracspawner.rules.placement import CardCapacity, PoolCapacity
+from fracspawner.rules.placement import PoolCapacity
+from fracspawner.rules.pools import Placement, Pools, Wish
 from fracspawner.service.admission.evaluation import Evaluation
 from fracspawner.service.leases import attachments, capacity, lifecycle, line
 from fracspawner.service.leases import choice as choices
@@ -76,95 +79,112 @@ def leave(tx: Tx, ticket: Lease) -> None:
 
 def serve(tx: Tx) -> None:
     """Hold a slice for each ticket whose turn has come."""
-    for pool_id in line.pools_with_a_line(tx):
-        serve_pool(tx, pool_id)
+    waited_for = line.pools_with_a_line(tx)
+    if removed := [pool_id for pool_id in waited_for if pool_id not in tx.settings.pools]:
+        stranded = [waiter for waiter in line.order_in(tx, removed) if waiter.pools[0] in removed]
+        for lease in line.leases_in(tx, stranded):
+            lifecycle.end(tx, lease, Cause.NO_LONGER_ALLOWED, "Its pool no longer exists.")
+    for pool_ids in line.lines_of(tx, waited_for):
+        _serve_line(tx, pool_ids)
 
 
 def serve_pool(tx: Tx, pool_id: str) -> None:
+    """Serve the line that this pool has, or shares."""
+    if pool_id in tx.settings.pools:
+        _serve_line(tx, tx.settings.linked_pools(pool_id))
+    else:
+        serve(tx)
+
+
+def _serve_line(tx: Tx, pool_ids: Sequence[str]) -> None:
     """Those who are present are served as if nothing were held for the absent, who then keep or
     get what is left."""
-    if pool_id not in tx.settings.pools:
-        for lease in line.leases_in(tx, line.order_in(tx, pool_id)):
-            lifecycle.end(tx, lease, Cause.NO_LONGER_ALLOWED, "Its pool no longer exists.")
-        return
-    yielding = line.held_for_absent(tx, pool_id)
-    free = capacity.of_pool(tx, pool_id, *(lease.id for lease in yielding))
-    untouched = free.copy()
-    _serve_in_order(tx, pool_id, free, line.present_order_in(tx, pool_id))
-    wanted = {x.card_id for x in (*free.cards, *free.closed) if x != untouched.card(x.card_id)}
-    for lease in yielding:
-        if (room := free.card(lease.card_id)) is None:
-            continue
-        if lease.card_id in wanted:
-            line.keep_or_pass_on(tx, lease, room)
+    yielding = line.held_for_absent(tx, pool_ids)
+    free = capacity.of_pools(tx, pool_ids, *(lease.id for lease in yielding))
+    untouched = free.copy() if yielding else free
+    _serve_in_order(tx, free, line.present_order_in(tx, pool_ids))
+    wanted = {
+        (pool_id, room.card_id)
+        for pool_id, pool in (free.items() if yielding else ())
+        for room in (*pool.cards, *pool.closed)
+        if room != untouched[pool_id].card(room.card_id)
+    }
+    for lease in (each for each in yielding if each.state == LeaseState.HELD):
+        rooms = free[lease.pool or ""].rooms_of(lease.card_ids)
+        if any((lease.pool, room.card_id) in wanted for room in rooms):
+            line.keep_or_pass_on(tx, lease, free)
         else:
-            room.add(lease.shape)
-    if not free.all_kept or _takes_on_demand(free):
-        _serve_in_order(tx, pool_id, free, line.absent_order_in(tx, pool_id))
+            for room in rooms:
+                room.add(lease.shape)
+    if any(not pool.all_kept or pool.takes_on_demand for pool in free.values()):
+        _serve_in_order(tx, free, line.absent_order_in(tx, pool_ids))
 
 
-def _takes_on_demand(free: PoolCapacity) -> bool:
-    """Homes need no slice, and some cards serve their own servers, whatever is kept."""
-    return free.may_attach_more or any(room.home_slots > 0 for room in free.cards)
-
-
-def _serve_in_order(tx: Tx, pool_id: str, free: PoolCapacity, order: Order) -> None:
-    for index, lease in enumerate(line.leases_in(tx, order)):
-        if free.all_kept:
-            if _takes_on_demand(free) and (on_demand := set(line.on_demand_order_in(tx, pool_id))):
-                rest = [each for each in order[index:] if each in on_demand]
-                for each in line.leases_in(tx, rest):
-                    _serve_one(tx, each, pool_id, free)
-            return
-        before = free.copy() if lease.priority_extra and not lease.on_demand else None
-        _serve_one(tx, lease, pool_id, free)
+def _serve_in_order(tx: Tx, free: Pools, order: Order) -> None:
+    for lease in line.with_a_chance(tx, free, order, on_demand_too=True):
+        may_pass = lease.priority_extra and not lease.on_demand
+        before, wish = free.copy() if may_pass else None, line.wish_of(tx, lease, free)
+        _serve_one(tx, lease, wish, free)
         if before is not None and lease.state == LeaseState.HELD:
-            (queued_at, _), *behind = order[index:]
-            where = (lease.avoided, lease.only_card)
-            lease.set_went_ahead(
-                line.priority_helps(tx, before, behind, lease.shape, queued_at, *where)
-            )
+            own, *behind = dropwhile(lambda waiter: waiter.lease_id != lease.id, order)
+            lease.set_went_ahead(line.priority_helps(tx, before, behind, wish, own.queued_at))
 
 
-def _serve_one(tx: Tx, lease: Lease, pool_id: str, free: PoolCapacity) -> None:
-    room = free.take(lease.shape, lease.avoided, lease.only_card)
-    room = room or _own_place(tx, lease, pool_id, free)
-    if room is None:
-        free.keep(lease.shape, lease.avoided, lease.only_card)
+def _serve_one(tx: Tx, lease: Lease, wish: Wish, free: Pools) -> None:
+    """Someone who has waited gets a card that is there, sooner than one that may yet come."""
+    placement = free.take(wish, ready_first=True) or _own_place(tx, lease, wish, free)
+    if placement is None:
+        free.keep(wish)
     elif lease.home_id is not None:
         lifecycle.hold(lease)
-    elif not room.ready:
-        room.card_id = room.card_id or capacity.request_card(tx, pool_id).id
+    elif not placement.ready:
+        capacity.request_new_cards(tx, placement)
     elif lease.seat_id is None and (refusal := _refusal_now(tx, lease)):
         lifecycle.end(tx, lease, Cause.NO_LONGER_ALLOWED, refusal.message)
     else:
-        capacity.assign(tx, lease, room)
+        capacity.assign(tx, lease, placement)
         lifecycle.hold(lease, None if lease.seat_id else tx.now + tx.settings.admission.hold_s)
 
 
-def _own_place(tx: Tx, lease: Lease, pool_id: str, free: PoolCapacity) -> CardCapacity | None:
+def _own_place(tx: Tx, lease: Lease, wish: Wish, free: Pools) -> Placement | None:
     """The place that a ticket would have if its user stopped their own slices, provided that they
     must stop them to take it. Until they do, the card counts both, so nobody else is let in."""
-    if lease.home_id is not None:
+    if lease.home_id is not None or lease.seat_id is not None:
         return None
     slices = [x for x in lifecycle.serving(tx, lease.user) if x.pool is not None and x.server]
-    own = [each for each in slices if each.pool == pool_id]
-    if lease.seat_id is not None or not own:
+    shapes = free.shapes_of(wish)
+    own = [each for each in slices if each.pool in shapes]
+    may_have_both = len(slices) < tx.settings.admission.slices_per_user
+    if not own or (may_have_both and _beside_alone(tx, list(shapes), own).free(wish)):
         return None
-    if len(slices) < tx.settings.admission.slices_per_user:
-        alone = capacity.without_leases(tx, pool_id)
-        for room in alone.cards:
-            for shape in (each.shape for each in own if each.card_id == room.card_id):
-                room.add(shape)
-        if alone.free(lease.shape):
-            return None
-    theirs = {each.card_id for each in own}
-    usable = {room.card_id: room for room in free.cards if room.card_id in theirs and not room.kept}
-    freed = capacity.of_pool(tx, pool_id, *(each.id for each in own))
-    freed.cards, freed.can_request = [room for room in freed.cards if room.card_id in usable], 0
-    if found := freed.take(lease.shape, lease.avoided):
-        usable[found.card_id].add(lease.shape)
-    return found
+    freed = Pools({pool_id: _freed(tx, pool_id, free[pool_id], own) for pool_id in shapes})
+    if placement := freed.take(wish):
+        for room in placement.rooms:
+            counted = free[placement.pool].card(room.card_id)
+            assert counted is not None
+            counted.add(placement.shape)
+    return placement
+
+
+def _beside_alone(tx: Tx, pool_ids: list[str], own: list[Lease]) -> Pools:
+    """The pools, if they had no leases but these."""
+    alone = Pools({pool_id: capacity.without_leases(tx, pool_id) for pool_id in pool_ids})
+    for lease in own:
+        for room in alone[lease.pool or ""].rooms_of(lease.card_ids):
+            room.add(lease.shape)
+    return alone
+
+
+def _freed(tx: Tx, pool_id: str, left: PoolCapacity, own: list[Lease]) -> PoolCapacity:
+    """A copy of what is left of a pool, with these leases off their cards. It cannot grow."""
+    theirs = {x for lease in own if lease.pool == pool_id for x in lease.card_ids or [None]}
+    without = capacity.of_pool(tx, pool_id, *(lease.id for lease in own)) if theirs else left
+    rooms = [
+        without.card(room.card_id) if room.card_id in theirs else room
+        for room in left.cards
+        if not room.kept
+    ]
+    return PoolCapacity([replace(room) for room in rooms if room], left.new_card)
 
 
 def front_tickets(tx: Tx) -> list[tuple[str, str, str]]:
@@ -172,8 +192,8 @@ def front_tickets(tx: Tx) -> list[tuple[str, str, str]]:
     front = []
     for pool_id in line.pools_with_a_line(tx):
         count = len(capacity.cards_of(tx, pool_id)) + 1
-        for order in (line.present_order_in(tx, pool_id), line.absent_order_in(tx, pool_id)):
-            front += [lease_id for _, lease_id in order[:count]]
+        for order in (line.present_order_in(tx, [pool_id]), line.absent_order_in(tx, [pool_id])):
+            front += [waiter.lease_id for waiter in order[:count]]
     found = tx.all(Lease, line.IN_LINE, Lease.id.in_(front) | (Lease.state == LeaseState.HELD))
     return [(lease.id, lease.user, lease.state) for lease in found]
 

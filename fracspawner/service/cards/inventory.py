@@ -31,21 +31,30 @@ _LOSS_EXPLAINS_S = 60
 def leases_on(tx: Tx, card: Card) -> list[Lease]:
     """Attachments are left out, since they follow their servers."""
     placed = Lease.state.in_(PLACED) & Lease.home_id.is_(None)
-    return tx.all(Lease, placed, Lease.card_id == card.id, order=Lease.number)
+    maybe = (Lease.card_id == card.id) | (Lease.cards > 1)
+    return [x for x in tx.all(Lease, placed, maybe, order=Lease.number) if card.id in x.card_ids]
+
+
+def _other_cards(tx: Tx, lease: Lease, card: Card) -> list[Card]:
+    return [tx.need(Card, card_id) for card_id in lease.card_ids if card_id != card.id]
 
 
 def note_machines_cards(tx: Tx, readings: Sequence[CardReading]) -> None:
-    """On one machine: give each card that is there to the first pool that names its model."""
+    """On one machine: give each card that is there to the first pool of its vendor that names
+    its model."""
     wanted: dict[str, tuple[str, CardReading]] = {}
     for pool_id, pool in sorted(tx.settings.pools.items(), key=lambda item: not item[1].model):
         model = (pool.model or "").casefold()
-        matching = [r for r in readings if r.uuid not in wanted and model in r.model.casefold()]
+        theirs = [r for r in readings if r.uuid not in wanted and r.vendor == pool.vendor]
+        matching = [reading for reading in theirs if model in reading.model.casefold()]
         wanted |= {reading.uuid: (pool_id, reading) for reading in matching[: pool.max_cards]}
         if matching:
             alerts.clear(tx, "no_cards", pool_id)
         else:
             found = ", ".join(sorted({reading.model for reading in readings})) or "none"
             message = f"No card fits the pool {pool_id}. This machine's cards: {found}."
+            if readings and all(reading.vendor != pool.vendor for reading in readings):
+                message += f" For those, the pool needs `vendor: {readings[0].vendor}`."
             alerts.raise_alert(tx, "no_cards", pool_id, message)
     for card in tx.all(Card, HELD):
         if card.uuid in wanted and wanted[card.uuid][0] == card.pool:
@@ -69,6 +78,7 @@ def note_reading(tx: Tx, card: Card, reading: CardReading) -> None:
     resized = card.vram_mib != reading.vram_mib
     card.uuid, card.model, card.simulated = reading.uuid, reading.model, reading.simulated
     card.vram_mib = reading.vram_mib
+    card.compute_units, card.compute_unit_step = reading.compute_units, reading.compute_unit_step
     if resized:
         _fit_again(tx, card, [lease for lease in leases_on(tx, card) if lease.ready_at is None])
 
@@ -101,10 +111,10 @@ def note_context(tx: Tx, card: Card, context_mib: int) -> None:
 def _fit_again(tx: Tx, card: Card, planned: list[Lease]) -> None:
     if card.pool not in tx.settings.pools:
         return
-    for lease in (*planned, *line.leases_in(tx, line.order_in(tx, card.pool))):
+    for lease in (*planned, *line.leases_in(tx, line.order_in(tx, [card.pool]))):
         _resize(tx, lease)
     for lease in planned:
-        lease.card_id = None
+        lease.card_id, lease.other_card_ids = None, []
     for lease in planned:
         placing.move(tx, lease, "Its card has less memory than was planned.")
 
@@ -122,6 +132,7 @@ def mark_ready(card: Card) -> None:
 
 
 def orders(tx: Tx, keys: Keys) -> list[CardOrder]:
+    vendors = {pool_id: pool.vendor for pool_id, pool in tx.settings.pools.items()}
     return [
         CardOrder(
             card.id,
@@ -130,6 +141,8 @@ def orders(tx: Tx, keys: Keys) -> list[CardOrder]:
             card.uuid,
             dict(card.details),
             avoid_nodes=_avoided_nodes(tx, card) if card.state == CardState.REQUESTED else (),
+            group=card.group_id,
+            vendor=vendors.get(card.pool, "nvidia"),
         )
         for card in tx.all(Card, HELD, order=Card.requested_at)
     ]
@@ -145,9 +158,12 @@ def _avoided_nodes(tx: Tx, card: Card) -> tuple[str, ...]:
 def note_statuses(tx: Tx, statuses: Sequence[CardStatus]) -> None:
     held = {card.id: card for card in tx.all(Card, HELD)}
     for item in statuses:
-        if (card := held.get(item.id)) is None:
+        if (card := held.get(item.id)) is None or card.state == CardState.GONE:
             continue
-        if item.unavailable:
+        if _is_apart_from_its_group(tx, card, item):
+            card.never_came = True
+            _retire(tx, card, "The cards that were found are not on one machine.")
+        elif item.unavailable:
             card.never_came = True
             _retire(tx, card, item.waiting_for or "No card could be had.")
             if not tx.first(Card, HELD, Card.pool == card.pool, Card.uuid.is_not(None)):
@@ -163,6 +179,18 @@ def note_statuses(tx: Tx, statuses: Sequence[CardStatus]) -> None:
     for alert in tx.all(Alert, alerts.STANDING, Alert.kind == "no_cards"):
         if alert.subject in with_cards or alert.subject not in tx.settings.pools:
             alert.cleared_at = tx.now
+
+
+def _group_of(tx: Tx, card: Card) -> list[Card]:
+    """The others that were requested with a card that is still to come."""
+    if card.group_id is None or card.state != CardState.REQUESTED:
+        return []
+    return tx.all(Card, HELD, Card.group_id == card.group_id, Card.id != card.id)
+
+
+def _is_apart_from_its_group(tx: Tx, card: Card, status: CardStatus) -> bool:
+    nodes = {each.details.get("node") for each in (status, *_group_of(tx, card))}
+    return len(nodes - {None}) > 1
 
 
 def lose(tx: Tx, card: Card, why: str) -> None:
@@ -183,24 +211,31 @@ def _just_vanished_from(tx: Tx, card: Card) -> list[Server]:
     """After an outage, the hub may say that a server is gone before the fleet says its card is."""
     just_ended = select(Lease.server_id).where(
         Lease.state.in_((LeaseState.STOPPING, LeaseState.ENDED)),
-        Lease.card_id == card.id,
+        (Lease.card_id == card.id) | (Lease.cards > 1),
         func.coalesce(Lease.ended_at, tx.now) >= tx.now - _LOSS_EXPLAINS_S,
     )
-    return tx.all(Server, Server.id.in_(just_ended), Server.end_cause == Cause.VANISHED)
+    vanished = tx.all(Server, Server.id.in_(just_ended), Server.end_cause == Cause.VANISHED)
+    return [server for server in vanished if card.id in server.lease.card_ids]
 
 
 def _retire(tx: Tx, card: Card, why: str) -> None:
+    """If it was still to come, the rest of its group that is still to come is given up too."""
     was_ready = card.state != CardState.REQUESTED
-    card.state, card.gone_at = CardState.GONE, tx.now
-    _evacuate(tx, card, why, was_ready)
-    for alert in tx.all(Alert, alerts.STANDING, Alert.card_id == card.id, ~_LOSS):
-        alert.cleared_at = tx.now
+    gone = [card, *(each for each in _group_of(tx, card) if each.state == CardState.REQUESTED)]
+    for each in gone:
+        each.state, each.gone_at = CardState.GONE, tx.now
+    for each in gone:
+        _evacuate(tx, each, why, was_ready)
+        for alert in tx.all(Alert, alerts.STANDING, Alert.card_id == each.id, ~_LOSS):
+            alert.cleared_at = tx.now
 
 
 def _evacuate(tx: Tx, card: Card, why: str, was_ready: bool) -> None:
     for lease in leases_on(tx, card):
-        # Once its card was ready, a start may have been launched on it.
-        if lease.state == LeaseState.HELD or (lease.state == LeaseState.STARTING and not was_ready):
+        # Once all its cards were ready, a start may have been launched on them.
+        others = _other_cards(tx, lease, card)
+        launched = was_ready and all(each.state != CardState.REQUESTED for each in others)
+        if lease.state == LeaseState.HELD or (lease.state == LeaseState.STARTING and not launched):
             placing.move(tx, lease, why)
         else:
             lifecycle.stop(tx, lease, Cause.CARD_LOST)
@@ -245,7 +280,8 @@ def cancel_drain(tx: Tx, card: Card) -> None:
         with _on_record(tx, card, "card.drain_cancelled"):
             card.state = CardState.READY
         for lease in leases_on(tx, card):
-            if lease.server is not None:
+            others = _other_cards(tx, lease, card)
+            if lease.server and all(each.state != CardState.DRAINING for each in others):
                 lease.server.drop_deadlines(Cause.DRAIN)
 
 
@@ -272,15 +308,18 @@ def _drain(tx: Tx, card: Card) -> None:
 def tidy_pools(tx: Tx) -> None:
     """Finish drains, give back cards that have stood empty, and keep the warm spares."""
     in_use = set(tx.db.scalars(select(Lease.card_id).where(Lease.state.in_(PLACED)).distinct()))
+    in_use.update(x for lease in capacity.with_several_cards(tx) for x in lease.other_card_ids)
     elastic, wanted = capacity.is_elastic(tx), line.pools_with_a_line(tx)
     spares: dict[str, list[Card]] = {pool_id: [] for pool_id in tx.settings.pools}
     for card in tx.all(Card, HELD, order=Card.requested_at):
         card.empty_since = None if card.id in in_use else card.empty_since or tx.now
-        if card.empty_since is None:
+        if card.empty_since is None or card.state == CardState.GONE:
             continue
         if card.state == CardState.DRAINING and not elastic:
             card.state = CardState.READY
-        elif elastic and (card.state == CardState.DRAINING or card.pool not in spares):
+        elif elastic and (
+            card.state == CardState.DRAINING or card.traded_in or card.pool not in spares
+        ):
             _retire(tx, card, "")
         elif elastic and card.in_service:
             spares[card.pool].append(card)
@@ -290,7 +329,7 @@ def tidy_pools(tx: Tx) -> None:
         if not elastic or pool.direct or pool_id in wanted:
             continue
         for card in spares[pool_id][pool.warm_cards :]:
-            if _stood_long(tx, card):
+            if card.state != CardState.GONE and _stood_long(tx, card):
                 _retire(tx, card, "")
         if (missing := pool.warm_cards - len(spares[pool_id])) > 0:
             for _ in range(min(missing, capacity.of_pool(tx, pool_id).can_request)):

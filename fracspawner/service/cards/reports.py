@@ -57,11 +57,15 @@ def note_report(
     watch.report, watch.read_at = report, tx.now
 
     slices = tx.run(_ON_CARD, card=card.id)
+    if not slices:
+        several = capacity.with_several_cards(tx)
+        slices = [x for x in several if x.state in SERVING and card.id in x.other_card_ids]
     others = []
     if backend_of(tx.settings).one_machine:
         # Any server's process can find its way to this card. Other cards' slices are many, and
         # seldom do, so the agent is told of them only when it has seen a stranger.
         others = tx.run(_ELSEWHERE if report.outside_mib else _WITH_NO_SLICE, card=card.id)
+        others = [lease for lease in others if card.id not in lease.other_card_ids]
     readings = {reading.lease_id: reading for reading in report.slices}
     for lease in slices:
         if lease.id in readings:
@@ -69,6 +73,7 @@ def note_report(
     uses = {
         lease.id: _use(lease, readings.get(lease.id), activity.of(lease.id, tx.now), tx.now)
         for lease in slices
+        if lease.cards == 1  # With several it has no library, and no ceiling but the cards' own.
     }
     if homes := [lease for lease in slices if lease.on_demand]:
         attached = attachments.on_card(tx, card.id)
@@ -124,8 +129,13 @@ def _order(tx: Tx, lease: Lease, activity: Activity, keys: Keys) -> SliceOrder:
         burst=lease.burst,
         priority=lease.priority,
         stop_in_s=None if over_since is None else max(0, over_since + grace_s - tx.now),
+        card_uuids=_uuids(tx, lease) if lease.cards > 1 else [],
         **_processes(lease),
     )
+
+
+def _uuids(tx: Tx, lease: Lease) -> list[str]:
+    return [uuid for card_id in lease.card_ids if (uuid := tx.need(Card, card_id).uuid)]
 
 
 def _order_to_name(lease: Lease) -> SliceOrder:

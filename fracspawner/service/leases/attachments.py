@@ -26,7 +26,7 @@ _TOTALS = select(
 _COUNT = select(func.count(Lease.ready_at)).where(Lease.home_id == bindparam("home"))
 _INHERITED = (
     *("user", "course_id", "options", "profile", "profile_name", "pool", "card_id"),
-    *("vram_mib", "compute_bp", "priority", "priority_extra", "burst", "team_id"),
+    *("vram_mib", "compute_bp", "priority", "priority_extra", "burst", "team_id", "preferred_pool"),
 )
 
 

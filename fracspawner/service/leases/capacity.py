@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import Integer, bindparam, case, cast, exists, func, select
@@ -13,17 +13,21 @@ from fracspawner.backends.table import backend_of
 from fracspawner.messages.common import CardState, LeaseState
 from fracspawner.rules.on_demand import LONG_WAIT_S
 from fracspawner.rules.placement import UNLIMITED, CardCapacity, PoolCapacity
+from fracspawner.rules.pools import Placement, Pools
+from fracspawner.service.leases import lifecycle
 from fracspawner.settings import Pool
 from fracspawner.store.tables import HELD_CARDS, PLACED, SERVING, Card, Lease, takes_slices
 from fracspawner.store.transaction import Tx
 from fracspawner.units import WHOLE_CARD_BP
 
 RETRY_GROWTH_S = 120
-"""After a requested card never came, the pool requests no other for this long."""
+"""After a requested card never came, the pool requests no other for this long. A group that
+never came holds back only other groups, since single cards may still be had."""
 _CARDS = (
     select(Card.id, Card.vram_mib, Card.context_mib, Card.outside_mib, Card.state)
-    .add_columns(Card.error, Card.noisy, Card.cordoned)
-    .where(Card.state.in_(HELD_CARDS), Card.pool == bindparam("pool"))
+    .add_columns(Card.error, Card.noisy, Card.cordoned, Card.group_id)
+    .add_columns(Card.details["node"].as_string().label("node"))
+    .where(Card.state.in_(HELD_CARDS), Card.pool == bindparam("pool"), ~Card.traded_in)
     .order_by(Card.requested_at)
 )
 _OWN = aliased(Lease)
@@ -44,7 +48,7 @@ _TAKEN = (
     *(case((~Lease.on_demand, each)) for each in (1, Lease.vram_mib, Lease.compute_bp)),
     *(case((Lease.on_demand, each)) for each in (1, Lease.vram_mib)),
     *(case((Lease.home_id.is_not(None), x)) for x in (1, Lease.vram_mib, Lease.compute_bp)),
-    *(Lease.dedicated, Lease.cpu_milli, Lease.ram_mib, Lease.parking_mib),
+    *(Lease.dedicated, Lease.cpu_milli, Lease.ram_mib, Lease.parking_mib, Lease.cards - 1),
 )
 _NOT_WITHOUT = Lease.id.not_in(bindparam("without", expanding=True))
 _LOAD = select(*(func.sum(cast(column, Integer)) for column in _TAKEN)).where(
@@ -53,6 +57,10 @@ _LOAD = select(*(func.sum(cast(column, Integer)) for column in _TAKEN)).where(
 _PLACES_LOAD = _LOAD.where(Lease.card_id.is_(None))
 _LOADS = _LOAD.add_columns(Lease.card_id).group_by(Lease.card_id).subquery()
 _CARDS_LOADED = _CARDS.add_columns(*_LOADS.c[:-1]).outerjoin(_LOADS, _LOADS.c.card_id == Card.id)
+_SEVERAL = select(Lease).where(Lease.state.in_(PLACED), Lease.cards > 1).order_by(Lease.number)
+_NEVER_CAME = select(Card.group_id).where(
+    Card.gone_at > bindparam("since"), Card.pool == bindparam("pool"), Card.never_came
+)
 _HOMES = select(Lease).where(
     Lease.state.in_(SERVING), Lease.card_id == bindparam("card"), Lease.on_demand
 )
@@ -77,6 +85,11 @@ def homes_on(tx: Tx, card_id: str) -> list[Lease]:
     return tx.run(_HOMES, card=card_id)
 
 
+def with_several_cards(tx: Tx) -> list[Lease]:
+    """Those that have their place. A query by `card_id` finds each on its first card alone."""
+    return tx.run(_SEVERAL)
+
+
 def typical_card(tx: Tx, pool_id: str) -> Card | None:
     """The smallest that the pool holds or, with none, the last that it held."""
     return tx.run_first(_SMALLEST, pool=pool_id) or tx.run_first(_LATEST, pool=pool_id)
@@ -96,7 +109,7 @@ def empty_card(tx: Tx, pool: Pool, card_id: str | None, leasable_mib: int) -> Ca
         card_id,
         size_mib=leasable_mib,
         vram_mib=leasable_mib,
-        compute_bp=round(WHOLE_CARD_BP * tx.settings.admission.compute_overcommit),
+        compute_bp=round(WHOLE_CARD_BP * tx.settings.overcommit_of(pool)),
         slots=min(tx.settings.admission.slices_per_card, pool.volumes or UNLIMITED),
         cpu_milli=pool.cpu_milli or UNLIMITED,
         ram_mib=pool.ram_mib or UNLIMITED,
@@ -117,10 +130,15 @@ def of_pool(tx: Tx, pool_id: str, *without: str) -> PoolCapacity:
     """What the pool has free now, or would have if the leases with these ids had ended."""
     values = {"pool": pool_id, "without": without or [""]}
     if not tx.settings.pools[pool_id].direct:
-        return _of_cards(tx, pool_id, tx.db.execute(_CARDS_LOADED, values).all())
+        return _of_cards(tx, pool_id, tx.db.execute(_CARDS_LOADED, values).all(), without)
     capacity = without_leases(tx, pool_id)
     _take_load(capacity.cards[0], tx.db.execute(_PLACES_LOAD, values).one())
     return capacity
+
+
+def of_pools(tx: Tx, pool_ids: Iterable[str], *without: str) -> Pools:
+    known = (pool_id for pool_id in pool_ids if pool_id in tx.settings.pools)
+    return Pools({pool_id: of_pool(tx, pool_id, *without) for pool_id in known})
 
 
 def without_leases(tx: Tx, pool_id: str) -> PoolCapacity:
@@ -134,22 +152,35 @@ def without_leases(tx: Tx, pool_id: str) -> PoolCapacity:
     )
 
 
-def _of_cards(tx: Tx, pool_id: str, rows: Sequence[Any]) -> PoolCapacity:
-    pool = tx.settings.pools[pool_id]
-    new_card = empty_card(tx, pool, None, size_mib(tx, pool_id))
-    found = PoolCapacity([], new_card, _can_request(tx, pool_id, len(rows)))
-    for card_id, vram_mib, context_mib, outside_mib, state, error, noisy, cordoned, *load in rows:
+def _of_cards(
+    tx: Tx, pool_id: str, rows: Sequence[Any], without: Sequence[str] = ()
+) -> PoolCapacity:
+    pool, one_machine = tx.settings.pools[pool_id], backend_of(tx.settings).one_machine
+    found = _growth(tx, pool_id, len(rows))
+    coming = {row.group_id for row in rows if row.state == CardState.REQUESTED} - {None}
+    has_several = False
+    for row in rows:
+        card_id, vram_mib, context_mib, outside_mib, state, error, noisy, cordoned, *rest = row
+        group_id, node, *load = rest
         leasable = tx.settings.leasable_mib(pool, vram_mib, context_mib) if vram_mib else None
-        room = empty_card(tx, pool, card_id, leasable or new_card.size_mib)
+        room = empty_card(tx, pool, card_id, leasable or found.new_card.size_mib)
         room.vram_mib -= outside_mib
         room.ready = state != CardState.REQUESTED
+        # A group counts as a node of its own until all of it has come.
+        room.node = "" if one_machine else group_id if group_id in coming else node
         if load:
             _take_load(room, load)
+            has_several = has_several or bool(load[-1])
         if takes_slices(state, error, noisy, cordoned):
             found.cards.append(room)
         elif room.homes and not error:
             found.closed.append(room)
-    if found.can_request and any(room.homes for room in found.cards):
+    for lease in with_several_cards(tx) if has_several else ():
+        for room in found.cards:
+            if room.card_id in lease.other_card_ids and lease.id not in without:
+                room.add(lease.shape)
+    has_choice = found.can_request or tx.settings.spilling_profiles([pool_id])
+    if has_choice and any(room.homes for room in found.cards):
         waited_for = set(tx.run(_LONG_WAITED_FOR, since=tx.now - LONG_WAIT_S))
         for room in found.cards:
             room.waited_for = room.card_id in waited_for
@@ -158,7 +189,7 @@ def _of_cards(tx: Tx, pool_id: str, rows: Sequence[Any]) -> PoolCapacity:
 
 def _take_load(room: CardCapacity, load: Sequence[Any]) -> None:
     """Given a row of `_LOAD`, whose sums are NULL where there is nothing to add up."""
-    slices, vram, compute, homes, homes_vram, *attached, dedicated, cpu, ram, parking = (
+    slices, vram, compute, homes, homes_vram, *attached, dedicated, cpu, ram, parking, _ = (
         n or 0 for n in load
     )
     room.attached = (attached[0], attached[1], attached[2])
@@ -172,25 +203,46 @@ def _take_load(room: CardCapacity, load: Sequence[Any]) -> None:
     room.ram_mib -= ram + parking
 
 
-def _can_request(tx: Tx, pool_id: str, held: int) -> int:
-    if not is_elastic(tx):
-        return 0
-    lately = Card.gone_at > tx.now - RETRY_GROWTH_S
-    if tx.first(Card, lately, Card.pool == pool_id, Card.never_came.is_(True)):
-        return 0
-    limit = tx.settings.pools[pool_id].max_cards
-    return UNLIMITED if limit is None else max(0, limit - held)
+def _growth(tx: Tx, pool_id: str, held: int) -> PoolCapacity:
+    """With no card in it: only what the pool can request."""
+    pool = tx.settings.pools[pool_id]
+    found = PoolCapacity([], empty_card(tx, pool, None, size_mib(tx, pool_id)))
+    if is_elastic(tx):
+        failed_groups = tx.run(_NEVER_CAME, pool=pool_id, since=tx.now - RETRY_GROWTH_S)
+        found.can_request_group = not failed_groups
+        if None not in failed_groups:
+            limit = pool.max_cards
+            found.can_request = UNLIMITED if limit is None else max(0, limit - held)
+    return found
 
 
-def request_card(tx: Tx, pool_id: str) -> Card:
-    return tx.add(Card(id=secrets.token_hex(6), pool=pool_id, requested_at=tx.now))
+def request_card(tx: Tx, pool_id: str, group_id: str | None = None) -> Card:
+    card = Card(id=secrets.token_hex(6), pool=pool_id, requested_at=tx.now, group_id=group_id)
+    return tx.add(card)
 
 
-def assign(tx: Tx, lease: Lease, room: CardCapacity) -> None:
-    """Put a lease on the card that `PoolCapacity.take` chose, requesting it if it is a new one."""
-    if room.shared and room.card_id is None:
-        room.card_id = request_card(tx, lease.pool or "").id
-    if lease.dedicated and room.shared:
-        lease.vram_mib += room.vram_mib
-        room.vram_mib = 0
-    lease.card_id, lease.placed_at = room.card_id, lease.placed_at or tx.now
+def request_new_cards(tx: Tx, placement: Placement) -> None:
+    """Those of a placement that the pool does not hold yet."""
+    for card_id in placement.traded_in:
+        tx.need(Card, card_id).traded_in = True
+    if placement.traded_in:
+        for lease in tx.all(Lease, Lease.state == LeaseState.HELD, Lease.pool == placement.pool):
+            if set(lease.card_ids) & set(placement.traded_in):
+                lifecycle.return_to_line(tx, lease)
+    group_id = secrets.token_hex(6) if len(placement.rooms) > 1 else None
+    for room in placement.rooms:
+        if room.shared and room.card_id is None:
+            room.card_id = request_card(tx, placement.pool, group_id).id
+
+
+def assign(tx: Tx, lease: Lease, placement: Placement) -> None:
+    """Put a lease where `Pools.take` chose, with the sizes that it has there. Its price stays."""
+    request_new_cards(tx, placement)
+    first, *others = rooms = placement.rooms
+    lease.pool, lease.placed_at = placement.pool, lease.placed_at or tx.now
+    lease.vram_mib, lease.compute_bp = placement.shape.vram_mib, placement.shape.compute_bp
+    lease.card_id, lease.other_card_ids = first.card_id, [room.card_id or "" for room in others]
+    if lease.dedicated and first.shared:
+        lease.vram_mib += min(room.vram_mib for room in rooms)
+        for room in rooms:
+            room.vram_mib = 0

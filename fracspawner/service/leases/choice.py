@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -15,6 +15,7 @@ from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import CreditPart, Options, Person, Spendable
 from fracspawner.rules import prices
+from fracspawner.rules.pools import Wish
 from fracspawner.rules.quota import NEVER, day_of
 from fracspawner.service.billing import balances, team_wallets
 from fracspawner.service.courses import archived, members, teams
@@ -38,10 +39,37 @@ class Choice:
     shape: prices.Shape
     rate: int
     pool: str | None
+    """The one that `shape` is for: the profile's first, until `in_pool` picks another."""
     priority_extra: int = 0
     """What is added to `rate` if priority gives a place ahead of somebody."""
     team: Team | None = None
     """Whose allowance pays, in place of the user's own."""
+    cards_mib: Mapping[str, int] = field(default_factory=dict, compare=False)
+    """What a card can lease in each pool that may serve it, in order of preference."""
+
+    @property
+    def pools(self) -> list[str]:
+        return list(self.cards_mib)
+
+    @property
+    def wish(self) -> Wish:
+        return Wish({pool_id: self.shape_in(pool_id) for pool_id in self.cards_mib})
+
+    def shape_in(self, pool_id: str | None) -> prices.Shape:
+        if pool_id == self.pool or pool_id not in self.cards_mib:
+            return self.shape
+        return prices.on_card_of(self.cards_mib[pool_id], self.profile, self.shape)
+
+    def in_pool(self, pool_id: str | None) -> Choice:
+        """The same choice, at the same price, in another of its `pools`."""
+        if pool_id not in self.cards_mib:
+            return self
+        return replace(self, pool=pool_id, shape=self.shape_in(pool_id))
+
+    @property
+    def priced_card_mib(self) -> int:
+        """Fractions and prices go by the smallest card, so that neither depends on the pool."""
+        return min(self.cards_mib.values(), default=0)
 
     @property
     def team_id(self) -> int | None:
@@ -129,22 +157,39 @@ def _paying_course(
 
 
 def priced(
-    tx: Tx, key: str, course: Course | None, options: Options, card_mib: int | None = None
+    tx: Tx,
+    key: str,
+    course: Course | None,
+    options: Options,
+    card_mib: Callable[[str], int] | None = None,
 ) -> Choice:
+    """`card_mib` is `capacity.size_mib`, for a caller who has the pools' sizes already."""
     profile = tx.settings.profiles[key]
-    pool = tx.settings.pool_of(profile) if profile.has_slice else None
-    if card_mib is None:
-        card_mib = capacity.size_mib(tx, pool) if pool else 0
-    if pool and not card_mib:
-        raise no_cards(pool)
-    shape = prices.shape_of(profile, options, card_mib)
+    cards_mib = _cards_mib(tx, profile, card_mib or partial(capacity.size_mib, tx))
+    shape = prices.shape_of(profile, options, min(cards_mib.values(), default=0))
     if shape.on_demand and tx.settings.parking.enabled:
         shape = replace(shape, parking_mib=shape.vram_mib)
     charged = course is not None and course.terms.credits
     rate, extra = prices.rate_and_extra(
         profile, shape, tx.settings.prices, bursts=bursts(tx.settings, profile)
     )
-    return Choice(key, profile, course, options, shape, rate * charged, pool, extra * charged)
+    pool = next(iter(cards_mib), None)
+    if pool is not None:
+        shape = prices.on_card_of(cards_mib[pool], profile, shape)
+    return Choice(
+        key, profile, course, options, shape, rate * charged, pool, extra * charged, None, cards_mib
+    )
+
+
+def _cards_mib(tx: Tx, profile: Profile, card_mib: Callable[[str], int]) -> dict[str, int]:
+    """A pool that has never had a card, and has no `vram`, is passed over."""
+    named = tx.settings.pools_of(profile) if profile.has_slice else []
+    if profile.vram is None and not profile.dedicated:
+        return dict.fromkeys(named, 0)
+    known = {pool_id: size for pool_id in named if (size := card_mib(pool_id))}
+    if not known:
+        raise no_cards(named[0]) if tx.settings.pools[named[0]].measured else _no_vram(named[0])
+    return known
 
 
 def least_options(profile: Profile) -> Options:
@@ -159,7 +204,8 @@ def bursts(settings: Settings, profile: Profile) -> bool:
     """Whether its slices are paced, and may use what their neighbours leave idle."""
     if not (profile.has_slice and profile.burst and settings.sharing.pacing):
         return False
-    return not (profile.dedicated or settings.pools[settings.pool_of(profile)].direct)
+    pools = (settings.pools[pool_id] for pool_id in settings.pools_of(profile))
+    return not (profile.dedicated or all(pool.direct for pool in pools))
 
 
 def no_cards(pool: str) -> Refused:
@@ -168,14 +214,20 @@ def no_cards(pool: str) -> Refused:
     )
 
 
+def _no_vram(pool: str) -> Refused:
+    message = f"This profile asks for VRAM, and the pool {pool} has no vram setting. Tell an admin."
+    return Refused(Reason.NO_CARDS, f"{message} {FILES_STAY}", 409)
+
+
 def price_again(tx: Tx, lease: Lease) -> Choice | None:
     """What a lease was made for, on the cards as they are now. None if that cannot be had."""
     if lease.profile not in tx.settings.profiles:
         return None
     try:
-        return priced(tx, lease.profile, tx.course(lease.course_id), read_options(lease.options))
+        choice = priced(tx, lease.profile, tx.course(lease.course_id), read_options(lease.options))
     except Refused:
         return None
+    return choice.in_pool(lease.pool)
 
 
 def stored_options(choice: Choice) -> dict[str, Any]:
@@ -201,6 +253,7 @@ def new_lease(
         profile=choice.key,
         profile_name=profile.name or choice.key,
         pool=choice.pool,
+        preferred_pool=tx.settings.pool_of(profile) if profile.spills else None,
         burst=profile.burst,
         priority_extra=choice.priority_extra,
         image=choice.image,

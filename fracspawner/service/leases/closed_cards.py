@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 
 from fracspawner.messages.common import CardState
 from fracspawner.messages.spawner import ClosedCards
@@ -11,14 +12,16 @@ from fracspawner.store.tables import Card
 from fracspawner.store.transaction import Tx
 
 
-def of_pool(tx: Tx, pool_id: str) -> ClosedCards | None:
-    """None if all of the pool's cards are in service."""
-    cards = capacity.cards_of(tx, pool_id)
+def of_pools(tx: Tx, pool_ids: Sequence[str]) -> ClosedCards | None:
+    """None if all of these pools' cards are in service."""
+    cards = [card for pool_id in pool_ids for card in capacity.cards_of(tx, pool_id)]
     closed = Counter(_why_closed(card) for card in cards if not card.in_service)
     if not closed:
         return None
     sentences = (f"{_which(n, len(cards))} {why}" for why, n in sorted(closed.items()))
-    return ClosedCards(all_closed=closed.total() == len(cards), message=" ".join(sentences))
+    has_places = any(pool.direct for key, pool in tx.settings.pools.items() if key in pool_ids)
+    all_closed = closed.total() == len(cards) and not has_places
+    return ClosedCards(all_closed=all_closed, message=" ".join(sentences))
 
 
 def _why_closed(card: Card) -> str:

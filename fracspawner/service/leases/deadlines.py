@@ -34,6 +34,7 @@ _FIRST_TIMES = select(
 _RUNNING = (
     select(Server.id, Server.ready_at, Server.notice_s, Server.idle_s, Server.max_runtime_s)
     .add_columns(Server.gpu_idle_s, Server.job_end_asked_at)
+    .add_columns((Lease.pool.is_not(None) & (Lease.vram_mib == 0)).label("unmeasured"))
     .join(Server.leases)
     .where(Lease.state == LeaseState.RUNNING)
 )
@@ -138,16 +139,20 @@ def watch(tx: Tx, activity: Activity) -> list[Server]:
             continue
         coming = _from_activity(tx, row, recent)
         recent.nothing_due = (facts, coming[0].at if coming else inf)
-        if stop := next((each for each in coming if _has_come(each, recent, tx.now)), None):
+        due = (each for each in coming if _has_come(each, recent, tx.now, row.unmeasured))
+        if stop := next(due, None):
             stopped.append(server := tx.need(Server, row.id))
             server.set_deadline(tx.now, stop.cause, stop.detail)
     enforce(tx)
     return stopped
 
 
-def _has_come(stop: ComingStop, recent: LeaseActivity, now: int) -> bool:
-    """False while a heartbeat that could put the stop off may still be on its way."""
+def _has_come(stop: ComingStop, recent: LeaseActivity, now: int, unmeasured: bool) -> bool:
+    """False while a heartbeat that could put the stop off may still be on its way. On a device that
+    is not measured only the server can see work, so its silence never counts as idleness."""
     last = recent.heartbeat_at
+    if stop.cause in (Cause.IDLE, Cause.JOB_ENDED) and unmeasured:
+        return last is not None and stop.at <= min(last, now)
     if stop.cause in (Cause.IDLE, Cause.JOB_ENDED) and last is not None and last < stop.at <= now:
         return now - last > max(_LEAST_SILENCE_S, _MISSED_BEATS * recent.expected_s)
     return stop.at <= now

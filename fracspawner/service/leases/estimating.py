@@ -4,6 +4,7 @@ waits asks for it again and again."""
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 from sqlalchemy import bindparam, func, or_, select
@@ -12,16 +13,15 @@ from fracspawner.messages.common import LeaseState
 from fracspawner.rules import estimates
 from fracspawner.rules.causes import TICKET_CAUSES
 from fracspawner.rules.estimates import Forecast, Occupant
+from fracspawner.rules.placement import by_node
+from fracspawner.rules.pools import Wish
 from fracspawner.rules.prices import Shape
 from fracspawner.service.leases import capacity
 from fracspawner.store.tables import PLACED, Deadline, Lease, Server
+from fracspawner.store.tables.servers import SHAPE_COLUMNS
 from fracspawner.store.transaction import Tx
 
 _LEAVING_S = 10
-_SHAPE = (
-    *(Lease.vram_mib, Lease.compute_bp, Lease.cpu_milli, Lease.ram_mib),
-    *(Lease.dedicated, Lease.priority, Lease.on_demand, Lease.parking_mib),
-)
 _FIRST_DEADLINE = (
     select(func.min(Deadline.at))
     .where(or_(Deadline.lease_id == Lease.id, Deadline.server_id == Lease.server_id))
@@ -29,8 +29,8 @@ _FIRST_DEADLINE = (
     .scalar_subquery()
 )
 _OCCUPANTS = (
-    select(*_SHAPE, Lease.card_id, Lease.state, Lease.ready_at, Lease.seat_id, Server.max_runtime_s)
-    .add_columns(_FIRST_DEADLINE.label("ends_at"))
+    select(*SHAPE_COLUMNS, Lease.card_id, Lease.other_card_ids, Lease.state, Lease.ready_at)
+    .add_columns(Lease.seat_id, Server.max_runtime_s, _FIRST_DEADLINE.label("ends_at"))
     .outerjoin(Lease.server)
     .where(Lease.state.in_(PLACED), Lease.pool == bindparam("pool"))
 )
@@ -53,27 +53,32 @@ _LENGTHS = select(_LAST_STOPPED.c.length_s).where(
 )
 
 
-def wait_s(
-    tx: Tx, pool_id: str, shape: Shape, only_card: str | None, places_ahead: int
-) -> int | None:
-    """Behind those who will take this many places of this size. Attachments have `only_card`."""
-    if pool_id not in tx.settings.pools:
-        return None
-    key = (_forecast, pool_id, shape, only_card)
-    forecast = tx.recent.get(key, tx.now, lambda: _forecast(tx, pool_id, shape, only_card))
-    return forecast.wait_s(places_ahead)
+def wait_s(tx: Tx, wish: Wish, places_ahead: int) -> int | None:
+    """Behind those who will take this many places of this size."""
+    keys = [
+        (x, shape, wish.only_card) for x, shape in wish.shapes.items() if x in tx.settings.pools
+    ]
+    forecasts = [tx.recent.get((_forecast, x), tx.now, partial(_forecast, tx, *x)) for x in keys]
+    return estimates.combined(forecasts).wait_s(places_ahead)
 
 
 def _forecast(tx: Tx, pool_id: str, shape: Shape, only_card: str | None) -> Forecast:
-    query = _OCCUPANTS if shape.on_demand else _SLICES_ON_CARD if only_card else _SLICES
+    query = _OCCUPANTS if shape.on_demand or shape.cards > 1 else _SLICES
     cards = defaultdict(list)
-    for row in tx.db.execute(query, {"pool": pool_id, "card": only_card}):
-        cards[row.card_id].append(_occupant(tx, row))
+    for row in tx.db.execute(
+        _SLICES_ON_CARD if only_card else query, {"pool": pool_id, "card": only_card}
+    ):
+        for card_id in (row.card_id, *row.other_card_ids):
+            cards[card_id].append(_occupant(tx, row))
     kind = {"pool": pool_id, "home": shape.on_demand, "attachment": only_card is not None}
     lengths_s = tx.db.scalars(_LENGTHS, kind).all()
     turn_s = None if shape.on_demand else _turn_ends_in_s(tx, 0)
-    empty = capacity.empty_room(tx, pool_id)
-    return estimates.forecast(shape, empty, cards.values(), lengths_s, turn_s)
+    on = partial(estimates.forecast, shape, capacity.empty_room(tx, pool_id))
+    if shape.cards == 1:
+        return on(cards.values(), lengths_s, turn_s)
+    nodes = by_node(capacity.without_leases(tx, pool_id).cards)
+    occupants = ([cards[room.card_id] for room in node] for node in nodes)
+    return estimates.in_sets(shape.cards, [on(each, lengths_s, turn_s) for each in occupants])
 
 
 def _turn_ends_in_s(tx: Tx, held_s: int) -> int | None:
@@ -90,4 +95,6 @@ def _occupant(tx: Tx, row: Any) -> Occupant:
         None if row.seat_id or row.on_demand else _turn_ends_in_s(tx, held_s),
     )
     most_s = min((each for each in limits_s if each is not None), default=None)
-    return Occupant(Shape(*row[: len(_SHAPE)]), held_s, most_s, stays=row.seat_id is not None)
+    return Occupant(
+        Shape(*row[: len(SHAPE_COLUMNS)]), held_s, most_s, stays=row.seat_id is not None
+    )

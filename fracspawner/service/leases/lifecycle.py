@@ -32,13 +32,15 @@ def server_named(tx: Tx, user: str, name: str) -> Server | None:
 
 
 def limits_of(tx: Tx, lease: Lease) -> Autostop:
-    """What a server that started now under this lease would be given. A seat's never idles out."""
+    """What a server that started now under this lease would be given. A seat's never idles out,
+    and a device that is not measured is never taken for unused."""
     course, profile = tx.course(lease.course_id), tx.settings.profiles.get(lease.profile)
     limits = tx.settings.autostop.overridden_by(
         course.terms.autostop if course else None, profile.autostop if profile else None
     )
     never = ("idle_s", "max_runtime_s", "gpu_idle_s") if lease.seat_id else ()
-    return limits.model_copy(update=dict.fromkeys(never))
+    unseen = ("gpu_idle_s",) if lease.pool and not lease.vram_mib else ()
+    return limits.model_copy(update=dict.fromkeys((*never, *unseen)))
 
 
 def hold(lease: Lease, until: int | None = None) -> None:
@@ -53,6 +55,7 @@ def return_to_line(tx: Tx, lease: Lease) -> None:
     """Take back a place that was held for a user's ticket. They keep their order."""
     if lease.state == LeaseState.HELD:
         lease.state, lease.card_id, lease.placed_at = LeaseState.WAITING, None, None
+        lease.other_card_ids = []
         lease.set_went_ahead(False)
         until = max(tx.now + 1, lease.created_at + tx.settings.admission.max_wait_s)
         lease.set_deadline(until, Cause.WAIT_LAPSED, replacing=TICKET_CAUSES)

@@ -1,31 +1,44 @@
 """The waiting line. A place in it is a `Ticket`, whose lease is `waiting` and then `held`.
 
-Those who are present are served first, in order, and then those who are absent.
+Those who are present are served first, in order, and then those who are absent. Pools that share a
+profile have one line, in which each ticket is served by the first of its own pools that can.
 """
 
 from __future__ import annotations
 
 import uuid
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
-from sqlalchemy import Integer, bindparam, cast, func, select, tuple_
+from sqlalchemy import Integer, Select, bindparam, case, cast, func, select, tuple_
 from sqlalchemy.orm import joinedload
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState, LineView, MissedTurn, moment
 from fracspawner.messages.reasons import Reason
 from fracspawner.rules.causes import Cause
-from fracspawner.rules.placement import CardCapacity, PoolCapacity
-from fracspawner.rules.prices import Shape
-from fracspawner.service.leases import closed_cards, estimating, lifecycle
+from fracspawner.rules.pools import Pools, Wish
+from fracspawner.rules.prices import Shape, on_card_of
+from fracspawner.service.leases import capacity, closed_cards, estimating, lifecycle
 from fracspawner.service.leases.choice import Choice, new_lease
 from fracspawner.store.tables import QUEUED, Lease, Server, ServerState, Ticket
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_duration
 
-Order = Sequence[tuple[int, str]]
-"""A part of a line, first to last, as (`queued_at`, the lease's id)."""
+
+class Waiter(NamedTuple):
+    """What is known of a ticket without reading its lease."""
+
+    queued_at: int
+    lease_id: str
+    pools: Sequence[str]
+    on_demand: bool
+    """It waits for a home, or to attach."""
+
+
+Order = Sequence[Waiter]
+"""A part of a line, first to last."""
 MOVED_UP = 1
 """The `queued_at` of those whom staff have moved up. Only lab seats come before them."""
 _TELL_OF_MISSED_TURN_S = 12 * 3600
@@ -34,15 +47,20 @@ IN_LINE = Lease.state.in_(QUEUED) & Lease.seat_id.is_(None) & Lease.home_id.is_(
 _THEIRS = (
     select(Lease).where(IN_LINE, Lease.user == bindparam("user")).options(joinedload(Lease.ticket))
 )
+_MAY_SPILL = Lease.seat_id.is_(None) & Lease.home_id.is_(None)
+"""A lab decides its seats' pools, and an attachment has its home's."""
+_SPILLING_PROFILE = case((_MAY_SPILL, Lease.profile))
+_IN_POOLS = Lease.pool.in_(bindparam("pools", expanding=True))
 _ORDER = (
-    select(Ticket.queued_at, Ticket.lease_id)
-    .join(Lease)
-    .where(Lease.state == LeaseState.WAITING, Lease.pool == bindparam("pool"))
+    select(Ticket.queued_at, Ticket.lease_id, Lease.pool, _SPILLING_PROFILE)
+    .add_columns(Lease.on_demand | Lease.home_id.is_not(None))
+    .join_from(Ticket, Lease)
+    .where(Lease.state == LeaseState.WAITING)
+    .where(_IN_POOLS | (_MAY_SPILL & Lease.profile.in_(bindparam("spilling", expanding=True))))
     .order_by(Ticket.queued_at, Lease.number)
 )
 _PRESENT_ORDER = _ORDER.where(~Ticket.absent | (Ticket.lease_id == bindparam("also")))
 _ABSENT_ORDER = _ORDER.where(Ticket.absent)
-_ON_DEMAND_ORDER = _ORDER.where(Lease.on_demand | Lease.home_id.is_not(None))
 _LENGTH = _ORDER.with_only_columns(func.count()).order_by(None)
 _FOR_ANY_CARD = _LENGTH.where(
     Lease.home_id.is_(None), ~Lease.on_demand, ~Lease.dedicated, ~Ticket.absent
@@ -51,13 +69,13 @@ _IS_RIVAL = ~Ticket.absent & (Lease.on_demand == bindparam("home"))
 _AHEAD = _LENGTH.add_columns(
     func.sum(cast(Ticket.absent, Integer)),
     func.count().filter(_IS_RIVAL),
-    func.sum(Lease.vram_mib).filter(_IS_RIVAL),
+    func.sum(Lease.vram_mib * Lease.cards).filter(_IS_RIVAL),
 ).where(tuple_(Ticket.queued_at, Lease.number) < tuple_(bindparam("at"), bindparam("number")))
 _AHEAD_FOR_CARD = _AHEAD.where(Lease.home_id.is_(None) | (Lease.card_id == bindparam("card")))
 _HELD_FOR_ABSENT = (
     select(Lease)
     .join(Lease.ticket)
-    .where(Lease.state == LeaseState.HELD, Lease.pool == bindparam("pool"), Ticket.absent)
+    .where(Lease.state == LeaseState.HELD, _IN_POOLS, Ticket.absent)
     .order_by(Ticket.queued_at, Lease.number)
 )
 _LAST_FOR_A_SLICE = (
@@ -66,6 +84,9 @@ _LAST_FOR_A_SLICE = (
     .where(Lease.user == bindparam("user"), Lease.pool.is_not(None), Lease.home_id.is_(None))
     .order_by(Lease.number.desc())
     .limit(1)
+)
+_WAITED_FOR = (
+    select(Lease.pool, _SPILLING_PROFILE).where(Lease.state == LeaseState.WAITING).distinct()
 )
 _WITH_IDS = select(Lease).where(Lease.id.in_(bindparam("ids")))
 _PAGE = 20
@@ -80,75 +101,111 @@ def ticket_of(tx: Tx, user: str) -> Lease | None:
     return tickets_of(tx, user).get(None)
 
 
-def order_in(tx: Tx, pool_id: str) -> list[tuple[int, str]]:
-    """The pool's line, first to last, as (`queued_at`, the lease's id)."""
-    return [(at, lease_id) for at, lease_id in tx.db.execute(_ORDER, {"pool": pool_id}).all()]
+def pools_of(tx: Tx, lease: Lease) -> list[str]:
+    """Those that may serve a lease that has not started, in order of preference."""
+    may_spill = lease.seat_id is None and lease.home_id is None
+    return _pools(tx, lease.pool, lease.profile if may_spill else None)
 
 
-def present_order_in(tx: Tx, pool_id: str, also: Lease | None = None) -> list[tuple[int, str]]:
-    """The part of the pool's line that is present, and `also` that ticket even if it is not."""
-    rows = tx.db.execute(_PRESENT_ORDER, {"pool": pool_id, "also": also.id if also else ""})
-    return [(at, lease_id) for at, lease_id in rows.all()]
+def _pools(tx: Tx, pool_id: str | None, profile_key: str | None) -> list[str]:
+    profile = tx.settings.profiles.get(profile_key or "")
+    return tx.settings.pools_of(profile) if profile and profile.spills else [pool_id or ""]
 
 
-def absent_order_in(tx: Tx, pool_id: str) -> list[tuple[int, str]]:
-    rows = tx.db.execute(_ABSENT_ORDER, {"pool": pool_id})
-    return [(at, lease_id) for at, lease_id in rows.all()]
+def wish_of(tx: Tx, lease: Lease, free: Pools | None = None) -> Wish:
+    """With `free`, the pools' sizes are not read again."""
+    shapes = dict.fromkeys(pools_of(tx, lease), lease.shape)
+    for pool_id in shapes.keys() - {lease.pool}:
+        known = free.get(pool_id) if free else None
+        card_mib = known.new_card.size_mib if known else capacity.size_mib(tx, pool_id)
+        shapes[pool_id] = on_card_of(card_mib, tx.settings.profiles[lease.profile], lease.shape)
+    return Wish(shapes, lease.avoided, lease.only_card, lease.person_id)
 
 
-def length_in(tx: Tx, pool_id: str) -> int:
-    return tx.run_first(_LENGTH, pool=pool_id) or 0
+def _in(tx: Tx, pool_ids: Collection[str]) -> dict[str, Any]:
+    return {"pools": list(pool_ids), "spilling": tx.settings.spilling_profiles(pool_ids)}
 
 
-def held_for_absent(tx: Tx, pool_id: str) -> list[Lease]:
+def _order(tx: Tx, query: Select[Any], pool_ids: Collection[str], **values: str) -> list[Waiter]:
+    rows = tx.db.execute(query, {**_in(tx, pool_ids), **values}).all()
+    pools = {kind: _pools(tx, *kind) for kind in {(row[2], row[3]) for row in rows}}
+    return [Waiter(at, key, pools[pool, profile], home) for at, key, pool, profile, home in rows]
+
+
+def order_in(tx: Tx, pool_ids: Collection[str]) -> list[Waiter]:
+    """Those who wait for any of these pools, first to last."""
+    return _order(tx, _ORDER, pool_ids)
+
+
+def present_order_in(tx: Tx, pool_ids: Collection[str], also: Lease | None = None) -> list[Waiter]:
+    """The part of the line that is present, and `also` that ticket even if it is not."""
+    return _order(tx, _PRESENT_ORDER, pool_ids, also=also.id if also else "")
+
+
+def absent_order_in(tx: Tx, pool_ids: Collection[str]) -> list[Waiter]:
+    return _order(tx, _ABSENT_ORDER, pool_ids)
+
+
+def length_in(tx: Tx, *pool_ids: str) -> int:
+    return tx.run_first(_LENGTH, **_in(tx, pool_ids)) or 0
+
+
+def held_for_absent(tx: Tx, pool_ids: Collection[str]) -> list[Lease]:
     """In their order. Whoever is present may have these places."""
-    return tx.run(_HELD_FOR_ABSENT, pool=pool_id)
+    return tx.run(_HELD_FOR_ABSENT, pools=list(pool_ids))
 
 
-def keep_or_pass_on(tx: Tx, held: Lease, room: CardCapacity) -> None:
-    """For one of `held_for_absent`. `room` is its card, now that the present have been served."""
-    if room.holds(held.shape):
-        room.add(held.shape)
+def keep_or_pass_on(tx: Tx, held: Lease, free: Pools) -> None:
+    """For one of `held_for_absent`. `free` is what is left now that the present have been served."""
+    rooms = free[held.pool or ""].rooms_of(held.card_ids)
+    if all(room.holds(held.shape) for room in rooms):
+        for room in rooms:
+            room.add(held.shape)
     else:
         lifecycle.return_to_line(tx, held)
 
 
-def play(tx: Tx, free: PoolCapacity, order: Order) -> None:
+def with_a_chance(
+    tx: Tx, free: Pools, order: Order, on_demand_too: bool = False
+) -> Iterator[Lease]:
+    """The leases of `order`, less those all of whose pools are by then kept for others. Homes need
+    no slice and some cards serve their own servers, whatever is kept: those are `on_demand_too`."""
+    open_pools = free.not_all_kept()
+
+    def has_a_chance(waiter: Waiter) -> bool:
+        if not open_pools.isdisjoint(waiter.pools):
+            return True
+        theirs = (free[pool_id] for pool_id in waiter.pools if pool_id in free)
+        return on_demand_too and waiter.on_demand and any(x.takes_on_demand for x in theirs)
+
+    waiters = {waiter.lease_id: waiter for waiter in order}
+    for lease in leases_in(tx, filter(has_a_chance, order)):
+        if has_a_chance(waiters[lease.id]):
+            yield lease
+            open_pools = free.not_all_kept()
+
+
+def play(tx: Tx, free: Pools, order: Order) -> None:
     """Take from `free` what serving this part of the line would, and change nothing else."""
-    for lease in leases_in(tx, order):
-        if free.all_kept:
-            break
-        if not free.take(lease.shape, lease.avoided, lease.only_card):
-            free.keep(lease.shape, lease.avoided, lease.only_card)
+    for lease in with_a_chance(tx, free, order):
+        if not free.take(wish := wish_of(tx, lease, free), ready_first=True):
+            free.keep(wish)
 
 
-def priority_helps(
-    tx: Tx,
-    free: PoolCapacity,
-    others: Order,
-    shape: Shape,
-    queued_at: int,
-    avoided: Collection[str] = (),
-    only_card: str | None = None,
-) -> bool:
+def priority_helps(tx: Tx, free: Pools, others: Order, wish: Wish, queued_at: int) -> bool:
     """Whether a request that fits now would have to wait if it had no head start over `others`.
     It uses up `free`."""
     came_at = queued_at + tx.settings.admission.priority_head_start_s
-    earlier = [each for each in others if each[0] <= came_at]
+    earlier = [each for each in others if each.queued_at <= came_at]
     if queued_at <= MOVED_UP or not earlier:
         return False
     play(tx, free, earlier)
-    return not free.take(shape, avoided, only_card)
-
-
-def on_demand_order_in(tx: Tx, pool_id: str) -> list[tuple[int, str]]:
-    """The part of the pool's line that waits for a home, or to attach."""
-    return [(at, lease_id) for at, lease_id in tx.db.execute(_ON_DEMAND_ORDER, {"pool": pool_id})]
+    return not free.take(wish)
 
 
 def count_for_any_card(tx: Tx, pool_id: str) -> int:
     """How many who are present wait for a slice that any of the pool's shared cards could give."""
-    return tx.run_first(_FOR_ANY_CARD, pool=pool_id) or 0
+    return tx.run_first(_FOR_ANY_CARD, **_in(tx, [pool_id])) or 0
 
 
 def standing(tx: Tx, attachment: Lease) -> tuple[int, int | None]:
@@ -157,9 +214,9 @@ def standing(tx: Tx, attachment: Lease) -> tuple[int, int | None]:
     return ahead.rivals + 1, ahead.estimate_s
 
 
-def newcomers_wait_s(tx: Tx, pool_id: str, shape: Shape) -> int | None:
+def newcomers_wait_s(tx: Tx, choice: Choice) -> int | None:
     """The likely wait of someone who joined now."""
-    return _ahead(tx, pool_id, shape, None, (order_for(tx, shape) + 1, 0)).estimate_s
+    return _ahead(tx, choice.wish, (order_for(tx, choice.shape) + 1, 0)).estimate_s
 
 
 class _Ahead(NamedTuple):
@@ -172,26 +229,25 @@ class _Ahead(NamedTuple):
 
 def _ahead_of(tx: Tx, lease: Lease) -> _Ahead:
     assert lease.ticket is not None and lease.pool is not None
-    rank = (lease.ticket.queued_at, lease.number)
-    return _ahead(tx, lease.pool, lease.shape, lease.only_card, rank)
+    return _ahead(tx, wish_of(tx, lease), (lease.ticket.queued_at, lease.number))
 
 
-def _ahead(
-    tx: Tx, pool_id: str, shape: Shape, only_card: str | None, rank: tuple[int, int]
-) -> _Ahead:
-    wanted = {"pool": pool_id, "card": only_card, "home": shape.on_demand}
+def _ahead(tx: Tx, wish: Wish, rank: tuple[int, int]) -> _Ahead:
+    """Those who wait for any of the same pools."""
+    shape = next(iter(wish.shapes.values()))
+    wanted = {**_in(tx, wish.shapes), "card": wish.only_card, "home": shape.on_demand}
     values = {**wanted, "at": rank[0], "number": rank[1]}
-    row = tx.db.execute(_AHEAD_FOR_CARD if only_card else _AHEAD, values).one()
+    row = tx.db.execute(_AHEAD_FOR_CARD if wish.only_card else _AHEAD, values).one()
     everyone, absent, rivals, vram_mib = (int(each or 0) for each in row)
-    places = round(vram_mib / shape.vram_mib) if shape.vram_mib and not shape.on_demand else rivals
-    estimate_s = estimating.wait_s(tx, pool_id, shape, only_card, places)
-    return _Ahead(everyone, absent, rivals, estimate_s)
+    own_mib = 0 if shape.on_demand else shape.vram_mib * shape.cards
+    places = round(vram_mib / own_mib) if own_mib else rivals
+    return _Ahead(everyone, absent, rivals, estimating.wait_s(tx, wish, places))
 
 
-def leases_in(tx: Tx, order: Order) -> Iterator[Lease]:
+def leases_in(tx: Tx, order: Iterable[Waiter]) -> Iterator[Lease]:
     """Read a few at a time, since most callers stop near the front."""
-    for start in range(0, len(order), _PAGE):
-        ids = [lease_id for _, lease_id in order[start : start + _PAGE]]
+    waiters = iter(order)
+    while ids := [waiter.lease_id for waiter in islice(waiters, _PAGE)]:
         yield from sorted(tx.run(_WITH_IDS, ids=ids), key=lambda lease: ids.index(lease.id))
 
 
@@ -206,7 +262,7 @@ def is_for(lease: Lease, choice: Choice) -> bool:
     same_kind = (lease.profile, lease.course_id) == (choice.key, course_id)
     same_kind = same_kind and lease.team_id == choice.team_id
     whole = lease.dedicated and lease.priority == choice.shape.priority
-    return same_kind and (whole or lease.shape == choice.shape)
+    return same_kind and (whole or lease.shape == choice.shape_in(lease.pool))
 
 
 def join(
@@ -280,7 +336,7 @@ def missed_turn(tx: Tx, user: str) -> MissedTurn | None:
 def waiting_refusal(tx: Tx, lease: Lease) -> Refused:
     place, hold = view(tx, lease), format_duration(tx.settings.admission.hold_s)
     then = "your server starts" if place.start_when_ready else f"the slice is kept for {hold}"
-    closed = closed_cards.of_pool(tx, lease.pool or "")
+    closed = closed_cards.of_pools(tx, pools_of(tx, lease))
     message = (f"{closed.message} " if closed else "") + (
         f"Nothing is free now, so you are number {place.position} in the line. Waiting is free, "
         f"and {then} when your turn comes."
@@ -289,5 +345,11 @@ def waiting_refusal(tx: Tx, lease: Lease) -> Refused:
 
 
 def pools_with_a_line(tx: Tx) -> list[str]:
-    waiting = select(Lease.pool).where(Lease.state == LeaseState.WAITING).distinct()
-    return [pool for pool in tx.db.scalars(waiting) if pool is not None]
+    rows = tx.db.execute(_WAITED_FOR)
+    return sorted({pool_id for row in rows if row.pool for pool_id in _pools(tx, *row)})
+
+
+def lines_of(tx: Tx, pool_ids: Iterable[str]) -> list[tuple[str, ...]]:
+    """For each line that these pools have, all the pools that share it."""
+    linked = {tuple(tx.settings.linked_pools(pool_id)) for pool_id in pool_ids}
+    return sorted(linked - {()})

@@ -18,6 +18,7 @@ FRONT_OF_LINE = 0
 _INHERITED = (
     *("user", "course_id", "seat_id", "options", "profile", "profile_name", "pool", "image"),
     *("vram_mib", "compute_bp", "cpu_milli", "ram_mib", "dedicated", "burst", "avoided"),
+    *("preferred_pool", "cards"),
 )
 
 

@@ -128,7 +128,7 @@ def _weights(
     """By pool, the MiB-seconds that each payer leased; and the pools in which places were taken.
     A place is taken whole, whatever its profile's size."""
     weights, with_places = defaultdict[str, Counter[_Payer]](Counter), set[str]()
-    size = case((Lease.card_id.is_(None), 1), else_=Lease.vram_mib)
+    size = case((Lease.card_id.is_(None), 1), else_=Lease.vram_mib * Lease.cards)
     # As an expression, or SQLite would visit the rows in an index's order, which is slower.
     course_id = func.coalesce(Lease.course_id, "").label("course")
 

@@ -1,4 +1,7 @@
-"""Reads what was asked of a pool over some time, as the requests that a replay takes."""
+"""Reads what was asked of a pool over some time, as the requests that a replay takes.
+
+That is what it served, and what preferred it and was served by another of its profile's pools.
+"""
 
 from __future__ import annotations
 
@@ -9,25 +12,23 @@ from operator import attrgetter
 from statistics import median_low
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 
 from fracspawner.backends.table import backend_of
-from fracspawner.rules.prices import Shape
+from fracspawner.rules.prices import Shape, on_card_of
 from fracspawner.rules.replay import PoolRules, Request
 from fracspawner.service.leases import capacity
 from fracspawner.service.leases.line import MOVED_UP
 from fracspawner.service.reporting.chargeback import CAME, HELD_SINCE
 from fracspawner.store.tables import Card, Lab, Lease, Seat, Ticket
+from fracspawner.store.tables.servers import SHAPE_COLUMNS
 from fracspawner.store.transaction import Tx
 
 _USUAL_LENGTH_S = 3600
 """For a request that gave up, if none of its size ever ran."""
-_SHAPE = (
-    *(Lease.vram_mib, Lease.compute_bp, Lease.cpu_milli, Lease.ram_mib),
-    *(Lease.dedicated, Lease.priority, Lease.on_demand, Lease.parking_mib),
-)
 _LEASES = (
-    select(*_SHAPE, Lease.id, Lease.home_id, Lease.person_id, Lease.created_at, Lease.placed_at)
+    select(*SHAPE_COLUMNS, Lease.id, Lease.home_id, Lease.person_id, Lease.pool, Lease.profile)
+    .add_columns(Lease.created_at, Lease.placed_at)
     .add_columns(Lease.ready_at, Lease.ended_at, Lease.turn_began_at, Card.came_at)
     .add_columns(Ticket.queued_at, Ticket.missed, Ticket.for_restart_of)
     .add_columns(func.coalesce(Seat.own_start_at, Lab.start_at).label("seat_due_at"))
@@ -53,8 +54,12 @@ class Demand:
     too_large: int = 0
 
 
+def _asked_of(pool_id: str) -> ColumnElement[bool]:
+    return (Lease.pool == pool_id) | (Lease.preferred_pool == pool_id)
+
+
 def first_request_at(tx: Tx, pool_id: str) -> int | None:
-    return tx.db.scalar(select(func.min(Lease.created_at)).where(Lease.pool == pool_id))
+    return tx.db.scalar(select(func.min(Lease.created_at)).where(_asked_of(pool_id)))
 
 
 def read(tx: Tx, pool_id: str, start: int, end: int) -> Demand:
@@ -64,11 +69,14 @@ def read(tx: Tx, pool_id: str, start: int, end: int) -> Demand:
     shape_of, fits = cache(Shape), cache(lambda shape: card.holds(shape) > 0)
     lengths = defaultdict[Shape, list[int]](list)
     during = (Lease.created_at < end, func.coalesce(Lease.ended_at, tx.now) >= start)
-    for row in tx.db.execute(_LEASES.where(Lease.pool == pool_id, *during)):
-        shape = shape_of(*row[: len(_SHAPE)])
+    for row in tx.db.execute(_LEASES.where(_asked_of(pool_id), *during)):
+        shape = shape_of(*row[: len(SHAPE_COLUMNS)])
         if shape.dedicated:  # It was given all of a card, whose size may have changed since.
             shape = replace(shape, vram_mib=card.size_mib)
+        elif row.pool != pool_id and (profile := tx.settings.profiles.get(row.profile)):
+            shape = on_card_of(card.size_mib, profile, shape)
         request = _request(tx, row, shape)
+        request.spilled = row.pool != pool_id and request.served
         request.counted &= request.asked_at >= start
         found.requests.append(request)
         if row.ready_at is not None and request.seat_due_at is None:

@@ -79,6 +79,7 @@ def over_time(tx: Tx, query: PlanningQuery) -> Planning:
     for each in _counted(found):
         row = rows[bisect_right(edges, each.asked_at, hi=len(rows)) - 1]
         row["requests"] += 1
+        row["spilled"] += each.spilled
         if each.waited_s or each.lapsed or not each.served:
             row["waited"] += each.waited_s > 0 or not each.served
             row["long_waits"] += _is_long(each.waited_s, each.served, query.within)
@@ -107,7 +108,7 @@ def _is_long(seconds: int, served: bool, within_s: int) -> bool:
 def _cards_wanted(found: Demand, edges: Sequence[int]) -> list[float]:
     """Each slice counts as one over how many of it fit on a card. So does each on-demand server,
     and whichever kind needs more cards decides."""
-    part = cache(lambda shape: 1 / max(1, found.rules.card.holds(shape)))
+    part = cache(lambda shape: shape.cards / max(1, found.rules.card.holds(shape)))
 
     def peaks(of_homes: bool) -> list[float]:
         theirs = (each for each in found.requests if each.shape.on_demand == of_homes)
@@ -151,8 +152,9 @@ def fewest_cards(tx: Tx, query: ReplayQuery) -> ReplayResult:
     too_few, enough = 0, 0
     if requests or seats:
         enough = max(1, ceil(max(_cards_wanted(found, scope.span))))
-        # With a card for each request, nobody waits.
-        while not is_enough(enough) and enough < len(found.requests):
+        # With its own cards for each request, nobody waits.
+        most = sum(each.shape.cards for each in found.requests)
+        while not is_enough(enough) and enough < most:
             too_few, enough = enough, 2 * enough
         while enough - too_few > 1:
             middle = (too_few + enough) // 2
@@ -165,6 +167,7 @@ def fewest_cards(tx: Tx, query: ReplayQuery) -> ReplayResult:
         requests=requests,
         seats=seats,
         too_large=found.too_large,
+        spilled=sum(each.counted and each.spilled for each in found.requests),
         cards_held=held,
         short_percent=_short_percent(really_long, requests),
         trials=[trial for _, trial in sorted(trials.items()) if trial is not None],

@@ -14,7 +14,7 @@ from itertools import pairwise
 from math import gcd
 from typing import Any
 
-from sqlalchemy import Float, case, cast, func, literal, select
+from sqlalchemy import Float, case, cast, func, select
 
 from fracspawner.messages.console import Usage, UsageQuery
 from fracspawner.rules import time_steps
@@ -113,8 +113,8 @@ def _sources(tx: Tx, course_ids: list[str] | None) -> list[_Source]:
     stopped = func.coalesce(Lease.stopped_at, tx.now)
     lasted = cast(stopped - Lease.ready_at, Float)
     rates = {
-        "slice_s": literal(1.0, Float),
-        "leased_mib_s": cast(Lease.vram_mib, Float),
+        "slice_s": cast(Lease.cards, Float),
+        "leased_mib_s": cast(Lease.vram_mib * Lease.cards, Float),
         "used_mib_s": Lease.vram_used_mib_s / lasted,
         "sampled_mib_s": Lease.vram_mib * Lease.sampled_s / lasted,
         "saved_s": Lease.saved_ms / lasted / 1000.0,

@@ -14,7 +14,7 @@ from fracspawner.service.billing import balances, statement, wallets
 from fracspawner.service.cards import inventory
 from fracspawner.service.courses import automatic, catalog, members
 from fracspawner.service.labs import seat_entries
-from fracspawner.service.leases import attachments, capacity, lifecycle, line
+from fracspawner.service.leases import attachments, capacity, devices, lifecycle, line
 from fracspawner.service.leases.activity import FRESH_S, Activity
 from fracspawner.service.runtime import alerts
 from fracspawner.service.runtime.versions import version_of
@@ -51,7 +51,10 @@ def lease_view(tx: Tx, lease: Lease, activity: Activity) -> public.LeaseView:
         course=lease.course_id,
         team=tx.need(Team, lease.team_id).name if lease.team_id else None,
         profile=lease.profile,
+        pool=lease.pool,
         card=lease.card_id,
+        other_cards=lease.other_card_ids,
+        device=devices.of_lease(tx, lease),
         vram_mib=lease.vram_mib,
         compute_percent=lease.compute_bp / 100,
         priority=lease.priority,
@@ -198,6 +201,9 @@ def card_views(tx: Tx, activity: Activity) -> list[public.CardView]:
     sums = (func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute_bp))
     placed = select(Lease.card_id, *sums).where(capacity.SHOWN_ON_CARD).group_by(Lease.card_id)
     loads = {card_id: [int(n) for n in load] for card_id, *load in tx.db.execute(placed)}
+    for lease in capacity.with_several_cards(tx):
+        for card_id in lease.other_card_ids:
+            loads.setdefault(card_id, [1, lease.vram_mib, lease.compute_bp])
     homes = Counter(
         tx.db.scalars(select(Lease.card_id).where(Lease.state.in_(PLACED), Lease.on_demand))
     )
@@ -232,6 +238,7 @@ def card_views(tx: Tx, activity: Activity) -> list[public.CardView]:
                 used_mib=report.used_mib if report else None,
                 busy_percent=report.busy_percent if report else None,
                 interference_percent=report.interference_percent if report else None,
+                has_meter=pool is not None and pool.vendor == "nvidia",
                 in_service=card.in_service,
                 cordoned=card.cordoned,
                 version=inventory.version(card),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import StrEnum
 from typing import Any
 
+from sqlalchemy import false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from fracspawner.messages.common import CardState
@@ -28,6 +29,10 @@ class Card(Base):
     vram_mib: Mapped[int | None]
     simulated: Mapped[bool] = mapped_column(default=False)
     context_mib: Mapped[int | None]
+    compute_units: Mapped[int | None]
+    """How many an AMD card has."""
+    compute_unit_step: Mapped[int | None]
+    """They are given out this many at a time."""
     outside_mib: Mapped[int] = mapped_column(default=0)
     """Held by processes in no slice, or by slices beyond their ceilings: not to be leased."""
     agent_address: Mapped[str | None]
@@ -37,6 +42,10 @@ class Card(Base):
     noisy: Mapped[bool] = mapped_column(default=False)
     cordoned: Mapped[bool] = mapped_column(default=False)
     never_came: Mapped[bool] = mapped_column(default=False)
+    group_id: Mapped[str | None]
+    """Shared by cards that were requested together, to be on one node."""
+    traded_in: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """It is to go back to the cluster, to make room for such a group, and takes nothing new."""
     requested_at: Mapped[int]
     came_at: Mapped[int | None]
     """When it was first read, and so began to be paid for. Old rows have none."""

@@ -154,6 +154,11 @@ class Lease(OfPerson, WithDeadlines, Base):
     profile: Mapped[str]
     profile_name: Mapped[str]
     pool: Mapped[str | None]
+    """Where its place is. While it waits, any of its profile's pools may yet serve it."""
+    preferred_pool: Mapped[str | None]
+    """The first of its profile's pools, if that has several."""
+    cards: Mapped[int] = mapped_column(default=1, server_default="1")
+    """How many whole cards it has. The VRAM and compute are those of each."""
     vram_mib: Mapped[int] = mapped_column(default=0)
     compute_bp: Mapped[int] = mapped_column(default=0)
     cpu_milli: Mapped[int | None]
@@ -185,6 +190,10 @@ class Lease(OfPerson, WithDeadlines, Base):
     """For an attachment that took another's place in a change of size: when the first began."""
 
     card_id: Mapped[str | None] = mapped_column(ForeignKey("cards.id"))
+    other_card_ids: Mapped[list[str]] = mapped_column(default=list, server_default="[]")
+    """With several cards, those beside `card_id`."""
+    compute_units: Mapped[str | None]
+    """Its part of an AMD card, such as `0-15,32-39`."""
     avoided: Mapped[list[str]] = mapped_column(default=list)
     """Cards beside which its server could not run."""
 
@@ -220,7 +229,12 @@ class Lease(OfPerson, WithDeadlines, Base):
             self.priority,
             self.on_demand,
             self.parking_mib,
+            self.cards,
         )
+
+    @property
+    def card_ids(self) -> list[str]:
+        return [self.card_id, *self.other_card_ids] if self.card_id else []
 
     @property
     def price(self) -> int:
@@ -247,3 +261,10 @@ class Lease(OfPerson, WithDeadlines, Base):
     def only_card(self) -> str | None:
         """An attachment can be placed on its home card alone."""
         return self.card_id if self.home_id else None
+
+
+SHAPE_COLUMNS = (
+    *(Lease.vram_mib, Lease.compute_bp, Lease.cpu_milli, Lease.ram_mib, Lease.dedicated),
+    *(Lease.priority, Lease.on_demand, Lease.parking_mib, Lease.cards),
+)
+"""In the order of `Shape`'s fields."""
