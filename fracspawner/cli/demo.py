@@ -15,7 +15,9 @@ from fracspawner.errors import UserError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--settings", metavar="F", help="a settings file (default: an example course)")
+    which = parser.add_mutually_exclusive_group().add_argument
+    which("--amd", action="store_true", help="an example course on AMD cards")
+    which("--settings", metavar="F", help="a settings file (default: an example course)")
     add("--dir", metavar="D", type=Path, default=".demo", help="for its data (default: .demo)")
     add("--port", metavar="N", type=_port, default=8000, help="default: 8000; 0 for any free one")
     add("--simulate", action="store_true", help="simulate the pools' cards, even beside real ones")
@@ -38,7 +40,7 @@ def main(args: argparse.Namespace) -> int:
         proxy.command(default_cache=args.dir)
     else:
         choices = {
-            name: vars(args)[name] for name in ("port", "base_url", "simulate", "login_hint")
+            name: vars(args)[name] for name in ("amd", "port", "base_url", "simulate", "login_hint")
         }
         run(args.dir.absolute(), given, **choices)
     return 0

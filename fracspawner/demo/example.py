@@ -9,8 +9,8 @@ from string import Template
 _WEEKS = 26
 
 
-def settings_text(today: date) -> str:
+def settings_text(today: date, name: str = "example.yaml") -> str:
     first_day = today - timedelta(days=2)
-    template = Template(files("fracspawner.demo").joinpath("example.yaml").read_text())
+    template = Template(files("fracspawner.demo").joinpath(name).read_text())
     last_day = first_day + timedelta(weeks=_WEEKS, days=-1)
     return template.substitute(first_day=first_day, last_day=last_day)

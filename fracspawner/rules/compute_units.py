@@ -16,7 +16,7 @@ from fracspawner.units import WHOLE_CARD_BP
 
 def least_share_bp(card_units: int, step: int) -> int:
     """What one group is of the card. A smaller share takes this much of it all the same."""
-    return -(-WHOLE_CARD_BP // max(1, card_units // step))
+    return WHOLE_CARD_BP // max(1, card_units // step)
 
 
 def choose(card_units: int, step: int, share_bp: int, taken: Iterable[str] = ()) -> str:

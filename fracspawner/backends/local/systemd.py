@@ -35,7 +35,7 @@ class FracSystemdSpawner(KeeperMixin, SystemdSpawner):
             self.override(readonly_paths=[*(self.readonly_paths or []), *datasets])
 
     def _groups(self, grant: LeaseGrant) -> dict[str, str]:
-        """The unit is given the groups of an AMD card's devices, so accounts need not be in them."""
+        """The unit gets the groups of an AMD card's devices, so accounts need not be in them."""
         try:
             groups = amd_devices.groups(amd_devices.of_lease(grant))
         except UserError as error:
