@@ -1,7 +1,7 @@
-"""A folder that holds a simulated driver and its cards.
+"""A folder that holds simulated drivers and their cards.
 
-Any process of any user whose loader looks in the folder shares those cards. Nothing runs in the
-background, so there is nothing to stop: delete the folder when done.
+Any process of any user whose loader looks in the folder shares those cards. There is nothing to
+stop: delete the folder when done.
 """
 
 from __future__ import annotations
@@ -17,10 +17,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-from fracspawner.errors import UserError
 from fracspawner.files import replace_file
 from fracspawner.gpu import SIMULATED_SUFFIX
-from fracspawner.simulator import control
+from fracspawner.gpu.kfd import ROOT_VARIABLE
+from fracspawner.simulator import amd, control
+from fracspawner.simulator.amd import AmdCard, SimulatedAmdCard
+from fracspawner.simulator.errors import SimulatorError as SimulatorError
+from fracspawner.simulator.rocm import DRIVER as AMD_DRIVER
 from fracspawner.units import MIB
 
 SUFFIX = SIMULATED_SUFFIX
@@ -33,13 +36,9 @@ _CHECKPOINTS = ("work", "off", "refused", "keep_memory", "lose_contents")
 _SLOW_REASONS = {"heat": 0x20, "power_cap": 0x4, "power_brake": 0x80}
 
 
-class SimulatorError(UserError):
-    """Simulated cards cannot be made or opened."""
-
-
 @dataclass(frozen=True)
 class Card:
-    """The specification of a simulated card. The defaults follow a T4."""
+    """The specification of a simulated NVIDIA card. The defaults follow a T4."""
 
     model: str = "Tesla T4"
     vram_mib: int = 15360
@@ -212,8 +211,13 @@ class Machine:
 
     @cached_property
     def cards(self) -> list[SimulatedCard]:
+        """NVIDIA's."""
         count = sum((self.folder / f"card{index}").exists() for index in range(MAX_CARDS))
         return [SimulatedCard(_control(), self.folder, index) for index in range(count)]
+
+    @cached_property
+    def amd_cards(self) -> list[SimulatedAmdCard]:
+        return amd.open_cards(_control(), self.folder)
 
     def environment(
         self, base: Mapping[str, str] | None = None, only: Iterable[str] | None = None
@@ -225,6 +229,8 @@ class Machine:
         variables = dict(base or {})
         paths = [str(self.folder), *variables.get("LD_LIBRARY_PATH", "").split(":")]
         variables["LD_LIBRARY_PATH"] = ":".join(dict.fromkeys(filter(None, paths)))
+        if (self.folder / "amd").is_dir():
+            variables[ROOT_VARIABLE] = str(self.folder / "root")
         if only is not None:
             variables["FRACSPAWNER_SIM_CARDS"] = ",".join(only)
         return variables
@@ -232,31 +238,45 @@ class Machine:
 
 def create(
     folder: str | PathLike[str],
-    cards: Iterable[Card] = (Card(),),
+    cards: Iterable[Card | AmdCard] = (Card(),),
     libraries: str | PathLike[str] = BUILT,
+    rocm: str | PathLike[str] | None = None,
 ) -> Machine:
-    """Put the driver and new, idle cards in `folder`, in place of any that were there."""
+    """Put the drivers and new, idle cards in `folder`, in place of any that were there.
+
+    `rocm` is a folder that `install_rocm` has filled. Without it, AMD cards show in the kernel's
+    files but nothing can run on them. Those files stay true for as long as this process lives.
+    """
     machine, cards = Machine(folder), list(cards)
+    amd_cards = [card for card in cards if isinstance(card, AmdCard)]
+    nvidia_cards = [card for card in cards if isinstance(card, Card)]
     if len(cards) > MAX_CARDS:
         raise SimulatorError(f"at most {MAX_CARDS} cards can be simulated, not {len(cards)}")
     if set(str(machine.folder)) & set(":;$"):
         raise SimulatorError(f"the loader cannot search {machine.folder}: it has : or ; or $ in it")
     size_bytes = _control().sim_file_size()
-    specs = [_spec(card, f"{machine.folder}#{index}") for index, card in enumerate(cards)]
+    specs = [_spec(card, f"{machine.folder}#{index}") for index, card in enumerate(nvidia_cards)]
     try:
         machine.folder.mkdir(parents=True, exist_ok=True)
         machine.folder.chmod(0o755)
         for name in _DRIVER:
-            replace_file(machine.folder / name, (Path(libraries) / name).read_bytes(), 0o755)
             link = machine.folder / name.removesuffix(".1")
             link.unlink(missing_ok=True)
-            link.symlink_to(name)
+            if amd_cards and not nvidia_cards:
+                (machine.folder / name).unlink(missing_ok=True)
+            else:
+                replace_file(machine.folder / name, (Path(libraries) / name).read_bytes(), 0o755)
+                link.symlink_to(name)
         for index in range(MAX_CARDS):
             path = machine.folder / f"card{index}"
             path.unlink(missing_ok=True)
             if index < len(specs):
                 replace_file(path.with_suffix(".alive"), b"", 0o666)
                 replace_file(path, bytes(specs[index]), 0o666, size_bytes=size_bytes)
+        amd.remove_cards(machine.folder)
+        if amd_cards:
+            driver, runtime = Path(libraries) / AMD_DRIVER, Path(rocm) if rocm else None
+            amd.put_cards(machine.folder, amd_cards, driver, runtime, size_bytes)
     except OSError as error:
         raise SimulatorError(f"cannot make simulated cards in {machine.folder}: {error}") from None
     return machine

@@ -1,4 +1,4 @@
-# The simulated driver. Honours CC, CFLAGS, LDFLAGS and OUT (the libraries go in OUT/sim).
+# The simulated drivers. Honours CC, CFLAGS, LDFLAGS and OUT (the libraries go in OUT/sim).
 OUT ?= ../../fracspawner/_native
 CFLAGS ?= -O2 -g
 
@@ -10,11 +10,12 @@ FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -fPIC -fvisibility=hidden -shared -
 	-Wl,-Bsymbolic -Wl,-z,nodelete
 
 all: $(OUT)/sim/libcuda.so.1 $(OUT)/sim/libnvidia-ml.so.1 $(OUT)/sim/libsimcontrol.so \
-	$(OUT)/sim/runtime
+	$(OUT)/sim/libdrm_amdgpu.so.1 $(OUT)/sim/runtime
 
 $(OUT)/sim/libcuda.so.1: $(CUDA)
 $(OUT)/sim/libnvidia-ml.so.1: nvml.c
 $(OUT)/sim/libsimcontrol.so: control.c
+$(OUT)/sim/libdrm_amdgpu.so.1: $(wildcard kfd/*) ../hip/kfd.h
 
 $(OUT)/sim/lib%: $(SHARED) $(HEADERS) Makefile
 	@mkdir -p $(@D)

@@ -13,7 +13,7 @@ import pytest
 
 from tests.clients.host import ROOT, Host
 from tests.diagnose.commands import ACCEPTANCE
-from tests.library.building import _from_pip
+from tests.library.building import from_pip
 from tests.support import needs
 
 NVCC_PACKAGES = (
@@ -42,7 +42,7 @@ def rehearse(framework, folder, *arguments, **variables):
 def with_nvcc_and_sanitizer(folder):
     """A PATH with NVIDIA's compiler, installed on first use, and the stand-in sanitizer."""
     needs.program("g++")
-    toolkit = _from_pip(*NVCC_PACKAGES) / "nvidia/cu13"
+    toolkit = from_pip(*NVCC_PACKAGES) / "nvidia/cu13"
     folder.mkdir()
     # The wheel has the runtime only under its versioned name, which the linker does not look for.
     (folder / "libcudart.so").symlink_to(toolkit / "lib/libcudart.so.13")

@@ -35,7 +35,7 @@ def compile_c(*arguments, source=None):
     return run(*compiler, *(("-xc", "-") if source else ()), *arguments, input=source)
 
 
-def _installed(name, command):
+def installed(name, command):
     folder = CACHE / name
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "lock").open("w") as lock:
@@ -49,14 +49,14 @@ def _installed(name, command):
     return folder
 
 
-def _from_pip(*packages):
+def from_pip(*packages):
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
-    return _installed(packages[0].replace("==", "-"), [*pip, *packages, "--target"])
+    return installed(packages[0].replace("==", "-"), [*pip, *packages, "--target"])
 
 
 def toolkit(major=13):
     """A folder with `include` and `lib`."""
-    folder = _from_pip(*HEADER_PACKAGES[major]) / "nvidia"
+    folder = from_pip(*HEADER_PACKAGES[major]) / "nvidia"
     if major == 13:
         return folder / "cu13"
     nvml = folder / "cuda_runtime/include/nvml.h"
@@ -71,10 +71,10 @@ def real_driver():
     if not (CACHE / name / ".complete").exists():
         needs.program("micromamba")
     create = ["micromamba", "create", "--quiet", "--yes", "--no-deps", "-c", "conda-forge"]
-    return _installed(name, [*create, DRIVER_PACKAGE, "-p"]) / "cuda-compat"
+    return installed(name, [*create, DRIVER_PACKAGE, "-p"]) / "cuda-compat"
 
 
 def with_zig():
     """An environment in which Python finds the compiler that `make portable` uses."""
     cache = {"ZIG_GLOBAL_CACHE_DIR": str(CACHE / "zig"), "ZIG_LOCAL_CACHE_DIR": str(CACHE / "zig")}
-    return os.environ | cache | {"PYTHONPATH": str(_from_pip("ziglang==0.17.1"))}
+    return os.environ | cache | {"PYTHONPATH": str(from_pip("ziglang==0.17.1"))}
