@@ -2,7 +2,8 @@
 #
 # NVIDIA's DRA driver, on Kubernetes 1.34 or later: GKE Standard, EKS with Bottlerocket, or any other.
 # A holder and its slices share one resource claim, made from dra-claim-template.yaml. The driver
-# must be set to hand out GPUs, and its nodes must run no device plugin.
+# must be set to hand out GPUs, and its nodes must run no device plugin. For AMD's driver,
+# which has not run on a card, see example-amd.yaml.
 #
 # Tested: run on Kubernetes 1.34, with a stand-in driver and simulated cards. Never run under
 # NVIDIA's driver.

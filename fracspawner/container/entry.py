@@ -16,6 +16,8 @@ from importlib.util import find_spec
 
 CARD_ADVICE_VARIABLE = "FRACSPAWNER_CARD_ADVICE"
 """Set on a container that must have a card: the sentence to show if it has none."""
+CARD_VENDOR_VARIABLE = "FRACSPAWNER_CARD_VENDOR"
+"""Beside it: whose card that is, if not NVIDIA's."""
 _CARD_CHECK_S = 30
 
 
@@ -24,7 +26,8 @@ def enter(root: str) -> None:
         _fail_start(f"The slice's limits cannot be applied: {problem}")
     # Taken out, so that the Jupyter commands that a user runs later do not check again.
     advice = os.environ.pop(CARD_ADVICE_VARIABLE, None)
-    if advice and (problem := _why_no_card(root)):
+    vendor = os.environ.pop(CARD_VENDOR_VARIABLE, "nvidia")
+    if advice and (problem := _why_no_card(root, vendor)):
         _fail_start(f"The slice's card is not in its container ({problem}). {advice}")
     for folder in ("python",) if find_spec("nbgitpuller") else ("spare", "python"):
         sys.path.insert(0, f"{root}/{folder}")
@@ -57,9 +60,9 @@ def _fail_start(message: str) -> None:
     os._exit(1)
 
 
-def _why_no_card(root: str) -> str | None:
+def _why_no_card(root: str, vendor: str) -> str | None:
     """A check that gives no answer, as on a very busy node, does not fail the start."""
-    command = [sys.executable, "-IS", f"{root}/python/fracspawner/container/card_check.py"]
+    command = [sys.executable, "-IS", f"{root}/python/fracspawner/container/card_check.py", vendor]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=_CARD_CHECK_S)
     except (OSError, subprocess.TimeoutExpired):

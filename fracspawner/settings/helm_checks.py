@@ -10,6 +10,8 @@ from typing import Any
 from fracspawner.settings import helm_gpus, helm_login
 from fracspawner.settings.helm import OURS, at, entries_at, leaves, list_at
 from fracspawner.settings.hub import Settings
+from fracspawner.settings.kubernetes import NVIDIA_RESOURCES
+from fracspawner.settings.kubernetes_pools import pool_problems
 
 Values = dict[str, Any]
 
@@ -25,7 +27,7 @@ class Finding:
 
 
 def check(values: Values, settings: Settings) -> list[Finding]:
-    findings = [*_pools(values, settings), *_users_pods(values), *_tags(values)]
+    findings = [*_pools(values, settings), *_users_pods(values, settings), *_tags(values)]
     findings += _as_warnings(*helm_gpus.warnings(values, settings), *_placeholders(values))
     scripts = entries_at(values, "hub.extraConfig")
     ours = [key for key, script in scripts.items() if "fracspawner.configure" in str(script)]
@@ -56,9 +58,7 @@ def _pools(values: Values, settings: Settings) -> Iterator[Finding]:
         yield Finding(f"{OURS}.pools: none is given, and a cluster needs one", fatal=False)
         return
     for key, pool in settings.pools.items():
-        if pool.vram_mib is None:
-            reason = "cards are planned before they are seen"
-            yield Finding(f"{OURS}.pools.{key}.vram: this key is required, since {reason}")
+        yield from (Finding(f"{OURS}.{problem}") for problem in pool_problems(settings, key))
         if pool.max_cards is None and not pool.direct:
             risk = "nothing limits how many cards are requested"
             yield Finding(f"{OURS}.pools.{key}.max_cards: not set, so {risk}", fatal=False)
@@ -69,13 +69,14 @@ def _pools(values: Values, settings: Settings) -> Iterator[Finding]:
         yield Finding(f"{OURS}.fleet: got {settings.fleet!r}; expected kubernetes, or leave it out")
 
 
-def _users_pods(values: Values) -> Iterator[Finding]:
+def _users_pods(values: Values, settings: Settings) -> Iterator[Finding]:
     for kind in ("limits", "guarantees"):
         for name, amount in entries_at(values, f"singleuser.extraResource.{kind}").items():
-            if name.startswith("nvidia.com/") and str(amount) != "0":
+            if settings.is_gpu_request(name, amount):
                 yield Finding(
                     f"singleuser.extraResource.{kind}: every server would take a whole {name}, "
-                    "with no lease; remove it, and offer a profile with `dedicated: true`"
+                    "with no lease; remove it, and offer a profile with `dedicated: true`",
+                    fatal=name.startswith(NVIDIA_RESOURCES),
                 )
 
 

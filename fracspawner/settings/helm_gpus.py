@@ -8,6 +8,7 @@ from typing import Any
 
 from fracspawner.settings.helm import OURS, at, leaves
 from fracspawner.settings.hub import Settings
+from fracspawner.settings.kubernetes_pools import usual_taints
 from fracspawner.settings.resources import Pool
 
 # Each of these matches a node's label, written as KEY=VALUE.
@@ -53,7 +54,7 @@ def _why_holders_fail(values: dict[str, Any], settings: Settings, pool: Pool) ->
     if _has(labels, _PARTITIONED):
         return "its nodes' cards are divided by MIG"
     preset = settings.card_access_of(pool)
-    if preset == "dra":
+    if preset == "dra" or pool.vendor == "amd":  # AMD with another preset is an error already.
         return None
     if resource.endswith(".shared") or resource.startswith("nvidia.com/mig-"):
         return f"{resource} is not a whole card"
@@ -104,6 +105,7 @@ def _shared_tolerations(
 ) -> Iterator[str]:
     of_pools = (each for pool in settings.pools.values() for each in pool.kubernetes.tolerations)
     taints = {(each.key, each.value) for each in (*settings.kubernetes.tolerations, *of_pools)}
+    usual = {key for pool in settings.pools.values() for key in usual_taints(pool)}
     tolerations: dict[tuple[str, ...], dict[str, Any]] = {}
     for path, value in of_users:
         if len(path) > 2 and path[-3] in ("tolerations", "extraTolerations") and value is not None:
@@ -114,7 +116,7 @@ def _shared_tolerations(
             is_ours = not key or key in {name for name, _ in taints}
         else:
             is_ours = (key, value and str(value)) in taints
-        if is_ours or key == "nvidia.com/gpu":
+        if is_ours or key in usual:
             yield (
                 f"{'.'.join(path[:-1])}: {key or 'one with no key'} lets CPU servers take the CPU "
                 f"and RAM of GPU nodes; keep it in {OURS}.kubernetes.tolerations alone"

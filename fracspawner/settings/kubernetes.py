@@ -9,6 +9,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from fracspawner.settings.values import Cores, Duration, Section, Size, Text, matching
 
 CardAccess = Literal["default-runtime", "runtime-class", "cdi", "nri", "volume-mounts", "dra"]
+NVIDIA_RESOURCES = "nvidia.com/"
+"""How the names of NVIDIA's resources begin."""
 
 _WORD = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
 _DOMAIN = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"

@@ -18,6 +18,8 @@ A_CLAIM = (
     "{resourceClaims: [{name: gpu, resourceClaimTemplateName: fracspawner-card}]}}"
 )
 THEIR_CLAIM = A_CLAIM.replace("fracspawner-card", "theirs")
+AMD_POOL = "pools: {u: {vendor: amd, vram: 64GiB, max_cards: 1, kubernetes: {card_access: %s}}}"
+NPU_POOL = "pools: {u: {places: 2, kubernetes: {resource: a.org/npu}}}"
 A_LIMIT = "resources: {limits: {nvidia.com/gpu: 1}}"
 
 
@@ -93,6 +95,14 @@ def test_a_missing_file_and_no_file(capsys, tmp_path):
         (ours("pools: {t4: {max_card: 1}}"), "did you mean max_cards"),
         (ours("pools: {l4: {max_cards: 1}}"), "pools.l4.vram: this key is required"),
         (ours("pools: {t4: {kubernetes: {resource: gpu}}}"), "such as nvidia.com/gpu"),
+        (ours("pools: {t4: {vendor: amd}}"), "got default-runtime; expected dra, since only a"),
+        (ours(f"{AMD_POOL % 'cdi'}, kubernetes: {{card_access: dra}}"), "got cdi; expected dra"),
+        (ours(f"{AMD_POOL % 'dra'}, kubernetes: {{card_access: dra}}"), "as the pool t4 has"),
+        (ours("pools: {part: {vendor: amd, places: 8}}"), "expected AMD's, such as amd.com/gpu"),
+        (ours("pools: {npu: {places: 8}}"), "name it in kubernetes.resource"),
+        (ours("pools: {t4: {kubernetes: {count: 2}}}"), "since a holder takes one card"),
+        (ours("pools: {t4: {places: 2, kubernetes: {count: 2}}}"), "ceiling covers one card"),
+        (ours("pools: {t4: {kubernetes: {count: 0}}}"), "pools.t4.kubernetes.count"),
         (ours("courses: {dl: {students: [00412]}}"), "students.0: Helm reads 00412"),
         (ours("courses: {dl: {students: [no]}}"), 'write "no"'),
         (ours("service: {port: 9000}"), "hub.service.extraPorts: lacks port 9000"),
@@ -122,6 +132,8 @@ def test_values_that_would_break_the_hub_are_refused(validate, text, word):
     [
         ours('courses: {dl: {students: ["00412", "no", 412], lab_only: yes}}'),
         ours("autostop: {idle: off}"),
+        ours(AMD_POOL % "dra"),
+        ours(NPU_POOL),
         "singleuser: {networkPolicy: {enabled: false, egress: []}}",
         "singleuser: {networkPolicy: {egress: [], egressAllowRules: {privateIPs: true}}}",
         "singleuser: {networkPolicy: {egress: [{ports: [{port: 10000, endPort: 11000}]}]}}",
@@ -179,6 +191,8 @@ def test_other_ways_of_saying_it_pass(validate, text):
         (pool_on("cloud.google.com/gke-accelerator: t4"), "holders cannot work, since GKE"),
         (ours("pools: {t4: {kubernetes: {resource: nvidia.com/gpu.shared}}}"), "not a whole card"),
         ("singleuser: {extraTolerations: [{key: nvidia.com/gpu}]}", "lets CPU servers take"),
+        (f"{ours(NPU_POOL)}\nsingleuser: {{extraTolerations: [{{key: a.org/npu}}]}}", "lets CPU"),
+        (f"{ours(NPU_POOL)}\nsingleuser: {{extraResource: {{limits: {{a.org/npu: 1}}}}}}", "whole"),
         ("hub: {db: {pvc: {storageClassName: efs-sc}}}", "SQLite is not safe"),
         ("hub: {extraConfig: {zzz: pass}}", "runs after zz-fracspawner"),
         (ours("pools: {t4: {max_cards: null}}"), "nothing limits"),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from datetime import datetime
 from pathlib import Path
 
@@ -18,7 +19,11 @@ FOLDER = Path(__file__).parents[2] / "helm-values"
 EXAMPLES = {"gpu-operator": "example"} | {
     overlay: f"example-{overlay}" for overlay in ("k3s", "aks", "eks", "gke", "dra")
 }
-FILES = ["base", "postgresql", *EXAMPLES, *EXAMPLES.values()]
+PAIRS = [
+    *EXAMPLES.items(),
+    *(("dra", "example-amd"), ("eks", "example-npu"), ("gpu-operator", "example-pools")),
+]
+FILES = ["base", "postgresql", *EXAMPLES, *(example for _, example in PAIRS)]
 
 
 def read(name):
@@ -73,22 +78,29 @@ def files_of(tmp_path, *overlays, example):
 
 
 @pytest.mark.parametrize("more", [[], ["postgresql"]])
-@pytest.mark.parametrize("overlay", EXAMPLES)
-def test_each_platforms_example_is_complete_once_filled_in(overlay, more, tmp_path, capsys):
-    *ours, mine = files_of(tmp_path, overlay, *more, example=EXAMPLES[overlay])
+@pytest.mark.parametrize(("overlay", "example"), PAIRS)
+def test_each_example_is_complete_once_filled_in(overlay, example, more, tmp_path, capsys):
+    *ours, mine = files_of(tmp_path, overlay, *more, example=example)
     assert main(["validate", "--strict", *ours, mine]) == 0
-    assert main(["validate", "--strict", *ours, str(FOLDER / f"{EXAMPLES[overlay]}.yaml")]) == 1
+    assert main(["validate", "--strict", *ours, str(FOLDER / f"{example}.yaml")]) == 1
     assert "client_secret: still has the example's CHANGE_ME" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("overlay", EXAMPLES)
-def test_an_examples_student_can_start_each_profile_today(overlay, tmp_path):
-    values = helm.read_values(files_of(tmp_path, overlay, example=EXAMPLES[overlay]))
+@pytest.mark.parametrize(("overlay", "example"), PAIRS)
+def test_an_examples_student_can_start_each_profile_today(overlay, example, tmp_path):
+    values = helm.read_values(files_of(tmp_path, overlay, example=example))
     given = helm.at(values, helm.OURS) | {"fleet": "kubernetes"}
     world = World(tmp_path, given, now=datetime.now().strftime("%Y-%m-%dT%H:%M"))
     for profile in given["profiles"]:
         world.release(world.admit("my-student", profile))
     world.close()
+
+
+def test_the_devices_that_the_npu_example_has_in_comments_are_valid_too(tmp_path):
+    *ours, mine = files_of(tmp_path, "eks", example="example-npu")
+    Path(mine).write_text(re.sub(r"(?m)^      # ", "      ", Path(mine).read_text()))
+    assert len(helm.at(helm.read_values([mine]), f"{helm.OURS}.pools")) == 5
+    assert main(["validate", "--strict", *ours, mine]) == 0
 
 
 def test_a_pool_with_holders_is_refused_on_gke(tmp_path, capsys):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.kubernetes.cluster.control_plane import NAMESPACE
 from tests.kubernetes.cluster.images import DRIVER_FOLDER
+from tests.kubernetes.cluster.node import NVIDIA_DRA
 from tests.kubernetes.cluster.tools import CHECKOUT, until
 
 CLAIMS = f"/apis/resource.k8s.io/v1/namespaces/{NAMESPACE}/resourceclaims"
@@ -47,9 +48,9 @@ def test_slices_share_their_holders_claim_with_ceilings_and_the_meter(hub, clust
     assert hub.shell("student1", "echo $NVIDIA_VISIBLE_DEVICES") == "void\n"
     assert hub.shell("student1", SEES_A_CARD, container="side") == "no\n"
 
-    (card,) = cluster.nodes["node-a"].claimable
+    (uuid,) = cluster.nodes["node-a"].claimable[NVIDIA_DRA]
     with hub.program("student1") as busy, hub.program("student2") as light:
-        expected = {"uuid": card.cards[0].uuid, "total_mib": 2048}
+        expected = {"uuid": uuid, "total_mib": 2048}
         assert busy.ask("card") == light.ask("card") == expected
         assert busy.ask("allocate", 2100) == {"error": "CUDA_ERROR_OUT_OF_MEMORY"}
 

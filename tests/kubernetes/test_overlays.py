@@ -5,18 +5,19 @@ from typing import get_args
 import pytest
 
 from fracspawner.backends.base import CardOrder
+from fracspawner.backends.kubernetes.groups import Group, make_placeholder
 from fracspawner.backends.kubernetes.holder import make_holder
 from fracspawner.backends.kubernetes.image import OurImage
 from fracspawner.backends.kubernetes.inherited import UserPods
 from fracspawner.backends.kubernetes.pod import add_lease
-from fracspawner.messages.spawner import LeaseGrant, Place
+from fracspawner.messages.spawner import LeaseGrant, OtherCard, Place
 from fracspawner.settings import helm, load
 from fracspawner.settings.kubernetes import CardAccess
 from tests.kubernetes.cluster.control_plane import NAMESPACE
 from tests.kubernetes.cluster.tools import CHECKOUT
 
 OURS = OurImage("ours")
-BESIDE = {"node": "node-a", "holder": "holder", "holder_uid": "u1", "namespace": NAMESPACE}
+BESIDE = {"node": "node-a", "holder_uid": "u1", "namespace": NAMESPACE}
 
 
 @pytest.fixture(scope="module")
@@ -30,21 +31,36 @@ def read(*names):
     return helm.read_values([CHECKOUT / f"helm-values/{name}.yaml" for name in names])
 
 
+def user_pod(settings, place):
+    vram_mib = 1024 if settings.pools[place.pool].measured else 0
+    grant = LeaseGrant(
+        lease_id="a" * 32, state="starting", profile="p", vram_mib=vram_mib, place=place
+    )
+    spec = {"containers": [{"name": "notebook", "image": "stock"}]}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "slice"}, "spec": spec}
+    return add_lease(pod, grant, settings, OURS, NAMESPACE, 8888)
+
+
 def pods_of(values):
+    """For a pool with holders, those of one card and those of two."""
     settings = load(helm.at(values, helm.OURS))
     users = UserPods(tolerations=helm.at(values, "singleuser.extraTolerations", []))
     for name, pool in settings.pools.items():
-        place = Place(pool=name)
-        if not pool.direct:
-            yield make_holder(CardOrder("c1", name, "key"), settings, users, OURS, "http://hub/")
-            claim = {"claim": "holder-card"} if settings.card_access_of(pool) == "dra" else {}
-            place = Place(pool=name, card_uuid="GPU-1", details=BESIDE | claim)
-        grant = LeaseGrant(
-            lease_id="a" * 32, state="starting", profile="p", vram_mib=1024, place=place
+        if pool.direct:
+            yield user_pod(settings, Place(pool=name))
+            continue
+        order = CardOrder("c1", name, "key")
+        yield (holder := make_holder(order, settings, users, OURS, "http://hub/"))
+        yield make_placeholder(Group([order] * 2), holder, settings)
+        yield make_holder(order, settings, users, OURS, "http://hub/", node="node-a")
+        first, second = (
+            BESIDE | {"holder": each} | ({"claim": each} if settings.takes_claims(pool) else {})
+            for each in ("first", "second")
         )
-        spec = {"containers": [{"name": "notebook", "image": "stock"}]}
-        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "slice"}, "spec": spec}
-        yield add_lease(pod, grant, settings, OURS, NAMESPACE, 8888)
+        place = Place(pool=name, vendor=pool.vendor, card_uuid="GPU-1", details=first)
+        yield user_pod(settings, place)
+        other = OtherCard(card_id="c2", card_uuid="GPU-2", details=second)
+        yield user_pod(settings, place.model_copy(update={"other_cards": [other]}))
 
 
 def assert_accepted(control, values):

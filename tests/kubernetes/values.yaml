@@ -108,6 +108,28 @@ custom:
         kubernetes:
           node_selector: {nvidia.com/gpu.product: A100}
           wait_for_node: 5s
+      # Nor has any node these. Each test has its own, since a pool that failed is left for a while.
+      empty-for-start: &empty
+        vram: 15GiB
+        max_cards: 2
+        kubernetes:
+          node_selector: {topology.kubernetes.io/zone: c}
+          wait_for_node: 2s
+      empty-for-lab: *empty
+      mi210:
+        vendor: amd
+        vram: 16GiB
+        max_cards: 1
+        release_after: 5s
+        kubernetes: {card_access: dra, claim_template: fracspawner-amd-card}
+      empty-npu:
+        model: Neuron core
+        places: 1
+        kubernetes: {resource: aws.amazon.com/neurondevice, count: 2, wait_for_node: 2s}
+      npu:
+        model: Neuron core
+        places: 1
+        kubernetes: {resource: aws.amazon.com/neuroncore, count: 2}
     profiles:
       cpu: {name: CPU only}
       eighth: {pool: t4, vram: 1/8}
@@ -117,6 +139,10 @@ custom:
       replica: {pool: replicas, vram: 3GiB, compute: 100}
       claimed: {pool: claimed, vram: 2GiB, compute: 50}
       absent: {pool: absent, vram: 1/2}
+      spilling: {pool: [empty-for-lab, t4], vram: 2GiB}
+      pair: {pool: [empty-for-start, t4], dedicated: true, cards: 2}
+      amd: {pool: mi210, vram: 2GiB, compute: 25}
+      npu: {pool: [empty-npu, npu], price: 2}
     dataset_locations:
       shared: {claim: datasets}
     courses:

@@ -14,7 +14,9 @@ from fracspawner.messages.spawner import Place
 from fracspawner.settings import load
 from fracspawner.slice.folder import prepare
 from fracspawner.slice.limits import Limits
+from tests.pods import test_other_cards
 from tests.pods.samples import START, pod_with
+from tests.pods.test_other_cards import ON_AMD
 from tests.pods.test_user_pod import ON_CARD, UUID, leased, variables
 
 ENTER = f"""
@@ -35,10 +37,14 @@ def enter(volume, card_uuid, driver_folder, place=ON_CARD):
     agent = {"agent_address": f"unix:{volume}/none", "agent_key": "key", "lease_id": "lease"}
     library = prepare(volume / "slice", Limits(card_uuid, 2048, 5000, **agent)).library
     environment = variables(leased(place)["spec"]["containers"][0]) | {
-        "PATH": os.defpath,
         "LD_PRELOAD": str(library),
         "LD_LIBRARY_PATH": str(driver_folder),
     }
+    return run_entry(volume, environment)
+
+
+def run_entry(volume, environment):
+    environment = environment | {"PATH": os.defpath}
     # With -s it leaves pip's configuration alone.
     command = [sys.executable, "-s", "-c", ENTER, volume]
     return subprocess.run(command, env=environment, capture_output=True, text=True)
@@ -68,6 +74,33 @@ def test_no_driver_fails_the_start_of_a_pool_without_holders(volume, tmp_path):
     why = shown_to_the_student(enter(volume, "any", tmp_path, Place(pool="mig")))
     assert "libcuda.so.1, is not on the library path" in why
     assert "pools.mig.kubernetes.resource: nvidia.com/mig-1g.5gb" in why
+
+
+def test_an_amd_card_is_checked_by_its_devices(volume, tmp_path):
+    machine = simulator.create(tmp_path, [simulator.AmdCard()] * 2)
+    own, other = (card.uuid for card in machine.amd_cards)
+    (tmp_path / "root/dev/dri/renderD129").unlink()
+
+    def start(uuid, root=tmp_path / "root"):
+        library = prepare(volume / "slice", Limits(uuid, 2048, vendor="amd")).library
+        pod = test_other_cards.leased(ON_AMD.model_copy(update={"card_uuid": uuid}))
+        added = {"LD_PRELOAD": str(library), "FRACSPAWNER_SYSFS_ROOT": str(root)}
+        return run_entry(volume, variables(pod["spec"]["containers"][0]) | added)
+
+    assert start(own).returncode == 0
+    why = shown_to_the_student(start(other))
+    assert f"/dev/dri has no device of {other}" in why
+    assert "pools.mi210.kubernetes.claim_template: fracspawner-card" in why
+    assert "/dev/kfd is missing" in shown_to_the_student(start(own, tmp_path))
+
+
+def test_one_card_of_two_fails_the_start(tmp_path):
+    init.fill(tmp_path, None)
+    machine = simulator.create(tmp_path / "machine")
+    first = ON_CARD.model_copy(update={"card_uuid": machine.cards[0].uuid})
+    (notebook,) = test_other_cards.leased(test_other_cards.with_second(first))["spec"]["containers"]
+    done = run_entry(tmp_path, machine.environment(variables(notebook)))
+    assert "CUDA counts 1 of 2 devices" in shown_to_the_student(done)
 
 
 def test_a_cpu_profile_is_not_checked():

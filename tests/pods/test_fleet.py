@@ -34,6 +34,9 @@ class Api:
         pods = [pod for pod in self.pods.values() if label in pod["metadata"]["labels"].items()]
         return self._reply(200, {"items": pods})
 
+    def list_namespaced_event(self, **_):
+        return self._reply(200, {"items": []})
+
     def create_namespaced_pod(self, body, namespace, **_):
         made = {"uid": "1", "namespace": namespace, "creationTimestamp": "2025-09-10T09:00:00Z"}
         pod = {**body, "metadata": body["metadata"] | made, "status": {"phase": "Pending"}}

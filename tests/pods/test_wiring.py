@@ -11,6 +11,7 @@ from traitlets.config import Config
 from fracspawner.backends.kubernetes import inherited
 from fracspawner.backends.kubernetes.fleet import KubernetesFleet
 from fracspawner.backends.kubernetes.wiring import wire
+from fracspawner.errors import UserError
 from fracspawner.settings import load
 
 CHART = {
@@ -36,6 +37,12 @@ CHART = {
 def test_the_service_reaches_the_hub_without_leaving_its_pod(hub, expected):
     _, environment = wire(Config(JupyterHub=CHART | hub), load())
     assert environment.get("JUPYTERHUB_API_URL") == expected
+
+
+@pytest.mark.parametrize("key", ["mi210", "local"])
+def test_a_hub_does_not_start_with_an_amd_pool_whose_cards_its_pods_could_not_share(key):
+    with pytest.raises(UserError, match=rf"pools\.{key}\.kubernetes\.card_access: .* expected dra"):
+        wire(Config(JupyterHub=CHART), load({"pools": {key: {"vendor": "amd", "vram": "64GiB"}}}))
 
 
 def test_the_fleet_calls_the_api_server_that_kubespawner_does(monkeypatch, tmp_path):

@@ -15,3 +15,8 @@ LEASE_LABEL = "fracspawner/lease"
 HOLDER_COMPONENT = "fracspawner-holder"
 
 NOBODY_UID = 65534
+
+
+def further_holder_label(holder_name: str) -> str:
+    """On a pod with several cards, `true` for each holder but the one in `HOLDER_LABEL`."""
+    return f"holder.fracspawner/{holder_name}"

@@ -15,7 +15,15 @@ from typing import Any
 from kubernetes_asyncio import client, config
 
 from fracspawner.backends.base import CardOrder, CardStatus, Fleet
-from fracspawner.backends.kubernetes import HOLDER_LABEL, HUB_LABEL, Manifest, image, status
+from fracspawner.backends.kubernetes import (
+    HOLDER_LABEL,
+    HUB_LABEL,
+    Manifest,
+    further_holder_label,
+    groups,
+    image,
+    status,
+)
 from fracspawner.backends.kubernetes.api import ClusterError, Pods
 from fracspawner.backends.kubernetes.holder import holder_name, make_holder, make_holders_secret
 from fracspawner.backends.kubernetes.holder_status import card_status, is_beyond_reach, was_held
@@ -45,8 +53,13 @@ class KubernetesFleet(Fleet):
         holders = {pod["metadata"]["name"]: pod for pod in listed}
         if any(status.unschedulable(pod) or status.is_being_set_up(pod) for pod in listed):
             await self._read_events(pods)
-        statuses = await asyncio.gather(*(self._serve(pods, order, holders) for order in orders))
+        incomplete = groups.incomplete_groups(orders, holders)
+        group_of = {order.id: group for group in incomplete for order in group.orders}
+        statuses = await asyncio.gather(
+            *(self._serve(pods, order, holders, group_of.get(order.id)) for order in orders)
+        )
         kept = {holder_name(o) for o, said in zip(orders, statuses, strict=True) if not said.lost}
+        kept |= {group.placeholder_name for group in incomplete}
         unwanted = [pod for name, pod in holders.items() if name not in kept]
         await asyncio.gather(*(self._give_back(pods, pod) for pod in unwanted))
         return statuses
@@ -75,16 +88,21 @@ class KubernetesFleet(Fleet):
             self._events_read = time.monotonic()
 
     async def _serve(
-        self, pods: Pods, order: CardOrder, holders: dict[str, Manifest]
+        self, pods: Pods, order: CardOrder, holders: dict[str, Manifest], group: groups.Group | None
     ) -> CardStatus:
         holder = holders.get(holder_name(order))
         if holder is None and was_held(order):
             return CardStatus(order.id, details=order.details, lost=True)
         if order.pool not in self._settings.pools and (holder is None or order.uuid is None):
             return CardStatus(order.id, waiting_for="The pool no longer exists.", unavailable=True)
+        node = group.node(holders) if group else None
         try:
             async with self._turns:
-                holder = holder or await self._create(pods, order, list(holders.values()))
+                if holder is None and group and node is None:
+                    return await self._find_node(pods, order, group, holders)
+                if holder is None:
+                    log.info("Making the holder %s for card %s", holder_name(order), order.id)
+                    holder = await pods.create(await self._holder(pods, order, holders, node))
                 # Until it runs: the Secret of an earlier holder of its name may be on its way out.
                 if holder and holder["status"].get("phase") == "Pending":
                     await pods.create_secret(make_holders_secret(order, holder))
@@ -96,15 +114,28 @@ class KubernetesFleet(Fleet):
             return CardStatus(order.id, waiting_for="Asking the cluster for a GPU.")
         return card_status(order, holder, self._events, self._settings, time.time())
 
-    async def _create(
-        self, pods: Pods, order: CardOrder, others: list[Manifest]
-    ) -> Manifest | None:
-        self._image = self._image or await image.find(pods, self._settings.kubernetes.image)
-        log.info("Making the holder %s for card %s", holder_name(order), order.id)
-        holder = make_holder(
-            order, self._settings, self._users, self._image, self._service_url, others
+    async def _find_node(
+        self, pods: Pods, order: CardOrder, group: groups.Group, holders: dict[str, Manifest]
+    ) -> CardStatus:
+        """Each of the group's cards asks for its placeholder, and the first makes it."""
+        placeholder = holders.get(group.placeholder_name) or await pods.create(
+            groups.make_placeholder(group, await self._holder(pods, order, holders), self._settings)
         )
-        return await pods.create(holder)
+        if placeholder is None:
+            waiting_for = f"Asking the cluster for {len(group.orders)} GPUs."
+            return CardStatus(order.id, waiting_for=waiting_for)
+        return groups.status_by_placeholder(
+            order, group, placeholder, self._events, self._settings, time.time()
+        )
+
+    async def _holder(
+        self, pods: Pods, order: CardOrder, holders: dict[str, Manifest], node: str | None = None
+    ) -> Manifest:
+        self._image = self._image or await image.find(pods, self._settings.kubernetes.image)
+        others = list(holders.values())
+        return make_holder(
+            order, self._settings, self._users, self._image, self._service_url, others, node
+        )
 
     async def _give_back(self, pods: Pods, holder: Manifest) -> None:
         """What fails here is tried again by the next sync."""
@@ -116,7 +147,9 @@ class KubernetesFleet(Fleet):
         log.info("Deleting the holder %s%s", name, ", whose node is silent" if at_once else "")
         try:
             async with self._turns:
-                for pod in [*await pods.labelled(HOLDER_LABEL, name), holder]:
+                slices = await pods.labelled(HOLDER_LABEL, name)
+                slices += await pods.labelled(further_holder_label(name), "true")
+                for pod in [*slices, holder]:
                     await pods.delete(pod, at_once=at_once)
         except ClusterError as error:
             log.warning("The holder %s could not be deleted: %s", name, error)

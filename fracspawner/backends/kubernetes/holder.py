@@ -20,10 +20,18 @@ from fracspawner.backends.kubernetes import (
 from fracspawner.backends.kubernetes.image import OurImage
 from fracspawner.backends.kubernetes.inherited import UserPods, tolerations
 from fracspawner.settings import Pool, Settings
+from fracspawner.settings.kubernetes_pools import claim_template
 from fracspawner.settings.resources import MAX_GRACE_S
 
 CONTAINER = "agent"
 _TIME_TO_STOP_SLICES_S = 90
+_PINNED_ANNOTATION = "fracspawner/pinned-to"
+_NVIDIA_VARIABLES = {
+    "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
+    # GKE mounts the driver here and tells the loader nothing.
+    "LD_LIBRARY_PATH": "/usr/local/nvidia/lib64",
+}
+_AMD_VARIABLES = {"FRACSPAWNER_VENDOR": "amd", "NVIDIA_VISIBLE_DEVICES": access.NO_DEVICES}
 
 
 def holder_name(order: CardOrder) -> str:
@@ -40,8 +48,9 @@ def make_holder(
     image: OurImage,
     service_url: str,
     holders: Sequence[Manifest] = (),
+    node: str | None = None,
 ) -> Manifest:
-    """`holders` are those that the hub has already."""
+    """`holders` are those that the hub has already. With `node`, it can run there alone."""
     pool = settings.pools[order.pool]
     spec = {
         "containers": [_agent(order, settings, image, service_url)],
@@ -56,11 +65,11 @@ def make_holder(
         "enableServiceLinks": False,
         "nodeSelector": users.node_selector | pool.kubernetes.node_selector,
         "tolerations": tolerations(users.tolerations, settings, pool),
-        "affinity": _affinity(users, order.avoid_nodes, holders),
+        "affinity": _pinned(node) if node else _affinity(users, order.avoid_nodes, holders),
         "priorityClassName": settings.kubernetes.priority_class or users.priority_class,
         "runtimeClassName": access.requester_runtime_class(settings, pool),
     }
-    if template := access.claim_template(settings, pool):
+    if template := claim_template(settings, pool):
         entry = {"name": access.CLAIM_ENTRY, "resourceClaimTemplateName": template}
         spec["resourceClaims"] = [entry]
     metadata = {
@@ -74,7 +83,8 @@ def make_holder(
             POOL_LABEL: order.pool.rstrip("._-"),
         },
         "annotations": {
-            "fracspawner/card": order.id,
+            CARD_LABEL: order.id,
+            **({_PINNED_ANNOTATION: node} if node else {}),
             "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
             "karpenter.sh/do-not-disrupt": "true",
         },
@@ -83,22 +93,25 @@ def make_holder(
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
+def pinned_node(holder: Manifest) -> str | None:
+    node: str | None = (holder["metadata"].get("annotations") or {}).get(_PINNED_ANNOTATION)
+    return node
+
+
 def make_holders_secret(order: CardOrder, holder: Manifest) -> Manifest:
     owner = {"apiVersion": "v1", "kind": "Pod", "name": holder_name(order)}
     return keys.make_secret(owner["name"], order.key, [{**owner, "uid": holder["metadata"]["uid"]}])
 
 
 def _agent(order: CardOrder, settings: Settings, image: OurImage, service_url: str) -> Manifest:
-    options = settings.kubernetes
+    options, pool = settings.kubernetes, settings.pools[order.pool]
     variables = {
         "FRACSPAWNER_SERVICE_URL": service_url,
         "FRACSPAWNER_CARD_ID": order.id,
         "FRACSPAWNER_AGENT_LISTEN": f"tcp:$(POD_IP):{options.agent_port}",
         "FRACSPAWNER_HOST_PID": str(int(options.host_pid)),
         "FRACSPAWNER_ORPHAN_S": str(options.orphan_after_s),
-        "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
-        # GKE mounts the driver here and tells the loader nothing.
-        "LD_LIBRARY_PATH": "/usr/local/nvidia/lib64",
+        **(_AMD_VARIABLES if pool.vendor == "amd" else _NVIDIA_VARIABLES),
         "HOME": "/tmp",
     }
     address = {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
@@ -110,20 +123,27 @@ def _agent(order: CardOrder, settings: Settings, image: OurImage, service_url: s
             *({"name": name, "value": value} for name, value in variables.items()),
         ],
         "ports": [{"name": "agent", "containerPort": options.agent_port}],
-        "resources": _resources(settings, settings.pools[order.pool]),
+        "resources": resources(settings, pool),
         "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}],
     }
 
 
-def _resources(settings: Settings, pool: Pool) -> Manifest:
+def resources(settings: Settings, pool: Pool, holders: int = 1) -> Manifest:
     """A pod that uses no more memory than it requests is the last that a kubelet evicts."""
-    limits = {"memory": f"{settings.kubernetes.holder_ram_mib}Mi"}
-    resources: Manifest = {"limits": limits}
-    if access.claim_template(settings, pool):
-        resources["claims"] = [{"name": access.CLAIM_ENTRY}]
+    options = settings.kubernetes
+    limits = {"memory": f"{options.holder_ram_mib * holders}Mi"}
+    found: Manifest = {"limits": limits}
+    if claim_template(settings, pool):
+        found["claims"] = [{"name": entry} for entry in access.claim_entries(holders)]
     else:
-        limits[pool.kubernetes.resource] = "1"
-    return resources | {"requests": limits | {"cpu": f"{settings.kubernetes.holder_cpu_milli}m"}}
+        limits[pool.kubernetes.resource] = str(holders)
+    return found | {"requests": limits | {"cpu": f"{options.holder_cpu_milli * holders}m"}}
+
+
+def _pinned(node: str) -> Manifest:
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    return {"nodeAffinity": required}
 
 
 def _affinity(

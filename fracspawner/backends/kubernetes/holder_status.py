@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from fracspawner.backends.base import CardOrder, CardStatus
 from fracspawner.backends.kubernetes import Manifest, access, status
-from fracspawner.backends.kubernetes.holder import CONTAINER
+from fracspawner.backends.kubernetes.holder import CONTAINER, pinned_node
 from fracspawner.settings import Settings
+from fracspawner.settings.kubernetes_pools import claim_template
 
 _FIRST_READING_S = 180
 _CLAIM_MADE_WITHIN_S = 30
@@ -22,8 +23,14 @@ def was_held(order: CardOrder) -> bool:
 
 
 def card_status(
-    order: CardOrder, pod: Manifest, events: Sequence[Manifest], settings: Settings, now: float
+    order: CardOrder,
+    pod: Manifest,
+    events: Sequence[Manifest],
+    settings: Settings,
+    now: float,
+    cards: int = 1,
 ) -> CardStatus:
+    """`cards` is how many the pod requests."""
     metadata = pod["metadata"]
     if was_held(order) and order.details.get("holder_uid", metadata["uid"]) != metadata["uid"]:
         return CardStatus(order.id, details=order.details, lost=True)
@@ -46,7 +53,7 @@ def card_status(
     if order.uuid is None and not claim and (why := _why_no_claim(order, pod, settings, now)):
         return replace(found, unavailable=True, waiting_for=f"A card could not be taken: {why}.")
     if not node:
-        return _unscheduled(found, order, pod, events, settings, now)
+        return _unscheduled(found, order, pod, events, settings, now, cards)
     if address := pod["status"].get("podIP"):
         host = f"[{address}]" if ":" in address else address
         found = replace(found, agent_address=f"tcp:{host}:{settings.kubernetes.agent_port}")
@@ -65,7 +72,7 @@ def is_beyond_reach(pod: Manifest, settings: Settings, now: float) -> bool:
 def _why_no_claim(order: CardOrder, pod: Manifest, settings: Settings, now: float) -> str | None:
     """Why a holder that should have a resource claim will get none."""
     pool = settings.pools[order.pool]
-    if not (template := access.claim_template(settings, pool)):
+    if not (template := claim_template(settings, pool)):
         return None
     if not pod["spec"].get("resourceClaims"):
         return "the cluster dropped our resource claim, and card_access: dra needs Kubernetes 1.34"
@@ -84,15 +91,21 @@ def _unscheduled(
     events: Sequence[Manifest],
     settings: Settings,
     now: float,
+    cards: int,
 ) -> CardStatus:
     options = settings.pools[order.pool].kubernetes
-    patience_s = options.wait_for_scale_up_s
-    if status.scaling_up(pod, events, options.wait_for_scale_up_s):
-        message = "The cluster is adding a machine with a GPU. This can take several minutes."
+    patience_s, gpus = options.wait_for_scale_up_s, "a GPU" if cards == 1 else f"{cards} GPUs"
+    if pinned_node(pod):  # No new node can help it.
+        message, patience_s = "A machine was found. Taking its GPUs.", options.wait_for_node_s
+        if status.age_s(pod, now) > patience_s:
+            message = "A machine was found, but another pod took one of its GPUs first."
+    elif status.scaling_up(pod, events, options.wait_for_scale_up_s):
+        message = f"The cluster is adding a machine with {gpus}. This can take several minutes."
     elif why := status.unschedulable(pod):
-        message, patience_s = f"Waiting for a free GPU ({why}).", options.wait_for_node_s
+        free = "a free GPU" if cards == 1 else f"a machine with {cards} free GPUs"
+        message, patience_s = f"Waiting for {free} ({why}).", options.wait_for_node_s
     else:
-        message = "Asking the cluster for a GPU."
+        message = f"Asking the cluster for {gpus}."
     return replace(found, waiting_for=message, unavailable=status.age_s(pod, now) > patience_s)
 
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from fracspawner.backends.kubernetes import Manifest
 from fracspawner.settings import Pool, Settings
+from fracspawner.settings.kubernetes_pools import usual_taints
 
 VARIABLE = "FRACSPAWNER_USER_PODS"
 
@@ -34,8 +35,8 @@ class UserPods(BaseModel):
 
 
 def tolerations(others: list[Manifest], settings: Settings, pool: Pool) -> list[Manifest]:
-    """`others`, the hub's and the pool's own, and the taint that GPU nodes usually have."""
-    usual = {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}
+    """`others`, the hub's and the pool's own, and the taints that its nodes usually have."""
+    usual = [{"key": k, "operator": "Exists", "effect": "NoSchedule"} for k in usual_taints(pool)]
     given = [*settings.kubernetes.tolerations, *pool.kubernetes.tolerations]
     own = [toleration.model_dump(exclude_none=True) for toleration in given]
-    return others + [toleration for toleration in [*own, usual] if toleration not in others]
+    return others + [toleration for toleration in [*own, *usual] if toleration not in others]

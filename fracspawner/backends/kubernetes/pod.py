@@ -9,7 +9,7 @@ from __future__ import annotations
 import copy
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import fields
 from typing import Any
 
 from fracspawner.backends.datasets import CONTAINER_FOLDER, DATASETS_VARIABLE, Dataset
@@ -18,18 +18,21 @@ from fracspawner.backends.kubernetes import (
     LEASE_LABEL,
     Manifest,
     access,
+    further_holder_label,
     keys,
 )
 from fracspawner.backends.kubernetes.image import OurImage
 from fracspawner.backends.kubernetes.inherited import tolerations
-from fracspawner.backends.limits import limits_of
-from fracspawner.container.entry import CARD_ADVICE_VARIABLE
+from fracspawner.backends.limits import limits_of, whole_cards
+from fracspawner.container.entry import CARD_ADVICE_VARIABLE, CARD_VENDOR_VARIABLE
 from fracspawner.container.init import COUNTERS_DIR, KEY_VARIABLE, LIMITS_VARIABLE, ROOT
 from fracspawner.errors import UserError
 from fracspawner.messages.spawner import LeaseGrant, Place
 from fracspawner.settings import Pool, Settings
 from fracspawner.settings.environment import DatasetLocation
-from fracspawner.slice.environment import FRAMEWORK_VARIABLES
+from fracspawner.settings.kubernetes import NVIDIA_RESOURCES
+from fracspawner.settings.kubernetes_pools import has_nvidia_cards
+from fracspawner.slice.environment import card_variables, framework_variables, whole_card_variables
 from fracspawner.slice.folder import PRELOAD_NAME
 from fracspawner.slice.limits import Limits
 
@@ -50,7 +53,8 @@ def add_lease(
     pod = copy.deepcopy(given)
     spec, notebook = pod["spec"], _notebook_of(pod)
     _part(pod["metadata"], "labels")[LEASE_LABEL] = grant.lease_id
-    limits = limits_of(grant, ANY_CARD) if grant.place and grant.vram_mib else None
+    has_ceiling = grant.place and grant.vram_mib and not whole_cards(grant)
+    limits = limits_of(grant, ANY_CARD) if has_ceiling else None
     _bring_files(spec, notebook, limits, image)
     _stop_gently(spec, notebook, grant, port)
     place = grant.place
@@ -59,8 +63,14 @@ def add_lease(
         _request_resource(spec, notebook, pool, settings)
     _hide_cards(spec, settings)
     if place and pool:
-        _add_slice(spec, notebook, grant, settings)
-        _set(notebook, CARD_ADVICE_VARIABLE, access.advice(settings, place.pool))
+        _add_shared_memory(spec, notebook, settings)
+        if limits is not None:
+            _set_for_slice(notebook, limits)
+        elif uuids := whole_cards(grant):
+            _set_all(notebook, whole_card_variables(pool.vendor, uuids))
+        if pool.measured:
+            _set(notebook, CARD_ADVICE_VARIABLE, access.advice(settings, place.pool))
+            _set(notebook, CARD_VENDOR_VARIABLE, pool.vendor)
         spec["tolerations"] = tolerations(_items(spec, "tolerations"), settings, pool)
         if not pool.direct:
             _put_beside_holder(pod, place, namespace)
@@ -130,7 +140,7 @@ def _bring_files(
     theirs = _variable(notebook, "JUPYTER_CONFIG_PATH").get("value")
     _set(notebook, "JUPYTER_CONFIG_PATH", ":".join(filter(None, [theirs, f"{ROOT}/config"])))
     if limits is not None:
-        _set(init, LIMITS_VARIABLE, json.dumps(asdict(replace(limits, agent_key=None))))
+        _set(init, LIMITS_VARIABLE, _as_json(limits))
         if limits.agent_key is not None:
             secret_name = keys.lease_secret_name(limits.lease_id or "")
             _items(init, "env").append(keys.variable(KEY_VARIABLE, secret_name))
@@ -138,6 +148,13 @@ def _bring_files(
         _mount(spec, notebook, "fracspawner", f"/etc/{PRELOAD_NAME}", None, **preload)
         counters = {"emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}}
         _mount(spec, notebook, "fracspawner-counters", COUNTERS_DIR, counters)
+
+
+def _as_json(limits: Limits) -> str:
+    """Without the key, and without defaults, which an image of an earlier release may not know."""
+    values = {each.name: getattr(limits, each.name) for each in fields(limits)}
+    usual = {each.name: each.default for each in fields(limits)} | {"agent_key": limits.agent_key}
+    return json.dumps({name: value for name, value in values.items() if value != usual[name]})
 
 
 def _stop_gently(spec: Manifest, notebook: Manifest, grant: LeaseGrant, port: int) -> None:
@@ -156,25 +173,30 @@ def _stop_gently(spec: Manifest, notebook: Manifest, grant: LeaseGrant, port: in
 
 def _hide_cards(spec: Manifest, settings: Settings) -> None:
     """CUDA images ask for every card. A container that requests one gets the plugin's value."""
+    theirs = {p.kubernetes.resource for p in settings.pools.values() if has_nvidia_cards(p)}
     for container in spec["initContainers"] + spec["containers"]:
-        if not _gpu_resources(container, settings):
+        requested = _gpu_resources(container, settings)
+        if not any(name in theirs or name.startswith(NVIDIA_RESOURCES) for name in requested):
             _set(container, _VISIBLE, access.NO_DEVICES)
 
 
-def _add_slice(spec: Manifest, notebook: Manifest, grant: LeaseGrant, settings: Settings) -> None:
-    for name, value in FRAMEWORK_VARIABLES.items():
+def _set_for_slice(notebook: Manifest, limits: Limits) -> None:
+    for name, value in framework_variables(limits.vendor).items():
         if not _variable(notebook, name):
             _set(notebook, name, value)
+    _set_all(notebook, card_variables(limits))
+
+
+def _add_shared_memory(spec: Manifest, notebook: Manifest, settings: Settings) -> None:
     if not _is_mounted(notebook, "/dev/shm") and (size := settings.kubernetes.shm_mib):
         memory = {"emptyDir": {"medium": "Memory", "sizeLimit": f"{size}Mi"}}
         _mount(spec, notebook, "fracspawner-shm", "/dev/shm", memory)
-    if grant.place and grant.place.card_uuid:
-        _set(notebook, "CUDA_VISIBLE_DEVICES", "0")
 
 
 def _request_resource(spec: Manifest, notebook: Manifest, pool: Pool, settings: Settings) -> None:
+    request = {pool.kubernetes.resource: str(pool.kubernetes.count)}
     for kind in ("requests", "limits"):
-        _part(_part(notebook, "resources"), kind)[pool.kubernetes.resource] = "1"
+        _part(_part(notebook, "resources"), kind).update(request)
     notebook["env"] = [entry for entry in notebook["env"] if entry["name"] != _VISIBLE]
     for key, value in pool.kubernetes.node_selector.items():
         _require(spec, "matchExpressions", {"key": key, "operator": "In", "values": [value]})
@@ -187,6 +209,8 @@ def _put_beside_holder(pod: Manifest, place: Place, namespace: str) -> None:
     node = {"key": "metadata.name", "operator": "In", "values": [details["node"]]}
     _require(pod["spec"], "matchFields", node)
     pod["metadata"]["labels"][HOLDER_LABEL] = details["holder"]
+    for card in place.other_cards:
+        pod["metadata"]["labels"][further_holder_label(card.details["holder"])] = "true"
     # The cluster then deletes the slice with its holder, even while the hub is down. It would
     # take an owner in another namespace for a missing one.
     if details["namespace"] == namespace:
@@ -200,13 +224,13 @@ def _give_card(pod: Manifest, notebook: Manifest, card: access.Access) -> None:
     _part(pod["metadata"], "annotations").update(card.annotations)
     if card.runtime_class:
         pod["spec"].setdefault("runtimeClassName", card.runtime_class)
-    if path := card.null_mounted_at:
-        null = {"hostPath": {"path": "/dev/null"}}
+    for number, path in enumerate(card.null_mounted_at):
+        null = None if number else {"hostPath": {"path": "/dev/null"}}
         _mount(pod["spec"], notebook, "fracspawner-card", path, null, readOnly=True)
-    if card.claim:
-        entry = {"name": access.CLAIM_ENTRY}
-        _items(pod["spec"], "resourceClaims").append(entry | {"resourceClaimName": card.claim})
-        _items(_part(notebook, "resources"), "claims").append(entry)
+    if card.claims:
+        for name, claim in zip(access.claim_entries(len(card.claims)), card.claims, strict=True):
+            _items(pod["spec"], "resourceClaims").append({"name": name, "resourceClaimName": claim})
+            _items(_part(notebook, "resources"), "claims").append({"name": name})
         # The chart's user scheduler knows nothing of claims. The pod is pinned to its node, so
         # the cluster's own scheduler has the same choice to make.
         pod["spec"].pop("schedulerName", None)
@@ -252,6 +276,11 @@ def _variable(container: Manifest, name: str) -> Manifest:
 def _set(container: Manifest, name: str, value: str) -> None:
     others = [entry for entry in _items(container, "env") if entry["name"] != name]
     container["env"] = [*others, {"name": name, "value": value}]
+
+
+def _set_all(container: Manifest, variables: dict[str, str]) -> None:
+    for name, value in variables.items():
+        _set(container, name, value)
 
 
 def _part(parent: Manifest, key: str) -> Manifest:

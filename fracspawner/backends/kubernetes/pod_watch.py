@@ -49,3 +49,10 @@ def judge(
     else:
         patience_s = pool.kubernetes.wait_for_node_s
     return Trouble(why, elsewhere=True) if status.age_s(pod, now) > patience_s else None
+
+
+def is_over_pools_quota(refusal: str, pool: Pool) -> bool:
+    """Whether the API server refused a pod because the namespace may have no more of the pool's
+    resource. The pool then cannot grow, and another may."""
+    named = f"requests.{pool.kubernetes.resource}=" in refusal
+    return pool.direct and "exceeded quota" in refusal and named

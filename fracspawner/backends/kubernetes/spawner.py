@@ -15,7 +15,7 @@ from kubernetes_asyncio.client import ApiException, V1Pod
 from fracspawner.backends.kubernetes import LEASE_LABEL, Manifest, access, image, keys, status
 from fracspawner.backends.kubernetes.api import ClusterError, Pods, reason_in
 from fracspawner.backends.kubernetes.pod import add_datasets, add_lease, requested_cards
-from fracspawner.backends.kubernetes.pod_watch import Trouble, judge
+from fracspawner.backends.kubernetes.pod_watch import Trouble, is_over_pools_quota, judge
 from fracspawner.backends.kubernetes.profiles import PrefixedProfiles, with_prefixes
 from fracspawner.backends.kubernetes.wiring import hub_namespace, plain
 from fracspawner.backends.with_datasets import DatasetsMixin
@@ -66,7 +66,9 @@ class FracKubeSpawner(DatasetsMixin, PrefixedProfiles):
         # admin's for each pod.
         self._attempt_timeout_s = self.start_timeout
         if grant.place:
-            self.override(start_timeout=2 * self.start_timeout + self.place_timeout)
+            profile = self.frac_settings.profiles.get(grant.profile)
+            pools = len(self.frac_settings.pools_of(profile)) if profile else 1
+            self.override(start_timeout=2 * self.start_timeout + pools * self.place_timeout)
 
     def course_environment(self, grant: LeaseGrant) -> dict[str, str]:
         """A kubelet would put the hub's token in place of `$(JUPYTERHUB_API_TOKEN)`."""
@@ -116,8 +118,7 @@ class FracKubeSpawner(DatasetsMixin, PrefixedProfiles):
         for tried in range(1, _MOST_PLACES + 1):
             assert self.grant is not None and self.lease is not None
             if self.grant.place:
-                direct = self.frac_settings.pools[self.grant.place.pool].direct
-                scale_up_s = self.place_timeout if direct else 0
+                scale_up_s = self.place_timeout if self._in_pool_with_places() else 0
                 self.override(start_timeout=self._attempt_timeout_s + scale_up_s)
             outcome = await self._try_place()
             if not isinstance(outcome, Trouble):
@@ -128,10 +129,19 @@ class FracKubeSpawner(DatasetsMixin, PrefixedProfiles):
                 raise self._start_failed(f"The server could not start: {outcome.why}.")
             if tried == _MOST_PLACES or not await self.clean_up(self.lease):
                 break
-            self.say(f"The server cannot run beside that card ({outcome.why}). Trying another.")
+            self.say(self._moving_on(outcome.why))
             await self.relocate(outcome.why)
         message = f"The server fits beside none of the cards ({outcome.why}). Try again later."
         raise Refused(Reason.NO_ROOM, message, 503)
+
+    def _in_pool_with_places(self) -> bool:
+        place = self.grant.place if self.grant else None
+        return place is not None and self.frac_settings.pools[place.pool].direct
+
+    def _moving_on(self, why: str) -> str:
+        if self._in_pool_with_places():
+            return f"The cluster has no room for the server there ({why}). Looking elsewhere."
+        return f"The server cannot run beside that card ({why}). Trying another."
 
     async def _try_place(self) -> Any:
         """Start the pod on the present card. Gives the server's URL, or a `Trouble`."""
@@ -151,6 +161,8 @@ class FracKubeSpawner(DatasetsMixin, PrefixedProfiles):
             return start.result()
         except ApiException as error:
             why = reason_in(error.body).rstrip(".")
+            if pool and is_over_pools_quota(why, pool):
+                return Trouble(why, elsewhere=True)
             raise self._start_failed(f"The cluster refused the server: {why}.") from None
         finally:
             start.cancel()

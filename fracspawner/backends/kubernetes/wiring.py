@@ -15,6 +15,7 @@ from traitlets.config import Config
 from fracspawner.backends.kubernetes import inherited
 from fracspawner.errors import UserError
 from fracspawner.settings import Settings
+from fracspawner.settings.kubernetes_pools import pool_problems
 from fracspawner.spawner.config.reading import setting, spawner_setting
 from fracspawner.spawner.deployment import with_service
 
@@ -25,9 +26,11 @@ _LOOPBACK_OF = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "[::1]"}
 
 def wire(c: Config, settings: Settings) -> tuple[Settings, dict[str, str]]:
     """The settings with the cluster's addresses filled in, and the service's environment."""
-    for key, pool in settings.pools.items():
-        if pool.vram_mib is None and key != "local":
-            raise UserError(f"pools.{key}.vram: this key is required on Kubernetes, such as 15GiB")
+    for key in settings.pools:
+        for problem in pool_problems(settings, key):
+            # A hub that names no pool has `local`, whose size is learnt from its first card.
+            if not problem.startswith("pools.local.vram:"):
+                raise UserError(problem)
     hub = urlsplit(setting(c, "JupyterHub", "hub_connect_url", "")).hostname
     # The proxy is in another pod. It is sent to this one's address, since a route through the
     # hub's Service would work only once the hub is ready, and the hub waits for the service.

@@ -1,28 +1,38 @@
-"""A device plugin for simulated cards: device_plugin.py FOLDER RESOURCE UUID...
+"""A device plugin for simulated devices: device_plugin.py FOLDER RESOURCE NAME...
 
-Like NVIDIA's, it answers an allocation with `NVIDIA_VISIBLE_DEVICES`. A UUID that is given twice
-is two replicas of one card.
+For NVIDIA's resources the names are UUIDs, and it answers an allocation with
+`NVIDIA_VISIBLE_DEVICES`. A UUID that is given twice is two replicas of one card. For any other, it
+gives the container a device in /dev of each name, as an NPU's plugin does.
 """
 
-import re
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
-from messages import field
+from messages import field, fields
 
 
-def allocate(request, context):
-    uuid = re.search(rb"GPU-[0-9a-f-]{36}", request)[0]
-    return field(1, field(1, field(1, "NVIDIA_VISIBLE_DEVICES") + field(2, uuid)))
+def allocate_cards(uuids):
+    return field(1, field(1, "NVIDIA_VISIBLE_DEVICES") + field(2, ",".join(uuids)))
 
 
-def main(folder, resource, *uuids):
+def allocate_devices(names):
+    host_side = field(2, "/dev/full") + field(3, "rw")
+    return b"".join(field(3, field(1, f"/dev/{name}") + host_side) for name in names)
+
+
+def main(folder, resource, *names):
     def list_and_watch(request, context):
-        ids = [f"{uuid}::{number}" for number, uuid in enumerate(uuids)]
+        ids = [f"{name}::{number}" for number, name in enumerate(names)]
         yield b"".join(field(1, field(1, name) + field(2, "Healthy")) for name in ids)
         threading.Event().wait()
+
+    def allocate(request, context):
+        ((_, container),) = fields(request)
+        given = [each.decode().partition("::")[0] for _, each in fields(container)]
+        answer = allocate_cards if resource.startswith("nvidia.com/") else allocate_devices
+        return field(1, answer(given))
 
     methods = {
         "GetDevicePluginOptions": grpc.unary_unary_rpc_method_handler(lambda *_: b""),

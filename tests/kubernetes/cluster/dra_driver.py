@@ -1,7 +1,7 @@
-"""A DRA driver for simulated cards: dra_driver.py SOCKET PREPARED_FOLDER KUBECONFIG
+"""A DRA driver for simulated cards: dra_driver.py NAME SOCKET PREPARED_FOLDER KUBECONFIG
 
-It takes the name of NVIDIA's. To prepare a claim, it writes the allocated card's UUID to a file of
-the claim's name, where a real driver would write a CDI spec. `runtime.py` reads that.
+It takes the name of NVIDIA's or AMD's. To prepare a claim, it writes the allocated card's UUID to
+a file of the claim's name, where a real driver would write a CDI spec. `runtime.py` reads that.
 """
 
 import json
@@ -12,8 +12,6 @@ from pathlib import Path
 
 import grpc
 from messages import field, fields
-
-DRIVER = "gpu.nvidia.com"
 
 
 def claims_in(request):
@@ -26,7 +24,7 @@ def service(name, **methods):
     return grpc.method_handlers_generic_handler(name, handlers)
 
 
-def main(socket, prepared_folder, kubeconfig):
+def main(driver, socket, prepared_folder, kubeconfig):
     def prepare(request, context):
         answer = b""
         for namespace, uid, name in claims_in(request):
@@ -34,7 +32,7 @@ def main(socket, prepared_folder, kubeconfig):
             claim = subprocess.check_output(["kubectl", f"--kubeconfig={kubeconfig}", *get])
             (given,) = json.loads(claim)["status"]["allocation"]["devices"]["results"]
             Path(prepared_folder, name).write_text("GPU" + given["device"].removeprefix("gpu"))
-            parts = [given["request"], given["pool"], given["device"], f"{DRIVER}/claim={uid}"]
+            parts = [given["request"], given["pool"], given["device"], f"{driver}/claim={uid}"]
             device = b"".join(field(number, part) for number, part in enumerate(parts, 1))
             answer += field(1, field(1, uid) + field(2, field(1, device)))
         return answer
@@ -44,7 +42,7 @@ def main(socket, prepared_folder, kubeconfig):
             Path(prepared_folder, name).unlink(missing_ok=True)
         return b"".join(field(1, field(1, uid) + field(2, "")) for _, uid, _ in claims_in(request))
 
-    about = field(1, "DRAPlugin") + field(2, DRIVER) + field(4, "v1.DRAPlugin")
+    about = field(1, "DRAPlugin") + field(2, driver) + field(4, "v1.DRAPlugin")
     registration = service(
         "pluginregistration.Registration",
         GetInfo=lambda *_: about,

@@ -25,6 +25,7 @@ NOTEBOOK = "localhost/notebook:test"
 USER_SCHEDULER = "localhost/user-scheduler:test"
 NETWORK_TOOLS = "localhost/network-tools:test"
 DRIVER_FOLDER = "/usr/local/nvidia/lib64"
+ROCM_FOLDER = "/opt/rocm/lib"
 
 PYTHON = "3.12"
 SITE_PACKAGES = f"opt/conda/lib/python{PYTHON}/site-packages"

@@ -13,7 +13,8 @@ from tests.kubernetes.cluster import images, network, tools
 
 HERE = Path(__file__).parent
 CGROUPS = Path("/sys/fs/cgroup")
-DRA_DRIVER = "gpu.nvidia.com"
+NVIDIA_DRA, AMD_DRA = "gpu.nvidia.com", "gpu.amd.com"
+_WHOLE_CARD_TYPES = {NVIDIA_DRA: "gpu", AMD_DRA: "amdgpu"}
 
 CONTAINERD_CONFIG = """\
 version = 2
@@ -51,12 +52,12 @@ def _own_cgroups():
 
 
 class Node:
-    def __init__(self, control, folder, number, labels, devices, claimable=()):
-        """`devices` maps each resource name to its devices' simulators. Those in `claimable` are
-        handed out by DRA instead."""
+    def __init__(self, control, folder, number, labels, devices, claimable, cards):
+        """`devices` maps each resource to its devices' names, and `claimable` each DRA driver to
+        its cards' UUIDs. `cards` has the simulator of each card in the cluster, by UUID."""
         self.control, self.network, self.folder = control, control.network, folder
         self.name, self.labels, self.devices = folder.name, labels, devices
-        self.claimable = claimable
+        self.claimable, self._cards = claimable, cards
         self.address = f"10.244.0.{1 + number}"
         self._first_pod = 100 * number - 80
         self._cgroups = {
@@ -89,35 +90,37 @@ class Node:
         )
         plugins = self.folder / "lib/kubelet/device-plugins"
         tools.until(f"the kubelet of {self.name}", (plugins / "kubelet.sock").exists)
-        for name, cards in self.devices.items():
+        for name, devices in self.devices.items():
             self.network.start(
                 f"{self.name}-devices",
-                *(sys.executable, HERE / "device_plugin.py", plugins, name),
-                *(machine.cards[0].uuid for machine in cards),
+                *(sys.executable, HERE / "device_plugin.py", plugins, name, *devices),
             )
-        if self.claimable:
-            self._start_dra_driver()
+        for driver in self.claimable:
+            self._start_dra_driver(driver)
 
-    def _start_dra_driver(self):
+    def _start_dra_driver(self, driver):
         registry = self.folder / "lib/kubelet/plugins_registry"
         tools.until(f"the plugins' registry of {self.name}", registry.exists)
         self.network.start(
             f"{self.name}-dra",
-            *(sys.executable, HERE / "dra_driver.py", registry / "dra.sock"),
+            *(sys.executable, HERE / "dra_driver.py", driver, registry / f"{driver}.sock"),
             *(self.folder / "prepared", self.control.kubeconfig),
         )
 
     def offer_claimable_cards(self):
         """Only once the node is ready, since a kubelet that starts removes its node's offers."""
-        offer = {
-            "driver": DRA_DRIVER,
-            "nodeName": self.name,
-            "pool": {"name": self.name, "generation": 1, "resourceSliceCount": 1},
-            "devices": [{"name": machine.cards[0].uuid.lower()} for machine in self.claimable],
-        }
-        for kind, spec in {"DeviceClass": {}, "ResourceSlice": offer}.items():
-            named = {"kind": kind, "metadata": {"name": DRA_DRIVER}}
-            self.control.apply({"apiVersion": "resource.k8s.io/v1", **named, "spec": spec})
+        for driver, uuids in self.claimable.items():
+            whole = {"attributes": {"type": {"string": _WHOLE_CARD_TYPES[driver]}}}
+            offer = {
+                "driver": driver,
+                "nodeName": self.name,
+                "pool": {"name": self.name, "generation": 1, "resourceSliceCount": 1},
+                "devices": [{"name": uuid.lower(), **whole} for uuid in uuids],
+            }
+            of_driver = {"selectors": [{"cel": {"expression": f'device.driver == "{driver}"'}}]}
+            for kind, spec in {"DeviceClass": of_driver, "ResourceSlice": offer}.items():
+                named = {"kind": kind, "metadata": {"name": driver}}
+                self.control.apply({"apiVersion": "resource.k8s.io/v1", **named, "spec": spec})
 
     def _write_runtime_config(self):
         values = {
@@ -130,9 +133,9 @@ class Node:
         (self.folder / "containerd.toml").write_text(CONTAINERD_CONFIG.format(**values))
         (self.folder / "runtime").write_text(RUNTIME.format(**values))
         (self.folder / "runtime").chmod(0o755)
-        machines = [m for each in (*self.devices.values(), self.claimable) for m in each]
-        cards = {machine.cards[0].uuid: str(machine.folder) for machine in machines}
-        described = {"cards": cards, "mount_at": images.DRIVER_FOLDER}
+        own = [name for each in (self.devices | self.claimable).values() for name in each]
+        cards = {name: str(self._cards[name].folder) for name in own if name in self._cards}
+        described = {"cards": cards, "cuda_at": images.DRIVER_FOLDER, "rocm_at": images.ROCM_FOLDER}
         if self.claimable:
             kubectl = tools.kubernetes_programs() / "kubectl"
             described["kubectl"] = [str(kubectl), f"--kubeconfig={self.control.kubeconfig}"]

@@ -1,22 +1,24 @@
 """Stands in for NVIDIA's container runtime, and for CDI, which Debian's containerd is too old for.
 
-Before runc creates a container, this mounts the simulated driver of the card that the container's
-resource claim or `NVIDIA_VISIBLE_DEVICES` names, and refuses an unknown card.
+Before runc creates a container, this mounts the simulated driver of the cards that the container's
+resource claims or `NVIDIA_VISIBLE_DEVICES` name, and refuses an unknown card. An AMD card's folder
+also has the kernel's files, and the ROCm that a real image would bring.
 """
 
 import json
 import os
 import subprocess
 import sys
+import tempfile
 
 
-def claimed_card(node, annotations):
-    """The UUID that `dra_driver.py` prepared for a claim that this container lists."""
+def claimed_cards(node, annotations):
+    """The UUIDs that `dra_driver.py` prepared for the claims that this container lists."""
     pod_name, container = (
         annotations.get(f"io.kubernetes.cri.{key}") for key in ("sandbox-name", "container-name")
     )
     if not container or not os.listdir(node["prepared"]):
-        return None
+        return
     namespace = annotations["io.kubernetes.cri.sandbox-namespace"]
     get = ["get", f"--namespace={namespace}", "--output=json", "pod", pod_name]
     pod = json.loads(subprocess.check_output([*node["kubectl"], *get]))
@@ -26,8 +28,19 @@ def claimed_card(node, annotations):
     (resources,) = (each["resources"] for each in containers if each["name"] == container)
     for claim in resources.get("claims", []):
         with open(os.path.join(node["prepared"], names[claim["name"]])) as file:
-            return file.read()
-    return None
+            yield file.read()
+
+
+def joined(folders, parent):
+    """One simulated machine with the card of each of these. Hard links keep it the same card."""
+    together = tempfile.mkdtemp(prefix="cards-", dir=parent)
+    os.chmod(together, 0o755)
+    for name in ("libcuda.so.1", "libnvidia-ml.so.1"):
+        os.link(f"{folders[0]}/{name}", f"{together}/{name}")
+    for number, folder in enumerate(folders):
+        for ending in ("", ".alive"):
+            os.link(f"{folder}/card0{ending}", f"{together}/card{number}{ending}")
+    return together
 
 
 def main(cards_path, *runc_arguments):
@@ -39,13 +52,19 @@ def main(cards_path, *runc_arguments):
     environment = dict(entry.split("=", 1) for entry in spec["process"]["env"])
     wanted = environment.get("NVIDIA_VISIBLE_DEVICES", "void")
     if "prepared" in node:
-        wanted = claimed_card(node, spec["annotations"]) or wanted
+        wanted = ",".join(claimed_cards(node, spec["annotations"])) or wanted
     if wanted in ("", "void", "none"):
         return
     # Each simulated driver has one card, so `all` shows one. That is enough to notice a leak.
-    folder = node["cards"][next(iter(node["cards"])) if wanted == "all" else wanted]
+    uuids = list(node["cards"])[:1] if wanted == "all" else wanted.split(",")
+    folders = [node["cards"][uuid] for uuid in uuids]
+    folder = joined(folders, os.path.dirname(cards_path)) if folders[1:] else folders[0]
+    is_amds = os.path.isdir(f"{folder}/amd")
+    place = node["rocm_at" if is_amds else "cuda_at"]
     mount = {"type": "bind", "source": folder, "options": ["rbind", "rw"]}
-    spec["mounts"].append({**mount, "destination": node["mount_at"]})
+    spec["mounts"].append({**mount, "destination": place})
+    if is_amds:
+        spec["process"]["env"].append(f"FRACSPAWNER_SYSFS_ROOT={place}/root")
     with open(spec_path, "w") as file:
         json.dump(spec, file)
 

@@ -7,13 +7,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from fracspawner.simulator import Machine, create
+from fracspawner.simulator import AmdCard, Machine, create
 from tests.kubernetes.cluster import images, tools
 from tests.kubernetes.cluster.control_plane import ControlPlane
 from tests.kubernetes.cluster.network import Network
-from tests.kubernetes.cluster.node import Node
+from tests.kubernetes.cluster.node import AMD_DRA, NVIDIA_DRA, Node
+from tests.support import rocm
 
-GPU, REPLICA = "nvidia.com/gpu", "nvidia.com/gpu.shared"
+GPU, REPLICA, NPU = "nvidia.com/gpu", "nvidia.com/gpu.shared", "aws.amazon.com/neuroncore"
 ZONE = "topology.kubernetes.io/zone"
 
 
@@ -28,8 +29,8 @@ class Cluster:
 
 @contextmanager
 def running_cluster():
-    """On node-a two cards, and a third for DRA. On node-b one card, and another as two
-    time-sliced replicas."""
+    """On node-a two cards, three NPU cores and, for DRA, a card of each vendor. On node-b one
+    card, and another as two time-sliced replicas."""
     tools.check_machine()
     with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
         # Short, since sockets' paths are limited to 107 bytes.
@@ -37,17 +38,24 @@ def running_cluster():
         stack.callback(shutil.rmtree, folder)
         stack.callback(_keep_logs, folder)
         (folder / "logs").mkdir()
-        cards = [create(folder / f"card{number}") for number in range(5)]
-        archives = pool.submit(_make_images, folder, cards[0].folder)
+        machines = [create(folder / f"card{number}") for number in range(5)]
+        archives = pool.submit(_make_images, folder, machines[0].folder)
+        amd = rocm.machine(folder / "amd-card", [AmdCard(vram_mib=16384)])
+        cards = {m.cards[0].uuid: m for m in machines} | {amd.amd_cards[0].uuid: amd}
+        uuids = list(cards)
         network = Network(folder / "logs", tools.kubernetes_programs())
         stack.callback(network.close)
         control = ControlPlane(folder / "control", network)
-        devices = {"a": {GPU: cards[:2]}, "b": {GPU: [cards[2]], REPLICA: [cards[3]] * 2}}
+        devices = {
+            "a": {GPU: uuids[:2], NPU: ["neuron0", "neuron1", "neuron2"]},
+            "b": {GPU: [uuids[2]], REPLICA: [uuids[3]] * 2},
+        }
         nodes = {}
         for number, zone in enumerate(devices, 1):
             labels = {ZONE: zone, "nvidia.com/gpu.product": "Tesla-T4"}
-            claimable = cards[4:] if zone == "a" else []
-            node = Node(control, folder / f"node-{zone}", number, labels, devices[zone], claimable)
+            claimable = {NVIDIA_DRA: [uuids[4]], AMD_DRA: [uuids[5]]} if zone == "a" else {}
+            home = folder / f"node-{zone}"
+            node = Node(control, home, number, labels, devices[zone], claimable, cards)
             nodes[node.name] = node
             stack.callback(node.power_off)
             node.boot()
@@ -57,7 +65,7 @@ def running_cluster():
         for node in nodes.values():
             tools.until(f"{node.name} to be ready", node.is_ready)
         nodes["node-a"].offer_claimable_cards()
-        yield Cluster(folder, control, nodes, {m.cards[0].uuid: m for m in cards})
+        yield Cluster(folder, control, nodes, cards)
 
 
 def _keep_logs(folder):
