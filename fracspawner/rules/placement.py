@@ -46,6 +46,8 @@ class CardCapacity:
     """One of them has been waiting long for its slice."""
     node: str | None = None
     """Cards that share it can be leased together. None if it is not known yet."""
+    least_compute_bp: int = 0
+    """What even a smaller share takes of it: on an AMD card, one group of compute units."""
 
     def holds(self, shape: Shape) -> int:
         """How many more of these it can take. Of a shape with several cards, it takes one part."""
@@ -59,7 +61,7 @@ class CardCapacity:
             (self.slots, 1),
             # A desktop that holds a little of a card does not keep it from being dedicated.
             (self.vram_mib, shape.vram_mib * 9 // 10 if shape.dedicated else shape.vram_mib),
-            (self.compute_bp, shape.compute_bp),
+            (self.compute_bp, max(shape.compute_bp, self.least_compute_bp)),
             (self.cpu_milli * shape.cards, shape.cpu_milli),
             (self.ram_mib * shape.cards, shape.ram_mib),
         )
@@ -107,7 +109,7 @@ class CardCapacity:
             self.slots -= count
             self.slices += count
             self.vram_mib -= count * shape.vram_mib
-            self.compute_bp -= count * shape.compute_bp
+            self.compute_bp -= count * max(shape.compute_bp, self.least_compute_bp)
 
     @property
     def load(self) -> float:

@@ -22,6 +22,15 @@ def end_of_day(day, zone):
     return datetime.combine(following, time(), ZoneInfo(zone)).timestamp()
 
 
+def decoded(column):
+    """SQLite gives JSON as text."""
+    return json.loads(column) if isinstance(column, str) else column
+
+
+def card_ids(lease):
+    return [lease.card_id, *decoded(lease.other_card_ids)]
+
+
 class Checker:
     """Call it after every step. It remembers, to see that history is never rewritten."""
 
@@ -38,6 +47,7 @@ class Checker:
         entries, leases = rows("entries"), {lease.id: lease for lease in rows("leases")}
         self.history_stands(entries, leases)
         self.no_card_is_overpromised(rows("cards"), leases.values())
+        self.cards_are_of_one_pool_and_node(rows("cards"), leases.values())
         self.servers_and_leases_agree(rows("servers"), leases, rows("tickets", "1"))
         self.attachments_follow_their_homes(leases)
         self.deadlines_are_for_the_living(rows("deadlines"), leases)
@@ -61,7 +71,7 @@ class Checker:
     def no_card_is_overpromised(self, cards, leases):
         """A slice that is held for someone may be in the place of their own, until that stops."""
         for card in cards:
-            here = [x for x in leases if x.card_id == card.id and x.state in PLACED]
+            here = [x for x in leases if x.state in PLACED and card.id in card_ids(x)]
             assert card.state != "gone" or all(x.state == "stopping" for x in here), here
             held = [x for x in here if x.state == "held" and not (x.seat_id or x.home_id)]
             serving = [x for x in here if x.server_id]
@@ -70,6 +80,14 @@ class Checker:
                 self.fits(
                     card, [x for x in here if not (x in later_or_sooner and x.person_id in both)]
                 )
+
+    def cards_are_of_one_pool_and_node(self, cards, leases):
+        cards = {card.id: card for card in cards}
+        for lease in (x for x in leases if x.state in PLACED and x.card_id):
+            theirs = [cards[card_id] for card_id in set(card_ids(lease))]
+            assert len(theirs) == lease.cards and {x.pool for x in theirs} == {lease.pool}, lease
+            nodes = {decoded(card.details).get("node") for card in theirs}
+            assert len(nodes - {None}) <= 1, theirs
 
     def fits(self, card, here):
         slices = [x for x in here if not x.on_demand]

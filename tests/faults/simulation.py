@@ -1,6 +1,6 @@
 """Random histories of a course: `python -m tests.faults.simulation COUNT [FIRST_SEED]`.
 
-Those with odd seeds have on-demand servers too.
+Those with odd seeds have on-demand servers too, and half of those several pools and cards.
 """
 
 import asyncio
@@ -14,6 +14,7 @@ from unittest import mock
 
 from tests.faults.history import History
 from tests.faults.on_demand import OnDemandHistory
+from tests.faults.pools import PoolsHistory
 
 
 class Errors(logging.Handler):
@@ -48,7 +49,7 @@ def simulate(seed, folder, database_url=None, kind=History):
 def main(count=2000, first=0):
     seen = Counter()
     for number in range(first, first + count):
-        kind = OnDemandHistory if number % 2 else History
+        kind = (History, OnDemandHistory, History, PoolsHistory)[number % 4]
         # In memory where that can be had: a crash here is the process's, and never the disk's.
         with tempfile.TemporaryDirectory(
             dir="/dev/shm" if Path("/dev/shm").is_dir() else None

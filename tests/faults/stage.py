@@ -204,6 +204,7 @@ class Stage:
     def __init__(self, settings, chance, now):
         self.settings, self.chance, self.now = settings, chance, now
         self.hub, self.service = Hub(self), None
+        self.fleet = Cards()
         self.loss, self.turns, self.seen = 0.0, 0, Counter()
 
     def unlucky(self):
@@ -212,7 +213,7 @@ class Stage:
     async def boot(self):
         await self.halt()
         self.service = Service(
-            self.settings, Keys("secret"), CrashingRunner(self), self.hub, Cards()
+            self.settings, Keys("secret"), CrashingRunner(self), self.hub, self.fleet
         )
         self.service.watching_since = self.now
         self.service.cards_found.set()

@@ -6,6 +6,7 @@ from sqlalchemy import text
 from tests.faults.checker import Checker
 from tests.faults.history import History
 from tests.faults.on_demand import OnDemandHistory
+from tests.faults.pools import PoolsHistory
 from tests.faults.simulation import simulate
 from tests.support.world import HOUR, course
 
@@ -23,6 +24,14 @@ def test_they_hold_with_a_gpu_on_demand(tmp_path):
         (folder := tmp_path / str(seed)).mkdir()
         seen += simulate(seed, folder, kind=OnDemandHistory)
     assert seen["gates attached to one that wakes"] and seen["gates waiting to one that wants"]
+
+
+def test_they_hold_with_several_pools_and_cards(tmp_path):
+    seen = Counter()
+    for seed in range(3, 24, 4):
+        (folder := tmp_path / str(seed)).mkdir()
+        seen += simulate(seed, folder, kind=PoolsHistory)
+    assert seen["runs on two cards"] and seen["runs in a later pool"]
 
 
 @pytest.mark.parametrize("seed", range(30, 33))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import dropwhile
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState, LineView
@@ -126,7 +125,7 @@ def _serve_in_order(tx: Tx, free: Pools, order: Order) -> None:
         before, wish = free.copy() if may_pass else None, line.wish_of(tx, lease, free)
         _serve_one(tx, lease, wish, free)
         if before is not None and lease.state == LeaseState.HELD:
-            own, *behind = dropwhile(lambda waiter: waiter.lease_id != lease.id, order)
+            own, *behind = order[[waiter.lease_id for waiter in order].index(lease.id) :]
             lease.set_went_ahead(line.priority_helps(tx, before, behind, wish, own.queued_at))
 
 

@@ -14,7 +14,7 @@ from fracspawner.messages.common import CardState, LeaseState
 from fracspawner.rules.on_demand import LONG_WAIT_S
 from fracspawner.rules.placement import UNLIMITED, CardCapacity, PoolCapacity
 from fracspawner.rules.pools import Placement, Pools
-from fracspawner.service.leases import lifecycle
+from fracspawner.service.leases import compute_units, lifecycle
 from fracspawner.settings import Pool
 from fracspawner.store.tables import HELD_CARDS, PLACED, SERVING, Card, Lease, takes_slices
 from fracspawner.store.transaction import Tx
@@ -179,6 +179,7 @@ def _of_cards(
         for room in found.cards:
             if room.card_id in lease.other_card_ids and lease.id not in without:
                 room.add(lease.shape)
+    compute_units.count_whole_groups(tx, pool_id, found, without)
     has_choice = found.can_request or tx.settings.spilling_profiles([pool_id])
     if has_choice and any(room.homes for room in found.cards):
         waited_for = set(tx.run(_LONG_WAITED_FOR, since=tx.now - LONG_WAIT_S))
@@ -246,3 +247,4 @@ def assign(tx: Tx, lease: Lease, placement: Placement) -> None:
         lease.vram_mib += min(room.vram_mib for room in rooms)
         for room in rooms:
             room.vram_mib = 0
+    compute_units.give(tx, lease)

@@ -11,7 +11,7 @@ from fracspawner.messages.common import EndReason, LeaseState
 from fracspawner.rules import causes
 from fracspawner.rules.causes import ON_REQUEST, TICKET_CAUSES, Cause
 from fracspawner.service.billing import grants, ledger
-from fracspawner.service.leases import attachments, seating
+from fracspawner.service.leases import attachments, compute_units, seating
 from fracspawner.service.runtime import outcomes
 from fracspawner.settings import Autostop
 from fracspawner.store.tables import QUEUED, SERVING, Entry, EntryKind, Lease, Server, ServerState
@@ -75,6 +75,7 @@ def start(tx: Tx, lease: Lease, server_name: str, start_id: str) -> Server:
             **dict(limits_of(tx, lease)),
         )
         lease.state = LeaseState.STARTING
+        compute_units.give(tx, lease)
     return lease.server
 
 

@@ -156,7 +156,7 @@ def held_for_absent(tx: Tx, pool_ids: Collection[str]) -> list[Lease]:
 
 
 def keep_or_pass_on(tx: Tx, held: Lease, free: Pools) -> None:
-    """For one of `held_for_absent`. `free` is what is left now that the present have been served."""
+    """For one of `held_for_absent`. `free` is what the present have left."""
     rooms = free[held.pool or ""].rooms_of(held.card_ids)
     if all(room.holds(held.shape) for room in rooms):
         for room in rooms:

@@ -65,6 +65,8 @@ def relocate(tx: Tx, lease: Lease, why: str) -> None:
         ]
         lease.avoided = sorted({*lease.avoided, card.id, *beside})
     move(tx, lease, why, onward_only=card is None)
+    if card is None and lease.server is not None and lease.server.end_cause == Cause.START_FAILED:
+        lifecycle.correct_cause(lease.server, Cause.NO_NODE, why)
 
 
 def move(tx: Tx, lease: Lease, why: str, *, onward_only: bool = False) -> None:
