@@ -41,6 +41,8 @@ class ServedCard:
         )
 
     def sample_memory(self) -> Sample:
+        if not self._card.is_listed():
+            self._card = _find(self.reading.uuid, _cards())
         card = self._card
         if (used_bytes := card.used_bytes()) is None:
             raise CardError(f"the driver does not give the memory of {card.model}")
@@ -54,7 +56,7 @@ class ServedCard:
 
     def sample(self) -> Sample:
         """A process's percent is the part of the compute units that it fills at this instant."""
-        card, sample = self._card, self.sample_memory()
+        sample, card = self.sample_memory(), self._card
         units = {pid: card.occupied_units(pid) for pid in sample.process_bytes or ()}
         percents = None
         if sample.process_bytes is not None and None not in units.values():
@@ -76,9 +78,13 @@ def open_card(uuid: str | None) -> ServedCard:
         if len(here := [card for card in cards if card.has_render_node]) != 1:
             raise CardError(f"the agent should see exactly one card, and sees {len(here)}")
         return ServedCard(here[0], cards)
+    return ServedCard(_find(uuid, cards), cards)
+
+
+def _find(uuid: str, cards: list[kfd.KfdCard]) -> kfd.KfdCard:
     if (card := next((card for card in cards if card.uuid == uuid), None)) is None:
         raise CardError(f"the driver no longer lists the card {uuid}", lost=True)
-    return ServedCard(card, cards)
+    return card
 
 
 def survey() -> tuple[list[CardReading], list[str]]:

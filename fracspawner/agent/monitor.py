@@ -212,7 +212,7 @@ class CardMonitor:
                 continue
             if (lease_id := owners[pid]) in placed:
                 self._percent[lease_id] += percent
-                # A library that does not time its work sends the agent no report of it.
+                # A library that does not time its work cannot say that a kernel still runs.
                 if lease_id not in reporting or not self.tenants.takes_turns:
                     placed[lease_id].worked(now)
             if lease_id not in reporting:

@@ -13,7 +13,7 @@ from typing import Any
 
 from jupyterhub.auth import Authenticator
 from jupyterhub.spawner import SimpleLocalProcessSpawner
-from traitlets import Unicode
+from traitlets import List, Unicode
 from traitlets.config import Config
 
 import fracspawner
@@ -22,6 +22,8 @@ from fracspawner.demo.plan import ADMIN, LOOPBACK, Plan
 from fracspawner.settings import Settings
 
 TOUR = Path(__file__).with_name("tour.ipynb")
+_NOTEBOOKS = {"nvidia": (TOUR.name, "pytorch.ipynb"), "amd": ("amd.ipynb",)}
+"""For each vendor's cards, the tour and then any others."""
 _NEWS_SETTINGS = (
     ".jupyter/lab/user-settings/@jupyterlab/apputils-extension/notification.jupyterlab-settings"
 )
@@ -46,8 +48,10 @@ class DemoAuthenticator(Authenticator):
 
 
 class DemoSpawner(SimpleLocalProcessSpawner):
+    notebooks = List(Unicode()).tag(config=True)
+
     async def start(self) -> Any:
-        for name, text in _home_files().items():
+        for name, text in _home_files(self.notebooks).items():
             path = Path(self.home_dir, name)
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -55,12 +59,12 @@ class DemoSpawner(SimpleLocalProcessSpawner):
         return await super().start()
 
 
-def _home_files() -> dict[str, str]:
+def _home_files(notebooks: list[str]) -> dict[str, str]:
     """What a home starts with. A file that is there already is the user's, and is kept."""
     return {
         _NEWS_SETTINGS: json.dumps({"fetchNews": "false", "checkForUpdates": False}),
         ".profile": _PROFILE,
-        **{path.name: path.read_text() for path in TOUR.parent.glob("*.ipynb")},
+        **{name: TOUR.with_name(name).read_text() for name in notebooks},
     }
 
 
@@ -94,7 +98,10 @@ def configure_stock_hub(c: Config, plan: Plan) -> None:
     c.DemoSpawner.home_dir_template = homes + "/{username}"
     c.Spawner.cmd = [sys.executable, "-m", "jupyterhub.singleuser"]
     c.Spawner.args = ["--allow-root"] if os.geteuid() == 0 else []
-    c.Spawner.default_url = f"/lab/tree/{TOUR.name}" if TOUR.exists() else "/lab"
+    vendors = plan.vendors or {"nvidia"}
+    notebooks = [name for vendor in _NOTEBOOKS if vendor in vendors for name in _NOTEBOOKS[vendor]]
+    c.DemoSpawner.notebooks = notebooks
+    c.Spawner.default_url = f"/lab/tree/{notebooks[0]}"
     c.Spawner.http_timeout = 120
     c.Spawner.environment = {
         **plan.driver_environment,

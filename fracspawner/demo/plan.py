@@ -70,6 +70,10 @@ class Plan:
         return RestClient(self.url, f"token {self.token}", timeout_s)
 
     @property
+    def vendors(self) -> set[str]:
+        return {pool.vendor for pool in settings_files.load(self.settings).pools.values()}
+
+    @property
     def config_file(self) -> Path:
         return Path(self.folder, "jupyterhub_config.py")
 
@@ -98,24 +102,29 @@ def prepare(
     simulate: bool = False,
     login_hint: str | None = None,
     frameworks: bool = False,
+    amd: bool = False,
+    rocm: Path | None = None,
 ) -> Plan:
     """`run_dir` is an empty folder with a short path. Port 0 is any free one.
 
-    With `frameworks`, those that this Python has are made to run on simulated cards too.
+    With `frameworks`, those that this Python has are made to run on simulated cards too, and AMD's
+    runtime is installed if a pool needs it and `rocm` does not hold it. `amd` picks the example.
     """
     if not re.fullmatch(r"[\w.~%@+/-]*", base_url, re.ASCII) or ".." in base_url.split("/"):
         raise UserError(f"--base-url: got {shown(base_url)}; expected a path such as /demo/")
-    settings = settings or _example(folder)
+    settings = settings or _example(folder, "example-amd.yaml" if amd else "example.yaml")
     data = settings_files.dump(settings)
     service = data.setdefault("service", {})
     proxy_command = proxy.command(default_cache=folder)
     names, driver_environment = [] if simulate else cards.real(settings), {}
     framework_environment = {}
     if not names:
-        machine = cards.simulate(settings, run_dir / "cards", identity=str(folder))
-        names = [card.name for card in machine.cards]
-        driver_environment = {_LOADER_PATH: machine.environment(os.environ)[_LOADER_PATH]}
-        if frameworks:
+        if frameworks and rocm is None and cards.has_amd(settings):
+            rocm = cards.amd_runtime(Path(os.environ.get(proxy.CACHE_VARIABLE) or folder))
+        machine = cards.simulate(settings, run_dir / "cards", identity=str(folder), rocm=rocm)
+        names = [card.name for card in machine.cards] + [card.name for card in machine.amd_cards]
+        driver_environment = machine.environment({_LOADER_PATH: os.environ.get(_LOADER_PATH, "")})
+        if frameworks and machine.cards:
             framework_environment = cards.framework_environment(run_dir / "runtime")
     port, hub_port, proxy_api_port, service_port = _free_ports(port, 0, 0, service.get("port", 0))
     service |= {"host": LOOPBACK, "port": service_port, "url": None, "run_dir": str(run_dir)}
@@ -146,10 +155,10 @@ def write_private(path: Path, data: dict[str, Any]) -> None:
     replace_file(path, json.dumps(data, indent=2).encode(), 0o600)
 
 
-def _example(folder: Path) -> Settings:
-    path = folder / "example.yaml"
+def _example(folder: Path, name: str) -> Settings:
+    path = folder / name
     if not path.exists():
-        path.write_text(example.settings_text(datetime.now(UTC).date()))
+        path.write_text(example.settings_text(datetime.now(UTC).date(), name))
     return settings_files.load(path)
 
 

@@ -179,7 +179,8 @@ def _welcome(plan: Plan) -> str:
             for role, names in people.items()
         },
         "Cards": ", ".join(f"{count} x {name}" for name, count in Counter(plan.cards).items()),
-        "PyTorch": _about_pytorch(plan),
+        "AMD": "Open amd.ipynb. This has not run on a real card." if "amd" in plan.vendors else "",
+        "PyTorch": _about_pytorch(plan) if "nvidia" in plan.vendors else "",
         "Data, log": plan.folder,
     }
     table = "".join(f"  {label:<10} {value}\n" for label, value in rows.items() if value)

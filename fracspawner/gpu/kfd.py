@@ -29,6 +29,8 @@ class KfdError(RuntimeError):
 @dataclass(frozen=True)
 class KfdCard:
     root: Path
+    node: Path
+    """Its folder in the topology."""
     gpu_id: int
     """What the driver calls it in the files of processes."""
     uuid: str | None
@@ -60,6 +62,10 @@ class KfdCard:
     def has_render_node(self) -> bool:
         """False in a container that was given another of the machine's cards."""
         return on_machine(self.render_node, self.root).exists()
+
+    def is_listed(self) -> bool:
+        """False once it has gone, and also when the driver has numbered its nodes anew."""
+        return _number(self.node / "gpu_id") == self.gpu_id
 
     def used_bytes(self) -> int | None:
         """By everything: the driver, a desktop, and the processes that `processes` lists."""
@@ -138,6 +144,7 @@ def _card(root: Path, node: Path) -> KfdCard | None:
     gfx_version = values.get("gfx_target_version", 0)
     return KfdCard(
         root=root,
+        node=node,
         gpu_id=int((node / "gpu_id").read_text()),
         uuid=f"GPU-{unique_id:016x}" if unique_id else None,
         model=_model(root, minor, values.get("device_id", 0)) or f"AMD {_gfx_name(gfx_version)}",

@@ -53,8 +53,8 @@ class FracMixin(FormMixin, Spawner):
 
     place_timeout = Integer(
         900,
-        help="Seconds that a start waits for its card, as when a cluster must grow. This wait is "
-        "free, and outside `start_timeout`.",
+        help="Seconds that a start waits for its card, as when a cluster must grow, in each of "
+        "its profile's pools. This wait is free, and outside `start_timeout`.",
     ).tag(config=True)
 
     user_options: Any = AnyTrait()
@@ -296,10 +296,13 @@ class FracMixin(FormMixin, Spawner):
                 raise Refused(Reason.NO_CARD, f"{message} ({waiting_for})", 503)
             self.say(waiting_for)
             await asyncio.sleep(0.5)
+            pool = grant.place.pool
             try:
                 grant = await self.service.lease(grant.lease_id)
             except ServiceUnavailable:
                 await asyncio.sleep(2)
+            if grant.place and grant.place.pool != pool:
+                deadline = time.monotonic() + self.place_timeout
         if grant.state in (LeaseState.STOPPING, LeaseState.ENDED):
             raise Refused(
                 Reason.LEASE_ENDED, "The slice was withdrawn before the start. Try again.", 409

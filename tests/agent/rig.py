@@ -23,6 +23,7 @@ from pathlib import Path
 from fracspawner import simulator
 from fracspawner import slice as slices
 from fracspawner.messages.agent import AgentOrders, AgentReport, SliceOrder
+from tests.support import rocm
 
 ROOT = Path(__file__).resolve().parents[2]
 JOB = Path(__file__).with_name("job.py")
@@ -107,6 +108,7 @@ class Rig:
         self._prelude = prelude
         self._cards_before = cards_before
         self._spec, self._tcp, self._variables = card or simulator.Card(), tcp, variables or {}
+        self.vendor = "amd" if isinstance(card, simulator.AmdCard) else "nvidia"
         self.orders = AgentOrders(next_report_s=0.25)
         self.reports = []
         self.answered = None
@@ -118,8 +120,9 @@ class Rig:
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="frac-"))
-        self.machine = simulator.create(self.folder / "cards", [*self._cards_before, self._spec])
-        self.card = self.machine.cards[-1]
+        create = rocm.machine if self.vendor == "amd" else simulator.create
+        self.machine = create(self.folder / "cards", [*self._cards_before, self._spec])
+        self.card = (self.machine.amd_cards if self.vendor == "amd" else self.machine.cards)[-1]
         self._base = self.machine.environment(os.environ | {"PYTHONPATH": str(ROOT)})
         self.address = f"unix:{self.folder}/agent.sock"
         if self._tcp:
@@ -150,6 +153,7 @@ class Rig:
             "FRACSPAWNER_CARD_ID": "card1",
             "FRACSPAWNER_CARD_KEY": "the-key",
             "FRACSPAWNER_CARD_UUID": self.card.uuid if self._cards_before else "",
+            "FRACSPAWNER_VENDOR": self.vendor,
             "FRACSPAWNER_AGENT_LISTEN": self.address,
             "FRACSPAWNER_PARENT_PID": str(os.getpid()),
         }
@@ -202,7 +206,8 @@ class Rig:
         if lease.lease_id not in self._slices:
             limits = slices.Limits(
                 card_uuid=self.card.uuid,
-                context_mib=self.reports[0].context_mib or self.card.context_mib,
+                vendor=self.vendor,
+                context_mib=self.reports[0].context_mib or getattr(self.card, "context_mib", None),
                 agent_address=self.address,
                 agent_key=lease.key,
                 on_demand=lease.gate is not None,

@@ -28,8 +28,9 @@ import requests
 from fracspawner import settings as settings_files
 from fracspawner.backends.local.keeper import built_keeper
 from fracspawner.demo import plan, proxy
+from fracspawner.demo.cards import has_amd
 from fracspawner.simulator import Machine
-from tests.support import needs
+from tests.support import needs, rocm
 from tests.support.kernel import Kernel
 
 TOOLS = Path(__file__).resolve().parents[2] / ".tools"
@@ -128,8 +129,14 @@ class Hub:
         shutil.rmtree(self.run_dir, ignore_errors=True)
 
     def _launch(self):
+        runtime = rocm.runtime() if self._settings and has_amd(self._settings) else None
         self.plan = plan.prepare(
-            self.folder, self.run_dir, self._settings, base_url=self._base_url, simulate=True
+            self.folder,
+            self.run_dir,
+            self._settings,
+            base_url=self._base_url,
+            simulate=True,
+            rocm=runtime,
         )
         self.machine = Machine(self.run_dir / "cards")
         self.url, self.password, self.token = self.plan.url, self.plan.password, self.plan.token

@@ -47,8 +47,8 @@ def count_whole_groups(tx: Tx, pool_id: str, free: PoolCapacity, without: Collec
     """Have each share count as at least one group of units, in what the pool's cards have free."""
     if tx.settings.pools[pool_id].vendor != "amd":
         return
-    least_by_card = {
-        card_id: compute_units.least_share_bp(units, step or 1)
+    least_by_card: dict[str | None, int] = {
+        card_id: compute_units.least_share_bp(units or 1, step or 1)
         for card_id, units, step in tx.db.execute(_CARDS, {"pool": pool_id})
     }
     coarsest_bp = max(least_by_card.values(), default=0)
