@@ -48,7 +48,7 @@ _TAKEN = (
     *(case((~Lease.on_demand, each)) for each in (1, Lease.vram_mib, Lease.compute_bp)),
     *(case((Lease.on_demand, each)) for each in (1, Lease.vram_mib)),
     *(case((Lease.home_id.is_not(None), x)) for x in (1, Lease.vram_mib, Lease.compute_bp)),
-    *(Lease.dedicated, Lease.cpu_milli, Lease.ram_mib, Lease.parking_mib, Lease.cards - 1),
+    *(Lease.dedicated, Lease.cpu_milli, Lease.ram_mib, Lease.parking_mib),
 )
 _NOT_WITHOUT = Lease.id.not_in(bindparam("without", expanding=True))
 _LOAD = select(*(func.sum(cast(column, Integer)) for column in _TAKEN)).where(
@@ -130,7 +130,12 @@ def of_pool(tx: Tx, pool_id: str, *without: str) -> PoolCapacity:
     """What the pool has free now, or would have if the leases with these ids had ended."""
     values = {"pool": pool_id, "without": without or [""]}
     if not tx.settings.pools[pool_id].direct:
-        return _of_cards(tx, pool_id, tx.db.execute(_CARDS_LOADED, values).all(), without)
+        capacity = _of_cards(tx, pool_id, tx.db.execute(_CARDS_LOADED, values).all(), without)
+        for lease in with_several_cards(tx):
+            for room in capacity.cards:
+                if room.card_id in lease.other_card_ids and lease.id not in without:
+                    room.add(lease.shape)
+        return capacity
     capacity = without_leases(tx, pool_id)
     _take_load(capacity.cards[0], tx.db.execute(_PLACES_LOAD, values).one())
     return capacity
@@ -158,7 +163,6 @@ def _of_cards(
     pool, one_machine = tx.settings.pools[pool_id], backend_of(tx.settings).one_machine
     found = _growth(tx, pool_id, len(rows))
     coming = {row.group_id for row in rows if row.state == CardState.REQUESTED} - {None}
-    has_several = False
     for row in rows:
         card_id, vram_mib, context_mib, outside_mib, state, error, noisy, cordoned, *rest = row
         group_id, node, *load = rest
@@ -170,15 +174,10 @@ def _of_cards(
         room.node = "" if one_machine else group_id if group_id in coming else node
         if load:
             _take_load(room, load)
-            has_several = has_several or bool(load[-1])
         if takes_slices(state, error, noisy, cordoned):
             found.cards.append(room)
         elif room.homes and not error:
             found.closed.append(room)
-    for lease in with_several_cards(tx) if has_several else ():
-        for room in found.cards:
-            if room.card_id in lease.other_card_ids and lease.id not in without:
-                room.add(lease.shape)
     compute_units.count_whole_groups(tx, pool_id, found, without)
     has_choice = found.can_request or tx.settings.spilling_profiles([pool_id])
     if has_choice and any(room.homes for room in found.cards):
@@ -190,7 +189,7 @@ def _of_cards(
 
 def _take_load(room: CardCapacity, load: Sequence[Any]) -> None:
     """Given a row of `_LOAD`, whose sums are NULL where there is nothing to add up."""
-    slices, vram, compute, homes, homes_vram, *attached, dedicated, cpu, ram, parking, _ = (
+    slices, vram, compute, homes, homes_vram, *attached, dedicated, cpu, ram, parking = (
         n or 0 for n in load
     )
     room.attached = (attached[0], attached[1], attached[2])
