@@ -36,6 +36,7 @@ from pydantic import (
 )
 
 from fracspawner.messages.common import Message, Meter, Refusal
+from fracspawner.messages.devices import Device
 from fracspawner.messages.public import MAX_NAMES, Page
 from fracspawner.settings.courses import Day
 from fracspawner.settings.values import Cores, Id, Login, Percent, Section, Size, Text
@@ -177,6 +178,17 @@ class Shortage(Message):
     course_pays: float
 
 
+class PoolSeats(Message):
+    """The part of a lab that is in one pool."""
+
+    pool: str
+    device: Device
+    """What each of these seats has."""
+    seats: int
+    cards: int | None
+    """How many they take. None in a pool with counted places."""
+
+
 class Sitting(Message):
     """One date of a lab, in a preview."""
 
@@ -185,9 +197,11 @@ class Sitting(Message):
     end: datetime
     cost: float
     places: int | None
-    """How many such seats the pool can give beside the labs that overlap. None for no limit."""
+    """How many such seats the pools can give beside the labs that overlap. None for no limit."""
     overlapping: int
-    """Seats that those labs have in the pool."""
+    """Seats that those labs have in the pools."""
+    split: list[PoolSeats] = []
+    """Where the class would sit, in order of preference. Seats that do not fit are left out."""
 
 
 class Preview(Message):
@@ -222,7 +236,7 @@ class Preview(Message):
     """None for a profile with no slice, and in a pool with counted places."""
     dates: list[Sitting]
     sittings: int | None
-    """In how many sittings the class fits the pool: 1 if all at once, None if no seat does."""
+    """In how many sittings the class fits the pools: 1 if all at once, None if no seat does."""
     affordable_dates: int
     clashes: list[str]
     """Students who are in another lab at the time. They get this seat when that one ends."""
@@ -275,6 +289,8 @@ class LabDetail(Message):
     exam: bool
     course_pays: bool
     seats: int
+    split: list[PoolSeats] = []
+    """For a profile with several pools: where its seats are booked or, from the warm-up, placed."""
     price: float
     """Credits an hour for each seat, as it was when booked."""
     charged: float
@@ -329,6 +345,8 @@ class SeatView(Message):
     """The last lease that ran on the seat. To refund the seat, refund that."""
     lease: str | None = None
     """With the fields below: of the server that the student works in, their own slice included."""
+    pool: str | None = None
+    device: Device | None = None
     card: str | None = None
     vram_mib: int | None = None
     vram_used_mib: int | None = None

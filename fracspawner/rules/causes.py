@@ -28,6 +28,8 @@ class Cause(StrEnum):
     EXITED = "exited", EndReason.USER
     VANISHED = "vanished", EndReason.USER, "It was found to be no longer running."
     START_FAILED = "start_failed", EndReason.START_FAILED
+    NO_NODE = "no_node", EndReason.START_FAILED
+    """Its pod found no node, in a pool with counted places."""
     IDLE = "idle", EndReason.IDLE
     GPU_UNUSED = (
         "gpu_unused",

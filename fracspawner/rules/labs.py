@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from fracspawner.errors import Refused
 from fracspawner.messages.reasons import Reason
-from fracspawner.rules.placement import CardCapacity, PoolCapacity
+from fracspawner.rules.placement import CardCapacity, PoolCapacity, by_node
 from fracspawner.rules.prices import Shape
 
 LEAST_LEAD_S = 600
@@ -150,7 +150,7 @@ class Fit:
 
 
 def _largest_first(bookings: Iterable[Booking]) -> list[Booking]:
-    return sorted(bookings, key=lambda b: (-b.shape.vram_mib, -b.shape.compute_bp))
+    return sorted(bookings, key=lambda b: (-b.shape.cards, -b.shape.vram_mib, -b.shape.compute_bp))
 
 
 def _put(room: CardCapacity, shape: Shape, most: int) -> int:
@@ -162,6 +162,10 @@ def _put(room: CardCapacity, shape: Shape, most: int) -> int:
 
 def fill(pool: PoolCapacity, shape: Shape, count: int) -> int:
     """Place `count` slices as `PoolCapacity.take` would. Gives how many found no place."""
+    if shape.cards > 1:
+        while count and pool.take_cards(shape):
+            count -= 1
+        return count
     for room in sorted(pool.cards, key=lambda r: (not r.ready, r.vram_mib, r.compute_bp)):
         count -= _put(room, shape, count)
     while count and pool.can_request > 0 and pool.new_card.holds(shape):
@@ -187,15 +191,26 @@ def fit(
 ) -> Fit | None:
     """How one lab's bookings fit beside other labs'. None if they are over. `places` is
     `places_beside` for their pool."""
-    fits = []
+    found = fits(places, mine, others, now)
+    return max(found, key=lambda each: (each.seats - each.places, each.others), default=None)
+
+
+def fits(
+    places: Callable[[Shape, Taken], int],
+    mine: Sequence[Booking],
+    others: Sequence[Booking],
+    now: int,
+) -> list[Fit]:
+    """As `fit`, for each moment of the lab at which anybody's warm-up begins."""
+    found = []
     for moment in sorted({max(now, booking.window.warm) for booking in (*mine, *others)}):
         if own := [booking for booking in mine if booking.window.holds_place(moment)]:
             beside = _largest_first(b for b in others if b.window.holds_place(moment))
             free = places(own[0].shape, tuple((b.shape, b.count) for b in beside))
             seats, taken = (sum(booking.count for booking in each) for each in (own, beside))
             end = max((booking.window.end for booking in beside), default=None)
-            fits.append(Fit(seats, free, taken, end))
-    return max(fits, key=lambda each: (each.seats - each.places, each.others), default=None)
+            found.append(Fit(seats, free, taken, end))
+    return found
 
 
 @dataclass(frozen=True)
@@ -208,6 +223,7 @@ class Occupant:
     number: int
     told: bool = False
     """It has already been given a time to stop."""
+    other_card_ids: tuple[str, ...] = ()
 
 
 def in_the_way(
@@ -215,26 +231,77 @@ def in_the_way(
 ) -> list[str]:
     """The fewest occupants that must stop for the seats to fit: those already told first, then the
     newest. `pool` must not include the occupants, and is modified."""
-    cards = {room.card_id: room for room in pool.cards}
-    on: dict[str | None, list[Occupant]] = {}
-    for occupant in sorted(occupants, key=lambda each: (not each.told, -each.number)):
-        if occupant.card_id in cards:
-            cards[occupant.card_id].add(occupant.shape)
-            on.setdefault(occupant.card_id, []).append(occupant)
-    gone = []
+    clearing = _Clearing(pool, occupants)
     for booking in _largest_first(wanted):
-        shape, slots = booking.shape, pool.new_card.slots
-        short = fill(pool, shape, booking.count)
-        ways = {card: _fewest_to_stop(cards[card], on[card], shape, slots) for card in on if short}
+        if short := fill(pool, booking.shape, booking.count):
+            clear = clearing.clear_nodes if booking.shape.cards > 1 else clearing.clear_cards
+            clear(booking.shape, short)
+    return clearing.gone
+
+
+def _cost(way: Sequence[Occupant]) -> tuple[int, int]:
+    return sum(not each.told for each in way), -max((each.number for each in way), default=0)
+
+
+class _Clearing:
+    """A pool's cards with their occupants, who are stopped a few at a time. A *way* is some
+    occupants whose stop makes room for one more seat."""
+
+    def __init__(self, pool: PoolCapacity, occupants: Iterable[Occupant]) -> None:
+        self._pool, self._slots = pool, pool.new_card.slots
+        self._cards = {room.card_id: room for room in pool.cards}
+        self._on: dict[str | None, list[Occupant]] = {}
+        self.gone: list[str] = []
+        for occupant in sorted(occupants, key=lambda each: (not each.told, -each.number)):
+            for card_id in self._cards_of(occupant):
+                self._cards[card_id].add(occupant.shape)
+                self._on.setdefault(card_id, []).append(occupant)
+
+    def _cards_of(self, occupant: Occupant) -> list[str | None]:
+        return [x for x in (occupant.card_id, *occupant.other_card_ids) if x in self._cards]
+
+    def _way_on(self, card_id: str | None, shape: Shape) -> list[Occupant]:
+        return _fewest_to_stop(self._cards[card_id], self._on[card_id], shape, self._slots)
+
+    def _stop(self, way: Sequence[Occupant]) -> list[str | None]:
+        """Gives the cards that they were on."""
+        freed = []
+        for occupant in way:
+            self.gone.append(occupant.id)
+            for card_id in self._cards_of(occupant):
+                self._on[card_id].remove(occupant)
+                self._cards[card_id].remove(occupant.shape, self._slots)
+                freed.append(card_id)
+        return list(dict.fromkeys(freed))
+
+    def clear_cards(self, shape: Shape, short: int) -> None:
+        ways = {card_id: self._way_on(card_id, shape) for card_id in self._on}
         while short and (open_ways := [way for way in ways.values() if way]):
-            way = min(open_ways, key=lambda w: (sum(not t.told for t in w), -w[0].number))
-            card = way[0].card_id
-            gone += [occupant.id for occupant in way]
-            on[card] = [occupant for occupant in on[card] if occupant not in way]
-            _vacate(cards[card], way, slots)
-            short -= _put(cards[card], shape, short)
-            ways[card] = _fewest_to_stop(cards[card], on[card], shape, slots)
-    return gone
+            way = min(open_ways, key=lambda each: (_cost(each)[0], -each[0].number))
+            for card_id in self._stop(way):
+                short -= _put(self._cards[card_id], shape, short)
+                ways[card_id] = self._way_on(card_id, shape)
+
+    def clear_nodes(self, shape: Shape, short: int) -> None:
+        """For seats with several cards."""
+        while short and (ways := self._ways_for_several(shape)):
+            self._stop(min(ways, key=_cost))
+            short = fill(self._pool, shape, short)
+
+    def _ways_for_several(self, shape: Shape) -> list[list[Occupant]]:
+        """One for each node, and one that empties enough cards to trade in for a new group."""
+        ways = {card_id: self._way_on(card_id, shape) for card_id in self._on}
+        usable = [x for x in self._pool.cards if x.holds(shape) or ways.get(x.card_id)]
+        usable.sort(key=lambda room: (not room.holds(shape), _cost(ways.get(room.card_id, []))))
+        sets = [(node, shape.cards) for node in by_node(usable)]
+        if self._pool.can_request_group:
+            sets.append((usable, max(0, shape.cards - self._pool.can_request)))
+        found = (
+            list(dict.fromkeys(x for room in rooms[:count] for x in ways.get(room.card_id, ())))
+            for rooms, count in sets
+            if len(rooms) >= count
+        )
+        return [way for way in found if way]
 
 
 def _fewest_to_stop(

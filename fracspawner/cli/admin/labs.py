@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from typing import Any
 
 from fracspawner.cli.admin.actions import COURSE, Actions, argument, flag, given
 from fracspawner.cli.admin.client import Client
@@ -35,7 +36,8 @@ def list_labs(client: Client, args: Namespace) -> Output:
 def seats(client: Client, args: Namespace) -> Output:
     """Show how each seat of a lab stands."""
     live = client.get(_route(args, "seats"))
-    return Output(live, table_lines(live["seats"], "user state start end charged"))
+    pool = " pool" if live["lab"].get("split") else ""
+    return Output(live, table_lines(live["seats"], f"user state{pool} start end charged"))
 
 
 @actions.add(
@@ -63,9 +65,19 @@ def schedule(client: Client, args: Namespace) -> Output:
         f"for at most {cell(lab['cost'])} credits"
     )
     if not args.preview:
-        return Output(lab, f"Scheduled lab {cell(lab['ids'])}: {takes}.")
+        return Output(lab, [f"Scheduled lab {cell(lab['ids'])}: {takes}.", *_split_lines(lab)])
     verdict = lab["refusal"]["message"] if lab["refusal"] else "It can be booked."
-    return Output(lab, f"It would take {takes}. {verdict}", failed=bool(lab["refusal"]))
+    lines = [f"It would take {takes}. {verdict}", *_split_lines(lab)]
+    return Output(lab, lines, failed=bool(lab["refusal"]))
+
+
+def _split_lines(preview: dict[str, Any]) -> list[str]:
+    rows = [
+        {**part, "start": date["start"], "device": part["device"]["name"]}
+        for date in preview["dates"]
+        for part in date.get("split", ())
+    ]
+    return table_lines(rows, "start pool device seats cards") if rows else []
 
 
 @actions.add("extend", COURSE, _LAB, argument("minutes", "how many more", type=int))

@@ -14,9 +14,9 @@ from fracspawner.messages.spawner import Person, StartRequest
 from fracspawner.rules.causes import LAB_CAUSES, Cause
 from fracspawner.rules.labs import Window
 from fracspawner.service.courses import members
-from fracspawner.service.labs import money, places
+from fracspawner.service.labs import money, places, spilling
 from fracspawner.service.labs.live_leases import LiveLeases
-from fracspawner.service.labs.roll import UNCLOSED, rate_of, title_of
+from fracspawner.service.labs.roll import UNCLOSED, Roll, rate_of, title_of
 from fracspawner.service.leases import lifecycle, line
 from fracspawner.service.leases.choice import Choice
 from fracspawner.service.leases.seating import is_open, window_of
@@ -114,7 +114,10 @@ def _start_seat(tx: Tx, request: StartRequest, attending: Attendance) -> Lease |
         lease = _queued(tx, seat) or places.new_lease(tx, lab, seat, places.choice_of(tx, lab))
     except Refused:
         return None
-    places.Placer(tx).place(lease)
+    if not spilling.has_several_pools(tx, lab):
+        places.Placer(tx).place(lease)
+    elif lease.state == LeaseState.WAITING or lease.pool not in (lab.split or ()):
+        spilling.place_seats(tx, Roll.of(tx, lab), places.Placer(tx))
     if lease.state != LeaseState.HELD:
         return None
     for restart_of, ticket in line.tickets_of(tx, seat.user).items():

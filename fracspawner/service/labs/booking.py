@@ -1,33 +1,33 @@
-"""What labs would cost and take, and whether the pool and the budget cover that."""
+"""What labs would cost and take, and whether their pools and the budget cover that."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from itertools import accumulate
+from math import ceil
 
-from sqlalchemy import or_, select
+from sqlalchemy import select
 
 from fracspawner.errors import Refused
 from fracspawner.messages.common import CardState, Refusal, moment
-from fracspawner.messages.labs import Preview, Shortage, Sitting
+from fracspawner.messages.labs import PoolSeats, Preview, Shortage, Sitting
 from fracspawner.messages.reasons import Reason
-from fracspawner.rules import labs as rules
-from fracspawner.rules.labs import Booking, Fit, format_time
-from fracspawner.rules.placement import UNLIMITED, PoolCapacity
+from fracspawner.rules import lab_pools
+from fracspawner.rules.labs import Fit, format_time
+from fracspawner.rules.placement import UNLIMITED, CardCapacity
 from fracspawner.rules.prices import Shape
 from fracspawner.service.billing import wallets
-from fracspawner.service.labs import money, places, seat_entries
+from fracspawner.service.labs import money, seat_entries, spilling
+from fracspawner.service.labs.live_leases import AT_WORK
 from fracspawner.service.labs.roll import UNCLOSED, Roll
-from fracspawner.service.leases import capacity
-from fracspawner.service.leases.choice import Choice
+from fracspawner.service.labs.timetable import Timetable, counts_held_cards, seats_by_pool
+from fracspawner.service.leases import capacity, devices
 from fracspawner.store.tables import Course, Entry, Fund, Lab, Seat
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_credits
-
-_DAY_S = 86400
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,13 @@ class Demand:
     seats_cost: int
     warm_up_cost: int
     clashes: set[str]
-    pool: str | None = None
-    per_card: int | None = None
     fit: Fit | None = None
+    rooms: Mapping[str, int] = field(default_factory=dict)
+    """The pools that it may use, each with the seats that it could give."""
+    split: Mapping[str, int] = field(default_factory=dict)
+    cards_a_seat: Mapping[str, Fraction | None] = field(default_factory=dict)
+    other_models: bool = False
+    """It is an exam, and some of its profile's pools are left out for their model."""
     refusal: str | None = None
     """Why its seats cannot be had at all, such as that its profile is gone."""
     closed_cards: str = ""
@@ -54,19 +58,22 @@ class Demand:
     def short(self) -> int:
         return self.fit.short if self.fit else 0
 
+    def cards_in(self, pool_id: str, seats: int) -> int | None:
+        each = self.cards_a_seat[pool_id]
+        return None if each is None else ceil(seats * each)
+
     def cards_for(self, seats: int) -> int | None:
-        return -(-seats // self.per_card) if self.per_card else None
+        """Seats that fit nowhere are counted as if the first pool had them."""
+        if not self.rooms:
+            return None
+        counts = Counter(lab_pools.split(seats, self.split))
+        counts[next(iter(self.rooms))] += seats - counts.total()
+        cards = (self.cards_in(key, count) for key, count in counts.items() if count or not seats)
+        known = [each for each in cards if each is not None]
+        return sum(known) if known else None
 
 
-def _whole_pool(tx: Tx, pool_id: str) -> PoolCapacity:
-    """The pool with no slices in it, since ordinary slices are stopped to make room for labs."""
-    pool, now = tx.settings.pools[pool_id], capacity.without_leases(tx, pool_id)
-    if _counts_held_cards(tx, pool_id):
-        return now
-    return PoolCapacity([], now.new_card, UNLIMITED if pool.max_cards is None else pool.max_cards)
-
-
-def closed_cards(tx: Tx, pool_id: str) -> str:
+def closed_cards(tx: Tx, pool_id: str, *, named: bool = False) -> str:
     """Which of a pool's cards take no slices, and who can change that. Each sentence has a space
     before it."""
     found = Counter[tuple[str, str]]()
@@ -79,90 +86,102 @@ def closed_cards(tx: Tx, pool_id: str) -> str:
             found["cordoned", "lift the cordon"] += 1
         elif card.noisy:
             found["closed for interference", "look into that"] += 1
+    pool = f"the pool {pool_id}" if named else "the pool"
     return "".join(
-        f" {plural(count, 'card')} of the pool {'is' if count == 1 else 'are'} {state}, and not "
+        f" {plural(count, 'card')} of {pool} {'is' if count == 1 else 'are'} {state}, and not "
         f"counted while that lasts. An admin can {remedy}."
         for (state, remedy), count in found.items()
     )
 
 
-def _counts_held_cards(tx: Tx, pool_id: str) -> bool:
-    """Otherwise a pool is counted by the cards that it may request."""
-    return tx.settings.pools[pool_id].direct or not capacity.is_elastic(tx)
+def demand_of(tx: Tx, table: Timetable, roll: Roll) -> Demand:
+    mine = [(window, users) for window, users in roll.groups().items() if window.end > tx.now]
+    clashes = {
+        user
+        for other in table.others_near(roll)
+        for their_window, theirs in other.groups().items()
+        for window, users in mine
+        if window.overlaps(their_window)
+        for user in users & theirs
+    }
+    demand = Demand(roll, *money.needed(roll, tx.now), clashes)
+    shapes = table.shapes_of(roll.lab)
+    if isinstance(shapes, Refused):
+        return replace(demand, refusal=shapes.message)
+    if spilling.has_several_pools(tx, roll.lab):
+        demand = _in_several_pools(tx, table, demand, shapes)
+    elif shapes:
+        ((pool_id, shape),) = shapes.items()
+        fit = table.fit_in(roll, pool_id, shape)
+        rooms = {pool_id: fit.places if fit else 0}
+        demand = replace(
+            demand, fit=fit, rooms=rooms, split=lab_pools.split(len(roll.listed), rooms)
+        )
+    held = (key for key in demand.rooms if demand.short and counts_held_cards(tx, key))
+    closed = "".join(closed_cards(tx, key, named=len(shapes) > 1) for key in held)
+    per_card = {
+        key: cards_a_seat(tx, table.pool(key).new_card, key, shapes[key]) for key in demand.rooms
+    }
+    return replace(demand, closed_cards=closed, cards_a_seat=per_card)
 
 
-def _bookings(roll: Roll, shape: Shape) -> list[Booking]:
-    return [Booking(window, shape, len(users)) for window, users in roll.groups().items()]
+def _in_several_pools(tx: Tx, table: Timetable, demand: Demand, shapes: dict[str, Shape]) -> Demand:
+    spreads = table.spreads_of(demand.roll, shapes)
+    if not spreads:
+        return demand
+    running = seats_by_pool(tx, demand.roll.lab, AT_WORK) if demand.roll.seats else {}
+    as_placed = (each.with_placed(running) if each.covers(tx.now) else each for each in spreads)
+    tightest = max(as_placed, key=lambda each: (each.fit.short, each.seats))
+    return replace(
+        demand,
+        fit=tightest.fit,
+        rooms=tightest.rooms,
+        split=table.split_of(demand.roll, spreads),
+        other_models=len(tightest.rooms) < len(shapes),
+    )
 
 
-def _days(lab: Lab) -> range:
-    return range(lab.opens_at // _DAY_S, lab.closes_at // _DAY_S + 1)
-
-
-class Timetable:
-    """Booked labs, beside which a lab must fit. What labs have in common, such as their seats' size
-    and the room in their pool, is worked out once, so a timetable is for one transaction."""
-
-    def __init__(self, tx: Tx, booked: Sequence[Roll]) -> None:
-        self._tx = tx
-        self._by_day = defaultdict[int, list[Roll]](list)
-        for roll in booked:
-            for day in _days(roll.lab):
-                self._by_day[day].append(roll)
-        self._choices: dict[tuple[object, ...], Choice | Refused] = {}
-        self._pool = cache(partial(_whole_pool, tx))
-        self._closed = cache(partial(closed_cards, tx))
-        self._places = cache(lambda pool, *asked: rules.places_beside(self._pool(pool), *asked))
-
-    def _choice_of(self, lab: Lab) -> Choice | Refused:
-        """Labs of all courses share it, so its price may not be this lab's."""
-        if (key := (lab.profile, *lab.sizes.items())) not in self._choices:
-            try:
-                self._choices[key] = places.choice_of(self._tx, lab)
-            except Refused as refusal:
-                self._choices[key] = refusal
-        return self._choices[key]
-
-    def demand_of(self, roll: Roll) -> Demand:
-        tx, lab = self._tx, roll.lab
-        same_days = {other.lab: other for day in _days(lab) for other in self._by_day[day]}
-        others = [r for r in same_days.values() if r is not roll and r.lab.closes_at > tx.now]
-        mine = [(window, users) for window, users in roll.groups().items() if window.end > tx.now]
-        clashes = {
-            user
-            for other in others
-            for their_window, theirs in other.groups().items()
-            for window, users in mine
-            if window.overlaps(their_window)
-            for user in users & theirs
-        }
-        costs, choice = money.needed(roll, tx.now), self._choice_of(lab)
-        if isinstance(choice, Refused):
-            return Demand(roll, *costs, clashes, refusal=choice.message)
-        if choice.pool is None:
-            return Demand(roll, *costs, clashes)
-        pool_id, shape, beside = choice.pool, choice.shape, []
-        for other in others:
-            if isinstance(its := self._choice_of(other.lab), Choice) and its.pool == pool_id:
-                beside += _bookings(other, its.shape)
-        direct = tx.settings.pools[pool_id].direct
-        per_card = None if direct else self._pool(pool_id).new_card.holds(shape)
-        fit = rules.fit(partial(self._places, pool_id), _bookings(roll, shape), beside, tx.now)
-        explained = fit is not None and fit.short and _counts_held_cards(tx, pool_id)
-        closed = self._closed(pool_id) if explained else ""
-        return Demand(roll, *costs, clashes, pool_id, per_card, fit, closed_cards=closed)
+def cards_a_seat(tx: Tx, card: CardCapacity, pool_id: str, shape: Shape) -> Fraction | None:
+    """None in a pool with counted places, and where a card cannot hold a seat."""
+    per_card = 0 if tx.settings.pools[pool_id].direct else card.holds(shape)
+    return Fraction(shape.cards, per_card) if per_card else None
 
 
 def demands_of(tx: Tx, rolls: Sequence[Roll]) -> list[Demand]:
     """Of the dates of one lab, which are not compared with each other."""
-    labs = [roll.lab for roll in rolls]
-    near = or_(*((Lab.opens_at < lab.closes_at) & (Lab.closes_at > lab.opens_at) for lab in labs))
-    others = tx.all(Lab, UNCLOSED, near, Lab.id.not_in([lab.id for lab in labs if lab.id]))
-    return list(map(Timetable(tx, Roll.of_all(tx, others)).demand_of, rolls))
+    table = Timetable.around(tx, [roll.lab for roll in rolls])
+    return [demand_of(tx, table, roll) for roll in rolls]
+
+
+def note_splits(tx: Tx, demands: Iterable[Demand]) -> None:
+    """Keep these labs' places in each of their pools from later bookings."""
+    for demand in demands:
+        if demand.rooms and spilling.has_several_pools(tx, demand.roll.lab):
+            demand.roll.lab.split = dict(demand.split)
+
+
+def split_view(tx: Tx, demand: Demand) -> list[PoolSeats]:
+    profile = tx.settings.profiles.get(demand.roll.lab.profile)
+    return [
+        PoolSeats(
+            pool=pool_id,
+            device=devices.of_pool(tx, pool_id, profile.cards if profile else 1),
+            seats=seats,
+            cards=demand.cards_in(pool_id, seats),
+        )
+        for pool_id, seats in demand.split.items()
+    ]
 
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _room(rooms: Mapping[str, int]) -> str:
+    if len(rooms) == 1:
+        return f"the pool {next(iter(rooms))} has room for {sum(rooms.values()):,}"
+    each = ", ".join(f"{room:,} in {pool_id}" for pool_id, room in rooms.items())
+    return f"its pools have room for {sum(rooms.values()):,} ({each})"
 
 
 def lack_of_places(demand: Demand) -> str:
@@ -170,16 +189,15 @@ def lack_of_places(demand: Demand) -> str:
     assert fit is not None
     cards = demand.cards_for(fit.seats)
     needs = plural(fit.seats, "seat") + (f" on {plural(cards, 'card')}" if cards else "")
-    text = (
-        f"The lab of {format_time(lab.start_at, zone)} needs {needs}, but the pool {demand.pool} "
-        f"has room for {fit.places:,}"
-    )
+    text = f"The lab of {format_time(lab.start_at, zone)} needs {needs}, but {_room(demand.rooms)}"
     if fit.others and fit.others_end is not None:
         text += (
             f" beside the {plural(fit.others, 'seat')} that other labs have until "
             f"{format_time(fit.others_end, zone)} (warm-up counts too)"
         )
     text += f".{demand.closed_cards}"
+    if demand.other_models:
+        text += " An exam uses one model only, so its profile's other pools are not counted."
     if fit.sittings is None:
         return f"{text} No sitting fits then."
     return f"{text} It would fit in {fit.sittings} sittings of up to {plural(fit.places, 'seat')}."
@@ -300,7 +318,7 @@ def preview(
         available=None if available is None else available / MICRO,
         limited_by=tightest and ("fund" if isinstance(tightest, Fund) else "budget"),
         cards=demands[0].cards_for(len(first.listed)),
-        dates=[_sitting(demand) for demand in demands],
+        dates=[_sitting(tx, demand) for demand in demands],
         sittings=None if None in sittings else max(count or 1 for count in sittings),
         affordable_dates=_affordable(demands, available),
         clashes=sorted(set().union(*(demand.clashes for demand in demands))),
@@ -308,7 +326,7 @@ def preview(
     )
 
 
-def _sitting(demand: Demand) -> Sitting:
+def _sitting(tx: Tx, demand: Demand) -> Sitting:
     lab, fit = demand.roll.lab, demand.fit
     return Sitting(
         warm_up=moment(lab.warm_at),
@@ -317,4 +335,5 @@ def _sitting(demand: Demand) -> Sitting:
         cost=demand.cost / MICRO,
         places=fit.places if fit and fit.places < UNLIMITED // 2 else None,
         overlapping=fit.others if fit else 0,
+        split=split_view(tx, demand),
     )

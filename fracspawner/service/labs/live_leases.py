@@ -36,6 +36,8 @@ class LeaseSummary:
     dedicated: bool
     on_demand: bool
     parking_mib: int
+    cards: int
+    other_card_ids: list[str]
     home_id: str | None
     created_at: int
     ready_at: int | None
@@ -47,7 +49,11 @@ class LeaseSummary:
     @property
     def shape(self) -> Shape:
         sizes = (self.vram_mib, self.compute_bp, self.cpu_milli, self.ram_mib)
-        return Shape(*sizes, self.dedicated, on_demand=self.on_demand, parking_mib=self.parking_mib)
+        return Shape(*sizes, self.dedicated, False, self.on_demand, self.parking_mib, self.cards)
+
+    @property
+    def card_ids(self) -> list[str]:
+        return [self.card_id, *self.other_card_ids] if self.card_id else []
 
     def is_own_slice(self, lab: Lab) -> bool:
         """Whether this is a slice that its user started themself, paid through the lab's course.
@@ -116,7 +122,7 @@ class LiveLeases:
                 state = SeatState.RESTARTING if other.seat_id is None else SeatState.OTHER_LAB
                 return SeatStatus(state, lease, other, wanted)
         held = lease is not None and lease.state == LeaseState.HELD
-        placed = held and lease is not None and self._is_ready(lease.card_id)
+        placed = held and lease is not None and self.has_its_cards(lease)
         if left:
             state = SeatState.STOPPED
         elif seat.failure is not None:
@@ -127,8 +133,8 @@ class LiveLeases:
             state = SeatState.ABSENT if seat.absent else SeatState.STARTING
         return SeatStatus(state, lease, None, wanted, placed and seat.retry_at <= self._now)
 
-    def _is_ready(self, card_id: str | None) -> bool:
-        return card_id is None or card_id in self.ready_cards
+    def has_its_cards(self, lease: LeaseSummary) -> bool:
+        return self.ready_cards.issuperset(lease.card_ids)
 
 
 _WITH_A_SERVER = {

@@ -8,7 +8,8 @@ from dataclasses import replace
 from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
 from fracspawner.messages.reasons import Reason
-from fracspawner.rules.placement import PoolCapacity
+from fracspawner.rules.causes import Cause
+from fracspawner.rules.pools import Pools, Wish
 from fracspawner.rules.prices import Shape
 from fracspawner.service.leases import capacity, lifecycle, seating
 from fracspawner.service.leases import choice as choices
@@ -26,13 +27,9 @@ def choice_of(tx: Tx, lab: Lab) -> Choice:
     return replace(choice, shape=choice.shape.always_on)
 
 
-def slice_of(tx: Tx, lab: Lab) -> tuple[str, Shape] | None:
-    """The pool and size of its seats. None if they have no slice, or cannot be had."""
-    try:
-        choice = choice_of(tx, lab)
-    except Refused:
-        return None
-    return None if choice.pool is None else (choice.pool, choice.shape)
+def shapes_of(tx: Tx, lab: Lab) -> dict[str, Shape]:
+    """A seat's size in each of the lab's pools, in order of preference. Empty with no slice."""
+    return dict(choice_of(tx, lab).wish.shapes)
 
 
 def new_lease(tx: Tx, lab: Lab, seat: Seat, choice: Choice) -> Lease:
@@ -45,12 +42,19 @@ def new_lease(tx: Tx, lab: Lab, seat: Seat, choice: Choice) -> Lease:
     return lease
 
 
+def wait_in(tx: Tx, lease: Lease, pool_id: str, shape: Shape) -> None:
+    """Put a seat's lease that has no server at the front of this pool's line."""
+    lifecycle.return_to_line(tx, lease)
+    lease.drop_deadlines(Cause.WAIT_LAPSED)
+    lease.pool, lease.vram_mib, lease.compute_bp = pool_id, shape.vram_mib, shape.compute_bp
+
+
 class Placer:
     """Gives places to waiting seats, ahead of the line."""
 
     def __init__(self, tx: Tx) -> None:
         self._tx = tx
-        self._pools: dict[str, PoolCapacity] = {}
+        self._pools = Pools()
         self._full: set[tuple[str, Shape]] = set()
 
     def has_room(self, pool_id: str | None, shape: Shape) -> bool:
@@ -63,8 +67,23 @@ class Placer:
         return (pool_id, shape) not in self._full
 
     def place(self, lease: Lease) -> None:
-        if lease.state != LeaseState.WAITING or not self.has_room(lease.pool, lease.shape):
-            return
-        if room := self._pools[lease.pool or ""].take(lease.shape, lease.avoided):
-            capacity.assign(self._tx, lease, room)
-            lifecycle.hold(lease)
+        """In the pool that it waits in."""
+        if lease.state == LeaseState.WAITING and lease.pool is not None:
+            self.place_in(lease, lease.pool, lease.shape)
+
+    def place_in(
+        self, lease: Lease, pool_id: str, shape: Shape, *, only_ready: bool = False
+    ) -> bool:
+        """True if it found a place."""
+        if not self.has_room(pool_id, shape):
+            return False
+        avoided = [*lease.avoided]
+        if only_ready:
+            avoided += [x.card_id or "" for x in self._pools[pool_id].cards if not x.ready]
+            if not self._pools[pool_id].has_ready_place(shape, avoided):
+                return False
+        if (placement := self._pools.take(Wish({pool_id: shape}, avoided))) is None:
+            return False
+        capacity.assign(self._tx, lease, placement)
+        lifecycle.hold(lease)
+        return True

@@ -1,7 +1,7 @@
 """Keeps labs that are to come in step with their class lists, budgets and cards.
 
-Nothing tells it what has changed. A read works out what each lab's warm-up, booking and alert
-should be, and gives the small writes that would put right those that differ.
+Nothing tells it what has changed. A read works out what each lab's warm-up, booking, split and
+alert should be, and gives the small writes that would put right those that differ.
 """
 
 from __future__ import annotations
@@ -11,8 +11,9 @@ from collections.abc import Callable
 from functools import partial
 
 from fracspawner.rules.labs import lead_s
-from fracspawner.service.labs import booking, money, shortfall
+from fracspawner.service.labs import booking, money, shortfall, spilling
 from fracspawner.service.labs.roll import UNCLOSED, Roll
+from fracspawner.service.labs.timetable import Timetable
 from fracspawner.service.leases import capacity
 from fracspawner.store.tables import Alert, Lab
 from fracspawner.store.transaction import Tx
@@ -58,14 +59,35 @@ def _book_again(course_id: str, tx: Tx) -> None:
         money.book(tx, rolls)
 
 
+def _split_writes(tx: Tx) -> list[Write]:
+    """One for each lab with several pools whose split should change, the first booked first."""
+    spilling_profiles = tx.settings.spilling_profiles(tx.settings.pools)
+    if tx.first(Lab, UNCLOSED, Lab.profile.in_(spilling_profiles)) is None:
+        return []
+    rolls = Roll.of_all(tx, tx.all(Lab, UNCLOSED, order=Lab.id))
+    table = Timetable(tx, rolls)
+    demands = (
+        booking.demand_of(tx, table, x) for x in rolls if spilling.has_several_pools(tx, x.lab)
+    )
+    wrong = (x.roll.lab for x in demands if x.rooms and x.split != x.roll.lab.split)
+    return [partial(_split_again, lab.id) for lab in wrong]
+
+
+def _split_again(lab_id: int, tx: Tx) -> None:
+    """It works the split out again, since another lab may have taken the room after the read."""
+    if lab := tx.first(Lab, UNCLOSED, Lab.id == lab_id):
+        booking.note_splits(tx, booking.demands_of(tx, [Roll.of(tx, lab)]))
+
+
 def _alert_writes(tx: Tx) -> list[Write]:
     """From its warm-up on, a lab's alert is left to `rounds`."""
     rolls = Roll.of_all(tx, tx.all(Lab, UNCLOSED, order=Lab.start_at))
     stored = {alert.subject: alert.message for alert in tx.all(Alert, shortfall.STANDING)}
-    timetable, changed = booking.Timetable(tx, rolls), []
+    table, changed = Timetable(tx, rolls), []
     for roll in rolls:
         if roll.lab.opens_at > tx.now:
-            message = shortfall.message_of(roll, shortfall.foreseen(tx, timetable.demand_of(roll)))
+            problems = shortfall.foreseen(tx, booking.demand_of(tx, table, roll))
+            message = shortfall.message_of(roll, problems)
             if message != stored.get(str(roll.lab.id)):
                 changed.append((roll.lab.id, message))
     starts = range(0, len(changed), _ALERTS_A_WRITE)
@@ -77,5 +99,5 @@ def _set_alerts(messages: dict[int, str | None], tx: Tx) -> None:
     shortfall.set_alerts(tx, {lab: messages[lab.id] for lab in coming})
 
 
-READS = (_booking_writes, _alert_writes)
+READS = (_booking_writes, _split_writes, _alert_writes)
 """Make each read's writes before the next read, since alerts follow from bookings."""

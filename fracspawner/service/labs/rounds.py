@@ -9,7 +9,7 @@ from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState
 from fracspawner.messages.labs import SeatState
 from fracspawner.rules.causes import Cause
-from fracspawner.service.labs import money, places, shortfall
+from fracspawner.service.labs import money, places, shortfall, spilling
 from fracspawner.service.labs.live_leases import LiveLeases, SeatStatus
 from fracspawner.service.labs.roll import UNCLOSED, Roll
 from fracspawner.service.leases import lifecycle, seating
@@ -79,6 +79,7 @@ class _LabUpdate:
     def __init__(self, tx: Tx, roll: Roll, live: LiveLeases, placer: places.Placer) -> None:
         self._tx, self._roll, self._live, self._placer = tx, roll, live, placer
         self.statuses: list[tuple[Seat, SeatStatus]] = []
+        self._spills = spilling.has_several_pools(tx, roll.lab)
 
     def run(self) -> bool:
         """True if there was more than one batch of work, so that another round is needed at
@@ -90,6 +91,8 @@ class _LabUpdate:
         self.statuses = [(seat, self._live.status(lab, seat)) for seat in seats]
         unleased = [seat for seat, status in self.statuses if self._update_seat(seat, status)]
         problems = self._give_leases(unleased[:BATCH])
+        if self._spills and (unleased or any(self._may_change_pool(x) for _, x in self.statuses)):
+            spilling.place_seats(tx, roll, self._placer)
         unsettled = [seat for seat in seats if money.is_unsettled(roll, seat, tx.now)]
         if unsettled:
             money.settle(tx, roll, unsettled[:BATCH])
@@ -105,6 +108,14 @@ class _LabUpdate:
         elif tx.now >= lab.opens_at:
             shortfall.report(tx, roll, problems or shortfall.seen(tx, roll, self.statuses))
         return unfinished
+
+    def _may_change_pool(self, status: SeatStatus) -> bool:
+        lease, lab = status.lease, self._roll.lab
+        if lease is None:
+            return False
+        is_sure = lease.card_id is not None and self._live.has_its_cards(lease)
+        unsure = lease.state == LeaseState.HELD and not is_sure
+        return unsure or lease.state == LeaseState.WAITING or lease.pool not in (lab.split or ())
 
     def _follow_list(self) -> bool:
         """Give rows to those who have come onto the list. Says whether anything changed."""
@@ -135,8 +146,9 @@ class _LabUpdate:
                 lifecycle.stop(tx, tx.need(Lease, lease.id), Cause.LAB_END, self._why_closed(seat))
         elif lease is None:
             return True
-        elif lease.state == LeaseState.WAITING and self._placer.has_room(lease.pool, lease.shape):
-            self._placer.place(tx.need(Lease, lease.id))
+        elif lease.state == LeaseState.WAITING and not self._spills:
+            if self._placer.has_room(lease.pool, lease.shape):
+                self._placer.place(tx.need(Lease, lease.id))
         return False
 
     def _why_closed(self, seat: Seat) -> str | None:
@@ -156,7 +168,9 @@ class _LabUpdate:
             except Refused as refusal:
                 return [refusal.message]
             for seat in seats:
-                self._placer.place(places.new_lease(tx, lab, seat, choice))
+                lease = places.new_lease(tx, lab, seat, choice)
+                if not self._spills:
+                    self._placer.place(lease)
         return []
 
 

@@ -132,9 +132,8 @@ def _checked_rate(tx: Tx, course: Course, lab: Lab) -> int:
         raise Refused(Reason.UNKNOWN_PROFILE, message)
     choice = places.choice_of(tx, lab)
     if choice.pool is not None:
-        placing.check_possible(
-            tx, choice.pool, choice.shape, capacity.without_leases(tx, choice.pool)
-        )
+        empty = {pool_id: capacity.without_leases(tx, pool_id) for pool_id in choice.pools}
+        placing.check_possible_in_any(tx, choice.wish, empty)
     return choice.rate
 
 
@@ -198,8 +197,10 @@ def create(
     tx: Tx, course_id: str, wish: NewLab, caller: Caller, hub_users: Sequence[str] = ()
 ) -> list[int]:
     rolls = _drafts(tx, course_id, wish, caller, hub_users)
-    if refusal := booking.refusal(tx, booking.demands_of(tx, rolls)):
+    demands = booking.demands_of(tx, rolls)
+    if refusal := booking.refusal(tx, demands):
         raise refusal
+    booking.note_splits(tx, demands)
     store(tx, rolls, weekly=wish.weekly_until is not None)
     return [roll.lab.id for roll in rolls]
 
@@ -259,8 +260,10 @@ def _change(tx: Tx, action: str, labs: Sequence[Lab], step: Callable[[Roll], Non
     money.undo_early_charges(tx, labs)
     with records.recording(tx, action, labs):
         rolls, before = _try(tx, labs, step)
-    if refusal := booking.refusal(tx, booking.demands_of(tx, rolls), before):
+    demands = booking.demands_of(tx, rolls)
+    if refusal := booking.refusal(tx, demands, before):
         raise refusal
+    booking.note_splits(tx, demands)
     _put_into_effect(tx, rolls)
 
 
@@ -300,6 +303,8 @@ def _edit(tx: Tx, wish: LabChanges, caller: Caller, old: int, new: int, roll: Ro
     extras = _extra_times(roll)
     for key in changed:
         setattr(lab, key, values[key])
+    if changed & {"profile", "sizes", "exam"} or ("start_at" in changed and not roll.seats):
+        lab.split = None
     lab.end_at = lab.start_at + length_s
     for seat, beyond_s in extras.items():
         if seat.own_start_at in (None, lab.start_at):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from fracspawner.messages.common import LeaseState
 from fracspawner.messages.labs import SeatState
 from fracspawner.rules.labs import format_time
-from fracspawner.service.labs import booking, money
+from fracspawner.service.labs import booking, money, spilling
 from fracspawner.service.labs.booking import plural
 from fracspawner.service.labs.live_leases import SeatStatus
 from fracspawner.service.labs.roll import Roll
@@ -90,7 +90,10 @@ def seen(tx: Tx, roll: Roll, statuses: Iterable[tuple[Seat, SeatStatus]]) -> lis
             late += waits and now >= start - _READY_BEFORE_S
     problems = _of_section(roll)
     if placeless:
-        closed = booking.closed_cards(tx, placeless[0])
+        several = spilling.has_several_pools(tx, roll.lab)
+        closed = "".join(
+            booking.closed_cards(tx, key, named=several) for key in sorted(set(placeless))
+        )
         problems.append(f"There is no place for {plural(len(placeless), 'seat')}.{closed}")
     if late:
         problems.append(f"Not ready yet: {plural(late, 'seat')}.")

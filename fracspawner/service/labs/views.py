@@ -4,23 +4,27 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from math import ceil
 
 from sqlalchemy import func, select
 
+from fracspawner.errors import Refused
 from fracspawner.messages.common import LeaseState, moment
 from fracspawner.messages.labs import (
     LabDetail,
     LabFilter,
     LabState,
     LiveLab,
+    PoolSeats,
     SeatState,
     SeatView,
     WindowView,
 )
 from fracspawner.service.billing import balances
-from fracspawner.service.labs import records, seat_entries, shortfall
+from fracspawner.service.labs import booking, places, records, seat_entries, shortfall, spilling
 from fracspawner.service.labs.live_leases import LiveLeases, SeatStatus
 from fracspawner.service.labs.roll import Roll, extra_s
+from fracspawner.service.leases import capacity, devices
 from fracspawner.service.leases.activity import FRESH_S, Activity
 from fracspawner.store.tables import Card, Entry, Lab, Lease, Seat
 from fracspawner.store.transaction import Tx
@@ -67,6 +71,7 @@ def detail(tx: Tx, lab: Lab, roll: Roll | None = None) -> LabDetail:
         exam=lab.exam,
         course_pays=lab.course_pays,
         seats=len(roll.listed),
+        split=_split(tx, lab),
         price=roll.rate / MICRO,
         charged=charged / MICRO,
         booked=lab.booked / MICRO,
@@ -79,6 +84,25 @@ def detail(tx: Tx, lab: Lab, roll: Roll | None = None) -> LabDetail:
         scheduled_by=lab.scheduled_by,
         version=records.lab_version(lab, roll.seats),
     )
+
+
+def _split(tx: Tx, lab: Lab) -> list[PoolSeats]:
+    if not (lab.split and spilling.has_several_pools(tx, lab)):
+        return []
+    try:
+        shapes = places.shapes_of(tx, lab)
+    except Refused:
+        return []
+    found = []
+    for pool_id, shape in shapes.items():
+        if seats := lab.split.get(pool_id):
+            each = booking.cards_a_seat(tx, capacity.empty_room(tx, pool_id), pool_id, shape)
+            device, cards = (
+                devices.of_pool(tx, pool_id, shape.cards),
+                None if each is None else ceil(seats * each),
+            )
+            found.append(PoolSeats(pool=pool_id, device=device, seats=seats, cards=cards))
+    return found
 
 
 def listing(tx: Tx, course_ids: Sequence[str], query: LabFilter) -> list[LabDetail]:
@@ -127,7 +151,7 @@ def live(tx: Tx, lab: Lab, activity: Activity) -> LiveLab:
             vram_peak_mib=peak_mib,
             refusals=int(refusals or 0),
         )
-        _add_readings(view, status, activity, tx.now)
+        _add_readings(tx, view, status, activity)
         seats.append(view)
     return LiveLab(
         now=moment(tx.now),
@@ -154,11 +178,12 @@ def _reason(seat: Seat, status: SeatStatus, cards: dict[str, Card], *, ran: bool
     return _REASONS.get(status.state)
 
 
-def _add_readings(view: SeatView, status: SeatStatus, activity: Activity, now: int) -> None:
-    lease = status.other if status.state == SeatState.OWN_SLICE else status.lease
+def _add_readings(tx: Tx, view: SeatView, status: SeatStatus, activity: Activity) -> None:
+    lease, now = status.other if status.state == SeatState.OWN_SLICE else status.lease, tx.now
     if lease is None:
         return
     view.lease, view.card, view.vram_mib = lease.id, lease.card_id, lease.vram_mib
+    view.pool, view.device = lease.pool, devices.of_lease(tx, lease)
     if (recent := activity.leases.get(lease.id)) is None:
         return
     if recent.heartbeat_at is not None and now - recent.heartbeat_at < FRESH_S:

@@ -28,6 +28,7 @@ class Lab(Base):
 
     profile: Mapped[str]
     sizes: Mapped[dict[str, Any]]
+    split: Mapped[dict[str, Any] | None]
     rate: Mapped[int]
     """Of each seat, copied when it is booked."""
     course_pays: Mapped[bool]

@@ -4,7 +4,7 @@ import { h } from '../dom.js';
 import { figures, note, notice } from '../parts.js';
 import { table } from '../table.js';
 import { clock, count, credits, duration, number, ownZone, price, span, when } from '../words.js';
-import { more } from './leases.js';
+import { deviceName, more } from './leases.js';
 
 /**
  * How the seats' cost comes about.
@@ -55,6 +55,19 @@ function costs(preview) {
 }
 
 /**
+ * A line for each pool that has some of a lab's seats.
+ * @param {Lab['split']} split
+ */
+export const splitLines = split =>
+  split.map(({ pool, device, seats, cards }) =>
+    h(
+      'div',
+      `${count(seats, 'seat')} in ${pool}`,
+      more([deviceName(device), cards && count(cards, 'card')].filter(Boolean).join(' · '))
+    )
+  );
+
+/**
  * @param {Course} course
  * @param {LabPreview} preview
  */
@@ -89,6 +102,10 @@ export function estimate(course, preview) {
       [
         { title: 'When', cell: date => span(date.start, date.end, zone) },
         { title: 'Warm-up from', cell: date => clock(date.warm_up, zone) },
+        dates.some(date => date.split.length > 0) && {
+          title: 'Where',
+          cell: date => splitLines(date.split)
+        },
         { title: 'Room for', numeric: true, cell: date => date.places ?? 'Any number' }
       ],
       dates,

@@ -7,8 +7,9 @@ import { action, badge, button, figures, gauge, live, note, notice, section } fr
 import { numberColumn, table } from '../table.js';
 import { capital, clock, credits, duration, number, percent, size, span } from '../words.js';
 import { askForWindow, askToCancel, askToEnd, askToExtend } from './lab-dialogs.js';
+import { splitLines } from './lab-estimate.js';
 import { labRoute, labState, labTitle, labTraits, windowsLeft } from './labs.js';
-import { askToRefund, askToStop, more, studentLink } from './leases.js';
+import { askToRefund, askToStop, deviceName, more, studentLink } from './leases.js';
 
 /**
  * Those that need attention come first.
@@ -52,7 +53,8 @@ export default function labPage(me, course, [id]) {
             [...about, ...labTraits(lab), lab.notebook].filter(Boolean).join(' · ')
           ),
           h('div', lab.shortfall && notice('danger', lab.shortfall)),
-          totals(now)
+          totals(now),
+          h('div.frac-row.gap-4', !isOver(lab) && splitLines(lab.split))
         ],
         controls(now)
       ),
@@ -113,8 +115,8 @@ const retry = (lab, users) =>
   });
 
 /** @param {Seat} seat */
-function memory({ vram_used_mib: used, vram_mib: whole }) {
-  if (!whole) return '–';
+function memory({ vram_used_mib: used, vram_mib: whole, device }) {
+  if (!whole) return device ? 'Not measured' : '–';
   if (used === null) return `– of ${size(whole)}`;
   return [
     `${size(used)} of ${size(whole)}`,
@@ -123,7 +125,8 @@ function memory({ vram_used_mib: used, vram_mib: whole }) {
 }
 
 /** @param {Seat} seat */
-function meter({ meter }) {
+function meter({ meter, device }) {
+  if (device && !device.has_meter) return 'Unknown';
   if (!meter || !(meter.level in LEVELS)) return '–';
   const slowed = (meter.slowdown_percent ?? 0) >= 1 && `${percent(meter.slowdown_percent)} slower`;
   return [badge(capital(meter.level), LEVELS[meter.level]), more(slowed)];
@@ -151,7 +154,11 @@ function seats({ lab, seats }, changeable) {
       action('Refund', user, () => askToRefund(lab.course, paid, `${user}'s seat`, seat.charged)),
     lab.state !== 'cancelled' && action('Window', user, () => askForWindow(lab, { user, ...seat }))
   ];
-  const measured = seats.some(seat => seat.lease && seat.state !== 'ended');
+  const placed = seats.filter(seat => seat.lease && seat.state !== 'ended');
+  const measured = placed.some(seat => seat.device?.measured ?? true);
+  const namesDevices =
+    placed.length > 0 &&
+    (lab.split.length > 0 || placed.some(seat => seat.device?.measured === false));
   /** @type {Columns<Seat>} */
   const measures = [
     { title: 'VRAM', numeric: true, sort: seat => seat.vram_used_mib, cell: memory },
@@ -174,6 +181,11 @@ function seats({ lab, seats }, changeable) {
       title: 'Seat',
       sort: seat => `${order.indexOf(seat.state)} ${seat.user}`,
       cell: seat => [badge(...SEATS[seat.state]), more(seat.reason)]
+    },
+    namesDevices && {
+      title: 'Device',
+      sort: seat => seat.pool,
+      cell: seat => [deviceName(seat.device) ?? '–', more(seat.pool)]
     },
     ...(measured ? measures : []),
     numberColumn('Credits', 'charged', credits),
