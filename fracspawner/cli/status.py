@@ -37,7 +37,11 @@ def main(args: argparse.Namespace) -> int:
 def _rows(status: dict[str, Any], jobs: Sequence[Job]) -> Iterator[tuple[str, str]]:
     course = status["course_name"]
     yield "Profile", status["profile_name"] + (f", in {course}" if course else "")
-    yield "Slice", _slice(status)
+    if device := status.get("device"):
+        yield "Device", f"{device['count']} × " * (device["count"] > 1) + device["name"]
+    if status["vram_mib"] or not device:
+        yield "Slice", _slice(status)
+    yield from _unknowns(status)
     if on_demand := status.get("on_demand"):
         yield "GPU", _gpu(on_demand)
         if on_demand["message"] and on_demand["position"] is None:
@@ -67,14 +71,27 @@ def _rows(status: dict[str, Any], jobs: Sequence[Job]) -> Iterator[tuple[str, st
 def _slice(status: dict[str, Any]) -> str:
     if not status["vram_mib"]:
         return "None. This server has no GPU."
-    parts = [f"{format_size(status['vram_mib'])} of VRAM"]
-    if status["compute_percent"]:
-        parts.append(f"{status['compute_percent']:g}% of the card's time")
+    device = status.get("device") or {}
+    several = device.get("count", 1) > 1 and status["card"] is not None
+    parts = [f"{format_size(status['vram_mib'])} of VRAM" + (" on each card" if several else "")]
+    if status["compute_percent"] and not several:
+        whole = "compute units" if device.get("vendor") == "amd" else "time"
+        parts.append(f"{status['compute_percent']:g}% of the card's {whole}")
     if status.get("on_demand"):
         parts.append("on demand")
     if (status["card"] or {}).get("simulated"):
         parts.append("simulated")
     return ", ".join(parts)
+
+
+def _unknowns(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    device = status.get("device")
+    if device and not device["measured"]:
+        yield "Use", "Not measured."
+        if status["idle_limit_s"]:
+            yield "Idle", "Only while no cell or program runs, and nothing has the device open."
+    elif device and not device["has_meter"]:
+        yield "Meter", "Unknown. Whether neighbours slow your work cannot be measured here."
 
 
 def _gpu(on_demand: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from fracspawner.errors import Refused, UserError
 from fracspawner.jobs.records import JobRecords
-from fracspawner.jobs.sizes import NOT_ANSWERING, ServerSlice
+from fracspawner.jobs.sizes import NOT_ANSWERING, ServerSlice, has_slice
 from fracspawner.jobs.submitting import submit_command
 from fracspawner.rest import ServiceUnavailable
 from fracspawner.units import shown
@@ -46,7 +46,7 @@ def main(args: argparse.Namespace) -> int:
     behind = f", behind {ahead} more" if ahead else ""
     print(f"Job {job.number} is submitted{behind}. Its output goes to {job.output}", flush=True)
     with suppress(Refused, ServiceUnavailable):
-        if not own.status()["vram_mib"]:
+        if not has_slice(own.status()):
             print(_NO_GPU, file=sys.stderr)
     return 0
 

@@ -128,11 +128,16 @@ def _insist(
         time.sleep(_RETRY_S)
 
 
+def has_slice(status: dict[str, Any]) -> bool:
+    """A device that is not measured has no VRAM, and an earlier release names no device."""
+    return bool(status["vram_mib"] or status.get("device"))
+
+
 def _why_not(profile: str, offered: dict[str, Any], status: dict[str, Any]) -> str | None:
     if (wanted := offered.get(profile)) is None:
         return f"You have no profile {shown(profile)} here. Yours are: {', '.join(offered)}."
     advice = f"Restart your server on {wanted['name']}, and submit the job there."
-    if not status["vram_mib"]:
+    if not has_slice(status):
         return f"This server has no card, and cannot get one while it runs. {advice}"
     if not (on_demand := status.get("on_demand")):
         return f"This server's slice is not on demand, so its size is fixed. {advice}"

@@ -1,7 +1,8 @@
 """When a server was last active. No I/O; every time is given, on one monotonic clock.
 
 Activity is GPU work, a wait for the GPU, a busy kernel, an unfinished job, more than half a core of
-CPU, or a person's input. Holding VRAM, an open tab and polling are not activity.
+CPU, or a person's input. Holding VRAM, an open tab and polling are not activity. Where the device
+is not measured, any running program is activity too, and so is having the device open.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ CPU_WINDOW_S = 6.0
 
 class Activity:
     def __init__(self, now: float) -> None:
-        self._input_at = self._job_at = self._gpu_at = now
+        self._input_at = self._job_at = self._gpu_at = self._device_open_at = now
         self._cpu: deque[tuple[float, float]] = deque()
 
     def saw_input(self, at: float) -> None:
@@ -27,6 +28,13 @@ class Activity:
     def saw_work_to_come(self, at: float) -> None:
         """A process waits for the GPU, or a job is unfinished."""
         self._job_at = max(self._job_at, at)
+
+    def saw_program(self, at: float) -> None:
+        self._job_at = max(self._job_at, at)
+
+    def saw_open_device(self, at: float) -> None:
+        """It is no job: a notebook keeps its device open after its last cell."""
+        self._device_open_at = max(self._device_open_at, at)
 
     def saw_gpu_work(self, at: float) -> None:
         self._gpu_at = max(self._gpu_at, at)
@@ -50,4 +58,4 @@ class Activity:
         return max(0.0, now - max(self._job_at, self._gpu_at))
 
     def idle_s(self, now: float) -> float:
-        return max(0.0, now - max(self._job_at, self._gpu_at, self._input_at))
+        return max(0.0, now - max(self._job_at, self._gpu_at, self._input_at, self._device_open_at))

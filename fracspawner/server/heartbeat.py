@@ -93,6 +93,8 @@ class HeartbeatSender:
                 self._failures = 0
                 self._on_login(status.get("user"))
                 self._note_meter(status.get("meter"))
+                device = status.get("device")
+                self._monitor.has_unmeasured_device = bool(device and not device["measured"])
                 if _news(status) != _news(before or status):
                     await self._on_news()
                 self._notices.tell(status)

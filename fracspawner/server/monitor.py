@@ -13,8 +13,9 @@ from collections import deque
 from pathlib import Path
 from typing import Any, Optional
 
+from fracspawner import procfs
 from fracspawner.jobs.listing import waiting_pids
-from fracspawner.server import consumers, running_work
+from fracspawner.server import consumers, open_devices, running_work
 from fracspawner.server.activity import Activity
 from fracspawner.server.jobs import ServerJobs
 from fracspawner.server.kernel_work import KernelWork
@@ -43,6 +44,8 @@ class Monitor:
         self.history: deque[Point] = deque(maxlen=int(HISTORY_S / SAMPLE_S))
         self.usage: Usage | None = None
         self.problem: str | None = None
+        self.has_unmeasured_device = False
+        """As the service last said."""
         self._began = time.monotonic()
         self._processes = LeaseProcesses(mark, os.getpid())
         self._kernel_work = KernelWork(app, self.clock, self.activity.saw_busy_kernel)
@@ -80,6 +83,21 @@ class Monitor:
         self.read_work()
         cpu_s = await asyncio.to_thread(self._processes.cpu_s)
         self.activity.saw_cpu_total(self.clock(), cpu_s)
+        if self.has_unmeasured_device:
+            await self._read_possible_work()
+
+    async def _read_possible_work(self) -> None:
+        """A program that waits for its device uses no CPU, so it looks like one that is idle."""
+        if await self._device_holders():
+            self.activity.saw_open_device(self.clock())
+        if await self.running_work():
+            self.activity.saw_program(self.clock())
+
+    async def _device_holders(self) -> set[int]:
+        if not self.has_unmeasured_device:
+            return set()
+        ours = {process.pid for process in procfs.lineage(os.getpid())}
+        return await asyncio.to_thread(open_devices.holders, self.lease_pids() - ours)
 
     def read_work(self) -> None:
         self._kernel_work.report()
@@ -152,7 +170,7 @@ class Monitor:
             pids=self.lease_pids(),
             roots=await consumers.roots(self.app),
             busy_kernel_ids=self._kernel_work.busy_ids(),
-            gpu_pids={*usage.bytes_by_pid, *usage.parked_by_pid},
+            gpu_pids={*usage.bytes_by_pid, *usage.parked_by_pid, *await self._device_holders()},
             runner_pids={job.runner_pid for job in self.jobs.latest if job.runner_lives()},
         )
 

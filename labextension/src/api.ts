@@ -8,6 +8,7 @@ import type { Schema } from '../../lint/console/schemas';
 
 // The service's answers, which the server extension passes on.
 export type Lease = Schema<'Status'>;
+export type Device = Schema<'Device'>;
 export type Meter = Schema<'Meter'>;
 export type Stop = Schema<'Stop'>;
 export type OnDemand = Schema<'OnDemand'>;

@@ -118,8 +118,9 @@ class Chooser extends ReactWidget {
     const { price, lastsS } = previewPrice(profile, choice.amounts, choice.priority);
     const warning = profile.refusal ?? profile.attach_refusal;
     const details = [
+      this._device(profile),
       ...profile.dials.map(dial => this._amount(choice, dial)),
-      profile.simulated && trans.__('simulated'),
+      profile.simulated && !profile.device?.name.includes('simulated') && trans.__('simulated'),
       lastsS !== null && isOpen(profile) && !profile.attach_refusal && this._lasts(choice, lastsS)
     ];
     return (
@@ -174,6 +175,16 @@ class Chooser extends ReactWidget {
     );
   }
 
+  private _device({ device, other_devices: others = [] }: ProfileOffer): string | null {
+    const { trans, words } = this._context;
+    if (!device) {
+      return null;
+    }
+    return others.length
+      ? trans.__('%1 now, or else %2', words.device(device), others.join(', '))
+      : words.device(device);
+  }
+
   private _lasts({ course, profile }: Choice, seconds: number): string {
     const { trans, words } = this._context;
     const duration = words.duration(seconds);
@@ -208,17 +219,20 @@ class Chooser extends ReactWidget {
 
   private _amount(choice: Choice, dial: Dial): string {
     const { trans, words } = this._context;
-    const { overcommit } = choice.profile;
+    const { overcommit, device } = choice.profile;
     const { option } = dial;
     const amount = amountOf(choice, dial);
     const sure = overcommit ? guaranteedShare(amount, overcommit) : amount;
     const share = words.percent(amount, 1);
     return {
-      vram: trans.__('%1 VRAM', words.size(amount)),
+      vram:
+        (device?.count ?? 1) > 1 && choice.profile.dedicated
+          ? trans.__('%1 VRAM each', words.size(amount))
+          : trans.__('%1 VRAM', words.size(amount)),
       compute:
         sure < amount
           ? trans.__('up to %1 of the card, %2 guaranteed', share, words.percent(sure, 1))
-          : trans.__('%1 of the card', share),
+          : words.share(amount, device),
       cpu: trans.__('%1 CPU', words.number(amount, 2)),
       ram: trans.__('%1 RAM', words.size(amount))
     }[option];

@@ -24,7 +24,7 @@ import { mayShutDown } from './work';
 const BOTH_SIDES_PX = 800;
 
 type Options = Omit<CommandRegistry.ICommandOptions, 'execute' | 'label' | 'isEnabled'> & {
-  label: string;
+  label: string | (() => string);
   when: (args: ReadonlyPartialJSONObject) => boolean;
   run: (args: ReadonlyPartialJSONObject) => unknown;
 };
@@ -61,7 +61,7 @@ export function addCommands(
             'No answer came, so this may or may not have been done. It is safe to try again.'
           );
           void showErrorMessage(
-            options.label,
+            app.commands.label(id, args),
             error instanceof Unanswered ? unanswered : messageOf(error)
           );
         } finally {
@@ -99,11 +99,12 @@ export function addCommands(
     }
   });
   add(Command.giveBack, {
-    label: trans.__('Give the GPU Back'),
+    label: () =>
+      model.unmeasured ? trans.__('Give the Device Back') : trans.__('Give the GPU Back'),
     caption: () =>
       model.onDemand
         ? trans.__('Stops the charge now. Your code takes the GPU again when it next needs it.')
-        : trans.__('Saves your documents and carries on without a GPU. Kernels restart.'),
+        : trans.__('Saves your documents and carries on without it. Kernels restart.'),
     when: () => free() && model.holdsSlice,
     run: () => giveBack(context, farewell)
   });
@@ -197,7 +198,7 @@ export function addCommands(
   add(Command.check, {
     label: trans.__('Check My GPU'),
     caption: trans.__('Says what you are really running on, and times a fixed job ten times'),
-    when: () => model.connection === 'ok',
+    when: () => model.connection === 'ok' && !model.unmeasured,
     run: () => runCheck(context)
   });
   add(Command.statement, {

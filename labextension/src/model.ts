@@ -9,7 +9,7 @@ import { Poll } from '@lumino/polling';
 import { Signal } from '@lumino/signaling';
 
 import { NEWS_EVENT, request, requestWithRetry, statusOf } from './api';
-import type { Job, Lease, Memory, OnDemand, Point, Reading, View } from './api';
+import type { Device, Job, Lease, Memory, OnDemand, Point, Reading, View } from './api';
 
 export const HISTORY_S = 15 * 60;
 /** A free server without a GPU shows its time left only when this little remains. */
@@ -70,7 +70,27 @@ export class SliceModel {
   }
 
   get hasSlice(): boolean {
-    return !!this.memory || !!this.lease?.vram_mib;
+    return !!this.memory || !!this.lease?.vram_mib || !!this.device;
+  }
+
+  /** Null with no slice, and from a service of an earlier release. */
+  get device(): Device | null {
+    return this.lease?.device ?? null;
+  }
+
+  /** False where interference cannot be measured, so that the meter is always unknown. */
+  get hasMeter(): boolean {
+    return this.device?.has_meter ?? true;
+  }
+
+  /** Such a server has no neighbours, and runs without the library that reads memory and use. */
+  get hasSeveralCards(): boolean {
+    return !!this.lease?.card && (this.device?.count ?? 1) > 1;
+  }
+
+  /** True for an NPU, or another device whose memory and use nothing reads. */
+  get unmeasured(): boolean {
+    return this.device?.measured === false;
   }
 
   /** Null unless the server takes its slice only while code uses the GPU. */

@@ -48,6 +48,7 @@ function Figures({ context }: Props): JSX.Element {
       )}
       <Credits context={context} />
       <Demand context={context} />
+      <Device context={context} />
       <Vram context={context} />
       <Neighbours context={context} />
       <Place context={context} />
@@ -108,6 +109,19 @@ function Demand({ context: { model, trans, words } }: Props): JSX.Element | null
   );
 }
 
+/** Named only where the gauge of one card does not say what the server has. */
+function Device({ context: { model, words } }: Props): JSX.Element | null {
+  const { device } = model;
+  if (!device || (device.measured && device.count === 1)) {
+    return null;
+  }
+  return (
+    <span className="fs-Status-device" data-section="Device">
+      {words.device(device)}
+    </span>
+  );
+}
+
 function Vram({ context: { model, trans, words } }: Props): JSX.Element | null {
   if (!model.memory || !model.holdsSlice) {
     return null;
@@ -132,18 +146,20 @@ function Neighbours({ context: { model, trans, words } }: Props): JSX.Element | 
   if (!lease?.vram_mib) {
     return null;
   }
-  const level = lease.meter?.level ?? 'unknown';
+  const level = (model.hasMeter && lease.meter?.level) || 'unknown';
   return (
     <>
-      {model.holdsSlice && (
+      {model.holdsSlice && !model.hasSeveralCards && (
         <span
           className="fs-Status-meter"
           data-section="Neighbours"
-          title={words.verdict(lease.meter)}
+          title={model.hasMeter ? words.verdict(lease.meter) : words.noMeter()}
         >
           <span className="fs-mod-widest">{trans.__('Neighbours')}</span>
           <Shape of={level} />
-          <span className={level === 'unknown' ? 'fs-mod-widest' : ''}>{words.level(level)}</span>
+          <span className={level === 'unknown' ? 'fs-mod-widest' : ''}>
+            {model.hasMeter ? words.level(level) : trans.__('Unknown')}
+          </span>
         </span>
       )}
       {lease.card?.simulated && <span className="fs-Status-note">{trans.__('simulated')}</span>}

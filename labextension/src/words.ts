@@ -3,7 +3,7 @@
 import type { TranslationBundle } from '@jupyterlab/translation';
 
 import * as units from '../../fracspawner/units.js';
-import type { Cause, Holder, Level, Meter, MissedTurn, OnDemand } from './api';
+import type { Cause, Device, Holder, Level, Meter, MissedTurn, OnDemand } from './api';
 
 /** Lab cuts a notification at 140 characters. */
 const NAME_LENGTH = 32;
@@ -55,6 +55,21 @@ export class Words {
 
   moment(time: string): string {
     return units.formatMoment(time, this._locale);
+  }
+
+  device({ name, count }: Device): string {
+    return count > 1 ? `${this.number(count, 0)} × ${name}` : name;
+  }
+
+  /** On AMD's cards a share is of the compute units, and on others it is of the time. */
+  share(percent: number, device: Device | null): string {
+    return device?.vendor === 'amd'
+      ? this.trans.__('%1 of the compute units', this.percent(percent, 1))
+      : this.trans.__('%1 of the card', this.percent(percent, 1));
+  }
+
+  noMeter(): string {
+    return this.trans.__('Whether neighbours slow your work cannot be measured on this card.');
   }
 
   level(level: Level): string {

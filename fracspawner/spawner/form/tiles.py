@@ -4,7 +4,7 @@ them."""
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fracspawner import units
@@ -69,6 +69,14 @@ class Tile:
     @property
     def usable(self) -> bool:
         return self.offer.refusal is None or self.waits
+
+    @property
+    def device_name(self) -> str:
+        offer, device = self.offer, self.offer.device
+        name = device.name if device else offer.model or "GPU"
+        if offer.simulated and "simulated" not in name:
+            name += " (simulated)"
+        return f"{device.count} × {name}" if device and device.count > 1 else name
 
     @property
     def adjustable(self) -> bool:
@@ -139,6 +147,11 @@ def tiles_of(
             for dial in offer.dials
             if not (dial.option == "compute" and offer.compute_follows_vram)
         ]
+        if offer.dedicated and offer.device and offer.device.count > 1:
+            settings = [
+                replace(s, text=f"{s.text} each") if s.dial.option == "vram" else s
+                for s in settings
+            ]
         # It costs more, so it is asked for anew unless the wait that it was for goes on.
         priority = offer.can_wait and bool(offer.priority_factor) and last.get("priority") is True
         key = f"{course.course or ''}{TEAM_MARK if course.team else ''}/{offer.profile}"

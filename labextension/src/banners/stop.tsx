@@ -82,7 +82,9 @@ export function StopBanner({ context, stop }: Props & { stop: Stop }): JSX.Eleme
         )}
         {mayMove && (
           <Action context={context} command={Command.giveBack}>
-            {trans.__('Carry on without a GPU')}
+            {model.unmeasured
+              ? trans.__('Carry on without the device')
+              : trans.__('Carry on without a GPU')}
           </Action>
         )}
         {!stop.can_keep_running && (

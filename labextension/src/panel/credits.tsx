@@ -55,7 +55,7 @@ export function Controls({ context }: Props): JSX.Element | null {
       <div className="fs-Actions">
         {model.hasSlice && (
           <Action context={context} command={Command.giveBack}>
-            {trans.__('Give the GPU back')}
+            {model.unmeasured ? trans.__('Give the device back') : trans.__('Give the GPU back')}
           </Action>
         )}
         <Action context={context} command={Command.change}>

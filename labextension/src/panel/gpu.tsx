@@ -15,10 +15,24 @@ const LONGEST_READING_S = 15;
 export function Compute({ context }: Props): JSX.Element | null {
   const { model, trans, words } = context;
   const { lease, points } = model;
-  if (!lease?.vram_mib) {
+  if (!lease?.vram_mib || model.hasSeveralCards) {
     return null;
   }
   const promised = lease.paced ? lease.compute_percent : null;
+  if (model.device?.vendor === 'amd') {
+    const share =
+      promised === null ? trans.__('No fixed share') : words.share(promised, model.device);
+    return (
+      <Section name="Compute" title={trans.__('Compute')}>
+        <Facts
+          rows={[
+            [trans.__('Promised'), share],
+            [trans.__('Received'), trans.__('Not measured')]
+          ]}
+        />
+      </Section>
+    );
+  }
   const received = lease.meter?.received_percent ?? null;
   const shares = points.map(([at, , , share]): [number, number] => [at, share ?? 0]);
   const top = Math.max((promised ?? 100) * 1.25, ...shares.map(([, share]) => share * HEADROOM));
@@ -41,7 +55,9 @@ export function Compute({ context }: Props): JSX.Element | null {
           [
             trans.__('Received'),
             received === null
-              ? trans.__('No GPU work lately')
+              ? model.hasMeter
+                ? trans.__('No GPU work lately')
+                : null
               : trans.__('%1 of the card', words.percent(received, 1))
           ]
         ]}
@@ -64,10 +80,34 @@ export function Compute({ context }: Props): JSX.Element | null {
 export function Neighbours({ context }: Props): JSX.Element | null {
   const { model, trans, words } = context;
   const { lease, readings } = model;
-  if (!lease?.vram_mib) {
+  if (!lease?.vram_mib || model.hasSeveralCards) {
     return null;
   }
   const { meter, card } = lease;
+  const others: [string, string | null] = [
+    trans.__('Other slices'),
+    card && String(Math.max(0, card.slices - Number(model.holdsSlice)))
+  ];
+  const check = (
+    <div className="fs-Actions">
+      <Action context={context} command={Command.check}>
+        {trans.__('Check my GPU')}
+      </Action>
+    </div>
+  );
+  if (!model.hasMeter) {
+    return (
+      <Section name="Neighbours" title={trans.__('Neighbours')}>
+        <p className="fs-Level">
+          <Shape of="unknown" />
+          {trans.__('Unknown')}
+        </p>
+        <p className="fs-Verdict">{words.noMeter()}</p>
+        <Facts rows={[others]} />
+        {check}
+      </Section>
+    );
+  }
   const level = meter?.level ?? 'unknown';
   const { x } = timeAxis(context);
   const levels: Level[] = ['steady', 'noticeable', 'noisy'];
@@ -94,10 +134,7 @@ export function Neighbours({ context }: Props): JSX.Element | null {
       </Frame>
       <Facts
         rows={[
-          [
-            trans.__('Other slices'),
-            card && String(Math.max(0, card.slices - Number(model.holdsSlice)))
-          ],
+          others,
           [trans.__('Slowdown varied by'), spread === null ? null : words.percent(spread)],
           ...causes
             .filter(([, percent]) => percent >= 1)
@@ -107,11 +144,7 @@ export function Neighbours({ context }: Props): JSX.Element | null {
             ])
         ]}
       />
-      <div className="fs-Actions">
-        <Action context={context} command={Command.check}>
-          {trans.__('Check my GPU')}
-        </Action>
-      </div>
+      {check}
     </Section>
   );
 }

@@ -8,6 +8,7 @@ import type { Context, Props } from '../context';
 import { sliceIcon } from '../icons';
 import { Controls, Credits } from './credits';
 import { Demand } from './demand';
+import { Device } from './device';
 import { Compute, Neighbours } from './gpu';
 import { Jobs } from './jobs';
 import { WaitingLine } from './line';
@@ -76,6 +77,7 @@ function Contents({ context }: Props): JSX.Element {
         <Demand context={context} />
         <Jobs context={context} />
         <Credits context={context} />
+        <Device context={context} />
         <Vram context={context} />
         <Compute context={context} />
         <Neighbours context={context} />
@@ -87,7 +89,7 @@ function Contents({ context }: Props): JSX.Element {
 function Heading({ context }: Props): JSX.Element {
   const { model, trans, words } = context;
   const { lease, view } = model;
-  let card = lease?.card?.model;
+  let card = model.device ? words.device(model.device) : lease?.card?.model;
   if (lease?.card?.simulated && !card?.includes('simulated')) {
     card = trans.__('%1 (simulated)', card ?? trans.__('GPU'));
   }

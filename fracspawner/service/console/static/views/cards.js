@@ -56,6 +56,9 @@ const used = ({ used_mib: mib, vram_mib: whole }) =>
 const busy = ({ busy_percent: value }) =>
   value === null ? '–' : share(percent(value), value / 100);
 
+/** @param {Card} card */
+const slowdown = card => (card.has_meter ? percent(card.interference_percent) : 'Unknown');
+
 /** @param {number} servers */
 const onDemand = servers => (servers ? count(servers, 'on-demand server') : null);
 
@@ -85,9 +88,9 @@ async function all(me) {
     sum('on_demand_servers') > 0 && measure('On-demand servers', 'on_demand_servers'),
     measure('VRAM leased', 'leased_mib', leased),
     measure('VRAM used', 'used_mib', used),
-    measure('Time leased', 'leased_percent', card => percent(card.leased_percent)),
+    measure('Compute leased', 'leased_percent', card => percent(card.leased_percent)),
     measure('Busy', 'busy_percent', busy),
-    measure('Slowdown', 'interference_percent', card => percent(card.interference_percent))
+    measure('Slowdown', 'interference_percent', slowdown)
   ];
   const serving = held.filter(card => card.in_service && card.state === 'ready').length;
   return [
@@ -192,8 +195,14 @@ async function one(me, id) {
     figures(
       ['VRAM leased', leased(card)],
       ['VRAM used', used(card)],
-      ['Busy', busy(card), `${percent(card.leased_percent)} of its time is leased`],
-      ['Slowdown', percent(card.interference_percent), muted('that its slices cause each other')]
+      ['Busy', busy(card), `${percent(card.leased_percent)} of its compute is leased`],
+      [
+        'Slowdown',
+        slowdown(card),
+        muted(
+          card.has_meter ? 'that its slices cause each other' : 'It cannot be measured on this card'
+        )
+      ]
     ),
     section(
       card.on_demand_servers ? 'Slices and on-demand servers' : 'Slices',

@@ -36,6 +36,10 @@ export const studentLink = (course, name) =>
 /** @param {Child} text */
 export const more = text => text && h('span.frac-more', text);
 
+/** @param {Lease['device']} device */
+export const deviceName = device =>
+  device && (device.count > 1 ? `${device.count} × ${device.name}` : device.name);
+
 /**
  * By the state of an on-demand server's attachment.
  * @type {Record<string, string>}
@@ -94,8 +98,8 @@ function ranFor(lease) {
 }
 
 /** @param {Lease} lease */
-function memory({ vram_mib: leased, vram_peak_mib: peak, refusals }) {
-  if (!leased) return '–';
+function memory({ vram_mib: leased, vram_peak_mib: peak, refusals, device }) {
+  if (!leased) return device ? 'Not measured' : '–';
   const text = `${peak === null ? '–' : size(peak)} of ${size(leased)}`;
   return [text, refusals > 0 && more(count(refusals, 'out-of-memory error'))];
 }
@@ -122,7 +126,11 @@ export function leaseTable(label, leases, { me, zone, people, courseName, staff,
       title: 'Course',
       sort: lease => (lease.course ? courseName(lease.course) : '–')
     },
-    { title: 'Profile', sort: lease => me.profileName(lease.profile) },
+    {
+      title: 'Profile',
+      sort: lease => me.profileName(lease.profile),
+      cell: lease => [me.profileName(lease.profile), more(deviceName(lease.device))]
+    },
     { title: 'State', cell: state },
     { title: 'Peak VRAM', numeric: true, cell: memory },
     { title: 'Ran for', numeric: true, sort: seconds, cell: ranFor },

@@ -66,7 +66,8 @@ function summary({ steps }, within) {
     ['Starts and attaches', sum('requests'), `${sum('waited')} had to wait`],
     ['Long waits', sum('long_waits'), `${duration(Number(within))} or more, or given up`],
     ['Given up', sum('gave_up'), 'or still waiting'],
-    ['Lapsed turns', sum('lapsed_turns')]
+    ['Lapsed turns', sum('lapsed_turns')],
+    steps.some(each => each.spilled) && ['Sent on', sum('spilled'), 'to another of their pools']
   );
 }
 
@@ -172,6 +173,10 @@ function verdict(result, { percent, within }, unit) {
     table('Replays', columns, result.trials),
     result.too_large > 0 &&
       note(`Left out as too large for today's ${unit}s: ${count(result.too_large, 'request')}.`),
+    result.spilled > 0 &&
+      note(
+        `The replay also asks this pool for the ${count(result.spilled, 'request')} that another pool served.`
+      ),
     note(LIMITS)
   ];
 }
