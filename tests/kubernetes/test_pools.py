@@ -71,7 +71,8 @@ def test_an_npus_server_moves_on_to_the_pool_that_has_its_count_and_the_next_use
     assert hub.shell(first, f"find /etc/ld.so.preload {DRIVER_FOLDER} 2>/dev/null; true") == ""
 
     hub.ask_to_start(second, "npu")
-    assert "number 1 in the line" in hub.progress(second)[-1]["message"]
+    said = hub.progress(second)[-1]["message"]
+    assert "neurondevice). Nothing is free now, so you are number 1 in the line" in said
     line = hub.service("GET", f"users/{second}")["line"]
     hub.service("DELETE", f"leases/{line['lease_id']}", second)
     hub.stop(first)
@@ -102,8 +103,8 @@ def test_a_lab_spills_over_from_a_pool_that_stays_empty(hub):
     booked = hub.service("POST", "courses/spill101/labs", "instructor", json=new)
     lab = f"courses/spill101/labs/{booked['id']}"
 
-    def split(detail):
-        return {part["pool"]: part["seats"] for part in detail["split"]}
+    def split(view):
+        return {part["pool"]: part["seats"] for part in view["split"]}
 
     def all_are_ready():
         seats = hub.service("GET", f"{lab}/seats", "instructor")["seats"]
@@ -111,10 +112,11 @@ def test_a_lab_spills_over_from_a_pool_that_stays_empty(hub):
         return [(seat["state"], seat["pool"]) for seat in seats] == [("ready", "t4")] * 2
 
     try:
-        assert split(booked) == {"empty-for-lab": 2}
+        assert split(booked["dates"][0]) == {"empty-for-lab": 2}
         until("both seats", all_are_ready)
-        assert split(hub.service("GET", lab, "instructor")) == {"t4": 2}
-        assert {hub.lease(user)["price"] for user in STUDENTS} == {booked["price"]}
+        detail = hub.service("GET", lab, "instructor")
+        assert split(detail) == {"t4": 2}
+        assert {hub.lease(user)["price"] for user in STUDENTS} == {detail["price"]}
         assert not [pod for pod in hub.holders() if "empty" in pod["metadata"]["name"]]
     finally:
         hub.service("POST", f"{lab}/end", "instructor", json={})

@@ -129,8 +129,7 @@ class FracKubeSpawner(DatasetsMixin, PrefixedProfiles):
                 raise self._start_failed(f"The server could not start: {outcome.why}.")
             if tried == _MOST_PLACES or not await self.clean_up(self.lease):
                 break
-            self.say(self._moving_on(outcome.why))
-            await self.relocate(outcome.why)
+            await self._move_on(outcome.why)
         message = f"The server fits beside none of the cards ({outcome.why}). Try again later."
         raise Refused(Reason.NO_ROOM, message, 503)
 
@@ -138,10 +137,13 @@ class FracKubeSpawner(DatasetsMixin, PrefixedProfiles):
         place = self.grant.place if self.grant else None
         return place is not None and self.frac_settings.pools[place.pool].direct
 
-    def _moving_on(self, why: str) -> str:
+    async def _move_on(self, why: str) -> None:
         if self._in_pool_with_places():
-            return f"The cluster has no room for the server there ({why}). Looking elsewhere."
-        return f"The server cannot run beside that card ({why}). Trying another."
+            cause, action = "The cluster has no room for the server there", "Looking elsewhere"
+        else:
+            cause, action = "The server cannot run beside that card", "Trying another"
+        self.say(f"{cause} ({why}). {action}.")
+        await self.relocate(f"{cause} ({why}).")
 
     async def _try_place(self) -> Any:
         """Start the pod on the present card. Gives the server's URL, or a `Trouble`."""
