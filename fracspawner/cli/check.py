@@ -34,7 +34,9 @@ def main(args: argparse.Namespace) -> int:
     if not args.json:
         print(report.text(), flush=True)
     if args.runs and found.cards:
-        report.timing = _time(args.runs, over_s, quiet=args.json)
+        runs = _time(args.runs, over_s, found.vendor, quiet=args.json)
+        simulated_amd = report.simulated and found.vendor == "amd"
+        report.timing = timing.summarise(runs, runs_kernels=not simulated_amd)
     if args.json:
         print(json.dumps(asdict(report), indent=2))
     elif report.timing:
@@ -54,7 +56,7 @@ def _over_s(args: argparse.Namespace) -> int:
     return over_s
 
 
-def _time(count: int, over_s: int, quiet: bool) -> timing.Timing:
+def _time(count: int, over_s: int, vendor: str, quiet: bool) -> list[timing.Run]:
     """An interrupt or a stop of the server ends the timing early, and what was measured is kept."""
     runs: list[timing.Run] = []
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -62,10 +64,10 @@ def _time(count: int, over_s: int, quiet: bool) -> timing.Timing:
         when = f", over {format_duration(over_s)}" if over_s else ""
         print(f"\nTiming a fixed job {count} times{when}. Ctrl-C ends it early.", flush=True)
     try:
-        for run in timing.runs(count, over_s):
+        for run in timing.runs(count, over_s, vendor):
             runs.append(run)
             if over_s or not quiet:
                 print(f"  {run.text()}", file=sys.stderr if quiet else sys.stdout, flush=True)
     except KeyboardInterrupt:
         pass
-    return timing.summarise(runs)
+    return runs

@@ -12,10 +12,13 @@ from collections.abc import Mapping, Sequence
 
 from fracspawner import slice as slices
 from fracspawner.cli import option_type
+from fracspawner.diagnose.vendors import choose_amd_card, choose_vendor
 from fracspawner.errors import UserError
+from fracspawner.gpu import SIMULATED_SUFFIX, kfd
 from fracspawner.gpu.cuda import Device, visible_devices
+from fracspawner.rules import compute_units
 from fracspawner.slice.folder import preload_place
-from fracspawner.slice.limits import ANY_CARD
+from fracspawner.slice.limits import ANY_CARD, VENDORS
 from fracspawner.units import MIB, format_size, parse_percent_bp, parse_size_mib, shown
 
 _FORWARDED = {
@@ -42,7 +45,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--compute",
         metavar="PERCENT",
         type=option_type(parse_percent_bp),
-        help="the share of the card's time (default: no cap)",
+        help="the share of the card's time, or of an AMD card's compute units (default: no cap)",
+    )
+    parser.add_argument(
+        "--compute-units",
+        metavar="RANGES",
+        help="on an AMD card, in place of --compute: which units, such as 26-51",
+    )
+    parser.add_argument(
+        "--vendor", choices=VENDORS, help="whose card (default: nvidia, unless only amd has one)"
     )
     parser.add_argument("--card", help="an index or a UUID (default: the first visible card)")
     parser.add_argument(
@@ -66,13 +77,8 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _run(args: argparse.Namespace, command: Sequence[str], mask: set[int]) -> int:
-    card = _choose_card(args.card, args.vram) if args.vram else None
-    limits = slices.Limits(
-        (card.uuid or ANY_CARD) if card else None,
-        args.vram,
-        compute_bp=args.compute,
-        timed=args.report,
-    )
+    is_amd = choose_vendor(args.vendor, args.card) == "amd"
+    limits, model = _amd_limits(args) if is_amd else _nvidia_limits(args)
     with tempfile.TemporaryDirectory(prefix="fracspawner-run-", dir=preload_place()) as folder:
         own = slices.prepare(folder, limits)
         variables = {**os.environ, **slices.environment(folder, limits, os.environ)}
@@ -85,9 +91,63 @@ def _run(args: argparse.Namespace, command: Sequence[str], mask: set[int]) -> in
         code = _wait(pid)
         if args.report:
             text = _report(limits, own.usage(), time.monotonic() - started)
-            note = "\n  The card is simulated." if card and card.simulated else ""
+            note = "\n  The card is simulated." if model.endswith(SIMULATED_SUFFIX) else ""
             print(text + note, file=sys.stderr)
     return code if code >= 0 else 128 - code
+
+
+def _nvidia_limits(args: argparse.Namespace) -> tuple[slices.Limits, str]:
+    """With the card's model."""
+    if args.compute_units is not None:
+        raise UserError("--compute-units is for AMD cards: use --compute")
+    card = _choose_card(args.card, args.vram) if args.vram else None
+    uuid = (card.uuid or ANY_CARD) if card else None
+    limits = slices.Limits(uuid, args.vram, compute_bp=args.compute, timed=args.report)
+    return limits, card.name if card else ""
+
+
+def _amd_limits(args: argparse.Namespace) -> tuple[slices.Limits, str]:
+    if not args.vram:
+        return slices.Limits(vendor="amd"), ""
+    card = choose_amd_card(args.card)
+    if card.uuid is None and len(kfd.cards()) > 1:
+        raise UserError(f"{card.model} has no unique id to tell it from the machine's other cards")
+    _check_fits(args.vram, card.vram_bytes // MIB)
+    limits = slices.Limits(
+        card.uuid or ANY_CARD,
+        args.vram,
+        compute_bp=args.compute,
+        vendor="amd",
+        compute_units=_compute_units(args, card),
+    )
+    return limits, card.model
+
+
+def _compute_units(args: argparse.Namespace, card: kfd.KfdCard) -> str | None:
+    """Inside another slice, they are among that slice's own."""
+    every, step = set(range(card.compute_units)), card.compute_unit_step
+    outer = slices.current()
+    allowed = compute_units.parse((outer.limits.compute_units or "") if outer else "") or every
+    if args.compute_units is None:
+        if args.compute is None:
+            return None if allowed == every else compute_units.write(allowed)
+        others = [compute_units.write(every - allowed)]
+        chosen = compute_units.parse(compute_units.choose(len(every), step, args.compute, others))
+        return compute_units.write(chosen & allowed)
+    if args.compute is not None:
+        raise UserError("give --compute or --compute-units, not both")
+    slices.Limits(vendor="amd", compute_units=args.compute_units)  # It checks their form.
+    chosen = compute_units.parse(args.compute_units)
+    if not chosen <= allowed:
+        raise UserError(f"--compute-units must be among {compute_units.write(allowed)}")
+    if len({unit // step for unit in chosen}) * step != len(chosen):
+        raise UserError(f"--compute-units must be whole groups of {step} on this card")
+    return compute_units.write(chosen)
+
+
+def _check_fits(vram_mib: int, card_mib: int) -> None:
+    if 0 < card_mib < vram_mib:
+        raise UserError(f"--vram {format_size(vram_mib)} is more than the card's {card_mib} MiB")
 
 
 def _choose_card(wanted: str | None, vram_mib: int) -> Device:
@@ -97,10 +157,7 @@ def _choose_card(wanted: str | None, vram_mib: int) -> Device:
         return Device(0, name="", uuid="", total_bytes=0)
     for card in cards:
         if wanted is None or wanted.lower() in (str(card.index), card.uuid.lower()):
-            if 0 < card.vram_mib < vram_mib:
-                raise UserError(
-                    f"--vram {format_size(vram_mib)} is more than the card's {card.vram_mib} MiB"
-                )
+            _check_fits(vram_mib, card.vram_mib)
             return card
     there = ", ".join(f"{card.index} ({card.uuid or ANY_CARD})" for card in cards)
     raise UserError(f"there is no card {shown(wanted)}. Visible cards: {there or 'none'}")
@@ -133,6 +190,10 @@ def _report(limits: slices.Limits, usage: slices.Usage, wall_s: float) -> str:
     if usage.last_refusal:
         size_mib = -(-usage.last_refusal.size_bytes // MIB)
         rows["Refusals"] += f", the last for {format_size(size_mib)}"
-    if limits.compute_bp:
+    if limits.vendor == "amd":
+        rows["GPU time"] = "not measured on an AMD card"
+        if limits.compute_units:
+            rows["Share"] = f"compute units {limits.compute_units}"
+    elif limits.compute_bp:
         rows["Held back"] = f"{usage.held_s:.2f} s by the cap of {limits.compute_bp / 100:g}%"
     return "\n".join(["fracspawner run:", *(f"  {name:10} {text}" for name, text in rows.items())])

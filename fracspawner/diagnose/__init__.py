@@ -1,5 +1,5 @@
 """What `fracspawner check` tells a user, and what `fracspawner doctor` tells an admin.
 
 Standard library only, since both run in users' images and on machines with nothing installed.
-Every CUDA call is made in a child process, so a driver that hangs or crashes costs one answer.
+CUDA and HIP are called only in child processes, so a driver that hangs or crashes costs one answer.
 """

@@ -19,12 +19,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
-from fracspawner.slice import LEAVE_SLICE_VARIABLE, LIBRARY_NAME
+from fracspawner.slice import LEAVE_SLICE_VARIABLE, LIBRARY_NAMES
 
 TIMEOUT_S = 60.0
 PACKAGE_ROOT = Path(__file__).resolve().parents[2]
 """The folder that holds this copy of the package."""
 _OUTPUT_BYTES = 65536
+_HIP_PROBES = ("card.", "hsa.", "memory.", "work.")
 
 # The child imports this very copy of the package, and nothing from the user's working folder.
 _START = (
@@ -35,7 +36,7 @@ _START = (
 
 
 class ProbeError(RuntimeError):
-    """A probe raised, crashed or did not answer. `code` is the CUDA error, if that was why."""
+    """A probe raised, crashed or did not answer. `code` is the driver's error, if that was why."""
 
     def __init__(self, message: str, code: int | None = None) -> None:
         super().__init__(message)
@@ -53,12 +54,17 @@ class Hung(ProbeError):
 def without_slice(environment: Mapping[str, str]) -> dict[str, str]:
     """The same variables, with no slice library among what they preload."""
     entries = re.split(r"[:\s]+", environment.get("LD_PRELOAD", ""))
-    kept = [entry for entry in entries if entry and PurePath(entry).name != LIBRARY_NAME]
+    ours = LIBRARY_NAMES.values()
+    kept = [entry for entry in entries if entry and PurePath(entry).name not in ours]
     return {**environment, "LD_PRELOAD": ":".join(kept), LEAVE_SLICE_VARIABLE: "1"}
 
 
 class Worker:
-    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, environment: Mapping[str, str] | None = None, vendor: str = "nvidia"
+    ) -> None:
+        """For an AMD card, the probes of `probes.hip` take the place of their namesakes."""
+        self.vendor = vendor
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives until close()
         self._unread = b""
         self._asked = self._output = ""
@@ -88,6 +94,8 @@ class Worker:
 
     def start(self, probe: str, *arguments: object) -> None:
         self._asked = probe
+        if self.vendor == "amd" and probe.startswith(_HIP_PROBES):
+            probe = f"hip.{probe}"
         with contextlib.suppress(BrokenPipeError):  # result() says how it died.
             self._requests.write(json.dumps([probe, arguments]).encode() + b"\n")
 

@@ -17,6 +17,7 @@ from fracspawner.diagnose.acceptance import parts, results
 from fracspawner.diagnose.acceptance.report import Report
 from fracspawner.diagnose.acceptance.supervisor import Options, Supervisor
 from fracspawner.diagnose.doctor.summary import NAME_WIDTH, heading, line
+from fracspawner.diagnose.vendors import choose_vendor
 from fracspawner.errors import UserError
 from fracspawner.units import parse_duration_s
 
@@ -28,7 +29,8 @@ def main() -> int:
     args = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        chosen = parts.select(args.part, args.names)
+        args.vendor = choose_vendor(args.vendor, args.card)
+        chosen = parts.select(args.part, args.names, args.vendor)
         if args.list:
             print(*_listing(chosen), sep="\n")
             return 0
@@ -85,7 +87,7 @@ def _earlier(folder: Path) -> list[results.Result]:
 
 def _run(chosen: Sequence[parts.Part], args: argparse.Namespace) -> list[results.Result]:
     say = partial(print, file=sys.stderr if args.json else sys.stdout, flush=True)
-    options = Options(args.card, not args.without_library, args.short, args.budget)
+    options = Options(args.card, not args.without_library, args.short, args.budget, args.vendor)
     args.results.mkdir(parents=True, exist_ok=True)
     ran = []
     with closing(Supervisor(options)) as supervisor:

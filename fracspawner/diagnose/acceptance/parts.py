@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from fracspawner.diagnose import doctor
 from fracspawner.diagnose.acceptance import measures, models, overhead, parking, programs, sharing
-from fracspawner.diagnose.acceptance.rig import AcceptanceRig
-from fracspawner.diagnose.doctor import summary
+from fracspawner.diagnose.doctor import amd, summary
 from fracspawner.diagnose.doctor.outcome import Check
 from fracspawner.errors import UserError
 from fracspawner.units import shown
@@ -26,7 +26,7 @@ _MEMORY_CHECKS = [
 @dataclass(frozen=True)
 class Part:
     name: str
-    checks: Sequence[Check[AcceptanceRig]]
+    checks: Sequence[Check[Any]]
     check_limit_s: float = 240
     """A check that takes longer has hung, and fails. The rest of the budget is for the others."""
 
@@ -43,6 +43,12 @@ PARTS = [
     Part("overhead", overhead.CHECKS, math.inf),
 ]
 CHECKS = [check for part in PARTS for check in part.checks]
+# The other parts rest on NVIDIA's turns, meter and parking.
+_AMD_PARTS = [
+    Part("doctor-memory", [each for each in amd.CHECKS if each.group not in _TIMED_GROUPS], 200),
+    Part("doctor-time", [each for each in amd.CHECKS if each.group in _TIMED_GROUPS], 120),
+]
+PARTS_BY_VENDOR = {"nvidia": PARTS, "amd": _AMD_PARTS}
 TOPICS = {
     **summary.TOPICS,
     "Real programs under a cap": ("programs",),
@@ -53,22 +59,30 @@ TOPICS = {
 }
 
 
-def select(names: Sequence[str], doctor_names: Sequence[str] = ()) -> list[Part]:
+def checks_of(vendor: str) -> list[Check[Any]]:
+    return [check for part in PARTS_BY_VENDOR[vendor] for check in part.checks]
+
+
+def select(
+    names: Sequence[str], doctor_names: Sequence[str] = (), vendor: str = "nvidia"
+) -> list[Part]:
     """The parts, cut down to what `names` asks for: parts, checks, or the start of checks' names.
 
     `doctor_names` narrows the doctor's checks. Given alone, it asks for those and the benchmark.
     """
+    known = PARTS_BY_VENDOR[vendor]
     for name in names:
-        if not any(_is_named(part, check, name) for part in PARTS for check in part.checks):
-            parts = ", ".join(part.name for part in PARTS)
+        if not any(_is_named(part, check, name) for part in known for check in part.checks):
+            parts = ", ".join(part.name for part in known)
+            whose = " for an AMD card" if vendor == "amd" else ""
             raise UserError(
-                f"there is no part or check {shown(name)}. The parts are {parts}, "
+                f"there is no part or check {shown(name)}{whose}. The parts are {parts}, "
                 "and ARGS=--list shows their checks"
             )
-    left_out = set(doctor.CHECKS) - set(doctor.select(doctor_names))
-    names = names or (["doctor", "overhead"] if doctor_names else [part.name for part in PARTS])
+    left_out = set(doctor.select([], vendor)) - set(doctor.select(doctor_names, vendor))
+    names = names or (["doctor", "overhead"] if doctor_names else [part.name for part in known])
     chosen = []
-    for part in PARTS:
+    for part in known:
         named = [check for check in part.checks if any(_is_named(part, check, n) for n in names)]
         if checks := [check for check in named if check not in left_out]:
             chosen.append(replace(part, checks=checks))
@@ -77,7 +91,7 @@ def select(names: Sequence[str], doctor_names: Sequence[str] = ()) -> list[Part]
     return chosen
 
 
-def _is_named(part: Part, check: Check[AcceptanceRig], name: str) -> bool:
+def _is_named(part: Part, check: Check[Any], name: str) -> bool:
     return name in (part.name, part.name.partition("-")[0]) or f"{check.name}.".startswith(
         f"{name}."
     )

@@ -5,14 +5,15 @@ from __future__ import annotations
 import json
 import textwrap
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from fracspawner.diagnose.acceptance import defaults
-from fracspawner.diagnose.acceptance.parts import CHECKS, PARTS, TOPICS
+from fracspawner.diagnose.acceptance.parts import PARTS_BY_VENDOR, TOPICS, checks_of
 from fracspawner.diagnose.acceptance.results import Result, latest
-from fracspawner.diagnose.doctor.summary import caveats, heading, line, summary
+from fracspawner.diagnose.doctor.summary import TOPICS as DOCTORS_TOPICS
+from fracspawner.diagnose.doctor.summary import caveats, heading, is_amd, line, summary
 
 
 class Report:
@@ -21,7 +22,9 @@ class Report:
         comparable = [result for result in results if result.setup == last.setup]
         by_name = latest(comparable)
         self.machine = last.machine
-        self.results = [by_name[check.name] for check in CHECKS if check.name in by_name]
+        self._vendor = "amd" if is_amd(self.machine) else "nvidia"
+        self._checks = checks_of(self._vendor)
+        self.results = [by_name[check.name] for check in self._checks if check.name in by_name]
         self._left_out = len(results) - len(comparable)
 
     def text(self) -> str:
@@ -40,7 +43,7 @@ class Report:
     def conclusion(self) -> str:
         figures = {name: value for each in self.results for name, value in each.figures.items()}
         suggested = _section("What the figures suggest", list(defaults.suggestions(figures)))
-        totals = summary([result.outcome for result in self.results], CHECKS, TOPICS)
+        totals = summary([result.outcome for result in self.results], self._checks, self._topics())
         return "\n\n".join(filter(None, [suggested, "\n".join([totals, *self._caveats()])]))
 
     def as_json(self) -> dict[str, Any]:
@@ -51,6 +54,9 @@ class Report:
         ]
         return self.machine | {"checks": checks}
 
+    def _topics(self) -> Mapping[str, Sequence[str]]:
+        return DOCTORS_TOPICS if self._vendor == "amd" else TOPICS
+
     def _when(self) -> str:
         times = [result.at for result in self.results]
         first, last = (time.strftime("%F %R", time.gmtime(pick(times))) for pick in (min, max))
@@ -58,6 +64,8 @@ class Report:
 
     def _caveats(self) -> Iterator[str]:
         yield from caveats(self.machine)
+        if self._vendor == "amd":
+            yield "On an AMD card only the doctor's checks run: no training job, and no agent."
         if self.machine["short"]:
             yield "This was a rehearsal (--short), and its timings are too brief to rely on."
         if older := sum(each.machine["build"] != self.machine["build"] for each in self.results):
@@ -66,7 +74,7 @@ class Report:
             yield f"Results left out, being from another card, driver or mode: {self._left_out}."
 
     def _parts(self) -> Iterator[str]:
-        for part in PARTS:
+        for part in PARTS_BY_VENDOR[self._vendor]:
             names = {check.name for check in part.checks}
             results = [result for result in self.results if result.outcome.name in names]
             seconds = sum(result.outcome.seconds for result in results)

@@ -45,9 +45,9 @@ class Result:
         return replace(self, outcome=outcome, output=_scrubbed(self.output, environment))
 
 
-def library_digest() -> str | None:
+def library_digest(vendor: str = "nvidia") -> str | None:
     try:
-        return hashlib.sha256(built_library().read_bytes()).hexdigest()[:12]
+        return hashlib.sha256(built_library(vendor).read_bytes()).hexdigest()[:12]
     except SliceError:
         return None
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from fracspawner.diagnose.doctor.amd.rig import AmdRig
 from fracspawner.diagnose.doctor.control import SliceWorker
 from fracspawner.diagnose.doctor.outcome import NotRun, expect
-from fracspawner.diagnose.doctor.rig import Rig, TrialSlice
+from fracspawner.diagnose.doctor.rig import BaseRig, Rig, TrialSlice
 from fracspawner.diagnose.worker import Unavailable, Worker
 from fracspawner.slice import FRAMEWORK_VARIABLES
 from fracspawner.units import MIB
@@ -22,7 +23,9 @@ _OUTPUT_LINES = 40
 T = TypeVar("T")
 
 
-class AcceptanceRig(Rig):
+class RecordingRig(BaseRig):
+    """It keeps each check's figures, and what its processes print."""
+
     def __init__(self, card: str | None, *, library: bool, short: bool) -> None:
         super().__init__(card, library=library)
         self.short = short
@@ -41,6 +44,19 @@ class AcceptanceRig(Rig):
         self._started.append(worker)
         return super().adopt(worker)
 
+    def output(self) -> str:
+        """What the check's processes printed, with repeats left out."""
+        texts = filter(None, (worker.output() for worker in self._started))
+        if not self.keep_output:
+            texts = filter(None, ("\n".join(t.splitlines()[-_OUTPUT_LINES:]) for t in texts))
+        return "\n\n".join(dict.fromkeys(texts))
+
+
+class AmdAcceptanceRig(RecordingRig, AmdRig):
+    """Only the doctor's checks run on an AMD card."""
+
+
+class AcceptanceRig(RecordingRig, Rig):
     def bare(self, **variables: str) -> Worker:
         """A process in no slice, whose frameworks are set up as a slice sets them up."""
         return self.outsider(**FRAMEWORK_VARIABLES, **variables)
@@ -48,13 +64,6 @@ class AcceptanceRig(Rig):
     def inside(self, test: TrialSlice, **variables: str) -> Worker:
         """A process in the slice, for work that has run with none. Any error in it is a failure."""
         return self.adopt(SliceWorker(test.environment | variables))
-
-    def output(self) -> str:
-        """What the check's processes printed, with repeats left out."""
-        texts = filter(None, (worker.output() for worker in self._started))
-        if not self.keep_output:
-            texts = filter(None, ("\n".join(t.splitlines()[-_OUTPUT_LINES:]) for t in texts))
-        return "\n\n".join(dict.fromkeys(texts))
 
     @property
     def scale(self) -> int:

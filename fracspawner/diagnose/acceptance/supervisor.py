@@ -1,7 +1,7 @@
 """Runs a part within its time budget, and gives a result for every check whatever happens.
 
-The checks run in a worker. This process touches neither CUDA nor NVML, so it cannot hang or crash
-with them, and it starts a new worker for the checks that follow one that did.
+The checks run in a worker. This process touches no driver, so it cannot hang or crash
+with one, and it starts a new worker for the checks that follow one that did.
 """
 
 from __future__ import annotations
@@ -17,7 +17,6 @@ from typing import Any
 
 from fracspawner.diagnose.acceptance.parts import BUDGET_S, Part
 from fracspawner.diagnose.acceptance.results import Result, library_digest
-from fracspawner.diagnose.acceptance.rig import AcceptanceRig
 from fracspawner.diagnose.doctor.outcome import Check, Outcome, Verdict
 from fracspawner.diagnose.worker import Hung, ProbeError, Unavailable, Worker
 from fracspawner.errors import UserError
@@ -34,6 +33,7 @@ class Options:
     library: bool
     short: bool
     budget_s: float
+    vendor: str = "nvidia"
 
 
 class Supervisor:
@@ -50,7 +50,7 @@ class Supervisor:
             if isinstance(error, ProbeError):
                 raise UserError(str(error)) from None
             raise
-        self.machine |= {"short": options.short, "build": library_digest()}
+        self.machine |= {"short": options.short, "build": library_digest(options.vendor)}
 
     def close(self) -> None:
         self._end_worker()
@@ -65,7 +65,7 @@ class Supervisor:
             yield self._run(check, limit_s, deadline)
         self._began = time.monotonic()
 
-    def _run(self, check: Check[AcceptanceRig], limit_s: float, deadline: float) -> Result:
+    def _run(self, check: Check[Any], limit_s: float, deadline: float) -> Result:
         start = time.monotonic()
         out_of_time = f"the part's time ran out: run it alone, with PART={check.name}"
         if deadline - start < _LEAST_S:
@@ -89,7 +89,7 @@ class Supervisor:
 
     def _unanswered(
         self,
-        check: Check[AcceptanceRig],
+        check: Check[Any],
         verdict: Verdict,
         detail: str,
         start: float,
@@ -102,7 +102,8 @@ class Supervisor:
     def _open(self, timeout_s: float) -> dict[str, Any]:
         # Whatever the checks leave behind is then in one folder, even after a crash.
         self._worker = Worker(os.environ | {"TMPDIR": self._temporary.name})
-        arguments = self._options.card, self._options.library, self._options.short
+        options = self._options
+        arguments = options.card, options.library, options.short, options.vendor
         return dict(self._worker.call("acceptance.open_rig", *arguments, timeout_s=timeout_s))
 
     def _end_worker(self) -> str:

@@ -13,6 +13,7 @@ from fracspawner.diagnose.check import verdict
 from fracspawner.diagnose.check.survey import Survey, SurveyedCard
 from fracspawner.diagnose.check.timing import Timing
 from fracspawner.gpu import SIMULATED_SUFFIX
+from fracspawner.rules import compute_units
 from fracspawner.units import format_credits, format_duration, format_size
 
 Facts = Iterator[tuple[str, str]]
@@ -28,9 +29,14 @@ _TITLES: dict[verdict.Kind, str] = {
     "no_gpu": "No GPU",
     "unknown": "One {}, but whether it is shared cannot be told",
 }
+_TIMES = "\N{MULTIPLICATION SIGN}"
 _KIND_NOTES = {
     "mig": "A MIG partition has memory and cores of its own, so neighbours hardly affect it.",
     "vgpu": "A vGPU's host gives turns on the card to other machines, which cannot be seen here.",
+}
+_ALSO_UNSEEN = {
+    "nvidia": "Drivers before 565 hide your own programs in a container in the same way",
+    "amd": "A desktop looks the same, and so do your own programs in a container",
 }
 _CAUSES = {
     "cap": "your own share",
@@ -76,8 +82,13 @@ class Report:
 def describe(found: Survey, over_s: int = 0, gap_s: float = 0) -> Report:
     """`over_s` and `gap_s` are how long the timing will take, and how far apart its runs are."""
     kind = verdict.kind(found)
-    if kind == "whole_card" and verdict.is_dedicated(found):
-        title = f"A whole {found.cards[0].model}, leased to you alone"
+    count = found.device.get("count", 1)
+    if not found.device.get("measured", True):
+        title = f"{count} {_TIMES} {found.device['name']}, which this check cannot measure"
+    elif kind == "whole_card" and verdict.is_dedicated(found):
+        model = found.cards[0].model
+        several = f"{count} {_TIMES} {model}, whole and"
+        title = f"{several if count > 1 else f'A whole {model},'} leased to you alone"
     elif found.cards or kind != "unknown":
         title = _TITLES[kind].format(found.cards[0].model if found.cards else "")
     else:
@@ -103,6 +114,7 @@ def _slice(found: Survey) -> dict[str, Any] | None:
         "used_mib": found.usage.used_mib if found.usage else None,
         "compute_percent": limits.compute_bp / 100 if limits.compute_bp else None,
         "burst": limits.burst,
+        **({"compute_units": limits.compute_units} if limits.vendor == "amd" else {}),
     }
 
 
@@ -123,7 +135,10 @@ def _card_facts(found: Survey) -> Facts:
             yield "Its load now", load
         if card.processes is not None and not found.status:
             yield "Seen on it", _people(card)
-    if found.cuda:
+    if found.vendor == "amd" and found.cards:
+        driver = f"amdgpu {found.driver or ''}".strip()
+        yield "Driver", f"{driver}, HIP {found.hip}" if found.hip else driver
+    elif found.cuda:
         yield (
             "Driver",
             f"{found.driver}, CUDA {found.cuda}" if found.driver else f"CUDA {found.cuda}",
@@ -163,13 +178,25 @@ def _slice_facts(found: Survey) -> Facts:
         return
     used = f", of which {format_size(found.usage.used_mib)} is in use" if found.usage else ""
     yield "Your memory", format_size(limits.vram_mib) + used
-    if verdict.is_dedicated(found):
+    if limits.vendor == "amd":
+        yield "Your share", _share_of_units(found, limits.compute_units)
+    elif verdict.is_dedicated(found):
         yield "Your share", "all of the card's time"
     elif limits.compute_bp is None:
         yield "Your share", "not capped: you take turns with whoever else is working"
     else:
         more = "and idle time as well" if limits.burst else "and never more"
         yield "Your share", f"{limits.compute_bp / 100:g}% of the card's time, {more}"
+
+
+def _share_of_units(found: Survey, units: str | None) -> str:
+    total = found.cards[0].compute_units if found.cards else None
+    count = len(compute_units.parse(units)) if units else total
+    if count == total:
+        shared = "" if verdict.is_dedicated(found) else ", with whoever else is working"
+        return f"all of the card's compute units{shared}"
+    of_all = f" of the card's {total}" if total else ""
+    return f"{count}{of_all} compute units ({units}), and never more"
 
 
 def _hub_facts(found: Survey) -> Facts:
@@ -188,8 +215,11 @@ def _hub_facts(found: Survey) -> Facts:
         yield "On the card", _sharers(card["slices"], on_demand)
         total = f" of {format_size(card['vram_mib'])}" if card["vram_mib"] else ""
         memory = f"{format_size(card['leased_mib'])}{total} of its memory"
-        yield "Promised", f"{memory}, and {card['leased_percent']:g}% of its time"
-    if meter := status.get("meter"):
+        divided = "compute units" if found.vendor == "amd" else "time"
+        yield "Promised", f"{memory}, and {card['leased_percent']:g}% of its {divided}"
+    if status.get("card") and not found.device.get("has_meter", True):
+        yield "Neighbours", "unknown: whether they slow your work cannot be measured on this card"
+    elif meter := status.get("meter"):
         yield "Neighbours", _meter(meter)
     yield from _stops(status)
 
@@ -251,7 +281,8 @@ def _notes(found: Survey, kind: verdict.Kind, over_s: int, gap_s: float) -> Iter
     if kind in _KIND_NOTES:
         yield _KIND_NOTES[kind]
     if found.limits and found.limits.card_uuid and not found.cards:
-        yield f"Your slice is on {found.limits.card_uuid}, which CUDA does not show."
+        runtime = "HIP" if found.vendor == "amd" else "CUDA"
+        yield f"Your slice is on {found.limits.card_uuid}, which {runtime} does not show."
     for index, card in enumerate(
         [] if found.limits or (found.status or {}).get("card") else found.cards
     ):
@@ -260,8 +291,7 @@ def _notes(found: Survey, kind: verdict.Kind, over_s: int, gap_s: float) -> Iter
             yield (
                 f"{name} has load from no process that can be seen here: "
                 f"{' and '.join(verdict.unexplained(card))}. It may be shared with other "
-                "containers. Drivers before 565 hide your own programs in a container in the same "
-                "way, so close those and check again."
+                f"containers. {_ALSO_UNSEEN[card.vendor]}, so close those and check again."
             )
         elif verdict.card_kind(card) == "slice":
             layer = card.layer or "something other than fracspawner"
@@ -269,7 +299,8 @@ def _notes(found: Survey, kind: verdict.Kind, over_s: int, gap_s: float) -> Iter
         if card.mps:
             yield f"{name} is behind MPS, where other clients' kernels run at the same time."
     if len(found.cards) > 1:
-        yield "The heading and the timing are for card 0. CUDA_VISIBLE_DEVICES chooses another."
+        variable = "HIP_VISIBLE_DEVICES" if found.vendor == "amd" else "CUDA_VISIBLE_DEVICES"
+        yield f"The heading and the timing are for card 0. {variable} chooses another."
     if found.status:
         yield from _hub_notes(found, found.status, over_s, gap_s)
     if any(card.model.endswith(SIMULATED_SUFFIX) for card in found.cards):
@@ -277,7 +308,9 @@ def _notes(found: Survey, kind: verdict.Kind, over_s: int, gap_s: float) -> Iter
 
 
 def _hub_notes(found: Survey, status: dict[str, Any], over_s: int, gap_s: float) -> Iterator[str]:
-    if status.get("vram_mib") and status.get("card") and not found.limits and not found.broken:
+    # A server with several whole cards has no library.
+    is_slice = status.get("vram_mib") and status.get("card") and found.device.get("count", 1) == 1
+    if is_slice and not found.limits and not found.broken:
         yield (
             f"The hub gave you a slice of {format_size(status['vram_mib'])}, but this shell has "
             "lost LD_PRELOAD. Use more than that, and your server will be stopped."

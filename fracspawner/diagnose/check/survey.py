@@ -1,4 +1,4 @@
-"""Gathers what CUDA, NVML, the slice and the hub each say. It takes no GPU memory.
+"""Gathers what the runtime, the driver, the slice and the hub each say. It makes no context.
 
 A source that does not answer leaves a sentence in `problems`, and the others are still asked.
 """
@@ -12,8 +12,11 @@ from urllib.parse import quote
 
 from fracspawner import rest
 from fracspawner import slice as slices
+from fracspawner.diagnose.probes import amd_load
+from fracspawner.diagnose.vendors import all_amd_cards, choose_vendor, visible_amd_cards
 from fracspawner.diagnose.worker import ProbeError, Unavailable, Worker, without_slice
-from fracspawner.errors import Refused
+from fracspawner.errors import Refused, UserError
+from fracspawner.gpu import kfd
 from fracspawner.units import MIB
 
 _HUB_TIMEOUT_S = 10
@@ -29,12 +32,12 @@ class CardProcess:
 
 @dataclass(frozen=True)
 class SurveyedCard:
-    """A card that CUDA shows. What is None could not be read."""
+    """A card that CUDA or HIP shows. What is None could not be read."""
 
     model: str
     uuid: str
     usable_mib: int
-    """What CUDA gives this process as the total."""
+    """What the runtime gives this process as the total."""
     mps: bool = False
     integrated: bool = False
     vram_mib: int | None = None
@@ -49,6 +52,9 @@ class SurveyedCard:
     other_users: int = 0
     layer: str | None = None
     """The file name of another sharing layer's library."""
+    vendor: str = "nvidia"
+    compute_units: int | None = None
+    """Of an AMD card."""
 
 
 @dataclass
@@ -64,6 +70,14 @@ class Survey:
     broken: bool = False
     """Something that should say what is here failed."""
     problems: list[str] = field(default_factory=list)
+    vendor: str = "nvidia"
+    hip: str | None = None
+    """Its version."""
+
+    @property
+    def device(self) -> dict[str, Any]:
+        """What the hub says that the server has, with the fields of `messages.devices.Device`."""
+        return (self.status or {}).get("device") or {}
 
 
 def survey() -> Survey:
@@ -76,6 +90,19 @@ def survey() -> Survey:
         found.problems.append(f"Your slice is broken, so tell your admin: {error}.")
     if service := rest.from_a_server(_HUB_TIMEOUT_S):
         found.on_hub, found.status = True, _status(found, service)
+    if not found.device.get("measured", True):
+        return found
+    try:
+        has_card = found.limits and found.limits.card_uuid
+        known = found.limits.vendor if found.limits and has_card else found.device.get("vendor")
+        found.vendor = choose_vendor(known)
+        if found.vendor == "amd":
+            found.cards = _amd_cards(found)
+            return found
+    except UserError as error:
+        found.broken = True
+        found.problems.append(f"AMD's driver cannot be read: {error}.")
+        return found
     devices = _devices(found)
     readings = _readings(found, [device["uuid"] for device in devices])
     found.cards = [_card(device, readings.get(device["uuid"], {})) for device in devices]
@@ -95,6 +122,43 @@ def _status(found: Survey, service: rest.RestClient) -> dict[str, Any] | None:
     return None
 
 
+def _amd_cards(found: Survey) -> list[SurveyedCard]:
+    """Without a HIP runtime, the kernel's files still say what a program would get."""
+    found.driver, cards = kfd.driver_version(), visible_amd_cards()
+    ceiling_mib = found.limits.vram_mib if found.limits else None
+    usable = [(card, ceiling_mib or card.vram_bytes // MIB) for card in cards]
+    try:
+        with Worker(vendor="amd") as worker:
+            devices, found.hip = worker.call("card.devices"), worker.call("card.hip_version")
+        by_uuid = {card.uuid or "": card for card in reversed([*cards, *all_amd_cards()])}
+        shown = [(by_uuid.get(each["uuid"], by_uuid.get("")), each) for each in devices]
+        usable = [(card, each["total_bytes"] // MIB) for card, each in shown if card]
+        if cards and not devices and not found.limits:
+            found.broken = True
+            found.problems.append(
+                f"HIP {found.hip} does not show the {cards[0].model}. Your account may not be "
+                f"allowed to open {kfd.KFD_DEVICE}, or this HIP may not support the card."
+            )
+    except Unavailable as error:
+        if cards:
+            found.problems.append(f"Programs in this environment cannot use the card: {error}.")
+    except ProbeError as error:
+        found.broken = True
+        found.problems.append(f"The HIP runtime does not start: {error}.")
+    if not (cards or usable or found.limits):
+        found.problems.append("No AMD card is visible: see /dev/dri and ROCR_VISIBLE_DEVICES.")
+    return [
+        SurveyedCard(card.model, card.uuid or "", mib, **_with_processes(amd_load.read(card)))
+        for card, mib in usable
+    ]
+
+
+def _with_processes(reading: dict[str, Any]) -> dict[str, Any]:
+    if (rows := reading.get("processes")) is None:
+        return reading
+    return reading | {"processes": [CardProcess(**row) for row in rows]}
+
+
 def _devices(found: Survey) -> list[dict[str, Any]]:
     try:
         with Worker() as worker:
@@ -103,7 +167,7 @@ def _devices(found: Survey) -> list[dict[str, Any]]:
                 found.cuda = worker.call("card.cuda_version")
                 layer = worker.call("routes.interposer")
                 for device in devices:
-                    device["layer"] = None if layer == slices.LIBRARY_NAME else layer
+                    device["layer"] = None if layer in slices.LIBRARY_NAMES.values() else layer
     except Unavailable:
         found.problems.append("No NVIDIA driver is installed here (libcuda.so.1 was not found).")
         return []
@@ -136,8 +200,7 @@ def _readings(found: Survey, uuids: list[str]) -> dict[str, dict[str, Any]]:
 
 def _card(device: dict[str, Any], reading: dict[str, Any]) -> SurveyedCard:
     """`reading` is from `probes.load`, and has some or all of the card's other fields."""
-    if (rows := reading.get("processes")) is not None:
-        reading["processes"] = [CardProcess(**row) for row in rows]
+    reading = _with_processes(reading)
     # CUDA shows a partition under its card's name and the profile's: "A100 MIG 1g.5gb".
     reading["mig"] = reading.get("mig") or "MIG" in device["name"].split()
     from_cuda = {name: device[name] for name in ("uuid", "mps", "integrated", "layer")}

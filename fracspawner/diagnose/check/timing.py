@@ -43,23 +43,27 @@ class Timing:
     summary: str
 
 
-def runs(count: int, over_s: float) -> Iterator[Run]:
+def runs(count: int, over_s: float, vendor: str = "nvidia") -> Iterator[Run]:
     """Between runs that are spread out, no process holds the card or any of its memory."""
     if not over_s:
-        yield from _in_a_row(count)
+        yield from _in_a_row(count, vendor)
         return
     start = time.monotonic()
     for index in range(count):
         time.sleep(max(0, start + over_s * index / (count - 1) - time.monotonic()))
-        yield from _in_a_row(1)
+        yield from _in_a_row(1, vendor)
 
 
-def summarise(done: list[Run]) -> Timing:
+def summarise(done: list[Run], *, runs_kernels: bool = True) -> Timing:
+    """A simulated AMD card takes kernels and does not run them."""
     times = [run.seconds for run in done if run.seconds is not None]
     errors = [run.error for run in done if run.error]
     if not times:
         why = errors[-1] if errors else "it was interrupted"
         return Timing(done, None, None, None, None, f"The job could not be timed: {why}.")
+    if not runs_kernels:
+        said = "The job was launched, but this card runs no kernel, so its steadiness is unknown."
+        return Timing(done, None, None, None, None, said)
     middle, least, most = median(times), min(times), max(times)
     spread = round(100 * (most - least) / middle, 1) if len(times) > 1 else None
     if spread is None:
@@ -78,10 +82,11 @@ def summarise(done: list[Run]) -> Timing:
     return Timing(done, middle, least, most, spread, summary)
 
 
-def _in_a_row(count: int) -> Iterator[Run]:
-    with Worker() as worker:
+def _in_a_row(count: int, vendor: str) -> Iterator[Run]:
+    with Worker(vendor=vendor) as worker:
         try:
             worker.call("card.open_card")
+            _job(worker)  # On AMD's cards, this compiles the kernel.
             # This raises the card's clock, and spends the time that an idle slice has saved up.
             warm_until = time.monotonic() + _WARM_S
             while time.monotonic() < warm_until:

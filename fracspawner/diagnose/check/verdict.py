@@ -24,12 +24,13 @@ _IDLE_PERCENT = 10
 _UNLISTED_MIB = 80
 _UNLISTED_PER_PROCESS_MIB = 16
 _UNLISTED_FOR_A_DESKTOP_MIB = 400
+_UNLISTED_ON_AMD_MIB = 448
 _RESERVE_FRACTION = 0.03
 _CAPPED_BELOW = 0.9
 
 
 def kind(found: Survey) -> Kind:
-    if found.broken:
+    if found.broken or not found.device.get("measured", True):
         return "unknown"
     if found.limits and not found.limits.card_uuid:
         return "cpu_profile"
@@ -64,7 +65,7 @@ def card_kind(card: SurveyedCard) -> Kind:
 
 
 def capped_by_another(card: SurveyedCard) -> bool:
-    """CUDA offers much less than the card has: MPS or some other sharing layer is at work."""
+    """The runtime offers much less than the card has: MPS or another sharing layer is at work."""
     return card.vram_mib is not None and card.usable_mib < _CAPPED_BELOW * card.vram_mib
 
 
@@ -84,7 +85,8 @@ def unexplained(card: SurveyedCard) -> list[str]:
 
 def _unlisted_mib(card: SurveyedCard) -> float:
     processes = card.processes or []
-    allowed_mib = _UNLISTED_MIB + _UNLISTED_PER_PROCESS_MIB * len(processes)
+    allowed_mib = _UNLISTED_ON_AMD_MIB if card.vendor == "amd" else _UNLISTED_MIB
+    allowed_mib += _UNLISTED_PER_PROCESS_MIB * len(processes)
     if any(process.owner == "desktop" for process in processes):
         allowed_mib += _UNLISTED_FOR_A_DESKTOP_MIB
     return allowed_mib + card.reserve_in_used * _RESERVE_FRACTION * (card.vram_mib or 0)

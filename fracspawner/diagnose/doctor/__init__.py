@@ -7,8 +7,10 @@ slices passes only if it sees the limit enforced, so each one fails when the lib
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from fracspawner.diagnose.doctor import (
+    amd,
     assumptions,
     ceiling,
     frameworks,
@@ -18,8 +20,9 @@ from fracspawner.diagnose.doctor import (
     reach,
     share,
 )
+from fracspawner.diagnose.doctor.amd.rig import AmdRig
 from fracspawner.diagnose.doctor.outcome import Check
-from fracspawner.diagnose.doctor.rig import Rig
+from fracspawner.diagnose.doctor.rig import BaseRig, Rig
 from fracspawner.errors import UserError
 from fracspawner.units import shown
 
@@ -33,11 +36,15 @@ CHECKS: list[Check[Rig]] = [
     *on_demand.CHECKS,
     *assumptions.CHECKS,
 ]
+CHECKS_BY_VENDOR: dict[str, Sequence[Check[Any]]] = {"nvidia": CHECKS, "amd": amd.CHECKS}
+RIGS: dict[str, type[BaseRig]] = {"nvidia": Rig, "amd": AmdRig}
 
 
-def select(names: Sequence[str]) -> list[Check[Rig]]:
+def select(names: Sequence[str], vendor: str = "nvidia") -> list[Check[Any]]:
     """The checks with these names or in these groups. No names means all."""
+    checks = CHECKS_BY_VENDOR[vendor]
     for name in names:
-        if not any(name in (check.name, check.group) for check in CHECKS):
-            raise UserError(f"there is no check or group {shown(name)}: --list shows them")
-    return [check for check in CHECKS if not names or {check.name, check.group} & set(names)]
+        if not any(name in (check.name, check.group) for check in checks):
+            whose = " for an AMD card" if vendor == "amd" else ""
+            raise UserError(f"there is no check or group {shown(name)}{whose}: --list shows them")
+    return [check for check in checks if not names or {check.name, check.group} & set(names)]

@@ -7,7 +7,7 @@ import subprocess
 from functools import partial
 
 from fracspawner.diagnose.doctor.outcome import Check, Failed, NotRun, advised, expect, mib
-from fracspawner.diagnose.doctor.rig import MOST, PIECE, ROOM, SLACK, Rig, expect_refusal
+from fracspawner.diagnose.doctor.rig import MOST, PIECE, ROOM, SLACK, BaseRig, Rig, expect_refusal
 from fracspawner.diagnose.worker import TIMEOUT_S, ProbeError, Worker
 from fracspawner.gpu.cuda import OUT_OF_MEMORY
 from fracspawner.units import MIB
@@ -68,7 +68,7 @@ def nvidia_smi_size(rig: Rig) -> str:
     return f"it lists this card alone, with {test.limits.vram_mib} MiB"
 
 
-def steady_free(rig: Rig) -> str:
+def steady_free(rig: BaseRig) -> str:
     worker, neighbour = rig.slice().process(), rig.outsider()
     before = worker.call("card.memory")["free"]
     taken = neighbour.call("memory.fill", "linear", PIECE, ROOM)["taken"]
@@ -170,11 +170,17 @@ def _really_within(rig: Rig, worker: Worker, before: int | None) -> str:
     return f"; {said}"
 
 
-_SIZE = [
+SIZE_ADVICE = "Programs that size themselves from that figure will ask for too much."
+CEILING_ADVICE = (
+    "The library miscounts there. If a slice took too much, neighbours are protected only once "
+    "the agent stops it."
+)
+STEADY_FREE = Check("size.steady", "Free memory does not move with the neighbours.", steady_free)
+_SIZE: list[Check[Rig]] = [
     Check("size.cuda", "CUDA shows the slice as the card.", cuda_size),
     Check("size.nvml", "NVML shows the slice as the card.", nvml_size),
     Check("size.nvidia-smi", "nvidia-smi shows the slice as the card.", nvidia_smi_size),
-    Check("size.steady", "Free memory does not move with the neighbours.", steady_free),
+    STEADY_FREE,
 ]
 _CEILING = [
     *(
@@ -189,11 +195,4 @@ _CEILING = [
     Check("ceiling.imported", "Memory that another process shares counts once.", import_is_free),
     Check("ceiling.reset", "Resetting a context gives its memory back.", reset_gives_back),
 ]
-CHECKS = [
-    *advised("Programs that size themselves from that figure will ask for too much.", _SIZE),
-    *advised(
-        "The library miscounts there. If a slice took too much, neighbours are protected only once "
-        "the agent stops it.",
-        _CEILING,
-    ),
-]
+CHECKS = [*advised(SIZE_ADVICE, _SIZE), *advised(CEILING_ADVICE, _CEILING)]

@@ -21,8 +21,13 @@ class SliceWorker(Worker):
     work that has already run with no slice.
     """
 
-    def __init__(self, inside: Mapping[str, str], outside: Mapping[str, str] | None = None) -> None:
-        super().__init__(inside)
+    def __init__(
+        self,
+        inside: Mapping[str, str],
+        outside: Mapping[str, str] | None = None,
+        vendor: str = "nvidia",
+    ) -> None:
+        super().__init__(inside, vendor)
         self._outside = outside
         self._calls: list[tuple[str, tuple[object, ...]]] = []
 
@@ -38,7 +43,8 @@ class SliceWorker(Worker):
                 raise
             if self._outside:
                 self.close()
-                with Worker(self._outside) as control, with_no_slice("it fails with no slice too"):
+                control = Worker(self._outside, self.vendor)
+                with control, with_no_slice("it fails with no slice too"):
                     for probe, arguments in self._calls:
                         control.call(probe, *arguments, timeout_s=timeout_s)
             raise Failed(f"it works with no slice, but in one: {error}") from None

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from fracspawner.diagnose.doctor.outcome import Check, expect, mib
-from fracspawner.diagnose.doctor.rig import ROOM, Rig
+from fracspawner.diagnose.doctor.rig import ROOM, BaseRig
 from fracspawner.diagnose.worker import Worker
 from fracspawner.units import MIB
 
@@ -15,7 +15,7 @@ _PIECE = 64 * MIB
 _IMPORT_S = 180
 
 
-def fits(probe: str, variables: dict[str, str], rig: Rig) -> str:
+def fits(probe: str, variables: dict[str, str], rig: BaseRig) -> str:
     test = rig.slice(room=_ROOM)
     worker = test.start(**variables)
     seen = worker.call(f"frameworks.{probe}", _PIECE, _ROOM + ROOM, timeout_s=_IMPORT_S)
@@ -40,8 +40,8 @@ def judge(seen: dict[str, Any], ceiling: int, *, computes: bool) -> str:
     return f"version {seen['version']} ran out of memory at {mib(taken)} of {mib(_ROOM)}"
 
 
-def _uncounted(rig: Rig, worker: Worker) -> str:
-    """A framework's code takes VRAM that only NVML sees, and that a hub charges to the slice."""
+def _uncounted(rig: BaseRig, worker: Worker) -> str:
+    """A framework's code takes VRAM that only the driver sees, and that a hub charges to the slice."""
     seen = worker.call("card.memory")
     if (real := rig.own_use(worker)) is None:
         return ""
@@ -49,14 +49,13 @@ def _uncounted(rig: Rig, worker: Worker) -> str:
     return f"; it holds {mib(uncounted)} that the library does not count"
 
 
-def _check(name: str, what: str, probe: str, **variables: str) -> Check[Rig]:
-    advice = "Try the course's own noteseen under `fracspawner run` before relying on this."
+def _check(name: str, what: str, probe: str, **variables: str) -> Check[BaseRig]:
+    advice = "Try the course's own notebooks under `fracspawner run` before relying on this."
     claim = f"{what} keeps to the slice."
     return Check(f"framework.{name}", claim, partial(fits, probe, variables), advice)
 
 
-CHECKS = [
-    _check("runtime", "The CUDA runtime", "runtime"),
+_TORCH = [
     _check("torch", "PyTorch", "torch"),
     _check(
         "torch-expandable",
@@ -64,13 +63,21 @@ CHECKS = [
         "torch",
         PYTORCH_CUDA_ALLOC_CONF="expandable_segments:True",
     ),
+]
+_OTHERS = [
+    _check("jax", "JAX", "jax"),
+    _check("cupy", "CuPy", "cupy"),
+    _check("tensorflow", "TensorFlow", "tensorflow"),
+]
+ON_ANY_CARD = [*_TORCH, *_OTHERS]
+CHECKS = [
+    _check("runtime", "The CUDA runtime", "runtime"),
+    *_TORCH,
     _check(
         "torch-async",
         "PyTorch with cudaMallocAsync",
         "torch",
         PYTORCH_CUDA_ALLOC_CONF="backend:cudaMallocAsync",
     ),
-    _check("jax", "JAX", "jax"),
-    _check("cupy", "CuPy", "cupy"),
-    _check("tensorflow", "TensorFlow", "tensorflow"),
+    *_OTHERS,
 ]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from fracspawner.diagnose.doctor.outcome import Check, Failed, NotRun, expect, mib
-from fracspawner.diagnose.doctor.rig import Rig
+from fracspawner.diagnose.doctor.rig import BaseRig, Rig
 from fracspawner.diagnose.worker import Unavailable
 from fracspawner.units import MIB
 
 _OLDEST_CUDA = 12
 
 
-def library_loads(rig: Rig) -> str:
+def library_loads(rig: BaseRig) -> str:
     loaded = rig.slice().start().call("card.in_slice")
     expect(loaded, f"it did not load from {rig.folder}" if rig.library else "it was left out")
     return "it found its limits"
@@ -68,7 +68,13 @@ def context_estimate(rig: Rig) -> str:
     return said
 
 
-CHECKS = [
+LIBRARY_LOADS = Check(
+    "machine.library",
+    "The library loads into a process.",
+    library_loads,
+    "Nothing is limited without it. Build it on this system, with `make -C native`.",
+)
+CHECKS: list[Check[Rig]] = [
     Check(
         "machine.driver",
         "The driver is recent, and runs a kernel with no slice.",
@@ -94,12 +100,7 @@ CHECKS = [
         compute_mode,
         "Slices need the default compute mode, and no MPS.",
     ),
-    Check(
-        "machine.library",
-        "The library loads into a process.",
-        library_loads,
-        "Nothing is limited without it. Build it on this system, with `make -C native`.",
-    ),
+    LIBRARY_LOADS,
     Check(
         "machine.context",
         "The library's estimate of a context is close.",

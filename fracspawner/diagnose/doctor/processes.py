@@ -7,7 +7,8 @@ import time
 from typing import Any
 
 from fracspawner.diagnose.doctor.outcome import Check, advised, expect, mib
-from fracspawner.diagnose.doctor.rig import MOST, PIECE, ROOM, Rig, expect_refusal
+from fracspawner.diagnose.doctor.rig import MOST, PIECE, ROOM, BaseRig, expect_refusal
+from fracspawner.diagnose.worker import Worker
 from fracspawner.gpu.cuda import OUT_OF_MEMORY
 from fracspawner.units import MIB
 
@@ -15,7 +16,7 @@ _SMALL_PIECE = 4 * MIB
 _STOPS = 25
 
 
-def racing_threads(rig: Rig) -> str:
+def racing_threads(rig: BaseRig) -> str:
     worker = rig.slice().process()
     for _round in range(10):
         taken = _together(worker.call("memory.race", 8, _SMALL_PIECE, ROOM // 4))
@@ -23,7 +24,7 @@ def racing_threads(rig: Rig) -> str:
     return f"eight threads took {mib(taken)} of {mib(ROOM)}, ten times"
 
 
-def racing_processes(rig: Rig) -> str:
+def racing_processes(rig: BaseRig) -> str:
     test = rig.slice(processes=3)
     workers = [test.process() for _ in range(3)]
     for _round in range(10):
@@ -35,23 +36,22 @@ def racing_processes(rig: Rig) -> str:
     return f"three processes took {mib(taken)} of {mib(ROOM)}, ten times"
 
 
-def killed(rig: Rig) -> str:
+def killed(rig: BaseRig) -> str:
     test = rig.slice(processes=2)
     victim, survivor = test.process(), test.process()
     taken = expect_refusal(victim.call("memory.fill", "linear", PIECE, MOST))
-    shared = survivor.call("memory.fill", "linear", taken, taken)["refused"]
-    expect(shared, "the two have a ceiling each")
+    expect(not _fits(survivor, taken), "the two have a ceiling each")
     victim.close()
     died = time.monotonic()
     while True:
         waited_s = time.monotonic() - died
-        if not survivor.call("memory.fill", "linear", taken, taken)["refused"]:
+        if _fits(survivor, taken):
             return f"its {mib(taken)} was back after {waited_s:.2f} s"
         expect(waited_s < 1, f"its {mib(taken)} was still counted after {waited_s:.1f} s")
         time.sleep(0.05)
 
 
-def stopped(rig: Rig) -> str:
+def stopped(rig: BaseRig) -> str:
     test = rig.slice(processes=2)
     busy, other = test.process(), test.process()
     busy.call("memory.churn", _SMALL_PIECE)
@@ -64,7 +64,7 @@ def stopped(rig: Rig) -> str:
     return f"stopped {_STOPS} times while allocating, it held nobody up"
 
 
-def forked(rig: Rig) -> str:
+def forked(rig: BaseRig) -> str:
     worker = rig.slice().start()
     code = worker.call("memory.fork_and_fill", PIECE, MOST)
     expect(code, "a forked child was never refused")
@@ -74,6 +74,13 @@ def forked(rig: Rig) -> str:
     more = worker.call("memory.fill", "linear", PIECE, MOST)["taken"]
     expect(not more, f"a child's exit refunded {mib(more)} of its parent's")
     return f"the child was refused, and the parent kept its {mib(taken)}"
+
+
+def _fits(worker: Worker, size: int) -> bool:
+    """In halves, since HIP gives no one block that is nearly as large as a small card."""
+    refused = worker.call("memory.fill", "linear", size // 2, size)["refused"]
+    worker.call("memory.release")
+    return not refused
 
 
 def _together(fills: list[dict[str, Any]]) -> int:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from fracspawner.diagnose.doctor.outcome import Check, NotRun, advised, expect, mib
-from fracspawner.diagnose.doctor.rig import MOST, PIECE, Rig, expect_refusal
+from fracspawner.diagnose.doctor.rig import MOST, PIECE, BaseRig, Rig, expect_refusal
 
 _ROUTES = {
     "name": "dlopen by name",
@@ -37,7 +37,7 @@ def by_plugin(deepbind: bool, rig: Rig) -> str:
     return f"refused at {mib(expect_refusal(filled))}"
 
 
-def cleared_variables(rig: Rig) -> str:
+def cleared_variables(rig: BaseRig) -> str:
     worker = rig.slice().start()
     worker.call("card.clear_variables")
     return f"refused at {mib(expect_refusal(worker.call('memory.fill', 'linear', PIECE, MOST)))}"
@@ -88,17 +88,19 @@ def _plugin(rig: Rig) -> Path:
     return path
 
 
-_CHECKS = [
+REACH_ADVICE = "Programs that do this are outside their slice until the agent stops them."
+CLEARED_VARIABLES = Check(
+    "variables.cleared", "Clearing the environment lifts nothing.", cleared_variables
+)
+_CHECKS: list[Check[Rig]] = [
     *(
         Check(f"route.{route}", f"The ceiling holds through {how}.", partial(by_route, route))
         for route, how in _ROUTES.items()
     ),
     Check("route.linked", "The ceiling holds in linked code.", partial(by_plugin, False)),
     Check("route.deepbind", "The ceiling holds under RTLD_DEEPBIND.", partial(by_plugin, True)),
-    Check("variables.cleared", "Clearing the environment lifts nothing.", cleared_variables),
+    CLEARED_VARIABLES,
     Check("variables.own-card", "A slice reaches its own card and no other.", own_card_only),
     Check("variables.cpu-profile", "A CPU profile reaches no card.", cpu_profile),
 ]
-CHECKS = advised(
-    "Programs that do this are outside their slice until the agent stops them.", _CHECKS
-)
+CHECKS = advised(REACH_ADVICE, _CHECKS)

@@ -1,4 +1,4 @@
-"""The card under test, slices made on it, and NVML's view of them from outside.
+"""The card under test, slices made on it, and the driver's view of them from outside.
 
 Everything that a check starts ends with that check, and the folders go when the rig is closed.
 """
@@ -10,6 +10,7 @@ import platform
 import sys
 import tempfile
 import time
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -28,7 +29,7 @@ from fracspawner.diagnose.worker import (
     without_slice,
 )
 from fracspawner.errors import UserError
-from fracspawner.gpu import SIMULATED_SUFFIX, nvml, parking
+from fracspawner.gpu import SIMULATED_SUFFIX, kfd, nvml, parking
 from fracspawner.slice.folder import preload_place
 from fracspawner.units import MIB, shown
 
@@ -44,12 +45,12 @@ _GUESSED_CONTEXT_MIB = 512
 _IDLE_PERCENT = 5
 _SETTLE_S = 5
 _MOST_HANGS = 3
-_Self = TypeVar("_Self", bound="Rig")
+_Self = TypeVar("_Self", bound="BaseRig")
 
 
 @dataclass(frozen=True)
 class TrialSlice:
-    rig: Rig
+    rig: BaseRig
     limits: slices.Limits
     environment: dict[str, str]
     folder: Path
@@ -63,9 +64,10 @@ class TrialSlice:
         return slices.Slice.open(self.folder).usage() if self.rig.library else slices.Usage()
 
     def start(self, **variables: str) -> Worker:
-        """A process in the slice that has not touched CUDA."""
+        """A process in the slice that has not touched the card."""
         environment = self.environment | variables
-        return self.rig.adopt(SliceWorker(environment, self.rig.with_no_library(environment)))
+        outside = self.rig.with_no_library(environment)
+        return self.rig.adopt(SliceWorker(environment, outside, self.rig.vendor))
 
     def process(self) -> Worker:
         """A process in the slice with its context made."""
@@ -74,30 +76,31 @@ class TrialSlice:
         return worker
 
 
-class Rig:
+class BaseRig(ABC):
+    """What is the same for every vendor's card."""
+
+    vendor: str
+    uuid: str
+    model: str
+    total_bytes: int
+    card_count: int
+
     def __init__(self, card: str | None = None, *, library: bool = True) -> None:
         """Without `library` the slices limit nothing, which shows that the checks can fail."""
         if slices.current() is not None:
             raise UserError("this shell is inside a slice, and the checks need the whole card")
         if library:
-            slices.built_library()
+            slices.built_library(self.vendor)
         self.library = library
         self.hangs = 0
         self._workers: list[Worker] = []
-        self.devices, self.cuda_version = _survey()
-        self.device = _choose(self.devices, card)
-        self.uuid: str = self.device["uuid"]
-        try:
-            self.nvml: nvml.Nvml | None = nvml.Nvml()
-        except nvml.NvmlError:
-            self.nvml = None
-        self._card = self.nvml.card(self.uuid) if self.nvml else None
+        self._find_card(card)
         self._temporary = tempfile.TemporaryDirectory(
             prefix="fracspawner-doctor-", dir=preload_place()
         )
         self.folder = Path(self._temporary.name)
 
-    def __enter__(self) -> Rig:
+    def __enter__(self: _Self) -> _Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -125,59 +128,39 @@ class Rig:
 
     @property
     def simulated(self) -> bool:
-        return bool(self.device["name"].endswith(SIMULATED_SUFFIX))
-
-    @property
-    def card(self) -> nvml.NvmlCard:
-        if self._card is None:
-            raise NotRun("NVML does not show this card")
-        return self._card
+        return self.model.endswith(SIMULATED_SUFFIX)
 
     def describe(self) -> dict[str, Any]:
         """What a report says of the machine. It names no host and no person."""
         return {
             "fracspawner": __version__,
-            "model": self.device["name"],
+            "vendor": self.vendor,
+            "model": self.model,
             "uuid": self.uuid,
-            "vram_mib": self.device["total_bytes"] // MIB,
+            "vram_mib": self.total_bytes // MIB,
             "simulated": self.simulated,
             "library": self.library,
-            "cards": len(self.devices),
-            "driver": self.nvml.driver_version() if self.nvml else None,
-            "cuda": self.cuda_version,
+            "cards": self.card_count,
+            **self._versions(),
             "system": platform.platform(),
         }
 
     def slice(self, processes: int = 1, room: int = ROOM, **limits: Any) -> TrialSlice:
         """A slice with `room` left once so many processes have their contexts."""
-        context_mib = self.charged_context_mib
-        vram_mib = processes * context_mib + room // MIB
-        self.needs_free(vram_mib * MIB + MOST)
-        chosen = replace(slices.Limits(self.uuid, vram_mib, context_mib=context_mib), **limits)
+        usual = self._limits(processes, room)
+        self.needs_free(usual.vram_mib * MIB + MOST)
+        chosen = replace(usual, **limits)
         folder = tempfile.mkdtemp(dir=self.folder)
-        variables = slices.environment(folder, chosen, os.environ)
+        variables = {**os.environ, **slices.environment(folder, chosen, os.environ)}
         if self.library:
             slices.prepare(folder, chosen)
         else:
             variables = self.with_no_library(variables)
-        return TrialSlice(self, chosen, {**os.environ, **variables}, Path(folder))
-
-    def with_no_library(self, environment: dict[str, str]) -> dict[str, str]:
-        """In a slice the card is number 0, which without the library may be another card."""
-        card = {"CUDA_VISIBLE_DEVICES": self.uuid}
-        return without_slice(environment) | (
-            card if environment.get("CUDA_VISIBLE_DEVICES") else {}
-        )
+        return TrialSlice(self, chosen, variables, Path(folder))
 
     def outsider(self, **variables: str) -> Worker:
         """A process in no slice, whose first card is the one under test."""
-        return self.adopt(Worker({**os.environ, "CUDA_VISIBLE_DEVICES": self.uuid, **variables}))
-
-    def outsider_on_card(self, **variables: str) -> Worker:
-        """An outsider with its context made."""
-        worker = self.outsider(**variables)
-        worker.call("card.open_card")
-        return worker
+        return self.adopt(Worker(os.environ | self._card_variables() | variables, self.vendor))
 
     def adopt(self, worker: Worker) -> Worker:
         self._workers.append(worker)
@@ -186,6 +169,92 @@ class Rig:
     def clear(self) -> None:
         while self._workers:
             self._workers.pop().close()
+
+    def needs_idle_card(self) -> None:
+        """Raises NotRun unless the card shows as idle within a few seconds. Its figure lags."""
+        deadline = time.monotonic() + _SETTLE_S
+        while (percent := self._busy_percent() or 0) > _IDLE_PERCENT:
+            if time.monotonic() > deadline:
+                raise NotRun(f"other work keeps the card {percent}% busy")
+            time.sleep(0.1)
+
+    def needs_free(self, size_bytes: int) -> None:
+        """Raises NotRun unless so much is free, since a full card refuses as a ceiling does."""
+        if (free := self._free_bytes()) < size_bytes:
+            raise NotRun(f"it needs {mib(size_bytes)} free on the card, which has {mib(free)}")
+
+    @abstractmethod
+    def with_no_library(self, environment: dict[str, str]) -> dict[str, str]:
+        """A slice's variables, changed so that the process has the whole of the same card."""
+
+    @abstractmethod
+    def own_use(self, worker: Worker) -> int | None:
+        """The bytes that the driver lists under this process."""
+
+    @abstractmethod
+    def _find_card(self, card: str | None) -> None:
+        """Sets the attributes that describe it, or raises UserError."""
+
+    @abstractmethod
+    def _versions(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _limits(self, processes: int, room: int) -> slices.Limits: ...
+
+    @abstractmethod
+    def _card_variables(self) -> dict[str, str]: ...
+
+    @abstractmethod
+    def _free_bytes(self) -> int: ...
+
+    @abstractmethod
+    def _busy_percent(self) -> int | None: ...
+
+
+class Rig(BaseRig):
+    """For one of NVIDIA's cards."""
+
+    vendor = "nvidia"
+
+    def _find_card(self, card: str | None) -> None:
+        self.devices, self.cuda_version = _survey()
+        self.device = _choose(self.devices, card)
+        self.uuid, self.model = self.device["uuid"], self.device["name"]
+        self.total_bytes, self.card_count = self.device["total_bytes"], len(self.devices)
+        try:
+            self.nvml: nvml.Nvml | None = nvml.Nvml()
+        except nvml.NvmlError:
+            self.nvml = None
+        self._card = self.nvml.card(self.uuid) if self.nvml else None
+
+    @property
+    def card(self) -> nvml.NvmlCard:
+        if self._card is None:
+            raise NotRun("NVML does not show this card")
+        return self._card
+
+    def _versions(self) -> dict[str, Any]:
+        driver = self.nvml.driver_version() if self.nvml else None
+        return {"driver": driver, "cuda": self.cuda_version, "has_amd_driver": kfd.has_driver()}
+
+    def _limits(self, processes: int, room: int) -> slices.Limits:
+        context_mib = self.charged_context_mib
+        vram_mib = processes * context_mib + room // MIB
+        return slices.Limits(self.uuid, vram_mib, context_mib=context_mib)
+
+    def _card_variables(self) -> dict[str, str]:
+        return {"CUDA_VISIBLE_DEVICES": self.uuid}
+
+    def with_no_library(self, environment: dict[str, str]) -> dict[str, str]:
+        """In a slice the card is number 0, which without the library may be another card."""
+        has_card = environment.get("CUDA_VISIBLE_DEVICES")
+        return without_slice(environment) | (self._card_variables() if has_card else {})
+
+    def outsider_on_card(self, **variables: str) -> Worker:
+        """An outsider with its context made."""
+        worker = self.outsider(**variables)
+        worker.call("card.open_card")
+        return worker
 
     def own_use(self, worker: Worker) -> int | None:
         return (self._card.processes() or {}).get(worker.pid) if self._card else None
@@ -203,14 +272,6 @@ class Rig:
         if (used := self.real_use(worker)) is None:
             raise NotRun("NVML gives no memory reading for this card")
         return used
-
-    def needs_idle_card(self) -> None:
-        """Raises NotRun unless NVML shows the card idle within a few seconds. Its figure lags."""
-        deadline = time.monotonic() + _SETTLE_S
-        while self._card and (percent := self._card.busy_percent() or 0) > _IDLE_PERCENT:
-            if time.monotonic() > deadline:
-                raise NotRun(f"other work keeps the card {percent}% busy")
-            time.sleep(0.1)
 
     def clock_mhz(self) -> int | None:
         return self._card.clock_mhz() if self._card else None
@@ -249,12 +310,12 @@ class Rig:
         """The count that makes the kernel run for so long."""
         return max(1, round(self.iterations_per_s * seconds))
 
-    def needs_free(self, size_bytes: int) -> None:
-        """Raises NotRun unless so much is free, since a full card refuses as a ceiling does."""
+    def _free_bytes(self) -> int:
         memory = self._card.memory() if self._card else None
-        free = self.device["total_bytes"] if memory is None else memory.free
-        if free < size_bytes:
-            raise NotRun(f"it needs {mib(size_bytes)} free on the card, which has {mib(free)}")
+        return self.total_bytes if memory is None else int(memory.free)
+
+    def _busy_percent(self) -> int | None:
+        return self._card.busy_percent() if self._card else None
 
 
 def expect_refusal(filled: dict[str, Any], room: int = ROOM) -> int:

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from fracspawner.diagnose.doctor import CHECKS
+from fracspawner.diagnose.doctor import CHECKS, CHECKS_BY_VENDOR
 from fracspawner.diagnose.doctor.outcome import Check, Outcome
 from fracspawner.units import format_size
 
-NAME_WIDTH = max(len(check.name) for check in CHECKS)
+NAME_WIDTH = max(len(check.name) for checks in CHECKS_BY_VENDOR.values() for check in checks)
 TOPICS: Mapping[str, Sequence[str]] = {
     "This machine": ("machine",),
     "The VRAM ceiling": ("size", "ceiling", "route", "variables", "processes"),
@@ -24,10 +24,18 @@ TOPICS: Mapping[str, Sequence[str]] = {
 _WIDTH = 100
 
 
+def is_amd(machine: Mapping[str, Any]) -> bool:
+    """Results that an earlier release wrote name no vendor."""
+    return machine.get("vendor") == "amd"
+
+
 def heading(machine: Mapping[str, Any]) -> str:
+    runtime = (
+        f"HIP {machine['hip'] or 'not found'}" if is_amd(machine) else f"CUDA {machine['cuda']}"
+    )
     return (
-        f"{machine['model']}, {format_size(machine['vram_mib'])}, {machine['uuid']}\n"
-        f"Driver {machine['driver'] or 'unknown'}, CUDA {machine['cuda']}, "
+        f"{machine['model']}, {format_size(machine['vram_mib'])}, {machine['uuid'] or 'no id'}\n"
+        f"Driver {machine['driver'] or 'unknown'}, {runtime}, "
         f"fracspawner {machine['fracspawner']}, {machine['system']}"
     )
 
@@ -42,6 +50,10 @@ def caveats(machine: Mapping[str, Any]) -> Iterator[str]:
         yield "The library was left out, so every check on slices should have failed."
     if machine["cards"] > 1:
         yield f"This is one of {machine['cards']} cards. --card chooses another."
+    if is_amd(machine):
+        yield "Whether neighbours slow a slice cannot be measured on an AMD card, and stays unknown."
+    elif machine.get("has_amd_driver"):
+        yield "This machine has AMD's driver too. --vendor amd tests its cards."
     if machine["simulated"]:
         yield "The card is simulated, so this says nothing about real hardware."
 
@@ -79,7 +91,9 @@ def _topics(
     for topic, groups in topics.items():
         found = [verdicts.get(check.name) for check in checks if check.group in groups]
         passed, failed = found.count("pass"), found.count("fail")
-        if failed:
+        if not found:
+            said = "not applicable to this card"
+        elif failed:
             said = f"FAILED {failed} of its {len(found)} checks"
         elif passed == len(found):
             said = f"passed all {passed} checks"

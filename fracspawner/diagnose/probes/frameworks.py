@@ -21,8 +21,8 @@ _TOTAL_GLOBAL_MEM_OFFSET = 288  # In cudaDeviceProp, after the name, the UUID an
 
 def torch(piece: int, most: int) -> dict[str, Any]:
     module = _load("torch")
-    if module.version.cuda is None:
-        raise Missing("this PyTorch is built without CUDA")
+    if module.version.cuda is None and getattr(module.version, "hip", None) is None:
+        raise Missing("this PyTorch is built without CUDA or ROCm")
     if not module.cuda.is_available():
         raise Missing("PyTorch finds no card")
     totals = {

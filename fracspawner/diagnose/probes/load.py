@@ -35,7 +35,7 @@ def _reading(card: NvmlCard, busy: list[int]) -> dict[str, Any]:
     memory, compute, working = card.memory(), card.processes(), card.working_pids()
     rows, others = [], set()
     for pid, size in (card.graphics_processes() | (compute or {})).items():
-        owner, uid = _owner(pid, computes=pid in (compute or {}))
+        owner, uid = owner_of(pid, computes=pid in (compute or {}))
         if owner == "another user":
             others.add(uid)
         rows.append(
@@ -57,8 +57,8 @@ def _reading(card: NvmlCard, busy: list[int]) -> dict[str, Any]:
     }
 
 
-def _owner(pid: int, computes: bool) -> tuple[str, int | None]:
-    """Older drivers give the host's pids inside a container, where they name nothing or another."""
+def owner_of(pid: int, computes: bool, library: bytes = b"libcuda") -> tuple[str, int | None]:
+    """A driver may give the host's pids inside a container, where they name nothing or another."""
     try:
         uid = os.stat(f"/proc/{pid}").st_uid
     except OSError:
@@ -66,6 +66,6 @@ def _owner(pid: int, computes: bool) -> tuple[str, int | None]:
     if not computes and (uid < _FIRST_PERSON_UID or uid == os.getuid()):
         return "desktop", uid
     with suppress(OSError):  # Only its owner may read a process's map.
-        if computes and b"libcuda" not in Path(f"/proc/{pid}/maps").read_bytes():
+        if computes and library not in Path(f"/proc/{pid}/maps").read_bytes():
             return "unseen", None
     return "you" if uid == os.getuid() else "another user", uid

@@ -27,12 +27,18 @@ def fill(way: str, piece: int, most: int) -> dict[str, Any]:
 
 
 def fill_by(way: Way, piece: int, most: int) -> dict[str, Any]:
+    gpu()
+    return hold_pieces(way, piece, most)
+
+
+def hold_pieces(way: Way, piece: int, most: int) -> dict[str, Any]:
+    """What it takes is held until `release`."""
+
     def take() -> None:
         with ExitStack() as undo:
             way(piece, undo)
             _held.append(undo.pop_all())
 
-    gpu()
     return take_until_refused(
         take, lambda error: getattr(error, "code", None) == OUT_OF_MEMORY, piece, most
     )
@@ -100,16 +106,16 @@ def open_export(exported: list[int]) -> None:
 
 
 def fork_and_exit() -> int:
-    """Forks a child that does nothing with CUDA, as a data loader's workers do."""
-    return _in_child(lambda: 0)
+    """Forks a child that does nothing with the card, as a data loader's workers do."""
+    return in_child(lambda: 0)
 
 
 def fork_and_fill(piece: int, most: int) -> int:
     """The CUDA error that ends a fill in a forked child, or 0. Call it before any other probe."""
-    return _in_child(lambda: OUT_OF_MEMORY if fill("linear", piece, most)["refused"] else 0)
+    return in_child(lambda: OUT_OF_MEMORY if fill("linear", piece, most)["refused"] else 0)
 
 
-def _in_child(run: Callable[[], int]) -> int:
+def in_child(run: Callable[[], int]) -> int:
     if (pid := os.fork()) == 0:
         status = 255
         try:

@@ -33,7 +33,7 @@ def serve() -> None:
 
 
 def _answer(probe: str, arguments: list[object]) -> dict[str, Any]:
-    module, _, function = probe.partition(".")
+    module, _, function = probe.rpartition(".")
     try:
         run = getattr(importlib.import_module(f"{__package__}.{module}"), function)
         return {"value": run(*arguments)}

@@ -82,11 +82,11 @@ def array(size: int, undo: ExitStack) -> None:
 
 
 def array_3d(size: int, undo: ExitStack) -> None:
-    _take(undo, "cuArrayDestroy", "cuArray3DCreate_v2", byref(_volume(size)))
+    _take(undo, "cuArrayDestroy", "cuArray3DCreate_v2", byref(volume(size)))
 
 
 def mipmapped(size: int, undo: ExitStack) -> None:
-    _take(undo, "cuMipmappedArrayDestroy", "cuMipmappedArrayCreate", byref(_volume(size)), 2)
+    _take(undo, "cuMipmappedArrayDestroy", "cuMipmappedArrayCreate", byref(volume(size)), 2)
 
 
 def graph_node(size: int, undo: ExitStack) -> None:
@@ -126,7 +126,7 @@ def _physical(size: int, undo: ExitStack) -> c_void_p:
     return _take(undo, "cuMemRelease", "cuMemCreate", *arguments)
 
 
-def _volume(size: int) -> structs.CUDA_ARRAY3D_DESCRIPTOR:
+def volume(size: int) -> structs.CUDA_ARRAY3D_DESCRIPTOR:
     depth = size // (256 * 256 * 4)
     return structs.CUDA_ARRAY3D_DESCRIPTOR(256, 256, depth, structs.FORMAT_FLOAT, 1, 0)
 

@@ -188,6 +188,21 @@ def hides_that_it_is_simulated():
     replace("cuDeviceGetName", lambda _real, name, *_: give(byref(name), b"Tesla T4"))
 
 
+def hip_finds_no_card():
+    answer("hipInit", 100)
+
+
+def hip_lacks_arrays():
+    answer("hipMallocArray", 801)
+
+
+def managed_memory_escapes():
+    """It takes VRAM at once, as if the kernel had moved it to the card."""
+    runtime = "libamdhip64.so"
+    replace("hipMallocManaged", lambda _real, *given: ctypes.CDLL(runtime).hipMalloc(*given[:2]))
+    answer("hipMemPrefetchAsync", 0)
+
+
 def no_framework():
     """Puts spoilt_jobs.py in the place of the probes that need PyTorch or JAX."""
     import spoilt_jobs
