@@ -13,9 +13,11 @@ from tests.library.building import CHECKOUT, NATIVE, compile_c, run
 RUNTIME = NATIVE / "sim/runtime"
 # What is linked together. The runtime's stand-ins are left out: they need a framework's headers.
 PROGRAMS = {
-    "library": ["children/*.c", "core/*.c", "cuda/*.c"],
+    "library": ["children/*.c", "interpose/*.c", "core/*.c", "cuda/*.c"],
+    "hip-library": ["interpose/*.c", "hip/*.c"],
     "keeper": ["keeper/*.c"],
     "simulator": ["sim/*.c", "sim/cuda/*.c"],
+    "amd-simulator": ["sim/kfd/*.c"],
 }
 
 

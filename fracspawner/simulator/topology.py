@@ -74,7 +74,7 @@ def write_topology(root: Path, nodes: Sequence[Node]) -> None:
     ram_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     cpu = {"cpu_cores_count": os.cpu_count() or 1, "simd_count": 0, "cpu_core_id_base": 0}
     _write_node(new, 0, 0, cpu, (_HOST_HEAP, ram_bytes), numbers)
-    for number, node in zip(numbers, nodes):
+    for number, node in enumerate(nodes, 1):
         _write_node(new, number, node.gpu_id, _mi210(node), (_VRAM_HEAP, node.vram_bytes), [0])
     _let_all_read(new)
     if topology.exists():

@@ -13,7 +13,7 @@
 
 #include "children/environment.h"
 #include "core/base.h"
-#include "cuda/loader.h"
+#include "interpose/loader.h"
 
 typedef int exec_function(const char *, char *const[], char *const[]);
 typedef int spawn_function(pid_t *, const char *, const posix_spawn_file_actions_t *,

@@ -57,6 +57,36 @@ static int64_t number(const char *text, const char *name, int64_t absent, int64_
     return *valid ? value : absent;
 }
 
+/* Reads a number that is a bit of a mask, and moves past it. Negative if there is none. */
+static int unit_number(const char **text)
+{
+    int value = -1;
+    for (; **text >= '0' && **text <= '9' && value < MASK_WORDS * 32; ++*text)
+        value = (value < 0 ? 0 : value * 10) + (**text - '0');
+    return value < MASK_WORDS * 32 ? value : -1;
+}
+
+/* Reads rising ranges such as 0-15,32-39. */
+static bool read_compute_units(const char *next, struct limits *limits)
+{
+    for (int last = -1;; next++) {
+        int first = unit_number(&next);
+        if (first <= last)
+            return false;
+        last = first;
+        if (*next == '-') {
+            next++;
+            last = unit_number(&next);
+        }
+        if (last < first)
+            return false;
+        for (int unit = first; unit <= last; unit++, limits->compute_unit_count++)
+            limits->compute_mask[unit / 32] |= UINT32_C(1) << unit % 32;
+        if (*next != ',')
+            return *next == '\n';
+    }
+}
+
 const char *limits_read(const char *folder, struct limits *limits)
 {
     static char text[2 * PATH_SIZE], counters[PATH_SIZE];
@@ -77,6 +107,8 @@ const char *limits_read(const char *folder, struct limits *limits)
     limits->burst = number(text, "burst", 0, 1, &valid);
     limits->timed = number(text, "timed", 0, 1, &valid);
     limits->on_demand = number(text, "on_demand", 0, 1, &valid);
+    const char *compute_units = find(text, "compute_units");
+    valid = valid && (!compute_units || read_compute_units(compute_units, limits));
     field(text, "lease", limits->lease, sizeof limits->lease);
     field(text, "agent", limits->agent, sizeof limits->agent);
     if (!valid || vram_mib < 0 || !field(text, "card", limits->card, sizeof limits->card) ||

@@ -5,6 +5,7 @@
 
 #define WORD_SIZE 128
 #define PATH_SIZE 4096
+#define MASK_WORDS 32
 #define MOST_MIB (64 * 1024 * 1024)
 
 struct limits {
@@ -12,6 +13,8 @@ struct limits {
     uint64_t vram_bytes;
     int64_t compute_bp;    /* 0: launches never wait. */
     int64_t context_bytes; /* Negative: estimate it. */
+    /* On an AMD card, a bit for each of the slice's compute units. With none it has them all. */
+    uint32_t compute_mask[MASK_WORDS], compute_unit_count;
     bool burst;
     bool timed;
     bool on_demand;

@@ -43,7 +43,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int agent = -1;
 static _Atomic ino_t agent_inode;
 static int64_t retry_at, state_at, gate_at, drained_at;
-static uint64_t held_when_told, gate_when_told;
+static uint64_t held_when_told;
 static enum { UNASKED, ASKED, MOVED, ANSWERED_HERE } where;
 static char output[4096], line[LINE_SIZE + 1];
 static size_t output_length, line_length;
@@ -158,6 +158,10 @@ static bool is_message(const char *word, int64_t *numbers, size_t count)
     return *next == ' ' || *next == '\0';
 }
 
+#ifdef WITHOUT_ON_DEMAND
+static void handle_on_demand_line(int64_t now) { (void)now; }
+static void queue_gate(int64_t now) { (void)now; }
+#else
 /* What follows the line's first `count` words. */
 static const char *text_after(int count)
 {
@@ -207,6 +211,19 @@ static void handle_on_demand_line(int64_t now)
     }
 }
 
+static void queue_gate(int64_t now)
+{
+    static uint64_t gate_when_told;
+    char gate[LINE_SIZE];
+    uint64_t digest = demand_describe(gate, sizeof gate, now);
+    if (digest != gate_when_told || now >= gate_at) {
+        queue_line("%s", gate);
+        gate_when_told = digest;
+        gate_at = now + STATE_EVERY_NS;
+    }
+}
+#endif
+
 static void handle_line(int64_t now)
 {
     int64_t numbers[2];
@@ -249,17 +266,6 @@ static bool receive(int64_t now)
         }
     }
     return true;
-}
-
-static void queue_gate(int64_t now)
-{
-    char gate[LINE_SIZE];
-    uint64_t digest = demand_describe(gate, sizeof gate, now);
-    if (digest != gate_when_told || now >= gate_at) {
-        queue_line("%s", gate);
-        gate_when_told = digest;
-        gate_at = now + STATE_EVERY_NS;
-    }
 }
 
 static bool flush(int64_t now)

@@ -6,7 +6,7 @@
 #include "cuda/context_list.h"
 #include "cuda/obstacles.h"
 #include "cuda/parked_events.h"
-#include "cuda/symbols.h"
+#include "interpose/symbols.h"
 
 static bool restore_ran_out_of_memory;
 

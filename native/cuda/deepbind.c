@@ -3,13 +3,11 @@
  * Instead the driver is loaded first, and this process's copy of its symbol table is pointed at the
  * hooks. Every later look-up then finds them, even one from a constructor.
  */
-#include "cuda/deepbind.h"
-
 #include <dlfcn.h>
 
 #include "cuda/driver.h"
-#include "cuda/lookup.h"
-#include "cuda/symbols.h"
+#include "interpose/symbols.h"
+#include "interpose/vendor.h"
 
 static void *hook_if_any(const char *name, void *function)
 {

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cuda/loader.h"
+#include "interpose/loader.h"
 
 struct driver real;
 CUdevice own_device;

@@ -1,11 +1,8 @@
-/* Gives our hook to whoever looks up a guarded entry point, by dlsym or cuGetProcAddress.
+/* The table of hooks, for interpose/lookup.c, and the hooks on cuGetProcAddress.
  *
  * The real look-up always runs first, so a name that the driver lacks stays missing, and the
  * driver alone decides which version of a call a name means.
  */
-#include "cuda/lookup.h"
-
-#include <dlfcn.h>
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,6 +10,8 @@
 #include "cuda/admission.h"
 #include "cuda/obstacles.h"
 #include "cuda/wrappers.h"
+#include "interpose/loader.h"
+#include "interpose/vendor.h"
 
 static const struct entry_point hooks[] = {
 #define HOOK(name, ...) {#name, (void **)&real.name, (void *)name},
@@ -40,44 +39,15 @@ static const struct entry_point *hook_for(const void *real_address)
     return NULL;
 }
 
-static bool loaded_before_us(const void *caller)
+bool lookup_bind(const char *name, const char *path)
 {
-    struct link_map *theirs = object_at(caller);
-    for (struct link_map *object = object_at(&real); object; object = object->l_prev) {
-        if (object == theirs)
-            return true;
-    }
-    return false;
+    return driver_bind(driver_library_of(name), path);
 }
 
-/* Our hooks are in every process, but must seem to be there only where the driver is. */
-static void *lookup_anywhere(void *handle, const char *name)
+/* A second copy of the driver gets the first one's hooks, so that it is not left unguarded. */
+bool lookup_is_second_copy(const char *name, const char *path)
 {
-    (void)handle;
-    const struct entry_point *entry = hook_named(name);
-    bool exists = driver_bind(driver_library_of(name), NULL) && *entry->real;
-    /* Volatile rules out a tail call, in which "next" would mean after our caller, and so us. */
-    void *volatile other = next_dlsym()(RTLD_NEXT, name);
-    if (exists)
-        dlerror();
-    return exists ? entry->hook : other;
-}
-
-static void *lookup_in(void *handle, const char *name)
-{
-    void *address = next_dlsym()(handle, name);
-    if (!address)
-        return NULL;
-    const struct entry_point *entry = hook_named(name);
-    if (address == entry->hook)
-        return lookup_anywhere(handle, name);
-    struct link_map *object = object_at(address);
-    const char *path = object ? object->l_name : "";
-    enum library library = driver_library_of(name);
-    if (!driver_bind(library, path))
-        return address;
-    /* A second copy of the driver gets the first one's hooks, so that it is not left unguarded. */
-    return address == *entry->real || driver_is_file(library, path) ? entry->hook : address;
+    return driver_is_file(driver_library_of(name), path);
 }
 
 /* PyTorch always loads NCCL, which has its own runtime and looks for the driver only when used. */
@@ -90,21 +60,15 @@ static void note_nccl(const char *name, const void *caller)
         obstacle = USES_NCCL;
 }
 
-dlsym_function lookup_route(void *handle, const char *name, const void *caller)
+EARLY bool lookup_may_be_drivers(const char *name, const void *caller)
 {
-    if (driver_library_of(name) == CUDA) {
-        wrappers_install();
-        note_nccl(name, caller);
-    }
-    if (!hook_named(name))
-        return NULL;
-    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
-        return lookup_in;
-    /* Another interposer, ahead of us, is looking for whichever comes after it. */
-    if (handle == RTLD_NEXT && loaded_before_us(caller) &&
-        driver_bind(driver_library_of(name), NULL))
-        return NULL;
-    return lookup_anywhere;
+    if (name[0] != 'c')
+        return name[0] == 'n' && name[1] == 'v' && name[2] == 'm' && name[3] == 'l';
+    if (name[1] != 'u' || name[2] < 'A' || name[2] > 'Z')
+        return false;
+    wrappers_install();
+    note_nccl(name, caller);
+    return true;
 }
 
 static CUresult swap(CUresult result, const char *name, void **address, int version)

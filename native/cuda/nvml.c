@@ -11,7 +11,7 @@
 #include "core/slice.h"
 #include "core/vram.h"
 #include "cuda/driver.h"
-#include "cuda/loader.h"
+#include "interpose/loader.h"
 
 #define NO_INSTANCE 0xffffffff
 #define COMPUTE_PROCESSES 0

@@ -6,7 +6,7 @@
 #include "cuda/admission.h"
 #include "cuda/obstacles.h"
 #include "cuda/parked_events.h"
-#include "cuda/symbols.h"
+#include "interpose/symbols.h"
 
 /* Several times what the driver has. */
 #define MOST_WRAPPERS 2048

@@ -1,5 +1,5 @@
 /* The requests to AMD's kernel driver (KFD) that the library looks at. Linux never changes their
- * meaning, though it may add members at the end. tests/amd/test_headers.py checks them. */
+ * meaning, though it may add members at the end. tests/amd/library/test_headers.py checks them. */
 #pragma once
 
 #include <stdint.h>

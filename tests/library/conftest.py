@@ -26,7 +26,8 @@ def builds(tmp_path_factory):
         flags = ["-O1", "-g", "-Wall", "-Wextra", "-Werror"]
         if sanitizers:
             flags += [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
-            run("make", "-C", NATIVE, "library", f"OUT={folder}", f"CFLAGS={' '.join(flags)}")
+            settings = [f"OUT={folder}", f"CFLAGS={' '.join(flags)}"]
+            run("make", "-C", NATIVE, "cuda-library", *settings)
         flags += ["-D_GNU_SOURCE", "-isystem", toolkit() / "include", f"-I{NATIVE}"]
 
         @functools.cache

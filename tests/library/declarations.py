@@ -26,6 +26,16 @@ def table():
     return {name: Entry(macro, name, tuple(rest)) for macro, name, *rest in rows}
 
 
+@functools.cache
+def hip_table():
+    """The type of each function that the HIP library guards."""
+    source = (
+        '#define HOOK(result, name, ...) @name=result(__VA_ARGS__)\n#include "hip/entries.def"\n'
+    )
+    rows = compile_c("-E", "-P", f"-I{NATIVE}", source=source).split("@")[1:]
+    return dict(map(str.strip, row.split("=")) for row in rows)
+
+
 def hooks():
     return {name for name, entry in table().items() if entry.macro != "CALL"}
 

@@ -7,16 +7,14 @@ from pathlib import Path
 import pytest
 
 from fracspawner.slice import LIBRARY_NAME, built_library
+from fracspawner.slice.folder import LIBRARY_NAMES
 from tests.library.building import NATIVE, PROGRAMS, run, toolkit, with_zig
-from tests.library.declarations import hooks
+from tests.library.declarations import hip_table, hooks
 from tests.library.host import Build, Host
 from tests.library.test_children import ENV, WAYS_TO_START
 from tests.support import needs
 
-BESIDES_HOOKS = {
-    *("dlopen", "dlsym", "nvmlInternalGetExportTable", "fracspawner_slice", "fracspawner_problem"),
-    *WAYS_TO_START,
-}
+IN_BOTH = {"dlopen", "dlsym", "fracspawner_slice", "fracspawner_problem", *WAYS_TO_START}
 LIBC = re.compile(r"lib(c|dl|pthread)\.so\.\d|ld-linux.*")
 ARM_LIBC = Path("/usr/aarch64-linux-gnu")
 
@@ -24,7 +22,10 @@ ARM_LIBC = Path("/usr/aarch64-linux-gnu")
 def check_surface(library):
     rows = [line.split() for line in run("readelf", "--dyn-syms", "-W", library).splitlines()]
     defined = {row[7] for row in rows if len(row) > 7 and row[4] != "LOCAL" and row[6].isdigit()}
-    assert defined == hooks() | BESIDES_HOOKS
+    if library.name == LIBRARY_NAME:
+        assert defined == {*hooks(), "nvmlInternalGetExportTable", *IN_BOTH}
+    else:
+        assert defined == {*hip_table(), "ioctl", *IN_BOTH}
     needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", library))
     assert "libc.so.6" in needed
     assert all(map(LIBC.fullmatch, needed)), needed
@@ -37,11 +38,11 @@ def test_it_exports_only_its_hooks_and_links_only_libc():
 def portable(folder, machine):
     settings = [f"OUT={folder}", f"ARCH={machine}", f"PYTHON={sys.executable}", "CFLAGS=-Werror"]
     run("make", "-C", NATIVE, "portable", *settings, env=with_zig())
-    library = folder / LIBRARY_NAME
-    check_surface(library)
-    versions = re.findall(r"GLIBC_2\.(\d+)", run("readelf", "-V", library))
-    assert max(map(int, versions)) <= 28
-    return library
+    for library in (folder / name for name in LIBRARY_NAMES.values()):
+        check_surface(library)
+        versions = re.findall(r"GLIBC_2\.(\d+)", run("readelf", "-V", library))
+        assert max(map(int, versions)) <= 28
+    return folder / LIBRARY_NAME
 
 
 @pytest.mark.parametrize("machine", ["x86_64", "aarch64"])

@@ -1,5 +1,5 @@
 /* The rest of the kernel driver's interface that the simulator answers, and what a card reads from
- * its queues. tests/amd/test_headers.py checks them. */
+ * its queues. tests/amd/library/test_headers.py checks them. */
 #pragma once
 
 #include "../../hip/kfd.h"

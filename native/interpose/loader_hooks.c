@@ -7,8 +7,8 @@
 #include <dlfcn.h>
 
 #include "core/base.h"
-#include "cuda/deepbind.h"
-#include "cuda/lookup.h"
+#include "interpose/lookup.h"
+#include "interpose/vendor.h"
 
 #if defined(__x86_64__)
 #define ASK_AND_JUMP(router)                                                                       \
@@ -43,16 +43,10 @@
 WRAPPER(dlsym, route_dlsym);
 WRAPPER(dlopen, route_dlopen);
 
-static EARLY bool may_be_drivers(const char *name)
-{
-    if (name[0] == 'c')
-        return name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
-    return name[0] == 'n' && name[1] == 'v' && name[2] == 'm' && name[3] == 'l';
-}
-
 __attribute__((used)) EARLY dlsym_function route_dlsym(void *handle, const char *name, void *caller)
 {
-    dlsym_function ours = name && may_be_drivers(name) ? lookup_route(handle, name, caller) : NULL;
+    bool wanted = name && lookup_may_be_drivers(name, caller);
+    dlsym_function ours = wanted ? lookup_route(handle, name, caller) : NULL;
     return ours ? ours : next_dlsym();
 }
 

@@ -1,4 +1,4 @@
-#include "cuda/symbols.h"
+#include "interpose/symbols.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 #include "core/limits.h"
-#include "cuda/loader.h"
+#include "interpose/loader.h"
 
 /* What an entry of an object's dynamic section points at, or NULL if it has no such entry. */
 static void *dynamic_part(const struct link_map *object, ElfW(Sxword) wanted)

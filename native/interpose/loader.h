@@ -12,3 +12,4 @@ dlopen_function next_dlopen(void);
 
 /* The loaded object that holds an address, or NULL. */
 struct link_map *object_at(const void *address);
+struct link_map *own_object(void);

@@ -1,4 +1,4 @@
-#include "cuda/loader.h"
+#include "interpose/loader.h"
 
 #include <dlfcn.h>
 
@@ -39,4 +39,10 @@ struct link_map *object_at(const void *address)
     Dl_info info;
     struct link_map *object = NULL;
     return dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
+}
+
+struct link_map *own_object(void)
+{
+    static const char here;
+    return object_at(&here);
 }
