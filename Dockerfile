@@ -12,7 +12,7 @@ RUN python3 -m venv /tools && /tools/bin/pip install --no-cache-dir ziglang
 WORKDIR /source
 COPY . .
 RUN /tools/bin/pip wheel --no-cache-dir --no-deps --wheel-dir /built .
-# The library runs in users' images, whose glibc may be older than this one.
+# The libraries run in users' images, whose glibc may be older than this one.
 RUN make -C native portable OUT=/built PYTHON=/tools/bin/python
 
 FROM ${HUB_IMAGE}
@@ -23,6 +23,6 @@ RUN --mount=type=bind,from=build,source=/built,target=/built \
     && pip install --no-cache-dir --constraint /tmp/constraints.txt \
         "$(echo /built/*.whl)[kubernetes,postgresql]" \
     && package="$(python3 -c 'import fracspawner; print(*fracspawner.__path__)')" \
-    && install -m 755 /built/libfracspawner.so "$package/_native/" \
+    && install -m 755 /built/libfracspawner*.so "$package/_native/" \
     && rm /tmp/constraints.txt
 USER 1000

@@ -12,10 +12,10 @@ from fracspawner.gpu.cuda import SPIN_PTX
 SOURCES = Path(__file__).with_name("native")
 
 
-def build(name, folder):
-    program = Path(folder) / name
+def build(name, folder, *extra, output=None):
+    program = Path(folder) / (output or name)
     compiler = shlex.split(os.environ.get("CC", "cc"))
-    flags = ["-O2", "-Wall", "-Wextra", "-Werror"]
+    flags = ["-O2", "-Wall", "-Wextra", "-Werror", *extra]
     source = SOURCES / f"{name}.c"
     subprocess.run([*compiler, *flags, source, "-o", program, "-ldl", "-pthread"], check=True)
     return program

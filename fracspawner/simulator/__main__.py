@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 
-from fracspawner.simulator import Card, SimulatorError, build_runtime, create
+from fracspawner.simulator import AmdCard, Card, SimulatorError, build_runtime, create, install_rocm
 from fracspawner.units import parse_size_mib
 
 
@@ -18,7 +18,12 @@ def main() -> int:
         prog="python -m fracspawner.simulator", description="Run a command on simulated cards."
     )
     parser.add_argument("--cards", type=int, default=1, help="how many (default: 1)")
-    parser.add_argument("--model", default=Card.model)
+    parser.add_argument("--model", help=f"(default: {Card.model}, or {AmdCard.model})")
+    parser.add_argument(
+        "--rocm",
+        metavar="FOLDER",
+        help="simulate AMD cards. AMD's runtime is installed in this folder unless it is there.",
+    )
     parser.add_argument("--vram", default="15GiB", help="of each card (default: 15GiB)")
     parser.add_argument(
         "--frameworks",
@@ -37,7 +42,9 @@ def main() -> int:
     signal.signal(signal.SIGINT, lambda *_: None)
     with tempfile.TemporaryDirectory(prefix="fracspawner-cards-") as folder:
         try:
-            machine = create(folder, [Card(args.model, vram_mib)] * args.cards)
+            kind = AmdCard if args.rocm else Card
+            cards = [kind(args.model or kind.model, vram_mib)] * args.cards
+            machine = create(folder, cards, rocm=install_rocm(args.rocm) if args.rocm else None)
             environment = machine.environment(os.environ)
             if args.frameworks:
                 environment = build_runtime(args.frameworks, folder).environment(environment)

@@ -32,8 +32,12 @@ def install_rocm(folder: str | PathLike[str]) -> Path:
             "a simulated AMD card runs AMD's own runtime, and installing that needs `micromamba` "
             "on PATH"
         )
+    # micromamba would replace an environment that is there, such as the user's own.
+    started = prefix.with_name(f"{prefix.name}.lock")
+    if not started.exists() and prefix.exists() and any(prefix.iterdir()):
+        raise SimulatorError(f"cannot install AMD's runtime in {prefix}: it holds other files")
     prefix.parent.mkdir(parents=True, exist_ok=True)
-    with prefix.with_name(f"{prefix.name}.lock").open("w") as lock:
+    with started.open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not complete.exists():
             channel = ["--override-channels", "--channel", "conda-forge"]

@@ -18,12 +18,12 @@ uint64_t sizes_take(struct sizes *sizes, uint64_t key)
 {
     uint64_t home = hash_mix(0, key), steps = key ? atomic_load(&sizes->longest_search) : 0;
     for (uint64_t step = 0; step < steps; step++) {
-        uint64_t index = (home + step) % MOST_SIZES, expected = key;
+        uint64_t index = (home + step) % MOST_SIZES;
         if (atomic_load(&sizes->entries[index].key) != key)
             continue;
         uint64_t bytes = sizes->entries[index].bytes;
-        /* Of two threads that free the same thing, only one is refunded. */
-        return atomic_compare_exchange_strong(&sizes->entries[index].key, &expected, 0) ? bytes : 0;
+        atomic_store_explicit(&sizes->entries[index].key, 0, memory_order_release);
+        return bytes;
     }
     return 0;
 }
