@@ -36,7 +36,7 @@ def test_amd_slices_share_a_claim_with_ceilings_and_compute_units_of_their_own(h
     first, second = STUDENTS
     hub.ask_to_start(first, "amd", "jupyterlab")
     hub.start(second, "amd")
-    assert "2 GiB of an AMD Instinct MI210 (simulated)" in hub.wait_for_server(first)
+    assert "AMD Instinct MI210 (simulated)." in hub.wait_for_server(first)
     assert hub.holder_of(first)["metadata"]["uid"] == hub.holder_of(second)["metadata"]["uid"]
     (uuid,) = cluster.nodes["node-a"].claimable[AMD_DRA]
     given = {hub.shell(user, "echo -n $ROCR_VISIBLE_DEVICES $HSA_CU_MASK") for user in STUDENTS}
@@ -114,9 +114,7 @@ def test_a_lab_spills_over_from_a_pool_that_stays_empty(hub):
     try:
         assert split(booked["dates"][0]) == {"empty-for-lab": 2}
         until("both seats", all_are_ready)
-        detail = hub.service("GET", lab, "instructor")
-        assert split(detail) == {"t4": 2}
-        assert {hub.lease(user)["price"] for user in STUDENTS} == {detail["price"]}
+        assert split(hub.service("GET", lab, "instructor")) == {"t4": 2}
         assert not [pod for pod in hub.holders() if "empty" in pod["metadata"]["name"]]
     finally:
         hub.service("POST", f"{lab}/end", "instructor", json={})

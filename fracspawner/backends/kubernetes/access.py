@@ -89,4 +89,7 @@ def advice(settings: Settings, pool_id: str) -> str:
     else:
         owner = f"pools.{pool_id}." if pool.kubernetes.card_access else ""
         name, value = f"{owner}kubernetes.card_access", settings.card_access_of(pool)
-    return f"Nothing was charged. Ask the hub's admin whether {name}: {value} suits this cluster"
+    question = f"whether {name}: {value} suits this cluster"
+    if pool.vendor == "amd":
+        question += ", and supplemental_gids has the devices' group"
+    return f"Nothing was charged. Ask the hub's admin {question}"

@@ -41,6 +41,8 @@ def running_cluster():
         machines = [create(folder / f"card{number}") for number in range(5)]
         archives = pool.submit(_make_images, folder, machines[0].folder)
         amd = rocm.machine(folder / "amd-card", [AmdCard(vram_mib=16384)])
+        for device in ("kfd", "dri/renderD128"):
+            (amd.folder / "root/dev" / device).chmod(0o666)  # As a node's udev rule would.
         cards = {m.cards[0].uuid: m for m in machines} | {amd.amd_cards[0].uuid: amd}
         uuids = list(cards)
         network = Network(folder / "logs", tools.kubernetes_programs())
