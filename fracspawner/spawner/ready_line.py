@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import re
+
 from fracspawner.gpu import SIMULATED_SUFFIX
 from fracspawner.messages.spawner import LeaseGrant
 from fracspawner.units import format_size
+
+_TAKES_AN = re.compile(r"[AEIO]|[FHLMNRSX][A-Z0-9]")
+"""A name that begins with a vowel, or with a letter that is spelt out and sounds as one."""
 
 
 def ready_line(grant: LeaseGrant) -> str:
@@ -17,4 +22,5 @@ def ready_line(grant: LeaseGrant) -> str:
     if place.other_cards:
         return f"Your {len(place.other_cards) + 1} whole cards are ready: {card}."
     lead = "When your code uses the GPU, it gets" if grant.on_demand else "Your slice is ready:"
-    return f"{lead} {format_size(grant.vram_mib)} of a {card}."
+    article = "an" if _TAKES_AN.match(card) else "a"
+    return f"{lead} {format_size(grant.vram_mib)} of {article} {card}."

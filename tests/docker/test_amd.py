@@ -28,7 +28,7 @@ SETTINGS = {
 EVERY_CARD = f"""
 cards = plan.driver_environment["FRACSPAWNER_SYSFS_ROOT"].removesuffix("/root")
 c.DockerSpawner.volumes = {{cards: "/cards", {str(JOB)!r}: {{"bind": "/job.py", "mode": "ro"}}}}
-c.DockerSpawner.environment = {{"LD_LIBRARY_PATH": "/cards", "FRACSPAWNER_SYSFS_ROOT": "/cards/root"}}
+c.DockerSpawner.environment = dict(LD_LIBRARY_PATH="/cards", FRACSPAWNER_SYSFS_ROOT="/cards/root")
 c.DockerSpawner.extra_host_config = {{"devices": ["/dev/kfd"]}}
 """
 
@@ -67,9 +67,7 @@ def test_each_container_has_its_own_amd_cards_and_compute_units(engine, tmp_path
             assert seen["error"] == HIP_OUT_OF_MEMORY
 
             shell("grace", "(sleep 600 | /opt/conda/bin/python /job.py 512) >/dev/null 2>&1 &")
-            wait_for(
-                lambda: (hub.lease("grace")["vram_used_mib"] or 0) >= 512, "the agent to see it"
-            )
+            wait_for(lambda: (card_of(hub, "grace")["used_mib"] or 0) >= 512, "the agent to see it")
             hub.stop_all()
 
             hub.start("ada", profile="two")
