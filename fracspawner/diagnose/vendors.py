@@ -47,7 +47,7 @@ def visible_amd_cards() -> list[kfd.KfdCard]:
     """Those that HIP would show this process, in its order."""
     cards = _listed(all_amd_cards(), os.environ.get("ROCR_VISIBLE_DEVICES"))
     for_hip = os.environ.get("HIP_VISIBLE_DEVICES") or os.environ.get("CUDA_VISIBLE_DEVICES")
-    return _listed(cards, for_hip or None)
+    return _listed(cards, for_hip)
 
 
 def choose_amd_card(wanted: str | None) -> kfd.KfdCard:

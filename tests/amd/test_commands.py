@@ -76,6 +76,7 @@ def test_the_vendor_and_the_cards_follow_the_variables(machine, monkeypatch):
     first, second = (card.uuid for card in machine.amd_cards)
     assert (choose_vendor(), choose_vendor(card=second)) == ("nvidia", "amd")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "0,1")
     assert choose_vendor() == "amd"
     for setting in (f"{second},0", "1,7,0", ""):
         monkeypatch.setenv("ROCR_VISIBLE_DEVICES", setting)

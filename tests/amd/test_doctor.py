@@ -22,7 +22,9 @@ CHECKS = {check.name: check for check in amd.CHECKS}
 # They are judged by the same code as on NVIDIA's cards, and no ROCm build is installed here.
 FRAMEWORKS = {name for name in CHECKS if name.startswith("framework.")}
 ON_THE_MACHINE = {"machine.driver", "machine.runtime", "machine.card", "driver.pids"}
-ON_SLICES = CHECKS.keys() - FRAMEWORKS - ON_THE_MACHINE - {"share.speed"}
+# No kernel runs on the simulator, and HIP has no mipmaps for an MI210.
+CANNOT_RUN = {"share.speed", "ceiling.mipmapped"}
+ON_SLICES = CHECKS.keys() - FRAMEWORKS - ON_THE_MACHINE - CANNOT_RUN
 PROPERTIES = "sys/class/kfd/kfd/topology/nodes/1/properties"
 
 
@@ -51,10 +53,10 @@ def both_ways(tmp_path_factory):
     return found
 
 
-def test_all_pass_but_the_speed_which_is_not_measured(both_ways):
+def test_all_pass_that_this_card_can_run(both_ways):
     outcomes = both_ways[0]
-    assert other_than("pass", outcomes).keys() == {"share.speed"}, other_than("pass", outcomes)
-    assert outcomes["share.speed"]["verdict"] == "not-run"
+    assert other_than("pass", outcomes).keys() == CANNOT_RUN, other_than("pass", outcomes)
+    assert {outcomes[name]["verdict"] for name in CANNOT_RUN} == {"not-run"}
     assert "the kernel shows" in outcomes["ceiling.linear"]["detail"]
     assert "units 26-51 of 104" in outcomes["share.mask"]["detail"]
     assert "26 units in a slice of 26, and 104 in none" in outcomes["share.occupancy"]["detail"]

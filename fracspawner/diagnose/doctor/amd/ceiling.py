@@ -18,13 +18,18 @@ _WAYS = {
     "fine-grained": "hipExtMallocWithFlags",
     "pitched": "hipMallocPitch",
     "pitched-3d": "hipMalloc3D",
-    "array": "hipMallocArray",
-    "array-3d": "hipArray3DCreate",
-    "mipmapped": "hipMipmappedArrayCreate",
     "virtual": "hipMemCreate",
     "stream-ordered": "hipMallocAsync",
     "pool": "hipMallocFromPoolAsync",
+}
+# HIP need not refuse these. As on a full card, it puts further arrays in RAM, and says nothing when
+# a graph's allocation fails. The kernel moves managed memory to the card by itself.
+_UNREFUSED_WAYS = {
+    "array": "hipMallocArray",
+    "array-3d": "hipArray3DCreate",
+    "mipmapped": "hipMipmappedArrayCreate",
     "graph": "A graph's allocation node",
+    "managed": "hipMallocManaged",
 }
 _TOTALS = {
     "total": "hipMemGetInfo",
@@ -64,18 +69,22 @@ def odd_sizes(rig: AmdRig) -> str:
     return holds("linear", rig, piece=3 * MIB + 1)
 
 
-def managed(rig: AmdRig) -> str:
-    """The kernel moves such memory to the card by itself, and may list it under no process."""
+def takes_no_more(way: str, rig: AmdRig) -> str:
     worker = rig.slice().process()
-    before = rig.card_use()
-    filled = worker.call("memory.fill", "managed", PIECE, MOST)
+    before = rig.settled_card_use()
+    filled = worker.call("memory.fill", way, PIECE, MOST)
     if filled["refused"]:
-        return f"refused at {mib(expect_refusal(filled))} of {mib(ROOM)}"
-    if before is None or (after := rig.card_use()) is None:
+        taken = expect_refusal(filled)
+        return f"refused at {mib(taken)} of {mib(ROOM)}{_really_within(rig, worker, before)}"
+    if before is None or (after := rig.settled_card_use()) is None:
         raise NotRun("it was never refused, and the driver does not say whether it took VRAM")
-    grown = after - before
-    expect(grown <= ROOM + SLACK, f"{mib(grown)} went to the card, with room for {mib(ROOM)}")
-    raise NotRun("not applicable: here managed memory stays in RAM, which the ceiling leaves out")
+    # What the kernel moves to the card may be listed under no process.
+    grown = max(after - before, rig.own_use(worker) or 0)
+    said = f"HIP refused none of {mib(MOST)}, and {mib(grown)} went to the card"
+    expect(grown <= ROOM + SLACK, f"{said}, with room for {mib(ROOM)}")
+    if grown < ROOM // 2:
+        raise NotRun(f"not applicable, since here such memory stays in RAM: {said}")
+    return said
 
 
 def host_is_free(rig: AmdRig) -> str:
@@ -145,7 +154,10 @@ _CEILING: list[Check[AmdRig]] = [
         Check(f"ceiling.{way}", f"{what} stops at the ceiling.", partial(holds, way))
         for way, what in _WAYS.items()
     ),
-    Check("ceiling.managed", "hipMallocManaged takes no more VRAM than the ceiling.", managed),
+    *(
+        Check(f"ceiling.{way}", f"{what} keeps within the ceiling.", partial(takes_no_more, way))
+        for way, what in _UNREFUSED_WAYS.items()
+    ),
     Check("ceiling.odd-sizes", "What the runtime adds by rounding up counts.", odd_sizes),
     Check("ceiling.host", "Host memory costs nothing.", host_is_free),
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +13,9 @@ from fracspawner.diagnose.vendors import all_amd_cards, choose_amd_card, visible
 from fracspawner.diagnose.worker import ProbeError, Worker, without_slice
 from fracspawner.gpu import kfd
 from fracspawner.units import MIB
+
+_MOST_READINGS = 10
+_READING_GAP_S = 0.15
 
 
 class AmdRig(BaseRig):
@@ -60,6 +64,16 @@ class AmdRig(BaseRig):
 
     def card_use(self) -> int | None:
         return self.card.used_bytes()
+
+    def settled_card_use(self) -> int | None:
+        """The driver frees a process's memory a moment after it has ended."""
+        used = self.card_use()
+        for _reading in range(_MOST_READINGS):
+            time.sleep(_READING_GAP_S)
+            earlier, used = used, self.card_use()
+            if used == earlier:
+                break
+        return used
 
     def _free_bytes(self) -> int:
         return self.total_bytes - (self.card_use() or 0)
