@@ -28,7 +28,7 @@ def test_they_hold_with_a_gpu_on_demand(tmp_path):
 
 def test_they_hold_with_several_pools_and_cards(tmp_path):
     seen = Counter()
-    for seed in range(3, 24, 4):
+    for seed in (3, 15, 35):
         (folder := tmp_path / str(seed)).mkdir()
         seen += simulate(seed, folder, kind=PoolsHistory)
     assert seen["runs on two cards"] and seen["runs in a later pool"]

@@ -172,9 +172,9 @@ class Evaluation:
         own = [lease for lease in self._other_slices if lease.pool == held.pool]
         if not own or held.pool not in self._tx.settings.pools:
             return
-        taken = {card_id for lease in own for card_id in lease.card_ids or [None]}
+        taken = {card_id for lease in own for card_id in (lease.card_id, *lease.other_card_ids)}
         rooms = {room.card_id: room for room in self.pools(held.pool)[0][held.pool].cards}
-        for card_id in taken.intersection(held.card_ids or [None]):
+        for card_id in taken & {held.card_id, *held.other_card_ids}:
             if card_id not in rooms or not rooms[card_id].holds(held.shape):
                 message = "Your slice on another server is in this one's place. Stop that first."
                 raise Refused(Reason.TOO_MANY_SLICES, message, 409)

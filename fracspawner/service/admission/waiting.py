@@ -176,7 +176,8 @@ def _beside_alone(tx: Tx, pool_ids: list[str], own: list[Lease]) -> Pools:
 
 def _freed(tx: Tx, pool_id: str, left: PoolCapacity, own: list[Lease]) -> PoolCapacity:
     """A copy of what is left of a pool, with these leases off their cards. It cannot grow."""
-    theirs = {x for lease in own if lease.pool == pool_id for x in lease.card_ids or [None]}
+    here = (lease for lease in own if lease.pool == pool_id)
+    theirs = {card_id for lease in here for card_id in (lease.card_id, *lease.other_card_ids)}
     without = capacity.of_pool(tx, pool_id, *(lease.id for lease in own)) if theirs else left
     rooms = [
         without.card(room.card_id) if room.card_id in theirs else room

@@ -189,7 +189,7 @@ def _group_of(tx: Tx, card: Card) -> list[Card]:
 
 
 def _is_apart_from_its_group(tx: Tx, card: Card, status: CardStatus) -> bool:
-    nodes = {each.details.get("node") for each in (status, *_group_of(tx, card))}
+    nodes = {status.details.get("node"), *(x.details.get("node") for x in _group_of(tx, card))}
     return len(nodes - {None}) > 1
 
 

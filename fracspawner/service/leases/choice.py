@@ -56,7 +56,7 @@ class Choice:
         return Wish({pool_id: self.shape_in(pool_id) for pool_id in self.cards_mib})
 
     def shape_in(self, pool_id: str | None) -> prices.Shape:
-        if pool_id == self.pool or pool_id not in self.cards_mib:
+        if pool_id is None or pool_id == self.pool or pool_id not in self.cards_mib:
             return self.shape
         return prices.on_card_of(self.cards_mib[pool_id], self.profile, self.shape)
 

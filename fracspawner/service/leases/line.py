@@ -127,7 +127,7 @@ def _in(tx: Tx, pool_ids: Collection[str]) -> dict[str, Any]:
 
 
 def _order(tx: Tx, query: Select[Any], pool_ids: Collection[str], **values: str) -> list[Waiter]:
-    rows = tx.db.execute(query, {**_in(tx, pool_ids), **values}).all()
+    rows: Sequence[Any] = tx.db.execute(query, {**_in(tx, pool_ids), **values}).all()
     pools = {kind: _pools(tx, *kind) for kind in {(row[2], row[3]) for row in rows}}
     return [Waiter(at, key, pools[pool, profile], home) for at, key, pool, profile, home in rows]
 

@@ -1,5 +1,7 @@
 """Profiles with several pools or several cards, and AMD's compute units."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -8,6 +10,7 @@ down_revision = "0004"
 
 
 def upgrade() -> None:
+    column: sa.Column[Any]
     for column in (
         sa.Column("compute_units", sa.BigInteger()),
         sa.Column("compute_unit_step", sa.BigInteger()),
