@@ -14,6 +14,36 @@ static int (*allocate)(uint64_t *, size_t);
 static int (*release)(uint64_t);
 static int (*query)(size_t *, size_t *);
 
+static int (*fill)(uint64_t, int, size_t, void *);
+static uint64_t filled;
+
+/* With hip=1. A fill is the one launch that needs no code of our own, built for the card. */
+static void start_hip(void)
+{
+    check("dlopen of libamdhip64.so", !(driver = dlopen("libamdhip64.so", RTLD_NOW)));
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    allocate = find("hipMalloc");
+    release = find("hipFree");
+    query = find("hipMemGetInfo");
+    fill = find("hipMemsetAsync");
+    synchronize = find("hipDeviceSynchronize");
+    CHECK(allocate(&filled, LIVE_BLOCK_BYTES));
+}
+
+static void start_cuda(char **arguments)
+{
+    start(arguments);
+    allocate = find("cuMemAlloc_v2");
+    release = find("cuMemFree_v2");
+    query = find("cuMemGetInfo_v2");
+}
+
+static void fills(void)
+{
+    for (int count = 0; count < STRETCH; count++)
+        CHECK(fill(filled, 0, LIVE_BLOCK_BYTES, NULL));
+}
+
 static void launches(void)
 {
     for (int count = 0; count < STRETCH; count++)
@@ -65,11 +95,12 @@ int main(int count, char **arguments)
     check("the arguments", count < 2);
     /* glibc's locks are cheaper until a process starts a thread, as a real driver always does. */
     CHECK(pthread_create(&(pthread_t){0}, NULL, nothing, NULL));
-    start(arguments);
+    options = arguments + 2;
+    if (option("hip", 0))
+        start_hip();
+    else
+        start_cuda(arguments);
     pair_bytes = option("pair_kib", 4) << 10;
-    allocate = find("cuMemAlloc_v2");
-    release = find("cuMemFree_v2");
-    query = find("cuMemGetInfo_v2");
     size_t free_bytes, total_bytes;
     CHECK(query(&free_bytes, &total_bytes));
     printf("%zu\n", total_bytes >> 20);
@@ -82,7 +113,7 @@ int main(int count, char **arguments)
             nanosleep(&(struct timespec){0, 1000000}, NULL);
         CHECK(release(block));
     }
-    void (*stretches[])(void) = {launches, pairs, queries};
+    void (*stretches[])(void) = {fill ? fills : launches, pairs, queries};
     for (int index = 0; index < 3; index++) {
         await_start();
         printf("%.1f\n", median_ns(stretches[index]));

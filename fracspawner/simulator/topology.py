@@ -62,6 +62,8 @@ def write_machine(root: Path, nodes: Sequence[Node]) -> None:
     write_topology(root, nodes)
     _let_all_read(root)
     (root / KFD / "proc").chmod(0o777)
+    for device in (root / "dev/kfd", *(root / "dev/dri").iterdir()):
+        device.chmod(0o666)
 
 
 def write_topology(root: Path, nodes: Sequence[Node]) -> None:

@@ -7,7 +7,6 @@
 
 #include <dlfcn.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
 #include "hip/runtime.h"
 #include "interpose/loader.h"
@@ -33,7 +32,7 @@ static void *hook_for(void *function)
 
 static void *our_ioctl(const char *name, void *function)
 {
-    return strcmp(name, "ioctl") == 0 ? (void *)ioctl : function;
+    return strcmp(name, "ioctl") == 0 ? next_dlsym()(RTLD_DEFAULT, name) : function;
 }
 
 static bool redirect(enum library library)

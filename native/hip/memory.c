@@ -2,10 +2,14 @@
 
 #include <sched.h>
 
+#include "core/slice.h"
 #include "hip/kernel.h"
 #include "hip/sizes.h"
 
 #define PAGE_BYTES 4096
+/* HSA asks the kernel for a program's memory in blocks of at least this size. */
+#define SMALLEST_BLOCK_BYTES (2 * MIB)
+#define OVERDRAFT_BYTES (8 * MIB)
 
 _Thread_local unsigned own_refusals;
 
@@ -30,6 +34,18 @@ bool memory_claim(struct claim *claim, uint64_t bytes)
     return vram_claim(claim, bytes);
 }
 
+/* What is smaller than any block is the runtime's own, for a queue or its code. HIP crashes if it
+ * cannot have that, so it may take a full slice a little past its ceiling. */
+static COLD bool overdraw(struct claim *claim, uint64_t bytes)
+{
+    bytes = size_round(bytes, PAGE_BYTES);
+    if (bytes >= SMALLEST_BLOCK_BYTES || vram_used() + bytes > slice_vram_bytes() + OVERDRAFT_BYTES)
+        return false;
+    vram_charge(bytes);
+    claim->bytes = bytes;
+    return true;
+}
+
 static COLD int refuse(uint64_t bytes)
 {
     bool is_retry = bytes == expected_retry_bytes;
@@ -46,7 +62,7 @@ int memory_allocate(int file, unsigned long request,
     if (!(arguments->flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM))
         return kernel_ask(file, request, arguments);
     struct claim claim;
-    if (!memory_claim(&claim, arguments->size))
+    if (!memory_claim(&claim, arguments->size) && !overdraw(&claim, arguments->size))
         return refuse(arguments->size);
     expected_retry_bytes = 0;
     int result = kernel_ask(file, request, arguments);

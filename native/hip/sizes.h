@@ -3,7 +3,7 @@
 
 #include "core/base.h"
 
-/* The kernel hands out 2 MiB at a time or more, so this is far beyond what a card can hold. */
+/* In blocks of 2 MiB, the least that HSA takes for a program, this is 512 GiB. */
 #define MOST_SIZES (1u << 18)
 
 /* All zeros is an empty table. Only the pages that are used take memory. */

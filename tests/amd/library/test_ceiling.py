@@ -57,6 +57,14 @@ def test_a_refusal_is_counted_once_whoever_makes_it_but_not_the_cards_own(host):
     assert (own.usage().refusals, own.usage().used_mib) == (4, 200)
 
 
+def test_a_full_slice_can_still_make_its_first_stream(host):
+    own = host.slice(1024)
+    process = host.start(own, "shell")
+    assert [ask(process, line) for line in ("take 1024", "fill", "take 1")] == ["0", "0", "2"]
+    assert own.usage().bytes_by_pid == host.card.record().used_bytes
+    assert own.usage().used_mib == 1025
+
+
 def test_racing_threads_and_processes_never_pass_it(sanitized_host):
     host, own = sanitized_host, sanitized_host.slice(700)
     processes = [host.start(own, "shell") for _ in range(3)]

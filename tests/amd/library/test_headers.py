@@ -89,7 +89,9 @@ def test_the_simulated_cards_signals_and_packets_are_hsas(tmp_path):
         "offsetof(card_signal, event_id)": "offsetof(amd_signal_t, event_id)",
         "offsetof(card_signal, end_ts)": "offsetof(amd_signal_t, end_ts)",
         "sizeof(card_packet)": "sizeof(hsa_kernel_dispatch_packet_t)",
-        "offsetof(card_packet, completion)": "offsetof(hsa_barrier_and_packet_t, completion_signal)",
+        "offsetof(card_packet, completion)": (
+            "offsetof(hsa_barrier_and_packet_t, completion_signal)"
+        ),
         "offsetof(card_packet, awaited)": "offsetof(hsa_barrier_and_packet_t, dep_signal)",
         "offsetof(card_packet, barrier_value.condition)": (
             "offsetof(hsa_amd_barrier_value_packet_t, cond)"
