@@ -7,6 +7,7 @@ from fracspawner.messages.agent import CardReading
 from fracspawner.service.cards import inventory
 from fracspawner.service.labs import rounds, schedule
 from fracspawner.service.leases import placing
+from tests.faults.checker import Checker
 from tests.labs.classroom import Classroom, dl101, refusal_of, today
 from tests.support.world import STUDENTS
 
@@ -67,6 +68,7 @@ def make_cluster(tmp_path):
 
     yield make
     for each in made:
+        each.read(lambda tx: Checker()(tx.db.connection()))
         each.close()
 
 

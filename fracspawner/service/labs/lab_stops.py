@@ -182,8 +182,8 @@ class _Plan:
     def _wanted(
         self, groups: list[_Group], tenants: dict[str, _Tenants]
     ) -> dict[str, list[Booking]]:
-        """The seats that each pool has yet to place. As in `spilling`, those with a choice take what
-        is free in any of their pools before they need anybody's place."""
+        """The seats that each pool has yet to place. As in `spilling`, those with a choice take
+        what is free in any of their pools before they need anybody's place."""
         placed = [lease for each in tenants.values() for lease in each.staying if lease.seat_id]
         seated, wanted = {lease.seat_id for lease in placed}, defaultdict[str, list[Booking]](list)
         given = Counter((self._seats[lease.seat_id or 0][0].lab, lease.pool) for lease in placed)

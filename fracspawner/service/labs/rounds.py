@@ -146,9 +146,12 @@ class _LabUpdate:
                 lifecycle.stop(tx, tx.need(Lease, lease.id), Cause.LAB_END, self._why_closed(seat))
         elif lease is None:
             return True
-        elif lease.state == LeaseState.WAITING and not self._spills:
-            if self._placer.has_room(lease.pool, lease.shape):
-                self._placer.place(tx.need(Lease, lease.id))
+        elif (
+            lease.state == LeaseState.WAITING
+            and not self._spills
+            and self._placer.has_room(lease.pool, lease.shape)
+        ):
+            self._placer.place(tx.need(Lease, lease.id))
         return False
 
     def _why_closed(self, seat: Seat) -> str | None:

@@ -169,7 +169,7 @@ function fields(me, course, lab, members, parts) {
     }),
     check('Exam', 'exam', {
       checked: lab?.exam,
-      help: 'Everyone is moved onto the same seat, even from a slice of their own. No seat bursts.'
+      help: 'Everyone is moved onto the same seat, even from a slice of their own. All have one model, and none bursts.'
     }),
     lab?.series && check('Change the later dates of this weekly lab too', 'following')
   ];
