@@ -162,7 +162,9 @@ function Neighbours({ context: { model, trans, words } }: Props): JSX.Element | 
           </span>
         </span>
       )}
-      {lease.card?.simulated && <span className="fs-Status-note">{trans.__('simulated')}</span>}
+      {lease.card?.simulated && !model.hasSeveralCards && (
+        <span className="fs-Status-note">{trans.__('simulated')}</span>
+      )}
     </>
   );
 }

@@ -1,12 +1,15 @@
 """Every screen names the device, and shows no figure for what is not measured on it."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from fracspawner import cli
 from fracspawner.cli import status as status_command
+from fracspawner.cli.admin import client
 from fracspawner.spawner.form.page import Visit, render
 from tests.console.driving import console, fill, inspect, press, row
 from tests.console.school import days_on
@@ -16,6 +19,7 @@ from tests.server.rig import Server, Service
 from tests.spawner.test_page import FRAME, STYLE
 from tests.support.browser import PATIENCE_MS, card, chromium
 from tests.support.hub import Hub, ok
+from tests.support.world import World
 
 SETTINGS = {
     "pools": {
@@ -58,6 +62,17 @@ def status_on(hub, user):
     return ok(hub.request("GET", f"user/{user}/api/fracspawner/status", user))["lease"]
 
 
+def test_the_admin_command_previews_a_labs_split(hub, monkeypatch, capsys):
+    monkeypatch.setenv(client.URL_VARIABLE, hub.url)
+    monkeypatch.setenv(client.TOKEN_VARIABLE, hub.token)
+    lab = f"labs schedule dl101 --start {days_on(3)}T10:05 --minutes 30 --profile any --preview"
+    assert cli.main(["admin", *lab.split()]) == 0
+    assert [line.split()[3:] for line in capsys.readouterr().out.splitlines()[2:]] == [
+        ["campus", "Tesla", "T4", "(simulated)", "2", "1"],
+        ["cloud", "NVIDIA", "L4", "(simulated)", "3", "1"],
+    ]
+
+
 def test_the_spawn_page_and_a_labs_pages_say_which_cards(browser, hub):
     with console(browser, hub, "admin", "courses/dl101/labs/new") as page:
         page.get_by_label("Profile", exact=True).select_option("any")
@@ -65,7 +80,7 @@ def test_the_spawn_page_and_a_labs_pages_say_which_cards(browser, hub):
         dates = row(page, "Dates", "10:05")
         expect(dates).to_contain_text("2 seats in campus")
         expect(dates).to_contain_text("3 seats in cloudNVIDIA L4 (simulated) · 1 card")
-        inspect(page, "lab-split-preview")
+        keep_picture(page, "lab-preview")
         press(page, "Schedule")
         expect(page.locator("#frac-said")).to_contain_text("scheduled")
         page.visit("courses/dl101/labs/1")
@@ -75,7 +90,7 @@ def test_the_spawn_page_and_a_labs_pages_say_which_cards(browser, hub):
         page.visit("cards")
         expect(row(page, "Cards", "mi210")).to_contain_text("Unknown")
         expect(row(page, "Cards", "campus")).not_to_contain_text("Unknown")
-        inspect(page, "cards-of-two-vendors")
+        keep_picture(page, "cards")
 
         page.goto(f"{hub.url}hub/spawn/student1")
         expect(card(page, "any")).to_contain_text("Tesla T4 (simulated) Or NVIDIA L4")
@@ -113,10 +128,11 @@ def test_several_cards_are_counted(browser, hub):
         assert lines["Device"].startswith("2 × NVIDIA L4") and "on each card" in lines["Slice"]
 
 
-def test_an_npu_has_its_name_no_gauge_and_its_idle_rule(browser, make_world, tmp_path):
+def test_an_npu_has_its_name_no_gauge_and_its_idle_rule(browser, tmp_path):
     """Only a cluster has one, so the pages are given the service's answers directly."""
-    world = make_world(GIVEN)
-    status = world.status(world.start("student1", "neuron")).model_dump(mode="json")
+    with closing(World(tmp_path / "state", GIVEN)) as world:
+        status = world.status(world.start("student1", "neuron")).model_dump(mode="json")
+        offer = world.offer("student2")
     lines = status_lines(status)
     assert (lines["Device"], lines["Use"]) == ("2 × Inferentia2", "Not measured.")
     assert "Slice" not in lines and "device open" in lines["Idle"]
@@ -126,12 +142,20 @@ def test_an_npu_has_its_name_no_gauge_and_its_idle_rule(browser, make_world, tmp
         browser.new_page() as page,
     ):
         page.set_default_timeout(PATIENCE_MS)
-        page.set_content(FRAME.format(style=STYLE, form=render(world.offer("student2"), Visit())))
+        page.set_content(FRAME.format(style=STYLE, form=render(offer, Visit())))
         expect(card(page, "neuron")).to_contain_text("2 × Inferentia2 Its use is not measured")
         expect(card(page, "neuron").locator(".frac-share, .frac-setting")).to_have_count(0)
         keep_picture(page, "npu-spawn")
 
-        timeless = status.keys() - {"now", "stop", "stops", "paid_until", "next_reset"}
+        timeless = status.keys() - {
+            "lease_id",
+            "user",
+            "now",
+            "stop",
+            "stops",
+            "paid_until",
+            "next_reset",
+        }
         service.status = {key: status[key] for key in timeless}
         page.goto(f"{server.url}lab?token={server.token}")
         wait_until_ready(page)

@@ -80,6 +80,7 @@ def render(offer: Offer, visit: Visit) -> str:
         unavailable=offline.UNAVAILABLE,
         on_demand={tile.offer.profile for tile in every_tile if tile.offer.on_demand},
         always_on=any(tile.offer.has_slice and not tile.offer.on_demand for tile in every_tile),
+        has_amd=any(x.offer.device and x.offer.device.vendor == "amd" for x in every_tile),
         simulated=any(tile.offer.simulated for tile in every_tile),
     )
 

@@ -30,6 +30,7 @@ export function Compute({ context }: Props): JSX.Element | null {
             [trans.__('Received'), trans.__('Not measured')]
           ]}
         />
+        <p className="fs-Hint">{trans.__('AMD slices have not been tested on a real card.')}</p>
       </Section>
     );
   }

@@ -106,6 +106,13 @@ async function all(me) {
       search: card => joined([card.id, card.model, card.uuid, ...place(card)]),
       none: 'No card is held. On a cluster, one is requested when a slice is.'
     }),
+    h(
+      'div',
+      held.some(card => !card.has_meter) &&
+        muted(
+          'Slowdown cannot be measured on AMD cards. AMD slices have not been tested on a real card.'
+        )
+    ),
     section('Alerts', alertTable(me, recent))
   ];
 }
