@@ -221,13 +221,18 @@ def _just_vanished_from(tx: Tx, card: Card) -> list[Server]:
 def _retire(tx: Tx, card: Card, why: str) -> None:
     """If it was still to come, the rest of its group that is still to come is given up too."""
     was_ready = card.state != CardState.REQUESTED
-    gone = [card, *(each for each in _group_of(tx, card) if each.state == CardState.REQUESTED)]
-    for each in gone:
-        each.state, each.gone_at = CardState.GONE, tx.now
-    for each in gone:
+    unneeded = [each for each in _group_of(tx, card) if each.state == CardState.REQUESTED]
+    # All go before any lease is moved, or it could be put on one of the others.
+    for each in (card, *unneeded):
+        _mark_gone(tx, each)
+    for each in (card, *unneeded):
         _evacuate(tx, each, why, was_ready)
-        for alert in tx.all(Alert, alerts.STANDING, Alert.card_id == each.id, ~_LOSS):
-            alert.cleared_at = tx.now
+
+
+def _mark_gone(tx: Tx, card: Card) -> None:
+    card.state, card.gone_at = CardState.GONE, tx.now
+    for alert in tx.all(Alert, alerts.STANDING, Alert.card_id == card.id, ~_LOSS):
+        alert.cleared_at = tx.now
 
 
 def _evacuate(tx: Tx, card: Card, why: str, was_ready: bool) -> None:
