@@ -1,5 +1,6 @@
 """The doctor on AMD's real runtime: each check passes on a sound machine, and is seen to fail."""
 
+import ctypes
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -12,10 +13,13 @@ from fracspawner.diagnose.doctor.amd import share
 from fracspawner.diagnose.doctor.amd.rig import AmdRig
 from fracspawner.diagnose.doctor.outcome import Failed
 from fracspawner.diagnose.probes import hip as probes
-from fracspawner.gpu import hip
+from fracspawner.diagnose.probes import structs
+from fracspawner.diagnose.probes.hip import card, hsa, ways
+from fracspawner.gpu import cuda, hip
 from fracspawner.simulator import AmdCard, create
 from tests.clients.host import run
 from tests.diagnose.commands import ACCEPTANCE, examine, with_fault
+from tests.library.building import compile_c
 from tests.support import rocm
 
 CHECKS = {check.name: check for check in amd.CHECKS}
@@ -141,6 +145,46 @@ def test_with_no_runtime_make_test_gpu_passes_no_ceiling(tmp_path):
         assert re.search(line, report), report
     refused = run(environment, ACCEPTANCE, "--part=models")
     assert "no part or check 'models' for an AMD card" in refused.stderr
+
+
+def test_structs_and_constants_are_as_in_amds_headers():
+    expected = {
+        "hipErrorOutOfMemory": cuda.OUT_OF_MEMORY,
+        "hipErrorNoDevice": cuda.NO_DEVICE,
+        "hipErrorInvalidDevice": hip._INVALID_DEVICE,
+        "hipErrorNotSupported": hip.NOT_SUPPORTED,
+        "hipMemAllocationTypePinned": structs.PINNED,
+        "hipMemLocationTypeDevice": structs.ON_DEVICE,
+        "hipMemPoolAttrReleaseThreshold": structs.POOL_RELEASE_THRESHOLD,
+        "HIP_AD_FORMAT_FLOAT": structs.FORMAT_FLOAT,
+        "hipMemAttachGlobal": ways._ATTACH_GLOBAL,
+        "hipDeviceMallocFinegrained": ways._FINE_GRAINED,
+        "hipChannelFormatKindFloat": ways._CHANNEL_FLOAT,
+        "HSA_AGENT_INFO_DEVICE": hsa._AGENT_INFO_DEVICE,
+        "HSA_DEVICE_TYPE_GPU": hsa._DEVICE_TYPE_GPU,
+        "HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED": hsa._POOL_INFO_RUNTIME_ALLOC_ALLOWED,
+        "HSA_QUEUE_TYPE_MULTI": hsa._QUEUE_TYPE_MULTI,
+        "HSA_STATUS_ERROR_OUT_OF_RESOURCES": hsa._OUT_OF_RESOURCES,
+        "offsetof(hipDeviceProp_t, totalGlobalMem)": next(iter(card._TOTAL_OFFSETS.values())),
+    }
+    for name, struct in {
+        "hipExtent": ways.Extent,
+        "hipPitchedPtr": ways.PitchedPtr,
+        "hipChannelFormatDesc": ways.ChannelFormatDesc,
+        "HIP_ARRAY3D_DESCRIPTOR": structs.CUDA_ARRAY3D_DESCRIPTOR,
+        "hipMemAllocationProp": structs.CUmemAllocationProp,
+        "hipMemPoolProps": structs.CUmemPoolProps,
+        "hipMemAllocNodeParams": structs.CUDA_MEM_ALLOC_NODE_PARAMS,
+    }.items():
+        expected[f"sizeof({name})"] = ctypes.sizeof(struct)
+        for field, _ in struct._fields_:
+            if field not in ("usage", "reserved", "requestedHandleTypes"):  # Left as zero.
+                expected[f"offsetof({name}, {field})"] = getattr(struct, field).offset
+    headers = ("stddef.h", "hip/hip_runtime_api.h", "hsa/hsa_ext_amd.h")
+    source = "".join(f"#include <{header}>\n" for header in headers) + "".join(
+        f'_Static_assert({what} == {value}, "{what}");\n' for what, value in expected.items()
+    )
+    compile_c("-fsyntax-only", "-w", *rocm.header_flags(), source=source)
 
 
 def test_every_call_that_the_probes_name_exists():

@@ -126,7 +126,7 @@ def test_a_neighbour_that_cannot_be_seen_is_still_noticed(tmp_path, pids, kind):
 def test_a_hosts_pid_is_not_taken_for_the_process_that_has_it_here():
     with Worker() as innocent:
         innocent.call("card.in_slice")
-        assert load._owner(innocent.pid, computes=True) == ("unseen", None)
+        assert load.owner_of(innocent.pid, computes=True) == ("unseen", None)
 
 
 def test_another_user_is_counted_and_not_named(host, tmp_path):
