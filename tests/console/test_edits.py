@@ -9,7 +9,7 @@ import requests
 from playwright.sync_api import expect
 
 from tests.console.driving import answer, console, fill, inspect, press, row, said
-from tests.console.school import MARKUP, school
+from tests.console.school import MARKUP, lab_in, school
 from tests.support.hub import Hub, ok, wait_for
 
 
@@ -100,14 +100,13 @@ def test_settings_saved_over_another_edit_are_refused_only_where_they_meet(brows
 
 
 def test_funds_add_up_and_a_new_one_overwrites_nothing(browser, hub):
-    lab = {"start": "now", "minutes": 30, "profile": "small"}
     with console(browser, hub, "admin", "courses") as page:
         press(page, "New fund")
         ok(hub.service("PUT", "funds/grants", json={"amount": 9}))
         fill(page.get_by_role("dialog"), {"Key": "grants", "Amount": "1"})
         press(page, "Save")
         expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("exists already")
-        ok(hub.service("POST", "courses/dl101/labs", json=lab | {"start": "2998-01-05T10:00"}))
+        ok(hub.service("POST", "courses/dl101/labs", json=lab_in(5)))
         faculty, mine = ok(hub.service("GET", "funds"))
         assert mine["amount"] == 9 and faculty["booked"] > 0
         assert faculty["spent"] + faculty["booked"] + faculty["remaining"] == pytest.approx(5000)
