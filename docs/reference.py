@@ -52,11 +52,12 @@ show the message. Amounts are credits, and times are ISO 8601.
 
 All three headers are optional. The console sends them.
 
-| Header | Effect |
-|---|---|
-| `Idempotency-Key: ANY-TEXT` | The same request with the same key is carried out once in 24 hours. A repeat gets the first answer, or 409 `already_done` if the service no longer has it. |
-| `If-Match: "VERSION"` | An edit is refused with 412 `stale` if the thing has changed since you read its `version`. Courses, funds, members, teams, labs, seats, cards, people and links to a platform have one. |
-| `If-None-Match: *` | A `PUT` of a fund or a member is refused with 412 if there is one already. |
+- `Idempotency-Key: ANY-TEXT`. The same request with the same key is carried out once in 24 hours.
+  A repeat gets the first answer, or 409 `already_done` if the service no longer has it.
+- `If-Match: "VERSION"`. An edit is refused with 412 `stale` if the thing has changed since you read
+  its `version`. Courses, funds, members, teams, labs, seats, cards, people and links to a platform
+  have one.
+- `If-None-Match: *`. A `PUT` of a fund or a member is refused with 412 if there is one already.
 """
 
 _KINDS = {"mib": "size", "s": "duration", "micro": "credits", "bp": "percent", "milli": "cores"}

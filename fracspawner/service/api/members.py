@@ -80,7 +80,7 @@ async def put_member(
 
     def work(tx: Tx) -> public.MemberView:
         course, member = tx.need(Course, course_id), tx.member(course_id, login)
-        call.check_version(member and members.version(member), f"The enrolment of {login}")
+        call.check_version(members.version(member) if member else None, f"The enrolment of {login}")
         before = Enrolment.of(member) if member else NOT_ENROLLED
         role = Role(body.role) if "role" in body.model_fields_set else before.role or Role.STUDENT
         _check_not_self(call, login, role)

@@ -79,8 +79,8 @@ def withdraw(
     tx: Tx, course: Course, which: ColumnElement[bool], by: str, why: str
 ) -> ColumnElement[bool]:
     """Take back what is neither spent nor expired of these grants."""
-    fields = {"person_id": Entry.person_id, "amount": -wallets.GRANT_LEFT, "corrects_id": Entry.id}
-    fields |= {"team_id": Entry.team_id}
+    fields: dict[str, Any] = {"person_id": Entry.person_id, "team_id": Entry.team_id}
+    fields |= {"amount": -wallets.GRANT_LEFT, "corrects_id": Entry.id}
     # The first is entered even if nothing is left, since a correction may yet return some.
     open_still = wallets.in_force(course, tx.now) & ((wallets.GRANT_LEFT > 0) | ~wallets.WITHDRAWN)
     written = _write_all(tx, course, which & open_still, fields | {"by": by, "why": why})
@@ -98,8 +98,8 @@ def _record(tx: Tx, course: Course, action: str, which: ColumnElement[bool]) -> 
     for user, amount, team, expiry, why in tx.db.execute(sums.group_by(Entry.person_id, *alike)):
         values = {"credits": abs(int(amount)) / MICRO, "why": why}
         by_team[team][user or ""] = None, values | ({"expires": moment(expiry)} if expiry else {})
-    for team, changes in by_team.items():
-        audit.record_each(tx, action, changes, course=course.id, subject=team and f"team {team}")
+    for name, changes in by_team.items():
+        audit.record_each(tx, action, changes, course=course.id, subject=name and f"team {name}")
     return which
 
 

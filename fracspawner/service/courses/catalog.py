@@ -149,7 +149,7 @@ def _set_terms(tx: Tx, course: Course, terms: CourseTerms) -> None:
 
 def set_fund(tx: Tx, fund_id: str, amount: int) -> Fund:
     fund = tx.db.get(Fund, fund_id)
-    before, after = fund and {"amount": fund.amount / MICRO}, {"amount": amount / MICRO}
+    before, after = {"amount": fund.amount / MICRO} if fund else None, {"amount": amount / MICRO}
     action = "fund.edited" if fund else "fund.created"
     audit.record(tx, action, subject=f"fund {fund_id}", before=before, after=after)
     if fund is None and fund_id not in tx.settings.funds:

@@ -141,8 +141,9 @@ def imagine_undoing_early_charges(tx: Tx, labs: Sequence[Lab]) -> int:
     for lab, seat in early:
         start, course = window_of(lab, seat).start, tx.need(Course, lab.course_id)
         amount = sum(charge.standing_from(start) for charge in charges[seat.id])
-        for limit in filter(None, (course, course.fund)):
-            limit.spent -= amount
+        course.spent -= amount
+        if course.fund is not None:
+            course.fund.spent -= amount
         seat.charged_until, returned = None, returned + amount
     return returned
 

@@ -35,6 +35,7 @@ class Totals:
 def totals(tx: Tx, which: ColumnElement[bool]) -> Totals:
     found = Totals()
     for seat_id, kind, payer, amount in tx.db.execute(_SUMS.where(which)):
+        assert seat_id is not None
         if kind == EntryKind.WARM_UP:
             found.warm_up[seat_id] += int(amount)
         else:
@@ -91,9 +92,10 @@ def charges_of(tx: Tx, seat_ids: Collection[int]) -> defaultdict[int, list[Charg
     for entry_id, seat_id, kind, undoes, amount, start, end in tx.db.execute(
         rows.order_by(Entry.id)
     ):
+        assert seat_id is not None and start is not None and end is not None
         if kind == EntryKind.SEAT:
             by_id[entry_id] = Charge((start, end), amount, [], [])
             by_seat[seat_id].append(by_id[entry_id])
-        elif charge := by_id.get(undoes):
+        elif undoes and (charge := by_id.get(undoes)):
             (charge.refunded if kind == EntryKind.REFUND else charge.corrected).append((start, end))
     return by_seat

@@ -65,7 +65,9 @@ class HubFollower:
         """The hub's users are listed only if a course takes them all, or its members change."""
         names, takes_everyone = await self._runner.read(hub_groups.wanted)
         groups = await self._list_members(names)
-        if takes_everyone or await self._runner.read_slow(hub_groups.changes, groups, None):
+        if takes_everyone or await self._runner.read_slow(
+            lambda tx: bool(hub_groups.changes(tx, groups, None))
+        ):
             await self.follow()
 
     async def follow(self) -> None:

@@ -43,7 +43,7 @@ class _Plan:
 
 def _plan(tx: Tx, original: Course, wish: NewCopy) -> _Plan:
     catalog.check_id_is_free(tx, Course, wish.id)
-    staff = {
+    staff: dict[str, Role] = {
         user: each.own_role
         for user, each in sorted(enrolments.read(tx, original.id).items())
         if each.own_role is not None and each.own_role != Role.STUDENT

@@ -5,9 +5,9 @@ from fracspawner.store.tables.base import Base, OfPerson, PersonRow
 from fracspawner.store.tables.cards import HELD_CARDS, Alert, Card, takes_slices
 from fracspawner.store.tables.courses import Course, Entry, EntryKind, Fund, Member, Payer, Role
 from fracspawner.store.tables.deliveries import Delivery
-from fracspawner.store.tables.quotas import PastQuota
-from fracspawner.store.tables.lti import PlatformCourse
 from fracspawner.store.tables.labs import Lab, Seat
+from fracspawner.store.tables.lti import PlatformCourse
+from fracspawner.store.tables.quotas import PastQuota
 from fracspawner.store.tables.reports import PastDepartment, PoolCost
 from fracspawner.store.tables.servers import (
     LIVE,
@@ -44,12 +44,12 @@ __all__ = [
     "Lab",
     "Lease",
     "Member",
-    "PastQuota",
-    "PlatformCourse",
     "OfPerson",
     "PastDepartment",
+    "PastQuota",
     "Payer",
     "PersonRow",
+    "PlatformCourse",
     "PoolCost",
     "Role",
     "Seat",

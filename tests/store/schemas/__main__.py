@@ -6,10 +6,15 @@ from contextlib import closing
 from pathlib import Path
 
 from fracspawner.messages.labs import NewLab
+from fracspawner.messages.lti import Launch
 from fracspawner.messages.public import NewGrant, NewRefund
+from fracspawner.messages.teams import TeamTerms
 from fracspawner.service.api import money
+from fracspawner.service.api.repeats import KeyedRequest
+from fracspawner.service.courses import catalog, launches, teams
 from fracspawner.service.courses.permissions import Caller
 from fracspawner.service.labs import rounds, schedule
+from fracspawner.service.notifications import outbox, receivers
 from fracspawner.store.migrations import VERSION_TABLE
 from tests.support.world import HOUR, MINUTE, STUDENTS, World, course
 
@@ -34,10 +39,27 @@ def live_through_a_morning(world):
     world.report(world.cards()[0].id, outside_mib=64)
 
 
+def set_up_a_seminar(world):
+    """Fills the tables that a morning leaves empty. Nothing is sent to the webhook."""
+    notifications = {"webhook": "http://127.0.0.1:9/alerts"}
+    pools = {name: {**pool, "cost_hour": 0.35} for name, pool in world.given["pools"].items()}
+    world.restart({"notifications": notifications, "currency": "EUR", "pools": pools})
+    world.write(catalog.create, "seminar", {"quota": QUOTA})
+    world.on_course(catalog.edit, {"department": "Physics"})
+    world.wait(MINUTE)
+    world.on_course(catalog.edit, {"quota": QUOTA | {"weekly": 2}}, course_id="seminar")
+    world.on_course(teams.create, TeamTerms(name="Rouge", allowance=1), course_id="seminar")
+    about = {"platform": "p", "deployment": "d", "context": "c1", "title": "Ethics"}
+    world.write(launches.take, Launch(user="student4", role="student", **about))
+    world.write(outbox.queue_test, receivers.of_admins(world.settings))
+    world.write(KeyedRequest("0" * 64).mark)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         world = World(Path(folder), SETTINGS)
         live_through_a_morning(world)
+        set_up_a_seminar(world)
         world.close()
         with closing(sqlite3.connect(Path(folder, "fracspawner.sqlite"))) as database:
             [(version,)] = database.execute(f"SELECT * FROM {VERSION_TABLE}")

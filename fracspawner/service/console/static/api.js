@@ -51,7 +51,10 @@ export class Refusal extends Error {
  */
 const unanswered = new Map();
 
-/** @param {string | null | undefined} version */
+/**
+ * @param {string | null | undefined} version
+ * @returns {Record<string, string>}
+ */
 function expecting(version) {
   if (version === undefined) return {};
   return version === null ? { 'If-None-Match': '*' } : { 'If-Match': `"${version}"` };
@@ -76,12 +79,12 @@ export async function send(method, route, body, query, version) {
   try {
     response = await fetch(url, {
       method,
-      headers: /** @type {Record<string, string>} */ ({
+      headers: {
         'Content-Type': 'application/json',
         'X-XSRFToken': xsrfToken(),
         ...(writes && { 'Idempotency-Key': key }),
         ...expecting(version)
-      }),
+      },
       body: json,
       signal: AbortSignal.timeout(120_000)
     });

@@ -13,7 +13,7 @@ import { capital, count, credits } from '../words.js';
 const MOST_SHOWN = 200;
 /** @type {Record<Person['state'], [string, Tone]>} */
 const STATES = {
-  active: ['In the hub', 'success'],
+  active: ['In the hub', 'primary'],
   no_account: ['Not yet logged in', 'secondary'],
   deleted: ['Deleted in the hub', 'warning'],
   erased: ['Erased', 'secondary']
@@ -145,7 +145,7 @@ async function askToErase(name) {
     warn(warnings),
     field('Type their login to confirm', 'login', { required: true })
   ];
-  /** @type {Submit} */
+  /** @param {FormValues} values */
   const erase = async ({ login }) => {
     if (login !== name) throw new Refusal(`login: it is not ${name}.`);
     await send('POST', `${routeOf(name)}/erase`, undefined, {}, version);
