@@ -100,8 +100,9 @@ export async function send(method, route, body, query, version) {
   if (!response.ok) throw new Refusal(answer.message, response.status, answer);
   // Its sender has moved on from what was unanswered beside it: Cordon, Uncordon, Cordon is no repeat.
   const beside = ` ${apiUrl(route.replace(/\/[^/]*$/, ''))}`;
-  for (const each of unanswered.keys())
+  for (const each of unanswered.keys()) {
     if (writes && each.includes(beside)) unanswered.delete(each);
+  }
   return answer;
 }
 

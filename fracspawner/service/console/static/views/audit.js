@@ -46,8 +46,9 @@ function written(value) {
 function differences({ before, after }) {
   return Object.keys({ ...before, ...after }).map(key => {
     const values = [before, after].flatMap(side => (side ? written(side[key]) : []));
-    if (values.join().length < LONG)
+    if (values.join().length < LONG) {
       return h('div', muted(`${inWords(key)}: `), values.join(' → '));
+    }
     const sides = values.map((text, n) => h('p', n > 0 && '→ ', text));
     return h('details', h('summary', inWords(key)), sides);
   });

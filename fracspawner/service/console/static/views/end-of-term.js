@@ -135,8 +135,9 @@ function copying(course) {
     /** @type {Child} */
     let shown = prompt();
     try {
-      if (element.checkValidity())
+      if (element.checkValidity()) {
         shown = contents(await send('POST', `${course.route}/copy/preview`, body()));
+      }
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       shown = notice(

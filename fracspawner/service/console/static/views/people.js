@@ -44,7 +44,7 @@ async function everyone() {
     { title: 'Courses', cell: x => x.courses.flatMap(c => (c.role ? c.course : [])).join(', ') }
   ];
   const box = field('Login, or a part of it', 'search', { value: search });
-  const find = form(box, 'Find', async values => {
+  const find = form(box, 'Find', values => {
     location.search = String(new URLSearchParams({ search: values.search }));
   });
   return [
