@@ -50,6 +50,8 @@ class PlatformCourseView(Message):
     first_launch: datetime
     course: str | None
     """The course that its launches enrol people in."""
+    archived: bool
+    """That course is archived, so its launches enrol nobody."""
     awaits_budget: bool
     """An instructor's launch asked for the course, and no admin has given it a budget yet."""
     cannot_synchronise: str | None

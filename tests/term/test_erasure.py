@@ -7,9 +7,11 @@ import pytest
 from fracspawner.messages.public import NewGrant, StaffStop
 from fracspawner.service.api import courses, money
 from fracspawner.service.api import people as routes
+from fracspawner.service.courses import catalog, typed_logins
 from fracspawner.service.courses.permissions import Caller
 from fracspawner.service.runtime import alerts
 from fracspawner.store.tables import Course, Server
+from fracspawner.store.transaction import Actor, Source
 from tests.labs.classroom import refusal_of, today
 from tests.store.contents import contents
 from tests.support.world import HOUR
@@ -97,3 +99,19 @@ def test_the_export_has_their_rows_and_mentions_and_no_class_list(school):
     assert {"alerts.message", "labs.staff"} <= {each["column"] for each in found["mentions"]}
     assert '"bea"' not in json.dumps(found)
     assert len(school.changes("person.exported")) == 1
+
+
+@pytest.mark.parametrize("login", ["student", "12"])
+def test_erasing_leaves_roles_and_dates_in_the_record_alone(school, login):
+    school.enrol(login)
+    quota = [{"amount": 20, "until": "2025-12-19"}]
+    school.write(
+        lambda tx: catalog.edit(
+            tx.acting_as(Actor(Source.STAFF, "instructor")), tx.course("dl101"), {"quota": quota}
+        )
+    )
+    before = school.changes("member.enrolled"), school.changes("course.edited")
+    assert login in json.dumps(before)
+    becomes = school.call(routes.erase_person, login).becomes
+    assert (school.changes("member.enrolled"), school.changes("course.edited")) == before
+    assert "erased" in refusal_of(school.read, typed_logins.read_one, becomes).message

@@ -3,8 +3,10 @@
 import pytest
 
 from fracspawner.messages.people import MergeTarget
+from fracspawner.messages.teams import TeamTerms
 from fracspawner.service.api import people as routes
 from fracspawner.service.billing import grants
+from fracspawner.service.courses import teams
 from fracspawner.service.people import accounts
 from fracspawner.store.tables import Course, Entry, Lab, PersonRow
 from tests.labs.classroom import refusal_of, today
@@ -39,7 +41,31 @@ def test_a_rename_keeps_courses_spending_and_what_they_did_as_staff(school):
     assert set(school.seats(lab_id)) == {"ada.king", "bea", "prof"}
     assert school.read(lambda tx: tx.need(Lab, lab_id).scheduled_by) == "prof"
     assert school.read(lambda tx: tx.first(Entry, Entry.kind == "grant").by) == "prof"
-    assert len(school.changes("person.renamed")) == 2
+    renames = {old["login"]: new["login"] for _, old, new in school.changes("person.renamed")}
+    assert renames == {"ada": "ada.king", "instructor": "prof"}
+
+
+def test_a_grant_that_is_repeated_after_a_rename_is_given_once(school):
+    def give(login):
+        whom = PersonRow.login == login
+        school.on_course(grants.grant, whom, 2 * 10**6, None, "instructor", "", "the-key")
+
+    give("ada")
+    school.hub.rename(ada="ada.king")
+    school.follow()
+    give("ada.king")
+    assert school.balance("ada.king").remaining == pytest.approx(11.88)
+
+
+@pytest.mark.parametrize(("beas", "ends_in"), [([], "Red"), (["bea"], "Blue")])
+def test_a_merge_keeps_one_team_and_says_which(school, beas, ends_in):
+    for name, logins in (("Red", ["ada"]), ("Blue", beas)):
+        school.on_course(teams.create, TeamTerms(name=name, allowance=1, members=logins))
+    warnings = school.call(routes.preview_merge, "ada", MergeTarget(into="bea")).warnings
+    assert ("leave the team Red for Blue" in warnings[-1]) == bool(beas)
+    school.call(routes.merge_person, "ada", MergeTarget(into="bea"))
+    assert school.read(lambda tx: teams.of_user(tx, "bea")["dl101"].name) == ends_in
+    assert school.changes("person.merged") == [("staff", {"login": "ada"}, {"login": "bea"})]
 
 
 def test_a_swap_made_while_the_service_was_down_is_seen_at_the_first_arrival(school):

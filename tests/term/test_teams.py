@@ -301,3 +301,15 @@ def test_teams_and_grants_are_on_record(make_world):
         ("member.team_changed", None, True, {"team": None}),
         ("team.disbanded", "team Red", False, None),
     ]
+
+
+@pytest.mark.parametrize(
+    "leave", [members.drop, lambda *a: members.enrol(*a, Role.ASSISTANT, "staff")]
+)
+def test_whoever_stops_being_a_student_leaves_their_team(with_team, leave):
+    world = with_team()
+    lease = world.start("student1", team_pays=True)
+    world.on_course(leave, "student1")
+    assert "no longer in the team" in world.status(lease).stop.message
+    world.on_course(members.enrol, "student1", Role.STUDENT, "staff")
+    assert world.read(teams.of_user, "student1") == {}

@@ -101,7 +101,7 @@ async def list_users_teams(call: Call, name: str) -> list[TeamView]:
         return [
             views(tx, tx.need(Course, course_id), [team])[0]
             for course_id, team in sorted(teams.of_user(tx, name).items())
-            if seen is None or course_id in seen
+            if (seen is None or course_id in seen) and not tx.need(Course, course_id).archived_at
         ]
 
     return await call.runner.read(work)

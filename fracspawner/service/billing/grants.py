@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import ColumnElement, cast, exists, func, insert, literal, select
+from sqlalchemy import ColumnElement, Text, cast, exists, func, insert, literal, select
 
 from fracspawner.messages.common import moment
 from fracspawner.service.billing import balances, ledger, wallets
@@ -37,10 +37,12 @@ def grant(
     fields |= {"by": by, "why": why}
     if not key:
         return _record(tx, course, "credits.granted", _write_all(tx, course, whom, fields))
-    own_key = literal(f"grant/{course.id}/") + PersonRow.login + f"/{key}"
-    new = whom & ~exists().where(Entry.key == own_key)
+    own_key = literal(f"person-grant/{course.id}/") + cast(PersonRow.id, Text) + f"/{key}"
+    # Entries from the first release have the login in their key, which a rename would change.
+    first_form = literal(f"grant/{course.id}/") + PersonRow.login + f"/{key}"
+    new = whom & ~exists().where(Entry.key == own_key) & ~exists().where(Entry.key == first_form)
     _record(tx, course, "credits.granted", _write_all(tx, course, new, fields | {"key": own_key}))
-    return Entry.key.in_(select(own_key).where(whom))
+    return Entry.key.in_(select(own_key).where(whom).union(select(first_form).where(whom)))
 
 
 def grant_to_team(

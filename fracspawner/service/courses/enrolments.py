@@ -14,7 +14,7 @@ from typing import Any
 from sqlalchemy import insert, select, update
 
 from fracspawner.service.billing import ledger
-from fracspawner.service.courses import renaming
+from fracspawner.service.courses import renaming, team_moves
 from fracspawner.service.runtime import audit
 from fracspawner.store.tables import Course, Member, Role
 from fracspawner.store.tables.base import MOST_PARAMETERS, person_ids
@@ -130,6 +130,10 @@ def save(tx: Tx, course: Course, wanted: Mapping[str, Enrolment]) -> None:
     if quota_changes:
         ledger.forecast(tx, course, quota_changes)
     _record(tx, course, changes)
+    no_longer_students = {
+        user for user, (old, new) in changes.items() if old.role == Role.STUDENT != new.role
+    }
+    team_moves.take_out(tx, course, no_longer_students)
 
 
 def _record(tx: Tx, course: Course, changes: Mapping[str, tuple[Enrolment, Enrolment]]) -> None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from sqlalchemy import select
+
 from fracspawner.errors import Refused
 from fracspawner.lti import platform
 from fracspawner.messages.common import moment
@@ -61,6 +63,7 @@ def why_not_synchronised(tx: Tx, row: PlatformCourse) -> str | None:
 
 def views(tx: Tx, rows: Iterable[PlatformCourse]) -> list[PlatformCourseView]:
     awaiting = course_requests.awaiting_budget(tx)
+    archived = set(tx.run(select(Course.id).where(Course.archived_at.is_not(None))))
     return [
         PlatformCourseView(
             id=row.id,
@@ -70,6 +73,7 @@ def views(tx: Tx, rows: Iterable[PlatformCourse]) -> list[PlatformCourseView]:
             lti_version="1.3" if row.deployment else "1.1",
             first_launch=moment(row.first_launch_at),
             course=row.course_id,
+            archived=row.course_id in archived,
             awaits_budget=row.course_id in awaiting,
             cannot_synchronise=why_not_synchronised(tx, row),
             version=version(row),

@@ -12,7 +12,7 @@ from fracspawner.messages.console import ClassList, SkippedRow
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.teams import MAX_NAME_CHARS, TeamList, TeamListChanges, TeamMove
 from fracspawner.roster.headings import key
-from fracspawner.service.courses import class_lists, teams
+from fracspawner.service.courses import class_lists, team_moves, teams
 from fracspawner.service.runtime.versions import version_of
 from fracspawner.settings import Settings
 from fracspawner.store.tables import Course
@@ -113,5 +113,5 @@ def apply(tx: Tx, course_id: str, listed: roster.Roster, given: TeamList) -> Tea
         raise Refused(Reason.CLASS_CHANGED, message, 409)
     teams.add(tx, course, changes.new_teams, given.allowance_micro)
     by_name = {team.name: team for team in teams.of_course(tx, course)}
-    teams.move(tx, course, {move.login: by_name[move.team] for move in changes.moves})
+    team_moves.move(tx, course, {move.login: by_name[move.team] for move in changes.moves})
     return changes

@@ -1,22 +1,19 @@
-"""Makes, changes and disbands teams. A student is in one team of a course at most, and a team pays
-for nobody who has left it beyond their notice."""
+"""Makes, changes and disbands teams."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, select
 
 from fracspawner.errors import Refused
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.teams import MAX_TEAMS, TeamTerms
-from fracspawner.rules.causes import Cause
 from fracspawner.service.billing import balances, ledger
-from fracspawner.service.courses import members
+from fracspawner.service.courses import members, team_moves
 from fracspawner.service.runtime import audit
 from fracspawner.service.runtime.versions import version_of
-from fracspawner.store.tables import LIVE, Course, Lease, Member, Role, Team
-from fracspawner.store.tables.base import person_ids
+from fracspawner.store.tables import Course, Member, Role, Team
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, shown
 
@@ -105,43 +102,9 @@ def edit(tx: Tx, course: Course, team: Team, terms: TeamTerms) -> None:
 def disband(tx: Tx, course: Course, team: Team) -> None:
     """What it spent stays in the ledger."""
     logins = tx.run(select(Member.user).where(Member.team_id == team.id))
-    move(tx, course, dict.fromkeys(logins))
+    team_moves.move(tx, course, dict.fromkeys(logins))
     team.disbanded_at = tx.now
     _record(tx, "team.disbanded", team, _values(team), None)
-
-
-def move(tx: Tx, course: Course, wanted: Mapping[str, Team | None]) -> None:
-    """Put these members in these teams, or in none."""
-    if not wanted:
-        return
-    names = {team.id: team.name for team in of_course(tx, course)}
-    placed = select(Member.user, Member.team_id).where(Member.course_id == course.id)
-    before, ids = dict(tx.db.execute(placed).all()), person_ids(tx.db.connection(), wanted)
-    after = {login: team.id if team else None for login, team in wanted.items()}
-    rows = [{"course_id": course.id, "person_id": ids[x], "team_id": after[x]} for x in after]
-    tx.db.execute(update(Member), rows)
-    changes = {
-        login: ({"team": names.get(before[login] or 0)}, {"team": names.get(after[login] or 0)})
-        for login in after
-    }
-    audit.record_each(tx, "member.team_changed", changes, course=course.id)
-    drawing = (Lease.state.in_(LIVE), Lease.course_id == course.id, Lease.team_id.is_not(None))
-    for lease in tx.all(Lease, *drawing):
-        if lease.user in after:
-            _follow_move(tx, lease, left=after[lease.user] != lease.team_id)
-
-
-def _follow_move(tx: Tx, lease: Lease, left: bool) -> None:
-    """A server gets its notice, and a place in the line goes at once. Nobody's own credits are
-    spent unless they chose that."""
-    if lease.stopped_at is not None or lease.home_id is not None:
-        return
-    ending = lease.server or lease
-    if not left:
-        ending.drop_deadlines(Cause.LEFT_TEAM)
-    elif ending.deadline(Cause.LEFT_TEAM) is None:
-        notice_s = lease.server.notice_s if lease.server else 0
-        ending.set_deadline(tx.now + notice_s, Cause.LEFT_TEAM)
 
 
 def _set_members(tx: Tx, course: Course, team: Team, given: Collection[str]) -> None:
@@ -155,7 +118,9 @@ def _set_members(tx: Tx, course: Course, team: Team, given: Collection[str]) -> 
             message = f"members: {login} is in the team {other}. Take them out of that first."
             raise Refused(Reason.IN_A_TEAM, message, 409)
     present = {login for login, team_id in now.items() if team_id == team.id}
-    move(tx, course, {x: team if x in logins else None for x in sorted(logins ^ present)})
+    team_moves.move(
+        tx, course, {x: team if x in logins else None for x in sorted(logins ^ present)}
+    )
 
 
 def _check_name_is_free(tx: Tx, course: Course, name: str) -> None:

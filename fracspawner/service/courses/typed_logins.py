@@ -26,7 +26,7 @@ def read(tx: Tx, texts: Iterable[str]) -> list[str]:
 def _logins_in(tx: Tx, text: str) -> list[str]:
     pieces = _PIECE.findall(text)
     if pieces != [("", text)] and _is_known(tx, text):
-        return [tx.settings.login(text)]
+        return [_checked(tx, text)]
     if len(pieces) > 1 and not all(quoted or _PLAIN.fullmatch(bare) for quoted, bare in pieces):
         message = (
             f"{shown(text)} is not a list of logins. Put commas between them, and double quotes "
@@ -55,4 +55,6 @@ def _checked(tx: Tx, text: str) -> str:
         raise Refused(Reason.BAD_REQUEST, "A login cannot be empty or have a slash.")
     if len(login) > _LONGEST or not login.isprintable():
         raise Refused(Reason.BAD_REQUEST, f"A login has up to {_LONGEST} printable characters.")
+    if tx.first(PersonRow, PersonRow.login == login, PersonRow.erased_at.is_not(None)):
+        raise Refused(Reason.BAD_REQUEST, f"{login} stands for someone who was erased.")
     return login

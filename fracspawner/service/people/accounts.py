@@ -87,13 +87,14 @@ def follow_renames(tx: Tx, found: Findings) -> dict[str, str]:
     if any(holder.account for holder in in_the_way.values()):
         return {}  # The hub changed while it was being listed. The next listing is whole.
     changed = {person.login: login for person, login in logins.items()}
+    renames = {logins[x]: ({"login": x.login}, {"login": logins[x]}) for x in moved}
     for person in moved:
         person.deleted_at = None
     for person, holder in in_the_way.items():
         merging.merge(tx, holder, person)  # They were enrolled under their new login already.
     if logins:
         renaming.rename(tx, logins)
-    audit.record_each(tx, "person.renamed", {person.login: (None, None) for person in moved})
+    audit.record_each(tx, "person.renamed", renames)
     return changed
 
 

@@ -22,6 +22,8 @@ _FREE_TEXT = {"why", "message", "detail", "end_detail", "failure", "problem", "t
 """Columns of these names, in any table, are rewritten. A login in another column may be what the
 code goes by, as when a profile has the same name, so the admin is told of it instead."""
 _ALSO_FREE_TEXT = {"teams.name", "changes.subject", "changes.before", "changes.after"}
+_TYPED_KEYS = {*_FREE_TEXT, "name", "team", "login"}
+"""In a change's values. The others are such as roles and dates, which a login may resemble."""
 _HANDLED_APART = {
     *(f"{x.class_.__tablename__}.{x.key}" for x in renaming.LOGIN_COLUMNS + renaming.LOGIN_LISTS),
     *("courses.seed", "entries.key", "servers.name", "servers.processes"),
@@ -107,7 +109,12 @@ def _rewrite(tx: Tx, mention: Mention, names: Names, login: str) -> None:
     column, table = mention.column, mention.column.table
     row = [a == b for a, b in zip(table.primary_key.columns, mention.key, strict=True)]
     if (value := tx.db.scalar(select(column).where(*row))) is not None:
-        tx.db.execute(update(table).where(*row).values({column: names.replaced(value, login)}))
+        if isinstance(value, dict):
+            typed = {key: value[key] for key in value.keys() & _TYPED_KEYS}
+            value = value | names.replaced(typed, login)
+        elif table is not Change.__table__ or value.startswith("team "):
+            value = names.replaced(value, login)  # Other subjects are ids, as in `lab 12`.
+        tx.db.execute(update(table).where(*row).values({column: value}))
 
 
 def _remove_own_notes(tx: Tx, person: PersonRow) -> None:
@@ -117,11 +124,12 @@ def _remove_own_notes(tx: Tx, person: PersonRow) -> None:
         connection.execute(theirs.values({note: _NOTE_ERASED}))
     connection.execute(update(Server).where(Server.person_id == person.id).values(processes=null()))
     connection.execute(update(Entry).where(Entry.person_id == person.id).values(key=None))
-    about_them = select(Change.id, Change.after).where(Change.person_id == person.id)
-    for change_id, after in tx.db.execute(about_them).all():
-        if after and after.get("why"):
-            without = {**after, "why": _NOTE_ERASED}
-            connection.execute(update(Change).where(Change.id == change_id).values(after=without))
+    for column in (Change.before, Change.after):
+        about_them = select(Change.id, column).where(Change.person_id == person.id)
+        for change_id, values in tx.db.execute(about_them).all():
+            if values and (gone := {x: _NOTE_ERASED for x in ("why", "login") if values.get(x)}):
+                change = update(Change).where(Change.id == change_id)
+                connection.execute(change.values({column: values | gone}))
 
 
 def _remove_from_seeds(tx: Tx, logins: Collection[str]) -> None:

@@ -10,7 +10,7 @@ from sqlalchemy import Text, cast, func, select
 
 from fracspawner.messages.people import MergePreview, PeopleFilter, PersonCourse, PersonView
 from fracspawner.service.billing import wallets
-from fracspawner.service.courses import enrolments
+from fracspawner.service.courses import enrolments, teams
 from fracspawner.service.courses.enrolments import NOT_ENROLLED, Enrolment
 from fracspawner.service.people import merging
 from fracspawner.service.runtime.versions import version_of
@@ -90,6 +90,10 @@ def merge_preview(tx: Tx, source: PersonRow, target: PersonRow) -> MergePreview:
         )
     if second.state == "no_account":
         warnings.append(f"The hub has no account {target.login} yet.")
+    kept = teams.of_user(tx, target.login)
+    for course_id, team in sorted(teams.of_user(tx, source.login).items()):
+        if (other := kept.get(course_id, team)) is not team:
+            warnings.append(f"In {course_id} they leave the team {team.name} for {other.name}.")
     return MergePreview(
         source=first,
         target=second,

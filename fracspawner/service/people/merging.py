@@ -10,7 +10,7 @@ from fracspawner.errors import Refused
 from fracspawner.messages.reasons import Reason
 from fracspawner.rules.causes import Cause
 from fracspawner.service.billing import ledger
-from fracspawner.service.courses import enrolments, renaming
+from fracspawner.service.courses import enrolments, renaming, team_moves, teams
 from fracspawner.service.courses.enrolments import Enrolment
 from fracspawner.service.leases import lifecycle
 from fracspawner.service.people import references
@@ -24,6 +24,7 @@ from fracspawner.store.tables import (
     Lease,
     Member,
     PersonRow,
+    Role,
     Seat,
     Server,
 )
@@ -61,20 +62,21 @@ def merge(tx: Tx, source: PersonRow, target: PersonRow) -> None:
         if source.login in known:
             both = combined(known[source.login], known.get(target.login, enrolments.NOT_ENROLLED))
             enrolments.save(tx, course, {target.login: both})
-            first, second = (tx.member(course.id, each.login) for each in (source, target))
-            if first and second and not first.dropped and second.team_id is None:
-                second.team_id = first.team_id
+            first, second = (teams.of_user(tx, x.login).get(course.id) for x in (source, target))
+            if first and not second and both.role == Role.STUDENT:
+                team_moves.move(tx, course, {target.login: first})
     _merge_seats(tx, source, target)
     tx.db.flush()
     _move_rows(tx, source.id, target.id)
     names = dict.fromkeys([*(target.former_logins or ()), *references.logins_of(source)])
     target.former_logins = list(names)
+    before, after = {"login": source.login}, {"login": target.login}
     renaming.replace_logins(tx, {source.login: target.login})
     tx.db.delete(source)
     tx.db.flush()
     for course in courses:
         ledger.forecast(tx, course, [target.login])
-    audit.record(tx, "person.merged", person=target.login)
+    audit.record(tx, "person.merged", person=target.login, before=before, after=after)
 
 
 def combined(source: Enrolment, target: Enrolment) -> Enrolment:

@@ -27,7 +27,7 @@ def record(
     after: Values = None,
 ) -> None:
     """Keeps the values that differ, and records nothing if none do, or if `tx` has no actor.
-    A login belongs in `person` alone, so that renaming and erasing reach it."""
+    A login belongs in `person`, or else under the key `login`. Erasing reaches both."""
     record_each(tx, action, {person or "": (before, after)}, course=course, subject=subject)
 
 

@@ -13,7 +13,7 @@ from fracspawner.messages.reasons import Reason
 from fracspawner.messages.term import CopiedLab, Copy, NewCopy, ShiftedDay
 from fracspawner.rules.labs import weeks_later
 from fracspawner.rules.quota import day_of
-from fracspawner.service.courses import catalog, enrolments, members
+from fracspawner.service.courses import catalog, enrolments, members, platform_courses
 from fracspawner.service.labs import review, schedule
 from fracspawner.service.labs.roll import Roll, title_of
 from fracspawner.service.runtime import audit
@@ -51,6 +51,10 @@ def _plan(tx: Tx, original: Course, wish: NewCopy) -> _Plan:
     plan = _Plan(dump(original.terms), staff)
     plan.terms["name"] = wish.name or original.terms.name
     plan.notes = [note for key, note in _BRING_STUDENTS.items() if plan.terms.pop(key, None)]
+    if platform_courses.linked_to(tx, original.id):
+        plan.notes.append("The link to the learning platform stays with the original.")
+    if (hooks := tx.settings.notifications.courses).get(original.id) and wish.id not in hooks:
+        plan.notes.append("The original's webhook is in the hub's settings, and is not copied.")
     _leave_out_what_is_gone(tx, original, wish, plan)
     _shift_quota(tx, original, wish, plan)
     if wish.labs:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, select
 
 from fracspawner.errors import Refused
 from fracspawner.messages.reasons import Reason
 from fracspawner.service.billing import ledger
-from fracspawner.service.courses import automatic
+from fracspawner.service.courses import automatic, platform_courses
 from fracspawner.service.runtime import audit
 from fracspawner.store.tables import Alert, Course, Entry, Fund, Lab, Lease, Member, Seat
-from fracspawner.store.tables.lti import PlatformCourse
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO
 
@@ -35,6 +34,8 @@ def delete_course(tx: Tx, course: Course) -> None:
     """Its members and booked labs go with it. Its lines in the audit stay."""
     if refusal := course_refusal(tx, course):
         raise refusal
+    for row in platform_courses.linked_to(tx, course.id):
+        platform_courses.link(tx, row, None)
     fund, before = course.fund, {"name": course.name}
     audit.record(tx, "course.deleted", course=course.id, before=before)
     labs = select(Lab.id).where(Lab.course_id == course.id)
@@ -42,8 +43,6 @@ def delete_course(tx: Tx, course: Course) -> None:
     # The database itself deletes the rows of the tables whose key cascades.
     for table in (Lab, Member, Alert):
         tx.db.execute(delete(table).where(table.course_id == course.id))
-    linked = PlatformCourse.course_id == course.id
-    tx.db.execute(update(PlatformCourse).where(linked).values(course_id=None))
     tx.db.delete(course)
     tx.db.flush()
     if fund is not None:

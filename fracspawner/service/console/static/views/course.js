@@ -32,6 +32,7 @@ const TABS = [
   ['settings', 'Settings', () => import('./settings.js'), true],
   ['end-of-term', 'End of term', () => import('./end-of-term.js'), true]
 ];
+const ONLY_FORMS = ['class-list', 'settings'];
 
 /**
  * @param {Me} me
@@ -70,7 +71,7 @@ export default async function frame(me, [id, address = '', ...rest]) {
   const about = [course.id, course.settings.department, `Times are in ${course.zone}`];
   const top = heading(course.name, about.filter(Boolean).join(' · '));
   document.title = `${tab[1]} · ${course.name}`;
-  const view = await tab[2](rest);
+  const content = await (await tab[2](rest)).default(me, course, rest);
   /** @type {[string, string][]} */
   const items = open.map(([each, title]) => [where(each), title]);
   return [
@@ -79,6 +80,8 @@ export default async function frame(me, [id, address = '', ...rest]) {
       notice('secondary', 'This course is archived. It can be read, but not changed.'),
     h('nav', { 'aria-label': 'Course' }, tabs('tabs', items, where(address))),
     missingGroupsNotice(course),
-    await view.default(me, course, rest)
+    course.archived && ONLY_FORMS.includes(address)
+      ? h('fieldset', { disabled: true }, content)
+      : content
   ];
 }

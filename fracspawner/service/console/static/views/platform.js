@@ -33,6 +33,7 @@ export async function platformCourses(courses) {
       sort: row => row.course ?? '',
       cell: row => [
         row.course ? link(`courses/${escaped(row.course)}`, row.course) : muted('No course'),
+        row.archived && [' ', badge('Archived: enrols nobody', 'warning')],
         row.awaits_budget && [' ', badge('Awaits a budget', 'warning')]
       ]
     },
