@@ -17,7 +17,6 @@ from fracspawner.store.database import URL_VARIABLE, url_of
 __all__ = ["add_arguments", "main"]
 
 _USUAL_SETTINGS = Path("fracspawner.yaml")
-_USUAL_HUB_CONFIG = Path("jupyterhub_config.py")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -35,7 +34,7 @@ def _check_default_is_used(url: URL, state_dir: Path) -> None:
                 f"{_USUAL_SETTINGS} names another database than the default; "
                 f"give --settings {_USUAL_SETTINGS} to restore into that"
             )
-    elif not (state_dir.is_dir() or _USUAL_HUB_CONFIG.exists()):
+    elif not state_dir.is_dir():
         raise UserError(
             f"nothing here shows that a hub uses {state_dir.resolve()}; run this in the hub's "
             "working directory, and give --settings with its settings, or make that folder first"

@@ -123,6 +123,8 @@ class Balance(Message):
     """The course's fund, if that has less left than its budget."""
     role: RoleName
     next_reset: datetime | None
+    opens: datetime | None = None
+    """While the quota allows nothing: when it next allows something."""
 
 
 class UserView(Message):
@@ -187,6 +189,8 @@ class CourseView(Message):
     """Kept for labs."""
     remaining: float | None
     """Of the budget or the fund, whichever is less."""
+    fund: str | None = None
+    """The course's fund, if that has less left than its budget."""
     exposure: float | None
     """The most that its students' quotas let them spend in all."""
     missing_groups: list[str] = Field(default_factory=list)
@@ -346,6 +350,8 @@ class StaffStop(Section):
     """The student is shown it."""
     notice: bool = False
     """Warn the student first, for the notice period."""
+    expect: Literal["in_line", "server"] | None = None
+    """What the caller means to stop. If the lease is something else by now, it is refused."""
 
 
 class FundView(Message):

@@ -32,7 +32,7 @@ class Reason(StrEnum):
     NO_SUCH_RECEIVER = "no_such_receiver", "There is no such receiver of alerts."
     NO_SUCH_ROUTE = "no_such_route", "There is no such route."
     METHOD_NOT_ALLOWED = "method_not_allowed", "The route does not take this HTTP method."
-    STALE = "stale", "It is not as `If-Match` or `If-None-Match` expected. Nothing was changed."
+    STALE = "stale", "It is no longer as the request expected. Nothing was changed."
     ALREADY_DONE = (
         "already_done",
         "A request with this `Idempotency-Key` was carried out, and its answer is no longer kept.",

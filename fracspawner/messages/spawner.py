@@ -268,6 +268,8 @@ class CourseOffer(Message):
     limited_by: Literal["quota", "budget", "fund"] | None = None
     """Whose credits `remaining` counts: the user's own, or those that the course has left."""
     next_reset: datetime | None = None
+    opens: datetime | None = None
+    """While the quota allows nothing: when it next allows something."""
     profiles: list[ProfileOffer]
     suggestion: Suggestion | None = None
 

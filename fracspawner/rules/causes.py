@@ -105,7 +105,7 @@ _WHY_IT_WILL = {
     EndReason.STAFF: "Staff have asked for it to stop.",
 }
 
-_TOLD_BY_DETAIL = (EndReason.USER, EndReason.BUDGET)
+_TOLD_BY_DETAIL = (EndReason.USER, EndReason.BUDGET, EndReason.LAB_END)
 """Each one's own sentence fits one cause alone. Its other causes have a detail in place of it."""
 
 

@@ -1,8 +1,9 @@
 """Finds the work that a restart or a shutdown would end, so that Lab can ask first.
 
-A kernel is at work while it runs a cell, and a terminal while its shell has started a program,
-however idle that is. So is a program that has detached. Kernels and the server keep helpers of
-their own, such as language servers, so what they started counts only if it uses the CPU or the GPU.
+A kernel is at work while it runs a cell or a busy thread, and a terminal while its shell has
+started a program, however idle that is. So is a program that has detached. Kernels and the server
+keep helpers of their own, such as language servers, so what they started counts only if it uses
+the CPU or the GPU.
 """
 
 from __future__ import annotations
@@ -44,8 +45,8 @@ async def find(
         process, consumer = line[0], consumer_of(earlier.pid, roots, line)
         uses_cpu = _cpu_s(process) - _cpu_s(earlier) > _BUSY_CPU_S
         if process.pid in roots:
-            # A shell may be running a loop of its own, or have been replaced by `exec`.
-            at_work = consumer.kind == "terminal" and (uses_cpu or process.pid in gpu_pids)
+            # A kernel's thread, a shell's own loop, or what `exec` put in the shell's place.
+            at_work = uses_cpu or process.pid in gpu_pids
         elif os.getpid() not in line_pids:
             # The workers of a detached program are part of it.
             at_work = process.parent not in pids or process.parent in server_and_ancestors

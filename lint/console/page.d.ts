@@ -30,6 +30,8 @@ type SortKey = string | number | null;
 type Column<Row> = {
   title: string;
   numeric?: boolean;
+  /** It is left out on a phone. */
+  minor?: boolean;
   cell?: (row: Row) => Child;
   sort?: (row: Row) => SortKey;
 };

@@ -35,8 +35,32 @@ def test_a_grant_whose_answer_is_lost_is_given_once(browser, hub):
         fill(dialog, {"Credits": "2", "Reason": "Lost"})
         press(dialog, "Grant")
         expect(dialog.get_by_role("alert")).to_contain_text("may or may not have been done")
-        answer(page, "Grant")
+        page.keyboard.press("Escape")
+        row(page, "Students", "student1").get_by_role("button", name="Grant").click()
+        answer(page, "Grant", {"Credits": "2", "Reason": "Lost"})
     assert len(grants(hub, "Lost")) == 1
+
+
+def test_a_stop_is_refused_once_what_it_was_meant_for_has_changed(hub):
+    hub.start("student3", profile="small")
+    route = f"courses/dl101/leases/{hub.lease('student3')['id']}/stop"
+
+    def stop(expected):
+        return hub.service("POST", route, "instructor", json={"expect": expected})
+
+    assert "turn has come" in stop("in_line").json()["message"]
+    assert hub.lease("student3")["state"] == "running"
+    assert stop("server").status_code == 204
+    assert "ended already" in stop("server").json()["message"]
+
+
+def test_the_lab_form_asks_before_its_edits_are_lost(browser, hub):
+    leave = "dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+    with console(browser, hub, "instructor", "courses/dl101/labs/new") as page:
+        expect(page.get_by_label("Title")).to_be_visible()
+        assert page.evaluate(leave)
+        fill(page, {"Title": "Convolutions"})
+        assert not page.evaluate(leave)
 
 
 def test_a_request_with_a_key_is_done_once_even_across_a_restart(hub):

@@ -155,7 +155,7 @@ def test_cancelling_in_the_warm_up_costs_the_course_only_that(room):
     room.through("09:55", "10:00")
     lease = room.servers()["student1"]
     room.change(lab, schedule.cancel)
-    assert room.lease(lease).end_message.endswith("It was cancelled.")
+    assert room.lease(lease).end_message == "Your server stopped. The lab was cancelled."
     room.at("10:30")
     assert (room.live_leases(), room.paid(), room.paid(payer="course")) == ([], 0.04, 0.04)
 

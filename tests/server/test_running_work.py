@@ -42,6 +42,13 @@ def test_a_kernel_is_at_work_with_a_cell_or_a_busy_child_and_a_detached_program_
         kernel.run("job.kill(); helper.kill()")
         wait_for_work(server, kernel.id)
 
+        kernel.run("import threading; done = threading.Event()")
+        kernel.run("def spin():\n    while not done.is_set(): pass")
+        kernel.run("threading.Thread(target=spin).start()")
+        wait_for(lambda: work_of(server, kernel.id))
+        kernel.run("done.set()")
+        wait_for_work(server, kernel.id)
+
         pid = kernel.run("print(subprocess.getoutput('sleep 600 >/dev/null 2>&1 & echo $!'))")
         wait_for_work(server, pid, ("process", "sleep"))
         kernel.run(f"os.kill({pid}, 9)")

@@ -167,5 +167,7 @@ def test_restore_without_settings_refuses_a_folder_that_no_hub_uses(tmp_path, mo
     assert main(["restore", file]) != 0
     assert "give --settings fracspawner.yaml" in capsys.readouterr().err
     (hub / "fracspawner.yaml").unlink()
+    assert main(["restore", file]) != 0
+    (hub / "fracspawner-state").mkdir()
     assert main(["restore", file]) == 0
     assert (hub / "fracspawner-state" / "fracspawner.sqlite").exists()

@@ -77,6 +77,7 @@ class _OfferBuilder:
             remaining=None if left is None else left / MICRO,
             limited_by=self.evaluation.credit(course).limited_by if course else None,
             next_reset=moment(course.schedule.next_reset(tx.now)) if course and limited else None,
+            opens=moment(course.schedule.opens(tx.now)) if course and limited else None,
             profiles=profiles,
             suggestion=_suggest(tx, self.user, course, profiles) if course else None,
         )

@@ -20,7 +20,7 @@ from fracspawner.service.leases import deadlines, lifecycle
 from fracspawner.service.reporting import views
 from fracspawner.service.runtime import audit
 from fracspawner.settings import CourseRules, CourseTerms, dump
-from fracspawner.store.tables import LIVE, Course, Lease, Role
+from fracspawner.store.tables import LIVE, QUEUED, Course, Lease, Role
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO
 
@@ -160,7 +160,13 @@ async def stop_lease(call: Call, course_id: str, lease_id: str, body: public.Sta
         lease = catalog.lease_in(tx, course_id, lease_id)
         lease = tx.need(Lease, lease.home_id) if lease.home_id else lease
         detail = f"{call.caller.name} said: {body.why}" if body.why else None
-        if lease.state in (LeaseState.STOPPING, LeaseState.ENDED):
+        over = lease.state in (LeaseState.STOPPING, LeaseState.ENDED)
+        if body.expect and over:
+            raise Refused(Reason.STALE, "It has ended already, so nothing was done.", 409)
+        if body.expect == "in_line" and lease.state not in QUEUED:
+            message = f"{lease.user}'s turn has come and their server has started. It runs on."
+            raise Refused(Reason.STALE, message, 409)
+        if over:
             return
         asked = {"notice": body.notice, "why": body.why}
         audit.record(tx, "server.stopped", course=course_id, person=lease.user, after=asked)

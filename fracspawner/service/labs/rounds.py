@@ -142,10 +142,12 @@ class _LabUpdate:
     def _why_closed(self, seat: Seat) -> str | None:
         window, now = window_of(self._roll.lab, seat), self._tx.now
         if self._roll.lab.cancelled_at is not None:
-            return "It was cancelled."
+            return "The lab was cancelled."
         if now >= window.end:
             return None
-        return "It was moved to a later time." if seat.listed else "You are no longer on its list."
+        if seat.listed:
+            return "Your seat in the lab was moved to a later time."
+        return "You are no longer on the lab's list."
 
     def _give_leases(self, seats: list[Seat]) -> list[str]:
         """Give each seat a lease. Returns the problems that prevent it."""

@@ -97,6 +97,7 @@ def balance(tx: Tx, course: Course, user: str, role: Role) -> public.Balance:
         fund=balances.limiting_fund(tx, course),
         role=role.value,
         next_reset=moment(course.schedule.next_reset(tx.now)) if wallet else None,
+        opens=moment(course.schedule.opens(tx.now)) if wallet else None,
     )
 
 
@@ -134,6 +135,7 @@ def course_view(tx: Tx, course: Course, viewer: str) -> public.CourseView:
         spent=round(course.spent + accrued) / MICRO,
         booked=course.booked / MICRO,
         remaining=credits(balances.course_left(tx, course)),
+        fund=balances.limiting_fund(tx, course),
         exposure=course.schedule.allowance() * students / MICRO if course.schedule else None,
         settings=course.terms,
         archived=moment(course.archived_at),

@@ -129,7 +129,7 @@ export function valuesOf(element) {
 }
 
 /** @param {string} text */
-export const commaList = text => text.split(',').flatMap(item => item.trim() || []);
+export const commaList = text => text.split(/[,;]/).flatMap(item => item.trim() || []);
 
 /**
  * The instant that a date-and-time field means in a zone.

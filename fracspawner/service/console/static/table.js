@@ -53,22 +53,26 @@ export function table(label, givenColumns, rows, options = {}) {
   const shown = found.slice(0, state.most);
 
   /** @param {Column<Row>} column */
-  const header = ({ title, sort, numeric }) => {
+  const look = ({ title, numeric, minor }) =>
+    [numeric && 'frac-number', !title && 'frac-actions', minor && 'd-none d-md-table-cell']
+      .filter(Boolean)
+      .join(' ');
+  /** @param {Column<Row>} column */
+  const header = column => {
+    const { title, sort, numeric } = column;
     const current = title === state.order;
     const onclick = change(() => ({ order: title, down: current ? !state.down : numeric }));
     const direction = current && (state.down ? 'descending' : 'ascending');
     return h(
       'th',
-      { scope: 'col', class: numeric && 'frac-number', 'aria-sort': direction },
+      { scope: 'col', class: title && look(column), 'aria-sort': direction },
       sort ? h('button', { type: 'button', onclick }, title) : title,
       !title && h('span.visually-hidden', 'Actions')
     );
   };
   /** @param {Row} each */
   const cells = each =>
-    columns.map(({ title, cell, sort, numeric }) =>
-      h('td', { class: title ? numeric && 'frac-number' : 'frac-actions' }, (cell ?? sort)?.(each))
-    );
+    columns.map(column => h('td', { class: look(column) }, (column.cell ?? column.sort)?.(each)));
   return h(
     'div.frac-table',
     { 'data-key': label },

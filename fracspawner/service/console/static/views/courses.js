@@ -20,14 +20,18 @@ const CLOSING =
   'Whoever is in no other course will then get free profiles only. Running servers go on, and its ' +
   'history stays.';
 
-/** @type {Column<{remaining: number | null, spent: number, booked?: number}>} */
+/**
+ * @type {Column<{remaining: number | null, spent: number, booked?: number,
+ *   fund?: string | null}>}
+ */
 const left = {
   title: 'Left',
   numeric: true,
   sort: each => each.remaining ?? Infinity,
-  cell: ({ remaining, spent, booked = 0 }) => [
+  cell: ({ remaining, spent, booked = 0, fund }) => [
     limit(remaining),
-    remaining !== null && gauge([remaining / (remaining + spent + booked)])
+    remaining !== null && gauge([remaining / (remaining + spent + booked)]),
+    more(fund && `In the fund ${fund}`)
   ]
 };
 

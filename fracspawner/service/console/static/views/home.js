@@ -60,7 +60,10 @@ async function account(me) {
     await Promise.all(balances),
     teams.map(team => teamSection(team, nameOf(team.course))),
     !balances.length && !me.admin && empty('You are in no course yet. Ask your instructor.'),
-    section('Your servers', leaseTable('Your servers', user.leases, { me, courseName: nameOf }))
+    section(
+      'Your servers',
+      h('div.frac-fits', leaseTable('Your servers', user.leases, { me, courseName: nameOf }))
+    )
   ];
 }
 
@@ -96,6 +99,8 @@ export function balanceFigures(balance, zone) {
       capped && `The course's ${shared} leaves only ${credits(available)}`
     ],
     ['Spent so far', credits(balance.spent)],
-    balance.next_reset && ['Next reset', when(balance.next_reset, zone), 'Unused credits lapse']
+    balance.opens
+      ? ['Credits begin', when(balance.opens, zone)]
+      : balance.next_reset && ['Next reset', when(balance.next_reset, zone), 'Unused credits lapse']
   );
 }

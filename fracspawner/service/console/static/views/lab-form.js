@@ -3,7 +3,7 @@
 import { escaped, get, getAll, pageUrl, Refusal, send } from '../api.js';
 import { fill, h } from '../dom.js';
 import { beside, check, explain, field, form, group, inputOf, select } from '../forms.js';
-import { valuesOf } from '../forms.js';
+import { guard, valuesOf } from '../forms.js';
 import { empty, go, notice, section } from '../parts.js';
 import { addDays, day, today, wallTime } from '../words.js';
 import { estimate } from './lab-estimate.js';
@@ -35,10 +35,12 @@ export default async function labForm(me, course, [id, editing]) {
     return Object.fromEntries(Object.entries(now).filter(([key]) => changed(key)));
   };
 
+  let saved = false;
   async function save() {
     const answer = lab
       ? await send('PATCH', labRoute(lab), body(), undefined, lab.version)
       : await send('POST', `${course.route}/labs`, body());
+    saved = true;
     const made =
       'ids' in answer && answer.ids.length > 1 ? `${answer.ids.length} labs were` : 'The lab was';
     go(`${course.route}/labs/${answer.id}`, `${made} ${lab ? 'changed' : 'scheduled'}.`);
@@ -78,6 +80,7 @@ export default async function labForm(me, course, [id, editing]) {
   };
   adapt(me, element, parts, 'profile', lab?.sizes);
   const before = request(valuesOf(element));
+  guard(() => !saved && JSON.stringify(request(valuesOf(element))) !== JSON.stringify(before));
   await preview();
   return h(
     'div.frac-columns',

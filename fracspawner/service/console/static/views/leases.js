@@ -16,7 +16,7 @@ const ENDINGS = {
   max_runtime: 'Ran too long',
   quota_reset: 'Quota was reset',
   lab_start: 'A lab began',
-  lab_end: 'The lab ended',
+  lab_end: 'The seat ended',
   overrun: 'Over its VRAM',
   card_lost: 'Card was lost',
   start_failed: 'Did not start',
@@ -24,7 +24,7 @@ const ENDINGS = {
   staff: 'Stopped by staff'
 };
 const QUEUED = ['waiting', 'held'];
-const EXPLAINED = ['start_failed', 'staff', 'card_lost', 'budget'];
+const EXPLAINED = ['start_failed', 'staff', 'card_lost', 'budget', 'lab_end'];
 
 /**
  * @param {string} course
@@ -120,12 +120,13 @@ export function leaseTable(label, leases, { me, zone, people, courseName, staff,
     { title: 'Started', sort: lease => lease.created, cell: lease => when(lease.created, zone) },
     courseName && {
       title: 'Course',
+      minor: true,
       sort: lease => (lease.course ? courseName(lease.course) : '–')
     },
     { title: 'Profile', sort: lease => me.profileName(lease.profile) },
     { title: 'State', cell: state },
-    { title: 'Peak VRAM', numeric: true, cell: memory },
-    { title: 'Ran for', numeric: true, sort: seconds, cell: ranFor },
+    { title: 'Peak VRAM', numeric: true, minor: true, cell: memory },
+    { title: 'Ran for', numeric: true, minor: true, sort: seconds, cell: ranFor },
     {
       title: 'Credits',
       numeric: true,
@@ -186,7 +187,8 @@ export function askToStop(course, leaseId, user, state = 'running') {
   ];
   /** @param {FormValues} values */
   const stop = async values => {
-    await send('POST', `courses/${escaped(course)}/leases/${escaped(leaseId)}/stop`, values);
+    const body = { ...values, expect: inLine ? 'in_line' : 'server' };
+    await send('POST', `courses/${escaped(course)}/leases/${escaped(leaseId)}/stop`, body);
     if (inLine) return `${user} was taken out of the line.`;
     return values.notice ? `${user} is being warned of the stop.` : `${user}'s server is stopping.`;
   };

@@ -54,8 +54,6 @@ async function limitNote(course) {
  * @param {{each?: boolean, choice?: Child}} [options] `choice` has fields that add to `whom`.
  */
 async function askForGrant(course, title, whom, { each, choice } = {}) {
-  // Sent again after an answer that was lost, the same grant is not made twice.
-  const key = crypto.getRandomValues(new Uint32Array(3)).join('-');
   const content = [
     await limitNote(course),
     choice,
@@ -70,7 +68,7 @@ async function askForGrant(course, title, whom, { each, choice } = {}) {
     reasonField()
   ];
   ask(`Grant credits to ${title}`, content, 'Grant', async values => {
-    const body = { ...values, ...whom, expires: values.expires || null, key };
+    const body = { ...values, ...whom, expires: values.expires || null };
     const { total, entries } = await send('POST', `${course.route}/grants`, body);
     if (!entries.length) return 'There is no student to grant credits to.';
     const to = each ? `each student, ${credits(total)} in all` : title;

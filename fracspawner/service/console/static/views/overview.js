@@ -87,7 +87,11 @@ function totals(course, outlook, leases) {
  * @param {Course} course
  * @param {Outlook} outlook
  */
-function runningOut(course, { students, until, opens }) {
+function runningOut(course, { students, until, opens, fund }) {
+  if (course.remaining !== null && course.remaining <= 0) {
+    const which = fund ? `The fund ${fund}` : "The course's budget";
+    return empty(`${which} has nothing left, so no paid server starts until an admin adds to it.`);
+  }
   if (opens) return empty(`The quota gives no credits until ${day(opens, course.zone)}.`);
   if (!until) {
     return empty('The quota has ended, so students can spend only what they are granted.');
