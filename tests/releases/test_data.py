@@ -110,11 +110,13 @@ def differences(old, new, where):
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for number, pair in enumerate(zip(old, new, strict=True)):
             yield from differences(*pair, f"{where}[{number}]")
-    elif old != new and not is_corrected(old, new):
+    elif old != new and not is_corrected(old, new, where):
         yield f"{where}: was {old!r}, is {new!r}"
 
 
-def is_corrected(old, new):
+def is_corrected(old, new, where):
+    if where.endswith(".seat_charged"):  # It counted the warm-up, and again at each restart.
+        return None not in (old, new) and 0 <= new < old
     return isinstance(old, str) and new in (old.replace(*pair) for pair in SOMETIMES_WRONG.items())
 
 
@@ -134,6 +136,14 @@ def history(answers, time, user):
         (each["profile"], each["end_reason"] if each["state"] == "ended" else each["state"])
         for each in reversed(answers[time][f"users/{user}"]["leases"])
     ]
+
+
+def test_a_seat_is_shown_once_and_without_its_warm_up(answers):
+    def shown(user):
+        return [lease["seat_charged"] for lease in answers["16:00"][f"users/{user}"]["leases"]]
+
+    assert shown("classmate")[:2] == [0.15, 0.2]
+    assert shown("own-window")[:2] == [0.133333, 0]
 
 
 def test_the_held_slice_is_claimed(answers):
