@@ -13,7 +13,7 @@ import { capital, count, credits } from '../words.js';
 const MOST_SHOWN = 200;
 /** @type {Record<Person['state'], [string, Tone]>} */
 const STATES = {
-  active: ['In the hub', 'success'],
+  active: ['In the hub', 'primary'],
   no_account: ['Not yet logged in', 'secondary'],
   deleted: ['Deleted in the hub', 'warning'],
   erased: ['Erased', 'secondary']
@@ -44,7 +44,7 @@ async function everyone() {
     { title: 'Courses', cell: x => x.courses.flatMap(c => (c.role ? c.course : [])).join(', ') }
   ];
   const box = field('Login, or a part of it', 'search', { value: search });
-  const find = form(box, 'Find', async values => {
+  const find = form(box, 'Find', values => {
     location.search = String(new URLSearchParams({ search: values.search }));
   });
   return [
@@ -145,7 +145,7 @@ async function askToErase(name) {
     warn(warnings),
     field('Type their login to confirm', 'login', { required: true })
   ];
-  /** @type {Submit} */
+  /** @param {FormValues} values */
   const erase = async ({ login }) => {
     if (login !== name) throw new Refusal(`login: it is not ${name}.`);
     await send('POST', `${routeOf(name)}/erase`, undefined, {}, version);
