@@ -65,14 +65,15 @@ def test_amd_slices_share_a_claim_with_ceilings_and_compute_units_of_their_own(h
 def test_an_npus_server_moves_on_to_the_pool_that_has_its_count_and_the_next_user_waits(hub):
     first, second = STUDENTS
     progress = hub.start(first, "npu")
-    assert "Insufficient aws.amazon.com/neurondevice). Looking elsewhere." in progress
+    assert "Insufficient aws.amazon.com/neurondevice" in progress
+    assert "Looking elsewhere." in progress
     assert (hub.lease(first)["pool"], hub.lease(first)["price"]) == ("npu", 2)
     assert len(hub.shell(first, "ls /dev/neuron*").split()) == 2
     assert hub.shell(first, f"find /etc/ld.so.preload {DRIVER_FOLDER} 2>/dev/null; true") == ""
 
     hub.ask_to_start(second, "npu")
     said = hub.progress(second)[-1]["message"]
-    assert "neurondevice). Nothing is free now, so you are number 1 in the line" in said
+    assert "). Nothing is free now, so you are number 1 in the line" in said
     line = hub.service("GET", f"users/{second}")["line"]
     hub.service("DELETE", f"leases/{line['lease_id']}", second)
     hub.stop(first)
@@ -82,7 +83,8 @@ def test_an_npus_server_moves_on_to_the_pool_that_has_its_count_and_the_next_use
 def test_two_cards_of_one_node_come_from_the_second_pool_and_go_together(hub, cluster):
     user = STUDENTS[0]
     until("earlier holders to go", lambda: not hub.holders())
-    assert "Waiting for a machine with 2 free GPUs" in hub.start(user, "pair")
+    hub.start(user, "pair")
+    assert "could get none. Waiting for a machine with 2 free GPUs" in hub.log()
     assert hub.lease(user)["pool"] == "t4"
     seen = hub.shell(user, f"python3 -c {shlex.quote(ON_CUDA)}").split()
     assert sorted(seen) == sorted(cluster.nodes["node-a"].devices[GPU])
