@@ -24,8 +24,8 @@ from fracspawner.service.labs import money, seat_entries, spilling
 from fracspawner.service.labs.live_leases import AT_WORK
 from fracspawner.service.labs.roll import UNCLOSED, Roll
 from fracspawner.service.labs.timetable import Timetable, counts_held_cards, seats_by_pool
-from fracspawner.service.leases import capacity, devices
-from fracspawner.store.tables import Course, Entry, Fund, Lab, Seat
+from fracspawner.service.leases import devices
+from fracspawner.store.tables import Card, Course, Entry, Fund, Lab, Seat
 from fracspawner.store.transaction import Tx
 from fracspawner.units import MICRO, format_credits
 
@@ -73,11 +73,11 @@ class Demand:
         return sum(known) if known else None
 
 
-def closed_cards(tx: Tx, pool_id: str, *, named: bool = False) -> str:
+def closed_cards(cards: Iterable[Card], pool_id: str, *, named: bool = False) -> str:
     """Which of a pool's cards take no slices, and who can change that. Each sentence has a space
     before it."""
     found = Counter[tuple[str, str]]()
-    for card in capacity.cards_of(tx, pool_id):
+    for card in cards:
         if card.state == CardState.DRAINING:
             found["being drained", "cancel the drain"] += 1
         elif card.error:
@@ -118,7 +118,7 @@ def demand_of(tx: Tx, table: Timetable, roll: Roll) -> Demand:
             demand, fit=fit, rooms=rooms, split=lab_pools.split(len(roll.listed), rooms)
         )
     held = (key for key in demand.rooms if demand.short and counts_held_cards(tx, key))
-    closed = "".join(closed_cards(tx, key, named=len(shapes) > 1) for key in held)
+    closed = "".join(closed_cards(table.cards_of(key), key, named=len(shapes) > 1) for key in held)
     per_card = {
         key: cards_a_seat(tx, table.pool(key).new_card, key, shapes[key]) for key in demand.rooms
     }

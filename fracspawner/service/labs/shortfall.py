@@ -11,6 +11,7 @@ from fracspawner.service.labs import booking, money, spilling
 from fracspawner.service.labs.booking import plural
 from fracspawner.service.labs.live_leases import SeatStatus
 from fracspawner.service.labs.roll import Roll
+from fracspawner.service.leases import capacity
 from fracspawner.service.leases.seating import MOST_ATTEMPTS, window_of
 from fracspawner.service.runtime import alerts
 from fracspawner.store.tables import Alert, Lab, Seat
@@ -92,7 +93,8 @@ def seen(tx: Tx, roll: Roll, statuses: Iterable[tuple[Seat, SeatStatus]]) -> lis
     if placeless:
         several = spilling.has_several_pools(tx, roll.lab)
         closed = "".join(
-            booking.closed_cards(tx, key, named=several) for key in sorted(set(placeless))
+            booking.closed_cards(capacity.cards_of(tx, key), key, named=several)
+            for key in sorted(set(placeless))
         )
         problems.append(f"There is no place for {plural(len(placeless), 'seat')}.{closed}")
     if late:

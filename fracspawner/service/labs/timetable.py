@@ -77,6 +77,7 @@ class Timetable:
                 self._by_day[day].append(roll)
         self._shapes: dict[tuple[object, ...], dict[str, Shape] | Refused] = {}
         self.pool = cache(partial(view, tx))
+        self.cards_of = cache(partial(capacity.cards_of, tx))
         self._models = cache(partial(exam_models.by_model, tx))
         self._places = cache(lambda pool, *asked: rules.places_beside(self.pool(pool), *asked))
 
