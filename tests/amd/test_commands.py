@@ -17,8 +17,12 @@ from tests.support import rocm
 
 FRACSPAWNER = (sys.executable, "-m", "fracspawner")
 STATUS = {
-    **{"profile_name": "Big", "now": "2030-01-01T00:00:00Z", "price": 1, "notice_s": 60},
-    **{"grace_s": 3, "compute_percent": 100},
+    "profile_name": "Big",
+    "now": "2030-01-01T00:00:00Z",
+    "price": 1,
+    "notice_s": 60,
+    "grace_s": 3,
+    "compute_percent": 100,
 }
 
 

@@ -41,7 +41,7 @@ def judge(seen: dict[str, Any], ceiling: int, *, computes: bool) -> str:
 
 
 def _uncounted(rig: BaseRig, worker: Worker) -> str:
-    """A framework's code takes VRAM that only the driver sees, and that a hub charges to the slice."""
+    """A framework's code takes VRAM that only the driver sees. A hub charges it to the slice."""
     seen = worker.call("card.memory")
     if (real := rig.own_use(worker)) is None:
         return ""

@@ -51,7 +51,7 @@ def caveats(machine: Mapping[str, Any]) -> Iterator[str]:
     if machine["cards"] > 1:
         yield f"This is one of {machine['cards']} cards. --card chooses another."
     if is_amd(machine):
-        yield "Whether neighbours slow a slice cannot be measured on an AMD card, and stays unknown."
+        yield "Whether neighbours slow a slice is unknown: it cannot be measured on an AMD card."
     elif machine.get("has_amd_driver"):
         yield "This machine has AMD's driver too. --vendor amd tests its cards."
     if machine["simulated"]:
