@@ -16,11 +16,12 @@ from math import inf
 MIB = 1024 * 1024
 MICRO = 1_000_000
 HOUR_S = 3600
+DAY_S = 24 * HOUR_S
 WHOLE_CARD_BP = 10_000
 """Compute shares are whole basis points: hundredths of a percent of a card's time."""
 
 MAX_SIZE_MIB = 64 * 1024 * 1024
-MAX_DURATION_S = 10 * 366 * 86400
+MAX_DURATION_S = 10 * 366 * DAY_S
 MAX_CREDITS = 10**9
 
 _NUMBER = r"[0-9]{1,15}(?:\.[0-9]{0,15})?|\.[0-9]{1,15}"
@@ -33,8 +34,8 @@ _DURATION_S = {
         1: "s sec secs second seconds",
         60: "m min mins minute minutes",
         HOUR_S: "h hr hrs hour hours",
-        86400: "d day days",
-        7 * 86400: "w week weeks",
+        DAY_S: "d day days",
+        7 * DAY_S: "w week weeks",
     }.items()
     for spelling in spellings.split()
 }
@@ -142,7 +143,7 @@ def format_duration(seconds: float) -> str:
     """The two largest units, rounded down: `1 h 30 min`."""
     left = max(0, int(seconds))
     parts: list[tuple[int, str]] = []
-    for unit, size in (("d", 86400), ("h", HOUR_S), ("min", 60), ("s", 1)):
+    for unit, size in (("d", DAY_S), ("h", HOUR_S), ("min", 60), ("s", 1)):
         count, left = divmod(left, size)
         if count or parts:
             parts.append((count, unit))

@@ -25,6 +25,7 @@ from fracspawner.keys import token_digest
 from fracspawner.messages.common import SERVICE_NAME, LeaseState
 from fracspawner.messages.reasons import Reason
 from fracspawner.messages.spawner import STATE_KEY, LeaseGrant, SpawnerState, Started, StartRequest
+from fracspawner.rest import LEASE_VARIABLE
 from fracspawner.rules.log_lines import log_line
 from fracspawner.settings import Settings
 from fracspawner.settings.resources import MAX_GRACE_S
@@ -38,7 +39,6 @@ from fracspawner.spawner.requester import is_a_guests, reuses_anothers_options
 from fracspawner.spawner.server_tokens import forget_access_scopes, withhold_staff_rights
 from fracspawner.units import MIB, format_duration
 
-LEASE_VARIABLE = "FRACSPAWNER_LEASE_ID"
 _EXITED = "It was shut down from inside, or it crashed."
 _CLEAN_UP_FOR_S = MAX_GRACE_S + 300
 _CLEAN_UP_EVERY_S = 5

@@ -48,7 +48,11 @@ declare global {
   type Usage = Item<Got<'usage'>>;
 
   /** The person who is logged in, with what main.js adds. */
-  type Me = Got<'me'> & { staff: boolean; profileName: (id: string) => string };
+  type Me = Got<'me'> & {
+    staff: boolean;
+    courseName: (id: string) => string;
+    profileName: (id: string) => string;
+  };
   /** A course, with what views/course.js adds. */
   type Course = CourseSummary & {
     route: 'courses/{}';

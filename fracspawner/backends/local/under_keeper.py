@@ -24,7 +24,7 @@ from fracspawner.backends.local.processes import Process
 from fracspawner.backends.with_datasets import DatasetsMixin
 from fracspawner.errors import UserError
 from fracspawner.messages.spawner import LeaseGrant, SpawnerState, Started
-from fracspawner.spawner.mixin import LEASE_VARIABLE
+from fracspawner.rest import LEASE_VARIABLE
 from fracspawner.spawner.refusal import StartFailed
 
 AFTER_GRACE_S = 15

@@ -35,6 +35,7 @@ def one_of(*arguments: Argument) -> Argument:
 
 
 COURSE = argument("course", "the course's id")
+LOGIN = argument("login", "their login at the hub")
 YES = flag("--yes", "do it; this cannot be undone")
 
 

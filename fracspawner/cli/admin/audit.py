@@ -6,11 +6,10 @@ from argparse import Namespace
 from typing import Any
 
 from fracspawner.cli.admin.actions import Actions, argument
-from fracspawner.cli.admin.client import Client
+from fracspawner.cli.admin.client import MOST_IN_A_PAGE, Client
 from fracspawner.cli.admin.output import Output, cell, table_lines
 
 actions = Actions("List who changed what, newest first.")
-_MOST_IN_A_PAGE = 1000
 
 
 @actions.add(
@@ -24,7 +23,7 @@ def list_changes(client: Client, args: Namespace) -> Output:
     route = ["audit"] if args.course is None else ["courses", args.course, "audit"]
     changes: list[Any] = []
     while True:
-        limit = min(args.limit - len(changes), _MOST_IN_A_PAGE)
+        limit = min(args.limit - len(changes), MOST_IN_A_PAGE)
         before = changes[-1]["id"] if changes else None
         page = client.get(route, user=args.user, action=args.begins, limit=limit, before=before)
         changes += page

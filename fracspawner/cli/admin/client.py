@@ -22,10 +22,10 @@ from fracspawner.rest import RestClient, ServiceUnavailable, body_of
 
 URL_VARIABLE = "FRACSPAWNER_HUB_URL"
 TOKEN_VARIABLE = "FRACSPAWNER_TOKEN"
+MOST_IN_A_PAGE = 1000
 _SERVICE_PATH = "/services/fracspawner"
 _PAUSES_S = (1, 2, 4)
 _TIMEOUT_S = 120
-_MOST_IN_A_PAGE = 1000
 
 Route = Sequence[object]
 """The parts of a path, such as `("courses", "dl101")`. Each is escaped."""
@@ -51,9 +51,9 @@ class Client:
         """Every page of a list."""
         items: list[Any] = []
         while True:
-            page = self.get(route, **query, limit=_MOST_IN_A_PAGE, offset=len(items))
+            page = self.get(route, **query, limit=MOST_IN_A_PAGE, offset=len(items))
             items += page
-            if len(page) < _MOST_IN_A_PAGE:
+            if len(page) < MOST_IN_A_PAGE:
                 return items
 
     def call(self, method: str, route: Route, body: object = None, **query: object) -> Any:

@@ -6,13 +6,12 @@ import base64
 from argparse import Namespace
 from typing import Any
 
-from fracspawner.cli.admin.actions import COURSE, Actions, argument, flag, given
+from fracspawner.cli.admin.actions import COURSE, LOGIN, Actions, argument, flag, given
 from fracspawner.cli.admin.client import Client, read_file
 from fracspawner.cli.admin.output import Output, cell, count, table
 from fracspawner.errors import Refused
 
 actions = Actions("List, add and drop a course's students and staff.")
-_LOGIN = argument("login", "their login at the hub")
 
 
 @actions.add("list", COURSE, flag("--dropped", "include those who were dropped"))
@@ -27,7 +26,7 @@ def list_members(client: Client, args: Namespace) -> Output:
 @actions.add(
     "add",
     COURSE,
-    _LOGIN,
+    LOGIN,
     argument(
         "--role",
         "by default the role that they have, or else student",
@@ -42,7 +41,7 @@ def add(client: Client, args: Namespace) -> Output:
     return Output(member, f"{member['name']} is in {args.course}, as {member['role']}.")
 
 
-@actions.add("drop", COURSE, _LOGIN)
+@actions.add("drop", COURSE, LOGIN)
 def drop(client: Client, args: Namespace) -> Output:
     """Drop someone from a course. Their history stays."""
     client.call("DELETE", ["courses", args.course, "members", args.login])

@@ -6,12 +6,11 @@ import json
 from argparse import Namespace
 from typing import Any
 
-from fracspawner.cli.admin.actions import YES, Actions, argument
+from fracspawner.cli.admin.actions import LOGIN, YES, Actions, argument
 from fracspawner.cli.admin.client import Client
 from fracspawner.cli.admin.output import Output, table_lines
 
 actions = Actions("Find people, merge two logins, and export or erase a person's data.")
-_LOGIN = argument("login", "their login at the hub")
 _NOT_DONE = "Nothing was changed. To go ahead, add --yes. It cannot be undone."
 
 
@@ -27,14 +26,14 @@ def list_people(client: Client, args: Namespace) -> Output:
     return Output(people, _lines(people) if people else "There is nobody by that name.")
 
 
-@actions.add("export", _LOGIN)
+@actions.add("export", LOGIN)
 def export(client: Client, args: Namespace) -> Output:
     """Print all that is held on a person, as JSON."""
     content = client.send("GET", ["people", args.login, "export"], None, {})
     return Output(json.loads(content), content)
 
 
-@actions.add("merge", _LOGIN, argument("into", "the login that stays"), YES)
+@actions.add("merge", LOGIN, argument("into", "the login that stays"), YES)
 def merge(client: Client, args: Namespace) -> Output:
     """Give a login's courses, history and credits to another. Without --yes, only show that."""
     route = ["people", args.login, "merge"]
@@ -46,7 +45,7 @@ def merge(client: Client, args: Namespace) -> Output:
     return Output(preview, [*lines, *preview["warnings"], _NOT_DONE], failed=True)
 
 
-@actions.add("erase", _LOGIN, YES)
+@actions.add("erase", LOGIN, YES)
 def erase(client: Client, args: Namespace) -> Output:
     """Take a person's name out of every table. Without --yes, only show what that does."""
     erasure = client.call("POST" if args.yes else "GET", ["people", args.login, "erase"])

@@ -14,6 +14,7 @@ from fracspawner.service.api.routing import Call, route
 from fracspawner.service.courses import enrolments, members, renaming, typed_logins
 from fracspawner.service.courses.enrolments import NOT_ENROLLED, Enrolment
 from fracspawner.service.courses.permissions import Access
+from fracspawner.service.courses.spelling import name_key
 from fracspawner.service.reporting import outlook
 from fracspawner.store.tables import Course, Member, PersonRow, Role
 from fracspawner.store.transaction import Tx
@@ -112,11 +113,9 @@ def _spelt_as_known(tx: Tx, course_id: str, sections: list[str], but: str = "") 
     rows = select(Member.sections).where(Member.course_id == course_id, ~Member.dropped)
     lists = tx.db.execute(rows.add_columns(Member.user))
     known = {section for theirs, user in lists if user != but for section in theirs}
-    by_key = {tuple(section.casefold().split()): section for section in sorted(known)}
+    by_key = {name_key(section): section for section in sorted(known)}
     return [
-        each if each in known else by_key.get(tuple(each.casefold().split()), each)
-        for each in sections
-        if each
+        each if each in known else by_key.get(name_key(each), each) for each in sections if each
     ]
 
 

@@ -21,9 +21,10 @@ from fracspawner.messages.reasons import Reason
 from fracspawner.service.runtime.transactions import TransactionRunner
 from fracspawner.store.tables import DoneRequest
 from fracspawner.store.transaction import Tx
+from fracspawner.units import DAY_S
 
 HEADER = "Idempotency-Key"
-_KEPT_S = 24 * 3600
+_KEPT_S = DAY_S
 _ANSWERS_KEPT = 200
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -19,11 +18,11 @@ from fracspawner.service.runtime import alerts, audit
 from fracspawner.service.runtime.versions import version_of
 from fracspawner.store.tables import HELD_CARDS, PLACED, Alert, Card, Lease, Server
 from fracspawner.store.transaction import Tx
+from fracspawner.units import DAY_S
 
-log = logging.getLogger(__name__)
 HELD = Card.state.in_(HELD_CARDS)
 _LOSS = Alert.kind == "card_lost"
-_LOSS_STANDS_S = 24 * 3600
+_LOSS_STANDS_S = DAY_S
 _LOSS_EXPLAINS_S = 60
 """A server that was found gone this shortly before its card is taken to have gone with it."""
 

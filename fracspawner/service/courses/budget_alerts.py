@@ -11,11 +11,11 @@ from fracspawner.service.billing import balances
 from fracspawner.service.runtime import alerts
 from fracspawner.store.tables import Alert, Course, Entry, Fund, Lease
 from fracspawner.store.transaction import Tx
-from fracspawner.units import MICRO, format_credits
+from fracspawner.units import DAY_S, MICRO, format_credits
 
 BUDGET_LOW = "budget_low"
 FUND_LOW = "fund_low"
-_IN_USE_FOR_S = 14 * 24 * 3600
+_IN_USE_FOR_S = 14 * DAY_S
 
 
 @dataclass(frozen=True)

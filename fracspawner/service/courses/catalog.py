@@ -15,6 +15,7 @@ from fracspawner.rules import quota
 from fracspawner.rules.causes import QUOTA_CAUSES
 from fracspawner.service.billing import allowances, balances, ledger
 from fracspawner.service.courses import automatic, course_requests, departments, members
+from fracspawner.service.courses.spelling import name_key
 from fracspawner.service.runtime import audit
 from fracspawner.service.runtime.versions import version_of
 from fracspawner.settings import CourseTerms, dump, explain
@@ -117,8 +118,7 @@ def _spelt(tx: Tx, course: Course, department: str) -> str:
     """As other courses spell the department, if they differ only in capitals and spaces."""
     others = tx.db.scalars(select(Course).where(Course.id != course.id).order_by(Course.id))
     known = [other.terms.department for other in others]
-    words = department.casefold().split()
-    alike = (each for each in known if each.casefold().split() == words)
+    alike = (each for each in known if name_key(each) == name_key(department))
     return department if department in known else next(alike, " ".join(department.split()))
 
 

@@ -13,6 +13,7 @@ from fracspawner.messages.reasons import Reason
 from fracspawner.messages.teams import MAX_NAME_CHARS, TeamList, TeamListChanges, TeamMove
 from fracspawner.roster.headings import key
 from fracspawner.service.courses import class_lists, team_moves, teams
+from fracspawner.service.courses.spelling import name_key
 from fracspawner.service.runtime.versions import version_of
 from fracspawner.settings import Settings
 from fracspawner.store.tables import Course
@@ -74,17 +75,17 @@ def preview(tx: Tx, course_id: str, listed: roster.Roster) -> TeamListChanges:
         skipped=[SkippedRow(**asdict(row)) for row in listed.skipped],
         notices=listed.notices,
     )
-    spelt = {teams.name_key(name): name for name in names.values()}
+    spelt = {name_key(name): name for name in names.values()}
     for student in listed.students:
         if fault := _fault(student, enrolled=student.login in now):
             row = SkippedRow(line=None, who=student.login, reason=fault[0], message=fault[1])
             changes.skipped.append(row)
             continue
         name = " ".join(student.sections[0].split())
-        if teams.name_key(name) not in spelt:
-            spelt[teams.name_key(name)] = name
+        if name_key(name) not in spelt:
+            spelt[name_key(name)] = name
             changes.new_teams.append(name)
-        name, before = spelt[teams.name_key(name)], names.get(now[student.login] or 0)
+        name, before = spelt[name_key(name)], names.get(now[student.login] or 0)
         if name == before:
             changes.unchanged += 1
         else:

@@ -11,6 +11,7 @@ from fracspawner.messages.reasons import Reason
 from fracspawner.messages.teams import MAX_TEAMS, TeamTerms
 from fracspawner.service.billing import balances, ledger
 from fracspawner.service.courses import members, team_moves
+from fracspawner.service.courses.spelling import name_key
 from fracspawner.service.runtime import audit
 from fracspawner.service.runtime.versions import version_of
 from fracspawner.store.tables import Course, Member, Role, Team
@@ -31,11 +32,6 @@ def of_user(tx: Tx, user: str) -> dict[str, Team]:
 
 def of_course(tx: Tx, course: Course) -> list[Team]:
     return tx.all(Team, Team.course_id == course.id, Team.disbanded_at.is_(None), order=Team.id)
-
-
-def name_key(name: str) -> str:
-    """Names that differ only in capitals and spaces are one team's."""
-    return " ".join(name.casefold().split())
 
 
 def named(tx: Tx, course: Course, name: str) -> Team | None:

@@ -21,14 +21,15 @@ from fracspawner.store.tables import Alert
 from fracspawner.store.tables.cards import Announcement
 from fracspawner.store.tables.deliveries import AlertEvent, Delivery
 from fracspawner.store.transaction import Tx
+from fracspawner.units import DAY_S
 
 WAITING = Delivery.due_at.is_not(None)
 CLEAR_FOR_S = 600
 """An alert that comes back within this time is not news, so its clearing is told only after it."""
 _MOST_MESSAGES, _IN_S = 3, 180
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 10, 900
-_GIVE_UP_AFTER_S = 24 * 3600
-_KEPT_S = 30 * 24 * 3600
+_GIVE_UP_AFTER_S = DAY_S
+_KEPT_S = 30 * DAY_S
 _ALERTS_A_WRITE = 50
 _MOST_IN_A_MESSAGE = 500
 

@@ -16,10 +16,9 @@ from fracspawner.service.billing import balances, team_wallets, wallets
 from fracspawner.service.courses import members
 from fracspawner.store.tables import Course, Entry, EntryKind, Lease, Member, Payer, Team
 from fracspawner.store.transaction import Tx
-from fracspawner.units import MICRO
+from fracspawner.units import DAY_S, MICRO
 
-_DAY_S = 86400
-_PACE_S = 7 * _DAY_S
+_PACE_S = 7 * DAY_S
 
 
 def member_views(tx: Tx, course: Course, people: Collection[Member]) -> list[MemberView]:
@@ -52,7 +51,7 @@ def outlook(tx: Tx, course: Course) -> Outlook:
             found.append(Forecast(name=user, remaining=left, daily=pace, runs_out=moment(at)))
     left_micro, ends = balances.course_left(tx, course), None
     if left_micro is not None and left_micro <= all_told * 366:
-        ends = tx.now + (left_micro / all_told * _DAY_S if left_micro else 0)
+        ends = tx.now + (left_micro / all_told * DAY_S if left_micro else 0)
     return Outlook(
         until=moment(period.lapses) if period and course.terms.credits else None,
         opens=moment(opens),
@@ -111,7 +110,7 @@ def _daily(tx: Tx, course: Course, owed: Counter[str]) -> tuple[dict[str, float]
     """Each user's own spending a day, and the course's. A young course has a day at least."""
     since = tx.now - _PACE_S
     began = tx.db.scalar(select(func.min(Lease.ready_at)).where(Lease.course_id == course.id))
-    days = max(_DAY_S, min(_PACE_S, tx.now - (began or tx.now))) / _DAY_S
+    days = max(DAY_S, min(_PACE_S, tx.now - (began or tx.now))) / DAY_S
     part = cast(Entry.end_at - since, Float) / (Entry.end_at - Entry.start_at)
     straddles = (Entry.start_at < since) & (Entry.end_at > since)
     amount = func.sum(Entry.amount * case((straddles, part), else_=1.0))

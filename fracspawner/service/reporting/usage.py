@@ -25,7 +25,7 @@ from fracspawner.service.courses import departments
 from fracspawner.service.reporting import savings
 from fracspawner.store.tables import Course, Entry, EntryKind, Lease
 from fracspawner.store.transaction import Tx
-from fracspawner.units import HOUR_S, MICRO
+from fracspawner.units import DAY_S, HOUR_S, MICRO
 
 Sums = defaultdict[str, defaultdict[str, float]]
 """By name, and then by measure."""
@@ -82,7 +82,7 @@ def report(tx: Tx, query: UsageQuery, course_ids: list[str] | None) -> list[Usag
         return [_view(name, sums[name]) for name in steps.names]
     # A seat may be charged ahead of its time, which "by default, today" must not cut off.
     start = day_start(query.start, zone) if query.start else 0
-    end = day_end(query.end, zone) if query.end else tx.now + 2 * 86400
+    end = day_end(query.end, zone) if query.end else tx.now + 2 * DAY_S
     if query.by == "department":
         sums = _by_department(tx, sources, unrecorded, courses, start, end)
     else:

@@ -51,6 +51,8 @@ async function render() {
     ...user,
     staff:
       user.admin || [...user.courses, ...user.archived_courses].some(x => x.role !== 'student'),
+    courseName: id =>
+      [...user.courses, ...user.archived_courses].find(course => course.id === id)?.name ?? id,
     profileName: id => user.profiles.find(profile => profile.id === id)?.name ?? id
   };
   fill(byId('frac-nav'), navigation(me, first));

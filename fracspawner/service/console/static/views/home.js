@@ -40,29 +40,27 @@ async function account(me) {
     get(`${own}/labs`),
     get(`${own}/teams`)
   ]);
-  /** @param {string} id */
-  const nameOf = id => [...me.courses, ...me.archived_courses].find(x => x.id === id)?.name ?? id;
   const balances = Object.entries(user.balances).map(async ([id, balance]) => {
     const statement = await get(`${own}/statements/${escaped(id)}`);
-    const lines = statementTable(`Statement for ${nameOf(id)}`, statement);
-    return section(`Credits in ${nameOf(id)}`, [balanceFigures(balance), lines]);
+    const lines = statementTable(`Statement for ${me.courseName(id)}`, statement);
+    return section(`Credits in ${me.courseName(id)}`, [balanceFigures(balance), lines]);
   });
   /** @type {Columns<Item<typeof labs>>} */
   const columns = [
     { title: 'When', cell: lab => [span(lab.start, lab.end), ' ', isOn(lab) && onNow()] },
     { title: 'Lab', cell: lab => lab.title },
-    { title: 'Course', cell: lab => nameOf(lab.course) },
+    { title: 'Course', cell: lab => me.courseName(lab.course) },
     { title: 'Profile', cell: lab => me.profileName(lab.profile) }
   ];
   return [
     user.line && place(user.line),
     labs.length > 0 && section('Your labs', table('Your labs', columns, labs, { step: 5 })),
     await Promise.all(balances),
-    teams.map(team => teamSection(team, nameOf(team.course))),
+    teams.map(team => teamSection(team, me.courseName(team.course))),
     !balances.length && !me.admin && empty('You are in no course yet. Ask your instructor.'),
     section(
       'Your servers',
-      h('div.frac-fits', leaseTable('Your servers', user.leases, { me, courseName: nameOf }))
+      h('div.frac-fits', leaseTable('Your servers', user.leases, { me, courseName: me.courseName }))
     )
   ];
 }

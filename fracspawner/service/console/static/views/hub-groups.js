@@ -26,7 +26,7 @@ export const groupsOf = values =>
  * Nothing, if the hub has all of the course's groups.
  * @param {{missing_groups: string[]}} course
  */
-export function missingGroupsText({ missing_groups: missing }) {
+function missingGroupsText({ missing_groups: missing }) {
   const names = missing.map(name => `“${name}”`).join(' or ');
   const them = missing.length > 1 ? 'them' : 'it';
   return names && `The hub has no group ${names}, so nobody joins through ${them}.`;

@@ -10,11 +10,9 @@ import { labTable } from './labs.js';
 /** @param {Me} me */
 export default async function hubLabs(me) {
   if (!me.admin) throw new Refusal("Only an admin may see all courses' labs.", 403);
-  /** @param {string} id */
-  const nameOf = id => [...me.courses, ...me.archived_courses].find(x => x.id === id)?.name ?? id;
   /** @type {(title: string, labs: Lab[], ...actions: Child[]) => Child} */
   const list = (title, labs, ...actions) =>
-    section(title, labTable(title, me, labs, nameOf), actions);
+    section(title, labTable(title, me, labs, me.courseName), actions);
   return [
     heading('Labs'),
     await live(async () => {
