@@ -74,7 +74,8 @@ def _slice(status: dict[str, Any]) -> str:
     device = status.get("device") or {}
     several = device.get("count", 1) > 1 and status["card"] is not None
     parts = [f"{format_size(status['vram_mib'])} of VRAM" + (" on each card" if several else "")]
-    if status["compute_percent"] and not several:
+    promised = status["paced"] or status["compute_percent"] == 100
+    if status["compute_percent"] and promised and not several:
         whole = "compute units" if device.get("vendor") == "amd" else "time"
         parts.append(f"{status['compute_percent']:g}% of the card's {whole}")
     if status.get("on_demand"):

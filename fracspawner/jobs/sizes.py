@@ -143,6 +143,6 @@ def _why_not(profile: str, offered: dict[str, Any], status: dict[str, Any]) -> s
         return f"This server's slice is not on demand, so its size is fixed. {advice}"
     if not wanted.get("on_demand"):
         return f"{wanted['name']} is not a GPU on demand. {advice}"
-    if wanted.get("pool") != on_demand["pool"]:
+    if on_demand["pool"] not in (wanted.get("pools") or [wanted.get("pool")]):
         return f"{wanted['name']} is in another pool of cards. {advice}"
     return None

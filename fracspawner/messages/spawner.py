@@ -240,6 +240,8 @@ class ProfileOffer(Message):
     """Its `price` applies only while code uses the GPU."""
     pool: str | None = None
     """The one that a start would get now or, if none has room, the first."""
+    pools: list[str] = Field(default_factory=list)
+    """All that it may use, in order of preference."""
     model: str | None = None
     simulated: bool = False
     burst: bool = False

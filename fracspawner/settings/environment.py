@@ -16,6 +16,7 @@ _RESERVED = {
     "belongs to the hub or to Jupyter": r"JUPYTER.*|JPY_.*|(CPU|MEM)_(LIMIT|GUARANTEE)",
     "could take a program out of its slice": (
         r"LD_.*|GLIBC_.*|NVIDIA_.*|ASAN_.*|CUDA_(VISIBLE_DEVICES|MPS_.*|INJECTION.*)"
+        r"|(ROCR|HIP|AMD)_VISIBLE_DEVICES|HSA_(CU_MASK.*|TOOLS_LIB)|ROC_GLOBAL_CU_MASK"
     ),
     "could send the server's hub token elsewhere": (
         r".*_PROXY|SSL.*|.*_CA_BUNDLE|HOSTALIASES|LOCALDOMAIN|RES_OPTIONS"

@@ -8,6 +8,9 @@ from fracspawner.settings.hub import Settings
 from fracspawner.settings.kubernetes import NVIDIA_RESOURCES
 from fracspawner.settings.resources import Pool
 
+_OTHER_MAKERS = ("amd.com/", "aws.amazon.com/neuron", "habana.ai/", "huawei.com/", "google.com/tpu")
+"""Resources that are known not to be NVIDIA's cards. Those go by many names besides their own."""
+
 
 def claim_template(settings: Settings, pool: Pool) -> str | None:
     """What the pool's holders make their claims from, if they take their cards by DRA."""
@@ -36,6 +39,13 @@ def pool_problems(settings: Settings, key: str) -> Iterator[str]:
     pool = settings.pools[key]
     found = _of_places(pool) if pool.direct else _of_holders(settings, pool)
     yield from (f"pools.{key}.{problem}" for problem in found)
+    for name, profile in settings.profiles.items():
+        sized = profile.dedicated or profile.vram is not None
+        if sized and not pool.measured and key in settings.pools_of(profile):
+            yield (
+                f"profiles.{name}.{'dedicated' if profile.dedicated else 'vram'}: expected no such "
+                f"key, since the pool {key} has places and no vram, and gives out whole devices"
+            )
 
 
 def _of_holders(settings: Settings, pool: Pool) -> Iterator[str]:
@@ -74,6 +84,11 @@ def _of_places(pool: Pool) -> Iterator[str]:
         yield (
             "vram: this key is required on Kubernetes, such as 15GiB. For a device with no "
             "ceiling, name it in kubernetes.resource instead"
+        )
+    elif pool.vram_mib is not None and given.resource.startswith(_OTHER_MAKERS):
+        yield (
+            "vram: expected no such key, since in a pool with places only NVIDIA's cards can have "
+            f"a ceiling, and {given.resource} is given out whole"
         )
     if pool.vram_mib is not None and given.count != 1:
         yield (

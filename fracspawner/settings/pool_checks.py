@@ -84,16 +84,26 @@ def _check_on_amd(key: str, profile: Profile, pool_id: str) -> None:
             )
 
 
+def _maker(pool: Pool) -> str:
+    """`vendor` is nvidia by default, so other devices go by their resource's domain."""
+    if pool.measured:
+        return pool.vendor
+    return pool.kubernetes.resource.partition("/")[0].removesuffix(".com")
+
+
 def check_together(
     key: str, profile: Profile, pools: Mapping[str, Pool], leasable_mib: Callable[[Pool, int], int]
 ) -> None:
     """A profile has one image and one price, so its pools must give the same thing."""
-    if len({pool.vendor for pool in pools.values()}) > 1:
-        got = ", ".join(f"{name} ({pool.vendor})" for name, pool in pools.items())
+    if len(set(map(_maker, pools.values()))) > 1:
+        got = ", ".join(f"{name} ({_maker(pool)})" for name, pool in pools.items())
         raise ValueError(
             f"profiles.{key}.pool: got {got}; expected pools of one vendor, since code that is "
             "built for one does not run on the other. Make a profile for each"
         )
+    if len({pool.kubernetes.count for pool in pools.values()}) > 1:
+        got = ", ".join(f"{name} ({pool.kubernetes.count})" for name, pool in pools.items())
+        raise ValueError(f"profiles.{key}.pool: got {got}; expected pools of one kubernetes.count")
     if len(pools) == 1 or not isinstance(profile.vram, Fraction):
         return
     cards_mib = {

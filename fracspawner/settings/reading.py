@@ -16,6 +16,8 @@ from fracspawner.errors import UserError
 from fracspawner.settings.hub import Settings
 from fracspawner.units import shown
 
+_OWN_LABEL = re.compile(r"\[key\]$|(function-\w+|list)\[")
+"""What pydantic puts in a path for a mapping's key, or for one member of a union."""
 _MOST_PROBLEMS = 20
 _MOST_BYTES = 16 * 1024 * 1024
 _MOST_VALUES = 1_000_000
@@ -169,7 +171,7 @@ def explain(error: ValidationError, model: type[BaseModel]) -> list[str]:
     """One sentence for each mistake in what was given for `model`."""
     problems = []
     for item in error.errors(include_url=False)[:_MOST_PROBLEMS]:
-        path = [str(part)[:60] for part in item["loc"] if part != "[key]"]
+        path = [str(part)[:60] for part in item["loc"] if not _OWN_LABEL.match(str(part))]
         message = item["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
         if item["type"] == "extra_forbidden":
             message = _unknown_key(path[-1], list(_sections_at(model, item["loc"][:-1])))

@@ -92,6 +92,7 @@ def test_a_tiny_share_takes_a_whole_group_of_the_card(tmp_path):
         world.start("student1", "most")
         tiny = [world.start(user, "tiny") for user in ("student2", "student3")]
         assert [world.units(each) for each in tiny] == ["12-13", "14-15"]
+        assert world.status(tiny[0]).compute_percent == 12.5
         world.refusal("student4", "tiny")
         world.refusal("student4", "tiny", wait=True)
         world.release(tiny[0])

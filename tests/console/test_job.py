@@ -154,7 +154,7 @@ def run_a_lab(page, hub):
     answer(page, "Extend", {"More minutes": "10"})
     expect(figure(page, "Ends in")).to_have_text(re.compile(r"1 h 3\d min"))
     press(page, "Window: student2")
-    answer(page, "Save", {"Minutes": "150"})
+    answer(page, "Save", {"Extra minutes": "50"})
     said(page, "student2 has a window")
     press(page, "End now")
     answer(page, "End the lab", {"Let students with a window of their own go on": False})

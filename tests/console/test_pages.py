@@ -64,7 +64,7 @@ def test_an_admin_makes_a_fund_and_a_course_and_tends_a_card(browser, hub):
         press(page, "New course")
         page.get_by_label("Fund", exact=True).last.select_option("grants")
         answer(page, "Create", {"Key": "vision", "Instructors": "instructor2"})
-        expect(figure(page, "Budget left")).to_have_text("250.00")
+        expect(figure(page, "Left in the fund grants")).to_have_text("250.00")
         assert ok(hub.service("GET", "courses/vision", "instructor2"))["role"] == "instructor"
 
         page.visit("cards")

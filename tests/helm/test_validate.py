@@ -99,6 +99,14 @@ def test_a_missing_file_and_no_file(capsys, tmp_path):
         (ours(f"{AMD_POOL % 'cdi'}, kubernetes: {{card_access: dra}}"), "got cdi; expected dra"),
         (ours(f"{AMD_POOL % 'dra'}, kubernetes: {{card_access: dra}}"), "as the pool t4 has"),
         (ours("pools: {part: {vendor: amd, places: 8}}"), "expected AMD's, such as amd.com/gpu"),
+        (
+            ours("pools: {a: {places: 8, vram: 9GiB, kubernetes: {resource: amd.com/gpu}}}"),
+            "given out whole",
+        ),
+        (
+            ours(f"{NPU_POOL}, profiles: {{p: {{pool: u, dedicated: true}}}}"),
+            "p.dedicated: expected no",
+        ),
         (ours("pools: {npu: {places: 8}}"), "name it in kubernetes.resource"),
         (ours("pools: {t4: {kubernetes: {count: 2}}}"), "since a holder takes one card"),
         (ours("pools: {t4: {places: 2, kubernetes: {count: 2}}}"), "ceiling covers one card"),

@@ -38,7 +38,7 @@ def test_a_missed_turn_is_told_in_a_hidden_tab_and_the_next_is_taken_unasked(bro
         banner, dialog = page.locator(".fs-Banner"), page.locator(".jp-Dialog")
         panel, notified = open_panel(page), watch_notifications(page)
         button(panel, "Get a slice…").click()
-        expect(dialog).to_contain_text("up to 93.3% of the card, 43.3% guaranteed")
+        expect(dialog).to_contain_text("up to 96.6% of the card, 46.5% guaranteed")
         button(dialog, "Continue").click()
         expect(panel).to_contain_text("You are number 1 for Most of a card")
 

@@ -1,5 +1,7 @@
 """A lab on a profile with several pools: its booking, its warm-up, exams, and several cards."""
 
+from contextlib import closing
+
 import pytest
 
 from fracspawner.backends.base import CardStatus
@@ -9,6 +11,7 @@ from fracspawner.service.labs import rounds, schedule
 from fracspawner.service.leases import placing
 from tests.faults.checker import Checker
 from tests.labs.classroom import Classroom, dl101, refusal_of, today
+from tests.support.pools import plug_in
 from tests.support.world import STUDENTS
 
 MODELS = {"t4": "Tesla T4", "zone-b": "Tesla T4", "l4": "NVIDIA L4"}
@@ -195,6 +198,24 @@ def test_an_exam_is_booked_on_the_first_model_that_seats_everybody(make_cluster)
 def test_an_exam_that_needs_two_models_is_refused(make_cluster):
     message = refusal_of(make_cluster(t4=1, l4=1).schedule, exam=True).message
     assert "the pool t4 has room for 4. An exam uses one model only" in message
+
+
+def test_an_exam_is_not_split_over_two_sizes_of_one_name(make_cluster):
+    sizes = {"t4": "16896MiB", "zone-b": "20992MiB"}
+    pools = {key: {"model": "A100", "vram": size, "max_cards": 1} for key, size in sizes.items()}
+    assert "one model only" in refusal_of(make_cluster(pools=pools).schedule, exam=True).message
+
+
+def test_a_card_goes_to_the_closest_model_and_a_mixed_pool_holds_no_exam(tmp_path):
+    profiles = {"small": {"pool": "t4", "vram": "2GiB"}}
+    pools = {"t4": {"model": "4"}, "l4": {"model": "L4"}}
+    with closing(Classroom(tmp_path, {"pools": pools, "profiles": profiles})) as room:
+        plug_in(room, t4=1, l4=1)
+        assert {x.model: x.pool for x in room.cards()} == {"Tesla T4": "t4", "NVIDIA L4": "l4"}
+        room.restart({"pools": {"t4": {}}})
+        plug_in(room, t4=2, l4=1)
+        assert "NVIDIA L4 and Tesla T4" in refusal_of(room.schedule, exam=True).message
+        room.schedule()
 
 
 def test_an_exam_spreads_over_pools_of_one_model_and_moves_whole(make_cluster):

@@ -13,6 +13,9 @@ POOLS = {
     "unsized": {},
     "mig": {"places": 7, "vram": "10GiB"},
     "mi210": {"vendor": "amd", "vram": "64GiB"},
+    "gaudi": {"places": 2, "kubernetes": {"resource": "habana.ai/gaudi"}},
+    "tpu": {"places": 2, "kubernetes": {"resource": "google.com/tpu"}},
+    "tpu4": {"places": 2, "kubernetes": {"resource": "google.com/tpu", "count": 4}},
 }
 
 
@@ -45,6 +48,9 @@ def test_what_is_accepted_keeps_its_order_and_can_be_read_back(profile):
         ({"pool": ["t4", "t4"], "vram": "2GiB"}, "each pool once"),
         ({"pool": [], "vram": "2GiB"}, "at least one pool"),
         ({"pool": ["t4", "mi210"], "vram": "2GiB"}, "one vendor"),
+        ({"pool": ["gaudi", "tpu"], "price": 1}, r"gaudi \(habana.ai\).*one vendor"),
+        ({"pool": ["tpu", "tpu4"], "price": 1}, "one kubernetes.count"),
+        ({"pool": "t4, l4", "vram": "2GiB"}, r"profiles\.p\.pool: got 't4, l4'"),
         ({"pool": ["t4", "mig"], "vram": "2GiB", "on_demand": True}, "p.on_demand.*places"),
         ({"pool": "t4", "vram": "2GiB", "cards": 2}, "must be dedicated"),
         ({"pool": "t4", "dedicated": True, "cards": 5}, "at most 4, which is max_cards"),

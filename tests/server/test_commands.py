@@ -197,6 +197,7 @@ def test_status_gives_credits_slice_line_and_what_is_coming(shell, service):
         return {"at": at, "reason": "credits", "message": message, "warn": False, **more}
 
     service.status |= {"remaining": 1.25, "charged": 0.03, "compute_percent": 25, "line": LINE}
+    service.status["paced"] = True
     service.status["stop"] = coming(90, "It is idle.\x1b[2J", can_keep_running=True)
     service.status["on_demand"] = ON_DEMAND | {"state": "waiting", "position": 3, "estimate_s": 240}
     assert shell.output("status").splitlines() == [

@@ -37,6 +37,12 @@ def wire(c: Config, settings: Settings) -> tuple[Settings, dict[str, str]]:
 
 def with_run_dir(settings: Settings) -> Settings:
     """Check that slices can be made on this machine, and make the folder for them."""
+    for key, pool in settings.pools.items():
+        if not pool.measured:
+            raise UserError(
+                f"pools.{key}.places: expected no such key, since only Kubernetes gives out "
+                "devices by their resource"
+            )
     for vendor in {"nvidia", *(pool.vendor for pool in settings.pools.values())}:
         built_library(vendor)
     built_keeper()

@@ -118,6 +118,7 @@ class _OfferBuilder:
             has_slice=profile.has_slice,
             on_demand=profile.on_demand,
             pool=settings.pool_of(profile) if profile.has_slice else None,
+            pools=settings.pools_of(profile) if profile.has_slice else [],
             burst=profile.burst,
             dedicated=profile.dedicated,
         )

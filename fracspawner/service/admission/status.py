@@ -12,7 +12,15 @@ from fracspawner.rules.causes import Cause
 from fracspawner.service.admission import on_demand_status, unattended
 from fracspawner.service.billing import balances, team_wallets
 from fracspawner.service.labs import attendance
-from fracspawner.service.leases import attachments, capacity, deadlines, devices, lifecycle, line
+from fracspawner.service.leases import (
+    attachments,
+    capacity,
+    compute_units,
+    deadlines,
+    devices,
+    lifecycle,
+    line,
+)
 from fracspawner.service.leases.activity import Activity, LeaseActivity
 from fracspawner.service.leases.choice import free_profile
 from fracspawner.store.tables import Card, Lease, Server, Team
@@ -67,7 +75,7 @@ def status_of(tx: Tx, lease: Lease, activity: Activity, page_url: str) -> Status
         team=tx.need(Team, lease.team_id).name if lease.team_id else None,
         course_name=course.name if course else None,
         vram_mib=lease.vram_mib,
-        compute_percent=lease.compute_bp / 100 if lease.vram_mib else None,
+        compute_percent=compute_units.share_percent(tx, lease) if lease.vram_mib else None,
         paced=tx.settings.sharing.pacing and lease.vram_mib > 0 and not lease.dedicated,
         burst=lease.burst,
         priority=lease.priority,

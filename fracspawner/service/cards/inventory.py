@@ -39,10 +39,11 @@ def _other_cards(tx: Tx, lease: Lease, card: Card) -> list[Card]:
 
 
 def note_machines_cards(tx: Tx, readings: Sequence[CardReading]) -> None:
-    """On one machine: give each card that is there to the first pool of its vendor that names
-    its model."""
+    """On one machine: give each card that is there to the pool of its vendor that names most of its
+    model, so that an L40S goes to `L40S` before `L4`."""
     wanted: dict[str, tuple[str, CardReading]] = {}
-    for pool_id, pool in sorted(tx.settings.pools.items(), key=lambda item: not item[1].model):
+    pools = sorted(tx.settings.pools.items(), key=lambda item: -len(item[1].model or ""))
+    for pool_id, pool in pools:
         model = (pool.model or "").casefold()
         theirs = [r for r in readings if r.uuid not in wanted and r.vendor == pool.vendor]
         matching = [reading for reading in theirs if model in reading.model.casefold()]

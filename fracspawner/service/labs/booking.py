@@ -20,7 +20,7 @@ from fracspawner.rules.labs import Fit, format_time
 from fracspawner.rules.placement import UNLIMITED, CardCapacity
 from fracspawner.rules.prices import Shape
 from fracspawner.service.billing import wallets
-from fracspawner.service.labs import money, seat_entries, spilling
+from fracspawner.service.labs import exam_models, money, seat_entries, spilling
 from fracspawner.service.labs.live_leases import AT_WORK
 from fracspawner.service.labs.roll import UNCLOSED, Roll
 from fracspawner.service.labs.timetable import Timetable, counts_held_cards, seats_by_pool
@@ -122,7 +122,9 @@ def demand_of(tx: Tx, table: Timetable, roll: Roll) -> Demand:
     per_card = {
         key: cards_a_seat(tx, table.pool(key).new_card, key, shapes[key]) for key in demand.rooms
     }
-    return replace(demand, closed_cards=closed, cards_a_seat=per_card)
+    mixed = (exam_models.why_mixed(key, table.cards_of(key)) for key in demand.split)
+    refusal = next(filter(None, mixed), None) if roll.lab.exam else None
+    return replace(demand, closed_cards=closed, cards_a_seat=per_card, refusal=refusal)
 
 
 def _in_several_pools(tx: Tx, table: Timetable, demand: Demand, shapes: dict[str, Shape]) -> Demand:
@@ -236,6 +238,8 @@ def refusal(tx: Tx, demands: Sequence[Demand], before: Sequence[Demand] = ()) ->
     was = {demand.roll.lab.id: demand for demand in before}
     for demand in demands:
         earlier = was.get(demand.roll.lab.id)
+        if demand.refusal and not (earlier and earlier.refusal):
+            return Refused(Reason.NO_ROOM, demand.refusal, 409)
         if demand.short > (earlier.short if earlier else 0):
             return Refused(Reason.NO_ROOM, lack_of_places(demand), 409)
     rolls, cost = [demand.roll for demand in demands], sum(demand.cost for demand in demands)

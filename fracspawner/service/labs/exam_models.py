@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from fracspawner.service.labs.roll import Roll
 from fracspawner.service.leases import capacity
-from fracspawner.store.tables import Lease, Seat
+from fracspawner.store.tables import Card, Lease, Seat
 from fracspawner.store.transaction import Tx
 
 
@@ -31,8 +31,21 @@ def _same_model(tx: Tx, *pool_ids: str) -> bool:
     cards = [capacity.typical_card(tx, pool_id) for pool_id in pool_ids]
     names = [card.model if card else None for card in cards]
     if not all(names):
+        if len({pool.vram_mib for pool in pools} - {None}) > 1:
+            return False  # As with an A100 of 40 GiB and one of 80.
         names = [pool.model or name for pool, name in zip(pools, names, strict=True)]
     return len(given) == 1 and all(names) and len({str(name).casefold() for name in names}) == 1
+
+
+def why_mixed(pool_id: str, cards: Iterable[Card]) -> str | None:
+    """A refusal, if the pool's own cards are of several models."""
+    models = sorted({card.model for card in cards if card.model})
+    if len(models) < 2:
+        return None
+    return (
+        f"An exam uses one model of card, and the pool {pool_id} has {' and '.join(models)}. "
+        "An admin can give each model a pool of its own."
+    )
 
 
 def pool_sat_in(tx: Tx, roll: Roll) -> str | None:

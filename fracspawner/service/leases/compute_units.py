@@ -21,6 +21,12 @@ _TAKEN = select(Lease.compute_units).where(
 _CARDS = select(Card.id, Card.compute_units, Card.compute_unit_step).where(
     Card.state.in_(HELD_CARDS), Card.pool == bindparam("pool"), Card.compute_units > 0
 )
+_LAST_CARD = (
+    select(Card)
+    .where(Card.pool == bindparam("pool"), Card.compute_units > 0)
+    .order_by(Card.requested_at.desc())
+    .limit(1)
+)
 _SMALL_SHARES = select(Lease.id, Lease.card_id, Lease.compute_bp).where(
     Lease.state.in_(PLACED), Lease.pool == bindparam("pool"), Lease.compute_bp < bindparam("least")
 )
@@ -43,6 +49,14 @@ def give(tx: Tx, lease: Lease) -> None:
         )
 
 
+def share_percent(tx: Tx, lease: Lease) -> float:
+    """Once a lease has its units, their part of the card, which whole groups can make less."""
+    card = tx.need(Card, lease.card_id) if lease.card_id and lease.compute_units else None
+    if card is None or not card.compute_units:
+        return lease.compute_bp / 100
+    return round(100 * len(compute_units.parse(lease.compute_units or "")) / card.compute_units, 1)
+
+
 def count_whole_groups(tx: Tx, pool_id: str, free: PoolCapacity, without: Collection[str]) -> None:
     """Have each share count as at least one group of units, in what the pool's cards have free."""
     if tx.settings.pools[pool_id].vendor != "amd":
@@ -52,6 +66,8 @@ def count_whole_groups(tx: Tx, pool_id: str, free: PoolCapacity, without: Collec
         for card_id, units, step in tx.db.execute(_CARDS, {"pool": pool_id})
     }
     coarsest_bp = max(least_by_card.values(), default=0)
+    if not least_by_card and (last := tx.run_first(_LAST_CARD, pool=pool_id)):
+        coarsest_bp = compute_units.least_share_bp(last.compute_units, last.compute_unit_step or 1)
     for room in (free.new_card, *free.cards):
         room.least_compute_bp = least_by_card.get(room.card_id, coarsest_bp)
     small = tx.db.execute(_SMALL_SHARES, {"pool": pool_id, "least": coarsest_bp})
