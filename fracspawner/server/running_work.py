@@ -46,7 +46,8 @@ async def find(
         uses_cpu = _cpu_s(process) - _cpu_s(earlier) > _BUSY_CPU_S
         if process.pid in roots:
             # A kernel's thread, a shell's own loop, or what `exec` put in the shell's place.
-            at_work = uses_cpu or process.pid in gpu_pids
+            # An idle kernel often holds VRAM, which is no sign of work.
+            at_work = uses_cpu or (consumer.kind == "terminal" and process.pid in gpu_pids)
         elif os.getpid() not in line_pids:
             # The workers of a detached program are part of it.
             at_work = process.parent not in pids or process.parent in server_and_ancestors
