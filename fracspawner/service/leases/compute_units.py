@@ -67,7 +67,9 @@ def count_whole_groups(tx: Tx, pool_id: str, free: PoolCapacity, without: Collec
     }
     coarsest_bp = max(least_by_card.values(), default=0)
     if not least_by_card and (last := tx.run_first(_LAST_CARD, pool=pool_id)):
-        coarsest_bp = compute_units.least_share_bp(last.compute_units, last.compute_unit_step or 1)
+        coarsest_bp = compute_units.least_share_bp(
+            last.compute_units or 1, last.compute_unit_step or 1
+        )
     for room in (free.new_card, *free.cards):
         room.least_compute_bp = least_by_card.get(room.card_id, coarsest_bp)
     small = tx.db.execute(_SMALL_SHARES, {"pool": pool_id, "least": coarsest_bp})
