@@ -26,6 +26,7 @@ REWORDED = {
 """Sentences for people that have been changed on purpose."""
 SOMETIMES_WRONG = {
     "You stopped your server.": "Your server stopped. The request came through the hub.",
+    "was stopped because the lab ended. It was moved": "stopped. It was moved",
     "You asked for it to stop": "It was set to stop",
     "budget runs out then. Only an admin can raise": "fund runs out then. Only an admin can add to",
     "free now.": "free now. 1 of 2 cards is cordoned, which only an admin can undo.",
