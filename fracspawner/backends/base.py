@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from fracspawner.messages.agent import CardReading
-from fracspawner.settings.resources import Vendor
+from fracspawner.vendor import Vendor
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from fracspawner.messages.common import Count, Message, Meter, Seconds
-from fracspawner.settings.resources import Vendor
+from fracspawner.vendor import Vendor
 
 MAX_PROCESSES = 64
 """The most that are reported for one lease."""

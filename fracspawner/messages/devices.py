@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fracspawner.messages.common import Message
-from fracspawner.settings.resources import Vendor
+from fracspawner.vendor import Vendor
 
 
 class Device(Message):

@@ -31,9 +31,9 @@ from fracspawner.messages.common import (
 )
 from fracspawner.messages.devices import Device
 from fracspawner.settings import Materials
-from fracspawner.settings.resources import Vendor
 from fracspawner.settings.values import Cores, Id, Percent, Section, Size
 from fracspawner.units import seconds_credits_last
+from fracspawner.vendor import Vendor
 
 STATE_KEY = "fracspawner"
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
@@ -23,8 +23,8 @@ from fracspawner.settings.values import (
     Vram,
     matching,
 )
+from fracspawner.vendor import Vendor
 
-Vendor = Literal["nvidia", "amd"]
 MAX_GRACE_S = 900
 _SLICE_VARIABLES = ("FRACSPAWNER_", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
 
