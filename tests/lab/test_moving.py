@@ -181,3 +181,6 @@ def test_a_move_asks_about_a_terminals_job_and_says_only_what_came_of_it(browser
         expect(dialog).to_contain_text("It could not be started again as Half a card")
         button(dialog, "Start again").click()
         page.wait_for_url(f"{hub.url}hub/spawn/student11")
+    # The slice that was held for the move is in the way of later tests.
+    ok(hub.service("DELETE", f"leases/{hub.lease('student11')['id']}"))
+    assert [card["slices"] for card in hub.cards()] == [0]

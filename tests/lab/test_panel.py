@@ -51,8 +51,12 @@ def test_the_status_bar_has_the_numbers_and_opens_the_panel_by_keyboard(page, hu
     expect(fact(panel, "Promised")).to_have_text("25% of the card")
     statement = panel.get_by_role("link", name="Your statement").evaluate("link => link.href")
     assert statement == f"{hub.url}services/fracspawner/"
-    page.keyboard.press("Tab")
-    expect(button(panel, "Give the GPU back")).to_be_focused()
+
+    def tab_reaches_the_first_button():  # Lab moves the focus too, while it is still starting.
+        panel.press("Tab")
+        return button(panel, "Give the GPU back").evaluate("e => e === document.activeElement")
+
+    wait_for(tab_reaches_the_first_button)
     page.click(".fs-Status-meter")
     expect(button(panel, "Check my GPU")).to_be_in_viewport()
 
@@ -205,13 +209,18 @@ def test_with_the_service_away_it_says_so_once_and_marks_old_figures(page, hub):
     panel = open_panel(page)
     logged = []
     page.on("console", lambda m: m.type in ("warning", "error") and logged.append(m.text))
-    hub.service_process().kill()
-    expect(page.locator(".fs-Status-old")).to_have_text("Old figures")
-    expect(panel).to_contain_text(re.compile(r"These figures are \d+ s old"))
-    expect(page.locator(".fs-Status-credits")).to_contain_text("credits")
-    expect(button(panel, "Give the GPU back")).to_be_disabled()
-    expect(toast(page, "service is not answering")).to_have_count(1)
-    assert_accessible(page)
+    # If it were killed now, the hub might start it again before a heartbeat had missed it.
+    service = hub.service_process()
+    service.suspend()
+    try:
+        expect(page.locator(".fs-Status-old")).to_have_text("Old figures")
+        expect(panel).to_contain_text(re.compile(r"These figures are \d+ s old"))
+        expect(page.locator(".fs-Status-credits")).to_contain_text("credits")
+        expect(button(panel, "Give the GPU back")).to_be_disabled()
+        expect(toast(page, "service is not answering")).to_have_count(1)
+        assert_accessible(page)
+    finally:
+        service.kill()
 
     wait_for(hub.service_process, "the hub to start the service again")
     expect(page.locator(".fs-Status-old")).to_have_count(0)
