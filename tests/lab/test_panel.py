@@ -41,9 +41,19 @@ def test_the_status_bar_has_the_numbers_and_opens_the_panel_by_keyboard(page, hu
     expect(page.locator(".fs-Status-vram")).to_contain_text("0 MiB of 2 GiB")
     expect(page.locator(".fs-Status")).to_contain_text("simulated")
 
-    page.locator(".fs-Status").press("Enter")
     panel = page.locator(".fs-Panel")
-    expect(panel).to_be_focused()
+
+    def keys_reach_the_first_button():
+        page.locator(".fs-Status").press("Enter")
+        try:
+            expect(panel).to_be_focused(timeout=5000)
+            page.keyboard.press("Tab")
+            expect(button(panel, "Give the GPU back")).to_be_focused(timeout=5000)
+        except AssertionError:
+            return False  # Lab's launcher takes the focus when it opens, which may be late.
+        return True
+
+    wait_for(keys_reach_the_first_button, "Enter to focus the panel, and Tab its first button")
     expect(panel.locator("h2")).to_have_text("Small <b>slice</b>")
     expect(fact(panel, "Price")).to_have_text("0.20 credits an hour")
     expect(fact(panel, "Runs out")).to_contain_text("in 5 h")
@@ -51,12 +61,6 @@ def test_the_status_bar_has_the_numbers_and_opens_the_panel_by_keyboard(page, hu
     expect(fact(panel, "Promised")).to_have_text("25% of the card")
     statement = panel.get_by_role("link", name="Your statement").evaluate("link => link.href")
     assert statement == f"{hub.url}services/fracspawner/"
-
-    def tab_reaches_the_first_button():  # Lab moves the focus too, while it is still starting.
-        panel.press("Tab")
-        return button(panel, "Give the GPU back").evaluate("e => e === document.activeElement")
-
-    wait_for(tab_reaches_the_first_button)
     page.click(".fs-Status-meter")
     expect(button(panel, "Check my GPU")).to_be_in_viewport()
 
