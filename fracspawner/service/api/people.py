@@ -59,7 +59,7 @@ async def merge_person(call: Call, name: str, body: people.MergeTarget) -> peopl
 
 
 @route("GET", "people/{name}/export", Access.ADMIN)
-async def export_person(call: Call, name: str) -> File:
+async def export_person(call: Call, name: str) -> File | people.PersonExport:
     """All that is held on a person, as a JSON file. Taking it goes on record."""
     found = await call.runner.read_slow(lambda tx: exporting.export(tx, references.need(tx, name)))
     await call.runner.write(
