@@ -86,6 +86,11 @@ def test_giving_back_waiting_in_line_and_taking_a_slice_of_ones_own_size(browser
         assert sorted(profiles) == ["cpu", "custom", "half", "small"]
 
 
+def is_first_checkpoint(response):
+    """Lab makes one of a file that it has just opened, and shows an error if the file has gone."""
+    return response.request.method == "POST" and "/checkpoints" in response.url
+
+
 def test_credits_run_low_and_the_move_waits_until_every_document_is_saved(browser, hub):
     with working(browser, hub, "student9", profile="brief") as page:
         banner, dialog = page.locator(".fs-Banner"), page.locator(".jp-Dialog")
@@ -96,7 +101,8 @@ def test_credits_run_low_and_the_move_waits_until_every_document_is_saved(browse
         folder = hub.home("student9") / "week1"
         folder.mkdir()
         (folder / "notes.txt").write_text("")
-        execute(page, "docmanager:open", path="week1/notes.txt")
+        with page.expect_response(is_first_checkpoint):
+            execute(page, "docmanager:open", path="week1/notes.txt")
         page.locator(".jp-FileEditor .cm-content").fill("precious")
         shutil.rmtree(folder)
         button(banner, "Carry on without a GPU").click()
