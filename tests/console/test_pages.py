@@ -212,6 +212,7 @@ def test_a_grant_by_keyboard_alone_and_focus_outlasts_the_refresh(browser, hub):
             if page.evaluate("document.activeElement.ariaLabel") == "Grant: student2":
                 break
         page.keyboard.press("Enter")
+        expect(page.get_by_role("dialog").get_by_label("Credits", exact=True)).to_be_focused()
         page.keyboard.type("0.5")
         while page.evaluate("document.activeElement.name") != "why":
             page.keyboard.press("Tab")
