@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from fracspawner.settings.values import Cores, Duration, Section, Size, Text, matching
+from fracspawner.settings.values import Cores, Duration, Section, Size, Text, as_written, matching
 
 CardAccess = Literal["default-runtime", "runtime-class", "cdi", "nri", "volume-mounts", "dra"]
 NVIDIA_RESOURCES = "nvidia.com/"
@@ -16,17 +16,12 @@ _WORD = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
 _DOMAIN = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
 
 
-def _as_written(value: object) -> object:
-    """Labels are text, but YAML reads `nvidia.com/gpu.present: true` as a truth value."""
-    return str(value).lower() if isinstance(value, int) else value
-
-
 ObjectName = Annotated[str, matching(_DOMAIN, "a Kubernetes name, in lower case")]
 LabelKey = Annotated[str, matching(f"({_DOMAIN}/)?{_WORD}", "a key such as example.org/name")]
 ResourceName = Annotated[str, matching(f"{_DOMAIN}/{_WORD}", "a name such as nvidia.com/gpu")]
 LabelValue = Annotated[
     str,
-    BeforeValidator(_as_written, json_schema_input_type=str | int | bool),
+    BeforeValidator(as_written, json_schema_input_type=str | int | bool),
     matching(f"({_WORD})?", "up to 63 letters, digits, dots, dashes or underscores"),
 ]
 

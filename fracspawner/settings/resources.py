@@ -21,6 +21,7 @@ from fracspawner.settings.values import (
     SizeSpan,
     Text,
     Vram,
+    as_written,
     matching,
 )
 from fracspawner.vendor import Vendor
@@ -33,11 +34,6 @@ def _not_the_slices(name: str) -> str:
     if name.startswith(_SLICE_VARIABLES):
         raise ValueError("expected another variable, since the slice sets this one")
     return name
-
-
-def _variable_text(value: object) -> object:
-    """YAML reads `4` as a number and `true` as a truth value."""
-    return str(value).lower() if isinstance(value, int) else value
 
 
 def _is_valid_unicode(traits: dict[str, JsonValue]) -> dict[str, JsonValue]:
@@ -55,7 +51,7 @@ VariableName = Annotated[
 ]
 VariableValue = Annotated[
     str,
-    BeforeValidator(_variable_text, json_schema_input_type=str | int | bool),
+    BeforeValidator(as_written, json_schema_input_type=str | int | bool),
     matching(r"[^\x00\n\ud800-\udfff]*", "one line of text"),
 ]
 ServerPath = Annotated[

@@ -159,6 +159,11 @@ def _write_limit(limit_s: int | None) -> object:
     return "never" if limit_s is None else _DURATION.write(limit_s)
 
 
+def as_written(value: object) -> object:
+    """Labels and variables are text, but YAML reads `4` as a number and `true` as a truth value."""
+    return str(value).lower() if isinstance(value, int) else value
+
+
 def matching(pattern: str, expected: str) -> AfterValidator:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 import subprocess
+from collections.abc import Callable
 from functools import partial
 
 from fracspawner.diagnose.doctor.outcome import Check, Failed, NotRun, advised, expect, mib
@@ -80,8 +81,14 @@ def steady_free(rig: BaseRig) -> str:
 def holds(way: str, rig: Rig, piece: int = PIECE) -> str:
     worker = rig.slice().process()
     before = rig.real_use(worker)
+    return fills_twice(worker, way, piece, partial(_really_within, rig, worker, before))
+
+
+def fills_twice(worker: Worker, way: str, piece: int, check_card: Callable[[], str]) -> str:
+    """Up to a refusal, and again once that is freed. `check_card` is called while the slice is
+    first full, and its words end the answer."""
     taken = expect_refusal(worker.call("memory.fill", way, piece, MOST))
-    real = _really_within(rig, worker, before)
+    real = check_card()
     worker.call("memory.release")
     again = expect_refusal(worker.call("memory.fill", way, piece, MOST))
     expect(again >= taken - PIECE, f"{mib(taken)} fitted, but only {mib(again)} once it was freed")

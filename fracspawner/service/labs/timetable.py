@@ -25,8 +25,8 @@ from fracspawner.service.labs.roll import UNCLOSED, Roll
 from fracspawner.service.leases import capacity
 from fracspawner.store.tables import LIVE, Lab, Lease, Seat
 from fracspawner.store.transaction import Tx
+from fracspawner.units import DAY_S
 
-_DAY_S = 86400
 PoolView = Callable[[Tx, str], PoolCapacity]
 """Gives a pool with no slices in it, since ordinary slices are stopped to make room for labs."""
 
@@ -62,7 +62,7 @@ def _bookings(seats: Seats, shape: Shape) -> list[Booking]:
 
 
 def _days(lab: Lab) -> range:
-    return range(lab.opens_at // _DAY_S, lab.closes_at // _DAY_S + 1)
+    return range(lab.opens_at // DAY_S, lab.closes_at // DAY_S + 1)
 
 
 class Timetable:

@@ -5,7 +5,12 @@ from __future__ import annotations
 from functools import partial
 
 from fracspawner.diagnose.doctor.amd.rig import AmdRig
-from fracspawner.diagnose.doctor.ceiling import CEILING_ADVICE, SIZE_ADVICE, STEADY_FREE
+from fracspawner.diagnose.doctor.ceiling import (
+    CEILING_ADVICE,
+    SIZE_ADVICE,
+    STEADY_FREE,
+    fills_twice,
+)
 from fracspawner.diagnose.doctor.outcome import Check, NotRun, advised, expect, mib
 from fracspawner.diagnose.doctor.reach import CLEARED_VARIABLES, REACH_ADVICE
 from fracspawner.diagnose.doctor.rig import MOST, PIECE, ROOM, SLACK, TrialSlice, expect_refusal
@@ -54,12 +59,7 @@ def hip_size(rig: AmdRig) -> str:
 def holds(way: str, rig: AmdRig, piece: int = PIECE) -> str:
     worker = rig.slice().process()
     before = rig.card_use()
-    taken = expect_refusal(worker.call("memory.fill", way, piece, MOST))
-    real = _really_within(rig, worker, before)
-    worker.call("memory.release")
-    again = expect_refusal(worker.call("memory.fill", way, piece, MOST))
-    expect(again >= taken - PIECE, f"{mib(taken)} fitted, but only {mib(again)} once it was freed")
-    return f"refused at {mib(taken)} of {mib(ROOM)}{real}"
+    return fills_twice(worker, way, piece, partial(_really_within, rig, worker, before))
 
 
 def odd_sizes(rig: AmdRig) -> str:
