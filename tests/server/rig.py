@@ -6,21 +6,22 @@ tests/lab runs the same extension against the real service.
 import json
 import os
 import secrets
+import signal
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import requests
 
+from fracspawner import procfs
 from fracspawner.messages.server import Heartbeat, Status
 from tests.support.hub import ok, wait_for
 from tests.support.kernel import Kernel
 
-LEASE_ID = "ab" * 16
 PREFIX = "/some/prefix/"
 _STATUS = {
     **dict.fromkeys(["course", "course_name", "compute_percent", "remaining", "paid_until"]),
@@ -31,7 +32,6 @@ _STATUS = {
     "profile_name": "Small",
     "cpu_profile": "cpu",
     "next_lab": None,
-    "lease_id": LEASE_ID,
     "state": "running",
     "notices": [],
     "next_heartbeat_s": 0.5,
@@ -43,6 +43,8 @@ class Service(ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _ServiceHandler)
+        self.lease_id = secrets.token_hex(16)
+        """A server takes every process with this id for its own, another test's included."""
         self.beats, self.requests, self.status, self.answer = [], [], {}, None
         self.answers = {}
         """By the method and the end of the path: an answer that replaces that one's alone."""
@@ -56,7 +58,7 @@ class Service(ThreadingHTTPServer):
     def environment(self):
         return {
             "FRACSPAWNER_SERVICE_URL": f"http://127.0.0.1:{self.server_port}/api/",
-            "FRACSPAWNER_LEASE_ID": LEASE_ID,
+            "FRACSPAWNER_LEASE_ID": self.lease_id,
             "JUPYTERHUB_USER": "student 1",
             "JUPYTERHUB_API_TOKEN": "the-servers-token",
         }
@@ -74,7 +76,8 @@ class _ServiceHandler(BaseHTTPRequestHandler):
     def handle_any(self):
         service = self.server
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        is_beat = self.path == f"/api/leases/{LEASE_ID}/heartbeat"
+        lease_path = f"/api/leases/{service.lease_id}"
+        is_beat = self.path == f"{lease_path}/heartbeat"
         service.requests.append((self.command, self.path, json.loads(body or "null")))
         if self.headers["Authorization"] != "token the-servers-token":
             code, text = 403, "{}"
@@ -82,10 +85,11 @@ class _ServiceHandler(BaseHTTPRequestHandler):
             code, text = service.answer
         elif own := service.answers.get((self.command, self.path.split("?")[0].split("/")[-1])):
             code, text = own(json.loads(body or "null"))
-        elif is_beat or (self.command, self.path) == ("GET", f"/api/leases/{LEASE_ID}"):
+        elif is_beat or (self.command, self.path) == ("GET", lease_path):
             if is_beat:
                 service.beats.append(Heartbeat.model_validate_json(body, extra="forbid"))
-            status = Status(**_STATUS | service.status, now=datetime.now(UTC))
+            fields = _STATUS | {"lease_id": service.lease_id} | service.status
+            status = Status(**fields, now=datetime.now(UTC))
             code, text = 200, status.model_dump_json()
         else:
             code, text = 204, ""
@@ -139,6 +143,16 @@ class Server:
         self.process.terminate()
         self.process.wait(120)
         self.http.close()
+        wait_for(lambda: not self._kill_leftovers(), "what the server started to end")
+
+    def _kill_leftovers(self):
+        """As the keeper does on a hub. A proxied program or a detached job outlives its server."""
+        mark = f"JUPYTER_RUNTIME_DIR={self._runtime}"
+        pids = [pid for pid in procfs.pids() if procfs.has_variable(pid, mark)]
+        for pid in pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        return pids
 
     def _find_url(self):
         assert self.process.poll() is None, self.log()

@@ -11,6 +11,7 @@ import pytest
 
 from fracspawner.messages.spawner import CourseOffer, Offer, ProfileOffer
 from tests.server.commands import ON_DEMAND, Shell
+from tests.server.rig import Service
 from tests.server.test_service import LINE
 from tests.support.hub import wait_for
 
@@ -19,11 +20,11 @@ SMALL = {"vram_mib": 2048, "on_demand": ON_DEMAND}
 
 
 @pytest.fixture
-def service(_service):
+def service():
     """Without the Jupyter server, which these commands do not need."""
-    _service.status = dict(SMALL)
-    yield _service
-    _service.status, _service.answer, _service.answers = {}, None, {}
+    with Service() as service:
+        service.status = dict(SMALL)
+        yield service
 
 
 @pytest.fixture

@@ -3,9 +3,8 @@
 import json
 import os
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -48,14 +47,8 @@ def proxied(browser, folder, command):
         page = context.new_page()
         page.set_default_timeout(120_000)
         page.goto(f"{server.url}login")  # It sets the XSRF cookie, as a login at a hub does.
-        try:
-            page.goto(f"{server.url}program/?token={server.token}")
-            yield page, service
-        finally:
-            # The proxy leaves its programs running when the server ends.
-            for process in psutil.Process(server.process.pid).children(recursive=True):
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
+        page.goto(f"{server.url}program/?token={server.token}")
+        yield page, service
 
 
 def check_that_only_input_counts(page, service, untouched_s):

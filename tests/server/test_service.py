@@ -8,12 +8,12 @@ import pytest
 import websocket
 
 from fracspawner.server.app import NEWS_EVENT
-from tests.server.rig import LEASE_ID, Server, Service
+from tests.server.rig import Server, Service
 from tests.support.hub import ok, wait_for
 
 LINE = {"lease_id": "cd" * 16, "profile": "big", "profile_name": "Big", "course": None}
 LINE |= {"options": {}, "price": 0.12, "position": 2, "held_until": None}
-STOP = f"/api/leases/{LEASE_ID}/stop"
+STOP = "/api/leases/{lease}/stop"
 USER = "/api/users/student%201"
 
 
@@ -23,9 +23,9 @@ USER = "/api/users/student%201"
         ("POST", "stop", {"when": "job_ends"}, STOP),
         ("POST", "stop", {"then": {"profile": "cpu"}}, STOP),
         ("DELETE", "stop", None, STOP),
-        ("POST", "release", {"may_end": True}, f"/api/leases/{LEASE_ID}/release"),
-        ("PUT", "slice", {"profile": "big"}, f"/api/leases/{LEASE_ID}/slice"),
-        ("GET", "offer", None, f"{USER}/offer?replacing={LEASE_ID}"),
+        ("POST", "release", {"may_end": True}, "/api/leases/{lease}/release"),
+        ("PUT", "slice", {"profile": "big"}, "/api/leases/{lease}/slice"),
+        ("GET", "offer", None, USER + "/offer?replacing={lease}"),
         ("POST", "line", {"profile": "big"}, f"{USER}/line"),
         ("DELETE", "line", None, f"/api/leases/{LINE['lease_id']}"),
     ],
@@ -35,7 +35,7 @@ def test_requests_reach_the_service(server, service, method, route, body, path):
     wait_for(lambda: (server.view()["lease"] or {}).get("line"), "a place in line")
     service.requests.clear()
     ok(server.request(method, f"api/fracspawner/{route}", json=body))
-    assert (method, path, body) in service.requests
+    assert (method, path.format(lease=service.lease_id), body) in service.requests
 
 
 def test_a_refusal_keeps_its_sentence(server, service):

@@ -4,6 +4,7 @@ import pytest
 
 from fracspawner.server import open_devices
 from fracspawner.server.activity import Activity
+from tests.server.rig import Server, Service
 from tests.server.terminal import Terminal
 from tests.support.hub import ok
 
@@ -30,14 +31,14 @@ def test_an_open_device_is_activity_and_no_job():
     assert (activity.idle_s(40), activity.job_idle_s(40)) == (10, 30)
 
 
-def test_a_quiet_program_in_a_terminal_is_work_there_and_only_there(server, service):
-    name = ok(server.request("POST", "api/terminals"))["name"]
-    try:
+def test_a_quiet_program_in_a_terminal_is_work_there_and_only_there(tmp_path):
+    # Not the shared server, where anything that an earlier test left running would count.
+    with Service() as service, Server(tmp_path, service.environment) as server:
+        name = ok(server.request("POST", "api/terminals"))["name"]
         with Terminal(server.socket_url(f"terminals/websocket/{name}"), server.token) as terminal:
             terminal.run("echo st$((1))rted; sleep 600", until="st1rted")
-        service.wait_for_beat(lambda beat: beat.job_idle_s > 4, "idleness on a GPU")
+        service.wait_for_beat(lambda beat: beat.job_idle_s > 4, "idleness with no such device")
         service.status = {"device": {"name": "An NPU", "measured": False}}
         service.wait_for_beat(lambda beat: beat.job_idle_s < 2, "the program to count")
-    finally:
-        server.request("DELETE", f"api/terminals/{name}")
-    service.wait_for_beat(lambda beat: beat.idle_s > 4, "idleness once it has ended")
+        ok(server.request("DELETE", f"api/terminals/{name}"))
+        service.wait_for_beat(lambda beat: beat.idle_s > 4, "idleness once it has ended")
