@@ -37,8 +37,10 @@ def postgres():
 def database_url(request, tmp_path):
     """An empty database of each kind."""
     if request.param == "sqlite":
-        return f"sqlite:///{tmp_path}/fracspawner.sqlite"
-    return request.getfixturevalue("postgres").new_database()
+        yield f"sqlite:///{tmp_path}/fracspawner.sqlite"
+    else:
+        with request.getfixturevalue("postgres").database() as url:
+            yield url
 
 
 @pytest.fixture

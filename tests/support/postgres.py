@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -45,10 +46,23 @@ class Postgres:
 
     def new_database(self):
         """The URL of an empty database."""
+        return self.url(self._create())
+
+    @contextmanager
+    def database(self):
+        """The same, dropped after the block. Each takes 9 MB, and a suite makes hundreds."""
+        name = self._create()
+        yield self.url(name)
+        self._execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+    def _create(self):
         name = f"test_{uuid.uuid4().hex}"
+        self._execute(f"CREATE DATABASE {name}")
+        return name
+
+    def _execute(self, statement):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self.url(name)
+            connection.execute(statement)
 
     def url(self, name):
         return f"postgresql://tests@/{name}?host={self.folder}"
