@@ -3,7 +3,9 @@
 import pytest
 
 from fracspawner.errors import Refused
+from fracspawner.service.admission import waiting
 from fracspawner.service.cards import inventory
+from fracspawner.service.courses import members
 from tests.service.test_admission import fill, queue
 from tests.support.world import MINUTE
 
@@ -96,6 +98,22 @@ def test_a_kept_slice_that_is_not_taken_goes_to_the_line(make_world, instead):
     if instead == "another profile":
         world.start("student1", "cpu")
     world.wait(11 * MINUTE if instead == "nothing" else 1)
+    assert world.place("student2").position == 0
+
+
+def test_a_kept_slice_goes_to_the_line_once_its_student_has_left_the_course(make_world):
+    world = make_world()
+    own = world.start("student1")
+    world.change_slice(own, {"profile": "whole"})
+    queue(world, "student2")
+    [kept] = [key for key, user, _ in world.read(waiting.front_tickets) if user == "student1"]
+    world.write(waiting.end_if_useless, kept, False)
+    world.release(own)
+    assert world.place("student2").position == 1
+
+    world.write(lambda tx: members.change(tx, tx.course("dl101"), "console", dropped=["student1"]))
+    world.write(waiting.end_if_useless, kept, False)
+
     assert world.place("student2").position == 0
 
 

@@ -202,7 +202,7 @@ def end_if_useless(tx: Tx, ticket_id: str, user_deleted: bool) -> None:
     ticket = tx.need(Lease, ticket_id)
     if ticket.state in QUEUED and user_deleted:
         lifecycle.end(tx, ticket, Cause.NO_LONGER_ALLOWED, "The hub no longer had this user.")
-    elif ticket.state == LeaseState.WAITING and (refusal := _refusal_now(tx, ticket)):
+    elif ticket.state in QUEUED and (refusal := _refusal_now(tx, ticket)):
         lifecycle.end(tx, ticket, Cause.NO_LONGER_ALLOWED, refusal.message)
     else:
         return
@@ -210,11 +210,13 @@ def end_if_useless(tx: Tx, ticket_id: str, user_deleted: bool) -> None:
 
 
 def _refusal_now(tx: Tx, ticket: Lease) -> Refused | None:
-    """Its user may have left the course, or spent their credits, since they joined the line."""
+    """Its user may have left the course, or spent their credits, since they joined the line.
+    Once a slice is held, only the first counts: the start itself checks the rest."""
     try:
         choice = choices.resolve(tx, Person(user=ticket.user), choices.read_options(ticket.options))
-        as_promised = replace(choice, rate=min(choice.rate, ticket.price))
-        Evaluation(tx, ticket.user).check_allowed(as_promised, starts_now=False)
+        if ticket.state == LeaseState.WAITING:
+            as_promised = replace(choice, rate=min(choice.rate, ticket.price))
+            Evaluation(tx, ticket.user).check_allowed(as_promised, starts_now=False)
     except Refused as refusal:
         return refusal
     return None
