@@ -104,6 +104,9 @@ class Lti(Section):
     course_requests: bool = True
     """An instructor's first launch makes a course with a budget of 0. With `false`, a launch
     enrols nobody until an admin has linked the platform's course."""
+    username_map: dict[str, str] = Field(default_factory=dict)
+    """For a synchronised class list: the hub's login for each of the platform's that differs, which
+    is in lower case. It adds to the authenticator's own `username_map`."""
 
 
 class Settings(Section):

@@ -71,7 +71,7 @@ def _configure(c: Config, source: str | PathLike[str] | Mapping[str, Any] | None
     if logins.starts_need_fresh_login(c):
         environment[FRESH_LOGIN_VARIABLE] = "1"
     state_dir = settings.service.state_dir.absolute()
-    settings = with_service(settings, state_dir=state_dir)
+    settings = _with_hubs_username_map(c, with_service(settings, state_dir=state_dir))
     try:
         deployment = Deployment(settings, Keys.load(state_dir))
         settings_file = _save(settings)
@@ -120,6 +120,15 @@ def wrap(base: type, ours: type) -> type:
     if issubclass(ours, base):
         return ours
     return type(f"Frac{base.__name__}", (ours, base), {"__module__": __name__})
+
+
+def _with_hubs_username_map(c: Config, settings: Settings) -> Settings:
+    """A class list from the platform must have the logins that a launch would give."""
+    if settings.lti.token_url is None:
+        return settings
+    names = {**logins.username_map(c), **settings.lti.username_map}
+    lti = settings.lti.model_copy(update={"username_map": names})
+    return settings.model_copy(update={"lti": lti})
 
 
 def _enrol_by_launch(c: Config, deployment: Deployment) -> None:

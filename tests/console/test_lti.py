@@ -27,7 +27,8 @@ def hub(tmp_path_factory, platform):
         "courses": {"vision": {"name": "Vision", "budget": 50}},
         "lti": {"token_url": f"{platform.url}/token"},
     }
-    options = {"config": platform.hub_config, "base_url": "/school/", "light": True}
+    config = platform.hub_config + 'c.Authenticator.username_map = {"old.name": "student3"}'
+    options = {"config": config, "base_url": "/school/", "light": True}
     with Hub(tmp_path_factory.mktemp("lti"), settings, **options) as hub:
         platform.tool_keys = lambda: ok(hub.http.get(f"{hub.url}{PREFIX}lti/jwks"))
         assert platform.launch(hub, "teacher", INSTRUCTOR, title=TITLE) == 302
@@ -95,7 +96,7 @@ def test_an_instructor_synchronises_and_a_stale_preview_is_shown_anew(browser, h
         expect(page.get_by_label("The learning platform")).to_be_checked()
         press(page, "Preview")
         expect(row(page, "To be added", "student2")).to_contain_text("Student Two")
-        platform.members["c1"].append(member("student3"))
+        platform.members["c1"].append(member("Old.Name"))
         press(page, "Apply these changes")
         expect(page.get_by_role("alert")).to_contain_text("changed since the preview")
         expect(row(page, "To be added", "student3")).to_be_visible()
@@ -104,9 +105,11 @@ def test_an_instructor_synchronises_and_a_stale_preview_is_shown_anew(browser, h
         inspect(page, "platform-list")
         press(page, "Apply these changes")
         said(page, "The class list was applied")
+    assert platform.launch(hub, "Old.Name", LEARNER, title=TITLE, sections='["Lab B"]') == 302
+    wait_for(lambda: people(hub, COURSE)["student3"][1], "the launch to find the same student")
     assert people(hub, COURSE) == {
         "teacher": ("instructor", []),
         "student1": ("student", ["Lab B"]),
         "student2": ("student", ["Lab A"]),
-        "student3": ("student", []),
+        "student3": ("student", ["Lab B"]),
     }

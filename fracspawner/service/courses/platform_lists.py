@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -78,17 +78,24 @@ async def fetch(sources: Sources, given: ClassList, settings: Settings) -> roste
         drop_domain=given.drop_domain,
         lowercase=settings.service.lowercase_logins,
     )
-    return await asyncio.to_thread(as_roster, listed, sources.enrolled, options)
+    names = settings.lti.username_map
+    return await asyncio.to_thread(as_roster, listed, sources.enrolled, options, names)
 
 
 def as_roster(
-    listed: list[tuple[Member, str]], enrolled: Collection[str], options: roster.Options
+    listed: list[tuple[Member, str]],
+    enrolled: Collection[str],
+    options: roster.Options,
+    username_map: Mapping[str, str],
 ) -> roster.Roster:
     """`listed` has each member with the claim that holds their login."""
     found = Enrolment(options, repeats_expected=True)
     with_sections = Enrolment(options, repeats_expected=True)
     for member, login_claim in listed:
-        login = claims.login_of(member, login_claim) or _known_id(member, enrolled, options)
+        if login := claims.login_of(member, login_claim):
+            login = username_map.get(login.lower(), login)
+        else:
+            login = _known_id(member, enrolled, options, username_map)
         name, role = claims.plain_text(member.get("name")), claims.role_from(member["roles"])
         status = claims.plain_text(member.get("status") or "Active").lower()
         if status != "active":
@@ -121,7 +128,10 @@ def as_roster(
     )
 
 
-def _known_id(member: Member, enrolled: Collection[str], options: roster.Options) -> str | None:
+def _known_id(
+    member: Member, enrolled: Collection[str], options: roster.Options, names: Mapping[str, str]
+) -> str | None:
     """The authenticator logs someone who lacks the claim in under the platform's id for them."""
     user_id = claims.plain_text(member["user_id"])
+    user_id = names.get(user_id.lower(), user_id)
     return user_id if (user_id.lower() if options.lowercase else user_id) in enrolled else None

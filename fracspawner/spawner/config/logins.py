@@ -1,4 +1,4 @@
-"""Tells from the hub's configuration whether an expired login keeps a lab from starting a seat."""
+"""Reads what the hub's configuration says of logins: how they are spelt, and when they expire."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from fracspawner.spawner.config.reading import sections_of, setting
 
 
 def starts_need_fresh_login(c: Config) -> bool:
-    """True if the hub refuses to start a server for a user whose login it cannot refresh."""
+    """True if the hub refuses to start a server, such as a lab's seat, for a user whose login it
+    cannot refresh."""
     authenticator = authenticator_class(c)
     sections = sections_of(authenticator)
 
@@ -27,6 +28,13 @@ def starts_need_fresh_login(c: Config) -> bool:
     oauth_with_state = "OAuthenticator" in sections and is_on("enable_auth_state", False)
     strict = jupyterhub.version_info < (6, 1) or is_on("auth_refresh_strict", False)
     return strict and is_on("refresh_pre_spawn", oauth_with_state)
+
+
+def username_map(c: Config) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for section in reversed(sections_of(authenticator_class(c))):
+        found = setting(c, section, "username_map", found)
+    return found
 
 
 def authenticator_class(c: Config) -> type:
