@@ -16,8 +16,9 @@ def ready_line(grant: LeaseGrant) -> str:
     place = grant.place
     assert place is not None
     label = SIMULATED_SUFFIX if place.simulated else ""
-    if not grant.vram_mib:
-        return f"Your {place.model or 'device'} is ready."
+    if place.card_id is None:
+        # The place is only counted. The scheduler has yet to find a node with the device.
+        return f"You have a place. Looking for a node with a free {place.model or 'device'}."
     card = (place.model or "card").removesuffix(label) + label
     if place.other_cards:
         return f"Your {len(place.other_cards) + 1} whole cards are ready: {card}."

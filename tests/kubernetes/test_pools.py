@@ -65,6 +65,7 @@ def test_amd_slices_share_a_claim_with_ceilings_and_compute_units_of_their_own(h
 def test_an_npus_server_moves_on_to_the_pool_that_has_its_count_and_the_next_user_waits(hub):
     first, second = STUDENTS
     progress = hub.start(first, "npu")
+    assert "Looking for a node with a free" in progress
     assert "Insufficient aws.amazon.com/neurondevice" in progress
     assert "Looking elsewhere." in progress
     assert (hub.lease(first)["pool"], hub.lease(first)["price"]) == ("npu", 2)
