@@ -392,6 +392,18 @@ class AlertFilter(Page):
     """Only those that have not cleared."""
 
 
+class PoolView(Message):
+    id: str
+    device: Device
+    """What a start there would get."""
+    places: int | None
+    """None for a pool of cards, which `GET cards` lists."""
+    taken: int
+    """Its slices or places that are in use, or kept for someone."""
+    waiting: int
+    """How many in the line it could serve."""
+
+
 class CardView(Message):
     id: str
     pool: str

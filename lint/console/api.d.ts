@@ -31,6 +31,7 @@ declare global {
   type Alert = Item<Got<'alerts'>>;
   type Balance = Got<'users/{}'>['balances'][string];
   type Card = Item<Got<'cards'>>;
+  type Pool = Item<Got<'pools'>>;
   type ClassListChanges = Answer<'POST', 'courses/{}/class-list/preview'>;
   type CourseSummary = Got<'courses/{}'>;
   type CourseTerms = CourseSummary['settings'];

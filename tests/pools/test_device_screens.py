@@ -10,12 +10,14 @@ from playwright.sync_api import expect
 from fracspawner import cli
 from fracspawner.cli import status as status_command
 from fracspawner.cli.admin import client
+from fracspawner.service.reporting import views
 from fracspawner.spawner.form.page import Visit, render
 from tests.console.driving import console, fill, inspect, press, row
 from tests.console.school import days_on
 from tests.lab.driving import assert_accessible, fact, open_panel, wait_until_ready, working
 from tests.pools.test_other_devices import GIVEN
 from tests.server.rig import Server, Service
+from tests.service.test_admission import queue
 from tests.spawner.test_page import FRAME, STYLE
 from tests.support.browser import PATIENCE_MS, card, chromium
 from tests.support.hub import Hub, ok
@@ -86,6 +88,8 @@ def test_the_spawn_page_and_a_labs_pages_say_which_cards(browser, hub):
         page.visit("courses/dl101/labs/1")
         expect(page.locator("main")).to_contain_text("3 seats in cloud")
         inspect(page, "lab-split")
+        tabs = page.get_by_role("navigation", name="Course").get_by_role("link").all()
+        assert len({tab.bounding_box()["y"] for tab in tabs}) == 1, "the tabs wrap at 1280 px"
 
         page.visit("cards")
         expect(row(page, "Cards", "mi210")).to_contain_text("Unknown")
@@ -126,6 +130,23 @@ def test_several_cards_are_counted(browser, hub):
         keep_picture(page, "two-cards")
         lines = status_lines(status_on(hub, "student2"))
         assert lines["Device"].startswith("2 × NVIDIA L4") and "on each card" in lines["Slice"]
+
+
+def test_the_cards_page_lists_pools_with_places(browser, hub, tmp_path):
+    """Only a cluster has one, so the page is given another service's answer."""
+    with closing(World(tmp_path / "state", GIVEN)) as world:
+        world.start("student1", "neuron"), world.start("student2", "neuron")
+        queue(world, "student3", "neuron")
+        pools = [pool.model_dump(mode="json") for pool in world.read(views.pool_views)]
+    with console(browser, hub, "admin", "cards") as page:
+        expect(row(page, "Cards", "mi210")).to_be_visible()
+        expect(page.locator("main")).not_to_contain_text("Pools with places")
+        page.route("**/api/pools", lambda route: route.fulfill(json=pools))
+        page.reload()
+        cells = row(page, "Pools with places", "inf2").locator("th, td")
+        expect(cells).to_have_text(["inf2", "2 × Inferentia2", "2 of 2", "1"])
+        expect(row(page, "Pools with places", "t4")).to_have_count(0)
+        inspect(page, "places")
 
 
 def test_an_npu_has_its_name_no_gauge_and_its_idle_rule(browser, tmp_path):

@@ -1,4 +1,4 @@
-"""Routes about cards."""
+"""Routes about cards and their pools."""
 
 from __future__ import annotations
 
@@ -22,6 +22,12 @@ def _held(tx: Tx, card_id: str) -> Card:
     if card.state == CardState.GONE:
         raise Refused(Reason.NO_SUCH_CARD, f"The card {card_id} is no longer held.", 404)
     return card
+
+
+@route("GET", "pools", Access.ADMIN)
+async def list_pools(call: Call) -> list[public.PoolView]:
+    """Each pool, with how much of it is taken and how many wait for it."""
+    return await call.runner.read(views.pool_views)
 
 
 @route("GET", "cards", Access.ADMIN)

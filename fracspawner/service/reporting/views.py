@@ -199,6 +199,21 @@ def alert_view(alert: Alert) -> public.AlertView:
     )
 
 
+def pool_views(tx: Tx) -> list[public.PoolView]:
+    counted = select(Lease.pool, func.count()).where(Lease.state.in_(PLACED), ~Lease.on_demand)
+    taken = dict(tx.db.execute(counted.group_by(Lease.pool)).all())
+    return [
+        public.PoolView(
+            id=pool_id,
+            device=devices.of_pool(tx, pool_id),
+            places=pool.places,
+            taken=taken.get(pool_id, 0),
+            waiting=line.length_in(tx, pool_id),
+        )
+        for pool_id, pool in tx.settings.pools.items()
+    ]
+
+
 def card_views(tx: Tx, activity: Activity) -> list[public.CardView]:
     sums = (func.count(), func.sum(Lease.vram_mib), func.sum(Lease.compute_bp))
     placed = select(Lease.card_id, *sums).where(capacity.SHOWN_ON_CARD).group_by(Lease.card_id)

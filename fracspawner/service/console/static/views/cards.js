@@ -8,7 +8,7 @@ import { badge, button, empty, figures, gauge, heading, link, live, muted } from
 import { notice, row, section } from '../parts.js';
 import { table } from '../table.js';
 import { capital, count, number, percent, size } from '../words.js';
-import { leaseTable, more } from './leases.js';
+import { deviceName, leaseTable, more } from './leases.js';
 
 /**
  * @param {Me} me
@@ -62,10 +62,32 @@ const slowdown = card => (card.has_meter ? percent(card.interference_percent) : 
 /** @param {number} servers */
 const onDemand = servers => (servers ? count(servers, 'on-demand server') : null);
 
+/**
+ * Their servers request a device themselves, so no card of theirs is ever held.
+ * @param {Pool[]} pools
+ */
+function placesSection(pools) {
+  /** @type {Columns<Pool>} */
+  const columns = [
+    { title: 'Pool', cell: pool => pool.id },
+    { title: 'Each place has', cell: pool => deviceName(pool.device) },
+    {
+      title: 'Places taken',
+      numeric: true,
+      cell: ({ taken, places }) =>
+        share(`${number(taken)} of ${number(places ?? 0)}`, places ? taken / places : 0)
+    },
+    { title: 'Waiting', numeric: true, cell: pool => number(pool.waiting) }
+  ];
+  const name = 'Pools with places';
+  return pools.length > 0 && section(name, table(name, columns, pools, { key: pool => pool.id }));
+}
+
 /** @param {Me} me */
 async function all(me) {
-  const [held, standing, recent] = await Promise.all([
+  const [held, pools, standing, recent] = await Promise.all([
     get('cards'),
+    get('pools'),
     get('alerts', { standing: true }),
     get('alerts')
   ]);
@@ -113,6 +135,7 @@ async function all(me) {
           'Slowdown cannot be measured on AMD cards. AMD slices have not been tested on a real card.'
         )
     ),
+    h('div', placesSection(pools.filter(pool => pool.places !== null))),
     section('Alerts', alertTable(me, recent))
   ];
 }
