@@ -143,6 +143,9 @@ def test_cards_usage_and_people(admin, hub):
     assert "Nothing was changed" in admin("people merge old new", status=1)
     admin("people merge old new --yes")
     assert admin("people list old --json")[0]["name"] == "new"
+    assert "other" in admin("people list new")
+    admin("members drop other new")
+    assert "other" not in admin("people list new")
     assert json.loads(admin("people export new"))["login"] == "new"
     assert "Nothing was changed" in admin("people erase new", status=1)
     admin("people erase new --yes")

@@ -15,7 +15,10 @@ _NOT_DONE = "Nothing was changed. To go ahead, add --yes. It cannot be undone."
 
 
 def _lines(people: list[Any]) -> list[str]:
-    rows = [{**each, "courses": [x["course"] for x in each["courses"]]} for each in people]
+    """The courses that someone was dropped from, where they have no role, are left out."""
+    rows = [
+        {**each, "courses": [x["course"] for x in each["courses"] if x["role"]]} for each in people
+    ]
     return table_lines(rows, "name state former_logins courses")
 
 

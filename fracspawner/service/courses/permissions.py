@@ -64,7 +64,10 @@ def staffed_courses(tx: Tx, caller: Caller) -> list[str]:
 def check(tx: Tx, caller: Caller, access: Access, course_id: str | None) -> None:
     """Refuse a caller who lacks `access` in the course or, with no course, in all courses."""
     if not caller.in_person:
-        message = "A server's token cannot do this. Use the pages, or a token from the hub's page."
+        message = (
+            "A service's or a server's token cannot do this. "
+            "Use the pages, or a token from the hub's page."
+        )
         raise Refused(Reason.FORBIDDEN, message, 403)
     if caller.admin:
         tx.course(course_id)
