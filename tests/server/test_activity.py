@@ -161,7 +161,8 @@ def test_a_detached_job_is_activity_until_it_ends(server, service, job, field):
     try:
         later = time.monotonic() + 8
         wait_for(lambda: active_since(service, later, field), "the job to count")
-        assert active_since(service, later)
+        beat = service.next_beat()
+        assert beat.idle_s <= getattr(beat, field)
     finally:
         os.kill(pid, signal.SIGKILL)
     rest(service)
