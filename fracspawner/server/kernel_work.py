@@ -18,6 +18,9 @@ from fracspawner.server import consumers
 
 BACKGROUND_WORK_S = 1.0
 _RUNS_CODE = ("execute_request", "comm_msg")
+_RECONNECT_MS = 10
+"""A kernel can begin a cell 100 ms after it opens its ports, and what it broadcasts before we have
+connected is lost. ZeroMQ's default is to try again only after 100 to 200 ms."""
 
 
 @dataclass
@@ -38,7 +41,12 @@ class _Subscription:
         self._session = kernel.session.clone()
         # A subshell runs one request of a type at a time, so the next makes up for a lost message.
         self._requests: dict[tuple[str | None, str], _Request] = {}
-        self.stream = kernel.connect_iopub()
+        # A socket takes the option from its context when it is made, and is connected at once.
+        kernel.context.reconnect_ivl = _RECONNECT_MS
+        try:
+            self.stream = kernel.connect_iopub()
+        finally:
+            del kernel.context.reconnect_ivl
         self.stream.on_recv(self._receive)
 
     def is_busy(self) -> bool:

@@ -108,13 +108,13 @@ class Server:
     """`installed` is an `Environment` to run it in, in place of the tests' own."""
 
     def __init__(self, folder, environment=(), app="jupyter_server", arguments=(), installed=None):
-        self.home, self._runtime = folder / "home", folder / "runtime"
+        self.home, self.runtime = folder / "home", folder / "runtime"
         self.home.mkdir(exist_ok=True)
         self._log, self.token = folder / "server.log", secrets.token_hex(8)
         self._environment = {
             **(installed.variables if installed else os.environ),
             "HOME": str(self.home),
-            "JUPYTER_RUNTIME_DIR": str(self._runtime),
+            "JUPYTER_RUNTIME_DIR": str(self.runtime),
             "JUPYTER_TOKEN": self.token,
             **dict(environment),
         }
@@ -147,7 +147,7 @@ class Server:
 
     def _kill_leftovers(self):
         """As the keeper does on a hub. A proxied program or a detached job outlives its server."""
-        mark = f"JUPYTER_RUNTIME_DIR={self._runtime}"
+        mark = f"JUPYTER_RUNTIME_DIR={self.runtime}"
         pids = [pid for pid in procfs.pids() if procfs.has_variable(pid, mark)]
         for pid in pids:
             with suppress(ProcessLookupError):
@@ -156,7 +156,7 @@ class Server:
 
     def _find_url(self):
         assert self.process.poll() is None, self.log()
-        for path in self._runtime.glob("jpserver-*.json"):
+        for path in self.runtime.glob("jpserver-*.json"):
             try:
                 url = f"http://127.0.0.1:{json.loads(path.read_text())['port']}{PREFIX}"
                 return self.http.get(f"{url}api", timeout=60).ok and url

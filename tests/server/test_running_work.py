@@ -1,6 +1,7 @@
 """What a restart would end, and who did GPU work when."""
 
 import pytest
+from jupyter_client import BlockingKernelClient
 
 from tests.server.terminal import Terminal
 from tests.support.hub import ok, wait_for
@@ -30,6 +31,22 @@ def test_a_terminal_is_at_work_while_its_shell_runs_anything(server, line):
             assert wait_for(lambda: work_of(server, name), "the job")[0][0] == "terminal"
     finally:
         ok(server.request("DELETE", f"api/terminals/{name}"))
+
+
+def test_a_cell_that_was_sent_while_its_kernel_started_is_work(server):
+    # The cell's start races with the server's subscription, so one kernel would prove little.
+    for _ in range(12):
+        kernel_id = ok(server.request("POST", "api/kernels"))["id"]
+        started = server.home / f"{kernel_id}.started"
+        client = BlockingKernelClient()
+        try:
+            client.load_connection_file(str(server.runtime / f"kernel-{kernel_id}.json"))
+            client.execute(f"import time; open({str(started)!r}, 'w').close(); time.sleep(600)")
+            wait_for(started.exists, "the cell to start")
+            wait_for_work(server, kernel_id, ("kernel", None))
+        finally:
+            client.stop_channels()
+            ok(server.request("DELETE", f"api/kernels/{kernel_id}"))
 
 
 def test_a_kernel_is_at_work_with_a_cell_or_a_busy_child_and_a_detached_program_always(server):
