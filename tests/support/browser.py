@@ -12,14 +12,12 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support import needs
 
 PATIENCE_MS = 120_000
-# The headless shell is Chromium without its windows, which cost CPU time for every new session.
-_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "chrome")
 
 
 @contextmanager
 def chromium():
     """Only one can be open at a time, so a fixture for it should have the scope of a module."""
-    path = needs.program(*_PROGRAMS)
+    path = needs.program("chromium", "chromium-browser", "google-chrome", "chrome")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=["--no-proxy-server"])
