@@ -31,7 +31,7 @@ MAY = {
     r"GET metrics": ADMIN | {"monitor"},
     r"POST courses/{course_id}/archive": INSTRUCTORS,
     r"DELETE courses/{course_id}(/archive)?|POST courses/{course_id}/copy.*": ADMIN,
-    r"POST courses|\w+ (cards|funds).*": ADMIN,
+    r"POST courses|\w+ (cards|pools|funds).*": ADMIN,
     r"GET (audit|chargeback|planning.*)": ADMIN,
     r"GET (courses|labs|alerts|usage)": ANY_STAFF,
     r"GET users/{name}(/labs|/teams|/statements/{course_id})?": STAFF | SELF,
