@@ -77,6 +77,7 @@ def test_an_npus_server_moves_on_to_the_pool_that_has_its_count_and_the_next_use
     assert "). Nothing is free now, so you are number 1 in the line" in said
     line = hub.service("GET", f"users/{second}")["line"]
     hub.service("DELETE", f"leases/{line['lease_id']}", second)
+    until("a second to be charged", lambda: hub.lease(first)["charged"])
     hub.stop(first)
     assert hub.ended_lease(first)["charged"] > 0
 

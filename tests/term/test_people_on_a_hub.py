@@ -55,6 +55,7 @@ def test_a_running_server_outlasts_a_rename_and_can_be_stopped_by_staff(hub):
     assert member(hub, "ada") is None
     assert (hub.lease("ada.king")["id"], hub.lease("ada.king")["state"]) == (lease["id"], "running")
 
+    wait_for(lambda: hub.lease("ada.king")["charged"] > 0, "a second to be charged")
     rename(hub, "ada.king", "countess")
     ok(hub.service("POST", f"courses/dl101/leases/{lease['id']}/stop", json={"notice": False}))
     hub.wait_until_stopped("countess")
