@@ -9,7 +9,7 @@ from jupyterhub.auth import Authenticator
 from traitlets.config import Config
 from traitlets.utils.importstring import import_item
 
-from fracspawner.spawner.config.reading import sections_of, setting
+from fracspawner.spawner.config.reading import class_setting, sections_of, setting
 
 
 def starts_need_fresh_login(c: Config) -> bool:
@@ -21,9 +21,7 @@ def starts_need_fresh_login(c: Config) -> bool:
     def is_on(name: str, default: bool) -> bool:
         if isinstance(fixed := getattr(authenticator, name, None), bool):
             return fixed
-        for section in reversed(sections):
-            default = setting(c, section, name, default)
-        return bool(default)
+        return bool(class_setting(c, authenticator, name, default))
 
     oauth_with_state = "OAuthenticator" in sections and is_on("enable_auth_state", False)
     strict = jupyterhub.version_info < (6, 1) or is_on("auth_refresh_strict", False)
@@ -31,10 +29,7 @@ def starts_need_fresh_login(c: Config) -> bool:
 
 
 def username_map(c: Config) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for section in reversed(sections_of(authenticator_class(c))):
-        found = setting(c, section, "username_map", found)
-    return found
+    return dict(class_setting(c, authenticator_class(c), "username_map", {}))
 
 
 def authenticator_class(c: Config) -> type:

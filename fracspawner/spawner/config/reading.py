@@ -26,11 +26,15 @@ def setting(c: Config, section: str, name: str, default: Any = None) -> Any:
     return value
 
 
-def spawner_setting(c: Config, name: str, default: Any = None) -> Any:
-    """As the hub's spawner will see it: the section of a subclass wins over its bases'."""
-    for section in reversed(sections_of(spawner_class(c))):
+def class_setting(c: Config, cls: type, name: str, default: Any = None) -> Any:
+    """As an instance of `cls` will see it: the section of a subclass wins over its bases'."""
+    for section in reversed(sections_of(cls)):
         default = setting(c, section, name, default)
     return default
+
+
+def spawner_setting(c: Config, name: str, default: Any = None) -> Any:
+    return class_setting(c, spawner_class(c), name, default)
 
 
 def sections_of(spawner: type) -> list[str]:
