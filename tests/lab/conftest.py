@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.browser import chromium
-from tests.support.hub import Hub, ok
+from tests.support.hub import Hub
 
 ON_DEMAND = {"on_demand": True, "autostop": {"notice": "10m"}}
 SETTINGS = {
@@ -62,15 +62,9 @@ def hub(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _stop_what_the_test_started(hub):
     """Otherwise one that fails keeps the card, and every later test waits for it and fails too."""
-
-    def running():
-        users = ok(hub.api("GET", "users?state=active"))
-        return {(user["name"], server) for user in users for server in user["servers"]}
-
-    before = running()
+    before = hub.active_servers()
     yield
-    for user, server in running() - before:
-        hub.stop(user, server)
+    hub.stop_all(spare=before)
 
 
 @pytest.fixture(scope="module")

@@ -274,10 +274,14 @@ class Hub:
     def wait_until_stopped(self, user, server="", timeout_s=120):
         wait_for(lambda: not self.server(user, server), f"{user}'s server to stop", timeout_s)
 
-    def stop_all(self):
-        for user in ok(self.api("GET", "users?state=active")):
-            for server in user["servers"]:
-                self.stop(user["name"], server)
+    def active_servers(self):
+        users = ok(self.api("GET", "users?state=active"))
+        return [(user["name"], server) for user in users for server in user["servers"]]
+
+    def stop_all(self, spare=()):
+        for user, server in self.active_servers():
+            if (user, server) not in spare:
+                self.stop(user, server)
 
     @contextmanager
     def kernel(self, user, server=""):
